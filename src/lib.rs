@@ -1,1 +1,22 @@
-//! x
+//! Builds IRON designs for AMD XDNA NPUs, and runs them on an NPU or on the CPU.
+
+// Much of the crate serves only the simulator or the command line.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod artifact;
+mod design;
+mod diagnostic;
+mod machine;
+mod mlir;
+mod signature;
+mod target;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+pub use artifact::Artifact;
+pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+pub use half::bf16;
+pub use signature::{Direction, ElementType, Parameter};
+pub use target::{Device, Generation, Target};

@@ -1,2 +1,5 @@
-//! x
-fn main(){}
+//! The `npu-build` program.
+
+fn main() -> std::process::ExitCode {
+    npu_build::cli::main()
+}

@@ -1,0 +1,149 @@
+use std::path::Path;
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnostic, Place};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong, for callers that handle some failures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request makes no sense as it stands, whatever the files hold.
+    Usage,
+    /// A tool, the driver or a device is not there, or may not be used.
+    Unavailable,
+    /// A file could not be read or written.
+    Io,
+    /// A file is not what it should be, or does not fit the device.
+    Invalid,
+    /// The design is faulty.
+    Design,
+    /// The design, or the request, needs something that is not implemented.
+    Unsupported,
+    /// A compiler failed.
+    Build,
+    /// The arguments of a run do not fit the design.
+    Argument,
+    /// A run failed, or the driver refused an operation.
+    Run,
+    /// A run did not finish in time.
+    Timeout,
+    /// The user interrupted the work.
+    Interrupted,
+}
+
+/// A failure, with its cause, its place and its remedy.
+///
+/// `Display` and `Debug` both give the full report, so that `?` in `main` prints it.
+pub struct Error(Box<Inner>);
+
+struct Inner {
+    kind: ErrorKind,
+    /// Never empty.
+    diagnostics: Vec<Diagnostic>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The findings behind the failure, the root cause first. There is at least one.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::from_diagnostic(kind, Diagnostic::error(message))
+    }
+
+    pub(crate) fn from_diagnostic(kind: ErrorKind, diagnostic: Diagnostic) -> Self {
+        Self(Box::new(Inner {
+            kind,
+            diagnostics: vec![diagnostic],
+            source: None,
+        }))
+    }
+
+    /// `cannot {verb} {path}: {cause}`.
+    pub(crate) fn io(verb: &str, path: &Path, cause: io::Error) -> Self {
+        let text = cause.to_string();
+        let text = text.split(" (os error").next().unwrap_or(&text);
+        let message = format!("cannot {verb} `{}`: {text}", path.display());
+        Self::new(ErrorKind::Io, message).caused_by(cause)
+    }
+
+    pub(crate) fn caused_by(
+        mut self,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.0.source = Some(Box::new(source));
+        self
+    }
+
+    /// Appends further findings.
+    pub(crate) fn and(mut self, more: impl IntoIterator<Item = Diagnostic>) -> Self {
+        self.0.diagnostics.extend(more);
+        self
+    }
+
+    pub(crate) fn label(self, place: Place, message: impl Into<String>) -> Self {
+        self.amend(|first| first.label(place, message))
+    }
+
+    pub(crate) fn note(self, note: impl Into<String>) -> Self {
+        self.amend(|first| first.note(note))
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        self.amend(|first| first.help(help))
+    }
+
+    fn amend(mut self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {
+        let first = self.0.diagnostics.remove(0);
+        self.0.diagnostics.insert(0, change(first));
+        self
+    }
+
+    /// The same report, without the underlying error.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self(Box::new(Inner {
+            kind: self.0.kind,
+            diagnostics: self.0.diagnostics.clone(),
+            source: None,
+        }))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, diagnostic) in self.0.diagnostics.iter().enumerate() {
+            if index > 0 {
+                f.write_str("\n\n")?;
+            }
+            diagnostic.fmt(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // `main` and `unwrap` print their own "Error:" first.
+        let report = self.to_string();
+        f.write_str(report.strip_prefix("error: ").unwrap_or(&report))
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

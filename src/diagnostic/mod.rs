@@ -1,0 +1,139 @@
+//! Findings and errors with source spans, rendered as rustc does.
+
+mod error;
+mod render;
+mod source;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use source::{Place, Source, Span};
+
+/// How much a [`Diagnostic`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Worth knowing; nothing is wrong.
+    Note,
+    /// May go wrong, depending on timing, data or the release of a tool.
+    Warning,
+    /// Certain to go wrong.
+    Error,
+}
+
+/// One finding: what is the matter, where, and what to do about it.
+///
+/// `Display` renders it as rustc would; the alternate form, `{:#}`, adds terminal colours.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub(crate) severity: Severity,
+    pub(crate) code: Option<String>,
+    pub(crate) message: String,
+    /// The first is the primary place.
+    pub(crate) labels: Vec<Label>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) help: Vec<String>,
+}
+
+/// A remark on one place in a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Label {
+    #[serde(flatten)]
+    pub place: Place,
+    pub message: String,
+}
+
+impl Diagnostic {
+    /// How much the finding matters.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// The finding's stable name, such as `deadlock`, if it has one.
+    pub fn code(&self) -> Option<&str> {
+        self.code.as_deref()
+    }
+
+    /// The headline, without places or advice.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            severity,
+            code: None,
+            message: message.into(),
+            labels: Vec::new(),
+            notes: Vec::new(),
+            help: Vec::new(),
+        }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    pub(crate) fn remark(message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, message)
+    }
+
+    pub(crate) fn coded(mut self, code: impl Into<String>) -> Self {
+        self.code = Some(code.into());
+        self
+    }
+
+    /// Points at `place`. The message may be empty.
+    pub(crate) fn label(mut self, place: Place, message: impl Into<String>) -> Self {
+        let message = message.into();
+        self.labels.push(Label { place, message });
+        self
+    }
+
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&render::render(self, f.alternate()))
+    }
+}
+
+/// The candidate that `given` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(
+    given: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(given, candidate), candidate))
+        .filter(|&(distance, _)| distance <= given.len().div_ceil(3))
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// `1 object`, `2 objects`.
+pub(crate) fn counted(count: impl fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    let plural = if count == "1" { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}

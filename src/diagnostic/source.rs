@@ -1,0 +1,214 @@
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, ErrorKind, Result};
+
+/// Some 200 times the largest public design.
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+/// Longer lines are quoted in part.
+const MAX_EXCERPT_BYTES: usize = 400;
+
+/// A range of bytes in a [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
+        Span {
+            start: self.start,
+            end: last.end,
+        }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A place in a file. It carries its own line, so it outlives the file's text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// The line's text; empty when it is not at hand.
+    pub excerpt: String,
+    /// The bytes of `excerpt` to underline.
+    pub highlight: Range<usize>,
+}
+
+impl Place {
+    /// The place that a tool names by line and byte column (0 for none), quoted if the file can be read.
+    pub fn in_file(path: &Path, line: usize, column: usize) -> Self {
+        let quoted = Source::read(path).ok();
+        quoted
+            .and_then(|source| source.place_at(line, column))
+            .unwrap_or_else(|| Self {
+                file: path.display().to_string(),
+                line,
+                column: column.max(1),
+                excerpt: String::new(),
+                highlight: 0..0,
+            })
+    }
+}
+
+/// The text of a file, under the name that its user knows it by.
+#[derive(Debug)]
+pub(crate) struct Source {
+    name: String,
+    text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+            line_starts: OnceLock::new(),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::io("read", path, cause))?;
+        Self::decode(path.display().to_string(), &bytes)
+    }
+
+    /// Takes UTF-8, UTF-16 with a byte-order mark, or Latin-1, and makes every line end in `\n`.
+    pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Result<Self> {
+        let name = name.into();
+        if bytes.len() as u64 > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 20;
+            let message = format!("`{name}` is larger than the limit of {limit} MiB for a source");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        let mut text = match bytes {
+            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
+                Ok(text) => text.to_owned(),
+                Err(_) => rest.iter().copied().map(char::from).collect(),
+            },
+        };
+        if text.contains('\0') {
+            let message = format!("`{name}` is a binary file, where text was expected");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        Ok(Self::new(name, text))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The line, from 1, on which `span` starts.
+    pub fn line(&self, span: Span) -> usize {
+        self.line_starts()
+            .partition_point(|&start| start <= span.start as usize)
+    }
+
+    /// Where `span` is. Only its first line is quoted.
+    pub fn place(&self, span: Span) -> Place {
+        let line = self.line(span);
+        let line_start = self.line_starts()[line - 1];
+        let text = self.text[line_start..].lines().next().unwrap_or_default();
+        let within = |offset: usize| text.floor_char_boundary(offset.saturating_sub(line_start));
+        let (start, end) = (within(span.start as usize), within(span.end as usize));
+
+        let from = text.floor_char_boundary(start.saturating_sub(MAX_EXCERPT_BYTES / 2));
+        let to = text.floor_char_boundary(from + MAX_EXCERPT_BYTES);
+        Place {
+            file: self.name.clone(),
+            line,
+            column: text[..start].chars().count() + 1,
+            excerpt: text[from..to].to_owned(),
+            highlight: start - from..end.clamp(start, to) - from,
+        }
+    }
+
+    /// The word at a line and byte column, both from 1, or the whole line for column 0.
+    pub fn place_at(&self, line: usize, column: usize) -> Option<Place> {
+        let line_start = *self.line_starts().get(line.checked_sub(1)?)?;
+        let text = self.text[line_start..].lines().next()?;
+        let (start, end) = match column.checked_sub(1) {
+            None => (text.len() - text.trim_start().len(), text.len()),
+            Some(offset) => {
+                let start = text.floor_char_boundary(offset);
+                let in_word = |c: char| c.is_alphanumeric() || "_.%@".contains(c);
+                let after = text[start..].trim_start_matches(in_word);
+                (start, text.len() - after.len())
+            }
+        };
+        Some(self.place(Span {
+            start: (line_start + start) as u32,
+            end: (line_start + end) as u32,
+        }))
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(breaks).collect()
+        })
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
+    let units = bytes.as_chunks().0.iter().copied().map(unit);
+    char::decode_utf16(units)
+        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let utf16: Vec<u8> = "\u{feff}é\r\nb"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        for bytes in [&utf16, "\u{feff}é\nb".as_bytes(), b"\xe9\rb"] {
+            assert_eq!(Source::decode("x", bytes).unwrap().text(), "é\nb");
+        }
+    }
+
+    #[test]
+    fn columns_count_characters() {
+        let place = Source::new("x", "a\né b\n").place(Span { start: 5, end: 6 });
+        assert_eq!((place.line, place.column), (2, 3));
+        assert_eq!(&place.excerpt[place.highlight], "b");
+    }
+
+    #[test]
+    fn a_long_line_is_quoted_around_the_place() {
+        let text = format!("{}here{}", " ".repeat(5000), " ".repeat(5000));
+        let place = Source::new("x", text).place_at(1, 5001).unwrap();
+        assert_eq!(place.excerpt.len(), MAX_EXCERPT_BYTES);
+        assert_eq!(&place.excerpt[place.highlight], "here");
+    }
+}

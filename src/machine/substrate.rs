@@ -1,0 +1,82 @@
+//! What the machine runs on: memory and kernels. The checks and the simulator each supply their own.
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::target::CASCADE_WORD_BYTES;
+
+/// A buffer that DMAs, cores and kernels can address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Memory {
+    /// An index into [`Layout::buffers`](super::Layout::buffers).
+    Tile(u32),
+    /// An index into the design's parameters.
+    Host(u32),
+}
+
+/// What a register of a core or of the sequence holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    /// Computed by a kernel that did not run.
+    Unknown,
+    /// An integer, sign-extended, or the bits of a float in its own format.
+    Bits(u64),
+    /// A memory and a byte within it.
+    Address(Memory, u32),
+}
+
+/// A core's call of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call<'a> {
+    /// An index into the outline's cores.
+    pub core: usize,
+    /// An index into the outline's functions, which has the arguments' types.
+    pub function: usize,
+    pub arguments: &'a [Value],
+    pub span: Span,
+}
+
+/// How far a kernel has got.
+#[derive(Clone, Debug)]
+pub(crate) enum KernelStep {
+    /// With its result; any value if it has none.
+    Returned(Value),
+    /// It waits until the machine has done this, and resumes it.
+    Wants(Request),
+}
+
+/// An operation that may block, asked for by a kernel.
+#[derive(Clone, Debug)]
+pub(crate) enum Request {
+    PutCascade([u8; CASCADE_WORD_BYTES]),
+    GetCascade,
+    PutStream {
+        word: u32,
+        last: bool,
+    },
+    GetStream,
+    /// By the core's own numbering, and with a negative value for "at least".
+    Acquire {
+        lock: u32,
+        value: i32,
+    },
+    Release {
+        lock: u32,
+        value: i32,
+    },
+}
+
+pub(crate) trait Substrate {
+    /// Whether data moves and kernels run. If not, only amounts are tracked.
+    const HAS_DATA: bool;
+
+    /// The whole of a buffer, or `None` if its contents are unknown.
+    fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]>;
+
+    /// Records that something unknown was written to a buffer.
+    fn forget(&mut self, _memory: Memory) {}
+
+    /// Starts a kernel. An error stops the machine for good.
+    fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>>;
+
+    /// Continues the core's kernel. `received` is what a "get" fetched, and otherwise empty.
+    fn resume(&mut self, core: usize, received: &[u8]) -> Result<KernelStep, Box<Diagnostic>>;
+}

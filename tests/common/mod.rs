@@ -1,0 +1,125 @@
+//! What the integration tests share.
+
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+pub mod corpus;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// A path within the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A path within tests/data.
+pub fn data(path: &str) -> PathBuf {
+    repository("tests/data").join(path)
+}
+
+/// A folder to work in, with a cache and a home of its own, that sees none of the user's AMD tools.
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(TempDir::new().unwrap());
+        fs::create_dir(sandbox.path("")).unwrap();
+        sandbox
+    }
+
+    /// A path within the working directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.outside("project").join(name)
+    }
+
+    /// A path beside the working directory, for tools and the like.
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Copies the files of a folder into the working directory.
+    pub fn copy(&self, folder: &Path) {
+        for entry in fs::read_dir(folder).unwrap() {
+            let entry = entry.unwrap();
+            fs::copy(entry.path(), self.path("").join(entry.file_name())).unwrap();
+        }
+    }
+
+    /// The `npu-build` program, to be started here.
+    pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(std::env::var_os("CXX").map(|compiler| ("CXX", compiler)))
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("HOME", self.outside("home"))
+            .env("NPU_BUILD_CACHE", self.outside("cache"));
+        command
+    }
+
+    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+}
+
+/// How a program ended.
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Asserts that each text is on stdout or stderr.
+    #[track_caller]
+    pub fn mentions(self, texts: &[&str]) -> Self {
+        let all = format!("{}{}", self.stdout, self.stderr);
+        for text in texts {
+            assert!(all.contains(text), "no `{text}` in:\n{all}");
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
