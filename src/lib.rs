@@ -4,6 +4,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod artifact;
+mod build;
 mod design;
 mod diagnostic;
 mod machine;
@@ -15,7 +16,8 @@ mod target;
 #[doc(hidden)]
 pub mod cli;
 
-pub use artifact::Artifact;
+pub use artifact::{Artifact, Extra};
+pub use build::{Design, Kernel, Toolchain};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 pub use half::bf16;
 pub use signature::{Direction, ElementType, Parameter};

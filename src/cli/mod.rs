@@ -1,5 +1,6 @@
 //! The command line: one file a subcommand, parsing and printing only. Not part of the library's API.
 
+mod options;
 mod output;
 
 use std::process::ExitCode;

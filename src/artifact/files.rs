@@ -1,0 +1,205 @@
+//! Artifacts on disk, and in a program's own data.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+
+use super::record::{Part, Record, is_file_name, is_record, sha256};
+use super::{Artifact, NpuImage};
+use crate::diagnostic::{Error, ErrorKind, Result};
+
+/// For each file. The largest public xclbins have a few MiB.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+impl Artifact {
+    /// Writes the artifact's files into `folder`, and returns the path of its build record.
+    ///
+    /// Each file appears whole or not at all, and one that is already right is left alone.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
+        let mut paths = self.save_files(folder.as_ref())?;
+        Ok(paths.pop().expect("the record comes last"))
+    }
+
+    /// Reads the artifact with this build record. Its xclbin, or the folder of a single artifact,
+    /// may be named instead.
+    ///
+    /// A file that is not the one recorded, such as another build's instructions, is an error.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let mut path = path.as_ref().to_owned();
+        if path.is_dir() {
+            path = only_record_in(&path)?;
+        } else if let Some(record) = record_beside(&path).filter(|record| record.is_file()) {
+            path = record;
+        }
+        let shown = path.display().to_string();
+        let fetch = |part: &Part| read(&path.with_file_name(&part.file));
+        Record::parse(&shown, &read(&path)?)?.assemble(&shown, fetch)
+    }
+
+    /// An artifact from the contents of its build record and of its other files, in any order.
+    ///
+    /// ```ignore
+    /// let artifact = Artifact::from_bytes(
+    ///     include_bytes!("mul.json"),
+    ///     &[include_bytes!("mul.xclbin"), include_bytes!("mul.insts.bin")],
+    /// )?;
+    /// ```
+    pub fn from_bytes(record: &[u8], files: &[&[u8]]) -> Result<Self> {
+        const SHOWN: &str = "(in memory)";
+        let digests: Vec<_> = files.iter().map(|bytes| sha256(bytes)).collect();
+        Record::parse(SHOWN, record)?.assemble(SHOWN, |part| {
+            let index = digests.iter().position(|digest| *digest == part.sha256);
+            index.map(|index| files[index].into()).ok_or_else(|| {
+                let message = format!("none of the files given is the record's `{}`", part.file);
+                Error::new(ErrorKind::Invalid, message).help("take them all from one build")
+            })
+        })
+    }
+
+    /// An xclbin and its instructions, with all that a record beside either says of them.
+    pub(crate) fn for_files(xclbin: &Path, insts: &Path) -> Result<Self> {
+        let image = NpuImage {
+            xclbin: read(xclbin)?,
+            insts: read(insts)?,
+            placed_design: None,
+        };
+        let digests = [&image.xclbin, &image.insts].map(|bytes| sha256(bytes));
+        let mut mismatch = None;
+        for path in [xclbin, insts].into_iter().filter_map(record_beside) {
+            let shown = path.display().to_string();
+            let Ok(record) = read(&path).and_then(|bytes| Record::parse(&shown, &bytes)) else {
+                continue;
+            };
+            let has = |part: &Option<Part>, digest| part.as_ref().map(|it| &it.sha256) == digest;
+            let [first, second] = digests.each_ref().map(Some);
+            match (has(&record.xclbin, first), has(&record.insts, second)) {
+                (true, true) => {
+                    return record.assemble(&shown, |part| match Some(&part.sha256) {
+                        digest if digest == first => Ok(Arc::clone(&image.xclbin)),
+                        digest if digest == second => Ok(Arc::clone(&image.insts)),
+                        _ => read(&path.with_file_name(&part.file)),
+                    });
+                }
+                (false, false) => {}
+                _ => mismatch = Some(shown),
+            }
+        }
+        if let Some(record) = mismatch {
+            let (xclbin, insts) = (xclbin.display(), insts.display());
+            let message = format!("`{xclbin}` and `{insts}` come from different builds");
+            return Err(Error::new(ErrorKind::Invalid, message)
+                .note(format!("`{record}` records one of them, but not the other"))
+                .help("use the two files of one build; a copy with no record is not checked"));
+        }
+        Ok(Self {
+            name: (xclbin.file_stem().unwrap_or_default().to_string_lossy()).into_owned(),
+            npu: Some(image),
+            ..Self::default()
+        })
+    }
+
+    /// As [`Self::save`], but returns every file's path.
+    pub(crate) fn save_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        if !is_file_name(&self.name) {
+            let message = format!("{:?} cannot name an artifact's files", self.name);
+            return Err(Error::new(ErrorKind::Usage, message).help("choose a name with no `/`"));
+        }
+        fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
+        // Two saves at once would mix their files. Where folders cannot be locked, `open` notices.
+        let _turn = File::open(folder).inspect(|folder| drop(folder.lock()));
+
+        let files = self.to_files();
+        let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();
+        let mut changed = Vec::new();
+        for (path, (_, bytes)) in paths.iter().zip(&files) {
+            if !read(path).is_ok_and(|present| present == *bytes) {
+                let staged = stage(folder, bytes).map_err(|it| Error::io("write", path, it))?;
+                changed.push((staged, path));
+            }
+        }
+        if !changed.is_empty() {
+            remove_superseded(&paths)?;
+        }
+        for (staged, path) in changed {
+            (staged.persist(path)).map_err(|failure| Error::io("write", path, failure.error))?;
+        }
+        Ok(paths)
+    }
+}
+
+/// Removes the files of an earlier build that the new one, whose record comes last, lacks.
+fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
+    let Some((path, Ok(bytes))) = paths.last().map(|path| (path, read(path))) else {
+        return Ok(());
+    };
+    if !is_record(&bytes) && serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok() {
+        let message = format!("the build record would overwrite `{}`", path.display());
+        return Err(Error::new(ErrorKind::Io, message).help("build into another folder"));
+    }
+    for part in Record::parse("", &bytes).iter().flat_map(Record::parts) {
+        let old = path.with_file_name(&part.file);
+        if !paths.contains(&old) && read(&old).is_ok_and(|bytes| sha256(&bytes) == part.sha256) {
+            fs::remove_file(&old).map_err(|cause| Error::io("remove", &old, cause))?;
+        }
+    }
+    Ok(())
+}
+
+fn stage(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.as_file_mut().write_all(bytes)?;
+    Ok(file)
+}
+
+fn read(path: &Path) -> Result<Arc<[u8]>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| {
+            let length = file.metadata()?.len();
+            if length <= MAX_FILE_BYTES {
+                bytes.reserve(length as usize);
+                file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+            }
+            if length.max(bytes.len() as u64) > MAX_FILE_BYTES {
+                let limit = MAX_FILE_BYTES >> 20;
+                return Err(io::Error::other(format!(
+                    "it is over the limit of {limit} MiB"
+                )));
+            }
+            Ok(())
+        })
+        .map_err(|cause| Error::io("read", path, cause))?;
+    Ok(bytes.into())
+}
+
+/// Where the record of `NAME.xclbin` or `NAME.insts.bin` would be.
+fn record_beside(path: &Path) -> Option<PathBuf> {
+    let file = path.file_name()?.to_str()?;
+    let name = (file.strip_suffix(".xclbin")).or_else(|| file.strip_suffix(".insts.bin"))?;
+    Some(path.with_file_name(format!("{name}.json")))
+}
+
+fn only_record_in(folder: &Path) -> Result<PathBuf> {
+    let entries = fs::read_dir(folder).map_err(|cause| Error::io("read", folder, cause))?;
+    let mut records: Vec<_> = (entries.flatten().map(|entry| entry.path()))
+        .filter(|path| path.extension().is_some_and(|it| it == "json"))
+        .filter(|path| read(path).is_ok_and(|bytes| is_record(&bytes)))
+        .collect();
+    records.sort();
+    let refuse = |how_many| {
+        let message = format!("`{}` holds {how_many}", folder.display());
+        Error::new(ErrorKind::Invalid, message)
+    };
+    match &records[..] {
+        [only] => Ok(only.clone()),
+        [] => Err(refuse("no build record")),
+        [first, ..] => Err(refuse("several build records")
+            .help(format!("name one, such as `{}`", first.display()))),
+    }
+}

@@ -1,0 +1,162 @@
+//! What a build leaves and a session loads.
+
+mod files;
+mod record;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::design::Selection;
+use crate::diagnostic::{Diagnostic, Source};
+use crate::signature::Parameter;
+use crate::target::{Device, Target};
+
+pub(crate) use record::{is_record, sha256};
+
+/// A built design, ready for a session to load.
+///
+/// On disk it is a build record, `NAME.json`, beside the files that the record names: see
+/// [`save`](Self::save) and [`open`](Self::open).
+#[derive(Clone, Default)]
+pub struct Artifact {
+    pub(crate) name: String,
+    pub(crate) device: Option<Device>,
+    /// `None` if the design was not understood.
+    pub(crate) parameters: Option<Vec<Parameter>>,
+    /// What the simulator runs, and what explains a timeout on an NPU.
+    pub(crate) design: Option<Arc<Source>>,
+    pub(crate) selection: Selection,
+    pub(crate) npu: Option<NpuImage>,
+    pub(crate) simulator: Option<SimulatorImage>,
+    pub(crate) extras: BTreeMap<Extra, Arc<[u8]>>,
+    pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) provenance: Provenance,
+}
+
+impl Artifact {
+    /// The design's name, which its files bear too.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The device that it was built for, if that is known.
+    pub fn device(&self) -> Option<Device> {
+        self.device
+    }
+
+    /// The arguments of a run, in order; `None` if they could not be read from the design.
+    pub fn parameters(&self) -> Option<&[Parameter]> {
+        self.parameters.as_deref()
+    }
+
+    /// Whether it holds what `target` needs to run it.
+    pub fn runs_on(&self, target: Target) -> bool {
+        match target {
+            Target::Npu => self.npu.is_some(),
+            Target::Simulator => self.simulator.is_some(),
+        }
+    }
+
+    /// The xclbin, if it was built for an NPU.
+    pub fn xclbin(&self) -> Option<&[u8]> {
+        self.npu.as_ref().map(|image| &*image.xclbin)
+    }
+
+    /// The control code of the runtime sequence, if there is one and it was built for an NPU.
+    pub fn instructions(&self) -> Option<&[u8]> {
+        let instructions = self.npu.as_ref().map(|image| &*image.insts);
+        instructions.filter(|bytes| !bytes.is_empty())
+    }
+
+    /// An output that [`Design::emit`](crate::Design::emit) asked for.
+    pub fn extra(&self, extra: Extra) -> Option<&[u8]> {
+        self.extras.get(&extra).map(|bytes| &**bytes)
+    }
+
+    /// The warnings and notes of its build, whether the tools ran or the cache answered.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+}
+
+impl fmt::Debug for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Artifact")
+            .field("name", &self.name)
+            .field("device", &self.device)
+            .field("parameters", &self.parameters)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An output of aiecc that a build leaves only on request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Extra {
+    /// `NAME.pdi`: the array's configuration, which the xclbin also holds.
+    Pdi,
+    /// `NAME.insts.elf`: the instructions as an ELF file, for use with the xclbin.
+    Elf,
+    /// `NAME.elf`: configuration and instructions in one, which XRT loads with no xclbin.
+    FullElf,
+}
+
+impl Extra {
+    /// What follows the artifact's name in the file's.
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::Pdi => "pdi",
+            Self::Elf => "insts.elf",
+            Self::FullElf => "elf",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NpuImage {
+    pub xclbin: Arc<[u8]>,
+    /// Empty if the design has no runtime sequence.
+    pub insts: Arc<[u8]>,
+    /// The design as aiecc placed it, whose channels and addresses `insts` refers to.
+    pub placed_design: Option<Arc<Source>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SimulatorImage {
+    pub libraries: Vec<KernelLibrary>,
+}
+
+/// The kernels of one or more cores, compiled for this machine.
+#[derive(Clone, Debug)]
+pub(crate) struct KernelLibrary {
+    /// A shared object.
+    pub image: Arc<[u8]>,
+    /// The library's name for each function, by the design's name for it.
+    pub symbols: BTreeMap<String, String>,
+    /// Indices into the outline's cores. Each loads a copy of its own.
+    pub cores: Vec<usize>,
+}
+
+/// What an artifact was made from, and by what.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Provenance {
+    /// By their names, such as `aiecc`.
+    pub tools: BTreeMap<String, ToolRecord>,
+    /// A SHA-256 of the design, the kernels and their options, which needs no tool to compute.
+    pub recipe: String,
+    /// The SHA-256 of each further file of the project that was read, such as a header, by its
+    /// path from the design's folder.
+    pub files: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ToolRecord {
+    pub version: Option<String>,
+    /// A digest of the tool's files.
+    pub identity: String,
+}

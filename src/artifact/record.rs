@@ -1,0 +1,228 @@
+//! The build record: all of an artifact but its binaries, which it names and hashes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorImage};
+use crate::design::Selection;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::signature::Parameter;
+use crate::target::Device;
+
+const FORMAT: &str = "npu-build record";
+/// Raise this when an older program would misread a record. A key that it may ignore needs no more.
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    format: String,
+    version: u32,
+    name: String,
+    device: Option<Device>,
+    args: Option<Vec<Parameter>>,
+    pub xclbin: Option<Part>,
+    pub insts: Option<Part>,
+    extras: BTreeMap<Extra, Part>,
+    simulator: Option<Vec<Library>>,
+    #[serde(flatten)]
+    provenance: Provenance,
+    warnings: Vec<Diagnostic>,
+    selection: Selection,
+    design: Option<Text>,
+    placed_design: Option<Text>,
+}
+
+/// What every version of the record begins with.
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+}
+
+/// A file beside the record.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub file: String,
+    pub sha256: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Library {
+    #[serde(flatten)]
+    part: Part,
+    symbols: BTreeMap<String, String>,
+    cores: Vec<usize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Text {
+    file: String,
+    text: String,
+}
+
+/// A file's name and contents.
+pub(super) type File = (String, Arc<[u8]>);
+
+impl Artifact {
+    /// The files that make up the artifact, the record last.
+    pub(crate) fn to_files(&self) -> Vec<File> {
+        let mut files = Vec::new();
+        let mut part = |suffix: &str, bytes: &Arc<[u8]>| {
+            let (file, sha256) = (format!("{}.{suffix}", self.name), sha256(bytes));
+            files.push((file.clone(), Arc::clone(bytes)));
+            Part { file, sha256 }
+        };
+        let text = |source: &Arc<Source>| Text {
+            file: source.name().to_owned(),
+            text: source.text().to_owned(),
+        };
+        let npu = self.npu.as_ref();
+        let extras = self.extras.iter();
+        let record = Record {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            name: self.name.clone(),
+            device: self.device,
+            args: self.parameters.clone(),
+            xclbin: npu.map(|image| part("xclbin", &image.xclbin)),
+            insts: (npu.filter(|image| !image.insts.is_empty()))
+                .map(|image| part("insts.bin", &image.insts)),
+            extras: (extras.map(|(&it, bytes)| (it, part(it.suffix(), bytes)))).collect(),
+            simulator: self.simulator.as_ref().map(|image| {
+                let library = |(index, library): (usize, &KernelLibrary)| Library {
+                    part: part(&format!("sim{index}.so"), &library.image),
+                    symbols: library.symbols.clone(),
+                    cores: library.cores.clone(),
+                };
+                image.libraries.iter().enumerate().map(library).collect()
+            }),
+            provenance: self.provenance.clone(),
+            warnings: self.warnings.clone(),
+            selection: self.selection.clone(),
+            design: self.design.as_ref().map(text),
+            placed_design: npu.and_then(|it| it.placed_design.as_ref()).map(text),
+        };
+        let mut json = serde_json::to_vec_pretty(&record).expect("a record has only string keys");
+        json.push(b'\n');
+        files.push((format!("{}.json", self.name), json.into()));
+        files
+    }
+}
+
+impl Record {
+    /// `shown` names the record in messages.
+    pub fn parse(shown: &str, bytes: &[u8]) -> Result<Self> {
+        let damaged = |why: String| {
+            let message = format!("the build record `{shown}` is damaged: {why}");
+            Error::new(ErrorKind::Invalid, message).help("build the design again")
+        };
+        let record: Self = match header(bytes) {
+            Ok(Header { format, version }) if format == FORMAT && version > VERSION => {
+                let message = format!("`{shown}` was written by a newer npu-build");
+                return Err(Error::new(ErrorKind::Unsupported, message)
+                    .note(format!(
+                        "its version is {version}; this one reads up to {VERSION}"
+                    ))
+                    .help("update npu-build, or build the design again with this one"));
+            }
+            Ok(Header { format, .. }) if format == FORMAT => {
+                serde_json::from_slice(without_bom(bytes)).map_err(|it| damaged(it.to_string()))?
+            }
+            Err(cause) if is_record(bytes) => return Err(damaged(cause.to_string())),
+            _ => {
+                let message = format!("`{shown}` is not a build record");
+                return Err(Error::new(ErrorKind::Invalid, message)
+                    .help("a build leaves one as NAME.json, beside NAME.xclbin"));
+            }
+        };
+        let mut names = record.parts().map(|part| &part.file).chain([&record.name]);
+        if let Some(name) = names.find(|name| !is_file_name(name)) {
+            return Err(damaged(format!("{name:?} is not a plain file name")));
+        }
+        drop(names);
+        Ok(record)
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        let libraries = self.simulator.iter().flatten().map(|library| &library.part);
+        let binaries = self.xclbin.iter().chain(&self.insts);
+        binaries.chain(self.extras.values()).chain(libraries)
+    }
+
+    /// Joins the record with its files, each of which `fetch` gets and must match its hash.
+    pub fn assemble(
+        self,
+        shown: &str,
+        fetch: impl Fn(&Part) -> Result<Arc<[u8]>>,
+    ) -> Result<Artifact> {
+        let load = |part: &Part| {
+            let bytes = fetch(part)?;
+            if sha256(&bytes) == part.sha256 {
+                return Ok(bytes);
+            }
+            let message = format!("`{}` is not the file that `{shown}` records", part.file);
+            Err(Error::new(ErrorKind::Invalid, message)
+                .note("it was changed since, or comes from another build")
+                .help("build the design again, and keep its files together"))
+        };
+        let source = |text: Text| Arc::new(Source::new(text.file, text.text));
+        let library = |library: Library| {
+            Ok(KernelLibrary {
+                image: load(&library.part)?,
+                symbols: library.symbols,
+                cores: library.cores,
+            })
+        };
+        let insts = self.insts.as_ref().map(load).transpose()?;
+        let xclbin = self.xclbin.as_ref().map(load).transpose()?;
+        let extras = self.extras.iter().map(|(&it, part)| Ok((it, load(part)?)));
+        let libraries = (self.simulator).map(|all| all.into_iter().map(library).collect());
+        let libraries: Option<Result<_>> = libraries;
+        Ok(Artifact {
+            name: self.name,
+            device: self.device,
+            parameters: self.args,
+            design: self.design.map(source),
+            selection: self.selection,
+            npu: xclbin.map(|xclbin| NpuImage {
+                xclbin,
+                insts: insts.unwrap_or_default(),
+                placed_design: self.placed_design.map(source),
+            }),
+            simulator: (libraries.transpose()?).map(|libraries| SimulatorImage { libraries }),
+            extras: extras.collect::<Result<_>>()?,
+            warnings: self.warnings,
+            provenance: self.provenance,
+        })
+    }
+}
+
+/// Whether `bytes` begin as a build record does. The rest may still be damaged.
+pub(crate) fn is_record(bytes: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
+    let is_object = without_bom(bytes).trim_ascii_start().starts_with(b"{");
+    is_object && (start.contains(FORMAT) || header(bytes).is_ok_and(|it| it.format == FORMAT))
+}
+
+/// In hexadecimal, as `sha256sum` prints it.
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    let digest = Sha256::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether `name`, joined to a folder, stays in it.
+pub(super) fn is_file_name(name: &str) -> bool {
+    Path::new(name).file_name() == Some(name.as_ref()) && !name.contains('\0')
+}
+
+fn header(bytes: &[u8]) -> serde_json::Result<Header> {
+    serde_json::from_slice(without_bom(bytes))
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}

@@ -1,0 +1,198 @@
+//! What is to be built.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::kernel::{CompileOptions, Kernel};
+use crate::artifact::Extra;
+use crate::design::Selection;
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::target::Device;
+
+/// An IRON design and its kernels. [`Toolchain::build`](crate::Toolchain::build) builds it.
+///
+/// ```no_run
+/// use npu_build::{Design, Kernel};
+///
+/// let design = Design::open("design.mlir")?.kernel(Kernel::new("mul.cc").define("TILE", 1024));
+/// # Ok::<(), npu_build::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Design {
+    pub(crate) name: String,
+    pub(crate) origin: Origin,
+    /// As given; [`Self::effective`] adds the options that all share.
+    pub(crate) kernels: Vec<Kernel>,
+    /// For every kernel, beneath its own.
+    pub(crate) shared: CompileOptions,
+    /// For every kernel, above its own: what the command line says about a design of npu.toml.
+    pub(crate) overrides: CompileOptions,
+    pub(crate) selection: Selection,
+    pub(crate) parameter_names: Vec<String>,
+    pub(crate) script_arguments: Vec<OsString>,
+    pub(crate) aiecc_flags: Vec<String>,
+    pub(crate) extras: BTreeSet<Extra>,
+    /// Whether faults that are found before a run stop the build.
+    pub(crate) check: bool,
+    /// The codes of findings that are not to be reported.
+    pub(crate) allowed: BTreeSet<String>,
+}
+
+/// Where a design's text comes from.
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    /// MLIR, or a Python script that prints it.
+    File(PathBuf),
+    Text(Arc<Source>),
+}
+
+impl Design {
+    /// The design in an MLIR file, or the one that a Python script prints.
+    ///
+    /// The file is read by each build. The design is named after its stem.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let metadata = fs::metadata(path).map_err(|cause| Error::io("read", path, cause))?;
+        if metadata.is_dir() {
+            let message = format!("`{}` is a folder, not a design", path.display());
+            return Err(Error::new(ErrorKind::Usage, message).help("name its .mlir or .py file"));
+        }
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(Self::new(name.into_owned(), Origin::File(path.to_owned())))
+    }
+
+    /// A design from text that the program has generated or embedded.
+    pub fn from_mlir(name: &str, mlir: &str) -> Result<Self> {
+        let source = Source::decode(format!("{name}.mlir"), mlir.as_bytes())?;
+        Ok(Self::new(name.to_owned(), Origin::Text(Arc::new(source))))
+    }
+
+    pub(crate) fn new(name: String, origin: Origin) -> Self {
+        Self {
+            name,
+            origin,
+            kernels: Vec::new(),
+            shared: CompileOptions::default(),
+            overrides: CompileOptions::default(),
+            selection: Selection::default(),
+            parameter_names: Vec::new(),
+            script_arguments: Vec::new(),
+            aiecc_flags: Vec::new(),
+            extras: BTreeSet::new(),
+            check: true,
+            allowed: BTreeSet::new(),
+        }
+    }
+
+    /// Names the artifact and its files.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Adds a kernel. A path will do for one that needs no options.
+    pub fn kernel(mut self, kernel: impl Into<Kernel>) -> Self {
+        self.kernels.push(kernel.into());
+        self
+    }
+
+    /// Defines a macro for every kernel that does not define it itself.
+    pub fn define(mut self, name: &str, value: impl Display) -> Self {
+        self.shared.defines.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Searches a folder for every kernel's headers.
+    pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.shared.includes.push(folder.into());
+        self
+    }
+
+    /// Passes flags to Peano for every kernel, as [`Kernel::flags`] does for one.
+    pub fn kernel_flags(mut self, flags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.shared.extend(flags, Path::new(""));
+        self
+    }
+
+    /// Passes flags to aiecc.
+    pub fn aiecc_flags(mut self, flags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.aiecc_flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Passes arguments to the design's Python script.
+    pub fn script_args(mut self, arguments: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        let arguments = arguments.into_iter().map(Into::into);
+        self.script_arguments.extend(arguments);
+        self
+    }
+
+    /// Builds for `device`, in place of the design's own or of a placeholder such as `NPUDEVICE`.
+    pub fn device(mut self, device: Device) -> Self {
+        self.selection.device = Some(device);
+        self
+    }
+
+    /// Chooses an `aie.device` by its symbol, in a module with several.
+    pub fn device_symbol(mut self, symbol: impl Into<String>) -> Self {
+        self.selection.device_symbol = Some(symbol.into());
+        self
+    }
+
+    /// Chooses a runtime sequence by its symbol, in a device with several.
+    pub fn sequence(mut self, symbol: impl Into<String>) -> Self {
+        self.selection.sequence = Some(symbol.into());
+        self
+    }
+
+    /// Names the sequence's arguments, in order. IRON prints them as `arg0`, `arg1` and so on.
+    pub fn parameter_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.parameter_names = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Asks for a further output of aiecc, beside the xclbin and the instructions.
+    pub fn emit(mut self, extra: Extra) -> Self {
+        self.extras.insert(extra);
+        self
+    }
+
+    /// With `false`, builds the design without looking for faults in it.
+    pub fn check(mut self, check: bool) -> Self {
+        self.check = check;
+        self
+    }
+
+    /// Silences the findings that have this [code](crate::Diagnostic::code).
+    pub fn allow(mut self, code: impl Into<String>) -> Self {
+        self.allowed.insert(code.into());
+        self
+    }
+
+    /// The design's file, if it has one.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::File(path) => Some(path),
+            Origin::Text(_) => None,
+        }
+    }
+
+    /// `kernel` with all the options that it is compiled with.
+    pub(crate) fn effective(&self, kernel: &Kernel) -> Kernel {
+        Kernel {
+            options: self.overrides.over(&kernel.options.over(&self.shared)),
+            ..kernel.clone()
+        }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Kernel {
+    fn from(path: P) -> Self {
+        Self::new(path.as_ref())
+    }
+}

@@ -1,0 +1,69 @@
+//! What a build tells its caller while it runs. The build itself prints nothing.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::Diagnostic;
+
+/// Something that has happened in a build. Events come from several threads.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event<'a> {
+    /// A step has to run.
+    Started(&'a Step),
+    /// A step that started has ended, well or badly.
+    Finished(&'a Step),
+    /// A step's result came from the cache.
+    Fresh(&'a Step),
+    /// Why a step's result was not in the cache. Sent only if explanations were asked for.
+    Missed(&'a Step, &'a [String]),
+    /// A command is about to run, or would be in a dry run. It is quoted for a shell.
+    Command(&'a str),
+    /// A warning or a note, new or replayed from the cache. Errors are returned, not sent.
+    Finding(&'a Diagnostic),
+    /// The result depends on this file. It may be sent more than once.
+    ReadFile(&'a Path),
+    /// The result depends on this environment variable. It may be sent more than once.
+    ReadVariable(&'a str),
+}
+
+/// A part of a build that is cached by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    /// What is being done, such as `Compiling`.
+    pub verb: &'static str,
+    /// What it is done to, such as `mul.cc`.
+    pub subject: String,
+}
+
+impl Step {
+    pub fn new(verb: &'static str, subject: impl Into<String>) -> Self {
+        let subject = subject.into();
+        Self { verb, subject }
+    }
+}
+
+/// Whoever is told of events. By default, no one.
+#[derive(Clone, Default)]
+pub(crate) struct Observer(Option<Arc<Callback>>);
+
+type Callback = dyn Fn(Event<'_>) + Send + Sync;
+
+impl Observer {
+    pub fn new(callback: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(callback)))
+    }
+
+    pub fn tell(&self, event: Event<'_>) {
+        tracing::trace!(?event);
+        if let Some(callback) = &self.0 {
+            callback(event);
+        }
+    }
+}
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observer").finish_non_exhaustive()
+    }
+}

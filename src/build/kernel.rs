@@ -1,0 +1,186 @@
+//! One kernel file, and how it is to be compiled.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Error, ErrorKind, Result};
+
+/// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
+///
+/// It is matched to the design's `link_with` names by its stem, then by the symbols it defines.
+///
+/// ```
+/// use npu_build::Kernel;
+///
+/// // One source, compiled twice.
+/// let small = Kernel::new("mm.cc").define("M", 32).object("mm_32.o");
+/// let large = Kernel::new("mm.cc").define("M", 64).object("mm_64.o");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Kernel {
+    pub(crate) path: PathBuf,
+    pub(crate) options: CompileOptions,
+    /// The `link_with` name that it serves, if the user said.
+    pub(crate) object: Option<String>,
+    /// Put before every symbol that it defines and `renames` lacks.
+    pub(crate) prefix: Option<String>,
+    /// The design's name for a symbol, by the source's.
+    pub(crate) renames: BTreeMap<String, String>,
+}
+
+impl Kernel {
+    /// The kernel in the file at `path`.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            options: CompileOptions::default(),
+            object: None,
+            prefix: None,
+            renames: BTreeMap::new(),
+        }
+    }
+
+    /// Defines a macro, as `-DNAME=VALUE` does.
+    pub fn define(mut self, name: &str, value: impl Display) -> Self {
+        self.options.defines.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Searches a folder for headers, as `-I` does.
+    pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.includes.push(folder.into());
+        self
+    }
+
+    /// Passes flags to Peano. Of these, the simulator's compiler gets `-D` and `-I` alone.
+    pub fn flags(mut self, flags: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.options.extend(flags, Path::new(""));
+        self
+    }
+
+    /// Says which `link_with` name it serves. Kernels with the same name go into one archive.
+    pub fn object(mut self, name: impl Into<String>) -> Self {
+        self.object = Some(name.into());
+        self
+    }
+
+    /// Puts `prefix` before every symbol that it defines. IRON's hash prefixes need no such help.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = Some(prefix.into());
+        self
+    }
+
+    /// Gives the function `from` the name `to`, by which the design calls it.
+    pub fn rename(mut self, from: impl Into<String>, to: impl Into<String>) -> Self {
+        self.renames.insert(from.into(), to.into());
+        self
+    }
+
+    /// The file's name, for progress and messages.
+    pub(crate) fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or(self.path.as_os_str());
+        name.to_string_lossy().into_owned()
+    }
+}
+
+/// What a compiler is told beyond the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct CompileOptions {
+    /// Each `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    pub includes: Vec<PathBuf>,
+    /// For Peano alone. They come before the defines.
+    pub flags: Vec<String>,
+}
+
+impl CompileOptions {
+    /// Adds the words of a compiler's command line, whose `-I` folders are relative to `base`.
+    pub fn extend(&mut self, words: impl IntoIterator<Item: Into<String>>, base: &Path) {
+        let mut words = words.into_iter().map(Into::into);
+        while let Some(word) = words.next() {
+            let Some((flag @ ("-D" | "-I" | "-U"), joined)) = word.split_at_checked(2) else {
+                self.flags.push(word);
+                continue;
+            };
+            let value = match joined {
+                "" => words.next().unwrap_or_default(),
+                _ => joined.to_owned(),
+            };
+            match flag {
+                "-D" => self.defines.push(value),
+                "-I" => self.includes.push(base.join(value)),
+                _ => {
+                    self.defines.retain(|define| macro_name(define) != value);
+                    self.flags.push(format!("-U{value}"));
+                }
+            }
+        }
+    }
+
+    /// These options on top of `shared`: their macros win, and their folders are searched first.
+    pub fn over(&self, shared: &Self) -> Self {
+        let is_replaced = |define: &&String| {
+            let name = macro_name(define);
+            self.defines.iter().any(|own| macro_name(own) == name)
+                || self
+                    .flags
+                    .iter()
+                    .any(|f| f.strip_prefix("-U") == Some(name))
+        };
+        let kept = shared.defines.iter().filter(|define| !is_replaced(define));
+        Self {
+            defines: kept.chain(&self.defines).cloned().collect(),
+            includes: [&self.includes[..], &shared.includes].concat(),
+            flags: [&shared.flags[..], &self.flags].concat(),
+        }
+    }
+
+    /// Refuses a definition that a compiler would take for something else.
+    pub fn validate(&self) -> Result<()> {
+        let is_malformed = |define: &&String| {
+            let name = macro_name(define);
+            !name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                || !name.chars().all(|c| c.is_alphanumeric() || c == '_')
+                || define.contains(['\n', '\r', '\0'])
+        };
+        match self.defines.iter().find(is_malformed) {
+            None => Ok(()),
+            Some(define) => {
+                let message = format!("`{}` does not define a macro", define.escape_debug());
+                Err(Error::new(ErrorKind::Usage, message))
+            }
+            .map_err(|error| error.help("write NAME or NAME=VALUE, on one line")),
+        }
+    }
+}
+
+fn macro_name(define: &str) -> &str {
+    define.split(['=', '(']).next().unwrap_or(define)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options(words: &str) -> CompileOptions {
+        let mut options = CompileOptions::default();
+        options.extend(words.split(' '), Path::new("base"));
+        options
+    }
+
+    #[test]
+    fn flags_are_sorted_by_kind_whether_joined_or_apart() {
+        let options = options("-DA=1 -D B -Iinc -I /abs -O3 -UA");
+        assert_eq!(options.defines, ["B"]);
+        assert_eq!(options.includes, [Path::new("base/inc"), Path::new("/abs")]);
+        assert_eq!(options.flags, ["-O3", "-UA"]);
+    }
+
+    #[test]
+    fn a_kernels_own_options_win() {
+        let merged = options("-DM=2 -Iown -O3").over(&options("-DM=1 -DN=1 -Iall -O1"));
+        assert_eq!(merged, options("-DN=1 -DM=2 -Iown -Iall -O1 -O3"));
+    }
+}
