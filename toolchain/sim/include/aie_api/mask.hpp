@@ -1,0 +1,108 @@
+// aie::mask: one truth value for each lane.
+#pragma once
+
+#include "aie_types.hpp"
+
+namespace aie {
+
+// A byte for each lane, not a bit, so that comparing and selecting stay vector operations.
+template <unsigned N> class mask {
+  using flags = model::lanes<uint8_t, N>;
+  flags flags_;
+
+  template <class Word, class... Words> static constexpr mask from_words(Words... words) {
+    const Word all[] = {Word(words)...};
+    constexpr unsigned width = 8 * sizeof(Word);
+    return where([&](unsigned i) { return i / width < sizeof...(words) && all[i / width] >> i % width & 1; });
+  }
+
+  template <class Word> constexpr Word word(unsigned index) const {
+    constexpr unsigned width = 8 * sizeof(Word);
+    Word bits = 0;
+    for (unsigned i = 0; i < width && index * width + i < N; ++i)
+      bits |= Word(test(index * width + i)) << i;
+    return bits;
+  }
+
+public:
+  static constexpr unsigned size() { return N; }
+
+  template <class Test> NPU_SIM_INLINE static constexpr mask where(Test holds) {
+    mask out;
+    for (unsigned i = 0; i < N; ++i)
+      out.flags_.cells[i] = holds(i);
+    return out;
+  }
+
+  constexpr mask() = default;
+  constexpr explicit mask(bool all) : mask(where([=](unsigned) { return all; })) {}
+  template <class... Words>
+  constexpr explicit mask(unsigned first, Words... rest) : mask(from_uint32(first, rest...)) {}
+
+  static constexpr mask from_uint32(auto... words) { return from_words<uint32_t>(words...); }
+  static constexpr mask from_uint64(auto... words) { return from_words<uint64_t>(words...); }
+  static constexpr mask from_masks(const auto &...parts) {
+    mask out;
+    unsigned index = 0;
+    (out.insert(index++, parts), ...);
+    return out;
+  }
+
+  constexpr uint32_t to_uint32(unsigned index = 0) const { return word<uint32_t>(index); }
+  constexpr uint64_t to_uint64(unsigned index = 0) const { return word<uint64_t>(index); }
+
+  constexpr bool test(unsigned i) const { return flags_.cells[i]; }
+  constexpr void set(unsigned i) { flags_.cells[i % N] = true; }
+  constexpr void clear(unsigned i) { flags_.cells[i % N] = false; }
+
+  constexpr unsigned count() const {
+    unsigned total = 0;
+    for (unsigned i = 0; i < N; ++i)
+      total += flags_.cells[i];
+    return total;
+  }
+  constexpr bool empty() const { return count() == 0; }
+  constexpr bool full() const { return count() == N; }
+
+  constexpr unsigned clz() const {
+    unsigned zeros = 0;
+    while (zeros < N && !test(N - 1 - zeros))
+      ++zeros;
+    return zeros;
+  }
+
+  template <unsigned M> constexpr mask<M> extract(unsigned index) const {
+    return mask<M>::where([&](unsigned i) { return test((index * M + i) % N); });
+  }
+  template <unsigned M> constexpr mask<M> get_submask(unsigned index) const { return extract<M>(index); }
+
+  template <unsigned M> constexpr mask &insert(unsigned index, const mask<M> &part) {
+    for (unsigned i = 0; i < M; ++i)
+      flags_.cells[(index * M + i) % N] = part.test(i);
+    return *this;
+  }
+
+  constexpr mask operator~() const { return where([&](unsigned i) { return !test(i); }); }
+  constexpr mask operator&(const mask &other) const {
+    return where([&](unsigned i) { return test(i) & other.test(i); });
+  }
+  constexpr mask operator|(const mask &other) const {
+    return where([&](unsigned i) { return test(i) | other.test(i); });
+  }
+  constexpr mask operator^(const mask &other) const {
+    return where([&](unsigned i) { return test(i) ^ other.test(i); });
+  }
+  constexpr mask operator<<(unsigned by) const {
+    return where([&](unsigned i) { return i >= by && test(i - by); });
+  }
+  constexpr mask operator>>(unsigned by) const {
+    return where([&](unsigned i) { return by < N - i && test(i + by); });
+  }
+  constexpr bool operator==(const mask &other) const { return (*this ^ other).empty(); }
+  constexpr mask &operator&=(const mask &other) { return *this = *this & other; }
+  constexpr mask &operator|=(const mask &other) { return *this = *this | other; }
+  constexpr mask &operator<<=(unsigned by) { return *this = *this << by; }
+  constexpr mask &operator>>=(unsigned by) { return *this = *this >> by; }
+};
+
+} // namespace aie

@@ -1,0 +1,71 @@
+// Vector loads and stores. Each is checked against the buffer that it falls in.
+#pragma once
+
+#include "vector.hpp"
+
+namespace aie {
+namespace detail {
+
+template <class T> T *round_down(T *pointer, size_t bytes) {
+  return reinterpret_cast<T *>(reinterpret_cast<uintptr_t>(pointer) & -bytes);
+}
+
+} // namespace detail
+
+template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T, N> load_v(const T *from) {
+  return model::load<vector<T, N>>(from);
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T> NPU_SIM_INLINE vector<T> load_v(const T *from) {
+  return model::load<vector<T>>(from);
+}
+
+template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T, N> load_unaligned_v(const T *from, unsigned = 1) {
+  return model::load<vector<T, N>>(from, 1);
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T> load_unaligned_v(const T *from, unsigned = 1) {
+  return model::load<vector<T>>(from, 1);
+}
+
+template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T, N> load_floor_bytes_v(const T *from, size_t bytes) {
+  return load_unaligned_v<N>(detail::round_down(from, bytes));
+}
+
+template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T, N> load_floor_v(const T *from, unsigned elements = N) {
+  return load_floor_bytes_v<N>(from, elements * sizeof(T));
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T, unsigned N>
+NPU_SIM_INLINE T *store_v(T *to, const vector<T, N> &v) {
+  model::store(to, v);
+  return to;
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T, unsigned N>
+NPU_SIM_INLINE T *store_unaligned_v(T *to, const vector<T, N> &v, unsigned = 1) {
+  model::store(to, v, 1);
+  return to;
+}
+
+template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE T *store_unaligned_v(T *to, const std::type_identity_t<vector<T, N>> &v, unsigned = 1) {
+  return store_unaligned_v(to, v);
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T, unsigned N>
+NPU_SIM_INLINE T *store_floor_bytes_v(T *to, const vector<T, N> &v, size_t bytes) {
+  return store_unaligned_v(detail::round_down(to, bytes), v);
+}
+
+template <aie_dm_resource = aie_dm_resource::none, Elem T, unsigned N>
+NPU_SIM_INLINE T *store_floor_v(T *to, const vector<T, N> &v, unsigned elements = N) {
+  return store_floor_bytes_v(to, v, elements * sizeof(T));
+}
+
+} // namespace aie

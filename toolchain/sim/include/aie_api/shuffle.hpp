@@ -1,0 +1,98 @@
+// Moving lanes: shifts, rotations, filters, interleaving and transposition.
+#pragma once
+
+#include "accum.hpp"
+
+namespace aie {
+
+// Lanes that the device leaves undefined are zero here.
+template <Vector V> inline auto shuffle_down_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+  return model::window<detail::vector_of<V>>(v, fill, by);
+}
+template <Vector V> inline auto shuffle_up_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+  return model::window<detail::vector_of<V>>(fill, v, V::size() - by);
+}
+template <Vector V> inline auto shuffle_down(const V &v, unsigned by) { return shuffle_down_fill(v, {}, by); }
+template <Vector V> inline auto shuffle_up(const V &v, unsigned by) { return shuffle_up_fill(v, {}, by); }
+template <Vector V> inline auto shuffle_down_rotate(const V &v, unsigned by) {
+  return shuffle_down_fill(v, v, by % V::size());
+}
+template <Vector V> inline auto shuffle_up_rotate(const V &v, unsigned by) {
+  return shuffle_up_fill(v, v, by % V::size());
+}
+template <class T, unsigned N> auto shuffle_down_replicate(const vector<T, N> &v, unsigned by) {
+  return shuffle_down_fill(v, broadcast<T, N>(v.get(N - 1)), by);
+}
+template <class T, unsigned N> auto shuffle_up_replicate(const vector<T, N> &v, unsigned by) {
+  return shuffle_up_fill(v, broadcast<T, N>(v.get(0)), by);
+}
+
+template <Vector V> inline auto reverse(const V &v) {
+  const detail::vector_of<V> from = v;
+  return model::generate<detail::vector_of<V>>([&](unsigned i) { return from.get(V::size() - 1 - i); });
+}
+
+template <Vector V> NPU_SIM_INLINE auto transpose(const V &v, unsigned rows, unsigned columns) {
+  if (rows * columns != V::size())
+    npu_sim_report_unsupported("aie::transpose of a shape that is not the vector's size");
+  return model::transposed<detail::vector_of<V>>(v, rows, columns);
+}
+
+namespace detail {
+
+NPU_SIM_INLINE void check_chunk(unsigned chunk, unsigned most) {
+  if (chunk == 0 || chunk > most || (chunk & (chunk - 1)))
+    npu_sim_report_unsupported("a chunk size that is not a power of two within the vector");
+}
+
+// Every other run of `chunk` lanes, starting with run `first`.
+template <class T, unsigned N>
+NPU_SIM_INLINE vector<T, N / 2> alternate_chunks(const vector<T, N> &v, unsigned chunk, unsigned first) {
+  check_chunk(chunk, N / 2);
+  return model::generate<vector<T, N / 2>>(
+      [&](unsigned i) { return v.get((i / chunk * 2 + first) * chunk + i % chunk); });
+}
+
+} // namespace detail
+
+template <Vector V> NPU_SIM_INLINE auto filter_even(const V &v, unsigned chunk = 1) {
+  return detail::alternate_chunks(detail::vector_of<V>(v), chunk, 0);
+}
+template <Vector V> NPU_SIM_INLINE auto filter_odd(const V &v, unsigned chunk = 1) {
+  return detail::alternate_chunks(detail::vector_of<V>(v), chunk, 1);
+}
+
+template <class T, unsigned N> struct filter_mode {
+  unsigned chunk, first;
+
+  static filter_mode even(unsigned chunk) { return {chunk, 0}; }
+  static filter_mode odd(unsigned chunk) { return {chunk, 1}; }
+};
+
+template <class T, unsigned N> auto filter(const vector<T, N> &v, filter_mode<T, N> mode) {
+  return detail::alternate_chunks(v, mode.chunk, mode.first);
+}
+
+template <class T, unsigned N> struct interleave_zip_mode {
+  unsigned chunk;
+
+  explicit interleave_zip_mode(unsigned chunk) : chunk(chunk) {}
+  operator unsigned() const { return chunk; }
+};
+template <class T, unsigned N> using interleave_unzip_mode = interleave_zip_mode<T, N>;
+
+template <Vector V> NPU_SIM_INLINE auto interleave_zip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+  constexpr unsigned n = V::size();
+  detail::check_chunk(chunk, n);
+  const auto both = aie::concat(a, b);
+  const auto zipped = model::generate<std::remove_const_t<decltype(both)>>(
+      [&](unsigned i) { return both.get(i / chunk % 2 * n + i / chunk / 2 * chunk + i % chunk); });
+  return std::pair(zipped.template extract<n>(0), zipped.template extract<n>(1));
+}
+
+template <Vector V> NPU_SIM_INLINE auto interleave_unzip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+  const auto both = aie::concat(a, b);
+  return std::pair(filter_even(both, chunk), filter_odd(both, chunk));
+}
+
+} // namespace aie

@@ -1,0 +1,44 @@
+// The core's rounding and saturation modes.
+#pragma once
+
+#include "aie_types.hpp"
+
+namespace aie {
+
+inline void set_rounding(rounding_mode mode) { ::set_rnd(unsigned(mode)); }
+inline void set_saturation(saturation_mode mode) { ::set_satmode(unsigned(mode)); }
+inline rounding_mode get_rounding() { return rounding_mode(::get_rnd()); }
+inline saturation_mode get_saturation() { return saturation_mode(::get_satmode()); }
+
+inline rounding_mode swap_rounding(rounding_mode mode) {
+  const rounding_mode before = get_rounding();
+  set_rounding(mode);
+  return before;
+}
+
+inline saturation_mode swap_saturation(saturation_mode mode) {
+  const saturation_mode before = get_saturation();
+  set_saturation(mode);
+  return before;
+}
+
+struct tile_id {
+  uint16_t row;
+  uint16_t col;
+};
+
+class tile {
+public:
+  static tile current() { return {}; }
+
+  void set_rounding(rounding_mode mode) { aie::set_rounding(mode); }
+  void set_saturation(saturation_mode mode) { aie::set_saturation(mode); }
+  rounding_mode get_rounding() const { return aie::get_rounding(); }
+  saturation_mode get_saturation() const { return aie::get_saturation(); }
+
+  tile_id id() const { npu_sim_report_unsupported("aie::tile::id"); }
+  tile_id global_id() const { npu_sim_report_unsupported("aie::tile::global_id"); }
+  uint64_t cycles() const { npu_sim_report_unsupported("aie::tile::cycles"); }
+};
+
+} // namespace aie

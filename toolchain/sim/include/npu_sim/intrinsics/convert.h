@@ -1,0 +1,48 @@
+// Intrinsics that convert between vectors and accumulators, and between element types.
+#pragma once
+
+#include "../native.h"
+
+#define NPU_SIM_UPSHIFT(type)                                           \
+  template <class V = type> V ups_to_##type(auto from, int shift = 0) { \
+    static_assert(V::size() == decltype(from)::size());                 \
+    return npu_model::widen<V>(from, shift);                            \
+  }
+#define NPU_SIM_DOWNSHIFT(type)                                                                     \
+  template <class V = type> V srs_to_##type(auto from, int shift = 0, int sign = V::is_signed()) {  \
+    static_assert(V::size() == decltype(from)::size());                                             \
+    return npu_model::narrow<V>(from, shift, sign);                                                 \
+  }
+
+NPU_SIM_UPSHIFT(v16acc32)
+NPU_SIM_UPSHIFT(v32acc32)
+NPU_SIM_UPSHIFT(v64acc32)
+NPU_SIM_UPSHIFT(v8acc64)
+NPU_SIM_UPSHIFT(v16acc64)
+NPU_SIM_UPSHIFT(v32acc64)
+NPU_SIM_UPSHIFT(v16accfloat)
+NPU_SIM_UPSHIFT(v32accfloat)
+NPU_SIM_DOWNSHIFT(v32int8)
+NPU_SIM_DOWNSHIFT(v64int8)
+NPU_SIM_DOWNSHIFT(v32uint8)
+NPU_SIM_DOWNSHIFT(v64uint8)
+NPU_SIM_DOWNSHIFT(v16int16)
+NPU_SIM_DOWNSHIFT(v32int16)
+NPU_SIM_DOWNSHIFT(v64int16)
+NPU_SIM_DOWNSHIFT(v16uint16)
+NPU_SIM_DOWNSHIFT(v32uint16)
+NPU_SIM_DOWNSHIFT(v8int32)
+NPU_SIM_DOWNSHIFT(v16int32)
+NPU_SIM_DOWNSHIFT(v32int32)
+NPU_SIM_DOWNSHIFT(v8uint32)
+NPU_SIM_DOWNSHIFT(v16uint32)
+NPU_SIM_DOWNSHIFT(v16bfloat16)
+NPU_SIM_DOWNSHIFT(v32bfloat16)
+
+template <class V = v16bfloat16> V to_v16bfloat16(auto from) { return srs_to_v16bfloat16<V>(from); }
+template <class V = v32bfloat16> V to_v32bfloat16(auto from) { return srs_to_v32bfloat16<V>(from); }
+
+template <npu_model::Register V> auto bfloat16_to_int(V from, int shift) {
+  return npu_model::generate<npu_model::native<int32_t, V::size()>>(
+      [&](unsigned i) { return npu_model::floor_to_int(from.get(i), shift); });
+}

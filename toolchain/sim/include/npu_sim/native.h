@@ -1,0 +1,72 @@
+// The raw register types: v16int32, v32bfloat16, v16accfloat and the rest.
+#pragma once
+
+#include "numerics.h"
+
+namespace npu_model {
+
+// Kernels load and store these by dereferencing a pointer, so every copy is a checked access.
+template <class T, unsigned N> struct native : lanes<T, N> {
+  using base = lanes<T, N>;
+  using is_native = void;
+
+  native() = default;
+  explicit native(unfilled tag) : base(tag) {}
+  NPU_SIM_INLINE native(const native &other) : base(load<base>(&other)) {}
+
+  NPU_SIM_INLINE native &operator=(const native &other) {
+    store(this, load<base>(&other));
+    return *this;
+  }
+
+  template <Scalar... Values>
+    requires(sizeof...(Values) > 1 && sizeof...(Values) <= N)
+  native(Values... values) {
+    unsigned i = 0;
+    (this->set(values, i++), ...);
+  }
+
+  // A cast between registers of one size keeps the bits.
+  template <class U, unsigned M>
+    requires(M * bits_of<U> == base::bits())
+  NPU_SIM_INLINE explicit native(const native<U, M> &other) : base(load<base>(&other)) {}
+
+  friend native operator+(native a, native b) { return sum<native>(a, b); }
+  friend native operator-(native a, native b) { return difference<native>(a, b); }
+  friend native operator-(native a) {
+    return generate<native>([&](unsigned i) { return -a.get(i); });
+  }
+  native &operator+=(native other) { return *this = *this + other; }
+  native &operator-=(native other) { return *this = *this - other; }
+};
+
+// The raw register that a vector, an accumulator or a raw register converts to.
+template <Register V> using native_t = native<typename V::value_type, V::size()>;
+
+template <class V, class T, unsigned N>
+concept RegisterOf = Register<V> && V::size() == N && std::is_same_v<typename V::value_type, T>;
+
+} // namespace npu_model
+
+// Calls `each(element, name, count)` for every raw type `v<count><name>`.
+#define NPU_SIM_SIZES(each, element, name, a, b, c, d, e) \
+  each(element, name, a) each(element, name, b) each(element, name, c) each(element, name, d) each(element, name, e)
+#define NPU_SIM_FOR_EACH_NATIVE(each)                          \
+  NPU_SIM_SIZES(each, int4, int4, 32, 64, 128, 256, 512)       \
+  NPU_SIM_SIZES(each, uint4, uint4, 32, 64, 128, 256, 512)     \
+  NPU_SIM_SIZES(each, int8_t, int8, 16, 32, 64, 128, 256)      \
+  NPU_SIM_SIZES(each, uint8_t, uint8, 16, 32, 64, 128, 256)    \
+  NPU_SIM_SIZES(each, int16_t, int16, 8, 16, 32, 64, 128)      \
+  NPU_SIM_SIZES(each, uint16_t, uint16, 8, 16, 32, 64, 128)    \
+  NPU_SIM_SIZES(each, int32_t, int32, 4, 8, 16, 32, 64)        \
+  NPU_SIM_SIZES(each, uint32_t, uint32, 4, 8, 16, 32, 64)      \
+  NPU_SIM_SIZES(each, bfloat16, bfloat16, 8, 16, 32, 64, 128)  \
+  NPU_SIM_SIZES(each, float, float, 4, 8, 16, 32, 64)          \
+  NPU_SIM_SIZES(each, cint16, cint16, 4, 8, 16, 32, 64)        \
+  NPU_SIM_SIZES(each, cint32, cint32, 2, 4, 8, 16, 32)         \
+  NPU_SIM_SIZES(each, acc32, acc32, 4, 8, 16, 32, 64)          \
+  NPU_SIM_SIZES(each, acc64, acc64, 2, 4, 8, 16, 32)           \
+  NPU_SIM_SIZES(each, accfloat, accfloat, 4, 8, 16, 32, 64)
+
+#define NPU_SIM_NAME_NATIVE(element, name, count) using v##count##name = npu_model::native<element, count>;
+NPU_SIM_FOR_EACH_NATIVE(NPU_SIM_NAME_NATIVE)

@@ -1,0 +1,202 @@
+// The data path: into an accumulator, arithmetic there, and back out.
+#pragma once
+
+#include "lanes.h"
+
+namespace npu_model {
+
+template <class Word> struct range {
+  Word low, high;
+
+  constexpr Word clamp(Word value) const {
+    value = value < low ? low : value;
+    return value > high ? high : value;
+  }
+};
+
+template <class Word> constexpr Word highest(unsigned bits, bool is_signed) {
+  const unsigned magnitude = bits - is_signed;
+  return ~uint64_t{0} >> (64 - (magnitude < bits_of<Word> ? magnitude : bits_of<Word> - 1));
+}
+
+// What the saturation mode lets into an integer of `bits` bits.
+template <class Word>
+NPU_SIM_INLINE range<Word> saturation_range(unsigned bits, bool is_signed, unsigned mode) {
+  const Word widest = highest<Word>(bits_of<Word>, true), high = highest<Word>(bits, is_signed);
+  if (mode == saturation_off)
+    return {Word(-widest - 1), widest};
+  return {Word(is_signed ? -high - (mode != saturation_symmetric) : 0), high};
+}
+
+// A complex register as twice as many real lanes.
+template <class V>
+using parts_t = lanes<part_t<typename V::lane>, V::size() * (V::is_complex() ? 2 : 1)>;
+
+// Upshift: extends the lanes of `from` and shifts them left.
+template <class To, class From> NPU_SIM_INLINE To widen(const From &from, int shift = 0) {
+  using Wide = typename To::lane;
+  using Narrow = typename From::lane;
+  static_assert(To::is_floating_point() == From::is_floating_point() &&
+                    To::is_complex() == From::is_complex(),
+                "the accumulator is of another class than the vector");
+  if constexpr (To::is_complex()) {
+    return reinterpret<To>(widen<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
+  } else if constexpr (To::is_floating_point()) {
+    return generate<To>([&](unsigned i) { return float(from.get(i)); });
+  } else {
+    if (shift < 0 || shift >= int(bits_of<Wide>))
+      npu_sim_report_unsupported("an upshift that is negative or as wide as the accumulator");
+    if (shift == 0 || bits_of<Narrow> + shift < bits_of<Wide> || modes.saturation == saturation_off)
+      return generate<To>([&](unsigned i) { return Wide(from.get(i)) << shift; });
+    const auto limits = saturation_range<Wide>(bits_of<Wide>, true, modes.saturation);
+    return generate<To>([&](unsigned i) {
+      const Wide value = from.get(i), shifted = value << shift;
+      return shifted >> shift == value ? limits.clamp(shifted) : value < 0 ? limits.low : limits.high;
+    });
+  }
+}
+
+template <class V> inline V shift_right_rounding(const V &from, int shift, unsigned mode) {
+  using Word = typename V::lane;
+  using Bits = std::make_unsigned_t<Word>;
+  const auto bias = integer_bias<Bits>(mode, shift);
+  const Bits dropped = (Bits{1} << shift) - 1;
+  return generate<V>([&](unsigned i) {
+    const Word value = from.get(i), kept = value >> shift;
+    return Word(kept + (((value & dropped) + bias.of(value < 0, kept)) >> shift));
+  });
+}
+
+template <class To, class From>
+NPU_SIM_INLINE To saturate(const From &from, bool is_signed, unsigned mode) {
+  using Narrow = typename To::lane;
+  const auto limits = saturation_range<typename From::lane>(bits_of<Narrow>, is_signed, mode);
+  return generate<To>([&](unsigned i) { return Narrow(limits.clamp(from.get(i))); });
+}
+
+// Shift, round and saturate: the way out of an accumulator, under the core's modes.
+template <class To, class From>
+NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = To::is_signed()) {
+  using Wide = typename From::lane;
+  static_assert(To::is_floating_point() == From::is_floating_point() &&
+                    To::is_complex() == From::is_complex(),
+                "the accumulator is of another class than the vector");
+  if constexpr (To::is_complex()) {
+    return reinterpret<To>(narrow<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
+  } else if constexpr (std::is_same_v<typename To::lane, bfloat16>) {
+    const auto bias = modes.to_bfloat16;
+    return generate<To>(
+        [&](unsigned i) { return bfloat16::from_bits(round_to_bfloat16(from.get(i), bias)); });
+  } else if constexpr (To::is_floating_point()) {
+    return reinterpret<To>(from);
+  } else {
+    using Words = lanes<Wide, From::size()>;
+    if (shift == 0 && To::bits() == From::bits())
+      return generate<To>([&](unsigned i) { return from.get(i); });
+    if (shift == 0)
+      return saturate<To>(from, is_signed, modes.saturation);
+    if (shift < 0 || shift >= int(bits_of<Wide>))
+      npu_sim_report_unsupported("a downshift that is negative or as wide as the accumulator");
+    return saturate<To>(shift_right_rounding(reinterpret<Words>(from), shift, modes.rounding),
+                        is_signed, modes.saturation);
+  }
+}
+
+// Halves the width of integer lanes, under the saturation mode.
+template <class To, class From> inline To packed(const From &from, bool is_signed) {
+  using Word = pick<(From::type_bits() < 32), int32_t, int64_t>;
+  using Signed = integer_t<From::type_bits(), true>;
+  using Unsigned = integer_t<From::type_bits(), false>;
+  const auto words = generate<lanes<Word, From::size()>>(
+      [&](unsigned i) { return is_signed ? Word(Signed(from.get(i))) : Word(Unsigned(from.get(i))); });
+  return saturate<To>(words, is_signed, modes.saturation);
+}
+
+// An integer read as signed or as unsigned, whatever its type says.
+template <class T> constexpr auto with_sign(T value, bool is_signed) {
+  using Word = pick<(bits_of<T> < 32), int32_t, int64_t>;
+  return is_signed ? Word(integer_t<bits_of<T>, true>(value))
+                   : Word(integer_t<bits_of<T>, false>(value));
+}
+
+// The multiplier knows no denormals.
+constexpr float flush(float value) {
+  const uint32_t bits = __builtin_bit_cast(uint32_t, value);
+  return __builtin_bit_cast(float, bits & 0x7f800000 ? bits : bits & 0x80000000);
+}
+
+// `value` as an accumulator lane.
+template <class Wide, class T> NPU_SIM_INLINE constexpr Wide extend(T value) {
+  if constexpr (Complex<Wide> && Complex<T>)
+    return {value.real, value.imag};
+  else if constexpr (Complex<Wide>)
+    return {part_t<Wide>(value), 0};
+  else
+    return Wide(value);
+}
+
+template <class Wide, class A, class B> NPU_SIM_INLINE constexpr Wide product(A a, B b) {
+  if constexpr (Float<Wide>)
+    return flush(flush(a) * flush(b));
+  else
+    return extend<Wide>(a) * extend<Wide>(b);
+}
+
+// Integers wrap. Floats are computed in an accumulator and rounded once on the way out.
+template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
+  if constexpr (std::is_same_v<typename V::lane, bfloat16>)
+    return narrow<V>(generate<lanes<float, V::size()>>(lane_at));
+  else
+    return generate<V>(lane_at);
+}
+
+// What arithmetic on a `T` is done in.
+template <class T> using working_t = pick<std::is_same_v<T, bfloat16>, float, T>;
+
+template <class V, class A, class B> NPU_SIM_INLINE V sum(const A &a, const B &b) {
+  using T = working_t<typename V::lane>;
+  return compute<V>([&](unsigned i) { return T(T(lane_of(a, i)) + T(lane_of(b, i))); });
+}
+
+template <class V, class A, class B> NPU_SIM_INLINE V difference(const A &a, const B &b) {
+  using T = working_t<typename V::lane>;
+  return compute<V>([&](unsigned i) { return T(T(lane_of(a, i)) - T(lane_of(b, i))); });
+}
+
+// `first ? a : b`, in a form that vectorises for bfloat16 too.
+template <class T> constexpr T choose(bool first, T a, T b) {
+  if constexpr (std::is_same_v<T, bfloat16>)
+    return bfloat16::from_bits(choose(first, a.bits, b.bits));
+  else
+    return first ? a : b;
+}
+
+template <class T> constexpr T larger(T a, T b) { return choose(a < b, b, a); }
+template <class T> constexpr T smaller(T a, T b) { return choose(a < b, a, b); }
+
+template <class T> constexpr T magnitude(T value) {
+  if constexpr (std::is_same_v<T, bfloat16>)
+    return bfloat16::from_bits(value.bits & 0x7fff);
+  else if constexpr (Float<T>)
+    return __builtin_fabs(value);
+  else
+    return value < 0 ? T(-value) : value;
+}
+
+// For -126 <= exponent <= 127.
+constexpr float power_of_two(int exponent) {
+  return __builtin_bit_cast(float, uint32_t(127 + exponent) << 23);
+}
+
+// A whole number as an integer of type `T`, clamped.
+template <class T> inline T clamp_to(double whole) {
+  const auto limits = saturation_range<int64_t>(bits_of<T>, is_signed<T>, saturation_on);
+  return T(int64_t(range<double>{double(limits.low), double(limits.high)}.clamp(
+      whole == whole ? whole : 0)));
+}
+
+inline int32_t floor_to_int(bfloat16 value, int shift) {
+  return clamp_to<int32_t>(__builtin_floor(double(flush(value)) * power_of_two(shift)));
+}
+
+} // namespace npu_model

@@ -1,0 +1,38 @@
+// What Peano gives every kernel without an #include. The simulator force-includes this file.
+#pragma once
+
+#ifndef __AIE_ARCH__
+#if __AIEARCH__ == 20
+#define __AIE_ARCH__ 20
+#elif __AIEARCH__ == 21
+#define __AIE_ARCH__ 21
+#else
+#error "compile with -D__AIEARCH__=20 (aie2) or -D__AIEARCH__=21 (aie2p)"
+#endif
+#endif
+
+#define __AIENGINE__ 2
+
+// Lets a kernel tell the simulator from the device.
+#define NPU_SIM 1
+
+#include "hints.h"
+#include "host.h"
+
+typedef int8_t int8;
+typedef int16_t int16;
+typedef int32_t int32;
+typedef int64_t int64;
+typedef uint8_t uint8;
+typedef uint16_t uint16;
+typedef uint32_t uint32;
+typedef uint64_t uint64;
+
+#ifdef __cplusplus
+#include "intrinsics/arithmetic.h"
+#include "intrinsics/convert.h"
+#include "intrinsics/core.h"
+#include "intrinsics/lanes.h"
+#else
+#include "c_types.h"
+#endif
