@@ -10,6 +10,8 @@ mod diagnostic;
 mod machine;
 mod mlir;
 mod signature;
+#[cfg(feature = "sim")]
+mod sim;
 mod target;
 
 #[cfg(feature = "cli")]

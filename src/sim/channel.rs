@@ -1,0 +1,103 @@
+//! Lines of JSON over a socket, with open files alongside.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The most that Linux passes with one message.
+const MAX_FILES: usize = 253;
+
+#[derive(Debug)]
+pub(super) struct Channel {
+    socket: UnixStream,
+    unread: Vec<u8>,
+    files: Vec<OwnedFd>,
+}
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self {
+            socket,
+            unread: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+
+    pub fn send(&self, message: &impl Serialize, files: &[BorrowedFd<'_>]) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        let files: Vec<RawFd> = files.iter().map(AsRawFd::as_raw_fd).collect();
+        let rights = [ControlMessage::ScmRights(&files)];
+        let mut attached = if files.is_empty() { &[][..] } else { &rights };
+        let mut rest = line.as_slice();
+        while !rest.is_empty() {
+            let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_NOSIGNAL);
+            match sendmsg::<()>(socket, &[IoSlice::new(rest)], attached, flags, None) {
+                Ok(sent) => (rest, attached) = (&rest[sent..], &[]),
+                Err(Errno::EINTR) => {}
+                Err(cause) => return Err(cause.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// The next message. Fails with `WouldBlock` if `patience` runs out or a signal arrives first.
+    pub fn receive<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> io::Result<T> {
+        let patience = patience.map(|time| time.max(Duration::from_millis(1)));
+        let mut searched = 0;
+        loop {
+            if let Some(at) = self.unread[searched..].iter().position(|&it| it == b'\n') {
+                let line = self.unread.drain(..=searched + at);
+                return Ok(serde_json::from_slice(line.as_slice())?);
+            }
+            searched = self.unread.len();
+            self.socket.set_read_timeout(patience)?;
+            self.read_more()?;
+        }
+    }
+
+    /// The files that came with the messages so far.
+    pub fn take_files(&mut self) -> Vec<OwnedFd> {
+        std::mem::take(&mut self.files)
+    }
+
+    pub fn close(&self) {
+        let _ = self.socket.shutdown(std::net::Shutdown::Both);
+    }
+
+    fn read_more(&mut self) -> io::Result<()> {
+        let mut chunk = [0; 16 << 10];
+        let mut parts = [IoSliceMut::new(&mut chunk)];
+        let mut space = nix::cmsg_space!([RawFd; MAX_FILES]);
+        let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_CMSG_CLOEXEC);
+        let message = match recvmsg::<()>(socket, &mut parts, Some(&mut space), flags) {
+            Err(Errno::EINTR) => return Err(io::ErrorKind::WouldBlock.into()),
+            other => other?,
+        };
+        for attachment in message.cmsgs()? {
+            if let ControlMessageOwned::ScmRights(files) = attachment {
+                // SAFETY: the kernel has just made these descriptors for this process.
+                let own = |file| unsafe { OwnedFd::from_raw_fd(file) };
+                self.files.extend(files.into_iter().map(own));
+            }
+        }
+        let bytes = message.bytes;
+        self.unread.extend_from_slice(&chunk[..bytes]);
+        match bytes {
+            0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

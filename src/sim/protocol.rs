@@ -1,0 +1,175 @@
+//! What a worker and its parent tell each other. Both are the same build, so nothing has a version.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+use crate::design::Selection;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Span};
+
+/// Asks a worker to say where it is, and to end.
+pub(super) const STOP: Signal = Signal::SIGUSR1;
+
+/// The first message. Its files are the [`Progress`], then each library's image.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Setup<'a> {
+    pub file: Cow<'a, str>,
+    pub text: Cow<'a, str>,
+    pub selection: Selection,
+    pub libraries: Vec<Library>,
+    pub schedule_seed: Option<u64>,
+    pub record: bool,
+    pub debugged: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Library {
+    pub symbols: BTreeMap<String, String>,
+    pub cores: Vec<usize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Order {
+    Run(Run),
+    Timeline,
+}
+
+/// Its files are one for each buffer, then the control code if there is any.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Run {
+    /// By parameter; `None` for a scalar.
+    pub buffers: Vec<Option<HostBuffer>>,
+    pub scalars: Vec<u64>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct HostBuffer {
+    pub memory: u64,
+    pub memory_bytes: usize,
+    pub range: Range<usize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply<'a> {
+    /// With the warnings.
+    Done(Vec<Diagnostic>),
+    Timeline(String),
+    Failed(Failure),
+    /// The worker is dying. Frames may follow.
+    Fault(Fault<'a>),
+    /// An offset into the running kernel's library. The innermost comes first.
+    Frame(usize),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Failure(ErrorKind, Vec<Diagnostic>);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error.kind(), error.diagnostics().to_vec())
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(Failure(kind, diagnostics): Failure) -> Self {
+        let mut diagnostics = diagnostics.into_iter();
+        let first = diagnostics.next();
+        let first = first.unwrap_or_else(|| Diagnostic::error("the simulator failed"));
+        Self::from_diagnostic(kind, first).and(diagnostics)
+    }
+}
+
+/// What a kernel did wrong.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Fault<'a> {
+    /// Caught before it happened. `bytes` is `None` if the processor caught it.
+    OutOfBounds {
+        write: bool,
+        address: usize,
+        bytes: Option<usize>,
+    },
+    Misaligned {
+        write: bool,
+        address: usize,
+        bytes: usize,
+        alignment: usize,
+    },
+    /// A canary was found changed, after the kernel returned or at the end of the run.
+    Overwritten {
+        address: usize,
+    },
+    Unsupported(Cow<'a, str>),
+    StackOverflow,
+    Signal(i32),
+    Exit,
+    /// The answer to [`STOP`].
+    Stopped,
+}
+
+/// Which kernel a worker is in. It lives in shared memory, so it outlasts any kind of death.
+#[derive(Debug)]
+#[repr(C)]
+pub(super) struct Progress {
+    /// Odd while a kernel runs.
+    steps: AtomicU64,
+    core: AtomicU32,
+    function: AtomicU32,
+    span: [AtomicU32; 2],
+}
+
+/// A call of a kernel, by indices into the design's outline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct CallSite {
+    pub core: usize,
+    pub function: usize,
+    pub span: Span,
+}
+
+impl Progress {
+    /// # Safety
+    /// `memory` must be aligned, mapped for `'a`, and only ever used as a `Progress`.
+    pub unsafe fn at<'a>(memory: std::ptr::NonNull<[u8]>) -> &'a Self {
+        assert!(memory.len() >= size_of::<Self>());
+        // SAFETY: any bits are a `Progress`, and the caller answers for the rest.
+        unsafe { memory.cast().as_ref() }
+    }
+
+    pub fn enter(&self, site: CallSite) {
+        self.core.store(site.core as u32, Relaxed);
+        self.function.store(site.function as u32, Relaxed);
+        self.span[0].store(site.span.start, Relaxed);
+        self.span[1].store(site.span.end, Relaxed);
+        self.step();
+    }
+
+    pub fn leave(&self) {
+        self.step();
+    }
+
+    /// There is one writer, so this needs no locked instruction.
+    fn step(&self) {
+        self.steps.store(self.steps.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// If a kernel is running, a number that stays the same until it returns or blocks.
+    pub fn stint(&self) -> Option<u64> {
+        Some(self.steps.load(Relaxed)).filter(|steps| steps % 2 == 1)
+    }
+
+    pub fn running(&self) -> Option<CallSite> {
+        self.stint().map(|_| CallSite {
+            core: self.core.load(Relaxed) as usize,
+            function: self.function.load(Relaxed) as usize,
+            span: Span {
+                start: self.span[0].load(Relaxed),
+                end: self.span[1].load(Relaxed),
+            },
+        })
+    }
+}

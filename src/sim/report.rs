@@ -1,0 +1,311 @@
+//! Explains why a worker died, in the terms of the user's design and kernels.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+
+use super::protocol::{CallSite, Fault};
+use super::simulation::Loaded;
+use super::{arena, lines, worker};
+use crate::design::{self, Model};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, counted};
+use crate::machine::{Layout, TileBuffer};
+
+/// How many of the kernel's own callers are shown.
+const MAX_CALLERS: usize = 3;
+const TRY_SANITIZE: &str = "`npu-build run --sanitize` checks every access as it happens";
+
+/// All that is known of a worker's end.
+#[derive(Debug, Default)]
+pub(super) struct Death<'a> {
+    pub fault: Option<Fault<'a>>,
+    pub frames: Vec<usize>,
+    pub site: Option<CallSite>,
+    pub status: Option<ExitStatus>,
+    /// Why the parent stopped it, if it did.
+    pub limit: Option<Limit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Limit {
+    Kernel(Duration),
+    Run(Duration),
+}
+
+/// What a kernel did, to follow its name.
+struct Deed {
+    kind: ErrorKind,
+    code: &'static str,
+    what: String,
+    /// For the kernel's line.
+    here: String,
+    /// The buffer concerned.
+    buffer: Option<(Place, String)>,
+    note: Option<String>,
+    help: Option<String>,
+}
+
+impl Deed {
+    fn new(code: &'static str, what: impl Into<String>) -> Self {
+        Self {
+            kind: ErrorKind::Run,
+            code,
+            what: what.into(),
+            here: "here".into(),
+            buffer: None,
+            note: None,
+            help: None,
+        }
+    }
+
+    fn crash(what: impl Into<String>) -> Self {
+        Self::new("kernel-crash", what)
+    }
+
+    fn note(mut self, note: impl Into<String>) -> Self {
+        self.note = Some(note.into());
+        self
+    }
+
+    fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+/// The design again, as the worker had it.
+struct Scene<'a> {
+    model: &'a Model,
+    layout: Layout,
+}
+
+impl Death<'_> {
+    pub fn explain(&self, loaded: &Loaded) -> Error {
+        self.blame_kernel(loaded)
+            .unwrap_or_else(|| self.blame_worker())
+    }
+
+    fn blame_kernel(&self, loaded: &Loaded) -> Option<Error> {
+        let overwritten = matches!(self.fault, Some(Fault::Overwritten { .. }));
+        if self.site.is_none() && !overwritten {
+            return None;
+        }
+        let reading = design::read(loaded.design.clone(), &loaded.selection).ok()?;
+        let model = reading.model.as_ref().ok()?;
+        let layout = Layout::lower(model).ok()?;
+        let deed = self.deed(&Scene { model, layout });
+
+        let mut report = match self.site {
+            None => Diagnostic::error(format!("a kernel {}", deed.what)),
+            Some(site) => {
+                // The kernel could have scribbled on these.
+                let function = reading.outline.functions.get(site.function)?;
+                reading.outline.cores.get(site.core)?;
+                loaded.design.text().get(site.span.range())?;
+
+                let core = model.core_name(site.core);
+                let headline = format!("kernel `{}` on {core} {}", function.symbol, deed.what);
+                self.point_into_kernel(Diagnostic::error(headline), &deed, site, loaded)
+                    .label(loaded.design.place(site.span), "in this call")
+            }
+        };
+        if let Some((place, message)) = deed.buffer {
+            report = report.label(place, message);
+        }
+        report.notes.extend(deed.note);
+        report.help.extend(deed.help);
+        if overwritten && self.frames.is_empty() {
+            report = report.help(TRY_SANITIZE);
+        }
+        Some(Error::from_diagnostic(deed.kind, report.coded(deed.code)))
+    }
+
+    fn point_into_kernel(
+        &self,
+        report: Diagnostic,
+        deed: &Deed,
+        site: CallSite,
+        loaded: &Loaded,
+    ) -> Diagnostic {
+        let mut libraries = loaded.image.libraries.iter();
+        let Some(library) = libraries.find(|it| it.cores.contains(&site.core)) else {
+            return report;
+        };
+        let remarks = std::iter::once(deed.here.as_str()).chain(["called from here"; MAX_CALLERS]);
+        let places = lines::resolve(&library.image, &self.frames).into_iter();
+        places.zip(remarks).fold(report, |report, (place, remark)| {
+            report.label(place, remark)
+        })
+    }
+
+    fn deed(&self, scene: &Scene<'_>) -> Deed {
+        match (&self.fault, self.limit) {
+            (Some(Fault::Stopped) | None, Some(limit)) => unfinished(limit),
+            (Some(fault), _) => scene.describe(fault),
+            (None, None) => match self.status.and_then(|status| status.signal()) {
+                Some(signal) => killed(signal),
+                None => exited(),
+            },
+        }
+    }
+
+    fn blame_worker(&self) -> Error {
+        if let Some(Limit::Run(limit) | Limit::Kernel(limit)) = self.limit {
+            let message = format!("the simulator did not finish within {limit:?}");
+            return Error::new(ErrorKind::Timeout, message);
+        }
+        let signal = match self.fault {
+            Some(Fault::Signal(signal)) => Some(signal),
+            Some(Fault::OutOfBounds { .. }) => Some(Signal::SIGSEGV as i32),
+            _ => self.status.and_then(|status| status.signal()),
+        };
+        let how = match signal.and_then(|signal| Signal::try_from(signal).ok()) {
+            Some(Signal::SIGINT) => return Error::new(ErrorKind::Interrupted, "interrupted"),
+            Some(signal) => format!("was ended by {signal}"),
+            None => "ended unexpectedly".into(),
+        };
+        let error = Error::new(
+            ErrorKind::Run,
+            format!("the simulator's worker process {how}, outside any call of a kernel"),
+        );
+        match self.fault {
+            Some(_) => error
+                .note("a constructor of a kernel's static, or an earlier stray write, can do this")
+                .help(TRY_SANITIZE),
+            None => error.note("the system may have run out of memory"),
+        }
+    }
+}
+
+fn unfinished(limit: Limit) -> Deed {
+    let what = match limit {
+        Limit::Kernel(limit) => format!("did not return within {limit:?}"),
+        Limit::Run(limit) => format!("did not return before the timeout of {limit:?}"),
+    };
+    let deed = Deed::new("kernel-timeout", what)
+        .note("nothing else moves while a kernel runs, so one that polls memory waits for ever")
+        .help("if it only needs longer, raise the timeout");
+    Deed {
+        kind: ErrorKind::Timeout,
+        here: "it was stopped here".into(),
+        ..deed
+    }
+}
+
+fn exited() -> Deed {
+    Deed::crash("called `exit`").help("a kernel must return to its core")
+}
+
+fn killed(signal: i32) -> Deed {
+    match Signal::try_from(signal) {
+        Ok(Signal::SIGABRT) => Deed::crash("called `abort`, or failed an assertion"),
+        Ok(Signal::SIGFPE) => {
+            Deed::crash("crashed on an integer division by zero, or its overflow")
+        }
+        Ok(Signal::SIGILL | Signal::SIGTRAP) => Deed::crash("crashed on a trap")
+            .note("compilers put one where the code is certain to have undefined behaviour"),
+        Ok(Signal::SIGSEGV | Signal::SIGBUS) => {
+            Deed::crash("crashed on a wild or misaligned pointer").help(TRY_SANITIZE)
+        }
+        Ok(other) => Deed::crash(format!("was ended by {other}")),
+        Err(_) => Deed::crash(format!("was ended by signal {signal}")),
+    }
+}
+
+impl Scene<'_> {
+    fn describe(&self, fault: &Fault<'_>) -> Deed {
+        match *fault {
+            Fault::OutOfBounds {
+                write,
+                address,
+                bytes,
+            } => self.out_of_bounds(write, address, bytes),
+            Fault::Overwritten { address } => self.out_of_bounds(true, address, None),
+            Fault::Misaligned {
+                write,
+                address,
+                bytes,
+                alignment,
+            } => self.misaligned(write, address, bytes, alignment),
+            Fault::Unsupported(ref what) => Deed {
+                kind: ErrorKind::Unsupported,
+                ..Deed::new(
+                    "unsupported-intrinsic",
+                    format!("uses something that the simulator lacks: {what}"),
+                )
+            },
+            Fault::StackOverflow => {
+                let size = worker::STACK_BYTES >> 20;
+                Deed::crash("overflowed its stack")
+                    .note(format!(
+                        "the simulator gives it {size} MiB; a core has far less"
+                    ))
+                    .help("look for endless recursion, or a huge local array")
+            }
+            Fault::Signal(signal) => killed(signal),
+            Fault::Exit => exited(),
+            Fault::Stopped => Deed::crash("was stopped by a signal"),
+        }
+    }
+
+    /// The buffer that `address` is near, and the offset from its start.
+    fn locate(&self, address: usize) -> Option<(&TileBuffer, i64)> {
+        let index = arena::slot_of(address)?;
+        let buffer = self.layout.buffers.get(index)?;
+        let start = arena::addresses(index, buffer.bytes).start;
+        Some((buffer, address as i64 - start as i64))
+    }
+
+    fn label(&self, buffer: &TileBuffer) -> Option<(Place, String)> {
+        let size = format!("the buffer has {}", counted(buffer.bytes, "byte"));
+        Some((self.model.source.place(buffer.span), size))
+    }
+
+    fn out_of_bounds(&self, write: bool, address: usize, bytes: Option<usize>) -> Deed {
+        let verb = if write { "writes" } else { "reads" };
+        let Some((buffer, offset)) = self.locate(address) else {
+            return match (address, bytes) {
+                (..arena::PAGE_BYTES, _) => {
+                    Deed::crash(format!("crashed: it {verb} through a null pointer"))
+                }
+                (_, None) => {
+                    Deed::crash(format!("crashed: it {verb} the bad address {address:#x}"))
+                        .help(TRY_SANITIZE)
+                }
+                (_, Some(_)) => Deed::new(
+                    "out-of-bounds",
+                    format!("{verb} out of bounds of a local or static variable"),
+                ),
+            };
+        };
+        let side = if offset < 0 {
+            "before the start"
+        } else {
+            "past the end"
+        };
+        let what = format!("{verb} out of bounds, {side} of {}", buffer.name);
+        let amount = bytes.map_or(String::new(), |it| format!(" {}", counted(it, "byte")));
+        Deed {
+            here: format!("{verb}{amount} at byte {offset}"),
+            buffer: self.label(buffer),
+            ..Deed::new("out-of-bounds", what)
+        }
+        .note("an NPU raises no fault for this: it uses whatever lies beside the buffer")
+    }
+
+    fn misaligned(&self, write: bool, address: usize, bytes: usize, alignment: usize) -> Deed {
+        let access = if write { "store to" } else { "load from" };
+        let located = self.locate(address);
+        let name = located.map_or("memory", |(buffer, _)| &buffer.name);
+        let offset = located.map_or(address as i64, |(_, offset)| offset);
+        let what = format!("makes a misaligned vector {access} {name}");
+        Deed {
+            here: format!("{bytes} bytes at byte {offset}, which is no multiple of {alignment}"),
+            ..Deed::new("misaligned-access", what)
+        }
+        .note("an NPU raises no fault for this: it drops the low bits of the address")
+        .help("align the pointer, or use `aie::load_unaligned_v` or `aie::store_unaligned_v`")
+    }
+}

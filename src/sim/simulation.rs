@@ -1,0 +1,295 @@
+//! The parent's side of a worker.
+
+use std::ffi::OsString;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Child;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nix::unistd::Pid;
+
+use super::channel::Channel;
+use super::protocol::{HostBuffer, Library, Order, Progress, Reply, Run, STOP, Setup};
+use super::report::{Death, Limit};
+use super::shared::{SharedMemory, anonymous_file};
+use super::{process, refused};
+use crate::artifact::SimulatorImage;
+use crate::design::Selection;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+
+/// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
+const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(300);
+const DEFAULT_KERNEL_LIMIT: Duration = Duration::from_secs(10);
+const LOAD_LIMIT: Duration = Duration::from_secs(30);
+/// How often the parent looks at a silent worker.
+const TICK: Duration = Duration::from_millis(100);
+/// How long a worker may take to notice its deadline, or to say its last words.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// How to simulate.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub schedule_seed: Option<u64>,
+    /// Keeps a timeline.
+    pub record: bool,
+    /// A command to start the worker under, if not empty. There are no time limits then.
+    pub debugger: Vec<OsString>,
+}
+
+/// A host buffer.
+#[derive(Clone, Debug)]
+pub(crate) struct Region<'a> {
+    pub memory: &'a SharedMemory,
+    pub range: Range<usize>,
+}
+
+/// One run of the sequence.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Invocation<'a> {
+    /// By parameter; `None` for a scalar.
+    pub buffers: &'a [Option<Region<'a>>],
+    pub scalars: &'a [u64],
+    pub control_code: Option<&'a [u8]>,
+    pub timeout: Option<Duration>,
+}
+
+/// A loaded design. Its state lasts from run to run, and is reset by a run that fails.
+#[derive(Debug)]
+pub(crate) struct Simulation {
+    loaded: Loaded,
+    worker: Option<Worker>,
+}
+
+#[derive(Debug)]
+pub(super) struct Loaded {
+    pub design: Arc<Source>,
+    pub selection: Selection,
+    pub image: SimulatorImage,
+    settings: Settings,
+}
+
+impl Simulation {
+    pub fn load(
+        design: Arc<Source>,
+        selection: Selection,
+        image: SimulatorImage,
+        settings: Settings,
+    ) -> Result<Self> {
+        let loaded = Loaded {
+            design,
+            selection,
+            image,
+            settings,
+        };
+        let worker = Some(Worker::start(&loaded)?);
+        Ok(Self { loaded, worker })
+    }
+
+    /// Runs the sequence, and returns the warnings. Whatever the outcome, nothing touches the
+    /// buffers afterwards.
+    pub fn run(&mut self, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
+        let worker = match self.worker.take().filter(|worker| !worker.spent) {
+            Some(worker) => worker,
+            None => Worker::start(&self.loaded)?,
+        };
+        let worker = self.worker.insert(worker);
+        let outcome = worker.run(&self.loaded, invocation);
+        worker.spent = outcome.is_err();
+        outcome
+    }
+
+    /// What has happened since loading, in the JSON that Perfetto opens. It survives a deadlock,
+    /// but not a kernel's fault.
+    pub fn timeline(&mut self) -> Option<String> {
+        let worker = self.worker.as_mut()?;
+        worker.channel.send(&Order::Timeline, &[]).ok()?;
+        match worker.listen(&self.loaded, DEFAULT_RUN_LIMIT, None) {
+            Ok(Reply::Timeline(timeline)) => Some(timeline),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Worker {
+    child: Child,
+    channel: Channel,
+    progress: SharedMemory,
+    debugged: bool,
+    /// Its machine has failed, and is kept only for its timeline.
+    spent: bool,
+}
+
+impl Worker {
+    fn start(loaded: &Loaded) -> Result<Self> {
+        let Loaded { settings, .. } = loaded;
+        let libraries = loaded.image.libraries.iter();
+        let images: Vec<_> = (libraries.clone())
+            .map(|library| anonymous_file("npu-kernels", &library.image))
+            .collect::<io::Result<_>>()
+            .map_err(|cause| refused("hold the kernels", cause))?;
+        let progress = SharedMemory::new(size_of::<Progress>())?;
+        let started = process::start(&settings.debugger)
+            .map_err(|cause| cannot_start(&settings.debugger, cause))?;
+        let mut worker = Self {
+            child: started.child,
+            channel: Channel::new(started.socket),
+            progress,
+            debugged: !settings.debugger.is_empty(),
+            spent: false,
+        };
+
+        let describe = |library: &crate::artifact::KernelLibrary| Library {
+            symbols: library.symbols.clone(),
+            cores: library.cores.clone(),
+        };
+        let setup = Setup {
+            file: loaded.design.name().into(),
+            text: loaded.design.text().into(),
+            selection: loaded.selection.clone(),
+            libraries: libraries.map(describe).collect(),
+            schedule_seed: settings.schedule_seed,
+            record: settings.record,
+            debugged: worker.debugged,
+        };
+        let mut files = vec![worker.progress.as_fd()];
+        files.extend(images.iter().map(AsFd::as_fd));
+        worker.tell(&setup, &files)?;
+        worker.listen(loaded, LOAD_LIMIT, None)?;
+        drop(started.preloaded);
+        Ok(worker)
+    }
+
+    fn run(&mut self, loaded: &Loaded, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
+        let (run_limit, kernel_limit) = match invocation.timeout {
+            Some(timeout) => (timeout, None),
+            None => (DEFAULT_RUN_LIMIT, Some(DEFAULT_KERNEL_LIMIT)),
+        };
+        let describe = |region: &Region<'_>| HostBuffer {
+            memory: region.memory.id(),
+            memory_bytes: region.memory.bytes().len(),
+            range: region.range.clone(),
+        };
+        let buffers = invocation.buffers.iter();
+        let order = Order::Run(Run {
+            buffers: (buffers.clone().map(|it| it.as_ref().map(describe))).collect(),
+            scalars: invocation.scalars.to_vec(),
+            timeout: (!self.debugged).then_some(run_limit),
+        });
+        let control_code = (invocation.control_code)
+            .map(|code| anonymous_file("npu-control-code", code))
+            .transpose()
+            .map_err(|cause| refused("hold the control code", cause))?;
+        let files = buffers.flatten().map(|region| region.memory.as_fd());
+        let files: Vec<_> = files.chain(control_code.iter().map(AsFd::as_fd)).collect();
+        self.tell(&order, &files)?;
+        match self.listen(loaded, run_limit, kernel_limit)? {
+            Reply::Done(warnings) => Ok(warnings),
+            _ => Err(self.bury(loaded, None, None)),
+        }
+    }
+
+    fn tell(&self, message: &impl serde::Serialize, files: &[BorrowedFd<'_>]) -> Result<()> {
+        match self.channel.send(message, files) {
+            // `listen` will find out why the worker has gone.
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            sent => sent.map_err(|cause| refused("reach its worker", cause)),
+        }
+    }
+
+    /// Waits for a reply. Time is counted in ticks, so that a suspended laptop breaks no limit.
+    fn listen(
+        &mut self,
+        loaded: &Loaded,
+        run_limit: Duration,
+        kernel_limit: Option<Duration>,
+    ) -> Result<Reply<'static>> {
+        let (mut waited, mut in_kernel, mut last_stint) = (Duration::ZERO, Duration::ZERO, None);
+        loop {
+            let since = Instant::now();
+            match self.channel.receive((!self.debugged).then_some(TICK)) {
+                Ok(Reply::Failed(failure)) => return Err(failure.into()),
+                Ok(first @ Reply::Fault(_)) => return Err(self.bury(loaded, Some(first), None)),
+                Ok(reply) => return Ok(reply),
+                Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => {
+                    return Err(self.bury(loaded, None, None));
+                }
+                Err(_) if self.debugged => continue,
+                Err(_) => {}
+            }
+            let tick = since.elapsed().min(2 * TICK);
+            let stint = self.progress().stint();
+            let stuck = stint.is_some() && stint == last_stint;
+            in_kernel = if stuck {
+                in_kernel + tick
+            } else {
+                Duration::ZERO
+            };
+            (waited, last_stint) = (waited + tick, stint);
+
+            // Outside a kernel the machine notices its own deadline, and has more to tell.
+            let grace = if stuck { Duration::ZERO } else { GRACE };
+            let limit = match kernel_limit {
+                Some(limit) if in_kernel >= limit => Limit::Kernel(limit),
+                _ if waited >= run_limit.saturating_add(grace) => Limit::Run(run_limit),
+                _ => continue,
+            };
+            let _ = nix::sys::signal::kill(Pid::from_raw(self.child.id() as i32), STOP);
+            return Err(self.bury(loaded, None, Some(limit)));
+        }
+    }
+
+    /// Hears a dying worker out, makes sure that it is dead, and explains.
+    fn bury(&mut self, loaded: &Loaded, first: Option<Reply<'_>>, limit: Option<Limit>) -> Error {
+        let mut death = Death {
+            limit,
+            ..Death::default()
+        };
+        let patience = (!self.debugged).then_some(GRACE);
+        let rest = std::iter::from_fn(|| self.channel.receive(patience).ok());
+        for reply in first.into_iter().chain(rest) {
+            match reply {
+                Reply::Fault(fault) => death.fault = Some(fault),
+                Reply::Frame(offset) => death.frames.push(offset),
+                _ => {}
+            }
+        }
+        death.site = self.progress().running();
+        death.status = self.end();
+        death.explain(loaded)
+    }
+
+    fn end(&mut self) -> Option<std::process::ExitStatus> {
+        // A debugger has the terminal, and ends when its user says so.
+        if self.debugged {
+            self.channel.close();
+        } else {
+            let _ = self.child.kill();
+        }
+        self.child.wait().ok()
+    }
+
+    fn progress(&self) -> &Progress {
+        // SAFETY: the memory was made for this, and lives as long as `self`.
+        unsafe { Progress::at(self.progress.bytes()) }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn cannot_start(debugger: &[OsString], cause: io::Error) -> Error {
+    match debugger.first() {
+        Some(program) => {
+            let message = format!("cannot start the debugger `{}`: {cause}", program.display());
+            Error::new(ErrorKind::Unavailable, message).help("install it, or put it on PATH")
+        }
+        None => refused("start its worker", cause)
+            .note("the worker is this program, started again through /proc/self/exe"),
+    }
+}

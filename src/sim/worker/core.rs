@@ -1,0 +1,208 @@
+//! A core's own copy of its kernels, and the coroutine that lets them block.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use corosensei::stack::{DefaultStack, Stack};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use super::abi::{Frame, Returned};
+use super::traps;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::machine::Request;
+use crate::sim::protocol::Fault;
+use crate::sim::refused;
+use crate::sim::shared::{anonymous_file, public_path};
+use crate::target::CASCADE_WORD_BYTES;
+
+/// Host code needs far more than the device's, above all when it is not optimised.
+pub(in crate::sim) const STACK_BYTES: usize = 8 << 20;
+
+type CascadeWord = [u8; CASCADE_WORD_BYTES];
+
+/// Why a kernel gave up the processor.
+pub(super) enum Pause {
+    Returned(Returned),
+    Wants(Request),
+}
+
+/// What a paused coroutine goes on with. It reads what these point to before it pauses again.
+#[derive(Clone, Copy)]
+enum Wake {
+    Call(usize, *const Frame),
+    Received(*const [u8]),
+}
+
+thread_local! {
+    /// The running kernel's way back to the machine.
+    static YIELDER: Cell<*const Yielder<Wake, Pause>> = const { Cell::new(ptr::null()) };
+}
+
+/// It is never unloaded: that would run the user's destructors, and unwind through their code.
+pub(super) struct Core {
+    library: ManuallyDrop<Library>,
+    /// The loader tells libraries apart by path, so this one's number must stay taken.
+    _file: File,
+    coroutine: ManuallyDrop<Coroutine<Wake, Pause, std::convert::Infallible>>,
+    stack_limit: usize,
+    entry: usize,
+}
+
+impl Core {
+    /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
+    pub fn load(image: &[u8]) -> Result<Self> {
+        let unloadable = |cause| refused("load the kernels", cause);
+        let file = anonymous_file("npu-kernels", image).map_err(unloadable)?;
+        let path = public_path(&file).map_err(unloadable)?;
+        // SAFETY: the user's code may do anything, which is why it has a process to itself.
+        let library = unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) };
+        let library = library.map_err(|cause| {
+            let detail = std::error::Error::source(&cause).map(ToString::to_string);
+            Error::new(ErrorKind::Run, "the simulator cannot load the kernels")
+                .note(detail.unwrap_or_else(|| cause.to_string()))
+                .note("it needs a dynamically linked program that may execute a memfd")
+        })?;
+        // SAFETY: npu_sim/host.h gives the symbol this type.
+        if let Ok(table) = unsafe { library.get::<*mut Services>("npu_sim") } {
+            // SAFETY: it is the library's own variable, and none of its code is running.
+            unsafe { table.write(SERVICES) };
+        }
+
+        let stack = DefaultStack::new(STACK_BYTES).map_err(unloadable)?;
+        let stack_limit = stack.limit().get();
+        Ok(Self {
+            library: ManuallyDrop::new(library),
+            _file: file,
+            coroutine: ManuallyDrop::new(Coroutine::with_stack(stack, serve_calls)),
+            stack_limit,
+            entry: 0,
+        })
+    }
+
+    pub fn entry(&self, symbol: &str) -> Option<usize> {
+        // SAFETY: only the address is taken.
+        let found = unsafe { self.library.get::<*const ()>(symbol) };
+        found.ok().map(|entry| *entry as usize)
+    }
+
+    /// Starts the function at `entry`, which came from [`Self::entry`]. No other may be blocked.
+    #[inline]
+    pub fn call(&mut self, entry: usize, frame: &Frame) -> Pause {
+        self.entry = entry;
+        self.wake(Wake::Call(entry, frame))
+    }
+
+    #[inline]
+    pub fn resume(&mut self, received: &[u8]) -> Pause {
+        self.wake(Wake::Received(received))
+    }
+
+    #[inline]
+    fn wake(&mut self, wake: Wake) -> Pause {
+        traps::attribute_to(self.entry, self.stack_limit);
+        let CoroutineResult::Yield(pause) = self.coroutine.resume(wake);
+        pause
+    }
+}
+
+fn serve_calls(yielder: &Yielder<Wake, Pause>, mut wake: Wake) -> std::convert::Infallible {
+    loop {
+        let Wake::Call(entry, frame) = wake else {
+            unreachable!("a core was resumed while no kernel was blocked");
+        };
+        YIELDER.set(yielder);
+        // SAFETY: `Core::call` still borrows the frame, and `entry` is a function of its library.
+        wake = yielder.suspend(Pause::Returned(unsafe { (*frame).call(entry) }));
+    }
+}
+
+/// Pauses the running kernel until the machine has done `request`, and returns what that fetched.
+fn block<const N: usize>(request: Request) -> [u8; N] {
+    let yielder = YIELDER.get();
+    // SAFETY: only a running kernel gets here, and its coroutine's yielder lives for ever.
+    let Wake::Received(received) = unsafe { &*yielder }.suspend(Pause::Wants(request)) else {
+        unreachable!("a core called a kernel while another was blocked");
+    };
+    YIELDER.set(yielder);
+    // SAFETY: `Core::resume` still borrows the bytes.
+    let received = unsafe { &*received };
+    received.first_chunk().copied().unwrap_or([0; N])
+}
+
+/// `struct npu_sim_host` of npu_sim/host.h.
+#[repr(C)]
+struct Services {
+    fault: extern "C" fn(u32, usize, usize, usize) -> !,
+    unsupported: unsafe extern "C" fn(*const c_char) -> !,
+    put_cascade: extern "C" fn(&CascadeWord),
+    get_cascade: unsafe extern "C" fn(*mut CascadeWord),
+    put_stream: extern "C" fn(u32, u32),
+    get_stream: extern "C" fn() -> u32,
+    acquire: extern "C" fn(u32, i32),
+    release: extern "C" fn(u32, i32),
+}
+
+const SERVICES: Services = Services {
+    fault,
+    unsupported,
+    put_cascade,
+    get_cascade,
+    put_stream,
+    get_stream,
+    acquire,
+    release,
+};
+
+extern "C" fn fault(kind: u32, address: usize, bytes: usize, alignment: usize) -> ! {
+    // `enum npu_sim_fault` is a load and a store out of bounds, then a misaligned load and store.
+    let write = kind % 2 == 1;
+    traps::die(match kind {
+        0 | 1 => Fault::OutOfBounds {
+            write,
+            address,
+            bytes: Some(bytes),
+        },
+        _ => Fault::Misaligned {
+            write,
+            address,
+            bytes,
+            alignment,
+        },
+    })
+}
+
+unsafe extern "C" fn unsupported(what: *const c_char) -> ! {
+    // SAFETY: the headers pass a string literal.
+    let what = unsafe { CStr::from_ptr(what) };
+    traps::die(Fault::Unsupported(what.to_string_lossy()))
+}
+
+extern "C" fn put_cascade(word: &CascadeWord) {
+    block::<0>(Request::PutCascade(*word));
+}
+
+unsafe extern "C" fn get_cascade(word: *mut CascadeWord) {
+    // SAFETY: the headers pass room for one word.
+    unsafe { word.write(block(Request::GetCascade)) };
+}
+
+extern "C" fn put_stream(word: u32, last: u32) {
+    let last = last != 0;
+    block::<0>(Request::PutStream { word, last });
+}
+
+extern "C" fn get_stream() -> u32 {
+    u32::from_le_bytes(block(Request::GetStream))
+}
+
+extern "C" fn acquire(lock: u32, value: i32) {
+    block::<0>(Request::Acquire { lock, value });
+}
+
+extern "C" fn release(lock: u32, value: i32) {
+    block::<0>(Request::Release { lock, value });
+}

@@ -1,0 +1,135 @@
+//! The worker process: it loads one design, and runs it when told to.
+
+mod abi;
+mod core;
+mod host;
+mod substrate;
+mod traps;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Instant;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::mman::MapFlags;
+use nix::sys::signal::SigSet;
+use nix::unistd::getppid;
+
+pub(super) use self::core::STACK_BYTES;
+use self::substrate::Silicon;
+use super::channel::Channel;
+use super::protocol::{Order, Progress, Reply, Run, Setup};
+use super::refused;
+use super::shared::Mapping;
+use crate::design;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::machine::{Launch, Layout, Machine, Options};
+
+/// Serves the parent at the other end of `socket`, then ends the process.
+pub(super) fn serve(socket: UnixStream) -> ! {
+    let mut channel = Channel::new(socket);
+    let work = std::panic::AssertUnwindSafe(|| load_and_run(&mut channel));
+    let outcome = std::panic::catch_unwind(work).unwrap_or_else(|_| {
+        let error = Error::new(ErrorKind::Run, "the simulator failed on a bug of its own");
+        Err(error.help("please report this, with the design and the message above"))
+    });
+    if let Err(error) = outcome {
+        let _ = channel.send(&Reply::Failed(error.into()), &[]);
+    }
+    traps::quit()
+}
+
+fn load_and_run(channel: &mut Channel) -> Result<()> {
+    let lost = |cause| refused("reach its parent", cause);
+    let socket = channel.as_fd().try_clone_to_owned().map_err(lost)?;
+    follow_parent(socket.try_clone().map_err(lost)?).map_err(lost)?;
+    let setup: Setup<'_> = receive(channel).map_err(lost)?;
+    traps::install(socket, setup.debugged).map_err(|cause| refused("catch signals", cause))?;
+
+    let mut files = channel.take_files();
+    let images: io::Result<Vec<_>> = files.drain(1..).map(contents).collect();
+    let progress = Mapping::new(files[0].as_fd(), size_of::<Progress>(), MapFlags::empty())?;
+    // SAFETY: the parent made the memory for this, and it is mapped until this function returns.
+    let progress = unsafe { Progress::at(progress.0) };
+
+    let source = Arc::new(Source::new(setup.file, setup.text));
+    let reading = design::read(source, &setup.selection)?;
+    let model = reading.model?;
+    let layout = Layout::lower(&model)?;
+    let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress)?;
+    for (library, image) in setup.libraries.iter().zip(images.map_err(lost)?) {
+        silicon.load(library, &image)?;
+    }
+    let options = Options {
+        schedule_seed: setup.schedule_seed,
+        record: setup.record,
+    };
+    let mut machine = Machine::new(&model, &layout, options);
+
+    let mut reply = Reply::Done(Vec::new());
+    loop {
+        channel.send(&reply, &[]).map_err(lost)?;
+        reply = match receive(channel).map_err(lost)? {
+            Order::Timeline => Reply::Timeline(machine.timeline()),
+            Order::Run(run) => launch(&mut machine, &mut silicon, &run, channel.take_files())
+                .map_or_else(|error| Reply::Failed(error.into()), Reply::Done),
+        };
+    }
+}
+
+fn launch(
+    machine: &mut Machine<'_>,
+    silicon: &mut Silicon<'_>,
+    run: &Run,
+    files: Vec<OwnedFd>,
+) -> Result<Vec<Diagnostic>> {
+    let mut files = files.into_iter();
+    silicon.host.bind(&run.buffers, &mut files)?;
+    let control_code = files.next().map(contents).transpose();
+    let control_code = control_code.map_err(|cause| refused("read the control code", cause))?;
+    let launch = Launch {
+        scalars: &run.scalars,
+        control_code: control_code.as_deref(),
+        deadline: run.timeout.and_then(|it| Instant::now().checked_add(it)),
+    };
+    let outcome = machine.launch(silicon, launch);
+    silicon.check_all_canaries();
+    outcome
+}
+
+fn receive<T: serde::de::DeserializeOwned>(channel: &mut Channel) -> io::Result<T> {
+    loop {
+        match channel.receive(None) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+fn contents(file: OwnedFd) -> io::Result<Vec<u8>> {
+    let file = File::from(file);
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(bytes)
+}
+
+/// Ends this process once the parent has gone, even if a kernel is spinning.
+///
+/// `PR_SET_PDEATHSIG` would not do: it fires when the *thread* that started the worker ends.
+fn follow_parent(socket: OwnedFd) -> io::Result<()> {
+    const POLL_MILLISECONDS: u16 = 1000;
+    let parent = getppid();
+    let watch = move || {
+        let _ = SigSet::all().thread_block();
+        // With no event asked for, only a hang-up is reported. A fork of the parent can delay that.
+        let mut hang_up = [PollFd::new(socket.as_fd(), PollFlags::empty())];
+        while getppid() == parent && !matches!(poll(&mut hang_up, POLL_MILLISECONDS), Ok(1..)) {}
+        traps::quit()
+    };
+    let thread = std::thread::Builder::new().name("follow-parent".into());
+    thread.spawn(watch).map(drop)
+}

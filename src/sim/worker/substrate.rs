@@ -1,0 +1,186 @@
+//! Real memory and real kernels, for the machine to run on.
+
+use super::abi::{Convention, Frame};
+use super::core::{Core, Pause};
+use super::host::HostMemory;
+use super::traps;
+use crate::design::{Model, Outline};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::machine::{Call, KernelStep, Layout, Memory, Substrate, Value};
+use crate::sim::arena::Arena;
+use crate::sim::protocol::{CallSite, Fault, Library, Progress};
+
+pub(super) struct Silicon<'a> {
+    model: &'a Model,
+    outline: &'a Outline,
+    progress: &'a Progress,
+    arena: Arena,
+    pub host: HostMemory,
+    /// By the outline's cores; `None` for one that calls no kernel.
+    cores: Vec<Option<LoadedCore>>,
+}
+
+struct LoadedCore {
+    core: Core,
+    /// By the outline's functions.
+    kernels: Vec<Option<Kernel>>,
+    /// The call in progress, or the last one.
+    site: CallSite,
+    frame: Frame,
+    /// The tile buffers that it was given.
+    buffers: Vec<u32>,
+}
+
+struct Kernel {
+    entry: usize,
+    convention: Convention,
+}
+
+impl<'a> Silicon<'a> {
+    pub fn new(
+        model: &'a Model,
+        outline: &'a Outline,
+        layout: &Layout,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        Ok(Self {
+            model,
+            outline,
+            progress,
+            arena: Arena::map(&layout.buffers)?,
+            host: HostMemory::default(),
+            cores: outline.cores.iter().map(|_| None).collect(),
+        })
+    }
+
+    /// Gives each of the library's cores a copy of it.
+    pub fn load(&mut self, library: &Library, image: &[u8]) -> Result<()> {
+        for &index in &library.cores {
+            let core = Core::load(image)?;
+            let mut kernels: Vec<_> = self.outline.functions.iter().map(|_| None).collect();
+            for &function in &self.outline.cores[index].calls {
+                kernels[function] = Some(self.find(function, &core, library)?);
+            }
+            self.cores[index] = Some(LoadedCore {
+                core,
+                kernels,
+                site: CallSite::default(),
+                frame: Frame::EMPTY,
+                buffers: Vec::new(),
+            });
+        }
+        traps::catch_exit();
+        Ok(())
+    }
+
+    fn find(&self, function: usize, core: &Core, library: &Library) -> Result<Kernel> {
+        let function = &self.outline.functions[function];
+        let symbol = &function.symbol;
+        let refuse = |kind, why: &str| {
+            let message = format!("the simulator cannot call `{symbol}`, which {why}");
+            Error::new(kind, message).label(self.model.source.place(function.span), "")
+        };
+        let entry = core.entry(library.symbols.get(symbol).unwrap_or(symbol));
+        Ok(Kernel {
+            entry: entry.ok_or_else(|| refuse(ErrorKind::Build, "no kernel defines"))?,
+            convention: Convention::of(function)
+                .map_err(|why| refuse(ErrorKind::Unsupported, &why))?,
+        })
+    }
+
+    /// Catches the stray writes that were too far from any argument for the check after each call.
+    pub fn check_all_canaries(&self) {
+        if let Some(address) = self.arena.overwritten_anywhere() {
+            traps::report(Fault::Overwritten { address });
+            traps::quit();
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, core: usize, pause: Pause) -> KernelStep {
+        let loaded = self.cores[core].as_mut().expect("a kernel has just run");
+        let kernel = loaded.kernels[loaded.site.function].as_ref();
+        let kernel = kernel.expect("a kernel has just run");
+        let mut buffers = loaded.buffers.iter();
+        if let Some(address) = buffers.find_map(|&it| self.arena.overwritten_beside(it)) {
+            // To learn which line did it, make the call again with an eye on that byte.
+            traps::report(Fault::Overwritten { address });
+            if matches!(pause, Pause::Returned(_)) && traps::watch(address).is_ok() {
+                loaded.core.call(kernel.entry, &loaded.frame);
+            }
+            traps::quit();
+        }
+        self.progress.leave();
+
+        let bits = match pause {
+            Pause::Wants(request) => return KernelStep::Wants(request),
+            Pause::Returned(registers) => kernel.convention.result(registers),
+        };
+        KernelStep::Returned(if kernel.convention.returns_pointer() {
+            let address = |(buffer, offset)| Value::Address(Memory::Tile(buffer), offset);
+            let within = self.arena.locate(bits as usize);
+            within.map_or(Value::Unknown, address)
+        } else {
+            Value::Bits(bits)
+        })
+    }
+
+    #[cold]
+    fn cannot_call(&self, call: Call<'_>, why: &str) -> Box<Diagnostic> {
+        let symbol = &self.outline.functions[call.function].symbol;
+        let report = Diagnostic::error(format!("the simulator cannot call `{symbol}`: {why}"));
+        Box::new(report.label(self.model.source.place(call.span), ""))
+    }
+}
+
+impl Substrate for Silicon<'_> {
+    const HAS_DATA: bool = true;
+
+    #[inline]
+    fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
+        match memory {
+            Memory::Tile(index) => Some(self.arena.bytes(index)),
+            Memory::Host(parameter) => self.host.bytes(parameter),
+        }
+    }
+
+    fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>> {
+        let is_usable =
+            |it: &Value| matches!(it, Value::Bits(_) | Value::Address(Memory::Tile(_), _));
+        if !call.arguments.iter().all(is_usable) {
+            return Err(self.cannot_call(call, "an argument's value is not known"));
+        }
+        let Some(loaded) = &mut self.cores[call.core] else {
+            return Err(self.cannot_call(call, "no kernel was built for this core"));
+        };
+        let Some(kernel) = &loaded.kernels[call.function] else {
+            return Err(self.cannot_call(call, "it was not built for this core"));
+        };
+
+        loaded.buffers.clear();
+        let arguments = call.arguments.iter().map(|argument| match *argument {
+            Value::Address(Memory::Tile(buffer), offset) => {
+                loaded.buffers.push(buffer);
+                (self.arena.address(buffer) + offset as usize) as u64
+            }
+            Value::Bits(bits) => bits,
+            _ => unreachable!("refused above"),
+        });
+        kernel.convention.fill(&mut loaded.frame, arguments);
+        loaded.site = CallSite {
+            core: call.core,
+            function: call.function,
+            span: call.span,
+        };
+        self.progress.enter(loaded.site);
+        let pause = loaded.core.call(kernel.entry, &loaded.frame);
+        Ok(self.settle(call.core, pause))
+    }
+
+    fn resume(&mut self, core: usize, received: &[u8]) -> Result<KernelStep, Box<Diagnostic>> {
+        let loaded = self.cores[core].as_mut().expect("its kernel is blocked");
+        self.progress.enter(loaded.site);
+        let pause = loaded.core.resume(received);
+        Ok(self.settle(core, pause))
+    }
+}
