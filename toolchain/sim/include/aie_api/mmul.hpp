@@ -14,7 +14,7 @@ public:
   static constexpr unsigned size_A = M * K, size_B = K * N, size_C = M * N;
   static constexpr unsigned size() { return size_C; }
 
-  using value_type = model::tag_or_default_t<Tag, TypeA, TypeB>;
+  using value_type = model::tag_of_width_t<Tag, TypeA, TypeB>;
   using accum_type = accum<value_type, size_C>;
 
   mmul() = default;

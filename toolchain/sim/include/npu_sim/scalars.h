@@ -164,4 +164,10 @@ using default_tag_t =
 template <class Tag, class A, class B>
 using tag_or_default_t = pick<std::is_same_v<Tag, accauto>, default_tag_t<A, B>, Tag>;
 
+// Where `Tag` gives only a width and the factors give the class: integers may ask for `accfloat`.
+template <class Tag, class A, class B>
+using tag_of_width_t =
+    pick<std::is_same_v<Tag, accauto> || !Integer<A> || !Integer<B>, default_tag_t<A, B>,
+         pick<(bits_of<Tag> > 32), acc64, acc32>>;
+
 } // namespace npu_model
