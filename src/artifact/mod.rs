@@ -5,16 +5,17 @@ mod record;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Source};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 use crate::signature::Parameter;
 use crate::target::{Device, Target};
 
-pub(crate) use record::{is_record, sha256};
+pub(crate) use record::{is_file_name, is_record, sha256};
 
 /// A built design, ready for a session to load.
 ///
@@ -112,6 +113,21 @@ impl Extra {
             Self::Pdi => "pdi",
             Self::Elf => "insts.elf",
             Self::FullElf => "elf",
+        }
+    }
+}
+
+/// Takes `pdi`, `elf` and `full-elf`.
+impl FromStr for Extra {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "pdi" => Ok(Self::Pdi),
+            "elf" => Ok(Self::Elf),
+            "full-elf" => Ok(Self::FullElf),
+            _ => Err(Error::new(ErrorKind::Usage, format!("unknown output `{name}`"))
+                .help("use pdi, elf or full-elf")),
         }
     }
 }

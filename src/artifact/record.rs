@@ -215,7 +215,7 @@ pub(crate) fn sha256(bytes: &[u8]) -> String {
 }
 
 /// Whether `name`, joined to a folder, stays in it.
-pub(super) fn is_file_name(name: &str) -> bool {
+pub(crate) fn is_file_name(name: &str) -> bool {
     Path::new(name).file_name() == Some(name.as_ref()) && !name.contains('\0')
 }
 

@@ -30,8 +30,6 @@ pub struct Design {
     pub(crate) kernels: Vec<Kernel>,
     /// For every kernel, beneath its own.
     pub(crate) shared: CompileOptions,
-    /// For every kernel, above its own: what the command line says about a design of npu.toml.
-    pub(crate) overrides: CompileOptions,
     pub(crate) selection: Selection,
     pub(crate) parameter_names: Vec<String>,
     pub(crate) script_arguments: Vec<OsString>,
@@ -62,8 +60,7 @@ impl Design {
             let message = format!("`{}` is a folder, not a design", path.display());
             return Err(Error::new(ErrorKind::Usage, message).help("name its .mlir or .py file"));
         }
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(Self::new(name.into_owned(), Origin::File(path.to_owned())))
+        Ok(Self::from_file(path.to_owned()))
     }
 
     /// A design from text that the program has generated or embedded.
@@ -72,13 +69,18 @@ impl Design {
         Ok(Self::new(name.to_owned(), Origin::Text(Arc::new(source))))
     }
 
-    pub(crate) fn new(name: String, origin: Origin) -> Self {
+    /// As [`Self::open`], but a missing file is noticed only by a build.
+    pub(crate) fn from_file(path: PathBuf) -> Self {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::new(name.into_owned(), Origin::File(path))
+    }
+
+    fn new(name: String, origin: Origin) -> Self {
         Self {
             name,
             origin,
             kernels: Vec::new(),
             shared: CompileOptions::default(),
-            overrides: CompileOptions::default(),
             selection: Selection::default(),
             parameter_names: Vec::new(),
             script_arguments: Vec::new(),
@@ -185,7 +187,7 @@ impl Design {
     /// `kernel` with all the options that it is compiled with.
     pub(crate) fn effective(&self, kernel: &Kernel) -> Kernel {
         Kernel {
-            options: self.overrides.over(&kernel.options.over(&self.shared)),
+            options: kernel.options.over(&self.shared),
             ..kernel.clone()
         }
     }

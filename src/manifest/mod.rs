@@ -1,0 +1,70 @@
+//! npu.toml: a project's designs, with their kernels and options.
+
+mod schema;
+mod value;
+
+use std::path::{Path, PathBuf};
+
+use crate::build::Design;
+use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
+use crate::target::Device;
+
+pub(crate) const FILE_NAME: &str = "npu.toml";
+
+#[derive(Debug)]
+pub(crate) struct Manifest {
+    pub path: PathBuf,
+    /// In the file's order. There is at least one.
+    pub entries: Vec<Entry>,
+}
+
+/// A design, and the devices to build it for.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub design: Design,
+    /// Empty for the design's own.
+    pub devices: Vec<Device>,
+}
+
+impl Manifest {
+    /// Reads the file at `path`. The files that it names are not looked at until they are built.
+    pub fn open(path: &Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Ok(Self {
+            entries: schema::read(&Source::read(path)?, folder)?,
+            path: path.to_owned(),
+        })
+    }
+
+    /// The npu.toml in the working directory or the nearest folder above it, by a relative path.
+    pub fn locate() -> Option<PathBuf> {
+        let here = std::env::current_dir().ok()?;
+        let levels = here.ancestors().position(|it| it.join(FILE_NAME).is_file())?;
+        let up: PathBuf = std::iter::repeat_n("..", levels).collect();
+        Some(up.join(FILE_NAME))
+    }
+
+    pub fn entry(&self, name: &str) -> Result<&Entry> {
+        let found = self.entries.iter().find(|entry| entry.design.name == name);
+        found.ok_or_else(|| {
+            let names = self.entries.iter().map(|entry| &*entry.design.name);
+            let help = match nearest(name, names.clone()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("it has {}", names.collect::<Vec<_>>().join(", ")),
+            };
+            let message = format!("`{}` has no design `{name}`", self.path.display());
+            Error::new(ErrorKind::Usage, message).help(help)
+        })
+    }
+}
+
+impl Entry {
+    /// The design, once for each device.
+    pub fn designs(&self) -> Vec<Design> {
+        if self.devices.is_empty() {
+            return vec![self.design.clone()];
+        }
+        let for_device = |&device| self.design.clone().device(device);
+        self.devices.iter().map(for_device).collect()
+    }
+}

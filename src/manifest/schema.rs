@@ -1,0 +1,169 @@
+//! What each key of npu.toml means.
+
+use std::path::{Path, PathBuf};
+
+use toml::de::DeValue;
+
+use super::Entry;
+use super::value::{self, Table, Value};
+use crate::artifact::{Extra, is_file_name};
+use crate::build::{CompileOptions, Design, Kernel};
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::target::Device;
+
+const VERSION: u64 = 1;
+
+const TOP_KEYS: &[&str] = &["version", "designs"];
+const DESIGN_KEYS: &[&str] = &[
+    "file",
+    "kernels",
+    "args",
+    "script-args",
+    "device-symbol",
+    "sequence",
+];
+/// For all designs at the top, or for one in its table.
+const SHARED_KEYS: &[&str] = &[
+    "devices",
+    "defines",
+    "include",
+    "kernel-flags",
+    "aiecc-flags",
+    "emit",
+    "check",
+    "allow",
+];
+const KERNEL_KEYS: &[&str] = &[
+    "file", "object", "defines", "include", "flags", "prefix", "rename",
+];
+
+/// Reads the designs of an npu.toml, whose paths are relative to `folder`.
+pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
+    let document = value::parse(source)?;
+    let root = Value::root(source, &document);
+    // A newer file may have keys that are unknown here, so its version is read before them.
+    let mut versions = root.entries()?.into_iter().filter(|it| it.key == "version");
+    versions.try_for_each(accept_version)?;
+
+    let top = root.table(&[TOP_KEYS, SHARED_KEYS])?;
+    let designs = top.get("designs").map(Value::entries).transpose()?;
+    let Some(designs) = designs.filter(|designs| !designs.is_empty()) else {
+        let message = format!("`{}` declares no design", source.name());
+        return Err(Error::new(ErrorKind::Invalid, message)
+            .help("add a table `[designs.NAME]` with `file = \"design.mlir\"`"));
+    };
+    let reader = Reader { top, folder };
+    designs.into_iter().map(|it| reader.entry(it)).collect()
+}
+
+fn accept_version(value: Value<'_>) -> Result<()> {
+    match value.word().map(|word| word.parse::<u64>()) {
+        Ok(Ok(1..=VERSION)) => Ok(()),
+        Ok(Ok(version @ 2..)) => Err(value
+            .error("this file needs a newer npu-build")
+            .note(format!("its version is {version}; this one reads up to {VERSION}"))),
+        _ => Err(value.mismatch(&format!("the version of the file's format, {VERSION}"))),
+    }
+}
+
+struct Reader<'a> {
+    top: Table<'a>,
+    folder: &'a Path,
+}
+
+impl Reader<'_> {
+    fn entry(&self, value: Value<'_>) -> Result<Entry> {
+        if !is_file_name(value.key) {
+            return Err(value.error(format!("{:?} cannot name a design's folder", value.key)));
+        }
+        let table = value.table(&[DESIGN_KEYS, SHARED_KEYS])?;
+        let mut design = Design::from_file(self.file(value, table)?)
+            .named(value.key)
+            .script_args(table.list("script-args", Value::word)?)
+            .parameter_names(table.list("args", Value::string)?);
+        design.kernels = table.list("kernels", |kernel| self.kernel(kernel))?;
+        design.selection.device_symbol = table.string("device-symbol")?;
+        design.selection.sequence = table.string("sequence")?;
+
+        let mut devices = Vec::new();
+        for level in [self.top, table] {
+            design.shared = self.options(level, "kernel-flags")?.over(&design.shared);
+            design = design.aiecc_flags(level.list("aiecc-flags", Value::word)?);
+            design.extras.extend(level.list("emit", extra)?);
+            design.allowed.extend(level.list("allow", Value::string)?);
+            if let Some(check) = level.get("check") {
+                design.check = check.boolean()?;
+            }
+            if level.get("devices").is_some() {
+                devices = level.list("devices", device)?;
+            }
+        }
+        Ok(Entry { design, devices })
+    }
+
+    fn kernel(&self, value: Value<'_>) -> Result<Kernel> {
+        if !value.kind().is_table() {
+            return self.path(value).map(Kernel::new);
+        }
+        let table = value.table(&[KERNEL_KEYS])?;
+        let mut kernel = Kernel::new(self.file(value, table)?);
+        kernel.options = self.options(table, "flags")?;
+        kernel.object = table.string("object")?;
+        kernel.prefix = table.string("prefix")?;
+        let renames = table.get("rename").map(Value::entries).transpose()?;
+        for new in renames.into_iter().flatten() {
+            kernel = kernel.rename(new.key, new.string()?);
+        }
+        Ok(kernel)
+    }
+
+    fn options(&self, table: Table<'_>, flags_key: &str) -> Result<CompileOptions> {
+        let mut options = CompileOptions {
+            includes: table.list("include", |folder| self.path(folder))?,
+            ..CompileOptions::default()
+        };
+        options.extend(table.list(flags_key, Value::word)?, self.folder);
+        let Some(defines) = table.get("defines") else {
+            return Ok(options);
+        };
+        let is_table = defines.kind().is_table();
+        let items = match is_table {
+            true => defines.entries()?,
+            false => defines.items(),
+        };
+        for item in items {
+            let words = match item.kind() {
+                _ if !is_table => ["-D".to_owned(), item.string()?],
+                DeValue::Boolean(true) => ["-D".to_owned(), item.key.to_owned()],
+                DeValue::Boolean(false) => ["-U".to_owned(), item.key.to_owned()],
+                _ => ["-D".to_owned(), format!("{}={}", item.key, item.word()?)],
+            };
+            options.extend(words, self.folder);
+            options.validate().map_err(|error| item.blame(&error))?;
+        }
+        Ok(options)
+    }
+
+    fn file(&self, owner: Value<'_>, table: Table<'_>) -> Result<PathBuf> {
+        let missing = || {
+            let error = owner.error(format!("`{}` lacks the key `file`", owner.key));
+            error.help("give the file's path from this folder, as `file = \"...\"`")
+        };
+        self.path(table.get("file").ok_or_else(missing)?)
+    }
+
+    fn path(&self, value: Value<'_>) -> Result<PathBuf> {
+        match value.string()? {
+            path if path.is_empty() => Err(value.error("a path cannot be empty")),
+            path => Ok(self.folder.join(path)),
+        }
+    }
+}
+
+fn device(value: Value<'_>) -> Result<Device> {
+    value.string()?.parse().map_err(|error| value.blame(&error))
+}
+
+fn extra(value: Value<'_>) -> Result<Extra> {
+    value.string()?.parse().map_err(|error| value.blame(&error))
+}
