@@ -8,6 +8,7 @@ mod build;
 mod design;
 mod diagnostic;
 mod machine;
+mod manifest;
 mod mlir;
 mod signature;
 #[cfg(feature = "sim")]

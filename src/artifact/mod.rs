@@ -126,8 +126,10 @@ impl FromStr for Extra {
             "pdi" => Ok(Self::Pdi),
             "elf" => Ok(Self::Elf),
             "full-elf" => Ok(Self::FullElf),
-            _ => Err(Error::new(ErrorKind::Usage, format!("unknown output `{name}`"))
-                .help("use pdi, elf or full-elf")),
+            _ => Err(
+                Error::new(ErrorKind::Usage, format!("unknown output `{name}`"))
+                    .help("use pdi, elf or full-elf"),
+            ),
         }
     }
 }

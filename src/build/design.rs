@@ -193,6 +193,12 @@ impl Design {
     }
 }
 
+/// Whether the name says that the file is a Python script.
+pub(crate) fn is_script(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("py"))
+}
+
 impl<P: AsRef<Path>> From<P> for Kernel {
     fn from(path: P) -> Self {
         Self::new(path.as_ref())

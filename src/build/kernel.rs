@@ -85,6 +85,25 @@ impl Kernel {
     }
 }
 
+/// What a kernel's source is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    C,
+    Cxx,
+}
+
+impl Language {
+    /// By the file's extension, as compilers go.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()? {
+            "c" => Some(Self::C),
+            other => ["c", "cc", "cpp", "cxx", "c++"]
+                .contains(&&*other.to_lowercase())
+                .then_some(Self::Cxx),
+        }
+    }
+}
+
 /// What a compiler is told beyond the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileOptions {
@@ -121,20 +140,20 @@ impl CompileOptions {
 
     /// These options on top of `shared`: their macros win, and their folders are searched first.
     pub fn over(&self, shared: &Self) -> Self {
-        let is_replaced = |define: &&String| {
-            let name = macro_name(define);
-            self.defines.iter().any(|own| macro_name(own) == name)
-                || self
-                    .flags
-                    .iter()
-                    .any(|f| f.strip_prefix("-U") == Some(name))
-        };
-        let kept = shared.defines.iter().filter(|define| !is_replaced(define));
+        let kept = shared.defines.iter().filter(|it| !self.replaces(it));
         Self {
             defines: kept.chain(&self.defines).cloned().collect(),
             includes: [&self.includes[..], &shared.includes].concat(),
             flags: [&shared.flags[..], &self.flags].concat(),
         }
+    }
+
+    /// Whether these options define or undefine the same macro as `define`.
+    pub fn replaces(&self, define: &str) -> bool {
+        let name = macro_name(define);
+        let undefined = self.flags.iter().filter_map(|flag| flag.strip_prefix("-U"));
+        let defined = self.defines.iter().map(|own| macro_name(own));
+        defined.chain(undefined).any(|own| own == name)
     }
 
     /// Refuses a definition that a compiler would take for something else.
@@ -145,14 +164,11 @@ impl CompileOptions {
                 || !name.chars().all(|c| c.is_alphanumeric() || c == '_')
                 || define.contains(['\n', '\r', '\0'])
         };
-        match self.defines.iter().find(is_malformed) {
-            None => Ok(()),
-            Some(define) => {
-                let message = format!("`{}` does not define a macro", define.escape_debug());
-                Err(Error::new(ErrorKind::Usage, message))
-            }
-            .map_err(|error| error.help("write NAME or NAME=VALUE, on one line")),
-        }
+        let Some(define) = self.defines.iter().find(is_malformed) else {
+            return Ok(());
+        };
+        let message = format!("`{}` does not define a macro", define.escape_debug());
+        Err(Error::new(ErrorKind::Usage, message).help("write NAME or NAME=VALUE, on one line"))
     }
 }
 

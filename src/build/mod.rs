@@ -11,5 +11,7 @@ pub use design::Design;
 pub use kernel::Kernel;
 pub use toolchain::Toolchain;
 
+pub(crate) use design::is_script;
 pub(crate) use event::{Event, Step};
-pub(crate) use kernel::CompileOptions;
+pub(crate) use kernel::{CompileOptions, Language};
+pub(crate) use toolchain::Built;

@@ -1,5 +1,6 @@
 //! How builds are carried out: with which tools, which cache and how many jobs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Design;
@@ -27,6 +28,13 @@ pub struct Toolchain {
     pub(super) observer: Observer,
 }
 
+#[derive(Debug)]
+pub(crate) struct Built {
+    pub artifact: Artifact,
+    /// Whether no compiler had to run.
+    pub cached: bool,
+}
+
 impl Toolchain {
     /// The tools and the cache that the environment names, or else those in the usual places.
     pub fn from_env() -> Self {
@@ -44,7 +52,54 @@ impl Toolchain {
 
     /// Builds `design` for `target`, or takes the result from the cache.
     pub fn build(&self, design: &Design, target: Target) -> Result<Artifact> {
+        Ok(self.produce(design, target)?.artifact)
+    }
+
+    /// Uses the mlir-aie in this folder.
+    pub fn mlir_aie(self, _folder: impl Into<PathBuf>) -> Self {
+        self
+    }
+
+    /// Uses this aiecc.
+    pub fn aiecc(self, _program: impl Into<PathBuf>) -> Self {
+        self
+    }
+
+    /// Uses the Peano in this folder.
+    pub fn peano(self, _folder: impl Into<PathBuf>) -> Self {
+        self
+    }
+
+    /// Puts these words before the command line of every AMD tool.
+    pub fn launcher(self, _words: impl IntoIterator<Item: Into<String>>) -> Self {
+        self
+    }
+
+    /// Runs every AMD tool in this image, with Podman or Docker.
+    pub fn container(self, _image: impl Into<String>) -> Self {
+        self
+    }
+
+    /// Neither reads nor writes the cache.
+    pub fn no_cache(self) -> Self {
+        self
+    }
+
+    pub(crate) fn explain(self, _explain: bool) -> Self {
+        self
+    }
+
+    pub(crate) fn produce(&self, design: &Design, target: Target) -> Result<Built> {
         todo!("{design:?} {target:?}")
+    }
+
+    /// Applies `work` to several designs at once.
+    pub(crate) fn each<R: Send>(
+        &self,
+        designs: &[Design],
+        work: impl Fn(&Design) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.jobs.map(designs, work)
     }
 
     /// Takes its slots from Cargo's or make's jobserver, up to `limit` (0: one for each CPU).

@@ -1,17 +1,30 @@
 //! The command line: one file a subcommand, parsing and printing only. Not part of the library's API.
 
+mod build;
 mod options;
 mod output;
+mod progress;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
+use std::{env, io};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 use output::Output;
+
+/// The flags that may come before a subcommand's name.
+const LEADING_FLAGS: [&str; 5] = ["--json", "-v", "--verbose", "-q", "--quiet"];
+/// The words that are about the program as a whole.
+const PROGRAM_WORDS: [&str; 5] = ["help", "-h", "--help", "-V", "--version"];
 
 #[derive(Debug, Parser)]
 #[command(name = "npu-build", version, about)]
+#[command(override_usage = "npu-build [DESIGN] [KERNEL]... [OPTIONS]\n       npu-build <COMMAND>")]
+#[command(after_help = "With no command, it builds: see `npu-build build --help`.")]
 struct Cli {
     /// Print one JSON document on stdout
     #[arg(long, global = true)]
@@ -22,25 +35,83 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    /// Build a design into an xclbin and its instructions
+    Build(build::Build),
+}
 
 impl Command {
-    fn run(self, _output: &Output) -> Result<ExitCode> {
-        match self {}
+    fn run(self, output: &Output) -> Result<ExitCode> {
+        match self {
+            Self::Build(command) => command.run(output),
+        }
     }
 }
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    start_log();
+    let words = with_command(env::args_os().collect());
+    let cli = match Cli::try_parse_from(&words) {
+        Ok(cli) => cli,
+        Err(refusal) if refusal.use_stderr() && words.iter().any(|word| word == "--json") => {
+            let text = refusal.to_string();
+            let message = text.trim_start_matches("error: ").trim_end();
+            return fail(&Output::new(true), &Error::new(ErrorKind::Usage, message));
+        }
+        Err(refusal) => refusal.exit(),
+    };
     let output = Output::new(cli.json);
-    cli.command.run(&output).unwrap_or_else(|error| {
-        output.failure(&error);
-        ExitCode::from(match error.kind() {
-            ErrorKind::Usage => 2,
-            ErrorKind::Unavailable => 3,
-            ErrorKind::Interrupted => 130,
-            _ => 1,
-        })
+    let outcome = cli.command.run(&output);
+    outcome.unwrap_or_else(|error| fail(&output, &error))
+}
+
+fn fail(output: &Output, error: &Error) -> ExitCode {
+    output.failure(error);
+    ExitCode::from(match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Unavailable => 3,
+        ErrorKind::Interrupted => 130,
+        _ => 1,
     })
+}
+
+/// Puts the subcommand's name first: the one that was given, or else `build`.
+fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_leading = |word: &&OsString| LEADING_FLAGS.iter().any(|flag| word == flag);
+    let index = 1 + words.iter().skip(1).take_while(is_leading).count();
+    match words.get(index).and_then(|word| word.to_str()) {
+        Some(word) if Command::has_subcommand(word) || PROGRAM_WORDS.contains(&word) => {
+            words[1..=index].rotate_right(1);
+        }
+        _ => words.insert(words.len().min(1), "build".into()),
+    }
+    words
+}
+
+/// The subcommand that `word` is most likely a misspelling of.
+fn nearest_command(word: &str) -> Option<String> {
+    let cli = Cli::command();
+    let names = cli.get_subcommands().map(clap::Command::get_name);
+    crate::diagnostic::nearest(word, names).map(str::to_owned)
+}
+
+fn start_log() {
+    let Ok(filter) = env::var("NPU_BUILD_LOG") else {
+        return;
+    };
+    match filter.parse::<Targets>() {
+        Ok(targets) => {
+            let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+            tracing_subscriber::registry()
+                .with(lines)
+                .with(targets)
+                .init();
+        }
+        Err(fault) => {
+            let warning = crate::Diagnostic::warning(format!("NPU_BUILD_LOG is ignored: {fault}"));
+            Output::new(false).diagnostic(&warning.help("try `debug` or `npu_build::cache=trace`"));
+        }
+    }
 }

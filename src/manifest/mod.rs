@@ -39,7 +39,9 @@ impl Manifest {
     /// The npu.toml in the working directory or the nearest folder above it, by a relative path.
     pub fn locate() -> Option<PathBuf> {
         let here = std::env::current_dir().ok()?;
-        let levels = here.ancestors().position(|it| it.join(FILE_NAME).is_file())?;
+        let levels = here
+            .ancestors()
+            .position(|it| it.join(FILE_NAME).is_file())?;
         let up: PathBuf = std::iter::repeat_n("..", levels).collect();
         Some(up.join(FILE_NAME))
     }

@@ -59,9 +59,13 @@ pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
 fn accept_version(value: Value<'_>) -> Result<()> {
     match value.word().map(|word| word.parse::<u64>()) {
         Ok(Ok(1..=VERSION)) => Ok(()),
-        Ok(Ok(version @ 2..)) => Err(value
-            .error("this file needs a newer npu-build")
-            .note(format!("its version is {version}; this one reads up to {VERSION}"))),
+        Ok(Ok(version @ 2..)) => {
+            Err(value
+                .error("this file needs a newer npu-build")
+                .note(format!(
+                    "its version is {version}; this one reads up to {VERSION}"
+                )))
+        }
         _ => Err(value.mismatch(&format!("the version of the file's format, {VERSION}"))),
     }
 }

@@ -105,7 +105,9 @@ impl<'a> Value<'a> {
         let entries = self.kind().as_table();
         let entries = entries.ok_or_else(|| self.mismatch("a table"))?;
         let known = known.concat();
-        let unknown = entries.keys().filter(|it| !known.contains(&&**it.get_ref()));
+        let unknown = entries
+            .keys()
+            .filter(|it| !known.contains(&&**it.get_ref()));
         let Some(key) = unknown.min_by_key(|key| key.span().start) else {
             let source = self.source;
             return Ok(Table { source, entries });

@@ -1,17 +1,18 @@
-//! The flags that `build`, `run` and `check` share.
+//! The flags that say what is to be built.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::output::Output;
+use super::{Chosen, parsed};
 use crate::build::CompileOptions;
-use crate::{Design, Device, Error, ErrorKind, Kernel, Result, Toolchain};
+use crate::manifest::Entry;
+use crate::{Design, Device, Error, ErrorKind, Kernel, Result};
 
 /// Which design is meant, and how it is to be compiled.
 #[derive(Debug, Args)]
-pub(super) struct DesignOptions {
+pub(in crate::cli) struct DesignOptions {
     /// A .mlir or .py file, a design of npu.toml, or a project's folder [default: all of npu.toml]
     #[arg(value_name = "DESIGN")]
     pub design: Option<PathBuf>,
@@ -23,6 +24,10 @@ pub(super) struct DesignOptions {
     /// Arguments for a design.py
     #[arg(last = true, value_name = "SCRIPT_ARGS")]
     script_arguments: Vec<OsString>,
+
+    /// Take DESIGN from this npu.toml
+    #[arg(long, value_name = "FILE", help_heading = "Design")]
+    manifest: Option<PathBuf>,
 
     /// Define a macro for every kernel
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Design")]
@@ -41,7 +46,7 @@ pub(super) struct DesignOptions {
     described_kernels: Vec<String>,
 
     /// Use this device in place of the design's, or of a placeholder such as NPUDEVICE
-    #[arg(long, value_name = "NAME", value_parser = device, help_heading = "Design")]
+    #[arg(long, value_name = "NAME", value_parser = parsed::<Device>, help_heading = "Design")]
     pub device: Option<Device>,
 
     /// Choose an aie.device, in a module with several
@@ -77,19 +82,44 @@ pub(super) struct DesignOptions {
 }
 
 impl DesignOptions {
-    /// The one design that is meant.
-    pub fn design(&self) -> Result<Design> {
-        let Some(path) = &self.design else {
-            return Err(Error::new(ErrorKind::Usage, "no design was given"));
-        };
-        self.apply(Design::open(path)?)
+    /// The designs that are meant, with these options applied.
+    pub fn chosen(&self) -> Result<Chosen> {
+        let mut chosen = Chosen::find(self.design.as_deref(), self.manifest.as_deref())?;
+        for entry in &mut chosen.entries {
+            self.apply(&mut entry.design)?;
+            if let Some(device) = self.device {
+                entry.devices = vec![device];
+            }
+        }
+        Ok(chosen)
     }
 
-    fn apply(&self, mut design: Design) -> Result<Design> {
-        design.kernels.extend(self.kernels.iter().map(Kernel::new));
-        for description in &self.described_kernels {
-            design.kernels.push(described_kernel(description)?);
+    /// Every design that is meant, once for each of its devices.
+    pub fn designs(&self) -> Result<Vec<Design>> {
+        let chosen = self.chosen()?;
+        Ok(chosen.entries.iter().flat_map(Entry::designs).collect())
+    }
+
+    /// The one design that is meant, once for each of its devices.
+    pub fn design_for_each_device(&self) -> Result<Vec<Design>> {
+        match &self.chosen()?.entries[..] {
+            [only] => Ok(only.designs()),
+            several => {
+                let names: Vec<_> = several.iter().map(|entry| &*entry.design.name).collect();
+                Err(
+                    Error::new(ErrorKind::Usage, "the project has several designs")
+                        .help(format!("name one of {}", names.join(", "))),
+                )
+            }
         }
+    }
+
+    /// The one design that is meant, for the first of its devices.
+    pub fn design(&self) -> Result<Design> {
+        Ok(self.design_for_each_device()?.swap_remove(0))
+    }
+
+    fn apply(&self, design: &mut Design) -> Result<()> {
         let mut options = CompileOptions {
             defines: self.defines.clone(),
             includes: self.includes.clone(),
@@ -97,39 +127,29 @@ impl DesignOptions {
         };
         options.extend(&self.kernel_flags, Path::new(""));
         design.shared = options.over(&design.shared);
+        // The command line wins over npu.toml, also where that speaks of a single kernel.
+        for kernel in &mut design.kernels {
+            kernel.options.defines.retain(|it| !options.replaces(it));
+        }
+        design.kernels.extend(self.kernels.iter().map(Kernel::new));
+        for description in &self.described_kernels {
+            design.kernels.push(described_kernel(description)?);
+        }
 
         let selection = &mut design.selection;
-        selection.device = self.device.or(selection.device);
         selection.device_symbol = self
             .device_symbol
             .clone()
             .or(selection.device_symbol.take());
         selection.sequence = self.sequence.clone().or(selection.sequence.take());
+        design
+            .script_arguments
+            .extend_from_slice(&self.script_arguments);
+        design.aiecc_flags.extend_from_slice(&self.aiecc_flags);
         design.check &= !self.no_check;
         design.allowed.extend(self.allow.iter().cloned());
-        let design = design.script_args(&self.script_arguments);
-        Ok(design.aiecc_flags(&self.aiecc_flags))
+        Ok(())
     }
-}
-
-/// Which tools and cache to build with, and how much to say about it.
-#[derive(Debug, Args)]
-pub(super) struct ToolOptions {
-    /// Run at most N compilers at once [default: one for each CPU]
-    #[arg(short, long, value_name = "N", help_heading = "Tools")]
-    jobs: Option<usize>,
-}
-
-impl ToolOptions {
-    /// A toolchain that shows its progress and findings on `output`.
-    pub fn toolchain(&self, _output: &Output) -> Result<Toolchain> {
-        Ok(Toolchain::from_env().jobs(self.jobs.unwrap_or(0)))
-    }
-}
-
-fn device(name: &str) -> Result<Device, String> {
-    name.parse()
-        .map_err(|error: Error| error.diagnostics()[0].help.concat())
 }
 
 /// Reads `FILE [-o OBJECT] [--prefix PREFIX] [--rename FROM=TO] [FLAG...]`.

@@ -1,0 +1,128 @@
+//! `npu-build build`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::options::{DesignOptions, ToolOptions, parsed};
+use super::output::Output;
+use super::progress::Verbosity;
+use crate::build::Built;
+use crate::manifest::Entry;
+use crate::{Design, Device, Diagnostic, Extra, Parameter, Result, Target};
+
+#[derive(Debug, Args)]
+pub(super) struct Build {
+    /// Where the outputs go [default: build]
+    #[arg(short, long = "out-dir", value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+
+    /// Also write these: pdi, elf, full-elf
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = parsed::<Extra>)]
+    emit: Vec<Extra>,
+
+    /// Print the commands of a full build, and run none
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    design: DesignOptions,
+
+    #[command(flatten)]
+    tools: ToolOptions,
+}
+
+impl Build {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        let start = Instant::now();
+        let chosen = self.design.chosen()?;
+        let toolchain = self.tools.toolchain(output)?;
+        let mut designs: Vec<Design> = chosen.entries.iter().flat_map(Entry::designs).collect();
+        for design in &mut designs {
+            design.extras.extend(&self.emit);
+        }
+
+        let folder = self.out_dir.unwrap_or_else(|| chosen.root.join("build"));
+        let artifacts = toolchain.each(&designs, |design| {
+            let built = toolchain.produce(design, Target::Npu)?;
+            let device = built.artifact.device.map_or("unknown", Device::name);
+            match chosen.manifest {
+                Some(_) => Saved::new(built, &folder.join(&design.name).join(device)),
+                None => Saved::new(built, &folder),
+            }
+        })?;
+
+        if self.tools.verbosity() > Verbosity::Quiet {
+            let names: Vec<_> = artifacts.iter().map(Saved::title).collect();
+            let (names, seconds) = (names.join(", "), start.elapsed().as_secs_f64());
+            let all_cached = artifacts.iter().all(|saved| saved.cached);
+            let how = if all_cached { ", from the cache" } else { "" };
+            output.status("Finished", format_args!("{names} in {seconds:.2} s{how}"));
+        }
+        output.result(&Report { artifacts });
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Serialize)]
+struct Report {
+    artifacts: Vec<Saved>,
+}
+
+#[derive(Serialize)]
+struct Saved {
+    name: String,
+    device: Option<Device>,
+    /// Whether no compiler had to run.
+    cached: bool,
+    xclbin: Option<String>,
+    insts: Option<String>,
+    extras: BTreeMap<Extra, String>,
+    record: String,
+    args: Option<Vec<Parameter>>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Saved {
+    fn new(Built { artifact, cached }: Built, folder: &Path) -> Result<Self> {
+        let record = artifact.save(folder)?.display().to_string();
+        let path = |suffix| format!("{}.{suffix}", folder.join(&artifact.name).display());
+        let extras = artifact.extras.keys();
+        Ok(Self {
+            device: artifact.device,
+            cached,
+            xclbin: artifact.xclbin().map(|_| path("xclbin")),
+            insts: artifact.instructions().map(|_| path("insts.bin")),
+            extras: extras.map(|&it| (it, path(it.suffix()))).collect(),
+            record,
+            name: artifact.name,
+            args: artifact.parameters,
+            warnings: artifact.warnings,
+        })
+    }
+
+    fn title(&self) -> String {
+        match self.device {
+            Some(device) => format!("{} ({device})", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+/// One path a line.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for saved in &self.artifacts {
+            let binaries = saved.xclbin.iter().chain(&saved.insts);
+            for path in binaries.chain(saved.extras.values()).chain([&saved.record]) {
+                writeln!(f, "{path}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! The flags that say how builds are carried out.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::cli::output::Output;
+use crate::cli::progress::{Progress, Verbosity};
+use crate::{Error, ErrorKind, Result, Toolchain};
+
+/// Where AMD's tools are, and how they are started.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Tools")]
+pub(in crate::cli) struct LocationOptions {
+    /// mlir-aie's folder [default: $MLIR_AIE_INSTALL_DIR, or else searched for]
+    #[arg(long, value_name = "DIR")]
+    mlir_aie: Option<PathBuf>,
+
+    /// The aiecc program [default: $AIECC_PATH, or else mlir-aie's]
+    #[arg(long, value_name = "FILE")]
+    aiecc: Option<PathBuf>,
+
+    /// Peano's folder [default: $PEANO_INSTALL_DIR, or else searched for]
+    #[arg(long, value_name = "DIR")]
+    peano: Option<PathBuf>,
+
+    /// Run every AMD tool as `CMD tool args...` [default: $IRON_TOOL_LAUNCHER]
+    #[arg(long, value_name = "CMD", allow_hyphen_values = true)]
+    launcher: Option<String>,
+
+    /// Run every AMD tool in this Podman or Docker image
+    #[arg(long, value_name = "IMAGE", conflicts_with = "launcher")]
+    container: Option<String>,
+}
+
+/// Which tools and cache are used, and how much is said.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Tools")]
+pub(in crate::cli) struct ToolOptions {
+    #[command(flatten)]
+    location: LocationOptions,
+
+    /// Run at most N compilers at once, aiecc's own included [default: one for each CPU]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<usize>,
+
+    /// Neither read nor write the cache
+    #[arg(long)]
+    no_cache: bool,
+
+    /// Say why each step could not be taken from the cache
+    #[arg(long)]
+    explain: bool,
+
+    /// Print every command, and the steps that the cache answers
+    #[arg(short, long)]
+    verbose: bool,
+
+    /// Print no progress
+    #[arg(short, long, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+impl LocationOptions {
+    pub fn toolchain(&self) -> Result<Toolchain> {
+        let mut toolchain = Toolchain::from_env();
+        if let Some(folder) = &self.mlir_aie {
+            toolchain = toolchain.mlir_aie(folder);
+        }
+        if let Some(program) = &self.aiecc {
+            toolchain = toolchain.aiecc(program);
+        }
+        if let Some(folder) = &self.peano {
+            toolchain = toolchain.peano(folder);
+        }
+        if let Some(command) = &self.launcher {
+            let unclosed = || Error::new(ErrorKind::Usage, "a quote in --launcher is not closed");
+            toolchain = toolchain.launcher(shlex::split(command).ok_or_else(unclosed)?);
+        }
+        if let Some(image) = &self.container {
+            toolchain = toolchain.container(image);
+        }
+        Ok(toolchain)
+    }
+}
+
+impl ToolOptions {
+    /// A toolchain that shows its progress, and prints each warning as it comes.
+    pub fn toolchain(&self, output: &Output) -> Result<Toolchain> {
+        let progress = Progress::new(*output, self.verbosity());
+        let toolchain = self.location.toolchain()?;
+        let toolchain = toolchain.jobs(self.jobs.unwrap_or(0)).explain(self.explain);
+        let toolchain = toolchain.observe(move |event| progress.show(event));
+        Ok(match self.no_cache {
+            true => toolchain.no_cache(),
+            false => toolchain,
+        })
+    }
+
+    pub fn verbosity(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
+    }
+}
