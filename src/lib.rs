@@ -14,6 +14,7 @@ mod signature;
 #[cfg(feature = "sim")]
 mod sim;
 mod target;
+mod toolchain;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
