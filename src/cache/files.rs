@@ -1,0 +1,137 @@
+//! Hashes of files, remembered by their stat data.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use nix::time::ClockId;
+
+use super::store::{Shelf, Store};
+use super::{Digest, locked};
+
+/// Below this size, hashing a file costs less than looking its hash up on disk.
+const WORTH_STORING: u64 = 64 << 10;
+
+/// Nanoseconds since 1970, as file systems count them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Moment(i64);
+
+impl Moment {
+    const SECOND: i64 = 1_000_000_000;
+
+    fn new(seconds: i64, nanoseconds: i64) -> Self {
+        Self((seconds.saturating_mul(Self::SECOND)).saturating_add(nanoseconds))
+    }
+
+    fn read(clock: ClockId) -> Self {
+        (clock.now()).map_or(Self(0), |now| Self::new(now.tv_sec(), now.tv_nsec()))
+    }
+
+    /// No change to a file from now on gets an earlier time than this. It lags by up to a tick.
+    pub fn floor() -> Self {
+        Self::read(ClockId::CLOCK_REALTIME_COARSE)
+    }
+
+    /// A moment that parts all earlier changes to files from all later ones. Takes up to a tick.
+    pub fn watershed() -> Self {
+        let now = Self::read(ClockId::CLOCK_REALTIME);
+        // Bounded, since the clock may be set back meanwhile.
+        for _ in 0..100 {
+            if Self::floor() > now {
+                break;
+            }
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        Self::floor().min(Self(now.0 + 1))
+    }
+}
+
+/// Stat data that differ whenever a file's content does. A user can set `modified`, but not `changed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Stamp {
+    device: u64,
+    inode: u64,
+    size: u64,
+    modified: Moment,
+    changed: Moment,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.size(),
+            modified: Moment::new(metadata.mtime(), metadata.mtime_nsec()),
+            changed: Moment::new(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Whether the last change certainly came before `moment`.
+    pub fn predates(&self, moment: Moment) -> bool {
+        // Some file systems round down to one or two seconds.
+        let rounded = self.changed.0 % Moment::SECOND == 0;
+        let slack = if rounded { 2 * Moment::SECOND } else { 0 };
+        self.changed.0.saturating_add(slack) < moment.0
+    }
+
+    /// Whether the last change was to the content, as opposed to the name or the mode.
+    pub fn was_last_written(&self) -> bool {
+        self.modified == self.changed
+    }
+
+    pub fn to_bytes(self) -> [u8; 40] {
+        let [modified, changed] = [self.modified, self.changed].map(|it| it.0.cast_unsigned());
+        let fields = [self.device, self.inode, self.size, modified, changed];
+        std::array::from_fn(|index| fields[index / 8].to_le_bytes()[index % 8])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Hashed {
+    pub digest: Digest,
+    pub stamp: Stamp,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Files(Mutex<HashMap<Stamp, Digest>>);
+
+impl Files {
+    pub fn hash(&self, path: &Path, store: &Store) -> io::Result<Hashed> {
+        let floor = Moment::floor();
+        let metadata = fs::metadata(path)?;
+        // Reading a pipe or a device might never end.
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let stamp = Stamp::of(&metadata);
+        if let Some(&digest) = locked(&self.0).get(&stamp) {
+            return Ok(Hashed { digest, stamp });
+        }
+
+        let name = (stamp.size >= WORTH_STORING).then(|| Digest::of(stamp.to_bytes()));
+        let stored = name.and_then(|name| store.get(Shelf::Hashes, name)?.try_into().ok());
+        let digest = match stored {
+            Some(bytes) => Digest(bytes),
+            None => {
+                tracing::debug!(?path, "hashing");
+                let file = File::open(path)?;
+                let digest = Digest::of_stream(&file)?;
+                // A file written in this very tick could be written again and keep its stamp.
+                if !stamp.predates(floor) || Stamp::of(&file.metadata()?) != stamp {
+                    return Ok(Hashed { digest, stamp });
+                }
+                if let Some(name) = name {
+                    store.put(Shelf::Hashes, name, digest.as_ref());
+                }
+                digest
+            }
+        };
+        locked(&self.0).insert(stamp, digest);
+        Ok(Hashed { digest, stamp })
+    }
+}

@@ -1,0 +1,81 @@
+//! What a step saw of the world, and whether it is still so.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cache, Digest};
+
+/// A fact that a product depends on. `P` is a path on this machine, or a portable one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Observation<P = PathBuf> {
+    /// The file has this content.
+    File(P, Digest),
+    /// There is a file here, which was not read.
+    Present(P),
+    /// There is no file here, though there may be a folder.
+    NoFile(P),
+    /// There is no folder here, and so no file below it.
+    NoFolder(P),
+    /// The folder's entries have these names.
+    Listing(P, Digest),
+    /// The path is spelt so: the product has it built in.
+    Location(P, PathBuf),
+    /// The environment variable has this value, or none.
+    Variable(String, Option<Digest>),
+}
+
+impl<P> Observation<P> {
+    pub fn map_path<Q>(&self, map: impl FnOnce(&P) -> Option<Q>) -> Option<Observation<Q>> {
+        Some(match self {
+            Self::File(path, digest) => Observation::File(map(path)?, *digest),
+            Self::Present(path) => Observation::Present(map(path)?),
+            Self::NoFile(path) => Observation::NoFile(map(path)?),
+            Self::NoFolder(path) => Observation::NoFolder(map(path)?),
+            Self::Listing(path, digest) => Observation::Listing(map(path)?, *digest),
+            Self::Location(path, spelt) => Observation::Location(map(path)?, spelt.clone()),
+            Self::Variable(name, value) => Observation::Variable(name.clone(), *value),
+        })
+    }
+}
+
+impl Observation {
+    pub fn variable(name: &str) -> Self {
+        let value = env::var_os(name).map(|value| Digest::of(value.as_encoded_bytes()));
+        Self::Variable(name.to_owned(), value)
+    }
+
+    pub fn listing(folder: &Path) -> Self {
+        let Ok(entries) = folder.read_dir() else {
+            return Self::NoFolder(folder.to_owned());
+        };
+        let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
+        names.sort();
+        let digest = Digest::of_parts(names.iter().map(|name| name.as_encoded_bytes()));
+        Self::Listing(folder.to_owned(), digest)
+    }
+
+    /// Whether there is a file at `path`. One missing folder stands for all the files below it.
+    pub fn existence(path: &Path) -> Self {
+        let missing = path.ancestors().skip(1).take_while(|it| !it.is_dir());
+        match missing.last() {
+            Some(folder) => Self::NoFolder(folder.to_owned()),
+            None if path.is_file() => Self::Present(path.to_owned()),
+            None => Self::NoFile(path.to_owned()),
+        }
+    }
+
+    pub fn holds(&self, cache: &Cache) -> bool {
+        match self {
+            Self::File(path, digest) => cache.digest(path).is_ok_and(|now| now == *digest),
+            Self::Present(path) => path.is_file(),
+            Self::NoFile(path) => !path.is_file(),
+            Self::NoFolder(path) => !path.is_dir(),
+            Self::Listing(path, _) => Self::listing(path) == *self,
+            Self::Location(path, spelt) => path == spelt,
+            Self::Variable(name, _) => Self::variable(name) == *self,
+        }
+    }
+}

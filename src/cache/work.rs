@@ -1,0 +1,168 @@
+//! A step while it runs.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tempfile::TempDir;
+
+use super::files::{Moment, Stamp};
+use super::observation::Observation;
+use super::roots::absolute;
+use super::{Cache, Digest, Key, explain, locked};
+use crate::diagnostic::{Error, Result};
+
+/// Collects what a running step reads. It may be shared between threads.
+#[derive(Debug)]
+pub(crate) struct Work<'a> {
+    key: &'a Key,
+    inner: Cache,
+    trace: Arc<Trace>,
+    started: Moment,
+    scratch: OnceLock<TempDir>,
+}
+
+/// Where a step and the steps within it leave their findings.
+#[derive(Debug)]
+pub(super) struct Trace {
+    pub identity: Digest,
+    pub findings: Mutex<Findings>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Findings {
+    pub observations: BTreeSet<Observation>,
+    pub local: bool,
+    /// Why the product must not be kept.
+    pub veto: Option<String>,
+    /// Folders whose content follows from the key.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl<'a> Work<'a> {
+    pub(super) fn start(key: &'a Key) -> Self {
+        let trace = Arc::new(Trace {
+            identity: key.identity(),
+            findings: Mutex::default(),
+        });
+        Self {
+            key,
+            inner: Cache {
+                shared: Arc::clone(&key.cache.shared),
+                parent: Some(Arc::clone(&trace)),
+            },
+            trace,
+            started: Moment::watershed(),
+            scratch: OnceLock::new(),
+        }
+    }
+
+    /// The cache for steps within this one, which inherits the files and variables that they read.
+    ///
+    /// It does not inherit their values, lists or folders: its own key must determine those.
+    pub fn cache(&self) -> &Cache {
+        &self.inner
+    }
+
+    /// Why the step has to run, as sentences without a full stop. There is at least one.
+    pub fn reasons(&self) -> Vec<String> {
+        explain::reasons(self.key)
+    }
+
+    /// An empty folder that lasts as long as the step, and is [ignored](Self::ignore).
+    pub fn scratch(&self) -> Result<&Path> {
+        if let Some(folder) = self.scratch.get() {
+            return Ok(folder.path());
+        }
+        let folder = TempDir::with_prefix("npu-build-")
+            .map_err(|cause| Error::io("create a folder in", &std::env::temp_dir(), cause))?;
+        self.ignore(folder.path());
+        Ok(self.scratch.get_or_init(|| folder).path())
+    }
+
+    /// Declares that what is in `folder` follows from the key, as staged and generated files do.
+    pub fn ignore(&self, folder: &Path) {
+        locked(&self.trace.findings).ignored.push(absolute(folder));
+    }
+
+    /// The product depends on this file's content, or on there being no such file.
+    pub fn read(&self, path: &Path) {
+        let path = absolute(path);
+        self.observe(match self.inner.digest(&path) {
+            Ok(digest) => Observation::File(path, digest),
+            Err(_) => Observation::existence(&path),
+        });
+    }
+
+    /// The product depends on whether this file exists, as after a search along a path.
+    pub fn looked_for(&self, path: &Path) {
+        self.observe(Observation::existence(&absolute(path)));
+    }
+
+    /// The product depends on the names in this folder.
+    pub fn listed(&self, folder: &Path) {
+        self.observe(Observation::listing(&absolute(folder)));
+    }
+
+    /// The product depends on this environment variable.
+    pub fn variable(&self, name: &str) {
+        self.observe(Observation::variable(name));
+    }
+
+    /// Keeps the product, and that of any step around this one, from being stored.
+    pub fn do_not_keep(&self, why: impl Into<String>) {
+        locked(&self.trace.findings).veto.get_or_insert(why.into());
+    }
+
+    pub(super) fn observe(&self, observation: Observation) {
+        (locked(&self.trace.findings).observations).insert(observation);
+    }
+
+    pub(super) fn finish(self) -> Findings {
+        let mut findings = std::mem::take(&mut *locked(&self.trace.findings));
+        let ignored = std::mem::take(&mut findings.ignored);
+        let matters = |path: &PathBuf| !ignored.iter().any(|folder| path.starts_with(folder));
+        (findings.observations).retain(|it| it.map_path(|it| matters(it).then_some(())).is_some());
+        findings.local |= self.key.local;
+        findings.veto = findings
+            .veto
+            .or_else(|| self.disturbance(&findings.observations));
+        findings
+    }
+
+    /// Finds something that changed while the step ran, so that there is no knowing what it saw.
+    fn disturbance(&self, observations: &BTreeSet<Observation>) -> Option<String> {
+        let Cache { shared, .. } = &self.inner;
+        let edited = self.key.files.iter().find_map(|(path, before)| {
+            let now = shared.files.hash(path, &shared.store).ok();
+            (now != Some(*before)).then_some(path)
+        });
+        let mut checked = HashSet::new();
+        let edited = edited.or_else(|| {
+            observations
+                .iter()
+                .find_map(|observation| match observation {
+                    Observation::File(path, _)
+                    | Observation::Present(path)
+                    | Observation::Listing(path, _) => {
+                        let undisturbed = observation.holds(&self.inner)
+                            && (path.metadata())
+                                .is_ok_and(|it| Stamp::of(&it).predates(self.started))
+                            && (path.ancestors().take_while(|&it| checked.insert(it)))
+                                .all(|part| !self.was_swapped(part));
+                        (!undisturbed).then_some(path)
+                    }
+                    _ => None,
+                })
+        });
+        edited.map(|path| format!("`{}` changed during the build", explain::shown(path)))
+    }
+
+    /// Whether a link or a folder was put here since the start, which brings old files with it.
+    fn was_swapped(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|metadata| {
+            let stamp = Stamp::of(&metadata);
+            !stamp.predates(self.started) && (metadata.is_symlink() || !stamp.was_last_written())
+        })
+    }
+}
