@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod corpus;
+pub mod doubles;
 
 use std::ffi::OsStr;
 use std::fs;
