@@ -8,9 +8,11 @@ mod build;
 mod cache;
 mod design;
 mod diagnostic;
+mod format;
 mod machine;
 mod manifest;
 mod mlir;
+mod runtime;
 mod signature;
 #[cfg(feature = "sim")]
 mod sim;
@@ -24,6 +26,11 @@ pub mod cli;
 pub use artifact::{Artifact, Extra};
 pub use build::{Design, Kernel, Toolchain};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
-pub use half::bf16;
+pub use format::{ControlCode, Instruction};
+pub use half::{bf16, f16};
+pub use runtime::{
+    Argument, Arguments, Buffer, Chain, Element, LoadOptions, Priority, Program, Report, Run,
+    Session, Slice, SliceMut, Timings,
+};
 pub use signature::{Direction, ElementType, Parameter};
 pub use target::{Device, Generation, Target};

@@ -1,0 +1,10 @@
+//! xclbins, control code and tensor files: bytes in, values out, no I/O.
+
+mod control;
+mod identify;
+mod xclbin;
+
+pub use control::{ControlCode, Instruction};
+pub(crate) use control::{Footprint, Transfer, host_offset};
+pub(crate) use identify::Kind;
+pub(crate) use xclbin::{KernelArgument, Xclbin, XclbinKernel};

@@ -1,0 +1,74 @@
+//! Several launches, submitted as one.
+
+use std::sync::Arc;
+
+use super::batch::{Batch, Region, Value};
+use super::queue::Queue;
+use super::{Arguments, Program, Report, Run};
+use crate::diagnostic::{Error, ErrorKind, Result};
+
+/// Launches that are submitted together and run in order, with no trip to the host between them.
+///
+/// A step may read what an earlier one writes. Until the chain is started or dropped, the host
+/// cannot write to its buffers, or read its outputs. If a step fails, the whole chain has failed.
+///
+/// ```no_run
+/// # fn twice(program: &npu_build::Program, [a, mut b, mut c]: [npu_build::Buffer<i32>; 3]) -> npu_build::Result<()> {
+/// let mut chain = npu_build::Chain::new();
+/// chain.push(program, (&a, &mut b))?;
+/// chain.push(program, (&b, &mut c))?;
+/// chain.run()?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Default)]
+#[must_use = "a chain does nothing until it is run or started"]
+pub struct Chain {
+    queue: Option<Arc<Queue>>,
+    batch: Batch,
+}
+
+impl Chain {
+    /// A chain with no steps.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends a launch. All the programs of a chain must come from one xclbin.
+    pub fn push<'a>(&mut self, program: &Program, arguments: impl Arguments<'a>) -> Result<()> {
+        if self
+            .queue
+            .as_ref()
+            .is_some_and(|queue| !Arc::ptr_eq(queue, &program.queue))
+        {
+            let message = "the programs of a chain must share a context";
+            return Err(Error::new(ErrorKind::Argument, message)
+                .help("chain the kernels and variants of one xclbin, and `start` others in turn"));
+        }
+        let first = self.batch.values.len();
+        program.append(&mut self.batch, arguments.into_list().as_ref())?;
+        let added = self.batch.values[first..].iter();
+        added.filter_map(Value::region).for_each(Region::promise);
+        self.queue.get_or_insert_with(|| Arc::clone(&program.queue));
+        Ok(())
+    }
+
+    /// Runs the chain to its end.
+    pub fn run(self) -> Result<Report> {
+        self.start()?.wait()
+    }
+
+    /// Starts the chain, and returns without waiting for it.
+    pub fn start(self) -> Result<Run> {
+        let empty = || Error::new(ErrorKind::Argument, "the chain has no steps");
+        self.queue
+            .as_ref()
+            .ok_or_else(empty)?
+            .submit(self.batch.clone())
+    }
+}
+
+impl Drop for Chain {
+    fn drop(&mut self) {
+        self.batch.regions().for_each(Region::withdraw);
+    }
+}

@@ -1,0 +1,71 @@
+//! How to load a program.
+
+/// Choices for [`Session::load_with`](super::Session::load_with). The simulator ignores the hints.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LoadOptions {
+    pub(super) kernel: Option<String>,
+    pub(super) hints: Hints,
+    pub(super) trusted: bool,
+}
+
+/// What the driver is told about a context's needs. Zero means nothing is said.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Hints {
+    pub priority: Option<Priority>,
+    pub giga_operations: u32,
+    pub runs_per_second: u32,
+    pub latency_ms: u32,
+}
+
+/// How a context ranks among those that take turns on an NPU. npu1 treats them all alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Ahead of all others.
+    Realtime,
+    /// The default.
+    High,
+    /// Behind the default.
+    Normal,
+    /// Behind all others.
+    Low,
+}
+
+impl LoadOptions {
+    /// The xclbin's only kernel, at the NPU's top speed.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses among the kernels of an xclbin.
+    pub fn kernel(mut self, name: impl Into<String>) -> Self {
+        self.kernel = Some(name.into());
+        self
+    }
+
+    /// Hints at the program's rank.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.hints.priority = Some(priority);
+        self
+    }
+
+    /// Hints at the work of one run, in 10⁹ operations. With a [`rate`](Self::rate) or a
+    /// [`latency`](Self::latency), it lets the driver choose the slowest clock that keeps up.
+    pub fn work(mut self, giga_operations: u32) -> Self {
+        self.hints.giga_operations = giga_operations;
+        self
+    }
+
+    /// Hints at how often the program will run.
+    pub fn rate(mut self, runs_per_second: u32) -> Self {
+        self.hints.runs_per_second = runs_per_second;
+        self
+    }
+
+    /// Hints at how long a run may take.
+    pub fn latency(mut self, latency: std::time::Duration) -> Self {
+        self.hints.latency_ms = latency.as_millis().clamp(1, u32::MAX.into()) as u32;
+        self
+    }
+}

@@ -1,0 +1,127 @@
+//! A run that has started.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{self, Poll, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::lock;
+use super::queue::Queue;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+
+/// A run in flight: [`wait`](Self::wait) for it, or `.await` it on any executor.
+///
+/// It borrows nothing. Its buffers know that they are in use, and wait for it before they let the
+/// host in, so dropping or forgetting it is harmless and does not stop the run.
+#[derive(Debug)]
+#[must_use = "a failure shows only when the run is awaited, or its output is read"]
+pub struct Run {
+    /// `None` once the outcome has been taken.
+    queue: Option<Arc<Queue>>,
+    ticket: u64,
+    deadline: Option<Instant>,
+    /// Whom the thread that waits on a future's behalf is to wake.
+    waker: Option<Arc<Mutex<Waker>>>,
+}
+
+/// What a successful run has to tell.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub(super) elapsed: Duration,
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+impl Report {
+    /// The host's time from starting the run to seeing it end. On the simulator, this says nothing
+    /// of an NPU's speed.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// What the simulator noticed on the way. An NPU reports nothing.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+}
+
+impl Run {
+    pub(super) fn new(queue: Arc<Queue>, ticket: u64, deadline: Option<Instant>) -> Self {
+        Self {
+            queue: Some(queue),
+            ticket,
+            deadline,
+            waker: None,
+        }
+    }
+
+    /// Waits for the run to end, or for its program's timeout.
+    pub fn wait(mut self) -> Result<Report> {
+        self.finish()
+    }
+
+    /// Waits at most `patience`, and says whether [`wait`](Self::wait) would now return at once.
+    /// The run goes on either way.
+    pub fn wait_for(&self, patience: Duration) -> bool {
+        let Some(queue) = &self.queue else {
+            return true;
+        };
+        let until = [Instant::now().checked_add(patience), self.deadline]
+            .into_iter()
+            .flatten()
+            .min();
+        !matches!(queue.wait(self.ticket, until), Ok(false)) || until == self.deadline
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.wait_for(Duration::ZERO)
+    }
+
+    fn finish(&mut self) -> Result<Report> {
+        let taken = || Error::new(ErrorKind::Usage, "the run has been awaited already");
+        self.queue
+            .take()
+            .ok_or_else(taken)?
+            .finish(self.ticket, self.deadline)
+    }
+
+    /// Starts a thread that wakes the future when the run has ended.
+    fn watch(&mut self, waker: &Waker) -> std::io::Result<()> {
+        let waker = Arc::clone(self.waker.insert(Arc::new(Mutex::new(waker.clone()))));
+        let (queue, ticket, deadline) = (self.queue.clone(), self.ticket, self.deadline);
+        let watcher = thread::Builder::new()
+            .name("npu-waiter".into())
+            .spawn(move || {
+                // If waiting fails, it fails again for the future, which reports it.
+                drop(queue.map(|queue| queue.wait(ticket, deadline)));
+                let waker = lock(&waker).clone();
+                waker.wake();
+            });
+        watcher.map(drop)
+    }
+}
+
+impl Future for Run {
+    type Output = Result<Report>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        // The waker is renewed first, so that a run ending just now cannot wake only the old one.
+        if let Some(waker) = &self.waker {
+            lock(waker).clone_from(task.waker());
+        }
+        if !self.is_finished() && (self.waker.is_some() || self.watch(task.waker()).is_ok()) {
+            return Poll::Pending;
+        }
+        Poll::Ready(self.finish())
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if let Some(queue) = &self.queue {
+            queue.disown(self.ticket);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! What a buffer knows of itself: who is using it, and what the CPU's caches hold of it.
+//!
+//! This, and not a borrow, keeps the host away from memory in flight, so `mem::forget` changes
+//! nothing. A queue's lock is taken before a storage's, never after.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::backend::Memory;
+use super::batch::Region;
+use super::lock;
+use super::queue::Queue;
+use crate::diagnostic::{Error, ErrorKind, Result};
+
+pub(super) struct Storage {
+    pub memory: Arc<dyn Memory>,
+    pub session: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    users: Vec<User>,
+    /// How many steps of chains that have yet to start will use it, and how many of them write.
+    promised: usize,
+    promised_writes: usize,
+    /// Written by the host, and perhaps only in the CPU's caches.
+    dirty: Range<usize>,
+    /// Written by the device, so that the CPU's caches may be out of date.
+    stale: Range<usize>,
+    /// The outputs of failed runs.
+    spoiled: Vec<(Range<usize>, Arc<Error>)>,
+}
+
+/// A run in flight.
+#[derive(Clone)]
+struct User {
+    queue: Arc<Queue>,
+    ticket: u64,
+    writes: bool,
+}
+
+/// How the host is about to use some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Modify,
+    /// Through [`Memory::store`].
+    Store,
+}
+
+impl Storage {
+    pub fn new(memory: Arc<dyn Memory>, session: u64) -> Arc<Self> {
+        Arc::new(Self {
+            memory,
+            session,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Waits until the host may use `bytes`. It may for as long as it borrows the buffer, since no
+    /// run can take the buffer in a conflicting way meanwhile.
+    pub fn admit_host(&self, access: Access, bytes: Range<usize>) -> Result<()> {
+        let writes = access != Access::Read;
+        let mut state = self.without(|user| writes || user.writes)?;
+        if state.promised_writes > 0 || (writes && state.promised > 0) {
+            let message = "the buffer is an argument of a chain that has not started";
+            return Err(Error::new(ErrorKind::Usage, message).help("run or drop the chain first"));
+        }
+        if writes {
+            state
+                .spoiled
+                .retain(|(spoiled, _)| common(spoiled, &bytes).is_empty());
+        } else {
+            state.check_unspoiled(&bytes)?;
+        }
+        let outdated = common(&state.stale, &bytes);
+        if access != Access::Store && !outdated.is_empty() {
+            self.memory.flush(outdated.clone());
+        }
+        if outdated == state.stale {
+            state.stale = 0..0;
+        }
+        if access == Access::Modify {
+            state.dirty = hull(&state.dirty, &bytes);
+        }
+        Ok(())
+    }
+
+    /// Waits for every run that uses the buffer.
+    pub fn await_idle(&self) -> Result<()> {
+        self.without(|_| true).map(drop)
+    }
+
+    /// Waits for the runs that `conflicts`.
+    fn without(&self, conflicts: impl Fn(&User) -> bool) -> Result<MutexGuard<'_, State>> {
+        loop {
+            let state = lock(&self.state);
+            let Some(user) = state.users.iter().rfind(|user| conflicts(user)).cloned() else {
+                return Ok(state);
+            };
+            drop(state);
+            user.queue.wait(user.ticket, None)?;
+        }
+    }
+}
+
+/// A region's way through a run.
+impl Region {
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.storage.state)
+    }
+
+    /// Keeps the host away until [`Self::withdraw`].
+    pub fn promise(&self) {
+        let mut state = self.state();
+        state.promised += 1;
+        state.promised_writes += usize::from(self.direction.is_written());
+    }
+
+    pub fn withdraw(&self) {
+        let mut state = self.state();
+        state.promised -= 1;
+        state.promised_writes -= usize::from(self.direction.is_written());
+    }
+
+    /// Makes the bytes right for a run on `queue`, which keeps its own runs in order.
+    pub fn prepare(&self, queue: &Arc<Queue>) -> Result<()> {
+        let writes = self.direction.is_written();
+        let conflicts = |user: &User| (writes || user.writes) && !Arc::ptr_eq(&user.queue, queue);
+        let mut state = self.storage.without(conflicts)?;
+        if !state.dirty.is_empty() {
+            self.storage.memory.flush(std::mem::take(&mut state.dirty));
+        }
+        Ok(())
+    }
+
+    pub fn depart(&self, queue: &Arc<Queue>, ticket: u64) {
+        let (queue, writes) = (Arc::clone(queue), self.direction.is_written());
+        self.state().users.push(User {
+            queue,
+            ticket,
+            writes,
+        });
+    }
+
+    /// Fails if the run read what a failed one left.
+    pub fn check_input(&self) -> Result<()> {
+        match self.direction.is_read() {
+            true => self.state().check_unspoiled(&self.bytes),
+            false => Ok(()),
+        }
+    }
+
+    /// Records what the run left in the bytes.
+    pub fn record_output(&self, failure: Option<&Arc<Error>>) {
+        if self.direction.is_written() {
+            let mut state = self.state();
+            state.stale = hull(&state.stale, &self.bytes);
+            state
+                .spoiled
+                .retain(|(spoiled, _)| common(spoiled, &self.bytes) != *spoiled);
+            if let Some(error) = failure.filter(|_| !self.bytes.is_empty()) {
+                state.spoiled.push((self.bytes.clone(), Arc::clone(error)));
+            }
+        }
+    }
+
+    pub fn arrive(&self, queue: &Queue, ticket: u64) {
+        let is_ours = |user: &User| user.ticket == ticket && std::ptr::eq(&*user.queue, queue);
+        self.state().users.retain(|user| !is_ours(user));
+    }
+}
+
+impl State {
+    fn check_unspoiled(&self, bytes: &Range<usize>) -> Result<()> {
+        let mut spoiled = self.spoiled.iter();
+        let Some((_, cause)) = spoiled.find(|(spoiled, _)| !common(spoiled, bytes).is_empty())
+        else {
+            return Ok(());
+        };
+        // The root cause comes last, however many runs have passed the failure on.
+        let root = cause
+            .diagnostics()
+            .iter()
+            .skip_while(|it| it.message() == SPOILED);
+        Err(Error::new(cause.kind(), SPOILED)
+            .help("write to the buffer, or make it the output of a run that succeeds")
+            .and(root.cloned()))
+    }
+}
+
+const SPOILED: &str = "a buffer holds the output of a run that failed";
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.memory.fmt(f)
+    }
+}
+
+fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+    a.start.max(b.start)..a.end.min(b.end)
+}
+
+fn hull(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+    match (a.is_empty(), b.is_empty()) {
+        (true, _) => b.clone(),
+        (_, true) => a.clone(),
+        _ => a.start.min(b.start)..a.end.max(b.end),
+    }
+}

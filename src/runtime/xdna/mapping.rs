@@ -1,0 +1,124 @@
+//! Mapped memory, and the host's view of it.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+
+/// A range of addresses, unmapped on drop.
+#[derive(Debug)]
+pub(super) struct Mapping {
+    start: NonNull<u8>,
+    bytes: usize,
+}
+
+// SAFETY: a mapping belongs to no thread, and hands out only raw pointers.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
+
+impl Mapping {
+    /// Without `MAP_LOCKED`: the driver pins its own pages, and the limit is often only 8 MiB.
+    pub fn of_file(file: BorrowedFd<'_>, offset: u64, bytes: usize) -> nix::Result<Self> {
+        // SAFETY: the kernel picks the address, so nothing is replaced.
+        let start = unsafe {
+            mmap(
+                None,
+                length(bytes)?,
+                READ_WRITE,
+                MapFlags::MAP_SHARED,
+                file,
+                offset as _,
+            )
+        }?;
+        Ok(Self {
+            start: start.cast(),
+            bytes,
+        })
+    }
+
+    /// Addresses with no memory behind them.
+    pub fn reserve(bytes: usize) -> nix::Result<Self> {
+        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
+        // SAFETY: the kernel picks the address, so nothing is replaced.
+        let start = unsafe { mmap_anonymous(None, length(bytes)?, ProtFlags::PROT_NONE, flags) }?;
+        Ok(Self {
+            start: start.cast(),
+            bytes,
+        })
+    }
+
+    /// Maps a file over part of a reservation.
+    ///
+    /// # Safety
+    /// Nothing may be using that part.
+    pub unsafe fn place(
+        &self,
+        part: Range<usize>,
+        file: BorrowedFd<'_>,
+        offset: u64,
+    ) -> nix::Result<()> {
+        let address = self.part(part.clone()).addr();
+        let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
+        // SAFETY: the part lies within this mapping, and the caller says that it is unused.
+        unsafe {
+            mmap(
+                Some(address),
+                length(part.len())?,
+                READ_WRITE,
+                flags,
+                file,
+                offset as _,
+            )
+        }
+        .map(drop)
+    }
+
+    pub fn address(&self) -> usize {
+        self.start.addr().get()
+    }
+
+    pub fn part(&self, bytes: Range<usize>) -> NonNull<[u8]> {
+        assert!(bytes.start <= bytes.end && bytes.end <= self.bytes);
+        // SAFETY: the offset is within the mapping.
+        NonNull::slice_from_raw_parts(unsafe { self.start.add(bytes.start) }, bytes.len())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that was mapped, and views of it keep `self` alive.
+        let _ = unsafe { munmap(self.start.cast(), self.bytes) };
+    }
+}
+
+fn length(bytes: usize) -> nix::Result<NonZeroUsize> {
+    NonZeroUsize::new(bytes).ok_or(nix::Error::EINVAL)
+}
+
+/// The host's one way to a buffer's bytes. Its owner, a `Buffer`, asks for them only once the
+/// buffer's storage has admitted it, and so while no run conflicts.
+#[derive(Debug)]
+pub(in crate::runtime) struct HostView(pub(super) Arc<Mapping>);
+
+impl HostView {
+    /// A view of a file that only the runs of a back end write to.
+    pub fn of_file(file: BorrowedFd<'_>, bytes: usize) -> std::io::Result<Self> {
+        Ok(Self(Arc::new(Mapping::of_file(file, 0, bytes)?)))
+    }
+
+    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
+        // SAFETY: the memory is mapped, there is no other view, and no run is writing to it.
+        unsafe { self.0.part(range).as_ref() }
+    }
+
+    pub fn bytes_mut(&mut self, range: Range<usize>) -> &mut [u8] {
+        // SAFETY: the memory is mapped, there is no other view, and no run is using it.
+        unsafe { self.0.part(range).as_mut() }
+    }
+}
