@@ -1,7 +1,9 @@
 // The names that the rest of the API is written in.
 #pragma once
 
+#include "../npu_sim/blocks.h"
 #include "../npu_sim/prelude.h"
+#include "../npu_sim/standard_library.h"
 
 #define AIE_API_ML_VERSION (__AIE_ARCH__ * 10)
 
@@ -49,7 +51,8 @@ inline constexpr unsigned vector_ldst_align_v = model::alignment_of_access(N * m
 
 template <class T, unsigned N = native_vector_length_v<T>> class vector;
 template <class Tag, unsigned N = native_vector_length_v<Tag>> class accum;
-template <class T, unsigned N> class block_vector;
+template <class T, unsigned N> using block_vector = model::blocks<T, N>;
+template <class T, unsigned N> using bfp_vector = block_vector<T, N>;
 template <unsigned N> class mask;
 
 template <class T>

@@ -32,20 +32,20 @@ template <class A, class B, class Function> auto lanewise_with_sign(const A &a, 
 
 } // namespace detail
 
-#define NPU_SIM_COMPARISON(name, op)                                  \
+#define NPU_SIM_COMPARISON(name, op, test)                                  \
   template <class A, class B>                                         \
     requires detail::Operands<A, B>                                   \
   inline auto name(const A &a, const B &b) {                          \
-    return detail::compare(a, b, [](auto x, auto y) { return x op y; }); \
+    return detail::compare(a, b, [](auto x, auto y) { return test; }); \
   }                                                                   \
   template <model::Float T> bool name(T a, T b) { return a op b; }
 
-NPU_SIM_COMPARISON(lt, <)
-NPU_SIM_COMPARISON(le, <=)
-NPU_SIM_COMPARISON(gt, >)
-NPU_SIM_COMPARISON(ge, >=)
-NPU_SIM_COMPARISON(eq, ==)
-NPU_SIM_COMPARISON(neq, !=)
+NPU_SIM_COMPARISON(lt, <, model::is_below(x, y))
+NPU_SIM_COMPARISON(le, <=, model::is_at_least(y, x))
+NPU_SIM_COMPARISON(gt, >, model::is_below(y, x))
+NPU_SIM_COMPARISON(ge, >=, model::is_at_least(x, y))
+NPU_SIM_COMPARISON(eq, ==, x == y)
+NPU_SIM_COMPARISON(neq, !=, x != y)
 
 bool equal(const auto &a, const auto &b) { return aie::eq(a, b).full(); }
 bool not_equal(const auto &a, const auto &b) { return !aie::equal(a, b); }

@@ -51,14 +51,14 @@ template <class X> NPU_SIM_INLINE decltype(auto) factor(const X &x) {
     return (x);
 }
 
-// `combine(lane, product)` for each lane.
+// `combine(i, a[i], b[i])` for each lane.
 template <class Acc, class A, class B, class Combine>
 NPU_SIM_INLINE Acc multiply(const A &a, const B &b, Combine combine) {
   static_assert(Acc::size() == model::pick<Elem<A>, B, A>::size(), "the sizes differ");
   const auto &left = factor(a);
   const auto &right = factor(b);
   return model::generate<Acc>([&](unsigned i) {
-    return combine(i, model::product<typename Acc::lane>(model::lane_of(left, i), model::lane_of(right, i)));
+    return combine(i, model::lane_of(left, i), model::lane_of(right, i));
   });
 }
 
@@ -79,25 +79,26 @@ auto op_min(const auto &a, const auto &b) { return aie::min(a, b); }
 template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto mul(const A &a, const B &b) {
-  return detail::multiply<detail::product_t<Tag, A, B>>(a, b, [](unsigned, auto product) { return product; });
+  using Acc = detail::product_t<Tag, A, B>;
+  return detail::multiply<Acc>(a, b, [](unsigned, auto x, auto y) { return model::product<typename Acc::lane>(x, y); });
 }
 
 template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto negmul(const A &a, const B &b) {
-  return detail::multiply<detail::product_t<Tag, A, B>>(a, b, [](unsigned, auto product) { return -product; });
+  return aie::neg(aie::mul<Tag>(a, b));
 }
 
 template <Accum Acc, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE Acc mac(const Acc &acc, const A &a, const B &b) {
-  return detail::multiply<Acc>(a, b, [&](unsigned i, auto product) { return acc.get(i) + product; });
+  return detail::multiply<Acc>(a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.get(i), x, y); });
 }
 
 template <Accum Acc, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE Acc msc(const Acc &acc, const A &a, const B &b) {
-  return detail::multiply<Acc>(a, b, [&](unsigned i, auto product) { return acc.get(i) - product; });
+  return detail::multiply<Acc>(a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.get(i), x, y); });
 }
 
 template <class Acc> Acc mac(const detail::subtracting<Acc> &from, const auto &a, const auto &b) {

@@ -9,7 +9,7 @@ namespace detail {
 // Combines the upper half with the lower until one lane is left. For floats the order matters.
 template <class T, unsigned N, class Function>
 NPU_SIM_INLINE T fold_halves(const model::lanes<T, N> &v, Function combine) {
-  static_assert((N & (N - 1)) == 0, "a reduction needs a power of two of lanes");
+  static_assert(model::is_power_of_two(N), "a reduction needs a power of two of lanes");
   if constexpr (N == 1)
     return v.get(0);
   else
@@ -23,13 +23,13 @@ template <class V> NPU_SIM_INLINE auto working_lanes(const V &v) {
   using T = typename V::value_type;
   using Working = model::pick<model::Nibble<T>, int8_t, model::working_t<T>>;
   const auto &from = factor(v);
-  return model::generate<model::lanes<Working, V::size()>>([&](unsigned i) { return Working(from.get(i)); });
+  return model::converted<model::lanes<Working, V::size()>>(from);
 }
 
 } // namespace detail
 
 template <Vector V> inline typename V::value_type reduce_add(const V &v) {
-  const auto total = detail::fold_halves(detail::working_lanes(v), [](auto x, auto y) { return x + y; });
+  const auto total = detail::fold_halves(detail::working_lanes(v), [](auto x, auto y) { return model::plus(x, y); });
   if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
     return bfloat16::from_bits(model::round_to_bfloat16(total, model::modes.to_bfloat16));
   else

@@ -40,8 +40,13 @@ template <Vector V> NPU_SIM_INLINE auto transpose(const V &v, unsigned rows, uns
 
 namespace detail {
 
+// mlir-aie's examples call this directly.
+template <class T, unsigned N> struct transpose {
+  static vector<T, N> run(const vector<T, N> &v, unsigned rows, unsigned columns) { return aie::transpose(v, rows, columns); }
+};
+
 NPU_SIM_INLINE void check_chunk(unsigned chunk, unsigned most) {
-  if (chunk == 0 || chunk > most || (chunk & (chunk - 1)))
+  if (chunk > most || !model::is_power_of_two(chunk))
     npu_sim_report_unsupported("a chunk size that is not a power of two within the vector");
 }
 

@@ -3,8 +3,6 @@
 
 #include "aie_types.hpp"
 
-#include <array>
-
 namespace aie {
 namespace detail {
 

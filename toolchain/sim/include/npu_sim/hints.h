@@ -60,7 +60,11 @@
 #define chess_warning(...)
 #define property(...)
 
-#ifndef __clang__
+#ifdef __clang__
+// Stock clang refuses these options of `#pragma clang loop`, so each stands for a harmless one.
+#define min_iteration_count(...) vectorize_predicate(disable)
+#define max_iteration_count(...) distribute(disable)
+#else
 #define __builtin_assume(condition) ((void)0)
 #endif
 

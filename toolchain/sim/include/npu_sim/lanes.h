@@ -8,6 +8,8 @@
 
 namespace npu_model {
 
+constexpr bool is_power_of_two(unsigned n) { return n && !(n & (n - 1)); }
+
 // Selects the constructor that leaves the lanes for the caller to fill.
 struct unfilled {};
 
@@ -79,6 +81,11 @@ template <class V, class Function> NPU_SIM_INLINE V generate(Function lane_at) {
   for (unsigned i = 0; i < V::size(); ++i)
     out.set(lane_at(i), i);
   return out;
+}
+
+// Each lane as C++ converts it.
+template <class To, class From> NPU_SIM_INLINE To converted(const From &from) {
+  return generate<To>([&](unsigned i) { return typename To::lane(from.get(i)); });
 }
 
 template <class V> NPU_SIM_INLINE V splat(typename V::lane value) {

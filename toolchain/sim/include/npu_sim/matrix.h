@@ -1,69 +1,109 @@
-// C += A * B for row-major tiles of M x K and K x N, one host vector to a row of C.
+// C += A * B for row-major tiles of M x K and K x N.
 #pragma once
 
+#include "dot_product.h"
 #include "numerics.h"
 
 namespace npu_model {
 
-template <class T, unsigned N> using simd __attribute__((vector_size(N * sizeof(T)))) = T;
+// Two rows of `Columns` lanes, interleaved and repeated.
+template <unsigned Columns> struct two_rows {
+  static constexpr int source(unsigned lane) { return lane % 2 * Columns + lane / 2 % Columns; }
+};
 
-template <class Simd> NPU_SIM_INLINE Simd read_simd(const void *from) {
-  Simd value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
+template <class Sums, class Pairs> NPU_SIM_INLINE Sums dot_pairs(Sums a, Pairs b) {
+  Sums sums;
+#ifdef __AVX__
+  asm("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(a), "v"(b));
+#else
+  asm("pmaddwd %2, %0" : "=x"(sums) : "0"(a), "x"(b));
+#endif
+  return sums;
 }
 
-template <class Simd> NPU_SIM_INLINE void write_simd(void *to, Simd value) {
-  __builtin_memcpy(to, &value, sizeof value);
-}
-
-#ifdef __AVX2__
 // Small integers go two rows of B at a time through the host's 16-bit dot product.
-template <unsigned M, unsigned K, unsigned N, class C, class A, class B>
-NPU_SIM_INLINE void add_products_in_pairs(C &c, const A &a, const B &b) {
-  constexpr unsigned width = N % 8 ? 4 : 8;
-  using Row = simd<int32_t, width>;
-  using Half = simd<int16_t, width>;
-  using Pairs = simd<int16_t, 2 * width>;
-  const auto left = generate<lanes<int16_t, M * K>>([&](unsigned i) { return a.get(i); });
-  const auto right = generate<lanes<int16_t, K * N>>([&](unsigned i) { return b.get(i); });
-  for (unsigned n = 0; n < N; n += width) {
+template <unsigned M, unsigned K, unsigned N, unsigned... Pair>
+NPU_SIM_INLINE void add_products_in_pairs(int32_t *c, const int16_t *a, const int16_t *b,
+                                          sequence<unsigned, Pair...>) {
+  constexpr unsigned width = M * N < host_lanes ? M * N : host_lanes, rows = width / N;
+  using Sums = simd<int32_t, width>;
+  const simd<int16_t, 2 * N> given[] = {read_simd<simd<int16_t, 2 * N>>(b + 2 * Pair * N)...};
+  const simd<int16_t, 2 * width> right[] = {
+      permuted<two_rows<N>>(given[Pair], given[Pair], up_to<2 * width>())...};
 #pragma GCC unroll 4
-    for (unsigned k = 0; k < K; k += 2) {
-      const Half x = read_simd<Half>(right.cells + k * N + n);
-      const Half y = read_simd<Half>(right.cells + (k + 1) * N + n);
-#pragma GCC unroll 8
-      for (unsigned m = 0; m < M; ++m) {
-        const Pairs pair = Pairs(Row{} + read_simd<int32_t>(left.cells + m * K + k));
-        Row row = read_simd<Row>(c.cells + m * N + n);
-        if constexpr (width == 4)
-          row += __builtin_ia32_pmaddwd128(
-              pair, __builtin_shufflevector(x, y, 0, 4, 1, 5, 2, 6, 3, 7));
-        else
-          row += __builtin_ia32_pmaddwd256(
-              pair, __builtin_shufflevector(x, y, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15));
-        write_simd(c.cells + m * N + n, row);
-      }
-    }
+  for (unsigned m = 0; m < M; m += rows) {
+    const auto left = read_simd<simd<int32_t, rows * K / 2>>(a + m * K);
+    write_simd(c + m * N,
+               (read_simd<Sums>(c + m * N) + ... +
+                dot_pairs(Sums(permuted<along_rows<N, K / 2, Pair>>(left, left, up_to<width>())),
+                          right[Pair])));
   }
 }
-#endif
+
+template <unsigned Rows, unsigned Columns, class Cell>
+NPU_SIM_INLINE void copy_tile(Cell *to, unsigned to_stride, const Cell *from, unsigned from_stride) {
+#pragma GCC unroll 8
+  for (unsigned row = 0; row < Rows; ++row)
+    __builtin_memcpy(to + row * to_stride, from + row * from_stride, Columns * sizeof(Cell));
+}
+
+// AIE2 makes every bfloat16 shape out of its one instruction.
+template <unsigned M, unsigned K, unsigned N>
+NPU_SIM_INLINE void add_products_in_eights(float *c, const uint16_t *a, const uint16_t *b) {
+  if constexpr (M == 4 && K == 8 && N == 4)
+    return dot_product::add_4x8x4(c, a, b, up_to<K>());
+  for (unsigned m = 0; m < M; m += 4)
+    for (unsigned n = 0; n < N; n += 4) {
+      float sums[4 * 4];
+      copy_tile<4, 4>(sums, 4, c + m * N + n, N);
+      for (unsigned k = 0; k < K; k += 8) {
+        uint16_t left[4 * 8], right[8 * 4];
+        copy_tile<4, 8>(left, 8, a + m * K + k, K);
+        copy_tile<8, 4>(right, 4, b + k * N + n, N);
+        dot_product::add_4x8x4(sums, left, right, up_to<8>());
+      }
+      copy_tile<4, 4>(c + m * N + n, N, sums, 4);
+    }
+}
+
+// One lane-wise multiply-accumulate for each k, in order.
+template <unsigned M, unsigned K, unsigned N, class C, class A, class B>
+__attribute__((noinline)) void add_products_in_turn(C &c, const A &a, const B &b) {
+  using Left = lanes<working_t<typename A::lane>, M * N>;
+  using Right = lanes<working_t<typename B::lane>, M * N>;
+  const auto rows = converted<lanes<typename Left::lane, M * K>>(a);
+  const auto columns = converted<lanes<typename Right::lane, K * N>>(b);
+  C sums = c;
+  for (unsigned k = 0; k < K; ++k) {
+    Left left{unfilled{}};
+    Right right{unfilled{}};
+#pragma GCC unroll 8
+    for (unsigned m = 0; m < M; ++m)
+      for (unsigned n = 0; n < N; ++n) {
+        left.set(rows.get(m * K + k), m * N + n);
+        right.set(columns.get(k * N + n), m * N + n);
+      }
+    sums = generate<C>([&](unsigned i) { return plus_product(sums.get(i), left.get(i), right.get(i)); });
+  }
+  c = sums;
+}
 
 template <class V>
 concept FitsInt16 = OneOf<typename V::lane, int4, uint4, int8_t, uint8_t, int16_t>;
 
 template <unsigned M, unsigned K, unsigned N, class C, class A, class B>
 NPU_SIM_INLINE void add_matrix_product(C &c, const A &a, const B &b) {
-  using Wide = typename C::lane;
-#ifdef __AVX2__
-  if constexpr (std::is_same_v<Wide, int32_t> && FitsInt16<A> && FitsInt16<B> && K % 2 == 0 &&
-                N % 4 == 0)
-    return add_products_in_pairs<M, K, N>(c, a, b);
-#endif
-  for (unsigned m = 0; m < M; ++m)
-    for (unsigned k = 0; k < K; ++k)
-      for (unsigned n = 0; n < N; ++n)
-        c.cells[m * N + n] = c.cells[m * N + n] + product<Wide>(a.get(m * K + k), b.get(k * N + n));
+  static_assert(C::size() == M * N && A::size() == M * K && B::size() == K * N,
+                "an operand is not of the tile's size");
+  constexpr bool pairs_up = is_power_of_two(M * K * N) && K > 1 && N >= 4 && N <= host_lanes;
+  constexpr bool has_eights = !is_aie2p && M % 4 == 0 && K % 8 == 0 && N % 4 == 0;
+  if constexpr (OneOf<typename C::lane, int32_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)
+    add_products_in_pairs<M, K, N>(c.cells, converted<lanes<int16_t, M * K>>(a).cells,
+                                   converted<lanes<int16_t, K * N>>(b).cells, up_to<K / 2>());
+  else if constexpr (OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16> && has_eights)
+    add_products_in_eights<M, K, N>(c.cells, a.cells, b.cells);
+  else
+    add_products_in_turn<M, K, N>(c, a, b);
 }
 
 } // namespace npu_model

@@ -8,7 +8,6 @@ namespace npu_model {
 // Kernels load and store these by dereferencing a pointer, so every copy is a checked access.
 template <class T, unsigned N> struct native : lanes<T, N> {
   using base = lanes<T, N>;
-  using is_native = void;
 
   native() = default;
   explicit native(unfilled tag) : base(tag) {}
@@ -27,9 +26,9 @@ template <class T, unsigned N> struct native : lanes<T, N> {
   }
 
   // A cast between registers of one size keeps the bits.
-  template <class U, unsigned M>
-    requires(M * bits_of<U> == base::bits())
-  NPU_SIM_INLINE explicit native(const native<U, M> &other) : base(load<base>(&other)) {}
+  template <Register V>
+    requires(V::bits() == base::bits())
+  NPU_SIM_INLINE explicit native(const V &other) : base(load<base>(&other)) {}
 
   friend native operator+(native a, native b) { return sum<native>(a, b); }
   friend native operator-(native a, native b) { return difference<native>(a, b); }

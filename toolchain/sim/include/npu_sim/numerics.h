@@ -1,6 +1,7 @@
 // The data path: into an accumulator, arithmetic there, and back out.
 #pragma once
 
+#include "floats.h"
 #include "lanes.h"
 
 namespace npu_model {
@@ -119,12 +120,6 @@ template <class T> constexpr auto with_sign(T value, bool is_signed) {
                    : Word(integer_t<bits_of<T>, false>(value));
 }
 
-// The multiplier knows no denormals.
-constexpr float flush(float value) {
-  const uint32_t bits = __builtin_bit_cast(uint32_t, value);
-  return __builtin_bit_cast(float, bits & 0x7f800000 ? bits : bits & 0x80000000);
-}
-
 // `value` as an accumulator lane.
 template <class Wide, class T> NPU_SIM_INLINE constexpr Wide extend(T value) {
   if constexpr (Complex<Wide> && Complex<T>)
@@ -137,9 +132,30 @@ template <class Wide, class T> NPU_SIM_INLINE constexpr Wide extend(T value) {
 
 template <class Wide, class A, class B> NPU_SIM_INLINE constexpr Wide product(A a, B b) {
   if constexpr (Float<Wide>)
-    return flush(flush(a) * flush(b));
+    return flush(float(a) * float(b));
   else
     return extend<Wide>(a) * extend<Wide>(b);
+}
+
+template <class T> NPU_SIM_INLINE T plus(T a, T b) {
+  if constexpr (std::is_same_v<T, float>)
+    return aligned_sum(a, b, binade(b));
+  else
+    return T(a + b);
+}
+
+template <class Wide, class A, class B> NPU_SIM_INLINE Wide plus_product(Wide sum, A a, B b) {
+  if constexpr (Float<Wide>)
+    return aligned_sum(sum, float(a) * float(b), binade(a) * binade(b));
+  else
+    return sum + product<Wide>(a, b);
+}
+
+template <class Wide, class A, class B> NPU_SIM_INLINE Wide minus_product(Wide sum, A a, B b) {
+  if constexpr (Float<Wide>)
+    return plus_product(sum, -float(a), b);
+  else
+    return sum - product<Wide>(a, b);
 }
 
 // Integers wrap. Floats are computed in an accumulator and rounded once on the way out.
@@ -150,17 +166,28 @@ template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
     return generate<V>(lane_at);
 }
 
+// `function` of each lane, rounded to nearest whatever the mode: for what the device approximates.
+template <class To, class From, class Function> inline To evaluated(const From &from, Function function) {
+  return generate<To>([&](unsigned i) {
+    const float result = flush(function(from.get(i)));
+    if constexpr (std::is_same_v<typename To::lane, bfloat16>)
+      return bfloat16::from_bits(round_to_bfloat16(result, bfloat16_bias(rnd_conv_even)));
+    else
+      return result;
+  });
+}
+
 // What arithmetic on a `T` is done in.
 template <class T> using working_t = pick<std::is_same_v<T, bfloat16>, float, T>;
 
 template <class V, class A, class B> NPU_SIM_INLINE V sum(const A &a, const B &b) {
   using T = working_t<typename V::lane>;
-  return compute<V>([&](unsigned i) { return T(T(lane_of(a, i)) + T(lane_of(b, i))); });
+  return compute<V>([&](unsigned i) { return plus(T(lane_of(a, i)), T(lane_of(b, i))); });
 }
 
 template <class V, class A, class B> NPU_SIM_INLINE V difference(const A &a, const B &b) {
   using T = working_t<typename V::lane>;
-  return compute<V>([&](unsigned i) { return T(T(lane_of(a, i)) - T(lane_of(b, i))); });
+  return compute<V>([&](unsigned i) { return plus(T(lane_of(a, i)), T(-T(lane_of(b, i)))); });
 }
 
 // `first ? a : b`, in a form that vectorises for bfloat16 too.
@@ -171,8 +198,8 @@ template <class T> constexpr T choose(bool first, T a, T b) {
     return first ? a : b;
 }
 
-template <class T> constexpr T larger(T a, T b) { return choose(a < b, b, a); }
-template <class T> constexpr T smaller(T a, T b) { return choose(a < b, a, b); }
+template <class T> constexpr T larger(T a, T b) { return choose(is_below(a, b), b, a); }
+template <class T> constexpr T smaller(T a, T b) { return choose(is_at_least(a, b), b, a); }
 
 template <class T> constexpr T magnitude(T value) {
   if constexpr (std::is_same_v<T, bfloat16>)
@@ -181,11 +208,6 @@ template <class T> constexpr T magnitude(T value) {
     return __builtin_fabs(value);
   else
     return value < 0 ? T(-value) : value;
-}
-
-// For -126 <= exponent <= 127.
-constexpr float power_of_two(int exponent) {
-  return __builtin_bit_cast(float, uint32_t(127 + exponent) << 23);
 }
 
 // A whole number as an integer of type `T`, clamped.
@@ -197,6 +219,10 @@ template <class T> inline T clamp_to(double whole) {
 
 inline int32_t floor_to_int(bfloat16 value, int shift) {
   return clamp_to<int32_t>(__builtin_floor(double(flush(value)) * power_of_two(shift)));
+}
+
+template <class T> inline T round_to_int(float value, int shift) {
+  return clamp_to<T>(__builtin_rint(double(value) * power_of_two(shift)));
 }
 
 } // namespace npu_model

@@ -33,6 +33,12 @@ typedef uint64_t uint64;
 #include "intrinsics/convert.h"
 #include "intrinsics/core.h"
 #include "intrinsics/lanes.h"
+#include "intrinsics/multiply.h"
+#include "intrinsics/shuffle.h"
+#if __AIE_ARCH__ == 21
+#include "intrinsics/blocks.h"
+#include "intrinsics/elementary.h"
+#endif
 #else
 #include "c_types.h"
 #endif

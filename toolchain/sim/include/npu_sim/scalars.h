@@ -25,6 +25,9 @@ struct bfloat16 {
   constexpr bfloat16 operator-() const { return from_bits(bits ^ 0x8000); }
 };
 
+// Peano's own name for the type.
+#define __bf16 bfloat16
+
 namespace npu_model {
 
 // Arithmetic among bfloat16 and integers gives a bfloat16; a float operand makes it a float.
@@ -82,6 +85,7 @@ using uint4 = uint4_t;
 using cint16 = npu_model::complex<int16_t>;
 using cint32 = npu_model::complex<int32_t>;
 using cfloat = npu_model::complex<float>;
+using cbfloat16 = npu_model::complex<bfloat16>;
 using cint16_t = cint16;
 using cint32_t = cint32;
 
@@ -109,7 +113,7 @@ concept OneOf = (std::is_same_v<T, Others> || ...);
 template <class T>
 concept Nibble = OneOf<T, int4, uint4>;
 template <class T>
-concept Complex = OneOf<T, cint16, cint32, cfloat, complex<int64_t>>;
+concept Complex = OneOf<T, cint16, cint32, cfloat, cbfloat16, complex<int64_t>>;
 template <class T>
 concept Float = OneOf<T, bfloat16, float, double>;
 template <class T>

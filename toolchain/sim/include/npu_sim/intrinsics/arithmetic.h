@@ -32,8 +32,11 @@ template <class V, class Test> auto lane_mask(Test holds) {
     const auto x = a.get(i), y = b.get(i);                          \
     return function;                                                \
   }))
-#define NPU_SIM_COMPARING_INTRINSIC(name, op) \
-  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) { return a.get(i) op b.get(i); }))
+#define NPU_SIM_COMPARING_INTRINSIC(name, test) \
+  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) { \
+    const auto x = a.get(i), y = b.get(i); \
+    return test; \
+  }))
 
 NPU_SIM_BINARY_INTRINSIC(add, sum<V>(a, b))
 NPU_SIM_BINARY_INTRINSIC(sub, difference<V>(a, b))
@@ -43,12 +46,12 @@ NPU_SIM_LANEWISE_INTRINSIC(maxdiff, x > y ? x - y : 0)
 NPU_SIM_LANEWISE_INTRINSIC(band, x & y)
 NPU_SIM_LANEWISE_INTRINSIC(bor, x | y)
 NPU_SIM_LANEWISE_INTRINSIC(bxor, x ^ y)
-NPU_SIM_COMPARING_INTRINSIC(lt, <)
-NPU_SIM_COMPARING_INTRINSIC(le, <=)
-NPU_SIM_COMPARING_INTRINSIC(gt, >)
-NPU_SIM_COMPARING_INTRINSIC(ge, >=)
-NPU_SIM_COMPARING_INTRINSIC(eq, ==)
-NPU_SIM_COMPARING_INTRINSIC(ne, !=)
+NPU_SIM_COMPARING_INTRINSIC(lt, is_below(x, y))
+NPU_SIM_COMPARING_INTRINSIC(le, is_at_least(y, x))
+NPU_SIM_COMPARING_INTRINSIC(gt, is_below(y, x))
+NPU_SIM_COMPARING_INTRINSIC(ge, is_at_least(x, y))
+NPU_SIM_COMPARING_INTRINSIC(eq, x == y)
+NPU_SIM_COMPARING_INTRINSIC(ne, x != y)
 
 #define NPU_SIM_UNARY_INTRINSIC(name, function)                     \
   template <npu_model::Register A>                                  \
@@ -62,3 +65,7 @@ NPU_SIM_COMPARING_INTRINSIC(ne, !=)
 NPU_SIM_UNARY_INTRINSIC(neg, -)
 NPU_SIM_UNARY_INTRINSIC(bneg, ~)
 NPU_SIM_UNARY_INTRINSIC(abs, magnitude)
+
+template <npu_model::Register V> auto ltz(V v) { return lt(v, V()); }
+template <npu_model::Register V> auto gtz(V v) { return gt(v, V()); }
+template <npu_model::Register V> auto eqz(V v) { return eq(v, V()); }

@@ -46,3 +46,37 @@ template <npu_model::Register V> auto bfloat16_to_int(V from, int shift) {
   return npu_model::generate<npu_model::native<int32_t, V::size()>>(
       [&](unsigned i) { return npu_model::floor_to_int(from.get(i), shift); });
 }
+
+// The short forms, where the first letter chooses the shorter or the longer result.
+#define NPU_SIM_SHORT_SHIFTS(letter, bits_of_32, bits_of_64, wide) \
+  template <npu_model::Register V> auto letter##srs(V from, int shift, int sign = true) { \
+    using Narrow = npu_model::integer_t<V::type_bits() == 32 ? bits_of_32 : bits_of_64, true>; \
+    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign); \
+  } \
+  template <npu_model::Register V> auto u##letter##srs(V from, int shift, int sign = false) { \
+    using Narrow = npu_model::integer_t<V::type_bits() == 32 ? bits_of_32 : bits_of_64, false>; \
+    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign); \
+  } \
+  template <npu_model::Register V> auto letter##ups(V from, int shift) { \
+    return npu_model::widen<npu_model::native<wide, V::size()>>(from, shift); \
+  }
+
+NPU_SIM_SHORT_SHIFTS(s, 8, 16, acc32)
+NPU_SIM_SHORT_SHIFTS(l, 16, 32, acc64)
+
+template <npu_model::Register V>
+  requires(V::is_floating_point())
+auto ups(V from) { return npu_model::widen<npu_model::native<accfloat, V::size()>>(from); }
+
+template <npu_model::Register V>
+  requires(V::is_floating_point())
+auto srs(V from) { return npu_model::narrow<npu_model::native<bfloat16, V::size()>>(from); }
+
+template <class T, unsigned N> auto pack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
+  return npu_model::packed<npu_model::native<npu_model::narrower_t<T>, N>>(v, sign);
+}
+
+template <class T, unsigned N> auto unpack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
+  return npu_model::generate<npu_model::native<npu_model::wider_t<T>, N>>(
+      [&](unsigned i) { return npu_model::with_sign(v.get(i), sign); });
+}

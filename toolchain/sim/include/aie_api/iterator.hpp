@@ -1,0 +1,145 @@
+// Iterators over the vectors or the elements of a buffer.
+#pragma once
+
+#include "memory.hpp"
+
+namespace aie {
+
+inline constexpr size_t dynamic_extent = SIZE_MAX;
+
+// A vector in memory at any address, which is read or written when it is used.
+template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> class unaligned_vector_ref {
+  T *place_;
+
+public:
+  using value_type = std::remove_const_t<T>;
+  using vector_type = vector<value_type, N>;
+
+  static constexpr unsigned size() { return N; }
+  static constexpr bool is_real() { return vector_type::is_real(); }
+
+  explicit unaligned_vector_ref(T *place) : place_(place) {}
+  unaligned_vector_ref(const unaligned_vector_ref &) = default;
+
+  NPU_SIM_INLINE operator vector_type() const { return load_unaligned_v<N>(place_); }
+  NPU_SIM_INLINE void operator=(const vector_type &v) const { store_unaligned_v(place_, v); }
+  NPU_SIM_INLINE void operator=(const unaligned_vector_ref &other) const { *this = vector_type(other); }
+};
+
+namespace detail {
+
+// A way of looking at memory has a `stride` in units of `T`, and gives what is `at` a place.
+template <class T> struct elements {
+  static constexpr ptrdiff_t stride = 1;
+  static T &at(T *place) { return *place; }
+};
+
+template <class T, unsigned N> struct aligned_vectors {
+  using vector_type = vector<std::remove_const_t<T>, N>;
+  static constexpr ptrdiff_t stride = vector_type::bytes() / sizeof(T);
+
+  // What the caller will do with the reference is unknown, so a fault is reported as a load.
+  NPU_SIM_INLINE static auto &at(T *place) {
+    model::check(model::access::load, place, vector_type::bytes(), model::alignment_of_access(vector_type::bytes()));
+    return *reinterpret_cast<model::pick<std::is_const_v<T>, const vector_type, vector_type> *>(place);
+  }
+};
+
+template <class T, unsigned N> struct unaligned_vectors : aligned_vectors<T, N> {
+  static auto at(T *place) { return unaligned_vector_ref<T, N>(place); }
+};
+
+// Walks memory through `View`. A circular one wraps after `Size` elements, or `size` if dynamic.
+template <class T, class View, bool Circular = false, size_t Size = dynamic_extent> class cursor {
+  T *place_, *start_;
+  ptrdiff_t size_;
+
+public:
+  using difference_type = ptrdiff_t;
+
+  cursor() = default;
+  explicit cursor(T *start, size_t size = Size) : cursor(start, start, size) {}
+  cursor(T *place, T *start, size_t size = Size) : place_(place), start_(start), size_(size) {}
+
+  NPU_SIM_INLINE decltype(auto) operator*() const { return View::at(place_); }
+  NPU_SIM_INLINE decltype(auto) operator[](ptrdiff_t i) const { return *(*this + i); }
+  NPU_SIM_INLINE auto operator->() const { return &**this; }
+
+  cursor &operator+=(ptrdiff_t steps) {
+    place_ += steps * View::stride;
+    if constexpr (Circular)
+      place_ = start_ + ((place_ - start_) % size_ + size_) % size_;
+    return *this;
+  }
+  cursor &operator-=(ptrdiff_t steps) { return *this += -steps; }
+  cursor &operator++() { return *this += 1; }
+  cursor &operator--() { return *this -= 1; }
+  cursor operator++(int) { return ++*this - 1; }
+  cursor operator--(int) { return --*this + 1; }
+  cursor operator+(ptrdiff_t steps) const { return cursor(*this) += steps; }
+  cursor operator-(ptrdiff_t steps) const { return cursor(*this) -= steps; }
+
+  ptrdiff_t operator-(const cursor &other) const { return (place_ - other.place_) / View::stride; }
+  bool operator==(const cursor &other) const { return place_ == other.place_; }
+  auto operator<=>(const cursor &other) const { return place_ <=> other.place_; }
+};
+
+} // namespace detail
+
+// Each kind has a type and a function to begin with, and the same again for constant memory.
+#define NPU_SIM_VECTOR_ITERATOR(type, begin, View) \
+  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> \
+  using type = detail::cursor<T, detail::View<T, N>>; \
+  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> \
+  using const_##type = type<const T, N>; \
+  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> auto begin(T *start) { \
+    return type<T, N>(start); \
+  } \
+  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> auto c##begin(const T *start) { \
+    return const_##type<T, N>(start); \
+  }
+
+NPU_SIM_VECTOR_ITERATOR(vector_iterator, begin_vector, aligned_vectors)
+NPU_SIM_VECTOR_ITERATOR(restrict_vector_iterator, begin_restrict_vector, aligned_vectors)
+NPU_SIM_VECTOR_ITERATOR(unaligned_vector_iterator, begin_unaligned_vector, unaligned_vectors)
+
+template <unsigned N> auto begin_vectors(auto *...starts) { return std::tuple(begin_vector<N>(starts)...); }
+template <unsigned N> auto cbegin_vectors(auto *...starts) { return std::tuple(cbegin_vector<N>(starts)...); }
+
+// The size is a template argument, a last argument, or that of an array. `place` may be followed
+// by the start of the buffer.
+#define NPU_SIM_CIRCULAR_BEGIN(begin, constness, kind) \
+  template <size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T, class... Rest> \
+    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...)) \
+  auto begin##_##kind(constness T *place, Rest... rest) { \
+    return kind##_iterator<constness T, Size>(place, rest...); \
+  } \
+  template <class T, size_t Size> auto begin##_##kind(constness T (&array)[Size]) { \
+    return kind##_iterator<constness T, Size>(array); \
+  } \
+  template <unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T, class... Rest> \
+    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...)) \
+  auto begin##_vector_##kind(constness T *place, Rest... rest) { \
+    return vector_##kind##_iterator<constness T, N, Size>(place, rest...); \
+  } \
+  template <unsigned N, class T, size_t Size> auto begin##_vector_##kind(constness T (&array)[Size]) { \
+    return vector_##kind##_iterator<constness T, N, Size>(array); \
+  }
+
+#define NPU_SIM_CIRCULAR_ITERATORS(kind) \
+  template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
+  using kind##_iterator = detail::cursor<T, detail::elements<T>, true, Size>; \
+  template <class T, unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
+  using vector_##kind##_iterator = detail::cursor<T, detail::aligned_vectors<T, N>, true, Size>; \
+  NPU_SIM_CIRCULAR_BEGIN(begin, , kind) \
+  NPU_SIM_CIRCULAR_BEGIN(cbegin, const, kind)
+
+NPU_SIM_CIRCULAR_ITERATORS(circular)
+NPU_SIM_CIRCULAR_ITERATORS(random_circular)
+
+template <class T> T *begin(T *start, size_t) { return start; }
+template <class T> T *end(T *start, size_t size) { return start + size; }
+template <class T> const T *cbegin(const T *start, size_t) { return start; }
+template <class T> const T *cend(const T *start, size_t size) { return start + size; }
+
+} // namespace aie
