@@ -1,5 +1,6 @@
 //! Artifacts on disk, and in a program's own data.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -58,6 +59,13 @@ impl Artifact {
                 Error::new(ErrorKind::Invalid, message).help("take them all from one build")
             })
         })
+    }
+
+    /// The reverse of [`Self::to_files`], for an artifact called `name`.
+    pub(crate) fn unpack(name: &str, files: &BTreeMap<String, Arc<[u8]>>) -> Result<Self> {
+        let file = |name: &str| Ok(files.get(name).cloned().unwrap_or_default());
+        let record = format!("{name}.json");
+        Record::parse(&record, &file(&record)?)?.assemble(&record, |part| file(&part.file))
     }
 
     /// An xclbin and its instructions, with all that a record beside either says of them.
@@ -147,6 +155,13 @@ fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Replaces the file at `path` in one step, so that no reader sees a part of it.
+pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    stage(&path.with_file_name(""), bytes)
+        .and_then(|staged| Ok(staged.persist(path).map(drop)?))
+        .map_err(|cause| Error::io("write", path, cause))
 }
 
 fn stage(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::kernel::{CompileOptions, Kernel};
+use super::npu::AieccFlags;
 use crate::artifact::Extra;
 use crate::design::Selection;
-use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::target::Device;
 
 /// An IRON design and its kernels. [`Toolchain::build`](crate::Toolchain::build) builds it.
@@ -182,6 +183,24 @@ impl Design {
             Origin::File(path) => Some(path),
             Origin::Text(_) => None,
         }
+    }
+
+    /// Where the design's file is, or else the working directory.
+    pub(crate) fn folder(&self) -> &Path {
+        let parent = self.path().and_then(Path::parent);
+        let parent = parent.filter(|it| !it.as_os_str().is_empty());
+        parent.unwrap_or(Path::new("."))
+    }
+
+    pub(crate) fn allows(&self, finding: &Diagnostic) -> bool {
+        finding.code().is_some_and(|it| self.allowed.contains(it))
+    }
+
+    /// What decides the outputs beyond the text and the kernels, with no path in it.
+    pub(super) fn options_as_text(&self) -> String {
+        let flags = AieccFlags::new(&self.aiecc_flags);
+        let flags: Vec<_> = flags.without_paths().collect();
+        serde_json::json!([self.selection, flags, self.extras]).to_string()
     }
 
     /// `kernel` with all the options that it is compiled with.

@@ -34,12 +34,22 @@ pub(crate) struct Step {
     pub verb: &'static str,
     /// What it is done to, such as `mul.cc`.
     pub subject: String,
+    /// Why it would have to run, where the cache cannot tell.
+    pub reason: Option<&'static str>,
 }
 
 impl Step {
     pub fn new(verb: &'static str, subject: impl Into<String>) -> Self {
-        let subject = subject.into();
-        Self { verb, subject }
+        Self {
+            verb,
+            subject: subject.into(),
+            reason: None,
+        }
+    }
+
+    pub fn because(self, reason: &'static str) -> Self {
+        let reason = Some(reason);
+        Self { reason, ..self }
     }
 }
 

@@ -56,7 +56,7 @@ impl Jobs {
     /// Never wait for a cache entry while holding slots: whoever fills the entry may need them.
     pub fn take(&self, wanted: usize) -> Slots<'_> {
         let wanted = wanted.clamp(1, self.limit);
-        let mut free = self.lock();
+        let mut free = locked(&self.free);
         loop {
             let own = wanted.min(*free);
             let lend = || self.server.as_ref()?.try_acquire().ok()?;
@@ -106,10 +106,11 @@ impl Jobs {
         results.sort_by_key(|&(index, _)| index);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, usize> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// What a build's mutexes guard is whole after every statement, so a panic elsewhere is no matter.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Slots<'_> {
@@ -121,7 +122,7 @@ impl Slots<'_> {
 impl Drop for Slots<'_> {
     fn drop(&mut self) {
         self.borrowed.clear();
-        *self.jobs.lock() += self.own;
+        *locked(&self.jobs.free) += self.own;
         self.jobs.freed.notify_all();
     }
 }

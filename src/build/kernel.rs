@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use crate::cache::Key;
 use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
@@ -82,6 +83,34 @@ impl Kernel {
     pub(crate) fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or(self.path.as_os_str());
         name.to_string_lossy().into_owned()
+    }
+
+    /// Its name, with what tells it from another use of the same source.
+    pub(crate) fn title(&self) -> String {
+        match &self.object {
+            Some(object) => format!("{} for {object}", self.name()),
+            None => self.name(),
+        }
+    }
+
+    /// Adds the source and all that its compiler is told.
+    pub(super) fn add_to(&self, key: &mut Key) {
+        let CompileOptions {
+            defines,
+            includes,
+            flags,
+        } = &self.options;
+        key.file("the source", &self.path)
+            .list("the defines", defines)
+            .list("the flags", flags);
+        for folder in includes {
+            key.folder("an include folder", folder);
+        }
+        let may_be_path =
+            |it: &String| !it.starts_with('-') || it.starts_with("-i") || it.contains('/');
+        if flags.iter().any(may_be_path) {
+            key.folder("the working directory", Path::new("."));
+        }
     }
 }
 

@@ -1,10 +1,26 @@
 //! From a design to an artifact, through the toolchain and the cache.
+//!
+//! A build is one cached step around several smaller ones. If the outer step hits, the design is
+//! not even parsed.
+//!
+//! ```text
+//! pipeline ─┬─ checks
+//!           ├─ npu ─ objects (a step a kernel) ─ plan ─ links (a step a file) ─ assembly
+//!           └─ simulator
+//! ```
 
+mod checks;
 mod design;
 mod event;
+mod inputs;
+mod job;
 mod jobs;
 mod kernel;
+mod npu;
+mod pipeline;
 mod plan;
+mod provenance;
+mod simulator;
 mod toolchain;
 
 pub use design::Design;
@@ -13,5 +29,7 @@ pub use toolchain::Toolchain;
 
 pub(crate) use design::is_script;
 pub(crate) use event::{Event, Step};
+pub(crate) use inputs::Inputs;
 pub(crate) use kernel::{CompileOptions, Language};
-pub(crate) use toolchain::Built;
+pub(crate) use npu::{CompileCommand, rebase_aiecc_flags};
+pub(crate) use pipeline::Built;

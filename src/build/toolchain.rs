@@ -1,14 +1,18 @@
 //! How builds are carried out: with which tools, which cache and how many jobs.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use super::Design;
 use super::event::{Event, Observer};
-use super::jobs::Jobs;
+use super::jobs::{Jobs, locked};
+use super::pipeline::{self, Built};
 use crate::artifact::Artifact;
+use crate::cache::Cache;
 use crate::diagnostic::Result;
 use crate::target::Target;
+use crate::toolchain::process::quoted;
+use crate::toolchain::{Launcher, Runner, Settings, Tools};
 
 /// Builds designs, through a cache.
 ///
@@ -24,24 +28,68 @@ use crate::target::Target;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Toolchain {
+    pub(crate) settings: Settings,
+    pub(crate) cache: Cache,
     pub(super) jobs: Arc<Jobs>,
     pub(super) observer: Observer,
-}
-
-#[derive(Debug)]
-pub(crate) struct Built {
-    pub artifact: Artifact,
-    /// Whether no compiler had to run.
-    pub cached: bool,
+    pub(super) explains: bool,
+    pub(super) dry_run: bool,
 }
 
 impl Toolchain {
     /// The tools and the cache that the environment names, or else those in the usual places.
     pub fn from_env() -> Self {
         Self {
+            settings: Settings::default(),
+            cache: Cache::from_env(),
             jobs: Arc::new(Jobs::local(0)),
             observer: Observer::default(),
+            explains: false,
+            dry_run: false,
         }
+    }
+
+    /// Uses the mlir-aie in this folder, as `MLIR_AIE_INSTALL_DIR` does.
+    pub fn mlir_aie(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.mlir_aie = Some(folder.into());
+        self
+    }
+
+    /// Uses this aiecc, as `AIECC_PATH` does.
+    pub fn aiecc(mut self, program: impl Into<PathBuf>) -> Self {
+        self.settings.aiecc = Some(program.into());
+        self
+    }
+
+    /// Uses the Peano in this folder, as `PEANO_INSTALL_DIR` does.
+    pub fn peano(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.peano = Some(folder.into());
+        self
+    }
+
+    /// Puts these words before the command line of every AMD tool, as `IRON_TOOL_LAUNCHER` does.
+    pub fn launcher(mut self, words: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let words: Vec<_> = words.into_iter().map(|it| quoted(it.as_ref())).collect();
+        self.settings.launcher = Some(Launcher::Prefix(words.join(" ")));
+        self
+    }
+
+    /// Runs every AMD tool in this image, with Podman or Docker.
+    pub fn container(mut self, image: impl Into<String>) -> Self {
+        self.settings.launcher = Some(Launcher::Container(image.into()));
+        self
+    }
+
+    /// Keeps the cache in this folder, as `NPU_BUILD_CACHE` does.
+    pub fn cache_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.cache = Cache::at(folder);
+        self
+    }
+
+    /// Neither reads nor writes a cache.
+    pub fn no_cache(mut self) -> Self {
+        self.cache = Cache::disabled();
+        self
     }
 
     /// Runs at most this many compilers at once, aiecc's own included; 0 means one for each CPU.
@@ -51,46 +99,30 @@ impl Toolchain {
     }
 
     /// Builds `design` for `target`, or takes the result from the cache.
+    ///
+    /// It prints nothing: see [`Artifact::warnings`]. Several threads may call it at once, and then
+    /// share the limit on [`jobs`](Self::jobs).
     pub fn build(&self, design: &Design, target: Target) -> Result<Artifact> {
         Ok(self.produce(design, target)?.artifact)
     }
 
-    /// Uses the mlir-aie in this folder.
-    pub fn mlir_aie(self, _folder: impl Into<PathBuf>) -> Self {
-        self
-    }
-
-    /// Uses this aiecc.
-    pub fn aiecc(self, _program: impl Into<PathBuf>) -> Self {
-        self
-    }
-
-    /// Uses the Peano in this folder.
-    pub fn peano(self, _folder: impl Into<PathBuf>) -> Self {
-        self
-    }
-
-    /// Puts these words before the command line of every AMD tool.
-    pub fn launcher(self, _words: impl IntoIterator<Item: Into<String>>) -> Self {
-        self
-    }
-
-    /// Runs every AMD tool in this image, with Podman or Docker.
-    pub fn container(self, _image: impl Into<String>) -> Self {
-        self
-    }
-
-    /// Neither reads nor writes the cache.
-    pub fn no_cache(self) -> Self {
-        self
-    }
-
-    pub(crate) fn explain(self, _explain: bool) -> Self {
-        self
-    }
-
+    /// As [`Self::build`], and says how it went.
     pub(crate) fn produce(&self, design: &Design, target: Target) -> Result<Built> {
-        todo!("{design:?} {target:?}")
+        pipeline::build(self, design, target)
+    }
+
+    /// The commands that would build `design` for an NPU, were nothing cached.
+    pub(crate) fn rehearse(&self, design: &Design) -> Result<Vec<String>> {
+        let commands = Arc::new(Mutex::new(Vec::new()));
+        let (heard, observer) = (Arc::clone(&commands), self.observer.clone());
+        let mut dry = self.clone().observe(move |event| match event {
+            Event::Command(command) => locked(&heard).push(command.to_owned()),
+            Event::Finding(_) => observer.tell(event),
+            _ => {}
+        });
+        (dry.cache, dry.dry_run) = (Cache::disabled(), true);
+        dry.produce(design, Target::Npu)?;
+        Ok(std::mem::take(&mut *locked(&commands)))
     }
 
     /// Applies `work` to several designs at once.
@@ -111,5 +143,22 @@ impl Toolchain {
     pub(crate) fn observe(mut self, callback: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         self.observer = Observer::new(callback);
         self
+    }
+
+    /// Whether to send [`Event::Missed`].
+    pub(crate) fn explain(mut self, explains: bool) -> Self {
+        self.explains = explains;
+        self
+    }
+
+    /// AMD's tools as they are found for `design`, whose project may have its own.
+    pub(crate) fn tools(&self, design: &Design) -> Tools {
+        let settings = Settings {
+            near: vec![design.folder().to_owned()],
+            ..self.settings.clone()
+        };
+        let observer = self.observer.clone();
+        let announce = move |command: &str| observer.tell(Event::Command(command));
+        Tools::new(settings, Runner::new(self.dry_run, announce))
     }
 }

@@ -9,11 +9,13 @@ use std::time::Instant;
 use clap::Args;
 use serde::Serialize;
 
+use super::compile_commands;
 use super::options::{DesignOptions, ToolOptions, parsed};
 use super::output::Output;
 use super::progress::Verbosity;
-use crate::build::Built;
+use crate::build::{Built, CompileCommand};
 use crate::manifest::Entry;
+use crate::toolchain::process::{check_interrupt, stop_tools_on_interrupt};
 use crate::{Design, Device, Diagnostic, Extra, Parameter, Result, Target};
 
 #[derive(Debug, Args)]
@@ -39,6 +41,7 @@ pub(super) struct Build {
 
 impl Build {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
+        stop_tools_on_interrupt();
         let start = Instant::now();
         let chosen = self.design.chosen()?;
         let toolchain = self.tools.toolchain(output)?;
@@ -47,15 +50,27 @@ impl Build {
             design.extras.extend(&self.emit);
         }
 
+        if self.dry_run {
+            let commands = designs.iter().map(|design| toolchain.rehearse(design));
+            let commands = commands.collect::<Result<Vec<_>>>()?.concat();
+            output.result(&Rehearsal { commands });
+            return Ok(ExitCode::SUCCESS);
+        }
+
         let folder = self.out_dir.unwrap_or_else(|| chosen.root.join("build"));
         let artifacts = toolchain.each(&designs, |design| {
             let built = toolchain.produce(design, Target::Npu)?;
+            check_interrupt()?;
             let device = built.artifact.device.map_or("unknown", Device::name);
             match chosen.manifest {
                 Some(_) => Saved::new(built, &folder.join(&design.name).join(device)),
                 None => Saved::new(built, &folder),
             }
         })?;
+        compile_commands::update(
+            &folder,
+            artifacts.iter().flat_map(|it| &it.compile_commands),
+        )?;
 
         if self.tools.verbosity() > Verbosity::Quiet {
             let names: Vec<_> = artifacts.iter().map(Saved::title).collect();
@@ -86,16 +101,19 @@ struct Saved {
     record: String,
     args: Option<Vec<Parameter>>,
     warnings: Vec<Diagnostic>,
+    #[serde(skip)]
+    compile_commands: Vec<CompileCommand>,
 }
 
 impl Saved {
-    fn new(Built { artifact, cached }: Built, folder: &Path) -> Result<Self> {
+    fn new(built: Built, folder: &Path) -> Result<Self> {
+        let artifact = built.artifact;
         let record = artifact.save(folder)?.display().to_string();
         let path = |suffix| format!("{}.{suffix}", folder.join(&artifact.name).display());
         let extras = artifact.extras.keys();
         Ok(Self {
             device: artifact.device,
-            cached,
+            cached: built.cached,
             xclbin: artifact.xclbin().map(|_| path("xclbin")),
             insts: artifact.instructions().map(|_| path("insts.bin")),
             extras: extras.map(|&it| (it, path(it.suffix()))).collect(),
@@ -103,6 +121,7 @@ impl Saved {
             name: artifact.name,
             args: artifact.parameters,
             warnings: artifact.warnings,
+            compile_commands: built.compile_commands,
         })
     }
 
@@ -124,5 +143,16 @@ impl fmt::Display for Report {
             }
         }
         Ok(())
+    }
+}
+
+#[derive(Serialize)]
+struct Rehearsal {
+    commands: Vec<String>,
+}
+
+impl fmt::Display for Rehearsal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.commands.iter().try_for_each(|it| writeln!(f, "{it}"))
     }
 }

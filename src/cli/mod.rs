@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand, parsing and printing only. Not part of the library's API.
 
 mod build;
+mod compile_commands;
 mod options;
 mod output;
 mod progress;

@@ -7,7 +7,7 @@ use toml::de::DeValue;
 use super::Entry;
 use super::value::{self, Table, Value};
 use crate::artifact::{Extra, is_file_name};
-use crate::build::{CompileOptions, Design, Kernel};
+use crate::build::{CompileOptions, Design, Kernel, rebase_aiecc_flags};
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
 use crate::target::Device;
 
@@ -92,7 +92,8 @@ impl Reader<'_> {
         let mut devices = Vec::new();
         for level in [self.top, table] {
             design.shared = self.options(level, "kernel-flags")?.over(&design.shared);
-            design = design.aiecc_flags(level.list("aiecc-flags", Value::word)?);
+            let flags = level.list("aiecc-flags", Value::word)?;
+            design = design.aiecc_flags(rebase_aiecc_flags(&flags, self.folder));
             design.extras.extend(level.list("emit", extra)?);
             design.allowed.extend(level.list("allow", Value::string)?);
             if let Some(check) = level.get("check") {

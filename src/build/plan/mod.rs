@@ -50,6 +50,16 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(self) -> Result<Plan> {
+        let plan = self.draft()?;
+        let mut links = self.outline.links.iter().zip(&plan.links);
+        match links.find(|(link, members)| members.is_empty() && !link.symbols.is_empty()) {
+            Some((link, _)) => Err(self.unserved(link)),
+            None => Ok(plan),
+        }
+    }
+
+    /// A plan in which a link that is needed may still have no member.
+    pub fn draft(self) -> Result<Plan> {
         let links = self.outline.links.iter().map(|link| self.members(link));
         let mut plan = Plan {
             links: links.collect::<Result<_>>()?,
@@ -59,11 +69,7 @@ impl Planner<'_> {
             self.add_helpers(members);
         }
         self.fill_silent_link(&mut plan);
-        let mut links = self.outline.links.iter().zip(&plan.links);
-        match links.find(|(link, members)| members.is_empty() && !link.symbols.is_empty()) {
-            Some((link, _)) => Err(self.unserved(link)),
-            None => Ok(plan),
-        }
+        Ok(plan)
     }
 
     /// Errors for the functions that are certain to be undefined, and warnings of idle kernels.

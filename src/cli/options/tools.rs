@@ -6,7 +6,8 @@ use clap::Args;
 
 use crate::cli::output::Output;
 use crate::cli::progress::{Progress, Verbosity};
-use crate::{Error, ErrorKind, Result, Toolchain};
+use crate::toolchain::{Launcher, Settings};
+use crate::{Result, Toolchain};
 
 /// Where AMD's tools are, and how they are started.
 #[derive(Debug, Args)]
@@ -62,25 +63,15 @@ pub(in crate::cli) struct ToolOptions {
 }
 
 impl LocationOptions {
-    pub fn toolchain(&self) -> Result<Toolchain> {
-        let mut toolchain = Toolchain::from_env();
-        if let Some(folder) = &self.mlir_aie {
-            toolchain = toolchain.mlir_aie(folder);
+    pub fn settings(&self) -> Settings {
+        let container = self.container.clone().map(Launcher::Container);
+        Settings {
+            aiecc: self.aiecc.clone(),
+            mlir_aie: self.mlir_aie.clone(),
+            peano: self.peano.clone(),
+            launcher: container.or(self.launcher.clone().map(Launcher::Prefix)),
+            ..Settings::default()
         }
-        if let Some(program) = &self.aiecc {
-            toolchain = toolchain.aiecc(program);
-        }
-        if let Some(folder) = &self.peano {
-            toolchain = toolchain.peano(folder);
-        }
-        if let Some(command) = &self.launcher {
-            let unclosed = || Error::new(ErrorKind::Usage, "a quote in --launcher is not closed");
-            toolchain = toolchain.launcher(shlex::split(command).ok_or_else(unclosed)?);
-        }
-        if let Some(image) = &self.container {
-            toolchain = toolchain.container(image);
-        }
-        Ok(toolchain)
     }
 }
 
@@ -88,7 +79,8 @@ impl ToolOptions {
     /// A toolchain that shows its progress, and prints each warning as it comes.
     pub fn toolchain(&self, output: &Output) -> Result<Toolchain> {
         let progress = Progress::new(*output, self.verbosity());
-        let toolchain = self.location.toolchain()?;
+        let mut toolchain = Toolchain::from_env();
+        toolchain.settings = self.location.settings();
         let toolchain = toolchain.jobs(self.jobs.unwrap_or(0)).explain(self.explain);
         let toolchain = toolchain.observe(move |event| progress.show(event));
         Ok(match self.no_cache {

@@ -1,0 +1,88 @@
+//! A design's text and kernels, ready to be built.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::design::Origin;
+use super::{Design, Kernel, Language, is_script};
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::toolchain::{Printed, ScriptKernel, Tools};
+
+#[derive(Debug)]
+pub(crate) struct Inputs {
+    /// The MLIR. It is read once, so that the key and the tools are given the same.
+    pub source: Arc<Source>,
+    /// The user's and the script's, each with all its options.
+    pub kernels: Vec<Kernel>,
+    /// If the design is a script.
+    pub printed: Option<Printed>,
+}
+
+impl Inputs {
+    /// Reads the design, or runs its script.
+    pub fn load(design: &Design, tools: &Tools) -> Result<Self> {
+        refuse_misuse(design)?;
+        let (source, printed) = match &design.origin {
+            Origin::Text(source) => (Arc::clone(source), None),
+            Origin::File(path) if is_script(path) => {
+                let arguments = &design.script_arguments;
+                let printed = tools.run_script(path, arguments, design.selection.device)?;
+                (Arc::clone(&printed.mlir), Some(printed))
+            }
+            Origin::File(path) => (Arc::new(Source::read(path)?), None),
+        };
+        let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
+        let mut kernels = Vec::new();
+        for kernel in merged(&design.kernels, declared) {
+            let kernel = design.effective(&kernel);
+            kernel.options.validate()?;
+            if !kernels.contains(&kernel) {
+                kernels.push(kernel);
+            }
+        }
+        Ok(Self {
+            source,
+            kernels,
+            printed,
+        })
+    }
+}
+
+fn refuse_misuse(design: &Design) -> Result<()> {
+    let is_design =
+        |path: &&Path| is_script(path) || path.extension().is_some_and(|it| it == "mlir");
+    let misplaced = design.kernels.iter().map(|it| &*it.path).find(is_design);
+    if let Some(misplaced) = misplaced {
+        let message = format!("`{}` is a design, not a kernel", misplaced.display());
+        let help = match design.path().filter(|path| Language::of(path).is_some()) {
+            Some(kernel) => format!("put the design first, and `{}` after it", kernel.display()),
+            None => "build one design at a time, or declare several in an npu.toml".to_owned(),
+        };
+        return Err(Error::new(ErrorKind::Usage, message).help(help));
+    }
+    if !design.script_arguments.is_empty() && !design.path().is_some_and(is_script) {
+        let message = format!("`{}` is not a script, and takes no arguments", design.name);
+        return Err(Error::new(ErrorKind::Usage, message).help("what follows `--` is for a .py"));
+    }
+    Ok(())
+}
+
+/// The user's kernels and the script's. Where both speak of one object, the user's word counts.
+fn merged(given: &[Kernel], declared: &[ScriptKernel]) -> Vec<Kernel> {
+    let is_replaced = |it: &&ScriptKernel| {
+        let mut objects = given.iter().flat_map(|kernel| &kernel.object);
+        objects.any(|object| *object == it.object)
+    };
+    let declared: Vec<_> = declared.iter().filter(|it| !is_replaced(it)).collect();
+    let is_repeated = |kernel: &&Kernel| {
+        let same =
+            |it: &&ScriptKernel| it.source.canonicalize().ok() == kernel.path.canonicalize().ok();
+        **kernel == Kernel::new(&kernel.path) && declared.iter().any(same)
+    };
+    let from_script = declared.iter().map(|it| Kernel {
+        renames: it.renames.clone(),
+        ..Kernel::new(&it.source).flags(&it.flags).object(&it.object)
+    });
+    let own = given.iter().filter(|kernel| !is_repeated(kernel));
+    own.cloned().chain(from_script).collect()
+}

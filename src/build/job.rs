@@ -1,0 +1,181 @@
+//! One build under way: what its steps share.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::event::{Event, Step};
+use super::jobs::{Jobs, locked};
+use super::plan::{Planner, Symbols};
+use super::{Design, Kernel, Toolchain};
+use crate::cache::{Cache, Key, Product, Work};
+use crate::design::Reading;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::toolchain::{Identity, Tools};
+
+pub(super) struct Job<'a> {
+    pub design: &'a Design,
+    /// Each with all its options.
+    pub kernels: &'a [Kernel],
+    pub reading: &'a Reading,
+    pub tools: &'a Tools,
+    /// The step of the whole build. Tell it of any file that is read outside a smaller step.
+    pub whole: &'a Work<'a>,
+    pub log: &'a Log<'a>,
+}
+
+/// What a build has had to say and to do so far.
+pub(super) struct Log<'a> {
+    toolchain: &'a Toolchain,
+    design: &'a Design,
+    warnings: Mutex<Vec<Diagnostic>>,
+    has_compiled: AtomicBool,
+}
+
+impl Job<'_> {
+    pub fn cache(&self) -> &Cache {
+        self.whole.cache()
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.log.toolchain.jobs
+    }
+
+    pub fn planner<'p>(&'p self, kernels: &'p [Kernel], symbols: &'p [Symbols]) -> Planner<'p> {
+        Planner {
+            source: &self.reading.source,
+            outline: &self.reading.outline,
+            kernels,
+            symbols,
+        }
+    }
+
+    /// The step's product, from the cache or from `make`, with its warnings passed on.
+    pub fn run<T: Serialize + DeserializeOwned>(
+        &self,
+        step: &Step,
+        key: &Key,
+        make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
+    ) -> Result<Product<T>> {
+        let product = self.run_quietly(step, key, make)?;
+        self.log.warn(product.warnings.iter().cloned());
+        Ok(product)
+    }
+
+    /// As [`Self::run`], but leaves the warnings to the caller.
+    pub fn run_quietly<T: Serialize + DeserializeOwned>(
+        &self,
+        step: &Step,
+        key: &Key,
+        make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
+    ) -> Result<Product<T>> {
+        let Toolchain {
+            observer, explains, ..
+        } = self.log.toolchain;
+        let outcome = key.run(|work| {
+            self.log.has_compiled.store(true, Ordering::Relaxed);
+            if *explains {
+                let reasons = step
+                    .reason
+                    .map_or_else(|| work.reasons(), |it| vec![it.into()]);
+                observer.tell(Event::Missed(step, &reasons));
+            }
+            observer.tell(Event::Started(step));
+            let made = make(work);
+            observer.tell(Event::Finished(step));
+            made.map(anchored)
+        })?;
+        if outcome.hit {
+            observer.tell(Event::Fresh(step));
+        }
+        Ok(outcome.product)
+    }
+
+    /// Passes on the warnings among `findings`, and fails if there are errors. Those that the user
+    /// allows are dropped.
+    pub fn judge(&self, findings: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
+        let reported = findings.into_iter().filter(|it| !self.design.allows(it));
+        let (errors, warnings): (Vec<_>, _) = reported.partition(Diagnostic::is_error);
+        self.log.warn(warnings);
+        let mut errors = errors.into_iter();
+        errors.next().map_or(Ok(()), |first| {
+            Err(Error::from_diagnostic(ErrorKind::Design, first).and(errors))
+        })
+    }
+}
+
+impl<'a> Log<'a> {
+    pub fn new(toolchain: &'a Toolchain, design: &'a Design) -> Self {
+        Self {
+            toolchain,
+            design,
+            warnings: Mutex::default(),
+            has_compiled: AtomicBool::new(false),
+        }
+    }
+
+    /// Reports each of `findings` once, unless the user allows it.
+    pub fn warn(&self, findings: impl IntoIterator<Item = Diagnostic>) {
+        let mut warnings = locked(&self.warnings);
+        for finding in findings.into_iter().map(from_here) {
+            if !self.design.allows(&finding) && !warnings.contains(&finding) {
+                self.toolchain.observer.tell(Event::Finding(&finding));
+                warnings.push(finding);
+            }
+        }
+    }
+
+    /// In an order that does not depend on which thread came first.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = locked(&self.warnings).clone();
+        warnings.sort_by_cached_key(|it| {
+            let place = it.labels.first().map(|label| &label.place);
+            let place = place.map(|it| (it.file.clone(), it.line, it.column));
+            (place, it.message.clone())
+        });
+        warnings
+    }
+
+    pub fn has_compiled(&self) -> bool {
+        self.has_compiled.load(Ordering::Relaxed)
+    }
+}
+
+/// Adds all that makes a tool the one that it is.
+pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
+    for (label, path) in &identity.files {
+        key.file(&format!("the tool `{label}`"), path);
+    }
+    add_values(key, "the tools'", &identity.facts);
+}
+
+pub(super) fn add_values(key: &mut Key, kind: &str, values: &BTreeMap<String, String>) {
+    for (name, value) in values {
+        key.value(&format!("{kind} `{name}`"), value);
+    }
+}
+
+/// Gives the warnings' files their full paths, which the cache adjusts when a project moves.
+pub(super) fn anchored<T>(mut product: Product<T>) -> Product<T> {
+    for label in product.warnings.iter_mut().flat_map(|it| &mut it.labels) {
+        if let Ok(path) = std::path::absolute(&label.place.file) {
+            label.place.file = path.display().to_string();
+        }
+    }
+    product
+}
+
+/// Names the finding's files from the working directory, if they are within it.
+fn from_here(mut finding: Diagnostic) -> Diagnostic {
+    let here = std::env::current_dir().unwrap_or_default();
+    for label in &mut finding.labels {
+        if let Ok(path) = Path::new(&label.place.file).strip_prefix(&here) {
+            label.place.file = path.display().to_string();
+        }
+    }
+    finding
+}

@@ -1,0 +1,295 @@
+//! The steps that run aiecc.
+//!
+//! The xclbin's key leaves out the body of a sequence that only moves data. When that alone has
+//! changed, a second step makes the instructions again and keeps the xclbin.
+
+use std::sync::Arc;
+
+use super::flags::AieccFlags;
+use super::links::Linked;
+use super::{Files, mentions_core, product_for, tool_record};
+use crate::artifact::{Artifact, Extra, NpuImage};
+use crate::build::Step;
+use crate::build::job::{Job, add_tool};
+use crate::cache::{self, Digest, Key};
+use crate::design::{self, DeviceOutline, Outline, Reading};
+use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::target::Generation;
+use crate::toolchain::{Assembly, Product};
+
+/// What aiecc made, and the digest of the text that it was given.
+type Made = cache::Product<Digest>;
+
+struct Assembler<'a> {
+    job: &'a Job<'a>,
+    generation: Option<Generation>,
+    linked: &'a Linked,
+    flags: AieccFlags,
+    /// The design as aiecc is to read it.
+    text: String,
+}
+
+pub(super) fn assemble(
+    job: &Job<'_>,
+    generation: Option<Generation>,
+    linked: &Linked,
+) -> Result<Artifact> {
+    let assembler = Assembler {
+        job,
+        generation,
+        linked,
+        flags: AieccFlags::new(&job.design.aiecc_flags),
+        text: staged_text(job, linked)?,
+    };
+    let (mut artifact, mut files) = (Artifact::default(), Files::new());
+    let mut extras = job.design.extras.clone();
+    let mut products = assembler.products();
+    if assembler.needs_full_elf() {
+        let message = "the sequence loads devices itself, so it is built as a full ELF alone";
+        job.log
+            .warn([Diagnostic::remark(message).coded("full-elf")]);
+        (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
+    } else {
+        files = assembler.xclbin_and_instructions(&products)?;
+        let mut take = |product| files.remove(&name_of(product));
+        artifact.npu = Some(NpuImage {
+            xclbin: take(Product::Xclbin).unwrap_or_default(),
+            insts: take(Product::Instructions).unwrap_or_default(),
+            placed_design: take(Product::PlacedDesign).and_then(|it| placed_source(&it)),
+        });
+    }
+    if extras.contains(&Extra::FullElf) {
+        files.extend(assembler.full_elf()?);
+    }
+    let extra = |it| Some((it, files.remove(&name_of(product_for(it)))?));
+    artifact.extras = extras.into_iter().filter_map(extra).collect();
+
+    let aiecc = job.tools.aiecc()?;
+    let identity = aiecc.identity(&assembler.assembly(&products, &[]))?;
+    let record = tool_record(job, aiecc.version(), &identity)?;
+    artifact.provenance.tools.insert("aiecc".to_owned(), record);
+    Ok(artifact)
+}
+
+impl Assembler<'_> {
+    fn xclbin_and_instructions(&self, products: &[Product]) -> Result<Files> {
+        let Job {
+            design,
+            reading,
+            log,
+            ..
+        } = self.job;
+        if !products.contains(&Product::Instructions) {
+            let message = "the design has no runtime sequence, so there are no instructions";
+            log.warn([Diagnostic::remark(message).coded("no-sequence")]);
+        }
+        let mut key = self.key("xclbin", products)?;
+        match self.is_separable() {
+            true => key.value("the design", outside_sequences(reading)),
+            false => key
+                .value("the design", &self.text)
+                .value("its sequence", "included"),
+        };
+        let step = Step::new("Building", self.title());
+        let mut made = self.job.run_quietly(&step, &key, |_| self.run(products))?;
+
+        if made.value != Digest::of(&self.text) {
+            let mut key = self.key("instructions", products)?;
+            let placed = made.files.get(&name_of(Product::PlacedDesign));
+            key.value("the design", &self.text)
+                .value("the xclbin's placement", placed.map_or(&[][..], |it| it));
+            let step = Step::new("Building", format!("the instructions of {}", design.name));
+            let step = step.because("the runtime sequence is not the one built with the xclbin");
+            let newer = self
+                .job
+                .run_quietly(&step, &key, |_| self.instructions(&made, products))?;
+            made.files.extend(newer.files);
+            // aiecc has repeated those about the design, at their new lines.
+            made.warnings.retain(|it| it.labels.is_empty());
+            made.warnings.extend(newer.warnings);
+        }
+        log.warn(made.warnings);
+        Ok(made.files)
+    }
+
+    /// The instructions alone, if aiecc places the design as it did for `earlier`; else everything.
+    fn instructions(&self, earlier: &Made, products: &[Product]) -> Result<Made> {
+        let made = self.run(&[Product::Instructions, Product::PlacedDesign])?;
+        let placement = |made: &Made| {
+            let placed = made.files.get(&name_of(Product::PlacedDesign))?;
+            let reading = design::read(placed_source(placed)?, &self.job.design.selection);
+            Some(reading.map_or_else(
+                |_| Digest::of(placed),
+                |it| Digest::of(outside_sequences(&it)),
+            ))
+        };
+        if placement(&made) == placement(earlier) {
+            return Ok(made);
+        }
+        tracing::debug!("the new sequence changes the placement, and so the xclbin");
+        self.run(products)
+    }
+
+    fn full_elf(&self) -> Result<Files> {
+        let products = &[Product::FullElf];
+        let mut key = self.key("full ELF", products)?;
+        key.value("the design", &self.text);
+        let step = Step::new("Building", format!("the full ELF of {}", self.title()));
+        Ok(self.job.run(&step, &key, |_| self.run(products))?.files)
+    }
+
+    /// All that goes into a run of aiecc, but for the design's text.
+    fn key(&self, kind: &'static str, products: &[Product]) -> Result<Key> {
+        let Job { design, tools, .. } = self.job;
+        let assembly = self.assembly(products, &[]);
+        let mut key = self.job.cache().key(kind, &design.name);
+        key.folder("the design's folder", design.folder())
+            .list("the device", design.selection.device.map(|it| it.name()))
+            .list("the device's symbol", assembly.device_symbol)
+            .list("the sequence's symbol", assembly.sequence)
+            .list("the outputs", products.iter().copied().map(name_of));
+        for (name, bytes) in &self.linked.files {
+            key.value(&format!("the linked file `{name}`"), bytes);
+        }
+        self.flags.add_to(&mut key);
+        add_tool(&mut key, &tools.aiecc()?.identity(&assembly)?);
+        Ok(key)
+    }
+
+    fn run(&self, products: &[Product]) -> Result<Made> {
+        let job = self.job;
+        let folder = job.tools.work_folder()?;
+        for (name, bytes) in &self.linked.files {
+            folder.write(name, bytes)?;
+        }
+        let flags = self.flags.stage(&folder)?;
+        let slots = job.jobs().take(job.reading.outline.cores.len());
+        let assembly = self.assembly(products, &flags);
+        let assembled = (job.tools.aiecc()?).assemble(&assembly, &folder, slots.count())?;
+
+        let mut made = Made::new(Digest::of(&self.text)).warnings(assembled.warnings);
+        for (product, mut bytes) in assembled.products {
+            if product == Product::PlacedDesign {
+                let text = String::from_utf8_lossy(&bytes);
+                bytes = text
+                    .replace(&format!("{}/", folder.path().display()), "")
+                    .into();
+            }
+            made = made.file(name_of(product), bytes);
+        }
+        Ok(made)
+    }
+
+    fn assembly<'s>(&'s self, products: &'s [Product], flags: &'s [String]) -> Assembly<'s> {
+        let Reading {
+            source, outline, ..
+        } = self.job.reading;
+        let device = self.device().filter(|_| !self.needs_full_elf());
+        let sequences = device.map(|it| &it.sequences).filter(|it| it.len() > 1);
+        let sequence = sequences
+            .zip(outline.sequence)
+            .map(|(all, it)| &*all[it].symbol);
+        Assembly {
+            source,
+            text: &self.text,
+            generation: self.generation,
+            has_cores: !outline.cores.is_empty() || self.is_obscure() && mentions_core(&self.text),
+            products,
+            device_symbol: device
+                .filter(|_| outline.devices.len() > 1)
+                .map(|it| &*it.symbol),
+            sequence,
+            flags,
+        }
+    }
+
+    /// What the run that makes the xclbin is asked for.
+    fn products(&self) -> Vec<Product> {
+        let has_sequence = self.outline().sequence.is_some()
+            || self.is_obscure() && self.text.contains("sequence");
+        let extras = self.job.design.extras.iter().map(|&it| product_for(it));
+        [Product::Xclbin, Product::PlacedDesign]
+            .into_iter()
+            .chain(has_sequence.then_some(Product::Instructions))
+            .chain(extras.filter(|&it| it != Product::FullElf))
+            .collect()
+    }
+
+    /// Whether the xclbin is certain not to depend on the bodies of the sequences.
+    fn is_separable(&self) -> bool {
+        let mut sequences = self.outline().devices.iter().flat_map(|it| &it.sequences);
+        sequences.all(|it| it.only_transfers)
+            && self.outline().sequence.is_some()
+            && !self.is_obscure()
+            && !self.outline().reconfigures
+            && !self.job.design.extras.contains(&Extra::Elf)
+    }
+
+    fn needs_full_elf(&self) -> bool {
+        let is_expanded = self
+            .flags
+            .without_paths()
+            .any(|it| it == "--expand-load-pdis");
+        self.outline().reconfigures && !is_expanded
+    }
+
+    /// Whether the design may hold more than its outline shows.
+    fn is_obscure(&self) -> bool {
+        self.job.reading.model.is_err()
+    }
+
+    fn outline(&self) -> &Outline {
+        &self.job.reading.outline
+    }
+
+    fn device(&self) -> Option<&DeviceOutline> {
+        self.outline()
+            .selected
+            .map(|it| &self.outline().devices[it])
+    }
+
+    fn title(&self) -> String {
+        let name = &self.job.design.name;
+        let device = self.job.reading.device();
+        device.map_or_else(|_| name.clone(), |device| format!("{name} ({device})"))
+    }
+}
+
+/// The design for the chosen device, naming each linked file as it is staged.
+fn staged_text(job: &Job<'_>, linked: &Linked) -> Result<String> {
+    let reading = job.reading;
+    if linked.respellings.is_empty() {
+        return Ok(reading.text_for_device());
+    }
+    let edits = linked.respellings.iter();
+    let edits = edits.map(|(span, name)| (*span, format!("\"{name}\"")));
+    let source = Source::new(reading.source.name(), replaced(&reading.source, edits));
+    Ok(design::read(Arc::new(source), &job.design.selection)?.text_for_device())
+}
+
+fn outside_sequences(reading: &Reading) -> String {
+    let sequences = reading.outline.devices.iter().flat_map(|it| &it.sequences);
+    replaced(
+        &reading.source,
+        sequences.map(|it| (it.body, "{}".to_owned())),
+    )
+}
+
+fn replaced(source: &Source, edits: impl Iterator<Item = (Span, String)>) -> String {
+    let edits: std::collections::BTreeMap<_, _> = edits.collect();
+    let (mut text, mut copied) = (String::new(), 0);
+    for (span, replacement) in edits {
+        text += &source.text()[copied..span.range().start];
+        text += &replacement;
+        copied = span.range().end;
+    }
+    text + &source.text()[copied..]
+}
+
+fn placed_source(bytes: &[u8]) -> Option<Arc<Source>> {
+    Source::decode("placed.mlir", bytes).ok().map(Arc::new)
+}
+
+fn name_of(product: Product) -> String {
+    format!("{product:?}")
+}

@@ -1,0 +1,173 @@
+//! Builds a design for an NPU, with Peano and aiecc.
+
+mod assembly;
+mod flags;
+mod links;
+mod objects;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::job::{Job, add_tool};
+use super::{Design, Inputs, Kernel, Language};
+use crate::artifact::{Artifact, Extra, ToolRecord};
+use crate::cache::{Digest, Key};
+use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::target::Generation;
+use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
+
+pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};
+
+/// How one source is compiled.
+#[derive(Debug)]
+pub(crate) struct CompileCommand {
+    pub source: PathBuf,
+    pub command: Invocation,
+}
+
+/// Adds to the key of the whole build every tool that it may start, without parsing the design.
+pub(super) fn add_tools(
+    key: &mut Key,
+    design: &Design,
+    inputs: &Inputs,
+    tools: &Tools,
+) -> Result<()> {
+    let text = inputs.source.text();
+    let extras = design.extras.iter().map(|&extra| product_for(extra));
+    let mut products: Vec<_> = extras
+        .chain([Product::Xclbin, Product::Instructions])
+        .collect();
+    if text.contains("aiex.configure") || text.contains("load_pdi") {
+        products.push(Product::FullElf);
+    }
+    let assembly = Assembly {
+        source: &inputs.source,
+        text,
+        generation: None,
+        has_cores: mentions_core(text),
+        products: &products,
+        device_symbol: None,
+        sequence: None,
+        flags: &design.aiecc_flags,
+    };
+    AieccFlags::new(&design.aiecc_flags).add_to(key);
+    add_tool(key, &tools.aiecc()?.identity(&assembly)?);
+    if !inputs.kernels.is_empty() {
+        add_tool(key, &tools.peano()?.identity());
+    }
+    Ok(())
+}
+
+/// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
+pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
+    let generation = generation(job)?;
+    if let (Err(cause), Some(_)) = (&job.reading.model, generation) {
+        job.log.warn([not_understood(cause)]);
+    }
+    refuse_odd_symbols(job)?;
+    // Without an aiecc there is no point in compiling.
+    let aiecc = job.tools.aiecc()?;
+    job.log.warn(aiecc.warnings());
+
+    let linked = links::link(job, generation)?;
+    let mut artifact = assembly::assemble(job, generation, &linked)?;
+    if linked.used_peano {
+        let peano = job.tools.peano()?;
+        let record = tool_record(job, peano.version(), &peano.identity())?;
+        artifact.provenance.tools.insert("peano".to_owned(), record);
+    }
+    Ok(artifact)
+}
+
+pub(super) fn compile_commands(
+    kernels: &[Kernel],
+    generation: Generation,
+    tools: &Tools,
+) -> Vec<CompileCommand> {
+    let sources = kernels.iter().filter(|it| Language::of(&it.path).is_some());
+    let describe = |kernel: &Kernel| {
+        let compile = objects::compile_of(kernel, generation, false);
+        let object = Path::new(&kernel.name()).with_extension("o");
+        Some(CompileCommand {
+            source: std::path::absolute(&kernel.path).ok()?,
+            command: tools.peano().ok()?.command(&compile, &object),
+        })
+    };
+    sources.filter_map(describe).collect()
+}
+
+/// `None` for a device that is not known here, but may be to aiecc.
+fn generation(job: &Job<'_>) -> Result<Option<Generation>> {
+    let outline = &job.reading.outline;
+    let error = match job.reading.device() {
+        Ok(device) => return Ok(Some(device.generation())),
+        Err(error) => error,
+    };
+    let name = outline.selected.map_or("", |it| &outline.devices[it].name);
+    let is_placeholder = name.contains(|c: char| !matches!(c, 'a'..='z' | '0'..='9' | '_'));
+    let needs_architecture = job
+        .kernels
+        .iter()
+        .any(|it| Language::of(&it.path).is_some());
+    if is_placeholder || needs_architecture {
+        return Err(error);
+    }
+    job.log.warn([not_understood(&error)]);
+    Ok(None)
+}
+
+fn not_understood(cause: &Error) -> Diagnostic {
+    let mut finding = cause.diagnostics()[0].clone();
+    finding.severity = Severity::Note;
+    (finding.coded("not-understood"))
+        .note("the design goes to aiecc as it is, but cannot be checked or simulated")
+}
+
+/// aiecc makes file names of these symbols.
+fn refuse_odd_symbols(job: &Job<'_>) -> Result<()> {
+    let source = &job.reading.source;
+    for device in &job.reading.outline.devices {
+        let sequences = device.sequences.iter().map(|it| (&it.symbol, it.span));
+        for (symbol, span) in sequences.chain([(&device.symbol, device.name_span)]) {
+            links::require_plain(symbol).map_err(|it| it.label(source.place(span), ""))?;
+        }
+    }
+    Ok(())
+}
+
+fn mentions_core(text: &str) -> bool {
+    text.contains(".core")
+}
+
+fn product_for(extra: Extra) -> Product {
+    match extra {
+        Extra::Pdi => Product::Pdi,
+        Extra::Elf => Product::InstructionsElf,
+        Extra::FullElf => Product::FullElf,
+    }
+}
+
+fn tool_record(job: &Job<'_>, version: Option<&str>, identity: &Identity) -> Result<ToolRecord> {
+    let mut parts = identity.facts.clone();
+    for (label, path) in &identity.files {
+        parts.insert(label.clone(), job.cache().digest(path)?.to_string());
+    }
+    let parts = parts.iter().flat_map(|(label, value)| [label, value]);
+    Ok(ToolRecord {
+        version: version.map(str::to_owned),
+        identity: Digest::of_parts(parts).to_string(),
+    })
+}
+
+/// What a tool has written, which in a dry run is nothing.
+fn read_output(job: &Job<'_>, path: &Path) -> Result<Arc<[u8]>> {
+    if job.tools.runner().is_dry() {
+        return Ok(Arc::default());
+    }
+    let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+    Ok(bytes.into())
+}
+
+/// Files by their names in aiecc's work folder.
+type Files = BTreeMap<String, Arc<[u8]>>;

@@ -1,0 +1,202 @@
+//! Each kernel as a core can link it: compiled by Peano, or ready as it is.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use object::read::archive::ArchiveFile;
+
+use super::read_output;
+use crate::build::job::{Job, add_tool};
+use crate::build::plan::Symbols;
+use crate::build::{Kernel, Step};
+use crate::cache::{Compilation, Product};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::target::Generation;
+use crate::toolchain::Compile;
+
+/// `e_machine` of every generation's objects.
+const EM_AIE: u16 = 264;
+const EM_X86_64: u16 = 62;
+const OBJECT: &str = "object";
+
+#[derive(Clone, Debug)]
+pub(super) struct Object {
+    pub bytes: Arc<[u8]>,
+    pub form: Form,
+    /// Whether Peano made it here, and so could make it in another form.
+    pub is_compiled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// An ELF file, or an archive of them.
+    Machine,
+    /// LLVM IR as text, which can only be merged.
+    Ir,
+    /// Can be merged or linked.
+    Bitcode,
+}
+
+impl Object {
+    /// Compiles a source, to IR if it is to be merged. Anything else is taken as it is.
+    pub fn of(
+        job: &Job<'_>,
+        kernel: &Kernel,
+        generation: Option<Generation>,
+        merge: bool,
+    ) -> Result<Self> {
+        let path = &kernel.path;
+        let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+        if let Some(form) = ready_form(path, &bytes)? {
+            if let Some(generation) = generation {
+                require_architecture(path, &bytes, generation)?;
+            }
+            return Ok(Self {
+                bytes: bytes.into(),
+                form,
+                is_compiled: false,
+            });
+        }
+        let generation = match generation {
+            Some(generation) => generation,
+            None => job.reading.device()?.generation(),
+        };
+        Ok(Self {
+            bytes: compile(job, kernel, &compile_of(kernel, generation, merge))?,
+            form: if merge { Form::Ir } else { Form::Machine },
+            is_compiled: true,
+        })
+    }
+
+    pub fn symbols(&self) -> Symbols {
+        Symbols::of(&self.bytes)
+    }
+
+    pub fn suits(&self, merge: bool) -> bool {
+        self.form != if merge { Form::Machine } else { Form::Ir }
+    }
+}
+
+pub(super) fn compile_of(kernel: &Kernel, generation: Generation, merge: bool) -> Compile<'_> {
+    Compile {
+        source: &kernel.path,
+        generation,
+        defines: &kernel.options.defines,
+        includes: &kernel.options.includes,
+        flags: &kernel.options.flags,
+        merge,
+    }
+}
+
+fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<[u8]>> {
+    let peano = job.tools.peano()?;
+    let title = kernel.title();
+    let mut key = job
+        .cache()
+        .key("kernel", &format!("{title} {}", compile.merge));
+    kernel.add_to(&mut key);
+    key.value("the architecture", compile.generation.facts().architecture)
+        .list("Peano's flags", peano.fixed_flags(compile));
+    add_tool(&mut key, &peano.identity());
+
+    let product = job.run(&Step::new("Compiling", title), &key, |work| {
+        let folder = job.tools.work_folder()?;
+        work.ignore(folder.path());
+        let output = folder.path().join(if compile.merge {
+            "kernel.ll"
+        } else {
+            "kernel.o"
+        });
+        let compiled = {
+            let _slot = job.jobs().take(1);
+            peano.compile(compile, &output)?
+        };
+        work.compiled(&Compilation {
+            depfile: &output.with_added_extension("d"),
+            directory: Path::new("."),
+            arguments: &peano.command(compile, &output).arguments,
+            launched: false,
+        });
+        for file in compile.flags.iter().filter_map(|it| it.strip_prefix('@')) {
+            work.read(file.as_ref());
+        }
+        let product = Product::new(()).file(OBJECT, read_output(job, &output)?);
+        Ok(product.warnings(compiled.warnings))
+    })?;
+    Ok(product.files.get(OBJECT).cloned().unwrap_or_default())
+}
+
+/// `None` for a source. It goes by the content, since a name may mislead.
+fn ready_form(path: &Path, bytes: &[u8]) -> Result<Option<Form>> {
+    let refuse = |what: &str, help: &str| {
+        let message = format!("`{}` is {what}", path.display());
+        Err(Error::new(ErrorKind::Invalid, message).help(help))
+    };
+    let starts = |magic: &[u8]| bytes.starts_with(magic);
+    let is_named = |extensions: &[&str]| {
+        extensions
+            .iter()
+            .any(|it| path.extension() == Some(it.as_ref()))
+    };
+    if starts(b"\x7fELF") || starts(b"!<arch>\n") {
+        Ok(Some(Form::Machine))
+    } else if starts(b"BC\xc0\xde") {
+        Ok(Some(Form::Bitcode))
+    } else if starts(b"; ModuleID") || is_named(&["ll"]) {
+        Ok(Some(Form::Ir))
+    } else if starts(b"!<thin>\n") {
+        refuse(
+            "a thin archive",
+            "give its objects, or make the archive without `T`",
+        )
+    } else if starts(b"version https://git-lfs") {
+        refuse(
+            "a Git LFS pointer",
+            "fetch the file itself with `git lfs pull`",
+        )
+    } else if is_named(&["o", "a"]) && (bytes.is_empty() || bytes.contains(&0)) {
+        refuse(
+            "neither an object nor an archive",
+            "make it again, or give its source",
+        )
+    } else {
+        Ok(None)
+    }
+}
+
+/// An object for another architecture can link, and then hangs the NPU.
+fn require_architecture(path: &Path, bytes: &[u8], generation: Generation) -> Result<()> {
+    let wanted = generation.facts().architecture;
+    let members: Vec<_> = match ArchiveFile::parse(bytes) {
+        Ok(archive) => (archive.members().map_while(|it| it.ok()?.data(bytes).ok())).collect(),
+        Err(_) => vec![bytes],
+    };
+    let mut architectures = members.into_iter().filter_map(architecture);
+    let Some(found) = architectures.find(|found| found != wanted) else {
+        return Ok(());
+    };
+    let path = path.display();
+    let message = format!("`{path}` was compiled for {found}, but {generation} needs {wanted}");
+    Err(Error::new(ErrorKind::Invalid, message).help(format!(
+        "give its source instead, or compile it with --target={wanted}-none-unknown-elf"
+    )))
+}
+
+/// `None` if it is not an ELF file, or does not say.
+fn architecture(bytes: &[u8]) -> Option<String> {
+    let header = bytes
+        .strip_prefix(b"\x7fELF")
+        .and(bytes.first_chunk::<40>())?;
+    let machine = u16::from_le_bytes([header[18], header[19]]);
+    let flags = u32::from_le_bytes([header[36], header[37], header[38], header[39]]);
+    let known = Generation::ALL.map(Generation::facts);
+    match machine {
+        EM_AIE if flags == 1 => Some("aie".to_owned()),
+        EM_AIE => {
+            (known.iter().find(|it| it.elf_flags == flags)).map(|it| it.architecture.to_owned())
+        }
+        EM_X86_64 => Some("x86-64".to_owned()),
+        other => Some(format!("ELF machine {other}")),
+    }
+}
