@@ -2,72 +2,28 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::key::{Ingredient, Shown};
+use super::last_run::LastRun;
 use super::manifest::Manifest;
 use super::observation::Observation;
-use super::store::Shelf;
+use super::store::{Shelf, Store};
 use super::{Digest, Key};
 
 const MOST_REASONS: usize = 8;
 
-/// What a step of a project was last made from.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct LastRun {
-    key: Digest,
-    ingredients: Vec<Ingredient>,
-    product: Option<Digest>,
-    veto: Option<String>,
-}
-
-impl LastRun {
-    pub fn record(key: &Key, product: Option<Digest>, veto: Option<String>) {
-        let run = Self {
-            key: key.digest(),
-            ingredients: key.ingredients.clone(),
-            product,
-            veto,
-        };
-        let (store, name) = (key.cache.store(), key.identity());
-        let bytes = serde_json::to_vec(&run).expect("it has no maps and no paths");
-        if store.get(Shelf::Runs, name).as_ref() != Some(&bytes) {
-            store.put(Shelf::Runs, name, &bytes);
-        }
-    }
-
-    fn of(key: &Key) -> Option<Self> {
-        serde_json::from_slice(&key.cache.store().get(Shelf::Runs, key.identity())?).ok()
-    }
-}
-
 pub(super) fn reasons(key: &Key) -> Vec<String> {
-    let store = key.cache.store();
-    if store.folder().is_none() {
+    let Some(store) = key.cache.store() else {
         return vec!["the cache is turned off".into()];
-    }
-    let Some(last) = LastRun::of(key) else {
-        return vec!["it has not been built here before".into()];
     };
-    let mut reasons = differences(&last.ingredients, &key.ingredients);
-    if reasons.is_empty() && last.key != key.digest() {
-        reasons.push("the order of its inputs, their folders or npu-build itself changed".into());
-    }
-    // With other folders, the last run's paths would be misread.
-    if last.ingredients.len() == key.ingredients.len() {
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, last.key));
-        let variant = (manifest.0.iter()).find(|it| Some(it.product) == last.product);
-        let observations = variant.and_then(|it| it.observations(&key.roots));
-        let is_ingredient = |seen: &Observation| matches!(seen, Observation::File(path, _) if key.files.iter().any(|(it, _)| it == path));
-        let broken = (observations.iter().flatten())
-            .filter(|it| !is_ingredient(it) && !it.holds(&key.cache));
-        for reason in broken.map(describe) {
-            if !reasons.contains(&reason) {
-                reasons.push(reason);
-            }
-        }
-    }
-    reasons.extend((last.veto).map(|why| format!("the last result was not kept: {why}")));
+    let last = LastRun::of(key);
+    let mut reasons = match (broken(key, store, key.digest()), &last) {
+        (Some(broken), _) => broken,
+        (None, Some(last)) if last.key != key.digest() => since(last, key, store),
+        (None, Some(_)) => Vec::new(),
+        (None, None) => vec!["it has not been built here before".into()],
+    };
+    let veto = last.and_then(|last| last.veto);
+    reasons.extend(veto.map(|why| format!("the last result was not kept: {why}")));
     if reasons.is_empty() {
         reasons.push("its entry was evicted or damaged".into());
     }
@@ -76,6 +32,34 @@ pub(super) fn reasons(key: &Key) -> Vec<String> {
         reasons.push(format!("{more} more inputs changed"));
     }
     reasons
+}
+
+/// What has changed since a run that had another key.
+fn since(last: &LastRun, key: &Key, store: &Store) -> Vec<String> {
+    let mut reasons = differences(&last.ingredients, &key.ingredients);
+    if reasons.is_empty() {
+        reasons.push("the order of its inputs, their folders or npu-build itself changed".into());
+    }
+    // With other folders, the last run's paths would be misread.
+    if last.ingredients.len() == key.ingredients.len() {
+        let mut more = broken(key, store, last.key).unwrap_or_default();
+        more.retain(|reason| !reasons.contains(reason));
+        reasons.extend(more);
+    }
+    reasons
+}
+
+/// What no longer holds of the variant in this manifest that comes nearest.
+fn broken(key: &Key, store: &Store, manifest: Digest) -> Option<Vec<String>> {
+    let is_ingredient = |seen: &Observation| key.files.iter().any(|it| Some(&it.0) == seen.path());
+    (Manifest::decode(store.get(Shelf::Manifests, manifest)).variants(&key.roots))
+        .map(|(_, observations)| {
+            (observations.iter())
+                .filter(|it| !is_ingredient(it) && !it.holds(&key.cache))
+                .map(describe)
+                .collect()
+        })
+        .min_by_key(Vec::len)
 }
 
 fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {

@@ -17,7 +17,7 @@ use super::{Digest, locked};
 const WORTH_STORING: u64 = 64 << 10;
 
 /// Nanoseconds since 1970, as file systems count them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Moment(i64);
 
 impl Moment {
@@ -51,7 +51,7 @@ impl Moment {
 }
 
 /// Stat data that differ whenever a file's content does. A user can set `modified`, but not `changed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
     device: u64,
     inode: u64,
@@ -98,10 +98,10 @@ pub(super) struct Hashed {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Files(Mutex<HashMap<Stamp, Digest>>);
+pub(super) struct Files(Mutex<HashMap<Digest, Digest>>);
 
 impl Files {
-    pub fn hash(&self, path: &Path, store: &Store) -> io::Result<Hashed> {
+    pub fn hash(&self, path: &Path, store: Option<&Store>) -> io::Result<Hashed> {
         let floor = Moment::floor();
         let metadata = fs::metadata(path)?;
         // Reading a pipe or a device might never end.
@@ -109,29 +109,30 @@ impl Files {
             return Err(io::Error::other("it is not a regular file"));
         }
         let stamp = Stamp::of(&metadata);
-        if let Some(&digest) = locked(&self.0).get(&stamp) {
+        let name = Digest::of_parts([path.as_os_str().as_encoded_bytes(), &stamp.to_bytes()]);
+        if let Some(&digest) = locked(&self.0).get(&name) {
             return Ok(Hashed { digest, stamp });
         }
 
-        let name = (stamp.size >= WORTH_STORING).then(|| Digest::of(stamp.to_bytes()));
-        let stored = name.and_then(|name| store.get(Shelf::Hashes, name)?.try_into().ok());
+        let store = store.filter(|_| stamp.size >= WORTH_STORING);
+        let stored = store.and_then(|store| store.get(Shelf::Hashes, name)?.try_into().ok());
         let digest = match stored {
             Some(bytes) => Digest(bytes),
             None => {
-                tracing::debug!(?path, "hashing");
+                tracing::trace!(?path, "hashing");
                 let file = File::open(path)?;
                 let digest = Digest::of_stream(&file)?;
                 // A file written in this very tick could be written again and keep its stamp.
                 if !stamp.predates(floor) || Stamp::of(&file.metadata()?) != stamp {
                     return Ok(Hashed { digest, stamp });
                 }
-                if let Some(name) = name {
+                if let Some(store) = store {
                     store.put(Shelf::Hashes, name, digest.as_ref());
                 }
                 digest
             }
         };
-        locked(&self.0).insert(stamp, digest);
+        locked(&self.0).insert(name, digest);
         Ok(Hashed { digest, stamp })
     }
 }

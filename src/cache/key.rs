@@ -93,7 +93,7 @@ impl Key {
     /// A file's content and its own name. Its folder counts as if given to [`Self::folder`].
     pub fn file(&mut self, name: &str, path: &Path) -> &mut Self {
         let full = absolute(path);
-        let hashed = match self.cache.shared.files.hash(&full, self.cache.store()) {
+        let hashed = match self.cache.hash(&full) {
             Ok(hashed) => hashed,
             Err(cause) => {
                 self.error.get_or_insert(Error::io("read", path, cause));

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::explain::LastRun;
+use super::last_run::{LastRun, Receipt};
 use super::manifest::{Manifest, Variant};
 use super::observation::Observation;
-use super::store::Shelf;
+use super::remote::Remote;
+use super::store::{Counters, Shelf, Store};
 use super::work::Findings;
 use super::{Digest, Key, Product, Work, locked};
 use crate::diagnostic::Result;
@@ -48,93 +49,182 @@ impl Key {
         &self,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
     ) -> Result<Outcome<T>> {
-        if let Some(outcome) = self.find()? {
+        let Some(store) = self.store()? else {
+            return self.make(make);
+        };
+        if let Some(outcome) = self.by_receipt(store).or_else(|| self.by_manifest(store)) {
             return Ok(outcome);
         }
-        let _turn = self.cache.store().lock(self.digest());
-        if let Some(outcome) = self.find()? {
-            return Ok(outcome);
+        let _turn = store.lock(self.digest());
+        let found = self.by_manifest(store).or_else(|| self.by_download(store));
+        let outcome = found.map_or_else(|| self.make(make), Ok);
+        if self.cache.parent.is_none() {
+            store.stay_within_limit();
         }
-
-        let work = Work::start(self);
-        let made = make(&work);
-        let mut findings = work.finish();
-        if let Ok(product) = &made {
-            let roots = self.roots.all().iter();
-            let built_in = roots.filter(|root| product.mentions(&root.to_string_lossy()));
-            let locations = built_in.map(|root| Observation::Location(root.clone(), root.clone()));
-            findings.observations.extend(locations);
-            let kept = self.keep(product, &findings);
-            LastRun::record(self, kept, findings.veto.clone());
-        }
-        let observations = self.report(findings);
-        Ok(Outcome {
-            product: made?,
-            hit: false,
-            observations,
-        })
+        outcome
     }
 
     /// The stored product, if there is one.
     pub fn find<T: Serialize + DeserializeOwned>(&self) -> Result<Option<Outcome<T>>> {
-        if let Some(error) = &self.error {
-            return Err(error.duplicate());
-        }
-        let store = self.cache.store();
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, self.digest()));
-        Ok(manifest.0.iter().find_map(|variant| {
-            let observations = variant.observations(&self.roots)?;
-            if !observations.iter().all(|it| it.holds(&self.cache)) {
-                return None;
-            }
-            let bytes = store.get(Shelf::Products, variant.product)?;
-            let product = Product::decode(&bytes, &self.roots)?;
-            LastRun::record(self, Some(variant.product), None);
-            let observations = self.report(Findings {
-                observations: observations.into_iter().collect(),
-                local: variant.local,
-                ..Findings::default()
-            });
-            Some(Outcome {
-                product,
-                hit: true,
-                observations,
-            })
+        Ok(self.store()?.and_then(|store| {
+            (self.by_receipt(store))
+                .or_else(|| self.by_manifest(store))
+                .or_else(|| self.by_download(store))
         }))
     }
 
-    fn keep<T: Serialize + DeserializeOwned>(
-        &self,
-        product: &Product<T>,
-        findings: &Findings,
-    ) -> Option<Digest> {
-        if findings.veto.is_some() {
-            return None;
+    fn store(&self) -> Result<Option<&Store>> {
+        match &self.error {
+            Some(error) => Err(error.duplicate()),
+            None => Ok(self.cache.store()),
         }
-        let bytes = product.encode(&self.roots).ok()?;
-        let variant = Variant {
-            product: Digest::of(&bytes),
-            local: findings.local,
-            observations: (findings.observations.iter())
-                .map(|it| it.map_path(|path| Some(self.roots.portable(path))))
-                .collect::<Option<_>>()?,
-        };
-        let (store, key) = (self.cache.store(), self.digest());
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, key)).encode_with(&variant)?;
-        store.put(Shelf::Products, variant.product, &bytes);
-        store.put(Shelf::Manifests, key, &manifest);
-        Some(variant.product)
     }
 
-    /// Tells the step around this one of all that this one read, and returns the same.
-    fn report(&self, findings: Findings) -> Vec<Observation> {
-        let all: Vec<_> = self.observations().chain(findings.observations).collect();
+    pub(super) fn remote(&self) -> Option<&Remote> {
+        self.cache.remote().filter(|_| !self.local)
+    }
+
+    fn by_receipt<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
+        if self.cache.parent.is_some() {
+            return None;
+        }
+        let last = LastRun::of(self).filter(|last| last.key == self.digest())?;
+        let receipt = last.receipt.filter(|receipt| receipt.is_valid(self))?;
+        let product = Product::decode(&store.get(Shelf::Products, receipt.product)?, &self.roots)?;
+        store.touch(Shelf::Manifests, last.key);
+        self.count(&product, |counters| counters.hits += 1);
+        Some(self.outcome(product, true, Findings::of(receipt.read, false)))
+    }
+
+    fn by_manifest<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
+        let manifest = Manifest::decode(store.get(Shelf::Manifests, self.digest()));
+        manifest.matching(self).find_map(|(variant, observations)| {
+            let bytes = store.get(Shelf::Products, variant.product)?;
+            let product = Product::decode(&bytes, &self.roots)?;
+            self.publish(variant, &bytes);
+            self.remember(variant, &observations);
+            self.count(&product, |counters| counters.hits += 1);
+            Some(self.outcome(product, true, Findings::of(observations, variant.local)))
+        })
+    }
+
+    fn by_download<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
+        let remote = self.remote()?;
+        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.digest()));
+        manifest.matching(self).find_map(|(variant, observations)| {
+            let bytes = remote.get(Shelf::Products, variant.product);
+            let Some(product) = (bytes.as_ref()).and_then(|it| Product::decode(it, &self.roots))
+            else {
+                remote.note_lost(variant.product);
+                return None;
+            };
+            self.shelve(store, variant, &bytes?);
+            self.remember(variant, &observations);
+            self.count(&product, |counters| counters.remote_hits += 1);
+            Some(self.outcome(product, true, Findings::of(observations, false)))
+        })
+    }
+
+    fn make<T: Serialize>(
+        &self,
+        make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
+    ) -> Result<Outcome<T>> {
+        let work = Work::start(self);
+        let made = make(&work);
+        let mut findings = work.finish();
+        let product = match made {
+            Ok(product) => product,
+            Err(error) => {
+                // The step around this one may carry on, and what it does then depends on this.
+                self.report(&findings);
+                return Err(error);
+            }
+        };
+        if let Some(store) = self.cache.store() {
+            let roots = self.roots.all().iter();
+            let built_in = roots.filter(|root| product.mentions(&root.to_string_lossy()));
+            let locations = built_in.map(|root| Observation::Location(root.clone(), root.clone()));
+            findings.observations.extend(locations);
+            if let Err(why) = self.keep(store, &product, &findings) {
+                LastRun::record(self, Some(why), None);
+            }
+            self.count(&product, |counters| counters.misses += 1);
+        }
+        Ok(self.outcome(product, false, findings))
+    }
+
+    fn keep<T: Serialize>(
+        &self,
+        store: &Store,
+        product: &Product<T>,
+        findings: &Findings,
+    ) -> Result<(), String> {
+        if let Some(why) = &findings.veto {
+            return Err(why.clone());
+        }
+        let bytes = product.encode(&self.roots).map_err(|it| it.to_string())?;
+        let variant = Variant::new(Digest::of(&bytes), findings, &self.roots);
+        self.shelve(store, &variant, &bytes);
+        self.publish(&variant, &bytes);
+        self.remember(&variant, &findings.observations);
+        Ok(())
+    }
+
+    /// The product goes first, so that no manifest names one that has yet to arrive.
+    fn shelve(&self, store: &Store, variant: &Variant, product: &[u8]) {
+        let key = self.digest();
+        store.put(Shelf::Products, variant.product, product);
+        let manifest = Manifest::decode(store.get(Shelf::Manifests, key));
+        store.put(Shelf::Manifests, key, &manifest.encode_with(variant));
+    }
+
+    /// Two writers may each drop the other's variant from a manifest, which costs only a rebuild.
+    fn publish(&self, variant: &Variant, product: &[u8]) {
+        let Some(remote) = self
+            .remote()
+            .filter(|it| it.is_writable() && !variant.local)
+        else {
+            return;
+        };
+        let key = self.digest();
+        let manifest = Manifest::decode(remote.get(Shelf::Manifests, key));
+        if !(manifest.equivalent(variant)).is_some_and(|it| !remote.has_lost(it.product)) {
+            remote.put(Shelf::Products, variant.product, product);
+            remote.put(Shelf::Manifests, key, &manifest.encode_with(variant));
+        }
+    }
+
+    /// An inner step gets no receipt, since the step around it needs every observation.
+    fn remember(&self, variant: &Variant, observations: &[Observation]) {
+        let outermost = self.cache.parent.is_none();
+        let receipt = outermost.then(|| Receipt::issue(self, variant.product, observations));
+        LastRun::record(self, None, receipt.flatten());
+    }
+
+    /// Steps that make no file, such as asking a tool its version, would only blur the figures.
+    fn count<T>(&self, product: &Product<T>, change: fn(&mut Counters)) {
+        if let Some(store) = self.cache.store().filter(|_| !product.files.is_empty()) {
+            store.count(change);
+        }
+    }
+
+    fn outcome<T>(&self, product: Product<T>, hit: bool, findings: Findings) -> Outcome<T> {
+        tracing::debug!(self.kind, self.subject, hit, key = %self.digest());
+        self.report(&findings);
+        Outcome {
+            product,
+            hit,
+            observations: self.observations().chain(findings.observations).collect(),
+        }
+    }
+
+    /// Tells the step around this one of all that this one read.
+    fn report(&self, findings: &Findings) {
         if let Some(parent) = &self.cache.parent {
             let mut outer = locked(&parent.findings);
-            outer.observations.extend(all.iter().cloned());
+            (outer.observations).extend(self.observations().chain(findings.observations.clone()));
             outer.local |= findings.local;
-            outer.veto = outer.veto.take().or(findings.veto);
+            outer.veto = outer.veto.take().or_else(|| findings.veto.clone());
         }
-        all
     }
 }

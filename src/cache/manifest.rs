@@ -2,23 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
 use super::observation::Observation;
 use super::roots::{Portable, Roots};
+use super::work::Findings;
+use super::{Digest, Key};
 
 /// How many states of a step's headers are remembered.
 const MOST_VARIANTS: usize = 32;
 
 /// The newest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Manifest(pub Vec<Variant>);
+pub(super) struct Manifest(Vec<Variant>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Variant {
     pub product: Digest,
     /// Whether the product must stay on this machine.
     pub local: bool,
-    pub observations: Vec<Observation<Portable>>,
+    observations: Vec<Observation<Portable>>,
 }
 
 impl Manifest {
@@ -27,19 +28,44 @@ impl Manifest {
         (bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok())).unwrap_or_default()
     }
 
-    /// The stored form, with one more variant. `None` if a path is not UTF-8.
-    pub fn encode_with(mut self, variant: &Variant) -> Option<Vec<u8>> {
+    /// The stored form, with one more variant.
+    pub fn encode_with(mut self, variant: &Variant) -> Vec<u8> {
         self.0.retain(|it| it.observations != variant.observations);
         self.0.insert(0, variant.clone());
         self.0.truncate(MOST_VARIANTS);
-        serde_json::to_vec(&self).ok()
+        serde_json::to_vec(&self).expect("a step that read a path that is not UTF-8 is not kept")
+    }
+
+    /// The variant that was made from the same inputs.
+    pub fn equivalent(&self, variant: &Variant) -> Option<&Variant> {
+        (self.0.iter()).find(|it| it.observations == variant.observations)
+    }
+
+    /// Each variant, with its observations as they apply to this checkout.
+    pub fn variants(&self, roots: &Roots) -> impl Iterator<Item = (&Variant, Vec<Observation>)> {
+        self.0.iter().filter_map(|variant| {
+            let resolve = |it: &Observation<_>| it.map_path(|path| roots.resolve(path));
+            let observations = variant.observations.iter().map(resolve);
+            Some((variant, observations.collect::<Option<_>>()?))
+        })
+    }
+
+    /// The variants whose observations all hold.
+    pub fn matching(&self, key: &Key) -> impl Iterator<Item = (&Variant, Vec<Observation>)> {
+        (self.variants(&key.roots)).filter(|(_, seen)| seen.iter().all(|it| it.holds(&key.cache)))
     }
 }
 
 impl Variant {
-    pub fn observations(&self, roots: &Roots) -> Option<Vec<Observation>> {
-        (self.observations.iter())
-            .map(|observation| observation.map_path(|path| roots.resolve(path)))
-            .collect()
+    pub fn new(product: Digest, findings: &Findings, roots: &Roots) -> Self {
+        let mut observations: Vec<_> = (findings.observations.iter())
+            .filter_map(|it| it.map_path(|path| Some(roots.portable(path))))
+            .collect();
+        observations.sort();
+        Self {
+            product,
+            local: findings.local,
+            observations,
+        }
     }
 }

@@ -18,34 +18,39 @@
 //!
 //! Trouble with the cache itself never fails a step: see [`Cache::take_warnings`].
 
-mod depfile;
+mod compiler;
 mod digest;
 mod explain;
 mod files;
-mod includes;
 mod key;
+mod last_run;
 mod lookup;
 mod manifest;
 mod observation;
 mod product;
+mod remote;
 mod roots;
-mod scan;
+mod seal;
+mod settings;
+mod size;
 mod store;
 mod work;
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use compiler::Compilation;
 pub(crate) use digest::Digest;
-pub(crate) use includes::Compilation;
 pub(crate) use key::Key;
 pub(crate) use lookup::Outcome;
 pub(crate) use product::Product;
+pub(crate) use size::Size;
+pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
 use crate::diagnostic::{Diagnostic, Error, Result};
-use files::Files;
+use files::{Files, Hashed};
+use remote::Remote;
 use store::Store;
 use work::Trace;
 
@@ -57,32 +62,51 @@ pub(crate) struct Cache {
     parent: Option<Arc<Trace>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Shared {
-    store: Store,
+    store: Option<Store>,
+    remote: Option<Remote>,
     files: Files,
+    /// About settings that make no sense.
+    warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl Cache {
     /// The cache that the environment names, or else the user's.
     pub fn from_env() -> Self {
-        default_folder().map_or_else(Self::disabled, Self::at)
+        settings::folder().map_or_else(Self::disabled, Self::at)
     }
 
     /// As [`Self::from_env`], but in this folder.
     pub fn at(folder: impl AsRef<Path>) -> Self {
-        Self::with(Store::at(folder.as_ref()))
+        let mut warnings = Vec::new();
+        let limit = settings::size().unwrap_or_else(|why| {
+            let message = format!("{} is ignored: {why}", settings::SIZE);
+            warnings.push(Diagnostic::warning(message));
+            settings::DEFAULT_SIZE
+        });
+        let remote = Remote::from_env().unwrap_or_else(|why| {
+            warnings.push(Diagnostic::warning(format!(
+                "the shared cache is not used: {why}"
+            )));
+            None
+        });
+        Self::with(Shared {
+            store: Some(Store::new(folder.as_ref(), limit)),
+            remote,
+            files: Files::default(),
+            warnings: Mutex::new(warnings),
+        })
     }
 
     /// Runs every step and keeps nothing. Outcomes still list what was read.
     pub fn disabled() -> Self {
-        Self::with(Store::nowhere())
+        Self::with(Shared::default())
     }
 
-    fn with(store: Store) -> Self {
-        let files = Files::default();
+    fn with(shared: Shared) -> Self {
         Self {
-            shared: Arc::new(Shared { store, files }),
+            shared: Arc::new(shared),
             parent: None,
         }
     }
@@ -97,27 +121,37 @@ impl Cache {
 
     /// The SHA-256 of a file, which is read only if its stat data are new.
     pub fn digest(&self, path: &Path) -> Result<Digest> {
-        let hashed = self.shared.files.hash(path, self.store());
-        Ok(hashed.map_err(|it| Error::io("read", path, it))?.digest)
+        let hashed = self.hash(path).map_err(|it| Error::io("read", path, it))?;
+        Ok(hashed.digest)
+    }
+
+    fn hash(&self, path: &Path) -> std::io::Result<Hashed> {
+        self.shared.files.hash(path, self.store())
     }
 
     /// What has gone wrong with the cache itself since the last call, such as a full disk.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
-        self.store().take_warnings()
+        let mut warnings = std::mem::take(&mut *locked(&self.shared.warnings));
+        warnings.extend(self.store().and_then(Store::take_trouble).map(|error| {
+            Diagnostic::warning(error.diagnostics()[0].message())
+                .note("the build is complete, but the next may have to repeat it")
+                .help(format!(
+                    "make room, or set {} to another folder",
+                    settings::FOLDER
+                ))
+        }));
+        warnings.extend(self.remote().into_iter().flat_map(Remote::take_warnings));
+        warnings
     }
 
-    fn store(&self) -> &Store {
-        &self.shared.store
+    /// The local folder, unless the cache is disabled.
+    pub fn store(&self) -> Option<&Store> {
+        self.shared.store.as_ref()
     }
-}
 
-fn default_folder() -> Option<PathBuf> {
-    let path = |name| (env::var_os(name).filter(|it| !it.is_empty())).map(PathBuf::from);
-    path("NPU_BUILD_CACHE").or_else(|| {
-        let base = path("XDG_CACHE_HOME").filter(|base| base.is_absolute());
-        let base = base.or_else(|| Some(env::home_dir()?.join(".cache")))?;
-        Some(base.join("npu-build"))
-    })
+    pub fn remote(&self) -> Option<&Remote> {
+        self.shared.remote.as_ref()
+    }
 }
 
 /// What these mutexes guard is whole after every statement, so another thread's panic is no matter.

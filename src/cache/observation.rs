@@ -28,6 +28,18 @@ pub(super) enum Observation<P = PathBuf> {
 }
 
 impl<P> Observation<P> {
+    pub fn path(&self) -> Option<&P> {
+        match self {
+            Self::File(path, _)
+            | Self::Present(path)
+            | Self::NoFile(path)
+            | Self::NoFolder(path)
+            | Self::Listing(path, _)
+            | Self::Location(path, _) => Some(path),
+            Self::Variable(..) => None,
+        }
+    }
+
     pub fn map_path<Q>(&self, map: impl FnOnce(&P) -> Option<Q>) -> Option<Observation<Q>> {
         Some(match self {
             Self::File(path, digest) => Observation::File(map(path)?, *digest),

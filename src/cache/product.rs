@@ -53,7 +53,7 @@ impl<T> Product<T> {
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Product<T> {
+impl<T: Serialize> Product<T> {
     pub(super) fn encode(&self, roots: &Roots) -> serde_json::Result<Vec<u8>> {
         let lengths = self.files.iter().map(|(name, it)| (name.clone(), it.len()));
         let mut bytes = serde_json::to_vec(&Header {
@@ -68,7 +68,9 @@ impl<T: Serialize + DeserializeOwned> Product<T> {
             .for_each(|it| bytes.extend_from_slice(it));
         Ok(bytes)
     }
+}
 
+impl<T: DeserializeOwned> Product<T> {
     pub(super) fn decode(bytes: &[u8], roots: &Roots) -> Option<Self> {
         let mut lines = bytes.splitn(3, |&byte| byte == b'\n');
         let header: Header = serde_json::from_slice(lines.next()?).ok()?;

@@ -1,15 +1,16 @@
 //! A step while it runs.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::TempDir;
 
+use super::explain::{self, shown};
 use super::files::{Moment, Stamp};
 use super::observation::Observation;
 use super::roots::absolute;
-use super::{Cache, Digest, Key, explain, locked};
+use super::{Cache, Digest, Key, locked};
 use crate::diagnostic::{Error, Result};
 
 /// Collects what a running step reads. It may be shared between threads.
@@ -31,12 +32,22 @@ pub(super) struct Trace {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Findings {
-    pub observations: BTreeSet<Observation>,
+    pub observations: Vec<Observation>,
     pub local: bool,
     /// Why the product must not be kept.
     pub veto: Option<String>,
     /// Folders whose content follows from the key.
     pub ignored: Vec<PathBuf>,
+}
+
+impl Findings {
+    pub fn of(observations: Vec<Observation>, local: bool) -> Self {
+        Self {
+            observations,
+            local,
+            ..Self::default()
+        }
+    }
 }
 
 impl<'a> Work<'a> {
@@ -115,47 +126,58 @@ impl<'a> Work<'a> {
     }
 
     pub(super) fn observe(&self, observation: Observation) {
-        (locked(&self.trace.findings).observations).insert(observation);
+        (locked(&self.trace.findings).observations).push(observation);
     }
 
     pub(super) fn finish(self) -> Findings {
         let mut findings = std::mem::take(&mut *locked(&self.trace.findings));
-        let ignored = std::mem::take(&mut findings.ignored);
-        let matters = |path: &PathBuf| !ignored.iter().any(|folder| path.starts_with(folder));
-        (findings.observations).retain(|it| it.map_path(|it| matters(it).then_some(())).is_some());
+        let Findings {
+            observations,
+            ignored,
+            ..
+        } = &mut findings;
+        let is_ignored = |path: &PathBuf| ignored.iter().any(|folder| path.starts_with(folder));
+        observations.retain(|it| !it.path().is_some_and(is_ignored));
+        observations.sort();
+        observations.dedup();
         findings.local |= self.key.local;
         findings.veto = findings
             .veto
-            .or_else(|| self.disturbance(&findings.observations));
+            .or_else(|| self.objection(&findings.observations));
         findings
     }
 
+    fn objection(&self, observations: &[Observation]) -> Option<String> {
+        let mut paths = observations.iter().filter_map(Observation::path);
+        if let Some(path) = paths.find(|path| path.to_str().is_none()) {
+            return Some(format!("the path `{}` is not UTF-8", shown(path)));
+        }
+        let path = self.disturbed(observations)?;
+        Some(format!("`{}` changed during the build", shown(path)))
+    }
+
     /// Finds something that changed while the step ran, so that there is no knowing what it saw.
-    fn disturbance(&self, observations: &BTreeSet<Observation>) -> Option<String> {
-        let Cache { shared, .. } = &self.inner;
-        let edited = self.key.files.iter().find_map(|(path, before)| {
-            let now = shared.files.hash(path, &shared.store).ok();
-            (now != Some(*before)).then_some(path)
-        });
+    fn disturbed<'p>(&'p self, observations: &'p [Observation]) -> Option<&'p PathBuf> {
+        let keyed = self.key.files.iter();
+        let mut edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
+        if let Some((path, _)) = edited.next() {
+            return Some(path);
+        }
         let mut checked = HashSet::new();
-        let edited = edited.or_else(|| {
-            observations
-                .iter()
-                .find_map(|observation| match observation {
-                    Observation::File(path, _)
-                    | Observation::Present(path)
-                    | Observation::Listing(path, _) => {
-                        let undisturbed = observation.holds(&self.inner)
-                            && (path.metadata())
-                                .is_ok_and(|it| Stamp::of(&it).predates(self.started))
-                            && (path.ancestors().take_while(|&it| checked.insert(it)))
-                                .all(|part| !self.was_swapped(part));
-                        (!undisturbed).then_some(path)
-                    }
-                    _ => None,
-                })
-        });
-        edited.map(|path| format!("`{}` changed during the build", explain::shown(path)))
+        observations.iter().find_map(|observation| {
+            let (Observation::File(path, _)
+            | Observation::Present(path)
+            | Observation::Listing(path, _)) = observation
+            else {
+                return None;
+            };
+            let undisturbed = observation.holds(&self.inner)
+                && (path.metadata()).is_ok_and(|it| Stamp::of(&it).predates(self.started))
+                && (path.ancestors().take_while(|&it| checked.insert(it)))
+                    // Asked twice, since a busy folder's two times are not set at once.
+                    .all(|part| !(self.was_swapped(part) && self.was_swapped(part)));
+            (!undisturbed).then_some(path)
+        })
     }
 
     /// Whether a link or a folder was put here since the start, which brings old files with it.

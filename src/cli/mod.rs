@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand, parsing and printing only. Not part of the library's API.
 
 mod build;
+mod cache;
 mod compile_commands;
 mod options;
 mod output;
@@ -40,12 +41,16 @@ struct Cli {
 enum Command {
     /// Build a design into an xclbin and its instructions
     Build(build::Build),
+    /// Look after the cache
+    #[command(subcommand)]
+    Cache(cache::Upkeep),
 }
 
 impl Command {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Build(command) => command.run(output),
+            Self::Cache(command) => command.run(output),
         }
     }
 }

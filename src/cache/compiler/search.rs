@@ -1,100 +1,21 @@
-//! What a run of a C++ compiler depends on.
+//! Works out where a compiler looked for headers.
 //!
 //! A depfile lists the headers that were found. It leaves out the places where the compiler looked
-//! first and found none, though a new file there changes the result. Those are worked out here.
+//! first and found none, though a new file there changes the result.
 
 use std::collections::{BTreeSet, HashSet};
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use super::explain::shown;
-use super::observation::Observation;
-use super::roots::absolute;
-use super::scan::{self, Request};
-use super::{Work, depfile};
-
-/// Variables that add to a compiler's search path.
-const PATH_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"];
-
-/// Other variables that change what clang or GCC makes.
-const OTHER_VARIABLES: [&str; 5] = [
-    "CCC_OVERRIDE_OPTIONS",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-    "LIBRARY_PATH",
-    "SOURCE_DATE_EPOCH",
-];
-
-/// A run of clang or GCC that has succeeded.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Compilation<'a> {
-    /// What `-MD` wrote.
-    pub depfile: &'a Path,
-    /// The compiler's working directory.
-    pub directory: &'a Path,
-    /// Its arguments, in which `-I` and its like are looked for.
-    pub arguments: &'a [OsString],
-    /// Whether it ran behind a launcher, and so may have read files that are not to be seen here.
-    pub launched: bool,
-}
-
-impl Work<'_> {
-    /// The product depends on the headers that the compiler read, on those that would now be found
-    /// in their stead, and on the variables that compilers read.
-    pub fn compiled(&self, compilation: &Compilation<'_>) {
-        for name in PATH_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
-            self.variable(name);
-        }
-        let text = fs::read(compilation.depfile).unwrap_or_default();
-        let Some(listed) = depfile::prerequisites(&text).filter(|it| !it.is_empty()) else {
-            return self.do_not_keep("the compiler did not list the headers that it read");
-        };
-        let full = |path: &PathBuf| absolute(&compilation.directory.join(path));
-        let read: BTreeSet<_> = listed.iter().map(full).collect();
-        let mut search = Search::new(compilation);
-        let mut arguments = compilation.arguments.iter();
-        if let Some(name) = arguments.find_map(|it| scan::untrackable(it.to_str()?)) {
-            self.do_not_keep(format!("a flag uses `{name}`"));
-        }
-
-        for file in &read {
-            self.read(file);
-            let Ok(source) = fs::read(file) else {
-                if !compilation.launched {
-                    self.do_not_keep(format!("`{}` cannot be read", shown(file)));
-                }
-                continue;
-            };
-            let scan = scan::scan(&source);
-            if let Some(name) = scan.untrackable {
-                self.do_not_keep(format!("`{}` uses `{name}`", shown(file)));
-            }
-            let folder = file.parent().unwrap_or(file);
-            for request in scan.requests {
-                search.ask(request, folder);
-            }
-            if scan.computed {
-                search.computing.insert(folder.to_owned());
-            }
-        }
-        search.complete(&read);
-        for place in search.places(&read).difference(&read) {
-            self.looked_for(place);
-        }
-        for (request, _) in &search.requests {
-            let path = PathBuf::from(&request.name);
-            if path.is_absolute() {
-                self.observe(Observation::Location(path.clone(), path));
-            }
-        }
-    }
-}
+use super::scan::{Request, Scan};
+use super::{Compilation, PATH_VARIABLES};
+use crate::cache::roots::absolute;
 
 /// The compiler's search for headers, replayed.
 #[derive(Default)]
-struct Search {
+pub(super) struct Search {
     /// The folders of `-I`, in order.
     ordered: Vec<PathBuf>,
     /// All other folders, which are taken to come first, since their order is not known.
@@ -106,7 +27,7 @@ struct Search {
 }
 
 impl Search {
-    fn new(compilation: &Compilation<'_>) -> Self {
+    pub fn new(compilation: &Compilation<'_>) -> Self {
         let mut search = Self::default();
         let full = |path: &OsStr| absolute(&compilation.directory.join(path));
         let mut arguments = compilation.arguments.iter().map(OsString::as_os_str);
@@ -139,6 +60,23 @@ impl Search {
         search
     }
 
+    /// Takes in what a file asks for.
+    pub fn add(&mut self, file: &Path, scan: Scan) {
+        let folder = file.parent().unwrap_or(file);
+        for request in scan.requests {
+            self.ask(request, folder);
+        }
+        if scan.computed {
+            self.computing.insert(folder.to_owned());
+        }
+    }
+
+    /// The headers that were asked for by their full paths, which do not move with a checkout.
+    pub fn absolute_names(&self) -> impl Iterator<Item = PathBuf> {
+        let names = self.requests.iter().map(|(it, _)| PathBuf::from(&it.name));
+        names.filter(|name| name.is_absolute())
+    }
+
     fn ask(&mut self, request: Request, from: &Path) {
         let beside = request.quoted.then(|| from.to_owned());
         self.requests.insert((request, beside));
@@ -153,6 +91,9 @@ impl Search {
             if names.contains(name) && !self.ordered.iter().any(|it| it == folder) {
                 self.unordered.insert(folder.to_owned());
             }
+        }
+        if self.unordered.contains(Path::new("/usr/include")) {
+            self.unordered.insert("/usr/local/include".into());
         }
         for from in std::mem::take(&mut self.computing) {
             for (folder, name) in read.iter().flat_map(|file| splits(file)) {
@@ -169,7 +110,8 @@ impl Search {
     }
 
     /// Everywhere that the compiler may have looked.
-    fn places(&self, read: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    pub fn places(mut self, read: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+        self.complete(read);
         let mut places = BTreeSet::new();
         for (request, beside) in &self.requests {
             let mut look = |folder: &PathBuf| {

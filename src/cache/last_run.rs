@@ -1,0 +1,119 @@
+//! What a step of a project was last made from, which explains a miss and speeds a hit.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files::{Moment, Stamp};
+use super::key::Ingredient;
+use super::observation::Observation;
+use super::store::Shelf;
+use super::{Digest, Key};
+
+/// With this many names to be missing from a folder, it pays to watch the folder instead.
+const MANY: usize = 4;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct LastRun {
+    pub key: Digest,
+    pub ingredients: Vec<Ingredient>,
+    /// Why the product was not kept.
+    pub veto: Option<String>,
+    pub receipt: Option<Receipt>,
+}
+
+/// Shows by stat data alone that a product's observations still hold, so that no file is opened.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Receipt {
+    pub product: Digest,
+    /// The files and variables that were read.
+    pub read: Vec<Observation>,
+    /// The other paths that bear on an observation.
+    watched: Vec<PathBuf>,
+    /// A digest of all those paths' stat data, and of the key's circumstances.
+    state: Digest,
+}
+
+impl LastRun {
+    pub fn of(key: &Key) -> Option<Self> {
+        serde_json::from_slice(&key.cache.store()?.get(Shelf::Runs, key.identity())?).ok()
+    }
+
+    pub fn record(key: &Key, veto: Option<String>, receipt: Option<Receipt>) {
+        let run = Self {
+            key: key.digest(),
+            ingredients: key.ingredients.clone(),
+            veto,
+            receipt,
+        };
+        let name = key.identity();
+        if let (Some(store), Ok(bytes)) = (key.cache.store(), serde_json::to_vec(&run))
+            && store.get(Shelf::Runs, name).as_ref() != Some(&bytes)
+        {
+            store.put(Shelf::Runs, name, &bytes);
+        }
+    }
+}
+
+impl Receipt {
+    /// `None` if an observation no longer holds, or a file is too new for its stat data to tell.
+    pub fn issue(key: &Key, product: Digest, observations: &[Observation]) -> Option<Self> {
+        let mut read = Vec::new();
+        let mut watched = Vec::new();
+        let mut missing = BTreeMap::<&Path, Vec<_>>::new();
+        for observation in observations {
+            match observation {
+                Observation::File(..) | Observation::Variable(..) => read.push(observation.clone()),
+                Observation::Location(..) => {}
+                Observation::NoFile(path) | Observation::NoFolder(path) if !path.is_symlink() => {
+                    let folder = path.parent().unwrap_or(path);
+                    missing.entry(folder).or_default().push(path.clone());
+                }
+                other => watched.extend(other.path().cloned()),
+            }
+        }
+        for (folder, paths) in missing {
+            match paths.len() {
+                ..MANY => watched.extend(paths),
+                MANY.. => watched.push(folder.to_owned()),
+            }
+        }
+
+        // Stat data first: then any change that the check below misses will show in them.
+        let floor = Moment::floor();
+        let stamps = stamps(&read, &watched);
+        let sound = stamps.iter().flatten().all(|stamp| stamp.predates(floor))
+            && observations.iter().all(|it| it.holds(&key.cache))
+            && stamps == self::stamps(&read, &watched);
+        sound.then(|| Self {
+            product,
+            state: state(key, &stamps),
+            read,
+            watched,
+        })
+    }
+
+    pub fn is_valid(&self, key: &Key) -> bool {
+        let mut variables = self.read.iter().filter(|it| it.path().is_none());
+        variables.all(|variable| variable.holds(&key.cache))
+            && state(key, &stamps(&self.read, &self.watched)) == self.state
+    }
+}
+
+fn stamps(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stamp>> {
+    (read.iter().filter_map(Observation::path).chain(watched))
+        .map(|path| path.metadata().ok().as_ref().map(Stamp::of))
+        .collect()
+}
+
+fn state(key: &Key, stamps: &[Option<Stamp>]) -> Digest {
+    let roots = key.roots.all().iter();
+    // So that a product is offered to a shared cache that has become writable.
+    let publisher = key.remote().filter(|remote| remote.is_writable());
+    Digest::of_parts([
+        Digest::of_parts(roots.map(|root| root.as_os_str().as_encoded_bytes())),
+        Digest::of_parts(publisher.map(|remote| remote.address())),
+        Digest::of_parts(stamps.iter().map(|it| it.map_or([0; 40], Stamp::to_bytes))),
+    ])
+}

@@ -1,0 +1,211 @@
+//! The cache that a team shares. It holds the same sealed files as the local one.
+
+#[cfg(feature = "remote-cache")]
+mod client;
+#[cfg(feature = "remote-cache")]
+mod s3;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use super::seal::{seal, unseal};
+use super::settings::{self, REMOTE, REMOTE_TIMEOUT, REMOTE_WRITE};
+use super::store::{LAYOUT, Shelf};
+use super::{Digest, locked};
+use crate::diagnostic::Diagnostic;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// What a request may take before it counts against the timeout.
+const PROMPT: Duration = Duration::from_millis(200);
+/// How soon a long-lived program gives the store a fresh chance.
+const RENEWAL: Duration = Duration::from_secs(600);
+
+/// Files by path. An error is a phrase for the user, and never holds a credential.
+trait Bucket: Send + Sync {
+    fn get(&self, path: &str) -> Result<Option<Vec<u8>>, String>;
+    fn put(&self, path: &str, bytes: Vec<u8>) -> Result<(), String>;
+}
+
+pub(crate) struct Remote {
+    address: String,
+    writable: bool,
+    timeout: Duration,
+    bucket: Arc<dyn Bucket>,
+    state: Mutex<State>,
+}
+
+struct State {
+    since: Instant,
+    /// How far requests have overrun `PROMPT` in all.
+    waited: Duration,
+    given_up: bool,
+    refuses_writes: bool,
+    /// Products that a manifest names, but that are missing or damaged.
+    lost: HashSet<Digest>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Remote {
+    /// The shared cache that the environment names. Nothing is contacted yet.
+    pub(super) fn from_env() -> Result<Option<Self>, String> {
+        let Some(address) = settings::text(REMOTE) else {
+            return Ok(None);
+        };
+        let writable = match settings::text(REMOTE_WRITE).as_deref() {
+            None | Some("0" | "false") => false,
+            Some("1" | "true") => true,
+            Some(other) => return Err(format!("{REMOTE_WRITE} is `{other}`, not `0` or `1`")),
+        };
+        let timeout = settings::text(REMOTE_TIMEOUT).map_or(Ok(DEFAULT_TIMEOUT), |text| {
+            (text.parse().ok())
+                .filter(|seconds| (0.0..=3600.0).contains(seconds))
+                .map(Duration::from_secs_f64)
+                .ok_or(format!(
+                    "{REMOTE_TIMEOUT} is `{text}`, not 0 to 3600 seconds"
+                ))
+        })?;
+        Ok(Some(Self {
+            bucket: open(&address, writable, timeout + PROMPT * 2)?,
+            address,
+            writable,
+            timeout,
+            state: Mutex::new(State::new(Vec::new())),
+        }))
+    }
+
+    /// One that might hold a credential is refused, so this may be shown.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    pub(super) fn get(&self, shelf: Shelf, name: Digest) -> Option<Vec<u8>> {
+        let path = path(shelf, name);
+        let file = match self.request(move |bucket| bucket.get(&path))? {
+            Ok(file) => file?,
+            Err(why) => {
+                self.give_up(&why);
+                return None;
+            }
+        };
+        let is_genuine =
+            |content: &Vec<u8>| shelf != Shelf::Products || Digest::of(content) == name;
+        let content = unseal(name, file).filter(is_genuine);
+        if content.is_none() {
+            self.warn("has a damaged entry", "the entry was ignored");
+        }
+        content
+    }
+
+    pub(super) fn put(&self, shelf: Shelf, name: Digest, content: &[u8]) {
+        if locked(&self.state).refuses_writes {
+            return;
+        }
+        let path = path(shelf, name);
+        let file = [content, seal(name, content).as_ref()].concat();
+        if let Some(Err(why)) = self.request(move |bucket| bucket.put(&path, file)) {
+            locked(&self.state).refuses_writes = true;
+            let problem = format!("cannot be written: {why}");
+            self.warn(&problem, "what was built is kept on this machine only");
+        }
+    }
+
+    pub(super) fn note_lost(&self, product: Digest) {
+        locked(&self.state).lost.insert(product);
+    }
+
+    pub(super) fn has_lost(&self, product: Digest) -> bool {
+        locked(&self.state).lost.contains(&product)
+    }
+
+    pub(super) fn take_warnings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut locked(&self.state).warnings)
+    }
+
+    /// Asks on another thread, which can be left behind if a server or a mount never answers.
+    fn request<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce(&dyn Bucket) -> T + Send + 'static,
+    ) -> Option<T> {
+        let patience = locked(&self.state).patience(self.timeout)?;
+        let (bucket, (sender, receiver)) = (Arc::clone(&self.bucket), mpsc::channel());
+        let start = Instant::now();
+        let silently = move || {
+            // The HTTP libraries log what servers say, which may echo credentials.
+            let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
+            _ = sender.send(ask(&*bucket));
+        };
+        thread::Builder::new().spawn(silently).ok()?;
+        let answer = receiver.recv_timeout(patience + PROMPT);
+        locked(&self.state).waited += start.elapsed().saturating_sub(PROMPT);
+        match answer {
+            Ok(answer) => return Some(answer),
+            Err(mpsc::RecvTimeoutError::Disconnected) => self.give_up("the request failed"),
+            Err(mpsc::RecvTimeoutError::Timeout) => self.give_up(&format!(
+                "it is too slow for the {:?} that {REMOTE_TIMEOUT} allows",
+                self.timeout
+            )),
+        }
+        None
+    }
+
+    fn give_up(&self, why: &str) {
+        if !std::mem::replace(&mut locked(&self.state).given_up, true) {
+            let problem = format!("cannot be used: {why}");
+            self.warn(&problem, "the build went on without it");
+        }
+    }
+
+    fn warn(&self, problem: &str, effect: &str) {
+        let message = format!("the shared cache `{}` {problem}", self.address);
+        let warning = Diagnostic::warning(message).note(effect);
+        let warnings = &mut locked(&self.state).warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+}
+
+impl State {
+    fn new(warnings: Vec<Diagnostic>) -> Self {
+        Self {
+            since: Instant::now(),
+            waited: Duration::ZERO,
+            given_up: false,
+            refuses_writes: false,
+            lost: HashSet::new(),
+            warnings,
+        }
+    }
+
+    /// What is left of `timeout`, unless the store has been given up.
+    fn patience(&mut self, timeout: Duration) -> Option<Duration> {
+        if self.since.elapsed() > RENEWAL + timeout {
+            *self = Self::new(std::mem::take(&mut self.warnings));
+        }
+        (!self.given_up).then(|| timeout.saturating_sub(self.waited))
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Remote").field(&self.address).finish()
+    }
+}
+
+fn path(shelf: Shelf, name: Digest) -> String {
+    format!("{LAYOUT}/{}/{name}", shelf.name())
+}
+
+#[cfg(feature = "remote-cache")]
+use client::open;
+
+#[cfg(not(feature = "remote-cache"))]
+fn open(_address: &str, _writable: bool, _timeout: Duration) -> Result<Arc<dyn Bucket>, String> {
+    Err("npu-build was compiled without its `remote-cache` feature".into())
+}

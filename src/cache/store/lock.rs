@@ -1,0 +1,74 @@
+//! Lets one process at a time make a product. The kernel releases the lock of one that is killed.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Store, options, touch};
+use crate::cache::Digest;
+
+pub(super) const LOCKS: &str = "locks";
+
+/// A holder may have been stopped for good. Doing its work again is wasteful, but never wrong.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+/// A held lock. Its file's modification time is when it was taken.
+#[derive(Debug)]
+pub(in crate::cache) struct Lock {
+    file: File,
+    path: PathBuf,
+}
+
+pub(super) enum Attempt {
+    Taken(Lock),
+    Busy,
+    Impossible,
+}
+
+impl Store {
+    /// Waits for the lock with this name. `None` if it cannot be had, as in a read-only cache.
+    pub(in crate::cache) fn lock(&self, name: Digest) -> Option<Lock> {
+        let path = self.folder.join(format!("{LOCKS}/{name}"));
+        self.prepare(&path).ok()?;
+        let start = Instant::now();
+        loop {
+            match Lock::attempt(&path) {
+                Attempt::Taken(lock) => return Some(lock),
+                Attempt::Busy if start.elapsed() < LONGEST_WAIT => {
+                    let pause = start.elapsed() / 8 + Duration::from_millis(1);
+                    thread::sleep(pause.min(Duration::from_millis(50)));
+                }
+                Attempt::Busy | Attempt::Impossible => return None,
+            }
+        }
+    }
+}
+
+impl Lock {
+    pub(super) fn attempt(path: &Path) -> Attempt {
+        let Ok(file) = options().write(true).create(true).open(path) else {
+            return Attempt::Impossible;
+        };
+        let inode = |metadata: std::io::Result<fs::Metadata>| metadata.ok().map(|it| it.ino());
+        match file.try_lock() {
+            Ok(()) if inode(path.metadata()) == inode(file.metadata()) => {
+                touch(&file);
+                let path = path.to_owned();
+                Attempt::Taken(Self { file, path })
+            }
+            // The last holder has just deleted this file, and another may have made a new one.
+            Ok(()) | Err(TryLockError::WouldBlock) => Attempt::Busy,
+            Err(TryLockError::Error(_)) => Attempt::Impossible,
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
+        // Closing is not enough if a forked child has the file open too.
+        _ = self.file.unlock();
+    }
+}

@@ -1,0 +1,179 @@
+//! The cache's folder: sealed files that appear whole or not at all.
+//!
+//! A file is always read whole, so deleting any file at any time costs at most a rebuild.
+
+mod counters;
+mod lock;
+mod upkeep;
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use nix::sys::stat::futimens;
+use nix::sys::time::TimeSpec;
+
+pub(crate) use counters::Counters;
+pub(crate) use upkeep::{Removed, Usage, Verified};
+
+use super::seal::{seal, unseal};
+use super::{Digest, Size};
+use crate::diagnostic::Error;
+
+/// Holds all that the cache makes. Raise the number when any stored format changes.
+pub(super) const LAYOUT: &str = "npu-build-v1";
+
+/// A larger file is neither stored nor read.
+pub(super) const LARGEST_FILE: u64 = 512 << 20;
+
+/// How the names of files that are being written begin.
+const PARTIAL: &str = "partial-";
+
+/// Tells backup programs to skip the folder: <https://bford.info/cachedir/>.
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is npu-build's cache.\n";
+
+/// A kind of stored file, and the folder that holds those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shelf {
+    /// By key.
+    Manifests,
+    /// By content.
+    Products,
+    /// Of large files, by path and stat data.
+    Hashes,
+    /// The last of each step of each project.
+    Runs,
+}
+
+impl Shelf {
+    const ALL: [Self; 4] = [Self::Manifests, Self::Products, Self::Hashes, Self::Runs];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Manifests => "manifests",
+            Self::Products => "products",
+            Self::Hashes => "hashes",
+            Self::Runs => "runs",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Store {
+    folder: PathBuf,
+    limit: Size,
+    /// The first failure to write.
+    trouble: OnceLock<Error>,
+    reported: AtomicBool,
+}
+
+impl Store {
+    pub(super) fn new(folder: &Path, limit: Size) -> Self {
+        Self {
+            folder: super::roots::absolute(folder).join(LAYOUT),
+            limit,
+            trouble: OnceLock::new(),
+            reported: AtomicBool::new(false),
+        }
+    }
+
+    /// The folder that the user named.
+    pub fn folder(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    pub fn limit(&self) -> Size {
+        self.limit
+    }
+
+    fn path(&self, shelf: Shelf, name: Digest) -> PathBuf {
+        self.folder.join(format!("{}/{name}", shelf.name()))
+    }
+
+    /// A file's content, unless it is missing or damaged. The file counts as used.
+    pub(super) fn get(&self, shelf: Shelf, name: Digest) -> Option<Vec<u8>> {
+        let file = open(&self.path(shelf, name)).ok()?;
+        touch(&file);
+        unseal(name, read(&file).ok()?)
+    }
+
+    /// Counts a file as used.
+    pub(super) fn touch(&self, shelf: Shelf, name: Digest) {
+        if let Ok(file) = open(&self.path(shelf, name)) {
+            touch(&file);
+        }
+    }
+
+    /// Stores a file if it can.
+    pub(super) fn put(&self, shelf: Shelf, name: Digest, content: &[u8]) {
+        let seal = seal(name, content);
+        let length = (content.len() + seal.0.len()) as u64;
+        if length > LARGEST_FILE {
+            return;
+        }
+        match self.write(&self.path(shelf, name), [content, seal.as_ref()]) {
+            Ok(()) => self.count(|counters| counters.bytes += footprint(length)),
+            Err(cause) => {
+                _ = (self.trouble).set(Error::io("write to the cache in", self.folder(), cause));
+            }
+        }
+    }
+
+    /// Nothing is synced to disk: what a power cut damages fails its seal.
+    fn write(&self, path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
+        self.prepare(path)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .make_in(&self.folder, |path| File::create_new(path))?;
+        (parts.iter()).try_for_each(|part| file.as_file_mut().write_all(part))?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    /// Makes the folder that `path` is in.
+    fn prepare(&self, path: &Path) -> io::Result<()> {
+        match path.parent() {
+            Some(folder) if !folder.is_dir() => {
+                fs::create_dir_all(folder)?;
+                fs::write(self.folder.join("CACHEDIR.TAG"), TAG)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Why something could not be stored. It is given out once.
+    pub(super) fn take_trouble(&self) -> Option<&Error> {
+        (self.trouble.get()).filter(|_| !self.reported.swap(true, Ordering::Relaxed))
+    }
+}
+
+/// Neither follows a link nor waits for a pipe.
+fn options() -> OpenOptions {
+    let mut options = File::options();
+    options.read(true);
+    options.custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK);
+    options
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    options().open(path)
+}
+
+fn read(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len().min(LARGEST_FILE) as usize];
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A file's modification time is that of its last use. In a read-only cache it stays as it is.
+fn touch(file: &File) {
+    _ = futimens(file, &TimeSpec::UTIME_NOW, &TimeSpec::UTIME_NOW);
+}
+
+/// The room that a file takes on a usual disk.
+fn footprint(length: u64) -> u64 {
+    length.next_multiple_of(4096)
+}

@@ -1,0 +1,189 @@
+//! Measuring, evicting, verifying and clearing.
+//!
+//! Only regular files with the cache's own kind of name, in its own folders, are ever deleted, and
+//! no link is followed to reach them.
+
+use std::fs::{self, Metadata};
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use super::lock::{Attempt, LOCKS, Lock};
+use super::{Counters, PARTIAL, Shelf, Store, footprint, open, read};
+use crate::cache::seal::unseal;
+use crate::cache::{Digest, Size};
+use crate::diagnostic::{Error, Result};
+
+/// A partial file that is this old has lost its writer.
+const ABANDONED: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Usage {
+    pub entries: u64,
+    pub bytes: Size,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Removed {
+    pub removed: Usage,
+    pub kept: Usage,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Verified {
+    pub checked: u64,
+    /// These have been deleted.
+    pub damaged: Vec<String>,
+}
+
+struct Stored {
+    shelf: Shelf,
+    name: Digest,
+    bytes: u64,
+    used: SystemTime,
+}
+
+impl Usage {
+    fn add(&mut self, file: &Stored) {
+        self.entries += u64::from(file.shelf == Shelf::Products);
+        self.bytes.0 += file.bytes;
+    }
+}
+
+impl Store {
+    pub fn usage(&self) -> Result<Usage> {
+        let mut usage = Usage::default();
+        self.inventory()?.iter().for_each(|file| usage.add(file));
+        Ok(usage)
+    }
+
+    /// Evicts the least recently used files until the rest fit `limit`, or are in use.
+    pub fn collect(&self, limit: Size) -> Result<Removed> {
+        let counted = self.counters().bytes;
+        let mut files = self.inventory()?;
+        files.sort_by_key(|file| file.used);
+        let in_use_since = self.sweep()?;
+        let mut total: u64 = files.iter().map(|file| file.bytes).sum();
+        let mut report = Removed::default();
+        for file in &files {
+            let path = self.path(file.shelf, file.name);
+            // Asked afresh, since a build may have used the file since the inventory.
+            let is_idle = || {
+                let used = path.metadata().map_or(file.used, |it| modified(&it));
+                used == file.used && in_use_since.is_none_or(|start| used < start)
+            };
+            if total > limit.0 && is_idle() {
+                remove(&path)?;
+                total -= file.bytes;
+                report.removed.add(file);
+            } else {
+                report.kept.add(file);
+            }
+        }
+        self.count(|counters| counters.bytes = counters.bytes.saturating_sub(counted) + total);
+        Ok(report)
+    }
+
+    /// Collects if the cache may have outgrown its limit, with room to spare so that this is rare.
+    pub(in crate::cache) fn stay_within_limit(&self) {
+        if self.counters().bytes > self.limit.0
+            && let Err(error) = self.collect(Size(self.limit.0 / 10 * 9))
+        {
+            _ = self.trouble.set(error);
+        }
+    }
+
+    /// Reads every file, and deletes those that are damaged.
+    pub fn verify(&self) -> Result<Verified> {
+        let mut report = Verified::default();
+        for Stored { shelf, name, .. } in self.inventory()? {
+            let path = self.path(shelf, name);
+            let bytes = match open(&path).and_then(|file| read(&file)) {
+                Ok(bytes) => bytes,
+                Err(cause) if cause.kind() == NotFound => continue,
+                Err(cause) => return Err(Error::io("read", &path, cause)),
+            };
+            report.checked += 1;
+            if unseal(name, bytes).is_none() {
+                remove(&path)?;
+                report.damaged.push(path.display().to_string());
+            }
+        }
+        Ok(report)
+    }
+
+    /// Deletes every entry and zeroes the counters. Builds under way carry on.
+    pub fn clear(&self) -> Result<Removed> {
+        let mut report = Removed::default();
+        for file in self.inventory()? {
+            remove(&self.path(file.shelf, file.name))?;
+            report.removed.add(&file);
+        }
+        self.sweep()?;
+        self.count(|counters| *counters = Counters::default());
+        Ok(report)
+    }
+
+    fn inventory(&self) -> Result<Vec<Stored>> {
+        let mut files = Vec::new();
+        for shelf in Shelf::ALL {
+            for (name, _, metadata) in files_in(&self.folder.join(shelf.name()))? {
+                files.extend(Digest::parse(&name).map(|name| Stored {
+                    shelf,
+                    name,
+                    bytes: footprint(metadata.len()),
+                    used: modified(&metadata),
+                }));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Deletes what killed builds have left. Returns when the oldest step still running began:
+    /// whatever was used since then may be part of it.
+    fn sweep(&self) -> Result<Option<SystemTime>> {
+        for (name, path, metadata) in files_in(&self.folder)? {
+            let age = modified(&metadata).elapsed().unwrap_or_default();
+            if name.starts_with(PARTIAL) && age > ABANDONED {
+                remove(&path)?;
+            }
+        }
+        let locks = files_in(&self.folder.join(LOCKS))?;
+        Ok((locks.iter())
+            .filter(|(name, ..)| Digest::parse(name).is_some())
+            // Taking a lock and dropping it deletes its file.
+            .filter(|(_, path, _)| matches!(Lock::attempt(path), Attempt::Busy))
+            .map(|(.., metadata)| modified(metadata))
+            .min())
+    }
+}
+
+/// The regular files in a folder, if there is one and it is not a link.
+fn files_in(folder: &Path) -> Result<Vec<(String, PathBuf, Metadata)>> {
+    if !folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        return Ok(Vec::new());
+    }
+    let entries = fs::read_dir(folder).map_err(|cause| Error::io("read", folder, cause))?;
+    let describe = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok().filter(Metadata::is_file)?;
+        Some((
+            entry.file_name().into_string().ok()?,
+            entry.path(),
+            metadata,
+        ))
+    };
+    Ok(entries.flatten().filter_map(describe).collect())
+}
+
+fn modified(metadata: &Metadata) -> SystemTime {
+    metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != NotFound => Err(Error::io("remove", path, cause)),
+        _ => Ok(()),
+    }
+}
