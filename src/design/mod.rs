@@ -1,5 +1,7 @@
 //! From a syntax tree to a typed design: tiles, FIFOs, cores, the sequence and its parameters.
 
+pub(crate) mod respell;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};

@@ -6,6 +6,18 @@ use std::path::PathBuf;
 use super::WorkFolder;
 use crate::diagnostic::{Diagnostic, Source};
 
+impl super::Tools {
+    /// Runs a design's Python script, also in a dry run, and never lets it launch anything.
+    pub fn run_script(
+        &self,
+        script: &std::path::Path,
+        arguments: &[std::ffi::OsString],
+        device: Option<crate::target::Device>,
+    ) -> crate::diagnostic::Result<Printed> {
+        todo!("{script:?} {arguments:?} {device:?}")
+    }
+}
+
 /// What a design's script gave.
 #[derive(Debug)]
 pub(crate) struct Printed {

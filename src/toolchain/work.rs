@@ -18,7 +18,7 @@ pub(crate) struct WorkFolder {
 impl WorkFolder {
     /// A folder for tools that run on this machine.
     pub fn new() -> Result<Self> {
-        let mut folders = Self::candidates(None);
+        let mut folders = Self::candidates([]);
         folders.next().ok_or_else(|| {
             Error::new(
                 ErrorKind::Io,
@@ -29,7 +29,9 @@ impl WorkFolder {
     }
 
     /// A folder in each usual place that allows one, and then in `last_resort`.
-    pub(super) fn candidates(last_resort: Option<PathBuf>) -> impl Iterator<Item = Self> {
+    pub(super) fn candidates(
+        last_resort: impl IntoIterator<Item = PathBuf>,
+    ) -> impl Iterator<Item = Self> {
         // Where the tools work does not change what they make, so Cargo need not watch TMPDIR.
         let parents = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
         let parents = parents.into_iter().chain(last_resort);

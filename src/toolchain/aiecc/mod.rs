@@ -1,10 +1,26 @@
 //! aiecc, which turns a design and its kernel objects into an xclbin and instructions.
 
-use std::collections::BTreeMap;
+mod dialect;
+mod explain;
+mod log;
+mod run;
 
-use super::{Identity, Tools, WorkFolder};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::find::{Installation, Part};
+use super::launcher::Access;
+use super::memo::Memo;
+use super::messages::quoting;
+use super::{Identity, Invocation, Tools, WorkFolder, releases};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::target::Generation;
+
+pub(super) use dialect::Dialect;
+
+pub(super) const GETTING_XCLBINUTIL: &str = "install XRT's tools, which need no NPU: `apt install \
+    libxrt-utils` on Ubuntu 26.04 or Debian sid, or from ppa:amd-team/xrt on Ubuntu 24.04";
 
 /// A file that aiecc can make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,22 +64,49 @@ pub(crate) struct Assembled {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Aiecc<'a> {
     tools: &'a Tools,
+    installation: &'a Installation,
+    program: &'a Path,
 }
 
-impl Aiecc<'_> {
+impl<'a> Aiecc<'a> {
+    pub(super) fn new(tools: &'a Tools, installation: &'a Installation, program: &'a Path) -> Self {
+        Self {
+            tools,
+            installation,
+            program,
+        }
+    }
+
     /// Covers aiecc and all that it starts for `assembly`. Fails if one of those is missing.
     pub fn identity(&self, assembly: &Assembly<'_>) -> Result<Identity> {
-        todo!("{:?} {assembly:?}", self.tools)
+        let wants = |product| assembly.products.contains(&product);
+        let mut parts = vec![Part::Aiecc];
+        if assembly.has_cores {
+            self.tools.peano()?;
+            parts.push(Part::Linker);
+        }
+        if wants(Product::Xclbin) {
+            parts.push(Part::Xclbinutil);
+        }
+        if wants(Product::InstructionsElf) || wants(Product::FullElf) {
+            parts.push(Part::Aiebu);
+        }
+        Ok(self.tools.identity(&parts))
     }
 
     /// The release, if it is known.
-    pub fn version(&self) -> Option<&str> {
-        todo!()
+    pub fn version(&self) -> Option<&'a str> {
+        let version = self.installation.mlir_aie.as_ref()?.version.as_ref()?;
+        Some(&version.0)
+    }
+
+    pub fn program(&self) -> &'a Path {
+        self.program
     }
 
     /// Warns of a release that is known to be faulty, or a Peano that does not go with it.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        todo!()
+        releases::warnings(self.installation)
     }
 
     /// Runs aiecc in `folder`, which holds each linked file under the design's name for it.
@@ -75,6 +118,53 @@ impl Aiecc<'_> {
         folder: &WorkFolder,
         jobs: usize,
     ) -> Result<Assembled> {
-        todo!("{assembly:?} {folder:?} {jobs}")
+        let run = run::Run {
+            aiecc: *self,
+            dialect: self.dialect()?,
+            assembly,
+            folder,
+            jobs,
+        };
+        run.finish()
+    }
+
+    fn command(&self) -> Result<Invocation> {
+        let is_python = self.installation.aiecc_is_python();
+        self.tools.in_mlir_aie(self.program, is_python)
+    }
+
+    /// Asks aiecc for its flags, unless this very aiecc has been asked before.
+    pub(super) fn dialect(&self) -> Result<&'a Dialect> {
+        let dialect = self.tools.dialect.get_or_init(|| {
+            let Identity { files, facts } = self.tools.identity(&[Part::Aiecc]);
+            let stamps = files.values().map(|file| {
+                let stamp =
+                    |it: std::fs::Metadata| (it.ino(), it.len(), it.ctime(), it.ctime_nsec());
+                (file, file.metadata().ok().map(stamp))
+            });
+            let question = ("aiecc --help", stamps.collect::<Vec<_>>(), facts);
+            let memo = Memo::of(self.tools.settings.memo.as_deref(), &question);
+            if let Some(dialect) = memo.recall() {
+                return Ok(dialect);
+            }
+            self.ask_for_help()
+                .inspect(|dialect| memo.remember(dialect))
+        });
+        dialect.as_ref().map_err(Error::duplicate)
+    }
+
+    fn ask_for_help(&self) -> Result<Dialect> {
+        let help = self.command()?.arg("--help");
+        let outcome = self.tools.launched(help, Access::default())?.ask()?;
+        if outcome.succeeded() {
+            return Ok(Dialect::from_help(&outcome.log()));
+        }
+        let (program, ending) = (self.program.display(), outcome.ending());
+        let message = format!("aiecc does not start: `{program} --help` {ending}");
+        Err(
+            quoting(Error::new(ErrorKind::Unavailable, message), &outcome.log()).help(
+                "mlir-aie needs glibc 2.35 or newer; `--container` runs it on an older system",
+            ),
+        )
     }
 }

@@ -15,7 +15,6 @@ use crate::diagnostic::Result;
 pub(crate) use interrupt::check_interrupt;
 #[cfg(feature = "cli")]
 pub(crate) use interrupt::stop_tools_on_interrupt;
-pub(crate) use spawn::{apart, shield_descriptors};
 
 /// A program to run, and how. `Display` gives it as a shell would take it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -85,10 +84,20 @@ impl fmt::Display for Invocation {
             write!(f, "cd {} && ", quoted(folder))?;
         }
         for (name, value) in &self.variables {
-            write!(f, "{name}={} ", quoted(value))?;
+            write!(f, "{name}={} ", abridged(name, value))?;
         }
         let words: Vec<_> = self.words().map(quoted).collect();
         f.write_str(&words.join(" "))
+    }
+}
+
+/// A variable's new value for a shell, with `"$NAME"` for as much as it takes from the old one.
+fn abridged(name: &'static str, value: &OsStr) -> String {
+    let (value, old) = (value.to_string_lossy(), super::env::text(name));
+    match old.and_then(|old| value.split_once(&format!(":{old}"))) {
+        Some((before, "")) => format!("{}:\"${name}\"", quoted(before)),
+        Some((before, after)) => format!("{}:\"${name}\"{}", quoted(before), quoted(after)),
+        None => quoted(&*value),
     }
 }
 

@@ -1,12 +1,9 @@
-//! Starts a child without harming the process that starts it.
+//! Starts a child, and waits for it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
-use std::panic::resume_unwind;
 use std::process::{Child, Command, Stdio};
-use std::sync::{PoisonError, RwLock};
-use std::thread;
 
 use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -20,54 +17,14 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 /// Of a longer stream, only the end is kept. It is more than the largest design that is read.
 const MAX_OUTPUT_BYTES: u64 = 65 << 20;
 
-/// Gives the calling thread a descriptor table of its own, with only the standard streams in it.
-type Detach = fn() -> io::Result<()>;
-
-static DETACH: RwLock<Option<Detach>> = RwLock::new(None);
-
-/// From now on, starts every child from a thread that has called `detach`.
-///
-/// Linux 6.14 destroys an NPU's contexts when any copy of its descriptor is closed, and a child
-/// closes its copies as it starts. The runtime calls this before it opens such a device.
-pub(crate) fn shield_descriptors(detach: Detach) {
-    *DETACH.write().unwrap_or_else(PoisonError::into_inner) = Some(detach);
-}
-
-/// Runs `work` where a child that it starts cannot inherit an NPU's descriptor.
-///
-/// No descriptor may pass into or out of `work`, not even through a log: its number could mean
-/// another file on the other side.
-pub(crate) fn apart<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    let detach = *DETACH.read().unwrap_or_else(PoisonError::into_inner);
-    let Some(detach) = detach else {
-        return work();
-    };
-    thread::scope(|scope| {
-        let thread = scope.spawn(|| detach().and_then(|()| work()));
-        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-    })
-}
-
 pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
     interrupt::check_interrupt()?;
-    let outcome = run_shielded(invocation);
+    let outcome = Started::new(invocation).and_then(Started::finish);
     if let (Err(_), Some(stop)) = (interrupt::check_interrupt(), &invocation.on_interrupt) {
-        let _ = apart(|| command(stop).output());
+        let _ = command(stop).output();
     }
     interrupt::check_interrupt()?;
     outcome.map_err(|cause| cannot_start(invocation, cause))
-}
-
-fn run_shielded(invocation: &Invocation) -> io::Result<Outcome> {
-    // Held until the child has started, so that no NPU is opened in between.
-    let detach = DETACH.read().unwrap_or_else(PoisonError::into_inner);
-    if detach.is_some() {
-        drop(detach);
-        return apart(|| Started::new(invocation)?.finish());
-    }
-    let started = Started::new(invocation);
-    drop(detach);
-    started?.finish()
 }
 
 fn command(invocation: &Invocation) -> Command {

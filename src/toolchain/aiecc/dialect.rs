@@ -1,0 +1,80 @@
+//! aiecc's command lines. No release prints its number, so each flag is chosen from `--help`.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Product;
+
+/// The flags that an aiecc lists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Dialect {
+    flags: BTreeSet<String>,
+}
+
+impl Dialect {
+    pub fn from_help(help: &str) -> Self {
+        let words = help.split(|c: char| !(c.is_ascii_alphanumeric() || c == '-'));
+        let flags = words.filter(|word| word.starts_with("--"));
+        Self {
+            flags: flags.map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags.contains(flag)
+    }
+
+    /// Whether outputs are asked for with `--get-*`, which `--help` does not list.
+    fn gets(&self) -> bool {
+        !self.has("--aie-generate-xclbin")
+    }
+
+    /// The flags that choose Peano, and turn off what is not wanted.
+    pub fn switches(&self, products: &[Product]) -> Vec<&'static str> {
+        let mut wanted = vec!["--no-progress", "--no-compile-host"];
+        if self.has("--no-xchesscc") {
+            wanted.extend(["--no-xchesscc", "--no-xbridge"]);
+        }
+        if !self.gets() && !products.iter().any(|product| product.holds_cores()) {
+            wanted.push("--no-compile");
+        }
+        wanted.retain(|flag| self.has(flag));
+        wanted
+    }
+
+    /// The flag that asks for a product, if this aiecc has one.
+    pub fn selector(&self, product: Product) -> Option<&'static str> {
+        let (old, new) = match product {
+            Product::Xclbin => ("--aie-generate-xclbin", "--get-xclbin"),
+            Product::Instructions => ("--aie-generate-npu-insts", "--get-npu-insts"),
+            Product::Pdi => ("--aie-generate-pdi", "--get-pdi"),
+            Product::InstructionsElf => ("--aie-generate-elf", "--get-elf"),
+            Product::FullElf => ("--generate-full-elf", "--get-full-elf"),
+            Product::PlacedDesign => ("", "--get-input-with-addresses"),
+        };
+        if self.gets() {
+            Some(new)
+        } else {
+            Some(old).filter(|old| self.has(old))
+        }
+    }
+}
+
+impl Product {
+    pub(super) fn holds_cores(self) -> bool {
+        matches!(self, Self::Xclbin | Self::Pdi | Self::FullElf)
+    }
+
+    /// The flag that names its file, the name that we give it, and what people call it.
+    pub(super) fn naming(self) -> (Option<&'static str>, &'static str, &'static str) {
+        match self {
+            Self::Xclbin => (Some("--xclbin-name="), "final.xclbin", "xclbin"),
+            Self::Instructions => (Some("--npu-insts-name="), "insts.bin", "instructions"),
+            Self::Pdi => (Some("--pdi-name="), "final.pdi", "PDI"),
+            Self::InstructionsElf => (Some("--elf-name="), "insts.elf", "instruction ELF"),
+            Self::FullElf => (Some("--full-elf-name="), "full.elf", "full ELF"),
+            Self::PlacedDesign => (None, "input_with_addresses.mlir", "placed design"),
+        }
+    }
+}
