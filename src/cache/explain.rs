@@ -2,24 +2,30 @@
 
 use std::path::Path;
 
+use super::Digest;
 use super::key::{Ingredient, Shown};
 use super::last_run::LastRun;
 use super::manifest::Manifest;
 use super::observation::Observation;
+use super::roots::shown;
+use super::step::Step;
 use super::store::{Shelf, Store};
-use super::{Digest, Key};
 
 const MOST_REASONS: usize = 8;
 
-pub(super) fn reasons(key: &Key) -> Vec<String> {
-    let Some(store) = key.cache.store() else {
+pub(super) fn reasons(step: &Step<'_>) -> Vec<String> {
+    let Some(store) = step.key.cache.store() else {
         return vec!["the cache is turned off".into()];
     };
-    let last = LastRun::of(key);
-    let mut reasons = match (broken(key, store, key.digest()), &last) {
-        (Some(broken), _) => broken,
-        (None, Some(last)) if last.key != key.digest() => since(last, key, store),
-        (None, Some(_)) => Vec::new(),
+    let last = LastRun::of(step.key);
+    let mut reasons = match (&last, broken(step, store, step.digest)) {
+        // Only the places of folders can differ, which may be why other files are found.
+        (Some(last), Some(broken)) if last.key == step.digest && !broken.is_empty() => {
+            [differences(&last.ingredients, &step.ingredients), broken].concat()
+        }
+        (_, Some(broken)) => broken,
+        (Some(last), None) if last.key != step.digest => since(last, step, store),
+        (Some(_), None) => Vec::new(),
         (None, None) => vec!["it has not been built here before".into()],
     };
     let veto = last.and_then(|last| last.veto);
@@ -35,14 +41,14 @@ pub(super) fn reasons(key: &Key) -> Vec<String> {
 }
 
 /// What has changed since a run that had another key.
-fn since(last: &LastRun, key: &Key, store: &Store) -> Vec<String> {
-    let mut reasons = differences(&last.ingredients, &key.ingredients);
+fn since(last: &LastRun, step: &Step<'_>, store: &Store) -> Vec<String> {
+    let mut reasons = differences(&last.ingredients, &step.ingredients);
     if reasons.is_empty() {
-        reasons.push("the order of its inputs, their folders or npu-build itself changed".into());
+        reasons.push("the order of its inputs, or npu-build itself, changed".into());
     }
     // With other folders, the last run's paths would be misread.
-    if last.ingredients.len() == key.ingredients.len() {
-        let mut more = broken(key, store, last.key).unwrap_or_default();
+    if last.ingredients.len() == step.ingredients.len() {
+        let mut more = broken(step, store, last.key).unwrap_or_default();
         more.retain(|reason| !reasons.contains(reason));
         reasons.extend(more);
     }
@@ -50,16 +56,13 @@ fn since(last: &LastRun, key: &Key, store: &Store) -> Vec<String> {
 }
 
 /// What no longer holds of the variant in this manifest that comes nearest.
-fn broken(key: &Key, store: &Store, manifest: Digest) -> Option<Vec<String>> {
-    let is_ingredient = |seen: &Observation| key.files.iter().any(|it| Some(&it.0) == seen.path());
-    (Manifest::decode(store.get(Shelf::Manifests, manifest)).variants(&key.roots))
-        .map(|(_, observations)| {
-            (observations.iter())
-                .filter(|it| !is_ingredient(it) && !it.holds(&key.cache))
-                .map(describe)
-                .collect()
-        })
-        .min_by_key(Vec::len)
+fn broken(step: &Step<'_>, store: &Store, manifest: Digest) -> Option<Vec<String>> {
+    let manifest = Manifest::decode(store.get(Shelf::Manifests, manifest));
+    let describe_broken = |(_, observations): (_, Vec<Observation>)| {
+        let broken = observations.iter().filter(|it| !it.holds(&step.key.cache));
+        broken.map(describe).collect()
+    };
+    (manifest.variants(&step.key.roots).map(describe_broken)).min_by_key(Vec::len)
 }
 
 fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {
@@ -89,6 +92,14 @@ fn difference(old: &Ingredient, new: &Ingredient) -> String {
         {
             format!("{name} changed from `{old}` to `{new}`")
         }
+        (Shown::Folder(old, _), Shown::Folder(new, exists)) => {
+            let (before, now) = (shown(Path::new(old)), shown(Path::new(new)));
+            match (before == now, exists) {
+                (false, _) => format!("{name} changed from `{before}` to `{now}`"),
+                (true, true) => format!("{name}, `{now}`, is new"),
+                (true, false) => format!("{name}, `{now}`, is gone"),
+            }
+        }
         (Shown::List(old), Shown::List(new)) => match (only_in(old, new), only_in(new, old)) {
             (Some(old), Some(new)) => format!("{name} changed from {old} to {new}"),
             (Some(old), None) => format!("{name} lost {old}"),
@@ -105,9 +116,11 @@ fn only_in(these: &[String], those: &[String]) -> Option<String> {
     (!items.is_empty()).then(|| items.join(", "))
 }
 
-fn title(Ingredient { name, shown, .. }: &Ingredient) -> String {
-    match shown {
+fn title(ingredient: &Ingredient) -> String {
+    let name = &ingredient.name;
+    match &ingredient.shown {
         Shown::File(file) if !name.contains(file) => format!("{name} `{file}`"),
+        Shown::Folder(path, _) => format!("{name}, `{}`,", shown(Path::new(path))),
         _ => name.clone(),
     }
 }
@@ -123,13 +136,7 @@ fn describe(broken: &Observation) -> String {
         }
         Observation::Listing(path, _) => format!("the files in `{}` changed", shown(path)),
         Observation::Location(_, old) => format!("the path `{}` was built in", old.display()),
+        Observation::Here(_) => "the working directory changed".into(),
         Observation::Variable(name, _) => format!("the variable `{name}` changed"),
     }
-}
-
-/// From the working directory, if it is below that.
-pub(super) fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let path = path.strip_prefix(here).unwrap_or(path);
-    path.display().to_string()
 }

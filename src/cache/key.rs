@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::Hashed;
 use super::observation::Observation;
-use super::roots::{Roots, absolute};
+use super::remote::Remote;
+use super::roots::{Owner, Roots, absolute};
 use super::{Cache, Digest};
-use crate::diagnostic::Error;
 
 /// A longer value is only said to have changed.
 const LONGEST_SHOWN: usize = 48;
@@ -25,11 +24,10 @@ pub(crate) struct Key {
     pub(super) subject: String,
     pub(super) ingredients: Vec<Ingredient>,
     pub(super) roots: Roots,
-    pub(super) files: Vec<(PathBuf, Hashed)>,
+    /// Each with the index of its ingredient. A hit may need no more than their stat data.
+    pub(super) files: Vec<(usize, PathBuf)>,
     pub(super) variables: Vec<Observation>,
     pub(super) local: bool,
-    /// About the first file that could not be read.
-    pub(super) error: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +45,8 @@ pub(super) enum Shown {
     Text(String),
     List(Vec<String>),
     File(String),
+    /// Its path, and whether it exists.
+    Folder(String, bool),
 }
 
 impl Key {
@@ -60,7 +60,6 @@ impl Key {
             files: Vec::new(),
             variables: Vec::new(),
             local: false,
-            error: None,
         }
     }
 
@@ -92,29 +91,41 @@ impl Key {
 
     /// A file's content and its own name. Its folder counts as if given to [`Self::folder`].
     pub fn file(&mut self, name: &str, path: &Path) -> &mut Self {
-        let full = absolute(path);
-        let hashed = match self.cache.hash(&full) {
-            Ok(hashed) => hashed,
-            Err(cause) => {
-                self.error.get_or_insert(Error::io("read", path, cause));
-                return self;
-            }
-        };
-        let file_name = full.file_name().unwrap_or_default();
-        let digest = Digest::of_parts([file_name.as_encoded_bytes(), hashed.digest.as_ref()]);
-        self.add(name, digest, Shown::File(file_name.display().to_string()));
-        self.roots.add(full.parent().unwrap_or(&full));
-        self.files.push((full, hashed));
-        self
+        let path = absolute(path);
+        let file_name = path.file_name().unwrap_or_default();
+        let shown = Shown::File(file_name.display().to_string());
+        let digest = Digest::of(file_name.as_encoded_bytes());
+        (self.roots).add(Owner::Project, path.parent().unwrap_or(&path).to_owned());
+        self.files.push((self.ingredients.len(), path));
+        self.add(name, digest, shown)
     }
 
-    /// A folder that the step may read from, such as an include folder or a tool's installation.
+    /// The content of a program, or of a file that it needs, wherever that is.
+    pub fn tool(&mut self, name: &str, path: &Path) -> &mut Self {
+        self.files.push((self.ingredients.len(), absolute(path)));
+        self.add(name, Digest::of([]), Shown::Nothing)
+    }
+
+    /// A folder that the step may read from, such as an include folder.
     ///
     /// Its path stays out of the key. What the step reads there is recorded relative to it, so a
     /// copy elsewhere hits; what it reads outside every folder is recorded by its full path.
     pub fn folder(&mut self, name: &str, path: &Path) -> &mut Self {
-        self.roots.add(path);
-        self.add(name, Digest::of("a folder"), Shown::Nothing)
+        self.root(Owner::Project, name, path)
+    }
+
+    /// As [`Self::folder`], for a tool's own. It is the same within a project and outside.
+    pub fn installation(&mut self, name: &str, path: &Path) -> &mut Self {
+        self.root(Owner::Installation, name, path)
+    }
+
+    fn root(&mut self, owner: Owner, name: &str, path: &Path) -> &mut Self {
+        let path = absolute(path);
+        // What is observed of a missing folder lies outside it, and would hold for any other.
+        let exists = path.is_dir();
+        let shown = Shown::Folder(path.display().to_string(), exists);
+        self.roots.add(owner, path);
+        self.add(name, Digest::of([u8::from(exists)]), shown)
     }
 
     /// Keeps the product, and that of any step around this one, out of the shared cache.
@@ -132,18 +143,31 @@ impl Key {
         self
     }
 
-    pub(super) fn digest(&self) -> Digest {
-        let step = Digest::of_parts([env!("CARGO_PKG_VERSION"), self.kind]);
-        let ingredients = (self.ingredients.iter())
-            .flat_map(|ingredient| [Digest::of(&ingredient.name), ingredient.digest]);
-        let head = [step, Digest::of_parts(self.roots.nesting())];
+    /// Covers the ingredients, but for the content of files.
+    pub(super) fn outline(&self) -> Digest {
+        let head = [env!("CARGO_PKG_VERSION"), self.kind].map(str::as_bytes);
+        let ingredients = self.ingredients.iter();
+        let ingredients = ingredients.flat_map(|it| [it.name.as_bytes(), it.digest.as_ref()]);
         Digest::of_parts(head.into_iter().chain(ingredients))
+    }
+
+    /// Covers how the folders nest, and where those are that a flag spells out: the same flag in
+    /// another checkout would still name this one's.
+    pub(super) fn layout(&self) -> Digest {
+        let is_spelt_out = |root: &&str| {
+            self.ingredients.iter().any(|it| {
+                matches!(&it.shown, Shown::List(items) if items.iter().any(|it| it.contains(root)))
+            })
+        };
+        let roots = self.roots.iter();
+        let fixed = roots.map(|root| root.to_str().filter(is_spelt_out).unwrap_or("").into());
+        Digest::of_parts(self.roots.nesting().chain(fixed))
     }
 
     /// Names this step of this project, whatever its ingredients are today.
     pub(super) fn identity(&self) -> Digest {
         let parent = self.cache.parent.as_ref().map(|parent| parent.identity);
-        let home = self.roots.all().first();
+        let home = self.roots.iter().next();
         Digest::of_parts([
             parent.as_ref().map_or(&[][..], AsRef::as_ref),
             home.map_or(&[], |home| home.as_os_str().as_encoded_bytes()),
@@ -152,10 +176,7 @@ impl Key {
         ])
     }
 
-    /// The files and variables among the ingredients.
-    pub(super) fn observations(&self) -> impl Iterator<Item = Observation> {
-        (self.files.iter())
-            .map(|(path, hashed)| Observation::File(path.clone(), hashed.digest))
-            .chain(self.variables.iter().cloned())
+    pub(super) fn remote(&self) -> Option<&Remote> {
+        self.cache.remote().filter(|_| !self.local)
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{Moment, Stamp};
 use super::key::Ingredient;
 use super::observation::Observation;
+use super::step::Step;
 use super::store::Shelf;
 use super::{Digest, Key};
 
@@ -27,7 +28,7 @@ pub(super) struct LastRun {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub product: Digest,
-    /// The files and variables that were read.
+    /// What was read of files and of the environment.
     pub read: Vec<Observation>,
     /// The other paths that bear on an observation.
     watched: Vec<PathBuf>,
@@ -40,10 +41,11 @@ impl LastRun {
         serde_json::from_slice(&key.cache.store()?.get(Shelf::Runs, key.identity())?).ok()
     }
 
-    pub fn record(key: &Key, veto: Option<String>, receipt: Option<Receipt>) {
+    pub fn record(step: &Step<'_>, veto: Option<String>, receipt: Option<Receipt>) {
+        let key = step.key;
         let run = Self {
-            key: key.digest(),
-            ingredients: key.ingredients.clone(),
+            key: step.digest,
+            ingredients: step.ingredients.clone(),
             veto,
             receipt,
         };
@@ -64,7 +66,9 @@ impl Receipt {
         let mut missing = BTreeMap::<&Path, Vec<_>>::new();
         for observation in observations {
             match observation {
-                Observation::File(..) | Observation::Variable(..) => read.push(observation.clone()),
+                Observation::File(..) | Observation::Variable(..) | Observation::Here(_) => {
+                    read.push(observation.clone())
+                }
                 Observation::Location(..) => {}
                 Observation::NoFile(path) | Observation::NoFolder(path) if !path.is_symlink() => {
                     let folder = path.parent().unwrap_or(path);
@@ -95,24 +99,28 @@ impl Receipt {
     }
 
     pub fn is_valid(&self, key: &Key) -> bool {
-        let mut variables = self.read.iter().filter(|it| it.path().is_none());
-        variables.all(|variable| variable.holds(&key.cache))
+        let mut environment = self.read.iter().filter(|it| it.file().is_none());
+        environment.all(|it| it.holds(&key.cache))
             && state(key, &stamps(&self.read, &self.watched)) == self.state
     }
 }
 
 fn stamps(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stamp>> {
-    (read.iter().filter_map(Observation::path).chain(watched))
+    (read.iter().filter_map(Observation::file).chain(watched))
         .map(|path| path.metadata().ok().as_ref().map(Stamp::of))
         .collect()
 }
 
 fn state(key: &Key, stamps: &[Option<Stamp>]) -> Digest {
-    let roots = key.roots.all().iter();
+    let paths = key
+        .roots
+        .iter()
+        .chain(key.files.iter().map(|(_, path)| path));
     // So that a product is offered to a shared cache that has become writable.
     let publisher = key.remote().filter(|remote| remote.is_writable());
     Digest::of_parts([
-        Digest::of_parts(roots.map(|root| root.as_os_str().as_encoded_bytes())),
+        key.outline(),
+        Digest::of_parts(paths.map(|path| path.as_os_str().as_encoded_bytes())),
         Digest::of_parts(publisher.map(|remote| remote.address())),
         Digest::of_parts(stamps.iter().map(|it| it.map_or([0; 40], Stamp::to_bytes))),
     ])

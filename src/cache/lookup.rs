@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::last_run::{LastRun, Receipt};
 use super::manifest::{Manifest, Variant};
 use super::observation::Observation;
-use super::remote::Remote;
+use super::step::Step;
 use super::store::{Counters, Shelf, Store};
 use super::work::Findings;
 use super::{Digest, Key, Product, Work, locked};
@@ -49,80 +49,86 @@ impl Key {
         &self,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
     ) -> Result<Outcome<T>> {
-        let Some(store) = self.store()? else {
-            return self.make(make);
-        };
-        if let Some(outcome) = self.by_receipt(store).or_else(|| self.by_manifest(store)) {
+        if let Some(outcome) = self.by_receipt() {
             return Ok(outcome);
         }
-        let _turn = store.lock(self.digest());
-        let found = self.by_manifest(store).or_else(|| self.by_download(store));
-        let outcome = found.map_or_else(|| self.make(make), Ok);
+        let step = Step::new(self)?;
+        let Some(store) = self.cache.store() else {
+            return step.make(make);
+        };
+        if let Some(outcome) = step.by_manifest(store) {
+            return Ok(outcome);
+        }
+        let _turn = store.lock(step.digest);
+        let found = step.by_manifest(store).or_else(|| step.by_download(store));
+        let outcome = found.map_or_else(|| step.make(make), Ok);
         if self.cache.parent.is_none() {
             store.stay_within_limit();
         }
         outcome
     }
 
-    /// The stored product, if there is one.
-    pub fn find<T: Serialize + DeserializeOwned>(&self) -> Result<Option<Outcome<T>>> {
-        Ok(self.store()?.and_then(|store| {
-            (self.by_receipt(store))
-                .or_else(|| self.by_manifest(store))
-                .or_else(|| self.by_download(store))
-        }))
-    }
-
-    fn store(&self) -> Result<Option<&Store>> {
-        match &self.error {
-            Some(error) => Err(error.duplicate()),
-            None => Ok(self.cache.store()),
-        }
-    }
-
-    pub(super) fn remote(&self) -> Option<&Remote> {
-        self.cache.remote().filter(|_| !self.local)
-    }
-
-    fn by_receipt<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
-        if self.cache.parent.is_some() {
-            return None;
-        }
-        let last = LastRun::of(self).filter(|last| last.key == self.digest())?;
+    fn by_receipt<T: DeserializeOwned>(&self) -> Option<Outcome<T>> {
+        let store = self.cache.store().filter(|_| self.cache.parent.is_none())?;
+        let last = LastRun::of(self)?;
         let receipt = last.receipt.filter(|receipt| receipt.is_valid(self))?;
         let product = Product::decode(&store.get(Shelf::Products, receipt.product)?, &self.roots)?;
         store.touch(Shelf::Manifests, last.key);
         self.count(&product, |counters| counters.hits += 1);
-        Some(self.outcome(product, true, Findings::of(receipt.read, false)))
+        tracing::debug!(
+            self.kind,
+            self.subject,
+            "nothing has changed since the last run"
+        );
+        Some(Outcome {
+            product,
+            hit: true,
+            observations: receipt.read,
+        })
     }
 
+    /// Steps that make no file, such as asking a tool its version, would only blur the figures.
+    fn count<T>(&self, product: &Product<T>, change: fn(&mut Counters)) {
+        if let Some(store) = self.cache.store().filter(|_| !product.files.is_empty()) {
+            store.count(change);
+        }
+    }
+}
+
+impl Step<'_> {
     fn by_manifest<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, self.digest()));
-        manifest.matching(self).find_map(|(variant, observations)| {
-            let bytes = store.get(Shelf::Products, variant.product)?;
-            let product = Product::decode(&bytes, &self.roots)?;
-            self.publish(variant, &bytes);
-            self.remember(variant, &observations);
-            self.count(&product, |counters| counters.hits += 1);
-            Some(self.outcome(product, true, Findings::of(observations, variant.local)))
-        })
+        let manifest = Manifest::decode(store.get(Shelf::Manifests, self.digest));
+        manifest
+            .matching(self.key)
+            .find_map(|(variant, observations)| {
+                let bytes = store.get(Shelf::Products, variant.product)?;
+                let product = Product::decode(&bytes, &self.key.roots)?;
+                self.publish(variant, &bytes);
+                self.remember(variant, &observations);
+                self.key.count(&product, |counters| counters.hits += 1);
+                Some(self.outcome(product, true, Findings::of(observations, variant.local)))
+            })
     }
 
     fn by_download<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
-        let remote = self.remote()?;
-        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.digest()));
-        manifest.matching(self).find_map(|(variant, observations)| {
-            let bytes = remote.get(Shelf::Products, variant.product);
-            let Some(product) = (bytes.as_ref()).and_then(|it| Product::decode(it, &self.roots))
-            else {
-                remote.note_lost(variant.product);
-                return None;
-            };
-            self.shelve(store, variant, &bytes?);
-            self.remember(variant, &observations);
-            self.count(&product, |counters| counters.remote_hits += 1);
-            Some(self.outcome(product, true, Findings::of(observations, false)))
-        })
+        let remote = self.key.remote()?;
+        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.digest));
+        manifest
+            .matching(self.key)
+            .find_map(|(variant, observations)| {
+                let bytes = remote.get(Shelf::Products, variant.product);
+                let Some(product) =
+                    (bytes.as_ref()).and_then(|it| Product::decode(it, &self.key.roots))
+                else {
+                    remote.note_lost(variant.product);
+                    return None;
+                };
+                self.shelve(store, variant, &bytes?);
+                self.remember(variant, &observations);
+                self.key
+                    .count(&product, |counters| counters.remote_hits += 1);
+                Some(self.outcome(product, true, Findings::of(observations, false)))
+            })
     }
 
     fn make<T: Serialize>(
@@ -140,15 +146,15 @@ impl Key {
                 return Err(error);
             }
         };
-        if let Some(store) = self.cache.store() {
-            let roots = self.roots.all().iter();
+        if let Some(store) = self.key.cache.store() {
+            let roots = self.key.roots.iter();
             let built_in = roots.filter(|root| product.mentions(&root.to_string_lossy()));
-            let locations = built_in.map(|root| Observation::Location(root.clone(), root.clone()));
+            let locations = built_in.map(|root| Observation::location(root));
             findings.observations.extend(locations);
             if let Err(why) = self.keep(store, &product, &findings) {
                 LastRun::record(self, Some(why), None);
             }
-            self.count(&product, |counters| counters.misses += 1);
+            self.key.count(&product, |counters| counters.misses += 1);
         }
         Ok(self.outcome(product, false, findings))
     }
@@ -162,8 +168,10 @@ impl Key {
         if let Some(why) = &findings.veto {
             return Err(why.clone());
         }
-        let bytes = product.encode(&self.roots).map_err(|it| it.to_string())?;
-        let variant = Variant::new(Digest::of(&bytes), findings, &self.roots);
+        let bytes = product
+            .encode(&self.key.roots)
+            .map_err(|it| it.to_string())?;
+        let variant = Variant::new(Digest::of(&bytes), findings, &self.key.roots);
         self.shelve(store, &variant, &bytes);
         self.publish(&variant, &bytes);
         self.remember(&variant, &findings.observations);
@@ -172,7 +180,7 @@ impl Key {
 
     /// The product goes first, so that no manifest names one that has yet to arrive.
     fn shelve(&self, store: &Store, variant: &Variant, product: &[u8]) {
-        let key = self.digest();
+        let key = self.digest;
         store.put(Shelf::Products, variant.product, product);
         let manifest = Manifest::decode(store.get(Shelf::Manifests, key));
         store.put(Shelf::Manifests, key, &manifest.encode_with(variant));
@@ -181,12 +189,13 @@ impl Key {
     /// Two writers may each drop the other's variant from a manifest, which costs only a rebuild.
     fn publish(&self, variant: &Variant, product: &[u8]) {
         let Some(remote) = self
+            .key
             .remote()
             .filter(|it| it.is_writable() && !variant.local)
         else {
             return;
         };
-        let key = self.digest();
+        let key = self.digest;
         let manifest = Manifest::decode(remote.get(Shelf::Manifests, key));
         if !(manifest.equivalent(variant)).is_some_and(|it| !remote.has_lost(it.product)) {
             remote.put(Shelf::Products, variant.product, product);
@@ -196,20 +205,15 @@ impl Key {
 
     /// An inner step gets no receipt, since the step around it needs every observation.
     fn remember(&self, variant: &Variant, observations: &[Observation]) {
-        let outermost = self.cache.parent.is_none();
-        let receipt = outermost.then(|| Receipt::issue(self, variant.product, observations));
+        let receipt = self.key.cache.parent.is_none().then(|| {
+            let all: Vec<_> = self.observations().chain(observations.to_vec()).collect();
+            Receipt::issue(self.key, variant.product, &all)
+        });
         LastRun::record(self, None, receipt.flatten());
     }
 
-    /// Steps that make no file, such as asking a tool its version, would only blur the figures.
-    fn count<T>(&self, product: &Product<T>, change: fn(&mut Counters)) {
-        if let Some(store) = self.cache.store().filter(|_| !product.files.is_empty()) {
-            store.count(change);
-        }
-    }
-
     fn outcome<T>(&self, product: Product<T>, hit: bool, findings: Findings) -> Outcome<T> {
-        tracing::debug!(self.kind, self.subject, hit, key = %self.digest());
+        tracing::debug!(kind = self.key.kind, subject = self.key.subject, hit, key = %self.digest);
         self.report(&findings);
         Outcome {
             product,
@@ -220,7 +224,7 @@ impl Key {
 
     /// Tells the step around this one of all that this one read.
     fn report(&self, findings: &Findings) {
-        if let Some(parent) = &self.cache.parent {
+        if let Some(parent) = &self.key.cache.parent {
             let mut outer = locked(&parent.findings);
             (outer.observations).extend(self.observations().chain(findings.observations.clone()));
             outer.local |= findings.local;

@@ -33,11 +33,15 @@ mod roots;
 mod seal;
 mod settings;
 mod size;
+mod step;
 mod store;
 mod work;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub(crate) use compiler::Compilation;
 pub(crate) use digest::Digest;
@@ -51,7 +55,7 @@ pub(crate) use work::Work;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use files::{Files, Hashed};
 use remote::Remote;
-use store::Store;
+use store::{Shelf, Store};
 use work::Trace;
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.
@@ -123,6 +127,19 @@ impl Cache {
     pub fn digest(&self, path: &Path) -> Result<Digest> {
         let hashed = self.hash(path).map_err(|it| Error::io("read", path, it))?;
         Ok(hashed.digest)
+    }
+
+    /// The last answer that was [remembered](Self::remember) for `question` on this machine.
+    ///
+    /// Nothing is checked: the question, or the answer itself, must show whether it still applies.
+    pub fn recall<T: DeserializeOwned>(&self, question: Digest) -> Option<T> {
+        serde_json::from_slice(&self.store()?.get(Shelf::Answers, question)?).ok()
+    }
+
+    pub fn remember(&self, question: Digest, answer: &impl Serialize) {
+        if let (Some(store), Ok(answer)) = (self.store(), serde_json::to_vec(answer)) {
+            store.put(Shelf::Answers, question, &answer);
+        }
     }
 
     fn hash(&self, path: &Path) -> std::io::Result<Hashed> {

@@ -23,6 +23,8 @@ pub(super) enum Observation<P = PathBuf> {
     Listing(P, Digest),
     /// The path is spelt so: the product has it built in.
     Location(P, PathBuf),
+    /// This is the working directory.
+    Here(P),
     /// The environment variable has this value, or none.
     Variable(String, Option<Digest>),
 }
@@ -35,9 +37,15 @@ impl<P> Observation<P> {
             | Self::NoFile(path)
             | Self::NoFolder(path)
             | Self::Listing(path, _)
-            | Self::Location(path, _) => Some(path),
+            | Self::Location(path, _)
+            | Self::Here(path) => Some(path),
             Self::Variable(..) => None,
         }
+    }
+
+    /// The path, if its content was read.
+    pub fn file(&self) -> Option<&P> {
+        self.path().filter(|_| matches!(self, Self::File(..)))
     }
 
     pub fn map_path<Q>(&self, map: impl FnOnce(&P) -> Option<Q>) -> Option<Observation<Q>> {
@@ -48,6 +56,7 @@ impl<P> Observation<P> {
             Self::NoFolder(path) => Observation::NoFolder(map(path)?),
             Self::Listing(path, digest) => Observation::Listing(map(path)?, *digest),
             Self::Location(path, spelt) => Observation::Location(map(path)?, spelt.clone()),
+            Self::Here(path) => Observation::Here(map(path)?),
             Self::Variable(name, value) => Observation::Variable(name.clone(), *value),
         })
     }
@@ -57,6 +66,11 @@ impl Observation {
     pub fn variable(name: &str) -> Self {
         let value = env::var_os(name).map(|value| Digest::of(value.as_encoded_bytes()));
         Self::Variable(name.to_owned(), value)
+    }
+
+    /// Ties a product to the place where `path` is now.
+    pub fn location(path: &Path) -> Self {
+        Self::Location(path.to_owned(), path.to_owned())
     }
 
     pub fn listing(folder: &Path) -> Self {
@@ -87,6 +101,7 @@ impl Observation {
             Self::NoFolder(path) => !path.is_dir(),
             Self::Listing(path, _) => Self::listing(path) == *self,
             Self::Location(path, spelt) => path == spelt,
+            Self::Here(path) => env::current_dir().is_ok_and(|here| here == *path),
             Self::Variable(name, _) => Self::variable(name) == *self,
         }
     }

@@ -57,7 +57,7 @@ impl<T: Serialize> Product<T> {
     pub(super) fn encode(&self, roots: &Roots) -> serde_json::Result<Vec<u8>> {
         let lengths = self.files.iter().map(|(name, it)| (name.clone(), it.len()));
         let mut bytes = serde_json::to_vec(&Header {
-            roots: roots.all().to_vec(),
+            roots: roots.iter().cloned().collect(),
             lengths: lengths.collect(),
         })?;
         bytes.push(b'\n');
@@ -75,10 +75,10 @@ impl<T: DeserializeOwned> Product<T> {
         let mut lines = bytes.splitn(3, |&byte| byte == b'\n');
         let header: Header = serde_json::from_slice(lines.next()?).ok()?;
         let json = str::from_utf8(lines.next()?).ok()?;
-        let (value, warnings) = if header.roots == roots.all() {
+        let (value, warnings) = if header.roots.iter().eq(roots.iter()) {
             serde_json::from_str(json).ok()?
         } else {
-            serde_json::from_str(&relocate(json, &header.roots, roots.all())?).ok()?
+            serde_json::from_str(&relocate(json, &header.roots, roots)?).ok()?
         };
         let mut rest = lines.next()?;
         let files = (header.lengths.into_iter())
@@ -93,12 +93,12 @@ impl<T: DeserializeOwned> Product<T> {
 }
 
 /// Rewrites the paths in `json` that start with one of the `old` folders.
-fn relocate(json: &str, old: &[PathBuf], new: &[PathBuf]) -> Option<String> {
+fn relocate(json: &str, old: &[PathBuf], new: &Roots) -> Option<String> {
     let escaped = |path| {
         let quoted = serde_json::to_string(path).ok()?;
         Some(quoted[1..quoted.len() - 1].to_owned())
     };
-    let moves = (old.iter().zip(new))
+    let moves = (old.iter().zip(new.iter()))
         .filter(|(old, _)| old.is_absolute() && old.parent().is_some())
         .map(|(old, new)| Some((escaped(old)?, escaped(new)?)))
         .collect::<Option<Vec<_>>>()?;

@@ -6,47 +6,57 @@ use serde::{Deserialize, Serialize};
 
 /// The folders that a key names, in order. Where they are is no part of the key.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Roots(Vec<PathBuf>);
+pub(super) struct Roots(Vec<(Owner, PathBuf)>);
+
+/// An installation comes first, so that it does not matter whether a project holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Owner {
+    Installation,
+    Project,
+}
 
 /// A path from the root with this index, or else an absolute one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Portable(Option<usize>, PathBuf);
 
 impl Roots {
-    pub fn add(&mut self, folder: &Path) {
-        self.0.push(absolute(folder));
+    pub fn add(&mut self, owner: Owner, folder: PathBuf) {
+        self.0.push((owner, folder));
     }
 
-    pub fn all(&self) -> &[PathBuf] {
-        &self.0
+    pub fn iter(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().map(|(_, folder)| folder)
     }
 
-    /// Counts from the outermost root that holds `path`. A key covers how its roots nest, so the
-    /// result is right whichever of them the path was reached through.
-    pub fn portable(&self, path: &Path) -> Portable {
+    /// The outermost root that holds `path`. A key covers how its roots nest, so it does not matter
+    /// through which of them the path was reached.
+    pub fn holder(&self, path: &Path) -> Option<usize> {
         (self.0.iter().enumerate())
-            .filter(|(_, root)| root.parent().is_some())
-            .filter_map(|(index, root)| Some((index, path.strip_prefix(root).ok()?)))
-            .min_by_key(|&(index, _)| self.0[index].as_os_str().len())
-            .map_or_else(
-                || Portable(None, path.to_owned()),
-                |(index, rest)| Portable(Some(index), rest.to_owned()),
-            )
+            .filter(|(_, (_, root))| root.parent().is_some() && path.starts_with(root))
+            .min_by_key(|(_, (owner, root))| (owner, root.as_os_str().len()))
+            .map(|(index, _)| index)
     }
 
-    pub fn resolve(&self, Portable(root, rest): &Portable) -> Option<PathBuf> {
-        Some(match root {
-            Some(index) if rest.as_os_str().is_empty() => self.0.get(*index)?.clone(),
-            Some(index) => self.0.get(*index)?.join(rest),
+    pub fn portable(&self, path: &Path) -> Portable {
+        let holder = self.holder(path);
+        let rest = holder.and_then(|index| path.strip_prefix(&self.0[index].1).ok());
+        Portable(holder, rest.unwrap_or(path).to_owned())
+    }
+
+    pub fn resolve(&self, Portable(holder, rest): &Portable) -> Option<PathBuf> {
+        Some(match holder {
+            Some(index) if rest.as_os_str().is_empty() => self.0.get(*index)?.1.clone(),
+            Some(index) => self.0.get(*index)?.1.join(rest),
             None => rest.clone(),
         })
     }
 
     /// How the roots lie within one another.
-    pub fn nesting(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|root| {
-            let Portable(outer, rest) = self.portable(root);
-            format!("{outer:?} {rest:?}")
+    pub fn nesting(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.iter().map(|root| {
+            let Portable(holder, rest) = self.portable(root);
+            let holder = holder.unwrap_or(usize::MAX).to_le_bytes();
+            [&holder, rest.as_os_str().as_encoded_bytes()].concat()
         })
     }
 }
@@ -56,4 +66,13 @@ pub(super) fn absolute(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let path = std::path::absolute(&path).unwrap_or(path);
     path.components().collect()
+}
+
+/// From the working directory, if it is below that.
+pub(super) fn shown(path: &Path) -> String {
+    let below = path.strip_prefix(absolute(Path::new("."))).unwrap_or(path);
+    match below.as_os_str().is_empty() {
+        true => ".".into(),
+        false => below.display().to_string(),
+    }
 }

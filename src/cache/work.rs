@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::TempDir;
 
-use super::explain::{self, shown};
 use super::files::{Moment, Stamp};
 use super::observation::Observation;
-use super::roots::absolute;
-use super::{Cache, Digest, Key, locked};
+use super::roots::{Roots, absolute, shown};
+use super::step::Step;
+use super::{Cache, Digest, explain, locked};
 use crate::diagnostic::{Error, Result};
 
 /// Collects what a running step reads. It may be shared between threads.
 #[derive(Debug)]
 pub(crate) struct Work<'a> {
-    key: &'a Key,
+    step: &'a Step<'a>,
     inner: Cache,
     trace: Arc<Trace>,
     started: Moment,
@@ -51,13 +51,14 @@ impl Findings {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn start(key: &'a Key) -> Self {
+    pub(super) fn start(step: &'a Step<'a>) -> Self {
+        let key = step.key;
         let trace = Arc::new(Trace {
             identity: key.identity(),
             findings: Mutex::default(),
         });
         Self {
-            key,
+            step,
             inner: Cache {
                 shared: Arc::clone(&key.cache.shared),
                 parent: Some(Arc::clone(&trace)),
@@ -77,7 +78,7 @@ impl<'a> Work<'a> {
 
     /// Why the step has to run, as sentences without a full stop. There is at least one.
     pub fn reasons(&self) -> Vec<String> {
-        explain::reasons(self.key)
+        explain::reasons(self.step)
     }
 
     /// An empty folder that lasts as long as the step, and is [ignored](Self::ignore).
@@ -125,6 +126,10 @@ impl<'a> Work<'a> {
         locked(&self.trace.findings).veto.get_or_insert(why.into());
     }
 
+    pub(super) fn roots(&self) -> &Roots {
+        &self.step.key.roots
+    }
+
     pub(super) fn observe(&self, observation: Observation) {
         (locked(&self.trace.findings).observations).push(observation);
     }
@@ -137,10 +142,10 @@ impl<'a> Work<'a> {
             ..
         } = &mut findings;
         let is_ignored = |path: &PathBuf| ignored.iter().any(|folder| path.starts_with(folder));
-        observations.retain(|it| !it.path().is_some_and(is_ignored));
+        observations.retain(|it| !it.path().is_some_and(is_ignored) && !self.step.covers(it));
         observations.sort();
         observations.dedup();
-        findings.local |= self.key.local;
+        findings.local |= self.step.key.local;
         findings.veto = findings
             .veto
             .or_else(|| self.objection(&findings.observations));
@@ -158,7 +163,7 @@ impl<'a> Work<'a> {
 
     /// Finds something that changed while the step ran, so that there is no knowing what it saw.
     fn disturbed<'p>(&'p self, observations: &'p [Observation]) -> Option<&'p PathBuf> {
-        let keyed = self.key.files.iter();
+        let keyed = self.step.files.iter();
         let mut edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
         if let Some((path, _)) = edited.next() {
             return Some(path);

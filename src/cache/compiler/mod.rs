@@ -6,14 +6,13 @@ mod search;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::Work;
-use super::explain::shown;
 use super::observation::Observation;
-use super::roots::absolute;
-use search::Search;
+use super::roots::{absolute, shown};
+use search::{Place, Search};
 
 /// Variables that add to a compiler's search path.
 const PATH_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"];
@@ -73,19 +72,41 @@ impl Work<'_> {
             }
             search.add(file, scan);
         }
-        for path in search.absolute_names() {
-            self.observe(Observation::Location(path.clone(), path));
+        for folder in environment_folders() {
+            // The variable would name the same folder in another checkout.
+            self.observe(match folder.is_absolute() {
+                true => Observation::location(&absolute(&folder)),
+                false => Observation::Here(absolute(Path::new("."))),
+            });
         }
+        for path in search.absolute_names() {
+            self.observe(Observation::location(&path));
+        }
+        self.searched(search.places(&read), &read);
+    }
 
-        // A header may be listed under another spelling, or skipped as a copy of one that is listed.
+    fn searched(&self, places: BTreeSet<Place>, read: &BTreeSet<PathBuf>) {
         let digest = |path: &PathBuf| self.cache().digest(path).ok();
         let contents: HashSet<_> = read.iter().filter_map(digest).collect();
-        for place in search.places(&read).difference(&read) {
-            if digest(place).is_some_and(|content| contents.contains(&content)) {
-                self.read(place);
+        for Place { folder, file } in places {
+            if read.contains(&file) {
+                // It was reached from one root but is recorded under another, and they move apart.
+                if self.roots().holder(&folder) != self.roots().holder(&file) {
+                    self.observe(Observation::location(&folder));
+                    self.observe(Observation::location(&file));
+                }
+            } else if digest(&file).is_some_and(|content| contents.contains(&content)) {
+                // It is listed under another spelling, or was skipped as a copy of one that is.
+                self.read(&file);
             } else {
-                self.looked_for(place);
+                self.looked_for(&file);
             }
         }
     }
+}
+
+fn environment_folders() -> Vec<PathBuf> {
+    let lists = PATH_VARIABLES.into_iter().filter_map(env::var_os);
+    let folders = |list: OsString| env::split_paths(&list).collect::<Vec<_>>();
+    lists.flat_map(folders).collect()
 }

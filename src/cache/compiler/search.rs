@@ -4,14 +4,20 @@
 //! first and found none, though a new file there changes the result.
 
 use std::collections::{BTreeSet, HashSet};
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::scan::{Request, Scan};
-use super::{Compilation, PATH_VARIABLES};
+use super::{Compilation, environment_folders};
 use crate::cache::roots::absolute;
+
+/// A file that was looked for, and the folder that the search started from.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub folder: PathBuf,
+    pub file: PathBuf,
+}
 
 /// The compiler's search for headers, replayed.
 #[derive(Default)]
@@ -54,9 +60,8 @@ impl Search {
                 }
             }
         }
-        for list in PATH_VARIABLES.into_iter().filter_map(env::var_os) {
-            (search.unordered).extend(env::split_paths(&list).map(|it| full(it.as_os_str())));
-        }
+        let folders = environment_folders();
+        (search.unordered).extend(folders.iter().map(|it| full(it.as_os_str())));
         search
     }
 
@@ -110,14 +115,15 @@ impl Search {
     }
 
     /// Everywhere that the compiler may have looked.
-    pub fn places(mut self, read: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    pub fn places(mut self, read: &BTreeSet<PathBuf>) -> BTreeSet<Place> {
         self.complete(read);
         let mut places = BTreeSet::new();
         for (request, beside) in &self.requests {
             let mut look = |folder: &PathBuf| {
-                let place = absolute(&folder.join(&request.name));
-                let found = !request.next && read.contains(&place);
-                places.insert(place);
+                let file = absolute(&folder.join(&request.name));
+                let found = !request.next && read.contains(&file);
+                let folder = folder.clone();
+                places.insert(Place { folder, file });
                 found
             };
             if beside.as_ref().is_some_and(&mut look) {

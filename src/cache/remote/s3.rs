@@ -44,7 +44,9 @@ impl S3 {
             (Some(id), Some(secret)) => Some((id, secret)),
             (None, None) => None,
             _ => {
-                return Err("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set".into());
+                return Err(
+                    "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set".into(),
+                );
             }
         };
         Ok(Self {

@@ -46,10 +46,18 @@ pub(super) enum Shelf {
     Hashes,
     /// The last of each step of each project.
     Runs,
+    /// By question.
+    Answers,
 }
 
 impl Shelf {
-    const ALL: [Self; 4] = [Self::Manifests, Self::Products, Self::Hashes, Self::Runs];
+    const ALL: [Self; 5] = [
+        Self::Manifests,
+        Self::Products,
+        Self::Hashes,
+        Self::Runs,
+        Self::Answers,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -57,6 +65,7 @@ impl Shelf {
             Self::Products => "products",
             Self::Hashes => "hashes",
             Self::Runs => "runs",
+            Self::Answers => "answers",
         }
     }
 }

@@ -1,0 +1,53 @@
+//! A key whose files have been hashed.
+
+use std::path::PathBuf;
+
+use super::files::Hashed;
+use super::key::Ingredient;
+use super::observation::Observation;
+use super::roots::shown;
+use super::{Digest, Key};
+use crate::diagnostic::{Error, Result};
+
+#[derive(Debug)]
+pub(super) struct Step<'a> {
+    pub key: &'a Key,
+    /// Names the step's manifest, in every checkout.
+    pub digest: Digest,
+    /// The key's, with the content of its files.
+    pub ingredients: Vec<Ingredient>,
+    pub files: Vec<(&'a PathBuf, Hashed)>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(key: &'a Key) -> Result<Self> {
+        let mut ingredients = key.ingredients.clone();
+        let mut files = Vec::new();
+        for (index, path) in &key.files {
+            let hashed = key.cache.hash(path);
+            let hashed = hashed.map_err(|it| Error::io("read", shown(path).as_ref(), it))?;
+            let digest = &mut ingredients[*index].digest;
+            *digest = Digest::of_parts([*digest, hashed.digest]);
+            files.push((path, hashed));
+        }
+        let contents = files.iter().map(|(_, hashed)| hashed.digest);
+        Ok(Self {
+            key,
+            digest: Digest::of_parts([key.outline(), key.layout()].into_iter().chain(contents)),
+            ingredients,
+            files,
+        })
+    }
+
+    /// The files and variables among the ingredients.
+    pub fn observations(&self) -> impl Iterator<Item = Observation> {
+        (self.files.iter())
+            .map(|&(path, hashed)| Observation::File(path.clone(), hashed.digest))
+            .chain(self.key.variables.iter().cloned())
+    }
+
+    /// Whether this says only what an ingredient says already.
+    pub fn covers(&self, observation: &Observation) -> bool {
+        matches!(observation, Observation::File(path, _) if self.files.iter().any(|it| it.0 == path))
+    }
+}
