@@ -15,7 +15,7 @@ use super::{Design, Kernel, Toolchain};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::toolchain::{Identity, Tools};
+use crate::toolchain::{Identity, Peano, Tools};
 
 pub(super) struct Job<'a> {
     pub design: &'a Design,
@@ -151,6 +151,14 @@ pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
         key.file(&format!("the tool `{label}`"), path);
     }
     add_values(key, "the tools'", &identity.facts);
+}
+
+/// Adds the compiler, and the folders that its own headers come from.
+pub(super) fn add_peano(key: &mut Key, peano: Peano<'_>) {
+    add_tool(key, &peano.identity());
+    for (name, folder) in peano.folders() {
+        key.folder(name, folder);
+    }
 }
 
 pub(super) fn add_values(key: &mut Key, kind: &str, values: &BTreeMap<String, String>) {

@@ -9,11 +9,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::job::{Job, add_tool};
+use super::job::{Job, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::artifact::{Artifact, Extra, ToolRecord};
 use crate::cache::{Digest, Key};
-use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::diagnostic::{Diagnostic, Error, Result, Severity, Source};
 use crate::target::Generation;
 use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
 
@@ -42,19 +42,18 @@ pub(super) fn add_tools(
         products.push(Product::FullElf);
     }
     let assembly = Assembly {
-        source: &inputs.source,
-        text,
-        generation: None,
         has_cores: mentions_core(text),
         products: &products,
-        device_symbol: None,
-        sequence: None,
-        flags: &design.aiecc_flags,
+        ..bare_assembly(&inputs.source)
     };
     AieccFlags::new(&design.aiecc_flags).add_to(key);
     add_tool(key, &tools.aiecc()?.identity(&assembly)?);
-    if !inputs.kernels.is_empty() {
-        add_tool(key, &tools.peano()?.identity());
+    if let Some(kernel) = inputs.kernels.first() {
+        let peano = tools.peano()?;
+        add_peano(key, peano);
+        // These depend on Peano's release, and alike for every source and generation.
+        let any = objects::compile_of(kernel, Generation::Npu2, false);
+        key.list("Peano's flags", peano.fixed_flags(&any));
     }
     Ok(())
 }
@@ -134,6 +133,20 @@ fn refuse_odd_symbols(job: &Job<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A run of aiecc that makes nothing, and so needs no other tool.
+fn bare_assembly(source: &Source) -> Assembly<'_> {
+    Assembly {
+        source,
+        text: source.text(),
+        generation: None,
+        has_cores: false,
+        products: &[],
+        device_symbol: None,
+        sequence: None,
+        flags: &[],
+    }
 }
 
 fn mentions_core(text: &str) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use object::read::archive::ArchiveFile;
 
 use super::read_output;
-use crate::build::job::{Job, add_tool};
+use crate::build::job::{Job, add_peano};
 use crate::build::plan::Symbols;
 use crate::build::{Kernel, Step};
 use crate::cache::{Compilation, Product};
@@ -98,7 +98,7 @@ fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<
     kernel.add_to(&mut key);
     key.value("the architecture", compile.generation.facts().architecture)
         .list("Peano's flags", peano.fixed_flags(compile));
-    add_tool(&mut key, &peano.identity());
+    add_peano(&mut key, peano);
 
     let product = job.run(&Step::new("Compiling", title), &key, |work| {
         let folder = job.tools.work_folder()?;
@@ -113,10 +113,10 @@ fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<
             peano.compile(compile, &output)?
         };
         work.compiled(&Compilation {
-            depfile: &output.with_added_extension("d"),
+            depfile: &compiled.depfile,
             directory: Path::new("."),
             arguments: &peano.command(compile, &output).arguments,
-            launched: false,
+            launched: job.tools.is_launched(),
         });
         for file in compile.flags.iter().filter_map(|it| it.strip_prefix('@')) {
             work.read(file.as_ref());
