@@ -1,4 +1,18 @@
 //! From a syntax tree to a typed design: tiles, FIFOs, cores, the sequence and its parameters.
+//!
+//! A design is read at three depths, and each does without the next. The [`Outline`] is enough to
+//! build, the parameters are enough to run on an NPU, and the [`Model`] is for checking and simulating.
+
+pub(crate) mod code;
+mod compile;
+mod descriptor;
+mod model;
+mod outline;
+mod parameters;
+mod reader;
+mod scope;
+pub(crate) mod script;
+mod spelling;
 
 pub(crate) mod respell;
 
@@ -6,9 +20,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Result, Source, Span};
+pub(crate) use crate::mlir::Type;
+pub(crate) use descriptor::{Descriptor, LockUse, Slot, Walk};
+pub(crate) use model::*;
+pub(crate) use outline::*;
+
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::mlir::Tree;
 use crate::signature::Parameter;
-use crate::target::Device;
+use crate::target::{Device, Generation};
 
 /// Which part of a module is meant, and what it is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,120 +49,87 @@ pub(crate) struct Reading {
     /// `None` if there is no sequence, or its arguments were not understood.
     pub parameters: Option<Vec<Parameter>>,
     /// The first thing that was not understood, if the design cannot be checked or simulated.
-    /// That never stops a build.
+    /// That stops no build, unless it has a code: then it is a fault that is certain.
     pub model: Result<Model>,
+    replacement: Option<Device>,
 }
 
 /// Reads a design. Fails only if it is certainly not MLIR, or the selection names nothing in it.
 pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading> {
-    todo!("{source:?} {selection:?}")
+    let tree = Tree::parse(source.clone())?;
+    let blocks = tree
+        .root()
+        .blocks()
+        .map_err(|error| error.help("a design is MLIR text with an `aie.device` in it"))?;
+    let top = blocks
+        .into_iter()
+        .flat_map(|block| block.operations)
+        .collect();
+    let (outline, selected) = Outline::of(top, selection)?;
+
+    let mut reading = Reading {
+        model: Err(no_device(&source)),
+        source,
+        outline,
+        parameters: None,
+        replacement: selection.device,
+    };
+    if let Some(selected) = selected {
+        // The parameters are the same on any device, so a placeholder need not hide them.
+        let device = reading.device();
+        let widest = *device.as_ref().unwrap_or(&Generation::Npu2.device());
+        let read = reader::read(&tree, widest, &reading.outline, &selected);
+        reading.parameters = selected
+            .sequence
+            .and_then(|it| parameters::of(&it, &read.model));
+        reading.model = device.and(read.failure.map_or(Ok(read.model), Err));
+    }
+    Ok(reading)
 }
 
 impl Reading {
     /// The device to build for. For a placeholder, the error points to `--device`.
     pub fn device(&self) -> Result<Device> {
-        todo!()
+        let selected = self
+            .outline
+            .selected
+            .ok_or_else(|| no_device(&self.source))?;
+        let DeviceOutline {
+            name, name_span, ..
+        } = &self.outline.devices[selected];
+        self.replacement
+            .or_else(|| name.parse().ok())
+            .ok_or_else(|| {
+                let is_placeholder = name
+                    .contains(|c: char| !c.is_ascii_lowercase() && !c.is_ascii_digit() && c != '_');
+                let what = if is_placeholder {
+                    "a placeholder, not a device"
+                } else {
+                    "not a device that npu-build knows"
+                };
+                Error::new(ErrorKind::Design, format!("`{name}` is {what}"))
+                .label(self.source.place(*name_span), "")
+                .help("choose one with `--device`, such as `--device npu2` or `--device npu1_1col`")
+            })
     }
 
     /// The text to give aiecc: the design, with the selected device in place of its own.
     pub fn text_for_device(&self) -> String {
-        todo!()
+        let mut text = self.source.text().to_owned();
+        if let Some(device) = self.replacement {
+            // All the devices of a module configure one array.
+            for outline in self.outline.devices.iter().rev() {
+                text.replace_range(outline.name_span.range(), device.name());
+            }
+        }
+        text
     }
 }
 
-/// What a build needs to know. It is found without understanding the operations around it.
-#[derive(Debug)]
-pub(crate) struct Outline {
-    /// Every `aie.device` of the module.
-    pub devices: Vec<DeviceOutline>,
-    /// The index of the selected one; `None` if the module has none.
-    pub selected: Option<usize>,
-    /// The index of the selected sequence in that device.
-    pub sequence: Option<usize>,
-    /// The functions without a body that the selected device, or one it loads, can see.
-    pub functions: Vec<Function>,
-    /// The files that those devices link, each once.
-    pub links: Vec<Link>,
-    /// The cores of those devices. For the selected device, they come first, in the model's order.
-    pub cores: Vec<CoreOutline>,
-    /// Whether the sequence loads devices itself, which only a full ELF can do.
-    pub reconfigures: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct DeviceOutline {
-    /// As spelled, so perhaps a placeholder such as `NPUDEVICE`.
-    pub name: String,
-    pub name_span: Span,
-    /// `main` if it has none.
-    pub symbol: String,
-    pub sequences: Vec<SequenceOutline>,
-}
-
-#[derive(Debug)]
-pub(crate) struct SequenceOutline {
-    /// `sequence` if it has none.
-    pub symbol: String,
-    pub span: Span,
-    /// Its braces and all between them.
-    pub body: Span,
-    /// Whether it holds only DMA and register operations, which cannot change the xclbin.
-    pub only_transfers: bool,
-}
-
-/// A kernel, as the design declares it.
-#[derive(Clone, Debug)]
-pub(crate) struct Function {
-    pub symbol: String,
-    pub parameters: Vec<Type>,
-    pub result: Option<Type>,
-    pub link_with: Option<String>,
-    pub span: Span,
-}
-
-/// A file that cores are linked with.
-#[derive(Debug)]
-pub(crate) struct Link {
-    /// As the design spells it; not yet known to be a safe file name.
-    pub file: String,
-    /// The quoted name, at every place that gives it.
-    pub spans: Vec<Span>,
-    /// `link_with_mode = "merge"`: the file is LLVM IR.
-    pub merge: bool,
-    /// `elf_file`: the file is a finished core.
-    pub finished_core: bool,
-    /// The called functions that this file is to define. Empty if no core needs it.
-    pub symbols: Vec<String>,
-}
-
-#[derive(Debug)]
-pub(crate) struct CoreOutline {
-    pub span: Span,
-    /// Indices into [`Outline::functions`] of what it calls.
-    pub calls: Vec<usize>,
-    /// Indices into [`Outline::links`].
-    pub links: Vec<usize>,
-    pub stack_size: Option<u64>,
-}
-
-pub(crate) use crate::mlir::Type;
-
-/// A design whose every operation is understood.
-#[derive(Debug)]
-pub(crate) struct Model {
-    pub source: Arc<Source>,
-    pub device: Device,
-}
-
-impl Model {
-    /// For each parameter, one past the last byte that is touched, given the scalar arguments' bits
-    /// in order.
-    pub fn extents(&self, scalars: &[u64]) -> Result<Vec<u64>> {
-        todo!("{scalars:?}")
-    }
-
-    /// Such as `core (0, 2)`, or `core %worker` while it is unplaced.
-    pub fn core_name(&self, core: usize) -> String {
-        todo!("{core}")
-    }
+fn no_device(source: &Source) -> Error {
+    Error::new(
+        ErrorKind::Design,
+        format!("`{}` has no `aie.device`", source.name()),
+    )
+    .help("give the MLIR that an IRON program prints, or the Python file itself")
 }

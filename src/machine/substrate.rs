@@ -1,27 +1,8 @@
 //! What the machine runs on: memory and kernels. The checks and the simulator each supply their own.
 
+pub(crate) use crate::design::code::{Memory, Value};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::target::CASCADE_WORD_BYTES;
-
-/// A buffer that DMAs, cores and kernels can address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Memory {
-    /// An index into [`Layout::buffers`](super::Layout::buffers).
-    Tile(u32),
-    /// An index into the design's parameters.
-    Host(u32),
-}
-
-/// What a register of a core or of the sequence holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Value {
-    /// Computed by a kernel that did not run.
-    Unknown,
-    /// An integer, sign-extended, or the bits of a float in its own format.
-    Bits(u64),
-    /// A memory and a byte within it.
-    Address(Memory, u32),
-}
 
 /// A core's call of a kernel.
 #[derive(Clone, Copy, Debug)]

@@ -68,7 +68,7 @@ impl Cursor<'_> {
     }
 }
 
-/// Reads `dense<...>` into the little-endian bytes of `count` elements.
+/// Reads `dense<...>` into the little-endian bytes of `count` elements, or of one that stands for all.
 pub(crate) fn dense(cursor: &mut Cursor<'_>, element: Scalar, count: usize) -> Result<Vec<u8>> {
     let start = cursor.clone();
     cursor.expect("dense")?;
@@ -86,8 +86,7 @@ pub(crate) fn dense(cursor: &mut Cursor<'_>, element: Scalar, count: usize) -> R
         })?;
     }
     match bytes.len() {
-        length if length == width * count => Ok(bytes),
-        length if length == width => Ok(bytes.repeat(count)),
+        length if length == width * count || length == width => Ok(bytes),
         length => Err(start.error(format!("expected {count} values, found {}", length / width))),
     }
 }
@@ -113,10 +112,7 @@ mod tests {
         };
         let read = |text, element| dense(&mut tree(text).root(), element, 2).ok();
         assert_eq!(read("dense<[[1], [-2]]>", i16), Some(vec![1, 0, 254, 255]));
-        assert_eq!(
-            read("dense<1.0>", Scalar::Bf16),
-            Some(vec![0x80, 0x3f, 0x80, 0x3f])
-        );
+        assert_eq!(read("dense<1.0>", Scalar::Bf16), Some(vec![0x80, 0x3f]));
         assert_eq!(read("dense<\"0x01020304\">", i16), Some(vec![1, 2, 3, 4]));
         assert_eq!(read("dense<[1, 2, 3]>", i16), None);
     }

@@ -1,0 +1,301 @@
+//! The operations of a core: FIFOs, locks, kernels, cascades and streams.
+
+use std::collections::HashMap;
+
+use super::memory::result_type;
+use super::{Compiler, Dialect, Local};
+use crate::design::code::{CoreEffect, Instruction};
+use crate::design::outline::Callee;
+use crate::design::scope::{Scope, undefined};
+use crate::design::spelling::{unknown, unsupported};
+use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
+use crate::diagnostic::Result;
+use crate::mlir::{Bracket, Kind, Operation, Scalar};
+use crate::target::{CASCADE_WORD_BYTES, Way};
+
+struct CoreDialect {
+    tile: TileId,
+    ports: Vec<FifoPort>,
+    /// The port behind each subview that an `acquire` has given, and how many objects it shows.
+    subviews: HashMap<String, (usize, u32)>,
+}
+
+pub(in crate::design) fn core<'t>(
+    model: &mut Model,
+    scope: &Scope<'t>,
+    operation: &Operation<'t>,
+) -> Result<Core> {
+    let tile = scope.tile(&mut operation.operands.clone().parentheses()?)?;
+    if model.core_on(tile).is_some() {
+        return Err(operation.error(format!("{} has a core already", model.tile_name(tile))));
+    }
+    let dialect = CoreDialect {
+        tile,
+        ports: Vec::new(),
+        subviews: HashMap::new(),
+    };
+    let (code, dialect) = Compiler::new(model, scope, dialect, operation.span).finish(operation)?;
+    if operation.attributes().get("elf_file").is_some() && code.effects().next().is_none() {
+        return Err(unsupported(
+            operation,
+            "a core that is given as an ELF file",
+        ));
+    }
+    Ok(Core {
+        tile,
+        code,
+        ports: dialect.ports,
+        span: operation.span,
+    })
+}
+
+impl Dialect for CoreDialect {
+    type Effect = CoreEffect;
+
+    fn compile<'t>(
+        compiler: &mut Compiler<'_, 't, Self>,
+        name: &str,
+        operation: &Operation<'t>,
+    ) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let effect = match name {
+            "aie.objectfifo.acquire" => return compiler.acquire(operation),
+            "aie.objectfifo.subview.access" => return compiler.access(operation),
+            "aie.objectfifo.release" => {
+                let (port, count) = compiler.port_and_count(operation)?;
+                CoreEffect::Release { port, count }
+            }
+            "aie.use_lock" => CoreEffect::Lock(compiler.lock_operand(operation)?),
+            "func.call" => return compiler.call(operation),
+            "aie.put_cascade" => {
+                let word = compiler.value(&mut operands.parentheses()?)?;
+                expect_cascade_word(operation, &word.ty)?;
+                CoreEffect::PutCascade {
+                    from: compiler.start_of(&word),
+                }
+            }
+            "aie.get_cascade" => {
+                let word = compiler.new_vector(operation, result_type(operation)?)?;
+                expect_cascade_word(operation, &word.ty)?;
+                let to = compiler.start_of(&word);
+                compiler.bind(operation, [word]);
+                CoreEffect::GetCascade { to }
+            }
+            "aie.put_stream" => {
+                let mut inside = operands.parentheses()?;
+                inside.until_comma();
+                inside.expect(",")?;
+                let word = compiler.value(&mut inside)?;
+                stream_word(operation, &word.ty)?;
+                CoreEffect::PutStream {
+                    from: word.register,
+                }
+            }
+            "aie.get_stream" => {
+                let ty = stream_word(operation, &result_type(operation)?)?;
+                let to = compiler.fresh();
+                compiler.bind(operation, [Local::new(to, Type::Scalar(ty))]);
+                CoreEffect::GetStream { to, ty }
+            }
+            "aie.event" | "aie.debug" => return Ok(()),
+            _ => return Err(unknown(operation)),
+        };
+        compiler.effect(effect);
+        Ok(())
+    }
+}
+
+fn expect_cascade_word(operation: &Operation<'_>, ty: &Type) -> Result<()> {
+    match ty {
+        Type::Vector(shaped) if shaped.bytes() == Some(CASCADE_WORD_BYTES as u64) => Ok(()),
+        _ => Err(unsupported(operation, format_args!("`{ty}` on a cascade"))),
+    }
+}
+
+fn stream_word(operation: &Operation<'_>, ty: &Type) -> Result<Scalar> {
+    match *ty {
+        Type::Scalar(scalar) if scalar.bits() == 32 => Ok(scalar),
+        _ => Err(unsupported(operation, format_args!("`{ty}` on a stream"))),
+    }
+}
+
+impl<'t> Compiler<'_, 't, CoreDialect> {
+    /// Reads `@fifo(Consume, 2)`.
+    fn port_and_count(&mut self, operation: &Operation<'t>) -> Result<(usize, u32)> {
+        let mut operands = operation.operands.clone();
+        operands.skip_attributes();
+        let fifo = self.scope.fifo(&mut operands)?;
+        let mut inside = operands.parentheses()?;
+        let way = inside.choice(&[("Produce", Way::Mm2s), ("Consume", Way::S2mm)])?;
+        inside.expect(",")?;
+        let count = inside.number::<u16>()?.into();
+
+        let CoreDialect { tile, ports, .. } = &mut self.dialect;
+        let end = self.model.fifos[fifo]
+            .ends()
+            .position(|end| (end.tile, end.way) == (*tile, way));
+        let end = end.ok_or_else(|| {
+            let role = if way == Way::Mm2s {
+                "the producer"
+            } else {
+                "a consumer"
+            };
+            let fifo = &self.model.fifos[fifo];
+            operation
+                .error(format!(
+                    "{} is not {role} of @{}",
+                    self.model.tile_name(*tile),
+                    fifo.name
+                ))
+                .label(
+                    self.model.place(fifo.span),
+                    "the FIFO's ends are given here",
+                )
+        })?;
+        let port = ports
+            .iter()
+            .position(|it| (it.fifo, it.end) == (fifo, end))
+            .unwrap_or_else(|| {
+                ports.push(FifoPort {
+                    fifo,
+                    end,
+                    largest_acquire: 0,
+                });
+                ports.len() - 1
+            });
+        Ok((port, count))
+    }
+
+    fn acquire(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let (port, count) = self.port_and_count(operation)?;
+        let largest = &mut self.dialect.ports[port].largest_acquire;
+        *largest = count.max(*largest);
+        self.effect(CoreEffect::Acquire { port, count });
+
+        if let Type::MemRef(_) = result_type(operation)? {
+            let objects: Vec<_> = (0..count).map(|index| self.object(port, index)).collect();
+            self.bind(operation, objects);
+        } else if let Some(name) = operation.results.peek() {
+            self.dialect
+                .subviews
+                .insert(name.text().into(), (port, count));
+        }
+        Ok(())
+    }
+
+    /// `aie.objectfifo.subview.access %subview[0]`
+    fn access(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let subview = operands.require(Kind::Value)?;
+        let acquired = self.dialect.subviews.get(subview.text());
+        let &(port, count) =
+            acquired.ok_or_else(|| subview.error("expected the result of an `acquire`"))?;
+        let index = operands.group(Bracket::Square)?.number()?;
+        if index >= count {
+            return Err(operation.error(format!(
+                "there is no object {index} among the {count} acquired"
+            )));
+        }
+        let object = self.object(port, index);
+        self.bind(operation, [object]);
+        Ok(())
+    }
+
+    fn object(&mut self, port: usize, index: u32) -> Local {
+        let FifoPort { fifo, end, .. } = self.dialect.ports[port];
+        let object = self.fresh_local(Type::MemRef(self.model.fifos[fifo].end(end).object.clone()));
+        self.effect(CoreEffect::Object {
+            to: object.register,
+            port,
+            index,
+        });
+        object
+    }
+
+    /// `func.call @f(%a, %b) : (T, U) -> V`
+    fn call(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let symbol = operands.symbol()?;
+        let known = self.scope.callees.keys().map(String::as_str);
+        let callee = self
+            .scope
+            .callees
+            .get(&symbol)
+            .ok_or_else(|| undefined(&operation.operands, '@', &symbol, known))?;
+        let arguments = self.values(&mut operands.parentheses()?)?;
+        let result_types = operands.trailing_types()?.into_iter().skip(arguments.len());
+        let results: Vec<_> = result_types.map(|ty| self.fresh_local(ty)).collect();
+
+        match callee {
+            Callee::Inline(function) => self.within(operation, function, arguments, |this| {
+                this.blocks(function.body()?, &results)
+            })?,
+            &Callee::Kernel(function, _) => {
+                self.call_kernel(operation, function, &arguments, &results)?
+            }
+        }
+        self.bind(operation, results);
+        Ok(())
+    }
+
+    fn call_kernel(
+        &mut self,
+        operation: &Operation<'t>,
+        function: usize,
+        arguments: &[Local],
+        results: &[Local],
+    ) -> Result<()> {
+        let Function {
+            parameters, span, ..
+        } = &self.model.functions[function];
+        if parameters.len() != arguments.len() {
+            let message = format!(
+                "expected {} arguments, found {}",
+                parameters.len(),
+                arguments.len()
+            );
+            return Err(operation
+                .error(message)
+                .label(self.model.place(*span), "the function is declared here"));
+        }
+        if let Some(value) = arguments
+            .iter()
+            .chain(results)
+            .find(|it| matches!(it.ty, Type::Vector(_) | Type::Other(_)))
+        {
+            return Err(unsupported(
+                operation,
+                format_args!("passing `{}` to or from a kernel", value.ty),
+            ));
+        }
+        let (result, ty) = match results {
+            [] => (self.fresh(), Scalar::Index),
+            &[
+                Local {
+                    register,
+                    ty: Type::Scalar(ty),
+                    ..
+                },
+            ] => (register, ty),
+            _ => {
+                return Err(unsupported(
+                    operation,
+                    "a kernel that returns anything but one number",
+                ));
+            }
+        };
+        let buffers = arguments
+            .iter()
+            .filter(|it| matches!(it.ty, Type::MemRef(_)));
+        self.written.extend(buffers.map(|it| it.root));
+        let arguments = arguments.iter().map(|it| it.register).collect();
+        // Not noticeable: whoever runs without kernels must know that they use no locks or streams.
+        self.emit(Instruction::Effect(CoreEffect::Call {
+            function,
+            arguments,
+            result,
+            ty,
+        }));
+        Ok(())
+    }
+}

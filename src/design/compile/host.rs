@@ -1,0 +1,298 @@
+//! The operations of a runtime sequence: transfers, tasks and waits.
+
+use super::memory::layout_of;
+use super::{Compiler, Dialect, Local};
+use crate::design::code::{Binary, HostEffect, Memory, Reg, Task, Template, Value};
+use crate::design::reader::syntax;
+use crate::design::scope::{Item, Scope};
+use crate::design::spelling::{is_trace, unsupported};
+use crate::design::{Argument, Endpoint, Model, Sequence, Type};
+use crate::diagnostic::Result;
+use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
+use crate::target::{Packet, TileKind, Way};
+
+pub(super) struct HostDialect;
+
+/// A channel, and the header that its transfers get unless they name their own.
+type Destination = (Endpoint, Option<Packet>);
+
+pub(in crate::design) fn sequence<'t>(
+    model: &mut Model,
+    scope: &Scope<'t>,
+    operation: &Operation<'t>,
+) -> Result<Sequence> {
+    let mut compiler = Compiler::new(model, scope, HostDialect, operation.span);
+    let mut arguments = Vec::new();
+    for ((name, ty), index) in syntax::parameters(operation)?.into_iter().zip(0..) {
+        let (register, scalar) = match ty {
+            Type::MemRef(_) => (
+                compiler.constant(Value::Address(Memory::Host(index), 0)),
+                None,
+            ),
+            Type::Scalar(scalar) => (compiler.fresh(), Some(scalar)),
+            _ => {
+                return Err(unsupported(
+                    operation,
+                    format_args!("an argument of type `{ty}`"),
+                ));
+            }
+        };
+        compiler.bind_name(name, Local::new(register, ty));
+        arguments.push(Argument {
+            name: name.text().into(),
+            register,
+            scalar,
+            span: name.span(),
+        });
+    }
+    let (code, HostDialect) = compiler.finish(operation)?;
+    Ok(Sequence {
+        code,
+        arguments,
+        span: operation.span,
+    })
+}
+
+impl Dialect for HostDialect {
+    type Effect = HostEffect;
+
+    fn compile<'t>(
+        compiler: &mut Compiler<'_, 't, Self>,
+        name: &str,
+        operation: &Operation<'t>,
+    ) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let mut task =
+            |compiler: &mut Compiler<'_, 't, Self>| compiler.operand(&mut operands.parentheses()?);
+        let effect = match name {
+            "aiex.npu.dma_memcpy_nd" => HostEffect::Start(compiler.memcpy(operation)?),
+            "aiex.npu.dma_wait" => HostEffect::Wait(
+                compiler
+                    .named_channel(&mut operation.attributes().required("symbol")?)?
+                    .0,
+            ),
+            "aiex.dma_configure_task" | "aiex.dma_configure_task_for" => {
+                return compiler.configure_task(operation);
+            }
+            "aiex.dma_start_bd_chain" | "aiex.dma_start_bd_chain_for" => {
+                HostEffect::Start(compiler.chain(operation)?)
+            }
+            "aiex.dma_start_task" => HostEffect::Start(task(compiler)?),
+            "aiex.dma_await_task" => HostEffect::Await(task(compiler)?),
+            "aiex.dma_free_task" => HostEffect::Free(task(compiler)?),
+            "aiex.set_lock" => {
+                let mut inside = operands.parentheses()?;
+                let lock = compiler.lock(&mut inside)?;
+                inside.expect(",")?;
+                HostEffect::SetLock {
+                    lock,
+                    value: compiler.operand(&mut inside)?,
+                }
+            }
+            "aiex.dma_channel_reset" => {
+                HostEffect::ResetChannel(compiler.scope.channel(&mut operands.parentheses()?)?)
+            }
+            "aiex.dma_channel_reset_for" => {
+                HostEffect::ResetFifo(compiler.scope.fifo(&mut operands.parentheses()?)?)
+            }
+            "aiex.core_reset" => {
+                HostEffect::ResetCore(compiler.scope.tile(&mut operands.parentheses()?)?)
+            }
+            "aiex.npu.preempt" | "aiex.npu.assert_bd_field" | "aiex.npu.assert_bd_divisible" => {
+                return Ok(());
+            }
+            _ if is_trace(name) => {
+                compiler.model.trace.get_or_insert(operation.span);
+                return Ok(());
+            }
+            _ => compiler.register_operation(name, operation)?,
+        };
+        compiler.effect(effect);
+        Ok(())
+    }
+}
+
+impl<'t> Compiler<'_, 't, HostDialect> {
+    /// Reads the `@symbol` of a FIFO with an end on a shim, or of a shim's allocation.
+    fn named_channel(&mut self, cursor: &mut Cursor<'t>) -> Result<Destination> {
+        let model = &*self.model;
+        self.scope.find(
+            cursor,
+            "a FIFO with an end on a shim tile",
+            |item| match *item {
+                Item::Allocation(channel, packet) => Some((Endpoint::Channel(channel), packet)),
+                Item::Fifo(fifo) => {
+                    let end = model.fifos[fifo]
+                        .ends()
+                        .find(|end| model.tiles[end.tile].kind == TileKind::Shim)?;
+                    Some((Endpoint::Fifo(fifo, end.tile, end.way), None))
+                }
+                _ => None,
+            },
+        )
+    }
+
+    /// Reads `@symbol` or `(%tile, MM2S, 0, <packet>)`.
+    fn destination(&mut self, cursor: &mut Cursor<'t>) -> Result<Destination> {
+        let Some(mut inside) = cursor.optional_group(Bracket::Round) else {
+            return self.named_channel(cursor);
+        };
+        let channel = self.scope.channel(&mut inside)?;
+        Ok((
+            Endpoint::Channel(channel),
+            inside
+                .eat(",")
+                .then(|| syntax::packet(&mut inside))
+                .transpose()?,
+        ))
+    }
+
+    /// `aiex.dma_configure_task_for @fifo { ... } {issue_token = true, repeat_count = 3}`
+    fn configure_task(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let destination = self.destination(&mut operands)?;
+        let repeats = operands
+            .eat("repeat")
+            .then(|| self.operand(&mut operands))
+            .transpose()?;
+        if operands.any(|it| it.text() == "bd_id") {
+            return Err(unsupported(operation, "a descriptor id that is computed"));
+        }
+        let descriptors = self.task_body(operation)?;
+        self.task(operation, destination, descriptors, repeats)
+            .map(drop)
+    }
+
+    /// `aiex.dma_start_bd_chain @chain(%a) : (T) on (%tile, MM2S, 0)`, or `... for @fifo`
+    fn chain(&mut self, operation: &Operation<'t>) -> Result<Reg> {
+        let mut operands = operation.operands.clone();
+        let chain = self
+            .scope
+            .deferred(&mut operands, "a chain of descriptors")?;
+        let arguments = self.values(&mut operands.parentheses()?)?;
+        operands.find(|it| matches!(it.text(), "on" | "for"));
+        let destination = self.destination(&mut operands)?;
+        let descriptors =
+            self.within(operation, &chain, arguments, |this| this.task_body(&chain))?;
+        self.task(operation, destination, descriptors, None)
+    }
+
+    fn task_body(&mut self, owner: &Operation<'t>) -> Result<Vec<Template>> {
+        let mut descriptors = Vec::new();
+        self.templates(&owner.body()?.inside().blocks()?, &mut descriptors, |_| {
+            false
+        })?;
+        if descriptors.is_empty() {
+            return Err(owner.error("a task needs an `aie.dma_bd`"));
+        }
+        Ok(descriptors)
+    }
+
+    fn task(
+        &mut self,
+        operation: &Operation<'t>,
+        destination: Destination,
+        descriptors: Vec<Template>,
+        repeats: Option<Reg>,
+    ) -> Result<Reg> {
+        let attributes = operation.attributes();
+        let listed = self.number(attributes.number("repeat_count")?.unwrap_or(0));
+        let task = self.configure(
+            destination,
+            descriptors,
+            Some(repeats.unwrap_or(listed)),
+            attributes.flag("issue_token"),
+        );
+        self.bind(operation, [Local::new(task, Type::Scalar(Scalar::Index))]);
+        Ok(task)
+    }
+
+    fn configure(
+        &mut self,
+        (endpoint, packet): Destination,
+        mut descriptors: Vec<Template>,
+        repeats: Option<Reg>,
+        issue_token: bool,
+    ) -> Reg {
+        for descriptor in &mut descriptors {
+            descriptor.packet = descriptor.packet.or(packet);
+        }
+        let to = self.fresh();
+        self.effect(HostEffect::Configure {
+            to,
+            task: Box::new(Task {
+                endpoint,
+                descriptors,
+                repeats,
+                issue_token,
+            }),
+        });
+        to
+    }
+
+    /// `aiex.npu.dma_memcpy_nd(%a[offsets][sizes][strides]) {id = 0, metadata = @fifo}`
+    fn memcpy(&mut self, operation: &Operation<'t>) -> Result<Reg> {
+        let mut inside = operation.operands.clone().parentheses()?;
+        // Older releases start with a column and a row, which they never used.
+        if !inside
+            .clone()
+            .nth(1)
+            .is_some_and(|it| it.kind() == Kind::Group(Bracket::Square))
+        {
+            inside.nth(3);
+        }
+        let (mut template, buffer) = self.whole_buffer(operation, &mut inside)?;
+        let mut list = || self.operands(inside.group(Bracket::Square)?);
+        let (offsets, sizes, mut strides) = (list()?, list()?, list()?);
+        let offset_strides = match (offsets.len(), sizes.len(), strides.len()) {
+            (4, 4, 4) => strides.clone(),
+            (4, 4, 3) => {
+                self.complete_strides(&sizes, &mut strides);
+                self.strides_of_shape(operation, &buffer)?
+            }
+            _ => return Err(operation.error("expected four offsets, four sizes and four strides")),
+        };
+
+        let attributes = operation.attributes();
+        template.offset = self.dot(offsets.into_iter().zip(offset_strides).map(Into::into));
+        template.dimensions = sizes.into_iter().zip(strides).map(Into::into).collect();
+        template.id = Some(attributes.required("id")?.number()?);
+        template.packet = inside
+            .eat(",")
+            .then(|| syntax::packet(&mut inside))
+            .transpose()?;
+        let destination = self.named_channel(&mut attributes.required("metadata")?)?;
+        let issue_token = attributes.flag("issue_token") || destination.0.way() == Way::S2mm;
+        Ok(self.configure(destination, vec![template], None, issue_token))
+    }
+
+    /// With three strides, the innermost was always 1, and an inner 0 meant "carry straight on".
+    fn complete_strides(&mut self, sizes: &[Reg], strides: &mut Vec<Reg>) {
+        strides.push(self.number(1));
+        for level in [2, 1] {
+            if self.known(strides[level]) == Some(0) {
+                strides[level] = self.binary(
+                    Binary::Multiply,
+                    Scalar::Index,
+                    [sizes[level + 1], strides[level + 1]],
+                );
+            }
+        }
+    }
+
+    /// With three strides, offsets were indices into the buffer's own shape.
+    fn strides_of_shape(&mut self, operation: &Operation<'t>, buffer: &Local) -> Result<Vec<Reg>> {
+        let strides = layout_of(operation, &buffer.ty)?
+            .strides
+            .iter()
+            .rev()
+            .map(|it| it.unwrap_or(0));
+        let mut strides: Vec<_> = strides
+            .chain(std::iter::repeat(0))
+            .take(4)
+            .map(|it| self.number(it))
+            .collect();
+        strides.reverse();
+        Ok(strides)
+    }
+}

@@ -1,0 +1,289 @@
+//! Buffer descriptors in the hardware's units, and how a design's elements turn into them.
+
+use super::code::{Fault, LockOperand, Memory, Reg, Template, Value};
+use super::{LockAction, LockId, Model, TileId};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
+use crate::target::{Dimension, Iteration, Packet, Pattern, TileKind};
+
+const WORD_BITS: u64 = 32;
+
+/// A place in a tile's table of descriptors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot {
+    pub tile: TileId,
+    /// From [`Slot::UNNUMBERED`] on, it stands for an id that aiecc has yet to choose.
+    pub number: u16,
+}
+
+impl Slot {
+    pub const UNNUMBERED: u16 = 256;
+    /// Far more than any tile has, so that the checks can say by how much a design is over.
+    pub const MAX_UNNUMBERED: u16 = 4096;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LockUse {
+    pub lock: LockId,
+    pub action: LockAction,
+    pub value: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Descriptor {
+    pub memory: Memory,
+    /// In bytes.
+    pub offset: u64,
+    pub pattern: Pattern,
+    pub acquire: Option<LockUse>,
+    pub release: Option<LockUse>,
+    pub packet: Option<Packet>,
+    /// The number of a slot of the same tile.
+    pub next: Option<u16>,
+    /// For messages, which count as the design does.
+    pub element_bits: u32,
+    pub span: Span,
+}
+
+impl Descriptor {
+    /// One past the last byte that so many executions touch.
+    pub fn end(&self, executions: u64) -> u64 {
+        self.pattern
+            .reach(executions)
+            .saturating_mul(WORD_BITS / 8)
+            .saturating_add(self.offset)
+    }
+
+    pub fn elements_in(&self, words: u64) -> u64 {
+        words.saturating_mul(WORD_BITS) / u64::from(self.element_bits)
+    }
+}
+
+/// A walk through a buffer, counted in its elements.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Walk {
+    pub element_bits: u32,
+    pub offset: u64,
+    pub length: u64,
+    /// Outermost first.
+    pub dimensions: Vec<Dimension>,
+    pub iteration: Iteration,
+}
+
+impl Walk {
+    /// A descriptor with no locks, for a tile of the given kind.
+    pub fn descriptor(
+        &self,
+        model: &Model,
+        kind: TileKind,
+        memory: Memory,
+        span: Span,
+    ) -> Result<Descriptor> {
+        let in_words = || Ok((self.words("offset", self.offset)?, self.pattern(kind)?));
+        let (offset, pattern) = in_words().map_err(|fault: Diagnostic| {
+            Error::from_diagnostic(ErrorKind::Design, fault.label(model.place(span), ""))
+        })?;
+        Ok(Descriptor {
+            memory,
+            offset: offset.saturating_mul(WORD_BITS / 8),
+            pattern,
+            acquire: None,
+            release: None,
+            packet: None,
+            next: None,
+            element_bits: self.element_bits,
+            span,
+        })
+    }
+
+    fn pattern(&self, kind: TileKind) -> Result<Pattern, Diagnostic> {
+        let stride = if self.iteration.size > 1 {
+            self.iteration.stride
+        } else {
+            0
+        };
+        Ok(Pattern {
+            words: self.words("length", self.length)?,
+            dimensions: self.dimensions_in_words(kind)?,
+            iteration: Iteration {
+                stride: self.words("stride", stride)?,
+                ..self.iteration
+            },
+        })
+    }
+
+    fn dimensions_in_words(&self, kind: TileKind) -> Result<Vec<Dimension>, Diagnostic> {
+        let matters = |it: &&Dimension| it.size > 1 || it.is_padded();
+        let levels: Vec<_> = self.dimensions.iter().rev().filter(matters).collect();
+        let contiguous = levels.iter().try_fold(1_u64, |run, level| {
+            (level.stride == run && !level.is_padded()).then(|| run.saturating_mul(level.size))
+        });
+        if contiguous.is_some_and(|run| run >= self.length || levels.is_empty()) {
+            return Ok(Vec::new());
+        }
+
+        let mut dimensions = Vec::new();
+        let mut outer = &levels[..];
+        if let [run, rest @ ..] = outer
+            && run.stride == 1
+        {
+            dimensions.push(Dimension {
+                size: self.words("innermost size", run.size)?,
+                stride: 1,
+                before: self.words("padding", run.before)?,
+                after: self.words("padding", run.after)?,
+            });
+            outer = rest;
+        } else if u64::from(self.element_bits) != WORD_BITS {
+            dimensions.push(Dimension::new(self.words("innermost run", 1)?, 1));
+        }
+        for &level in outer {
+            dimensions.push(Dimension {
+                stride: self.words("stride", level.stride)?,
+                ..*level
+            });
+        }
+
+        // A length beyond the dimensions steps the next one that the tile has, which aiecc leaves at 1.
+        let covered = levels
+            .iter()
+            .map(|it| it.padded_size())
+            .fold(1, u64::saturating_mul);
+        if self.length > covered && self.dimensions.len() < kind.limits().dimensions {
+            dimensions.push(Dimension::new(self.length.div_ceil(covered), 1));
+        }
+        Ok(dimensions)
+    }
+
+    fn words(&self, what: &str, elements: u64) -> Result<u64, Diagnostic> {
+        let bits = u128::from(elements) * u128::from(self.element_bits);
+        if bits % u128::from(WORD_BITS) == 0 {
+            return Ok((bits / u128::from(WORD_BITS))
+                .try_into()
+                .unwrap_or(u64::MAX));
+        }
+        let message = format!("this transfer's {what} is not a whole number of 4-byte words");
+        Err(Diagnostic::error(message)
+            .coded("misaligned-transfer")
+            .note(format!(
+                "it is {elements} x {} bits, and DMAs move only whole words",
+                self.element_bits
+            ))
+            .help("round it to a multiple of 4 bytes, or rearrange such elements in a kernel"))
+    }
+}
+
+/// Why a template gives no descriptor.
+#[derive(Debug)]
+pub(crate) enum Unresolved {
+    Fault(Fault),
+    Error(Error),
+}
+
+impl From<Fault> for Unresolved {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<Error> for Unresolved {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// Who writes a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Configuration,
+    /// For the sequence, a fourth dimension is the iteration.
+    Sequence,
+}
+
+impl Template {
+    /// The descriptor, given the registers' values. Its `next` is left for the caller.
+    pub fn resolve(
+        &self,
+        model: &Model,
+        tile: TileId,
+        writer: Writer,
+        registers: &[Value],
+    ) -> Result<Descriptor, Unresolved> {
+        let number = |register: Reg| match registers[register.0 as usize] {
+            Value::Bits(bits) if (bits as i64) < 0 => {
+                Err(Unresolved::from(self.negative(model, bits)))
+            }
+            Value::Bits(bits) => Ok(bits),
+            _ => Err(Fault::Unknown.into()),
+        };
+        let Value::Address(memory, base) = registers[self.buffer.0 as usize] else {
+            return Err(Fault::Unknown.into());
+        };
+
+        let mut is_empty = false;
+        let mut dimensions = Vec::new();
+        for (level, &[size, stride]) in self.dimensions.iter().enumerate() {
+            let [before, after] = self.padding.get(level).copied().unwrap_or_default();
+            is_empty |= number(size)? == 0;
+            dimensions.push(Dimension {
+                before,
+                after,
+                ..Dimension::new(number(size)?, number(stride)?)
+            });
+        }
+        let mut iteration = self.iteration;
+        if writer == Writer::Sequence && dimensions.len() == 4 {
+            let Dimension { size, stride, .. } = dimensions.remove(0);
+            if size > 1 {
+                iteration = Iteration {
+                    size,
+                    stride,
+                    current: 0,
+                };
+            }
+        }
+        let length = match self.length {
+            Some(length) => number(length)?,
+            None if is_empty => 0,
+            None if dimensions.is_empty() => self.buffer_elements.ok_or(Fault::Unknown)?,
+            None => dimensions
+                .iter()
+                .map(Dimension::padded_size)
+                .fold(1, u64::saturating_mul),
+        };
+
+        let walk = Walk {
+            element_bits: self.element_bits,
+            offset: number(self.offset)?,
+            length,
+            dimensions,
+            iteration,
+        };
+        let mut descriptor = walk.descriptor(model, model.tiles[tile].kind, memory, self.span)?;
+        let lock_use = |LockOperand {
+                            lock,
+                            action,
+                            value,
+                        }| {
+            number(value).map(|it| LockUse {
+                lock,
+                action,
+                value: it as i64,
+            })
+        };
+        descriptor.offset = descriptor.offset.saturating_add(base.into());
+        descriptor.acquire = self.acquire.map(lock_use).transpose()?;
+        descriptor.release = self.release.map(lock_use).transpose()?;
+        descriptor.packet = self.packet;
+        Ok(descriptor)
+    }
+
+    fn negative(&self, model: &Model, bits: u64) -> Error {
+        let message = format!(
+            "this transfer has {} for an offset, a size or a stride",
+            bits as i64
+        );
+        Error::new(ErrorKind::Design, message)
+            .label(model.place(self.span), "")
+            .help("a DMA only counts upwards from 0")
+    }
+}

@@ -1,0 +1,201 @@
+//! What a design expects of its host: each argument's name, type, direction and true extent.
+
+use super::code::{HostEffect, Memory, Value};
+use super::reader::syntax;
+use super::script::HostUse;
+use super::spelling::name_of;
+use super::{Model, Sequence, Type};
+use crate::mlir::{Operation, Scalar};
+use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
+use crate::target::{MAX_HOST_BUFFERS, Way};
+
+/// The model may be incomplete; without its sequence, only what is declared is known.
+pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Parameter>> {
+    let declared = syntax::parameters(sequence).ok()?.into_iter();
+    let mut parameters: Vec<_> = declared
+        .map(|(name, ty)| parameter(&name.text()[1..], &ty))
+        .collect::<Option<_>>()?;
+    if let Ok(script) = model.script(None) {
+        apply_uses(&mut parameters, script.uses);
+    } else if let Some(sequence) = &model.sequence {
+        apply_directions(&mut parameters, sequence);
+    }
+    sequence.walk(&mut |operation| {
+        if name_of(operation) == "aie.trace.host_config" {
+            add_trace_buffer(&mut parameters, operation);
+        }
+    });
+    Some(parameters)
+}
+
+fn parameter(name: &str, ty: &Type) -> Option<Parameter> {
+    let (kind, direction, element, shape, bytes) = match ty {
+        &Type::Scalar(scalar) => {
+            let element = element_type(scalar).unwrap_or(ElementType::U8);
+            (
+                ParameterKind::Scalar,
+                Direction::In,
+                element,
+                Vec::new(),
+                element.size() as u64,
+            )
+        }
+        Type::MemRef(shaped) => {
+            let bytes = shaped.bytes().unwrap_or(0);
+            let sizes = shaped.shape.iter().copied().collect::<Option<Vec<_>>>();
+            let (element, shape) = match (element_type(shaped.element), sizes) {
+                (Some(element), sizes) => (element, sizes.unwrap_or_else(|| vec![0])),
+                (None, _) => (ElementType::U8, vec![bytes]),
+            };
+            (
+                ParameterKind::Buffer,
+                Direction::InOut,
+                element,
+                shape,
+                bytes,
+            )
+        }
+        _ => return None,
+    };
+    Some(Parameter {
+        name: name.into(),
+        kind,
+        declared_type: ty.to_string(),
+        element,
+        shape,
+        direction,
+        bytes,
+        extent: None,
+    })
+}
+
+fn element_type(scalar: Scalar) -> Option<ElementType> {
+    use ElementType::*;
+    Some(match scalar {
+        Scalar::Int {
+            bits: bits @ (8 | 16 | 32 | 64),
+            unsigned,
+        } => {
+            let [signed, not_signed] =
+                [[I8, U8], [I16, U16], [I32, U32], [I64, U64]][bits.ilog2() as usize - 3];
+            if unsigned { not_signed } else { signed }
+        }
+        Scalar::Index => I64,
+        Scalar::Bf16 => Bf16,
+        Scalar::F16 => F16,
+        Scalar::F32 => F32,
+        Scalar::F64 => F64,
+        Scalar::Int { .. } | Scalar::Block(_) => return None,
+    })
+}
+
+fn trace_buffer(name: String, bytes: u64) -> Parameter {
+    Parameter {
+        name,
+        kind: ParameterKind::Trace,
+        declared_type: format!("memref<{bytes}xui8>"),
+        element: ElementType::U8,
+        shape: vec![bytes],
+        direction: Direction::of(false, bytes > 0),
+        bytes,
+        extent: Some(bytes),
+    }
+}
+
+fn apply_uses(parameters: &mut Vec<Parameter>, mut uses: Vec<HostUse>) {
+    uses.resize(uses.len().max(parameters.len()), HostUse::default());
+    for (index, used) in uses.iter().enumerate().skip(parameters.len()) {
+        let is_last = index + 1 == uses.len();
+        parameters.push(trace_buffer(
+            if is_last {
+                "trace".into()
+            } else {
+                format!("arg{index}")
+            },
+            used.extent,
+        ));
+    }
+    for (parameter, used) in parameters
+        .iter_mut()
+        .zip(uses)
+        .filter(|it| !it.0.is_scalar())
+    {
+        parameter.direction = Direction::of(used.read, used.written);
+        parameter.extent = Some(used.extent);
+        parameter.bytes = parameter.bytes.max(used.extent);
+    }
+}
+
+/// For a sequence that cannot be evaluated yet: what it could do, whatever its arguments.
+fn apply_directions(parameters: &mut [Parameter], sequence: &Sequence) {
+    let mut uses = vec![HostUse::default(); parameters.len()];
+    for (effect, _) in sequence.code.effects() {
+        match effect {
+            HostEffect::Patch { .. } | HostEffect::WriteDescriptor { .. } => return,
+            HostEffect::Configure { task, .. } => {
+                for template in &task.descriptors {
+                    match (
+                        sequence.code.registers[template.buffer],
+                        task.endpoint.way(),
+                    ) {
+                        (Value::Address(Memory::Host(index), _), Way::Mm2s) => {
+                            uses[index as usize].read = true
+                        }
+                        (Value::Address(Memory::Host(index), _), Way::S2mm) => {
+                            uses[index as usize].written = true
+                        }
+                        (Value::Address(Memory::Tile(_), _), _) => {}
+                        _ => return,
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    for (parameter, used) in parameters
+        .iter_mut()
+        .zip(uses)
+        .filter(|it| !it.0.is_scalar())
+    {
+        parameter.direction = Direction::of(used.read, used.written);
+    }
+}
+
+/// aiecc writes the trace to a further argument, or else past the end of the last one.
+fn add_trace_buffer(parameters: &mut Vec<Parameter>, config: &Operation<'_>) {
+    let attributes = config.attributes();
+    // The fields are attributes, or else words after the operation's name.
+    let field = |name: &str| {
+        let mut operands = config.operands.clone();
+        let mut value = attributes
+            .get(name)
+            .or_else(|| operands.position(|it| it.text() == name).map(|_| operands))?;
+        value.eat("=");
+        value.integer().ok()
+    };
+    let Some(bytes) = field("buffer_size")
+        .and_then(|it| u32::try_from(it).ok())
+        .map(u64::from)
+    else {
+        return;
+    };
+    let buffers = parameters.iter().filter(|it| !it.is_scalar()).count() as i64;
+    let index = match (field("reuse_output_buffer"), field("arg_idx")) {
+        (Some(1), _) | (_, Some(-1)) => buffers - 1,
+        (_, index) => index
+            .filter(|index| (0..MAX_HOST_BUFFERS as i64).contains(index))
+            .unwrap_or(buffers),
+    };
+    if let Some(shared) = parameters
+        .iter_mut()
+        .filter(|it| !it.is_scalar())
+        .nth(index as usize)
+    {
+        shared.bytes += bytes;
+        shared.extent = shared.extent.map(|_| shared.bytes);
+        shared.direction = Direction::of(shared.direction.is_read(), true);
+    } else {
+        parameters.extend((buffers..index).map(|unused| trace_buffer(format!("arg{unused}"), 0)));
+        parameters.push(trace_buffer("trace".into(), bytes));
+    }
+}

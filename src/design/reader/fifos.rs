@@ -1,0 +1,228 @@
+//! Object FIFOs and their links.
+
+use super::storage::after_symbol;
+use super::{Reader, syntax};
+use crate::design::scope::Item;
+use crate::design::spelling::unsupported;
+use crate::design::{Fifo, FifoEnd, FifoId, FifoLink, TileId};
+use crate::diagnostic::Result;
+use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation, Shaped};
+use crate::target::{MAX_TASK_EXECUTIONS, Way};
+
+/// Far more than any tile has locks or descriptors for. It bounds the work of lowering.
+const MAX_DEPTH: u32 = 1024;
+
+impl<'t> Reader<'t> {
+    /// `aie.objectfifo @f(%from, {%to, ...}, 2 : i32) {...} : !aie.objectfifo<memref<8xi32>>`
+    pub(super) fn fifo(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let name = operands.symbol()?;
+        let mut inside = operands.parentheses()?;
+        operands.skip_attributes();
+        operands.expect(":")?;
+        let sent = syntax::storable(operation, operands.wrapped_type()?)?;
+        let is_recut = operands.eat("->");
+        let received = if is_recut {
+            syntax::storable(operation, operands.wrapped_type()?)?
+        } else {
+            sent.clone()
+        };
+        let initial = match operands.eat("=") {
+            true => operands
+                .group(Bracket::Square)?
+                .list(|it| syntax::contents(it, &sent))?,
+            false => Vec::new(),
+        };
+        operands.finish()?;
+
+        let mut ends = vec![self.end(&mut inside, Way::Mm2s, &sent)?];
+        inside.expect(",")?;
+        ends.extend(
+            inside
+                .group(Bracket::Curly)?
+                .list(|it| self.end(it, Way::S2mm, &received))?,
+        );
+        inside.expect(",")?;
+        let depths_are_listed = inside.at(Kind::Group(Bracket::Square));
+        let depths = if depths_are_listed {
+            syntax::integers(&mut inside)?
+        } else {
+            vec![inside.number()?; ends.len()]
+        };
+        if ends.len() < 2 || depths.len() < ends.len() {
+            return Err(
+                operation.error("a FIFO needs a consumer, and one depth or a depth for each end")
+            );
+        }
+        for (end, depth) in ends.iter_mut().zip(depths) {
+            end.depth = depth;
+        }
+
+        let attributes = operation.attributes();
+        read_end_attributes(&attributes, &mut ends)?;
+        let repeats = attributes.number::<u32>("repeat_count")?;
+        if attributes.flag("plio") {
+            return Err(unsupported(operation, "`plio`"));
+        }
+        if ends.iter().any(|end| end.depth > MAX_DEPTH)
+            || u64::from(repeats.unwrap_or(1)) > MAX_TASK_EXECUTIONS
+        {
+            let what =
+                format!("a depth over {MAX_DEPTH} or a `repeat_count` over {MAX_TASK_EXECUTIONS}");
+            return Err(unsupported(operation, what));
+        }
+        let rearranges = ends
+            .iter()
+            .any(|end| !end.dimensions.is_empty() || end.stream_port.is_some());
+        // What `objectfifo.allocate` replaced: 0 for the producer's tile, 1 for the consumer's.
+        let home = attributes
+            .number::<usize>("via_shared_mem")?
+            .and_then(|end| Some(ends.get(end)?.tile));
+        let fifo = Fifo {
+            name,
+            producer: ends.remove(0),
+            consumers: ends,
+            depths_are_listed,
+            needs_dma: attributes.flag("via_DMA") || repeats.is_some() || is_recut || rearranges,
+            synchronised: !attributes.flag("disable_synchronization"),
+            repeats: repeats.unwrap_or(1).max(1),
+            passes: attributes.number("iter_count")?,
+            initial,
+            pad_value: attributes.number::<i64>("padValue")?.unwrap_or(0) as u32,
+            home,
+            span: operation.span,
+        };
+        let fifo = FifoId::push(&mut self.model.fifos, fifo);
+        self.declare(operation, Item::Fifo(fifo));
+        Ok(())
+    }
+
+    /// `%tile`, or `%tile dimensionsToStream [...]`
+    fn end(&self, cursor: &mut Cursor<'t>, way: Way, object: &Shaped) -> Result<FifoEnd> {
+        let tile = self.scope.tile(cursor)?;
+        let keywords = [
+            "dimensionsToStream",
+            "dimensionsFromStream",
+            "toStream",
+            "fromStream",
+        ];
+        let has_dimensions = keywords.iter().any(|keyword| cursor.eat(keyword));
+        Ok(FifoEnd {
+            tile,
+            way,
+            object: object.clone(),
+            depth: 0,
+            dimensions: if has_dimensions {
+                syntax::dimensions(cursor)?
+            } else {
+                Vec::new()
+            },
+            pinned_channel: None,
+            stream_port: None,
+        })
+    }
+
+    /// `aie.objectfifo.link [@in] -> [@a, @b] ([] [0, 16])`
+    pub(super) fn link(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let inputs = operands
+            .group(Bracket::Square)?
+            .list(|it| self.scope.fifo(it))?;
+        operands.expect("->")?;
+        let outputs = operands
+            .group(Bracket::Square)?
+            .list(|it| self.scope.fifo(it))?;
+        let mut lists = operands.parentheses()?;
+        let mut offsets = || {
+            if lists.is_empty() {
+                Ok(Vec::new())
+            } else {
+                syntax::integers::<u32>(&mut lists)
+            }
+        };
+        let (input_offsets, output_offsets) = (offsets()?, offsets()?);
+
+        let (narrow, offsets) = match (&inputs[..], &outputs[..]) {
+            ([_], [_]) => (&[][..], Vec::new()),
+            ([_, ..], [_]) => (&inputs[..], input_offsets),
+            ([_], [_, ..]) => (&outputs[..], output_offsets),
+            _ => {
+                return Err(operation
+                    .error("a link has one FIFO on one side, and one or more on the other"));
+            }
+        };
+        let mut offsets: Vec<u64> = offsets.into_iter().map(u64::from).collect();
+        if offsets.is_empty() {
+            // Before links had offsets, the slices lay one after another.
+            let sizes = narrow
+                .iter()
+                .map(|&fifo| self.model.fifos[fifo].producer.elements());
+            offsets.extend(sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size))));
+        }
+        if offsets.len() != narrow.len() {
+            return Err(operation.error(format!(
+                "this link needs {} offsets, one for each FIFO",
+                narrow.len()
+            )));
+        }
+        let tile = self.link_tile(&inputs, &outputs);
+        let tile = tile.ok_or_else(|| {
+            operation
+                .error("linked FIFOs must meet on one tile: the inputs end where the outputs start")
+        })?;
+        self.model.links.push(FifoLink {
+            inputs,
+            outputs,
+            tile,
+            offsets,
+            span: operation.span,
+        });
+        Ok(())
+    }
+
+    fn link_tile(&self, inputs: &[FifoId], outputs: &[FifoId]) -> Option<TileId> {
+        let fifos = &self.model.fifos;
+        let tile = fifos[outputs[0]].producer.tile;
+        let all_start = outputs.iter().all(|&it| fifos[it].producer.tile == tile);
+        let all_end = inputs
+            .iter()
+            .all(|&it| fifos[it].consumers.iter().any(|end| end.tile == tile));
+        (all_start && all_end).then_some(tile)
+    }
+
+    /// `aie.objectfifo.allocate @f(%tile)`
+    pub(super) fn allocate(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let fifo = self.scope.fifo(&mut operation.operands.clone())?;
+        self.model.fifos[fifo].home = Some(self.scope.tile(&mut after_symbol(operation)?)?);
+        Ok(())
+    }
+}
+
+/// Applies the attributes that concern single ends. The producer comes first.
+fn read_end_attributes(attributes: &Attributes<'_>, ends: &mut [FifoEnd]) -> Result<()> {
+    let padding = attributes
+        .read("padDimensions", syntax::padding)?
+        .unwrap_or_default();
+    for (dimension, [before, after]) in ends[0].dimensions.iter_mut().zip(padding) {
+        (dimension.before, dimension.after) = (before, after);
+    }
+
+    ends[0].pinned_channel = attributes.number("prod_dma_channel")?;
+    let pins = attributes
+        .read("cons_dma_channels", syntax::integers::<i64>)?
+        .unwrap_or_default();
+    for (end, pin) in ends[1..].iter_mut().zip(pins) {
+        end.pinned_channel = pin.try_into().ok();
+    }
+
+    let streamed = match attributes.number::<u8>("aie_stream")? {
+        None => &mut [],
+        Some(0) => &mut ends[..1],
+        Some(1) => &mut ends[1..],
+        Some(_) => ends,
+    };
+    for end in streamed {
+        end.stream_port = Some(attributes.number("aie_stream_port")?.unwrap_or(0));
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! Reads the operations of a device into a model.
+
+mod dma;
+mod fifos;
+mod routes;
+mod storage;
+pub(super) mod syntax;
+
+use std::collections::HashMap;
+
+use super::outline::{Selected, symbol_of};
+use super::scope::{Item, Scope, results};
+use super::spelling::{is_trace, name_of, unknown};
+use super::{Model, Outline, Tile, TileId, compile};
+use crate::diagnostic::{Error, Result};
+use crate::mlir::{Operation, Tree};
+use crate::target::{Device, Position, ROWS};
+
+/// As much of a model as could be read.
+#[derive(Debug)]
+pub(super) struct Read {
+    pub model: Model,
+    /// The first thing that was left out.
+    pub failure: Option<Error>,
+}
+
+struct Reader<'t> {
+    model: Model,
+    scope: Scope<'t>,
+    /// How many descriptors without an id each tile has so far.
+    unnumbered: HashMap<TileId, u16>,
+    switches: routes::Switches,
+}
+
+/// Symbols may be used before they are declared, so operations are read in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Pass {
+    Tiles,
+    Declarations,
+    References,
+    Bodies,
+}
+
+fn pass_of(name: &str) -> Pass {
+    match name {
+        "aie.tile" | "aie.logical_tile" | "arith.constant" | "memref.global" => Pass::Tiles,
+        "aie.buffer"
+        | "aie.lock"
+        | "aie.objectfifo"
+        | "aie.shim_dma_allocation"
+        | "aie.bd_chain" => Pass::Declarations,
+        "aie.get_buffer" | "aie.get_lock" => Pass::References,
+        _ => Pass::Bodies,
+    }
+}
+
+pub(super) fn read<'t>(
+    tree: &'t Tree,
+    device: Device,
+    outline: &Outline,
+    selected: &'t Selected<'t>,
+) -> Read {
+    let mut reader = Reader {
+        model: empty_model(tree, device, outline),
+        scope: Scope {
+            values: HashMap::new(),
+            symbols: HashMap::new(),
+            callees: &selected.callees,
+        },
+        unnumbered: HashMap::new(),
+        switches: routes::Switches::default(),
+    };
+    let mut operations: Vec<_> = selected
+        .operations
+        .iter()
+        .map(|it| (name_of(it), it))
+        .collect();
+    operations.sort_by_cached_key(|(name, _)| pass_of(name));
+
+    // A failure does not end the reading, since the sequence may be understood all the same.
+    let mut failure = None;
+    for (name, operation) in operations {
+        failure = failure.or(reader.operation(&name, operation).err());
+    }
+    reader.trace_switches();
+    if let Some(sequence) = &selected.sequence {
+        match compile::sequence(&mut reader.model, &reader.scope, sequence) {
+            Ok(sequence) => reader.model.sequence = Some(sequence),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    Read {
+        model: reader.model,
+        failure,
+    }
+}
+
+fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
+    let positions = (0..device.columns() as u8)
+        .flat_map(|column| (0..ROWS).map(move |row| Position { column, row }));
+    let tile = |position: Position| Tile {
+        kind: position.kind(),
+        position: Some(position),
+        declaration: None,
+    };
+    Model {
+        source: tree.source().clone(),
+        device,
+        tiles: positions.map(tile).collect(),
+        buffers: Vec::new(),
+        locks: Vec::new(),
+        fifos: Vec::new(),
+        links: Vec::new(),
+        flows: Vec::new(),
+        cascades: Vec::new(),
+        descriptors: Vec::new(),
+        starts: Vec::new(),
+        allocations: Vec::new(),
+        cores: Vec::new(),
+        functions: outline.functions.clone(),
+        sequence: None,
+        trace: None,
+    }
+}
+
+impl<'t> Reader<'t> {
+    fn operation(&mut self, name: &str, operation: &Operation<'t>) -> Result<()> {
+        match name {
+            _ if operation.is_generic() => return Err(unknown(operation)),
+            "aie.tile" => self.tile(operation)?,
+            "aie.logical_tile" => self.logical_tile(operation)?,
+            "arith.constant" => self.constant(operation)?,
+            "aie.buffer" => self.buffer(operation)?,
+            "aie.lock" => self.lock(operation)?,
+            "aie.get_buffer" | "aie.get_lock" => self.reference(operation)?,
+            "memref.global" | "aie.bd_chain" => {
+                self.declare(operation, Item::Deferred(operation.clone()))
+            }
+            "aie.objectfifo" => self.fifo(operation)?,
+            "aie.objectfifo.link" => self.link(operation)?,
+            "aie.objectfifo.allocate" => self.allocate(operation)?,
+            "aie.shim_dma_allocation" => self.shim_allocation(operation)?,
+            "aie.mem" | "aie.memtile_dma" | "aie.shim_dma" => self.dma_program(operation)?,
+            "aie.flow" => self.flow(operation)?,
+            "aie.packet_flow" => self.packet_flow(operation)?,
+            "aie.cascade_flow" => self.cascade_flow(operation)?,
+            "aie.configure_cascade" => self.configure_cascade(operation)?,
+            "aie.switchbox" => self.switchbox(operation)?,
+            "aie.core" => {
+                let core = compile::core(&mut self.model, &self.scope, operation)?;
+                self.model.cores.push(core);
+            }
+            // Read elsewhere, or of no consequence until something refers to them.
+            "aie.runtime_sequence"
+            | "func.func"
+            | "aie.end"
+            | "aie.wire"
+            | "aie.shim_mux"
+            | "aie.external_buffer"
+            | "aie.buffer_decl"
+            | "aie.lock_decl"
+            | "aie.objectfifo_rearm_binding" => {}
+            _ if is_trace(name) => _ = self.model.trace.get_or_insert(operation.span),
+            _ => return Err(unknown(operation)),
+        }
+        Ok(())
+    }
+
+    /// Binds the operation's result and its symbol, whichever it has.
+    fn declare(&mut self, operation: &Operation<'t>, item: Item<'t>) {
+        if let Some(symbol) = symbol_of(operation) {
+            self.scope.symbols.insert(symbol, item.clone());
+        }
+        if let Some((result, _)) = results(operation).first() {
+            self.scope.values.insert(result.text(), item);
+        }
+    }
+
+    fn reference(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let item = self.scope.find(
+            &mut operation.operands.clone(),
+            "a buffer or a lock",
+            |it| Some(it.clone()),
+        )?;
+        self.declare(operation, item);
+        Ok(())
+    }
+
+    fn constant(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let (bits, scalar) = syntax::scalar_constant(operation)?;
+        self.declare(operation, Item::Constant(bits, scalar));
+        Ok(())
+    }
+}
+
+/// What messages call the thing that an operation declares: `@symbol`, or else `%result`.
+fn display_name(operation: &Operation<'_>) -> String {
+    match symbol_of(operation) {
+        Some(symbol) => format!("@{symbol}"),
+        None => operation.results.peek().map_or("", |it| it.text()).into(),
+    }
+}

@@ -1,0 +1,347 @@
+//! Flows, packet flows, cascades, and the routes that switches are set to by hand.
+
+use std::collections::HashSet;
+
+use super::Reader;
+use crate::design::spelling::{name_of, unknown};
+use crate::design::{Bundle, Flow, Port, TileId};
+use crate::diagnostic::{Result, Span};
+use crate::mlir::{Bracket, Cursor, Kind, Operation};
+use crate::target::{Position, TileKind};
+
+/// A side of a switch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Side {
+    /// The neighbour at this distance in columns and rows.
+    Towards(i8, i8),
+    Local(Bundle),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct SwitchPort {
+    tile: TileId,
+    side: Side,
+    index: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Connection {
+    from: SwitchPort,
+    to: SwitchPort,
+    /// A mask and the value that a packet's id has under it; `None` for a circuit.
+    rule: Option<(u8, u8)>,
+    keeps_header: Option<bool>,
+    span: Span,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Switches(Vec<Connection>);
+
+const PACKET_IDS: u8 = 32;
+
+impl<'t> Reader<'t> {
+    /// `aie.flow(%from, DMA : 0, %to, DMA : 1)`
+    pub(super) fn flow(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let [source, destination] = operation
+            .operands
+            .clone()
+            .parentheses()?
+            .list(|it| self.port(it))?[..]
+        else {
+            return Err(operation.error("a flow has a source and a destination"));
+        };
+        self.model.flows.push(Flow {
+            source,
+            destination,
+            packet_id: None,
+            keeps_header: true,
+            span: operation.span,
+        });
+        Ok(())
+    }
+
+    /// `aie.packet_flow(3) { aie.packet_source<%from, DMA : 0> aie.packet_dest<%to, DMA : 1> }`
+    pub(super) fn packet_flow(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let packet_id = Some(operation.operands.clone().parentheses()?.number()?);
+        let (mut sources, mut destinations) = (Vec::new(), Vec::new());
+        for child in operation.children() {
+            let ports = match &*name_of(&child) {
+                "aie.packet_source" => &mut sources,
+                "aie.packet_dest" => &mut destinations,
+                "aie.end" => continue,
+                _ => return Err(unknown(&child)),
+            };
+            ports.push(self.port(&mut child.operands.clone().group(Bracket::Angle)?)?);
+        }
+        let keeps_header = keeps_header(operation);
+        for (&source, &destination) in sources
+            .iter()
+            .flat_map(|from| destinations.iter().map(move |to| (from, to)))
+        {
+            self.add_flow(source, destination, packet_id, keeps_header, operation.span);
+        }
+        Ok(())
+    }
+
+    fn add_flow(
+        &mut self,
+        source: Port,
+        destination: Port,
+        packet_id: Option<u8>,
+        keeps_header: Option<bool>,
+        span: Span,
+    ) {
+        let keeps_header =
+            keeps_header.unwrap_or(packet_id.is_none() || destination.bundle != Bundle::Dma);
+        self.model.flows.push(Flow {
+            source,
+            destination,
+            packet_id,
+            keeps_header,
+            span,
+        });
+    }
+
+    /// `%tile, DMA : 0`
+    fn port(&self, cursor: &mut Cursor<'t>) -> Result<Port> {
+        let tile = self.scope.tile(cursor)?;
+        cursor.expect(",")?;
+        let (side, index) = side_and_index(cursor)?;
+        let bundle = if let Side::Local(bundle) = side {
+            bundle
+        } else {
+            Bundle::Other
+        };
+        Ok(Port {
+            tile,
+            bundle,
+            index,
+        })
+    }
+
+    /// `aie.cascade_flow(%from, %to)`
+    pub(super) fn cascade_flow(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let [from, to] = operation
+            .operands
+            .clone()
+            .parentheses()?
+            .list(|it| self.scope.tile(it))?[..]
+        else {
+            return Err(operation.error("a cascade has a source and a destination"));
+        };
+        self.model.cascades.push((from, to));
+        Ok(())
+    }
+
+    /// `aie.configure_cascade(%tile, West, South)`
+    pub(super) fn configure_cascade(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut inside = operation.operands.clone().parentheses()?;
+        let tile = self.scope.tile(&mut inside)?;
+        let output = inside.last().map(|it| side(it.text()));
+        let to = output.and_then(|side| self.neighbour(tile, side));
+        self.model.cascades.extend(to.map(|to| (tile, to)));
+        Ok(())
+    }
+
+    /// `aie.switchbox(%tile) { aie.connect<South : 3, North : 1> ... }`
+    pub(super) fn switchbox(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let tile = self
+            .scope
+            .tile(&mut operation.operands.clone().parentheses()?)?;
+        let port = |cursor: &mut Cursor<'_>| {
+            side_and_index(cursor).map(|(side, index)| SwitchPort { tile, side, index })
+        };
+        // Rules and outputs meet at arbiters, which are named by value.
+        let (mut rules, mut outputs) = (Vec::new(), Vec::new());
+        for child in operation.children() {
+            let mut operands = child.operands.clone();
+            match &*name_of(&child) {
+                "aie.connect" => {
+                    let [from, to] = operands.group(Bracket::Angle)?.list(port)?[..] else {
+                        return Err(child.error("a connection has two ports"));
+                    };
+                    self.switches.0.push(Connection {
+                        from,
+                        to,
+                        rule: None,
+                        keeps_header: None,
+                        span: child.span,
+                    });
+                }
+                "aie.masterset" => {
+                    let mut inside = operands.parentheses()?;
+                    let to = port(&mut inside)?;
+                    outputs
+                        .extend(inside.map(|arbiter| (arbiter.text(), to, keeps_header(&child))));
+                }
+                "aie.packet_rules" => {
+                    let from = port(&mut operands.parentheses()?)?;
+                    for rule in child.children().filter(|it| name_of(it) == "aie.rule") {
+                        let mut inside = rule.operands.clone().parentheses()?;
+                        let mask = inside.number()?;
+                        inside.expect(",")?;
+                        let value = inside.number()?;
+                        inside.expect(",")?;
+                        rules.push((
+                            inside.require(Kind::Value)?.text(),
+                            from,
+                            (mask, value),
+                            rule.span,
+                        ));
+                    }
+                }
+                "aie.amsel" | "aie.end" => {}
+                _ => return Err(unknown(&child)),
+            }
+        }
+        for (arbiter, from, rule, span) in rules {
+            for &(_, to, keeps_header) in outputs.iter().filter(|output| output.0 == arbiter) {
+                self.switches.0.push(Connection {
+                    from,
+                    to,
+                    rule: Some(rule),
+                    keeps_header,
+                    span,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns the switches' connections into the flows that they add up to.
+    pub(super) fn trace_switches(&mut self) {
+        let connections = std::mem::take(&mut self.switches.0);
+        let declared: HashSet<_> = self
+            .model
+            .flows
+            .iter()
+            .map(|it| (it.source, it.destination, it.packet_id))
+            .collect();
+        let mut entries = HashSet::new();
+        for first in &connections {
+            let Some(source) = self
+                .terminal(first.from, [3, 7])
+                .filter(|_| entries.insert(first.from))
+            else {
+                continue;
+            };
+            let circuits = self.follow(&connections, first.from, None);
+            let packets =
+                (0..PACKET_IDS).flat_map(|id| self.follow(&connections, first.from, Some(id)));
+            let packets: Vec<_> = packets
+                .filter(|it| circuits.iter().all(|circuit| circuit.0 != it.0))
+                .collect();
+            for (destination, packet_id, keeps_header) in circuits.into_iter().chain(packets) {
+                if !declared.contains(&(source, destination, packet_id)) {
+                    self.add_flow(source, destination, packet_id, keeps_header, first.span);
+                }
+            }
+        }
+    }
+
+    /// Where a stream, or the packets of one id, come out.
+    fn follow(
+        &self,
+        connections: &[Connection],
+        entry: SwitchPort,
+        id: Option<u8>,
+    ) -> Vec<(Port, Option<u8>, Option<bool>)> {
+        let (mut ahead, mut seen, mut exits) = (vec![entry], HashSet::new(), Vec::new());
+        while let Some(port) = ahead.pop() {
+            let admits = |it: &&Connection| {
+                it.rule
+                    .is_none_or(|(mask, value)| id.is_some_and(|id| id & mask == value & mask))
+            };
+            let mut onward = connections
+                .iter()
+                .filter(|it| it.from == port)
+                .filter(admits)
+                .peekable();
+            // Of a port's rules, the first that fits decides.
+            let rule = onward.peek().and_then(|it| it.rule);
+            for &Connection {
+                to, keeps_header, ..
+            } in onward.filter(|it| it.rule == rule && seen.insert(it.to))
+            {
+                if let Some(exit) = self.terminal(to, [2, 3]) {
+                    exits.push((exit, id, keeps_header));
+                } else if let (Some(tile), Side::Towards(column, row)) =
+                    (self.neighbour(to.tile, to.side), to.side)
+                {
+                    ahead.push(SwitchPort {
+                        tile,
+                        side: Side::Towards(-column, -row),
+                        index: to.index,
+                    });
+                }
+            }
+        }
+        exits
+    }
+
+    /// What is attached to a port, unless it is another switch. A shim's DMA channels hang on the
+    /// given southern ports.
+    fn terminal(&self, port: SwitchPort, shim_ports: [u8; 2]) -> Option<Port> {
+        let SwitchPort { tile, side, index } = port;
+        match side {
+            Side::Local(bundle) => Some(Port {
+                tile,
+                bundle,
+                index,
+            }),
+            Side::Towards(0, -1) if self.model.tiles[tile].kind == TileKind::Shim => {
+                Some(match shim_ports.iter().position(|&it| it == index) {
+                    Some(channel) => Port {
+                        tile,
+                        bundle: Bundle::Dma,
+                        index: channel as u8,
+                    },
+                    None => Port {
+                        tile,
+                        bundle: Bundle::Other,
+                        index,
+                    },
+                })
+            }
+            Side::Towards(..) => None,
+        }
+    }
+
+    fn neighbour(&self, tile: TileId, side: Side) -> Option<TileId> {
+        let (Some(position), Side::Towards(column, row)) = (self.model.tiles[tile].position, side)
+        else {
+            return None;
+        };
+        self.model.tile_at(Position {
+            column: position.column.checked_add_signed(column)?,
+            row: position.row.checked_add_signed(row)?,
+        })
+    }
+}
+
+fn keeps_header(operation: &Operation<'_>) -> Option<bool> {
+    let attributes = operation.attributes();
+    attributes
+        .get("keep_pkt_header")
+        .map(|_| attributes.flag("keep_pkt_header"))
+}
+
+/// `DMA : 0`
+fn side_and_index(cursor: &mut Cursor<'_>) -> Result<(Side, u8)> {
+    let name = cursor.next().map_or("", |it| it.text());
+    cursor.expect(":")?;
+    Ok((side(name), cursor.number()?))
+}
+
+fn side(name: &str) -> Side {
+    match name.trim_matches('"') {
+        "North" => Side::Towards(0, 1),
+        "South" => Side::Towards(0, -1),
+        "East" => Side::Towards(1, 0),
+        "West" => Side::Towards(-1, 0),
+        "DMA" => Side::Local(Bundle::Dma),
+        "Core" => Side::Local(Bundle::Core),
+        "Trace" => Side::Local(Bundle::Trace),
+        _ => Side::Local(Bundle::Other),
+    }
+}

@@ -1,0 +1,69 @@
+//! One name for each operation, whatever release printed it.
+
+use std::borrow::Cow;
+
+use crate::diagnostic::{Error, ErrorKind, Place};
+use crate::mlir::Operation;
+
+/// Older names, in lower case, with today's.
+const RENAMED: [(&str, &str); 16] = [
+    ("aiex.runtime_sequence", "aie.runtime_sequence"),
+    ("aie.uselock", "aie.use_lock"),
+    ("aie.dmabd", "aie.dma_bd"),
+    ("aie.dmabdpacket", "aie.dma_bd_packet"),
+    ("aie.dmastart", "aie.dma_start"),
+    ("aie.nextbd", "aie.next_bd"),
+    ("aie.memtiledma", "aie.memtile_dma"),
+    ("aie.shimdma", "aie.shim_dma"),
+    ("aie.shimdmaallocation", "aie.shim_dma_allocation"),
+    ("aie.getcascade", "aie.get_cascade"),
+    ("aie.putcascade", "aie.put_cascade"),
+    ("aie.getstream", "aie.get_stream"),
+    ("aie.putstream", "aie.put_stream"),
+    ("builtin.module", "module"),
+    ("return", "func.return"),
+    ("call", "func.call"),
+];
+
+/// The name that today's dialect gives the operation.
+pub(super) fn name_of<'t>(operation: &Operation<'t>) -> Cow<'t, str> {
+    let mut name = Cow::Borrowed(operation.name());
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        name = name.to_ascii_lowercase().into();
+    }
+    if let Some(rest) = name.strip_prefix("aiex.ipu.") {
+        name = format!("aiex.npu.{rest}").into();
+    }
+    let renamed = RENAMED.iter().find(|(old, _)| *old == name);
+    renamed.map_or(name, |&(_, new)| new.into())
+}
+
+/// Whether the operation only sets up tracing.
+pub(super) fn is_trace(name: &str) -> bool {
+    name == "aie.trace" || name.starts_with("aie.trace.")
+}
+
+/// Says that `what`, a part of the operation or the whole, cannot be checked or simulated.
+pub(super) fn unsupported(operation: &Operation<'_>, what: impl std::fmt::Display) -> Error {
+    unsupported_at(
+        operation.operands.tree().source().place(operation.span),
+        what,
+    )
+}
+
+pub(super) fn unsupported_at(place: Place, what: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Unsupported,
+        format!("{what} is not supported by the checks and the simulator"),
+    )
+    .label(place, "")
+}
+
+pub(super) fn unknown(operation: &Operation<'_>) -> Error {
+    let form = if operation.is_generic() {
+        " in the generic form"
+    } else {
+        ""
+    };
+    unsupported(operation, format_args!("`{}`{form}", operation.name()))
+}
