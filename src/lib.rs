@@ -29,8 +29,8 @@ pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};
 pub use runtime::{
-    Argument, Arguments, Buffer, Chain, Element, LoadOptions, Priority, Program, Report, Run,
-    Session, Slice, SliceMut, Timings,
+    Argument, Arguments, Buffer, Chain, ContextStatus, Element, LoadOptions, Npu, NpuStatus,
+    PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,
 };
 pub use signature::{Direction, ElementType, Parameter};
 pub use target::{Device, Generation, Target};

@@ -74,16 +74,16 @@ pub(super) trait Code: Any + Debug + Send + Sync {
     }
 
     /// Where the kernel takes its arguments, if the device has fixed places for them.
-    fn slots(&self) -> Option<&Slots> {
+    fn slots(&self) -> Option<&[Slot]> {
         None
     }
 }
 
-/// The bytes of a command that hold each buffer's address, and each scalar.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Slots {
-    pub buffers: Vec<Range<usize>>,
-    pub scalars: Vec<Range<usize>>,
+/// The place of one argument in a command. aiecc gives a scalar an address's place too.
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub is_buffer: bool,
+    pub bytes: Range<usize>,
 }
 
 /// Runs batches in the order of their submission.

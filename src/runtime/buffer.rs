@@ -59,7 +59,7 @@ pub struct Buffer<T: Element> {
 impl<T: Element> Buffer<T> {
     pub(super) fn new(allocation: Allocation, session: u64, len: usize) -> Self {
         Self {
-            storage: Storage::new(allocation.device, session),
+            storage: Storage::new(allocation.device, session, len * size_of::<T>()),
             host: allocation.host,
             len,
             element: PhantomData,
@@ -126,9 +126,7 @@ impl<T: Element> Buffer<T> {
     /// Waits for its runs, and writes it back from the CPU's caches, for another device to see.
     /// Runs need no such call.
     pub fn flush(&self) -> Result<()> {
-        self.storage.await_idle()?;
-        self.storage.memory.flush(self.all());
-        Ok(())
+        self.storage.flush(self.all())
     }
 
     /// Waits for its runs, and drops it from the CPU's caches, to show what another device wrote.

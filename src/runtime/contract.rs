@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::Argument;
 use super::argument::Given;
-use super::backend::Slots;
+use super::backend::Slot;
 use super::batch::{Region, Value};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
 use crate::format::Footprint;
@@ -29,7 +29,7 @@ pub(super) struct Evidence<'a> {
     pub declared: Option<&'a [Parameter]>,
     /// Of the control code that will run, unless the simulator runs the design's sequence.
     pub footprint: Option<&'a Footprint>,
-    pub slots: Option<&'a Slots>,
+    pub slots: Option<&'a [Slot]>,
     /// Whether the control code is the design's own.
     pub original: bool,
     pub trusted: bool,
@@ -56,21 +56,13 @@ impl Contract {
                 Some(why) => return Err(unbounded(why)),
                 None => {}
             }
-            adopt(&mut terms, footprint, evidence.declared.is_some());
+            adopt(&mut terms, footprint, evidence.declared.is_some())?;
         }
         let parameters = terms.len();
         if let Some(slots) = evidence.slots {
             check_room(&terms, slots)?;
             if evidence.declared.is_none() {
-                terms.extend((parameters..slots.buffers.len()).map(undeclared_buffer));
-                terms.extend(
-                    slots
-                        .scalars
-                        .iter()
-                        .map(|it| it.len())
-                        .enumerate()
-                        .map(undeclared_scalar),
-                );
+                terms.extend(slots.iter().enumerate().skip(parameters).map(undeclared));
             }
         }
         let fallback = |(index, term): (usize, &Parameter)| match term.kind {
@@ -94,11 +86,6 @@ impl Contract {
 
     pub fn parameters(&self) -> &[Parameter] {
         &self.terms[..self.parameters]
-    }
-
-    /// Whether the value at `index` goes into one of the kernel's scalar slots.
-    pub fn is_scalar(&self, index: usize) -> bool {
-        self.terms[index].is_scalar()
     }
 
     /// Appends a value for each term. After a failure, some may have been appended.
@@ -217,10 +204,9 @@ impl Contract {
 }
 
 /// Takes the buffers' directions and extents from the control code, which is what will run.
-fn adopt(terms: &mut Vec<Parameter>, footprint: &Footprint, has_design: bool) {
-    let declared = terms.iter().filter(|it| !it.is_scalar()).count();
-    for (index, used) in footprint.buffers.iter().enumerate().skip(declared) {
-        // What a design's code touches beyond its arguments is the trace.
+fn adopt(terms: &mut Vec<Parameter>, footprint: &Footprint, has_design: bool) -> Result<()> {
+    for (index, used) in footprint.buffers.iter().enumerate().skip(terms.len()) {
+        // What a design's code writes beyond its arguments is the trace.
         let optional = has_design && !used.direction().is_read();
         let kind = if optional {
             ParameterKind::Trace
@@ -232,9 +218,18 @@ fn adopt(terms: &mut Vec<Parameter>, footprint: &Footprint, has_design: bool) {
             ..undeclared_buffer(index)
         });
     }
-    for (index, term) in terms.iter_mut().filter(|it| !it.is_scalar()).enumerate() {
+    for (index, term) in terms.iter_mut().enumerate() {
         let used = footprint.buffers.get(index).copied().unwrap_or_default();
         let (mut direction, mut extent) = (used.direction(), used.extent);
+        if term.is_scalar() {
+            if direction == Direction::Unused {
+                continue;
+            }
+            return Err(mismatch(format!(
+                "the control code takes the scalar `{}` for a buffer",
+                term.name
+            )));
+        }
         if footprint.unbounded.is_some() {
             let either = |test: fn(Direction) -> bool| test(direction) || test(term.direction);
             direction = Direction::of(either(Direction::is_read), either(Direction::is_written));
@@ -243,31 +238,27 @@ fn adopt(terms: &mut Vec<Parameter>, footprint: &Footprint, has_design: bool) {
         (term.direction, term.extent, term.bytes) =
             (direction, Some(extent), term.bytes.max(extent));
     }
+    Ok(())
 }
 
-fn check_room(terms: &[Parameter], slots: &Slots) -> Result<()> {
-    let buffers = terms.iter().filter(|it| !it.is_scalar()).count();
-    if buffers > slots.buffers.len() {
-        let (needed, room) = (counted(buffers, "buffer"), slots.buffers.len());
-        let message =
-            format!("the control code uses {needed}, but the xclbin's kernel takes {room}");
-        return Err(Error::new(ErrorKind::Invalid, message).help("use the two files of one build"));
-    }
-    let mut unplaced = terms
+fn check_room(terms: &[Parameter], slots: &[Slot]) -> Result<()> {
+    let is_touched = |term: &Parameter| !term.is_scalar() && term.direction != Direction::Unused;
+    let has_place = |index: usize| slots.get(index).is_some_and(|slot| slot.is_buffer);
+    match terms
         .iter()
-        .filter(|it| it.is_scalar())
-        .skip(slots.scalars.len());
-    match unplaced.find(|it| it.direction != Direction::Unused) {
+        .enumerate()
+        .find(|&(index, term)| is_touched(term) && !has_place(index))
+    {
+        Some((_, term)) => Err(mismatch(format!(
+            "the xclbin's kernel has no place for the buffer `{}`",
+            term.name
+        ))),
         None => Ok(()),
-        Some(scalar) => {
-            let message = format!(
-                "the xclbin's kernel has no place for the scalar `{}`",
-                scalar.name
-            );
-            Err(Error::new(ErrorKind::Unsupported, message)
-                .help("make it a constant, and change it between runs with `Program::patch`"))
-        }
     }
+}
+
+fn mismatch(message: String) -> Error {
+    Error::new(ErrorKind::Invalid, message).help("use the files of one build")
 }
 
 fn undeclared_buffer(index: usize) -> Parameter {
@@ -283,11 +274,14 @@ fn undeclared_buffer(index: usize) -> Parameter {
     }
 }
 
-fn undeclared_scalar((index, bytes): (usize, usize)) -> Parameter {
+fn undeclared((index, slot): (usize, &Slot)) -> Parameter {
+    if slot.is_buffer {
+        return undeclared_buffer(index);
+    }
     Parameter {
         name: format!("scalar{index}"),
         kind: ParameterKind::Scalar,
-        element: match bytes {
+        element: match slot.bytes.len() {
             1 => ElementType::U8,
             2 => ElementType::U16,
             4 => ElementType::U32,

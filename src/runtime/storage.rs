@@ -51,11 +51,16 @@ pub(super) enum Access {
 }
 
 impl Storage {
-    pub fn new(memory: Arc<dyn Memory>, session: u64) -> Arc<Self> {
+    /// The zeros of new memory may still be in the CPU's caches.
+    pub fn new(memory: Arc<dyn Memory>, session: u64, bytes: usize) -> Arc<Self> {
+        let state = Mutex::new(State {
+            dirty: 0..bytes,
+            ..State::default()
+        });
         Arc::new(Self {
             memory,
             session,
-            state: Mutex::default(),
+            state,
         })
     }
 
@@ -82,8 +87,10 @@ impl Storage {
         if outdated == state.stale {
             state.stale = 0..0;
         }
-        if access == Access::Modify {
-            state.dirty = hull(&state.dirty, &bytes);
+        match access {
+            Access::Modify => state.dirty = hull(&state.dirty, &bytes),
+            Access::Store if common(&state.dirty, &bytes) == state.dirty => state.dirty = 0..0,
+            Access::Store | Access::Read => {}
         }
         Ok(())
     }
@@ -91,6 +98,14 @@ impl Storage {
     /// Waits for every run that uses the buffer.
     pub fn await_idle(&self) -> Result<()> {
         self.without(|_| true).map(drop)
+    }
+
+    /// Waits for every run, and leaves none of `bytes`, which are all there are, in the CPU's caches.
+    pub fn flush(&self, bytes: Range<usize>) -> Result<()> {
+        let mut state = self.without(|_| true)?;
+        self.memory.flush(bytes);
+        (state.dirty, state.stale) = (0..0, 0..0);
+        Ok(())
     }
 
     /// Waits for the runs that `conflicts`.

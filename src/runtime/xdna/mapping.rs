@@ -79,6 +79,10 @@ impl Mapping {
         .map(drop)
     }
 
+    pub fn len(&self) -> usize {
+        self.bytes
+    }
+
     pub fn address(&self) -> usize {
         self.start.addr().get()
     }

@@ -1,0 +1,183 @@
+//! Command packets, and what the driver leaves in them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::errors::refused;
+use super::kernel::Kernel;
+use super::mapping::Mapping;
+use super::memory::HostMemory;
+use super::node::{Handle, Node};
+use super::uapi;
+use crate::diagnostic::Result;
+use crate::runtime::batch::Value;
+
+const COMMAND_BYTES: usize = 4096;
+const START_KERNEL: u32 = 3 << 28;
+const CHAIN: u32 = 19 << 23;
+/// The kernel's first argument, which says that the second is a transaction stream.
+const RUN_TRANSACTIONS: u32 = 3;
+const CHAIN_ERROR_WORD: usize = 3;
+const CHAIN_MEMBERS_WORD: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct State(u32);
+
+impl State {
+    pub const NEW: Self = Self(1);
+    pub const COMPLETED: Self = Self(4);
+    pub const ERROR: Self = Self(5);
+    pub const ABORT: Self = Self(6);
+    pub const TIMEOUT: Self = Self(8);
+    pub const NO_RESPONSE: Self = Self(9);
+
+    pub fn is_final(self) -> bool {
+        matches!(
+            self,
+            Self::COMPLETED | Self::ERROR | Self::ABORT | Self::TIMEOUT | Self::NO_RESPONSE
+        )
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const NAMES: [&str; 10] = [
+            "INVALID",
+            "NEW",
+            "QUEUED",
+            "RUNNING",
+            "COMPLETED",
+            "ERROR",
+            "ABORT",
+            "SUBMITTED",
+            "TIMEOUT",
+            "NORESPONSE",
+        ];
+        write!(
+            f,
+            "{} ({})",
+            NAMES.get(self.0 as usize).unwrap_or(&NAMES[0]),
+            self.0
+        )
+    }
+}
+
+/// A buffer object for one packet. A failure overwrites it, so each use writes the packet whole.
+#[derive(Debug)]
+pub(super) struct Command {
+    pub handle: Handle,
+    mapping: Mapping,
+}
+
+impl Command {
+    pub fn new(node: &Arc<Node>) -> Result<Self> {
+        let handle = node.create_bo(uapi::BO_COMMAND, COMMAND_BYTES);
+        let handle = handle.map_err(|cause| refused("allocate a command", cause))?;
+        let mapping = node.map(node.bo_info(&handle)?.map_offset, COMMAND_BYTES)?;
+        Ok(Self { handle, mapping })
+    }
+
+    /// Atomic, because the driver writes to them too.
+    fn words(&self) -> &[AtomicU32; COMMAND_BYTES / 4] {
+        // SAFETY: the mapping has this size, starts on a page, and is used only through this.
+        unsafe { self.mapping.part(0..COMMAND_BYTES).cast().as_ref() }
+    }
+
+    fn write_header(&self, kind: u32, payload_words: usize) {
+        self.words()[0].store(kind | (payload_words as u32) << 12 | State::NEW.0, Relaxed);
+    }
+
+    pub fn write_start(&mut self, kernel: &Kernel, values: &[Value]) {
+        let Kernel {
+            interface,
+            control_code: code,
+        } = kernel;
+        let payload = &self.words()[2..][..interface.payload_bytes / 4];
+        let preamble = [
+            RUN_TRANSACTIONS,
+            0,
+            code.address as u32,
+            (code.address >> 32) as u32,
+            code.bytes as u32,
+        ];
+        for (word, value) in payload
+            .iter()
+            .zip(preamble.into_iter().chain(std::iter::repeat(0)))
+        {
+            word.store(value, Relaxed);
+        }
+        for (slot, value) in interface.slots.iter().zip(values) {
+            let bits = match value {
+                Value::Buffer(it) => it.memory::<HostMemory>().address + it.bytes.start as u64,
+                Value::Scalar(bits) => bits & u64::MAX >> (64 - 8 * slot.bytes.len()),
+            };
+            let shifted = u128::from(bits) << (slot.bytes.start % 4 * 8);
+            let words = &payload[slot.bytes.start / 4..slot.bytes.end.div_ceil(4)];
+            for (index, word) in words.iter().enumerate() {
+                word.store(
+                    word.load(Relaxed) | (shifted >> (32 * index)) as u32,
+                    Relaxed,
+                );
+            }
+        }
+        self.words()[1].store(1 << interface.unit, Relaxed);
+        self.write_header(START_KERNEL, 1 + payload.len());
+    }
+
+    /// `unfailed` is what [`Self::failed_member`] gives unless the driver names one.
+    pub fn write_chain(&mut self, members: &[Self], unfailed: u32) {
+        let head = [members.len() as u32, 0, unfailed, 0, 0, 0];
+        let handles = members.iter().flat_map(|member| [member.handle.id, 0]);
+        for (word, value) in self.words()[1..]
+            .iter()
+            .zip(head.into_iter().chain(handles))
+        {
+            word.store(value, Relaxed);
+        }
+        self.write_header(CHAIN, CHAIN_MEMBERS_WORD - 1 + 2 * members.len());
+    }
+
+    pub fn state(&self) -> State {
+        State(self.words()[0].load(Relaxed) & 0xf)
+    }
+
+    pub fn failed_member(&self) -> u32 {
+        self.words()[CHAIN_ERROR_WORD].load(Relaxed)
+    }
+
+    /// What recent firmware puts in place of a packet that timed out.
+    pub fn health(&self) -> Option<Health> {
+        let words = std::array::from_fn(|index| self.words()[1 + index].load(Relaxed));
+        let [
+            1,
+            0,
+            instruction,
+            counter,
+            fault,
+            exception,
+            exception_counter,
+            module,
+        ] = words
+        else {
+            return None;
+        };
+        Some(Health {
+            instruction,
+            counter,
+            fault,
+            exception,
+            exception_counter,
+            module,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Health {
+    pub instruction: u32,
+    pub counter: u32,
+    pub fault: u32,
+    pub exception: u32,
+    pub exception_counter: u32,
+    pub module: u32,
+}

@@ -1,0 +1,304 @@
+//! A hardware context: an xclbin's PDIs on some columns, and the commands in flight there.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use nix::errno::Errno;
+
+use super::command::{Command, State};
+use super::errors::{self, refused};
+use super::heap::{Block, Heap};
+use super::kernel::{self, Kernel};
+use super::memory::HostMemory;
+use super::node::{ContextHandle, Node};
+use super::{failure, uapi};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::format::{Partition, Xclbin};
+use crate::runtime::backend::{Context, Failure};
+use crate::runtime::batch::{Batch, Step, Value};
+use crate::runtime::options::Hints;
+use crate::runtime::{Priority, lock};
+
+/// The firmware reads a chain from a list of this size, where each member has a header.
+const LIST_BYTES: usize = 4096;
+const MEMBER_HEADER_BYTES: usize = 52;
+/// As XRT has it, and so as hardware has been tested.
+const MAX_MEMBERS: usize = 24;
+/// A larger command can reach the firmware only in a list.
+const MAILBOX_PAYLOAD_BYTES: usize = 76;
+/// What the driver takes from the heap for each context.
+const CONTEXT_HEAP_BYTES: usize = 128 << 10;
+/// Spare command buffers beyond this are closed.
+const MAX_SPARE: usize = 256;
+
+/// The fields drop in order: the driver looks the PDIs up for as long as the context lives.
+#[derive(Debug)]
+pub(super) struct HardwareContext {
+    commands: Mutex<Commands>,
+    handle: ContextHandle,
+    _pdis: Vec<Block>,
+    node: Arc<Node>,
+    /// Whether the driver itself puts a single command into a list.
+    lists_everything: std::sync::OnceLock<bool>,
+}
+
+#[derive(Debug, Default)]
+struct Commands {
+    /// The packets in flight, oldest first. A batch has one or more.
+    packets: VecDeque<Packet>,
+    /// Their commands in the same order, each chain after its members.
+    busy: VecDeque<Command>,
+    spare: Vec<Command>,
+    /// Kept only for their capacity.
+    draft: Vec<Command>,
+    buffers: Vec<u32>,
+}
+
+#[derive(Debug)]
+struct Packet {
+    point: u64,
+    steps: usize,
+    chained: bool,
+    ends_batch: bool,
+    /// Why the batch's later steps were never submitted.
+    cut_short: Option<Failure>,
+}
+
+/// What a context is made from.
+#[derive(Clone, Copy)]
+pub(super) struct Blueprint<'a> {
+    pub file: &'a [u8],
+    pub xclbin: &'a Xclbin,
+    pub partition: &'a Partition,
+    pub core_rows: usize,
+    pub hints: Hints,
+}
+
+impl HardwareContext {
+    pub fn create(node: &Arc<Node>, heap: &Arc<Heap>, blueprint: Blueprint<'_>) -> Result<Self> {
+        let Blueprint {
+            file,
+            xclbin,
+            partition,
+            core_rows,
+            hints,
+        } = blueprint;
+        let (tiles, qos) = ((partition.columns * core_rows) as u32, qos(hints));
+        let handle =
+            heap.making_room(|| node.create_context(tiles, partition.operations_per_cycle, &qos));
+        let handle = handle.map_err(|cause| match cause {
+            Errno::EAGAIN => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
+            // A full heap and a full device give the same answer.
+            Errno::ENOSPC => match node.create_bo(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES) {
+                Err(Errno::ENOSPC) => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
+                _ => errors::no_context(node, cause, false),
+            },
+            _ => errors::no_context(node, cause, hints.giga_operations != 0),
+        })?;
+        let (mut pdis, mut units) = (Vec::new(), Vec::new());
+        for (kernel, pdi) in kernel::units(xclbin) {
+            let block = heap.upload(&file[partition.pdis[pdi].image.clone()])?;
+            units.push(uapi::Unit {
+                cu_bo: block.handle.id,
+                cu_func: kernel.function,
+                pad: [0; 3],
+            });
+            pdis.push(block);
+        }
+        handle
+            .configure(&units)
+            .map_err(|cause| refused("configure a context", cause))?;
+        tracing::debug!(xclbin = %xclbin.uuid, columns = partition.columns, "created a context");
+        Ok(Self {
+            commands: Mutex::default(),
+            handle,
+            _pdis: pdis,
+            node: Arc::clone(node),
+            lists_everything: std::sync::OnceLock::new(),
+        })
+    }
+
+    fn fits_alone(&self, step: &Step) -> bool {
+        let lists_everything = || {
+            let option = std::fs::read("/sys/module/amdxdna/parameters/force_cmdlist");
+            option.map_or(!self.node.is_early(), |value| value.starts_with(b"Y"))
+        };
+        kernel_of(step).interface.payload_bytes <= MAILBOX_PAYLOAD_BYTES
+            || *self.lists_everything.get_or_init(lists_everything)
+    }
+
+    /// An early driver may report a failed chain as completed, but still names the member.
+    fn unfailed(&self) -> u32 {
+        if self.node.is_early() { u32::MAX } else { 0 }
+    }
+
+    /// Submits `steps` as one packet.
+    fn send(
+        &self,
+        commands: &mut Commands,
+        batch: &Batch,
+        steps: &[Step],
+        chained: bool,
+    ) -> Result<()> {
+        let Commands {
+            packets,
+            busy,
+            spare,
+            draft,
+            buffers,
+        } = commands;
+        let mut take = || spare.pop().map_or_else(|| Command::new(&self.node), Ok);
+        draft.clear();
+        buffers.clear();
+        for step in steps {
+            let (kernel, values) = (kernel_of(step), &batch.values[step.values.clone()]);
+            let mut command = take()?;
+            command.write_start(kernel, values);
+            draft.push(command);
+            buffers.push(kernel.control_code.handle.id);
+            buffers.extend(
+                values
+                    .iter()
+                    .filter_map(Value::region)
+                    .map(|it| it.memory::<HostMemory>().handle.id),
+            );
+        }
+        if chained {
+            let mut chain = take()?;
+            chain.write_chain(draft, self.unfailed());
+            draft.push(chain);
+        }
+        // The driver locks each, and so refuses repeats.
+        buffers.sort_unstable();
+        buffers.dedup();
+        // SAFETY: the arguments were checked against the control code's transfers, and the queue
+        // keeps the host off them, and them alive, until it has seen the batch end.
+        let point = unsafe { self.handle.execute(&draft[draft.len() - 1].handle, buffers) };
+        let point = point.map_err(|cause| refused("start a run", cause))?;
+        busy.extend(draft.drain(..));
+        packets.push_back(Packet {
+            point,
+            steps: steps.len(),
+            chained,
+            ends_batch: false,
+            cut_short: None,
+        });
+        Ok(())
+    }
+
+    /// How a packet, whose commands are the first in `busy`, ended.
+    fn verdict(
+        &self,
+        packet: &Packet,
+        busy: &VecDeque<Command>,
+        first_step: usize,
+    ) -> Result<(), Failure> {
+        let submitted = &busy[packet.commands() - 1];
+        let member =
+            Some(submitted.failed_member()).filter(|&it| packet.chained && it != self.unfailed());
+        let state = match (submitted.state(), member) {
+            (State::COMPLETED, None) => return Ok(()),
+            (_, Some(_)) if self.node.is_early() => State::ERROR,
+            (State::COMPLETED, Some(_)) => State::ERROR,
+            (state, _) => state,
+        };
+        let step = first_step + member.map_or(0, |it| it as usize).min(packet.steps - 1);
+        // Whichever member failed, the report is in the first.
+        let health = busy[0].health().filter(|_| state == State::TIMEOUT);
+        Err(failure::describe(&self.node, step, state, health))
+    }
+}
+
+impl Packet {
+    fn commands(&self) -> usize {
+        self.steps + usize::from(self.chained)
+    }
+}
+
+impl Context for HardwareContext {
+    fn submit(&self, batch: &Batch) -> Result<u64> {
+        let chained = !matches!(&batch.steps[..], [only] if self.fits_alone(only));
+        let mut commands = lock(&self.commands);
+        let (mut sent, mut cut_short) = (0, None);
+        while sent < batch.steps.len() && cut_short.is_none() {
+            let steps = first_packet(&batch.steps[sent..]);
+            match self.send(&mut commands, batch, steps, chained) {
+                Ok(()) => sent += steps.len(),
+                Err(error) if sent == 0 => return Err(error),
+                Err(error) => cut_short = Some(Failure::new(sent, error)),
+            }
+        }
+        let last = commands.packets.back_mut().expect("a batch has a step");
+        (last.ends_batch, last.cut_short) = (true, cut_short);
+        Ok(last.point)
+    }
+
+    fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
+        let ended = self
+            .handle
+            .wait(ticket, deadline)
+            .map_err(|cause| refused("wait for a run", cause))?;
+        // Point 0 stands for the newest command, so the first may have ended though the wait has not.
+        let first_has_ended = || {
+            let Commands { packets, busy, .. } = &*lock(&self.commands);
+            packets
+                .front()
+                .is_none_or(|it| it.point != 0 || busy[it.commands() - 1].state().is_final())
+        };
+        Ok(ended || (ticket == 0 && first_has_ended()))
+    }
+
+    fn collect(&self) -> Result<Vec<Diagnostic>, Failure> {
+        let Commands {
+            packets,
+            busy,
+            spare,
+            ..
+        } = &mut *lock(&self.commands);
+        let (mut outcome, mut first_step) = (Ok(()), 0);
+        while let Some(packet) = packets.pop_front() {
+            outcome = outcome.and_then(|()| self.verdict(&packet, busy, first_step));
+            first_step += packet.steps;
+            spare.extend(busy.drain(..packet.commands()));
+            if packet.ends_batch {
+                outcome = outcome.and(packet.cut_short.map_or(Ok(()), Err));
+                break;
+            }
+        }
+        spare.truncate(MAX_SPARE);
+        outcome.map(|()| Vec::new())
+    }
+}
+
+fn kernel_of(step: &Step) -> &Kernel {
+    let code: &dyn Any = &*step.routine.code;
+    code.downcast_ref()
+        .expect("a context runs only its own programs")
+}
+
+/// As many of `steps` as one chain can carry.
+fn first_packet(steps: &[Step]) -> &[Step] {
+    let mut bytes = 0;
+    let fits = |step: &&Step| {
+        bytes += MEMBER_HEADER_BYTES + kernel_of(step).interface.payload_bytes;
+        bytes <= LIST_BYTES
+    };
+    &steps[..steps.iter().take(MAX_MEMBERS).take_while(fits).count()]
+}
+
+fn qos(hints: Hints) -> uapi::Qos {
+    uapi::Qos {
+        gops: hints.giga_operations,
+        fps: hints.runs_per_second,
+        latency: hints.latency_ms,
+        priority: hints.priority.map_or(0, |priority| match priority {
+            Priority::Realtime => uapi::PRIORITY_REALTIME,
+            Priority::High => uapi::PRIORITY_HIGH,
+            Priority::Normal => uapi::PRIORITY_NORMAL,
+            Priority::Low => uapi::PRIORITY_LOW,
+        }),
+        ..Default::default()
+    }
+}

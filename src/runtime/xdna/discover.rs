@@ -1,0 +1,161 @@
+//! Finding NPUs, through sysfs.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::errors;
+use crate::diagnostic::{Error, ErrorKind, Result, counted};
+use crate::target::Generation;
+
+const DRIVER: &str = "/sys/bus/pci/drivers/amdxdna";
+const PCI_DEVICES: &str = "/sys/bus/pci/devices";
+const AMD: u16 = 0x1022;
+
+/// An NPU of this machine.
+///
+/// ```
+/// for npu in npu_build::Npu::list() {
+///     println!("{}: {:?}", npu.path().display(), npu.status());
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Npu {
+    path: PathBuf,
+    sysfs: PathBuf,
+    pci_device: u16,
+}
+
+impl Npu {
+    /// The NPUs that the driver has taken up, in the order of [`Session::open`](crate::Session::open).
+    pub fn list() -> Vec<Self> {
+        let is_address = |path: &PathBuf| {
+            path.file_name()
+                .is_some_and(|it| it.as_encoded_bytes().contains(&b':'))
+        };
+        let mut all: Vec<_> = entries(Path::new(DRIVER))
+            .filter(is_address)
+            .filter_map(Self::at)
+            .collect();
+        all.sort_by(|a, b| a.sysfs.cmp(&b.sysfs));
+        all
+    }
+
+    fn at(sysfs: PathBuf) -> Option<Self> {
+        let node = entries(&sysfs.join("accel")).next()?;
+        Some(Self {
+            path: Path::new("/dev/accel").join(node.file_name()?),
+            pci_device: identifier(&sysfs, "device")?,
+            sysfs,
+        })
+    }
+
+    pub(crate) fn by_index(index: usize) -> Result<Self> {
+        let mut all = Self::list();
+        match all.len() {
+            0 => Err(none_found()),
+            count if index >= count => {
+                let message = format!(
+                    "there is no NPU {index}: this machine has {}",
+                    counted(count, "NPU")
+                );
+                Err(Error::new(ErrorKind::Unavailable, message).help("they count from 0"))
+            }
+            _ => Ok(all.swap_remove(index)),
+        }
+    }
+
+    pub(super) fn by_path(path: &Path) -> Result<Self> {
+        let real = fs::canonicalize(path).map_err(|cause| errors::cannot_open(path, cause))?;
+        let npu = Self::list()
+            .into_iter()
+            .find(|npu| npu.path.file_name() == real.file_name());
+        Ok(Self {
+            path: path.into(),
+            ..npu.ok_or_else(|| errors::not_an_npu(path))?
+        })
+    }
+
+    /// Its device node, such as `/dev/accel/accel0`.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Which designs it runs; `None` for an NPU that this crate cannot drive.
+    pub fn generation(&self) -> Option<Generation> {
+        (Generation::ALL.into_iter()).find(|it| it.facts().pci_device == self.pci_device)
+    }
+
+    /// The driver's name for it, such as `RyzenAI-npu4`.
+    pub fn name(&self) -> String {
+        let name = fs::read_to_string(self.sysfs.join("vbnv"));
+        name.map_or_else(
+            |_| format!("{AMD:04x}:{:04x}", self.pci_device),
+            |it| it.trim().into(),
+        )
+    }
+
+    /// Its address on the PCI bus.
+    pub(crate) fn address(&self) -> String {
+        self.sysfs
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into()
+    }
+
+    pub(super) fn supported_generation(&self) -> Result<Generation> {
+        self.generation().ok_or_else(|| {
+            let message = format!("the NPU `{}` is of an unsupported generation", self.name());
+            Error::new(ErrorKind::Unavailable, message)
+                .help("npu1 and npu2 are supported; use XRT for this one")
+        })
+    }
+}
+
+fn none_found() -> Error {
+    let is_npu = |device: PathBuf| {
+        let ids = Generation::ALL.map(|it| Some(it.facts().pci_device));
+        identifier(&device, "vendor") == Some(AMD) && ids.contains(&identifier(&device, "device"))
+    };
+    let (message, help) = match (
+        entries(Path::new(PCI_DEVICES)).any(is_npu),
+        Path::new(DRIVER).exists(),
+    ) {
+        (false, _) => (
+            "this machine has no AMD NPU",
+            "if it has a Ryzen AI processor, turn the NPU on in the BIOS; the simulator needs none",
+        ),
+        (true, false) => (
+            "this machine has an NPU, but the amdxdna driver is not loaded",
+            "it comes with Linux 6.14 and later: try `sudo modprobe amdxdna`",
+        ),
+        (true, true) => (
+            "this machine has an NPU, but the amdxdna driver has not taken it up",
+            "it needs its firmware, the IOMMU and no hypervisor: see `sudo dmesg | grep amdxdna`",
+        ),
+    };
+    Error::new(ErrorKind::Unavailable, message).help(help)
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// An attribute such as `0x17f0`.
+fn identifier(device: &Path, attribute: &str) -> Option<u16> {
+    let mut text = [0; 16];
+    let length = File::open(device.join(attribute))
+        .ok()?
+        .read(&mut text)
+        .ok()?;
+    let digits = str::from_utf8(&text[..length])
+        .ok()?
+        .trim()
+        .strip_prefix("0x")?;
+    u16::from_str_radix(digits, 16).ok()
+}

@@ -1,0 +1,96 @@
+//! The error for a command that did not complete.
+
+use super::command::{Health, State};
+use super::node::Node;
+use super::uapi;
+use crate::diagnostic::{Error, ErrorKind};
+use crate::runtime::backend::Failure;
+
+pub(super) fn describe(node: &Node, step: usize, state: State, health: Option<Health>) -> Failure {
+    // An early driver leaves the packet of a hung command as it was.
+    let hung = state == State::TIMEOUT || (state == State::NEW && node.is_early());
+    let message = match state {
+        _ if hung => "the run hung, and the driver reset its context",
+        State::ABORT => "the driver aborted the run",
+        State::NEW => "the driver dropped the run without starting it",
+        State::NO_RESPONSE => "the NPU's firmware did not answer",
+        _ => "the run failed on the NPU",
+    };
+    let kind = if hung {
+        ErrorKind::Timeout
+    } else {
+        ErrorKind::Run
+    };
+    let mut error = Error::new(kind, message).note(format!("the command's state is {state}"));
+    if let Some(health) = health {
+        error = error.note(describe_health(health));
+    }
+    if let Some(fault) = node.last_fault().ok().filter(|fault| fault.err_code != 0) {
+        error = error.note(describe_fault(fault));
+    }
+    let error = match state {
+        _ if hung => error.help(
+            "a correct run is ended too if it is slow: amdxdna's `tdr_timeout_ms` sets the limit",
+        ),
+        State::ABORT => {
+            error.help("that follows a hang in the same context, or a suspend: run it again")
+        }
+        _ => error.help("`sudo dmesg | grep amdxdna` may say why"),
+    };
+    let instruction = health.map(|it| it.instruction).filter(|&it| it != u32::MAX);
+    Failure {
+        step,
+        error,
+        hung,
+        instruction: instruction.map(|it| it as usize),
+    }
+}
+
+fn describe_health(health: Health) -> String {
+    let Health {
+        instruction,
+        counter,
+        fault,
+        exception,
+        exception_counter,
+        module,
+    } = health;
+    let place = format!(
+        "the firmware reports instruction {}, context pc {counter:#x}",
+        instruction as i32
+    );
+    match fault {
+        0 => format!("{place}, and no fatal error"),
+        _ => format!(
+            "{place}, and fatal error {fault:#x} (exception {exception:#x} at {exception_counter:#x}, module {module:#x})"
+        ),
+    }
+}
+
+fn describe_fault(fault: uapi::Fault) -> String {
+    const KINDS: [&str; 10] = [
+        "saturation",
+        "floating-point",
+        "stream",
+        "access",
+        "bus",
+        "instruction",
+        "ECC",
+        "lock",
+        "DMA",
+        "parity",
+    ];
+    const MODULES: [&str; 5] = ["core", "memory", "shim", "NoC", "PL"];
+    let name = |names: &[&'static str], number: u64| {
+        names
+            .get((number as usize).wrapping_sub(3))
+            .copied()
+            .unwrap_or("unknown")
+    };
+    let kind = name(&KINDS, fault.err_code & 0xffff);
+    let module = name(&MODULES, fault.err_code >> 32 & 0xff);
+    let [column, row, ..] = fault.ex_err_code.to_le_bytes();
+    format!(
+        "the array's last fault, perhaps another run's: {kind} error in the {module} module of tile ({column}, {row})"
+    )
+}

@@ -1,0 +1,128 @@
+//! The memory behind buffers.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::{Arc, Mutex, Weak};
+
+use nix::errno::Errno;
+use nix::unistd::{Whence, lseek};
+
+use super::errors::{self, refused};
+use super::mapping::{HostView, Mapping};
+use super::node::{Handle, Node};
+use super::{cache, uapi};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::runtime::backend::{Allocation, Memory};
+use crate::runtime::lock;
+
+#[derive(Debug)]
+pub(super) struct Allocator {
+    node: Arc<Node>,
+    /// The buffers that are dma-bufs too. Importing one again gives the same handle.
+    shared: Mutex<BTreeMap<u32, Weak<HostMemory>>>,
+}
+
+#[derive(Debug)]
+pub(super) struct HostMemory {
+    pub handle: Handle,
+    /// By which the NPU reaches it.
+    pub address: u64,
+    mapping: Arc<Mapping>,
+    allocator: Arc<Allocator>,
+}
+
+impl Allocator {
+    pub fn new(node: &Arc<Node>) -> Arc<Self> {
+        Arc::new(Self {
+            node: Arc::clone(node),
+            shared: Mutex::default(),
+        })
+    }
+
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
+        let handle = self.node.create_bo(uapi::BO_SHARE, bytes);
+        let handle = handle.map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?;
+        self.map(handle, bytes).map(allocation)
+    }
+
+    /// Returns the buffer's size too.
+    pub fn import(self: &Arc<Self>, buffer: BorrowedFd<'_>) -> Result<(Allocation, usize)> {
+        let failed = |cause| match cause {
+            Errno::EINVAL | Errno::EOPNOTSUPP | Errno::ESPIPE | Errno::ENOSYS => {
+                errors::of_kind(ErrorKind::Unsupported, "import that file", cause)
+                    .help("it must be a dma-buf, and the driver later than Linux 6.14's")
+            }
+            _ => refused("import a dma-buf", cause),
+        };
+        let bytes = lseek(buffer, 0, Whence::SeekEnd).map_err(failed)? as usize;
+        loop {
+            let mut shared = lock(&self.shared);
+            let id = self.node.import(buffer).map_err(failed)?;
+            let memory = match shared.get(&id).map(Weak::upgrade) {
+                None => self.map(Handle::new(&self.node, id), bytes)?,
+                Some(Some(memory)) => memory,
+                // Another thread is about to close this handle.
+                Some(None) => {
+                    drop(shared);
+                    std::thread::yield_now();
+                    continue;
+                }
+            };
+            shared.insert(id, Arc::downgrade(&memory));
+            let bytes = bytes.min(memory.mapping.len());
+            return Ok((allocation(memory), bytes));
+        }
+    }
+
+    fn map(self: &Arc<Self>, handle: Handle, bytes: usize) -> Result<Arc<HostMemory>> {
+        let info = self.node.bo_info(&handle)?;
+        let mapping = Arc::new(self.node.map(info.map_offset, bytes)?);
+        // The NPU shares the process's addresses, unless the driver has given it others.
+        let address = match info.xdna_addr {
+            uapi::NO_ADDRESS => mapping.address() as u64,
+            address => address,
+        };
+        Ok(Arc::new(HostMemory {
+            handle,
+            address,
+            mapping,
+            allocator: Arc::clone(self),
+        }))
+    }
+}
+
+fn allocation(memory: Arc<HostMemory>) -> Allocation {
+    Allocation {
+        host: HostView(Arc::clone(&memory.mapping)),
+        device: memory,
+    }
+}
+
+impl HostMemory {
+    pub fn export(self: &Arc<Self>) -> Result<OwnedFd, Error> {
+        let Allocator { node, shared } = &*self.allocator;
+        lock(shared).insert(self.handle.id, Arc::downgrade(self));
+        node.export(&self.handle)
+            .map_err(|cause| refused("export a buffer", cause))
+    }
+}
+
+impl Memory for HostMemory {
+    fn flush(&self, bytes: Range<usize>) {
+        // SAFETY: `self` keeps the mapping.
+        unsafe { cache::flush(self.mapping.part(bytes)) };
+    }
+
+    fn store(&self, destination: &mut [u8], source: &[u8]) {
+        cache::store(destination, source);
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        let mut shared = lock(&self.allocator.shared);
+        shared.remove(&self.handle.id);
+        self.handle.close();
+    }
+}

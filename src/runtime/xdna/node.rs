@@ -1,0 +1,381 @@
+//! An open device node, with one safe method for each ioctl.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytemuck::Pod;
+use nix::errno::Errno;
+use nix::libc;
+use nix::time::ClockId;
+
+use super::errors::{self, refused};
+use super::keeper::Keeper;
+use super::mapping::Mapping;
+use super::uapi::{self, Request};
+use crate::diagnostic::Result;
+
+const DRIVER_NAME: &[u8] = b"amdxdna";
+/// The first version known to be free of the faults of Linux 6.14's driver.
+const SETTLED_VERSION: (i32, i32) = (0, 10);
+
+#[derive(Debug)]
+pub(super) struct Node {
+    descriptor: Descriptor,
+    pub version: (i32, i32),
+}
+
+#[derive(Debug)]
+enum Descriptor {
+    Direct(File),
+    Kept(Keeper),
+}
+
+impl Node {
+    /// Fit for queries. Contexts need [`Self::open_for_contexts`].
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = open_file(path).map_err(|cause| errors::cannot_open(path, cause))?;
+        let mut name = [0_u8; 32];
+        let request = uapi::Version {
+            name_len: name.len() as u64,
+            name: address_mut(&mut name),
+            ..Default::default()
+        };
+        // SAFETY: the name's buffer has that length, and the other strings have none.
+        match unsafe { ioctl(file.as_fd(), request) } {
+            Ok(reply) if name.starts_with(DRIVER_NAME) => Ok(Self {
+                descriptor: Descriptor::Direct(file),
+                version: (reply.version_major, reply.version_minor),
+            }),
+            _ => Err(errors::not_an_npu(path)),
+        }
+    }
+
+    pub fn open_for_contexts(path: &Path) -> Result<Self> {
+        let mut node = Self::open(path)?;
+        if node.is_early() {
+            let owned = path.to_owned();
+            let keeper = Keeper::start(move || open_file(&owned));
+            node.descriptor = Descriptor::Kept(keeper.map_err(|it| errors::cannot_open(path, it))?);
+        }
+        Ok(node)
+    }
+
+    /// Whether the driver may have the faults of Linux 6.14's.
+    pub fn is_early(&self) -> bool {
+        self.version < SETTLED_VERSION
+    }
+
+    fn with<R: Send + 'static>(
+        &self,
+        work: impl FnOnce(BorrowedFd<'_>) -> nix::Result<R> + Send + 'static,
+    ) -> nix::Result<R> {
+        match &self.descriptor {
+            Descriptor::Direct(file) => work(file.as_fd()),
+            Descriptor::Kept(keeper) => keeper.with(work),
+        }
+    }
+
+    /// # Safety
+    /// As for [`ioctl`].
+    unsafe fn call<R: Request>(&self, request: R) -> nix::Result<R> {
+        // SAFETY: the caller answers for the request, and waits until it has been made.
+        self.with(move |file| unsafe { ioctl(file, request) })
+    }
+
+    pub fn create_bo(self: &Arc<Self>, kind: u32, bytes: usize) -> nix::Result<Handle> {
+        let request = uapi::CreateBo {
+            size: bytes as u64,
+            r#type: kind,
+            ..Default::default()
+        };
+        // SAFETY: the request holds no address.
+        let reply = unsafe { self.call(request) }?;
+        Ok(Handle::new(self, reply.handle))
+    }
+
+    pub fn bo_info(&self, handle: &Handle) -> Result<uapi::BoInfo> {
+        // SAFETY: the request holds no address.
+        unsafe {
+            self.call(uapi::BoInfo {
+                handle: handle.id,
+                ..Default::default()
+            })
+        }
+        .map_err(|cause| refused("describe a buffer", cause))
+    }
+
+    pub fn map(&self, offset: u64, bytes: usize) -> Result<Mapping> {
+        self.with(move |file| Mapping::of_file(file, offset, bytes))
+            .map_err(|cause| refused(&format!("map {bytes} bytes"), cause))
+    }
+
+    /// # Safety
+    /// Nothing may be using that part of the reservation.
+    pub unsafe fn map_into(
+        &self,
+        space: &Arc<Mapping>,
+        part: Range<usize>,
+        offset: u64,
+    ) -> Result<()> {
+        let space = Arc::clone(space);
+        // SAFETY: the caller answers for the part.
+        self.with(move |file| unsafe { space.place(part, file, offset) })
+            .map_err(|cause| refused("map its heap", cause))
+    }
+
+    pub fn export(&self, handle: &Handle) -> nix::Result<OwnedFd> {
+        let flags = (libc::O_CLOEXEC | libc::O_RDWR) as u32;
+        let request = uapi::Export {
+            handle: handle.id,
+            flags,
+            fd: -1,
+        };
+        let work = move |file: BorrowedFd<'_>| {
+            // SAFETY: the request holds no address, and the reply's descriptor is new.
+            unsafe { ioctl(file, request).map(|reply| OwnedFd::from_raw_fd(reply.fd)) }
+        };
+        match &self.descriptor {
+            Descriptor::Direct(file) => work(file.as_fd()),
+            Descriptor::Kept(keeper) => keeper.fetch(work),
+        }
+    }
+
+    /// The handle is not new if the file already holds that buffer.
+    pub fn import(&self, buffer: BorrowedFd<'_>) -> nix::Result<u32> {
+        let work = |file: BorrowedFd<'_>, buffer: BorrowedFd<'_>| {
+            let request = uapi::Import {
+                fd: buffer.as_raw_fd(),
+                ..Default::default()
+            };
+            // SAFETY: the request holds no address.
+            unsafe { ioctl(file, request) }.map(|reply| reply.handle)
+        };
+        match &self.descriptor {
+            Descriptor::Direct(file) => work(file.as_fd(), buffer),
+            Descriptor::Kept(keeper) => keeper.lend(buffer, work),
+        }
+    }
+
+    pub fn create_context(
+        self: &Arc<Self>,
+        tiles: u32,
+        operations_per_cycle: u32,
+        qos: &uapi::Qos,
+    ) -> nix::Result<ContextHandle> {
+        let request = uapi::CreateContext {
+            qos_p: address(qos),
+            max_opc: operations_per_cycle,
+            num_tiles: tiles,
+            ..Default::default()
+        };
+        // SAFETY: `qos` outlives the call.
+        let reply = unsafe { self.call(request) }?;
+        Ok(ContextHandle {
+            node: Arc::clone(self),
+            id: reply.handle,
+            syncobj: reply.syncobj_handle,
+        })
+    }
+
+    /// A reply of a fixed size.
+    pub fn query<T: Pod>(&self, what: u32) -> nix::Result<T> {
+        let mut reply = T::zeroed();
+        self.query_into(what, std::slice::from_mut(&mut reply))?;
+        Ok(reply)
+    }
+
+    pub fn query_into<T: Pod>(&self, what: u32, reply: &mut [T]) -> nix::Result<()> {
+        let (buffer_size, buffer) = (size_of_val(reply) as u32, address_mut(reply));
+        // SAFETY: the buffer has that size, which for an old driver's sake is that of its reply.
+        unsafe {
+            self.call(uapi::GetInfo {
+                param: what,
+                buffer_size,
+                buffer,
+            })
+        }
+        .map(drop)
+    }
+
+    pub fn last_fault(&self) -> nix::Result<uapi::Fault> {
+        let mut reply = uapi::Fault::default();
+        let request = uapi::GetArray {
+            param: uapi::ARRAY_LAST_FAULT,
+            element_size: size_of_val(&reply) as u32,
+            num_element: 1,
+            pad: 0,
+            buffer: address_mut(&mut reply),
+        };
+        // SAFETY: the buffer holds one element of that size.
+        unsafe { self.call(request) }?;
+        Ok(reply)
+    }
+
+    pub fn set<T: Pod>(&self, what: u32, value: &T) -> nix::Result<()> {
+        let (buffer_size, buffer) = (size_of::<T>() as u32, address(value));
+        // SAFETY: the buffer has that size.
+        unsafe {
+            self.call(uapi::SetState {
+                param: what,
+                buffer_size,
+                buffer,
+            })
+        }
+        .map(drop)
+    }
+}
+
+/// A buffer object, closed on drop.
+#[derive(Debug)]
+pub(super) struct Handle {
+    node: Arc<Node>,
+    /// 0 once closed.
+    pub id: u32,
+}
+
+impl Handle {
+    pub fn new(node: &Arc<Node>, id: u32) -> Self {
+        Self {
+            node: Arc::clone(node),
+            id,
+        }
+    }
+
+    pub fn close(&mut self) {
+        if let handle @ 1.. = std::mem::take(&mut self.id) {
+            // SAFETY: the request holds no address.
+            let _ = unsafe { self.node.call(uapi::GemClose { handle, pad: 0 }) };
+        }
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// A hardware context and the timeline of its commands, destroyed on drop.
+#[derive(Debug)]
+pub(super) struct ContextHandle {
+    node: Arc<Node>,
+    id: u32,
+    syncobj: u32,
+}
+
+impl ContextHandle {
+    pub fn configure(&self, units: &[uapi::Unit]) -> nix::Result<()> {
+        let count = uapi::UnitCount {
+            num_cus: units.len() as u16,
+            pad: [0; 3],
+        };
+        let table = [bytemuck::bytes_of(&count), bytemuck::cast_slice(units)].concat();
+        let request = uapi::ConfigureContext {
+            handle: self.id,
+            param_type: uapi::CONFIGURE_UNITS,
+            param_val: address(&table[..]),
+            param_val_size: table.len() as u32,
+            pad: 0,
+        };
+        // SAFETY: the table has that size.
+        unsafe { self.node.call(request) }.map(drop)
+    }
+
+    /// Returns the command's point on the timeline.
+    ///
+    /// # Safety
+    /// Until that point, the host must keep off all memory that the command makes the NPU use.
+    pub unsafe fn execute(&self, command: &Handle, buffers: &[u32]) -> nix::Result<u64> {
+        let request = uapi::Execute {
+            hwctx: self.id,
+            cmd_handles: command.id.into(),
+            args: address(buffers),
+            cmd_count: 1,
+            arg_count: buffers.len() as u32,
+            ..Default::default()
+        };
+        // SAFETY: the list has that length, and the caller answers for the command.
+        unsafe { self.node.call(request) }.map(|reply| reply.seq)
+    }
+
+    /// Whether the timeline reached `point` by the deadline.
+    pub fn wait(&self, point: u64, deadline: Option<Instant>) -> nix::Result<bool> {
+        let request = uapi::TimelineWait {
+            handles: address(&self.syncobj),
+            points: address(&point),
+            timeout_nsec: deadline.map_or(Ok(i64::MAX), monotonic_nanoseconds)?,
+            count_handles: 1,
+            flags: uapi::WAIT_FOR_SUBMIT,
+            ..Default::default()
+        };
+        // SAFETY: both lists have one element.
+        match unsafe { self.node.call(request) } {
+            Err(Errno::ETIME) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+}
+
+impl Drop for ContextHandle {
+    fn drop(&mut self) {
+        // SAFETY: the requests hold no address.
+        unsafe {
+            let _ = self.node.call(uapi::DestroySyncobj {
+                handle: self.syncobj,
+                pad: 0,
+            });
+            let _ = self.node.call(uapi::DestroyContext {
+                handle: self.id,
+                pad: 0,
+            });
+        }
+    }
+}
+
+fn open_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).open(path)
+}
+
+/// Retries when interrupted, but not on `EAGAIN`, by which the driver asks for more heap.
+///
+/// # Safety
+/// Each address in `request` must be valid for what the driver does with it.
+unsafe fn ioctl<R: Request>(file: BorrowedFd<'_>, request: R) -> nix::Result<R> {
+    loop {
+        let mut reply = request;
+        // SAFETY: the number states the size of `R`, and the caller answers for its contents.
+        match Errno::result(unsafe {
+            libc::ioctl(file.as_raw_fd(), R::NUMBER as _, &raw mut reply)
+        }) {
+            Err(Errno::EINTR) => {}
+            outcome => return outcome.map(|_| reply),
+        }
+    }
+}
+
+fn address<T: ?Sized>(value: &T) -> u64 {
+    std::ptr::from_ref(value).expose_provenance() as u64
+}
+
+fn address_mut<T: ?Sized>(value: &mut T) -> u64 {
+    std::ptr::from_mut(value).expose_provenance() as u64
+}
+
+/// The kernel takes a deadline as an absolute time.
+fn monotonic_nanoseconds(deadline: Instant) -> nix::Result<i64> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    if left.is_zero() {
+        return Ok(0);
+    }
+    let now = std::time::Duration::from(ClockId::CLOCK_MONOTONIC.now()?);
+    Ok(now
+        .saturating_add(left)
+        .as_nanos()
+        .try_into()
+        .unwrap_or(i64::MAX))
+}
