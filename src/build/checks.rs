@@ -5,7 +5,7 @@ use std::thread;
 
 use super::job::Job;
 use super::plan::{Plan, Planner};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 
 /// Runs `compile` while the design is checked. A fault in the design outranks a tool's failure,
 /// which it has most likely caused.
@@ -40,6 +40,8 @@ pub(super) fn kernels(job: &Job<'_>, planner: Planner<'_>, plan: &Plan) -> Resul
 }
 
 /// All that can be found without a compiled kernel.
-fn design_findings(_job: &Job<'_>) -> Vec<Diagnostic> {
-    Vec::new()
+fn design_findings(job: &Job<'_>) -> Vec<Diagnostic> {
+    let unread = job.reading.model.as_ref().err().into_iter();
+    let findings = unread.flat_map(Error::diagnostics);
+    findings.filter(|it| it.code().is_some()).cloned().collect()
 }

@@ -148,7 +148,7 @@ impl<'a> Log<'a> {
 /// Adds all that makes a tool the one that it is.
 pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
     for (label, path) in &identity.files {
-        key.file(&format!("the tool `{label}`"), path);
+        key.tool(&format!("the tool `{label}`"), path);
     }
     add_values(key, "the tools'", &identity.facts);
 }
@@ -157,7 +157,7 @@ pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
 pub(super) fn add_peano(key: &mut Key, peano: Peano<'_>) {
     add_tool(key, &peano.identity());
     for (name, folder) in peano.folders() {
-        key.folder(name, folder);
+        key.installation(name, folder);
     }
 }
 

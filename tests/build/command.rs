@@ -47,7 +47,7 @@ fn wrong_usage_exits_with_2() {
         ("design.mlir scale.cc -D 1X", "does not define a macro"),
         ("design.mlir scale.cc -- 4", "is not a script"),
         (
-            "design.mlir --kernel '-DX scale.cc'",
+            "design.mlir --kernel='-DX scale.cc'",
             "the file must come first",
         ),
     ] {

@@ -61,7 +61,9 @@ pub(super) fn add_tools(
 /// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
 pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     let generation = generation(job)?;
-    if let (Err(cause), Some(_)) = (&job.reading.model, generation) {
+    if let (Err(cause), Some(_)) = (&job.reading.model, generation)
+        && cause.diagnostics()[0].code().is_none()
+    {
         job.log.warn([not_understood(cause)]);
     }
     refuse_odd_symbols(job)?;
@@ -109,7 +111,8 @@ fn generation(job: &Job<'_>) -> Result<Option<Generation>> {
         .kernels
         .iter()
         .any(|it| Language::of(&it.path).is_some());
-    if is_placeholder || needs_architecture {
+    let has_device = job.reading.source.text().contains("aie.device");
+    if is_placeholder || needs_architecture || !has_device {
         return Err(error);
     }
     job.log.warn([not_understood(&error)]);
