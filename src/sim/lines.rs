@@ -1,13 +1,12 @@
 //! From addresses in a kernel library to lines of the user's source.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::shared::{anonymous_file, public_path};
 use crate::diagnostic::Place;
+use crate::toolchain::Invocation;
+use crate::toolchain::host::is_foreign;
 
-/// Debug information names the simulator's own headers as if they were in this folder.
-pub(crate) const HEADERS_ALIAS: &str = "/npu-build-headers";
 /// The first comes with binutils, which the host compiler needs anyway.
 const TOOLS: [&str; 2] = ["addr2line", "llvm-addr2line"];
 
@@ -28,15 +27,10 @@ fn listing(library: &[u8], frames: &[usize]) -> Option<String> {
     let file = anonymous_file("npu-kernels", library).ok()?;
     let path = public_path(&file).ok()?;
     TOOLS.iter().find_map(|tool| {
-        let output = Command::new(tool)
-            .args(["-i", "-e"])
-            .arg(&path)
-            .args(frames.iter().map(|offset| format!("{offset:#x}")))
-            .stdin(Stdio::null())
-            .output()
-            .ok()?;
-        let text = String::from_utf8_lossy(&output.stdout).into_owned();
-        output.status.success().then_some(text)
+        let offsets = frames.iter().map(|offset| format!("{offset:#x}"));
+        let question = Invocation::new(tool).args(["-i", "-e"]).arg(&path);
+        let answer = question.args(offsets).ask().ok()?;
+        answer.succeeded().then_some(answer.stdout)
     })
 }
 
@@ -45,10 +39,7 @@ fn user_line(entry: &str) -> Option<(PathBuf, usize)> {
     let (file, rest) = entry.rsplit_once(':')?;
     let line = rest.split(' ').next()?.parse().ok().filter(|&it| it > 0)?;
     let file = Path::new(file);
-    let is_foreign = [HEADERS_ALIAS, "/usr/include", "/usr/lib"]
-        .iter()
-        .any(|folder| file.starts_with(folder));
-    (!is_foreign).then(|| (file.components().collect(), line))
+    (!is_foreign(file)).then(|| (file.components().collect(), line))
 }
 
 #[cfg(test)]
@@ -57,8 +48,8 @@ mod tests {
 
     #[test]
     fn only_the_users_lines_count() {
-        let ours = format!("{HEADERS_ALIAS}/include/aie_api/memory.hpp:12");
-        for entry in ["??:0", "k.cc:?", "/usr/include/c++/12/array:7", &ours] {
+        let ours = "/npu-build/include/aie_api/memory.hpp:12";
+        for entry in ["??:0", "k.cc:?", "/usr/include/c++/12/array:7", ours] {
             assert_eq!(user_line(entry), None, "{entry}");
         }
         let found = user_line("/my work/./a:b.cc:5 (discriminator 3)");

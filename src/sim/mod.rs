@@ -19,16 +19,10 @@ mod shared;
 mod simulation;
 mod worker;
 
-pub(crate) use lines::HEADERS_ALIAS;
 pub(crate) use shared::SharedMemory;
 pub(crate) use simulation::{Invocation, Region, Settings, Simulation};
 
 use crate::diagnostic::{Error, ErrorKind};
-
-/// The run-time half of `--sanitize`, which is compiled into each library.
-pub(crate) const SANITIZER_SOURCE: &str = include_str!("sanitizer.c");
-/// Where that half keeps its shadow memory, which the compiler must be told too.
-pub(crate) const SANITIZER_SHADOW: u64 = 0x3000_0000_0000;
 
 /// The operating system refused something that the simulator needs.
 fn refused(what: &str, cause: impl Into<std::io::Error>) -> Error {

@@ -131,11 +131,11 @@ impl Worker {
             .collect::<io::Result<_>>()
             .map_err(|cause| refused("hold the kernels", cause))?;
         let progress = SharedMemory::new(size_of::<Progress>())?;
-        let started = process::start(&settings.debugger)
+        let (child, socket) = process::start(&settings.debugger)
             .map_err(|cause| cannot_start(&settings.debugger, cause))?;
         let mut worker = Self {
-            child: started.child,
-            channel: Channel::new(started.socket),
+            child,
+            channel: Channel::new(socket),
             progress,
             debugged: !settings.debugger.is_empty(),
             spent: false,
@@ -158,7 +158,6 @@ impl Worker {
         files.extend(images.iter().map(AsFd::as_fd));
         worker.tell(&setup, &files)?;
         worker.listen(loaded, LOAD_LIMIT, None)?;
-        drop(started.preloaded);
         Ok(worker)
     }
 
@@ -287,7 +286,7 @@ fn cannot_start(debugger: &[OsString], cause: io::Error) -> Error {
     match debugger.first() {
         Some(program) => {
             let message = format!("cannot start the debugger `{}`: {cause}", program.display());
-            Error::new(ErrorKind::Unavailable, message).help("install it, or put it on PATH")
+            Error::new(ErrorKind::Unavailable, message).help("check that it is on PATH")
         }
         None => refused("start its worker", cause)
             .note("the worker is this program, started again through /proc/self/exe"),

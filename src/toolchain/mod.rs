@@ -3,6 +3,7 @@
 mod aiecc;
 pub(crate) mod env;
 mod find;
+pub(crate) mod host;
 mod launcher;
 mod memo;
 pub(crate) mod messages;
