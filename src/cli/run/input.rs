@@ -162,7 +162,13 @@ fn choose(
 
 /// As declared, or just as much as the transfers touch.
 fn fits(bytes: u64, parameter: &Parameter) -> bool {
-    bytes == parameter.bytes || Some(bytes) == parameter.extent
+    let is_enough = is_undeclared(parameter) && bytes >= parameter.bytes;
+    is_enough || bytes == parameter.bytes || Some(bytes) == parameter.extent
+}
+
+/// Whether it is known from control code alone, and so has neither a type nor a size.
+fn is_undeclared(parameter: &Parameter) -> bool {
+    parameter.declared_type.is_empty()
 }
 
 /// The type to read a tensor as, and the type to give it.
@@ -174,6 +180,7 @@ fn fit(tensor: &Tensor, parameter: &Parameter) -> Option<(ElementType, ElementTy
     let converted_bytes = (bytes / stored.size() as u64).saturating_mul(wanted.size() as u64);
     let same_count = fits(converted_bytes, parameter);
     match (stored.is_float(), wanted.is_float()) {
+        _ if is_undeclared(parameter) => fits(bytes, parameter).then_some((stored, stored)),
         // NumPy has no bf16, so people keep its bits in integers.
         (false, true) if same_count && stored.size() == 2 && wanted == ElementType::Bf16 => {
             Some((wanted, wanted))
@@ -198,7 +205,7 @@ fn remark(
     let (path, name, declared) = (path.display(), &parameter.name, &parameter.declared_type);
     let [given, wanted] = [&tensor.shape, &parameter.shape]
         .map(|shape| shape.iter().filter(|&&it| it != 1).collect::<Vec<_>>());
-    if element.size() != parameter.element.size() {
+    if element.size() != parameter.element.size() && !is_undeclared(parameter) {
         let message = format!("`{path}` holds {element}, whose bytes are taken for `{name}`");
         Some(Diagnostic::remark(message).note(format!("`{name}` is declared as {declared}")))
     } else if given.len() > 1 && given != wanted && given.iter().rev().eq(&wanted) {
@@ -222,7 +229,9 @@ fn misfit(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
         amount(parameter.bytes, Some(parameter.element)),
     );
     let mut error = Error::new(ErrorKind::Argument, message);
-    error = error.note(format!("it is declared as {}", parameter.declared_type));
+    if !is_undeclared(parameter) {
+        error = error.note(format!("it is declared as {}", parameter.declared_type));
+    }
     if let Some(extent) = parameter.extent {
         error = error.note(format!("the design's transfers reach {}", counted(extent, "byte")));
     }

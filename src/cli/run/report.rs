@@ -1,0 +1,170 @@
+//! What a run prints.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::compare::Comparison;
+use super::contents::Glance;
+use crate::cli::options::DesignOptions;
+use crate::cli::output::Output;
+use crate::format::tensor::Number;
+use crate::{Device, Diagnostic, Direction, ElementType};
+
+#[derive(Debug, Serialize)]
+pub(super) struct Report {
+    pub backend: &'static str,
+    pub device: Option<Device>,
+    /// Why `auto` chose the simulator.
+    pub reason: Option<String>,
+    pub args: Vec<ArgumentReport>,
+    pub time: Times,
+    pub passed: bool,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct ArgumentReport {
+    pub name: String,
+    pub direction: Direction,
+    pub element: ElementType,
+    /// Of a buffer.
+    pub elements: Option<usize>,
+    /// Of a scalar.
+    pub value: Option<Number>,
+    /// What `--in` named.
+    pub file: Option<String>,
+    pub glance: Option<Glance>,
+    pub unwritten_bytes: usize,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// The first launch wakes the device, so the median and p99 are of the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(super) struct Times {
+    launches: usize,
+    first_seconds: f64,
+    median_seconds: Option<f64>,
+    p99_seconds: Option<f64>,
+}
+
+impl Times {
+    pub fn of(mut times: Vec<Duration>) -> Self {
+        let launches = times.len();
+        let (first, rest) = times.split_first_mut().expect("there is always one launch");
+        rest.sort_unstable();
+        let percentile = |percent: usize| {
+            let rank = (rest.len() * percent).div_ceil(100);
+            Some(rest[rank.checked_sub(1)?].as_secs_f64())
+        };
+        Self {
+            launches,
+            first_seconds: first.as_secs_f64(),
+            median_seconds: percentile(50),
+            p99_seconds: percentile(99),
+        }
+    }
+}
+
+impl fmt::Display for Times {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first = Duration::from_secs_f64(self.first_seconds);
+        let Some(times) = self.median_seconds.zip(self.p99_seconds) else {
+            return write!(f, "{first:.2?}");
+        };
+        let [median, p99] = <[f64; 2]>::from(times).map(Duration::from_secs_f64);
+        let rest = self.launches - 1;
+        write!(f, "first launch {first:.2?}; median {median:.2?} and p99 {p99:.2?} of {rest} more")
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_simulated = self.backend == "sim";
+        let backend = if is_simulated { "simulator" } else { "NPU" };
+        match self.device {
+            Some(device) => writeln!(f, "device  {backend} ({device})")?,
+            None => writeln!(f, "device  {backend}")?,
+        }
+        let names = self.args.iter().map(|it| it.name.chars().count()).max();
+        let types = self.args.iter().map(|it| it.type_name().len()).max();
+        let (names, types) = (names.unwrap_or(0), types.unwrap_or(0));
+        for argument in &self.args {
+            let ArgumentReport { name, direction, .. } = argument;
+            let contents = (argument.glance.as_ref().map(Glance::to_string))
+                .or_else(|| argument.value.as_ref().map(Number::to_string))
+                .unwrap_or_default();
+            let of = argument.type_name();
+            let line = format!("{direction:7} {name:names$}  {of:types$}  {contents}");
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        for argument in &self.args {
+            for comparison in &argument.comparisons {
+                writeln!(f, "check   {} {comparison}", argument.name)?;
+            }
+        }
+        let caveat = if is_simulated { " (on the CPU; this says nothing of an NPU)" } else { "" };
+        writeln!(f, "time    {}{caveat}", self.time)
+    }
+}
+
+impl ArgumentReport {
+    fn type_name(&self) -> String {
+        match self.elements {
+            Some(elements) => format!("{}[{elements}]", self.element),
+            None => self.element.to_string(),
+        }
+    }
+}
+
+/// Prints each finding once, however many launches give it, and keeps it for the JSON.
+#[derive(Debug)]
+pub(super) struct Findings {
+    output: Output,
+    allowed: Vec<String>,
+    all: Vec<Diagnostic>,
+}
+
+impl Findings {
+    /// The build has printed its own.
+    pub fn new(output: Output, options: &DesignOptions, of_build: &[Diagnostic]) -> Self {
+        Self {
+            output,
+            allowed: options.allow.clone(),
+            all: of_build.to_vec(),
+        }
+    }
+
+    pub fn extend(&mut self, findings: impl IntoIterator<Item = Diagnostic>) {
+        for finding in findings {
+            let is_allowed = finding.code.as_ref().is_some_and(|it| self.allowed.contains(it));
+            let is_known = self.all.iter().any(|it| it.message == finding.message);
+            if finding.is_error() || !(is_allowed || is_known) {
+                self.output.diagnostic(&finding);
+                self.all.push(finding);
+            }
+        }
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.all.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn into_all(self) -> Vec<Diagnostic> {
+        self.all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_launch_stays_out_of_the_percentiles() {
+        let seconds = [1000].into_iter().chain((1..=200).rev());
+        let times = Times::of(seconds.map(Duration::from_secs).collect());
+        assert_eq!((times.launches, times.first_seconds), (201, 1000.0));
+        assert_eq!((times.median_seconds, times.p99_seconds), (Some(100.0), Some(198.0)));
+    }
+}

@@ -1,0 +1,81 @@
+//! What is to be run: a design, or what a build has left of one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::build::Language;
+use crate::cli::options::DesignOptions;
+use crate::{Artifact, Design, Error, ErrorKind, Result, Target, Toolchain};
+
+#[derive(Debug)]
+pub(super) enum Subject<'a> {
+    /// One design, once for each of its devices.
+    Designs(Vec<Design>),
+    /// The options still give the kernels, for the simulator.
+    Built(Box<Artifact>, &'a DesignOptions),
+}
+
+impl<'a> Subject<'a> {
+    pub fn find(options: &'a DesignOptions) -> Result<Self> {
+        let artifact = match (&options.design, instructions(options)) {
+            (Some(xclbin), Some(insts)) if is_built(xclbin) => Artifact::from_files(xclbin, insts)?,
+            (Some(path), _) if is_built(path) => Artifact::open(path).map_err(|error| {
+                error.help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
+            })?,
+            (path, _) => match options.design_for_each_device() {
+                Ok(designs) => return Ok(Self::Designs(designs)),
+                Err(error) => (path.iter().filter(|path| path.is_dir()))
+                    .find_map(|folder| Artifact::open(folder).ok())
+                    .ok_or(error)?,
+            },
+        };
+        match (options.device, artifact.device()) {
+            (Some(asked), Some(built)) if asked != built => {
+                let message = format!("`{}` is already built, for {built}", artifact.name());
+                Err(Error::new(ErrorKind::Usage, message).help("give --device with its design"))
+            }
+            _ => Ok(Self::Built(Box::new(artifact), options)),
+        }
+    }
+
+    /// An artifact for the simulator, and the control code to execute in place of its sequence.
+    pub fn for_simulator(
+        &self,
+        toolchain: &Toolchain,
+        adjust: impl Fn(Design) -> Design,
+    ) -> Result<(Artifact, Option<&[u8]>)> {
+        let build = |design| toolchain.build(&adjust(design), Target::Simulator);
+        let (artifact, options) = match self {
+            Self::Designs(designs) => return Ok((build(designs[0].clone())?, None)),
+            Self::Built(artifact, options) => (artifact, options),
+        };
+        if artifact.runs_on(Target::Simulator) && options.kernels.is_empty() {
+            return Ok((Artifact::clone(artifact), None));
+        }
+        let mut design = Design::placed(artifact)?;
+        options.apply(&mut design)?;
+        let insts = instructions(options);
+        design.kernels.retain(|kernel| Some(&*kernel.path) != insts);
+        Ok((build(design)?, artifact.instructions()))
+    }
+}
+
+/// The file after an xclbin, unless that is a kernel.
+fn instructions(options: &DesignOptions) -> Option<&Path> {
+    let next = options.kernels.first()?;
+    Language::of(next).is_none().then_some(next)
+}
+
+/// Whether a file is an xclbin or a build record. MLIR and Python begin like neither.
+fn is_built(path: &Path) -> bool {
+    let mut start = Vec::new();
+    // Reading a pipe would use it up.
+    path.is_file()
+        && (File::open(path).and_then(|file| file.take(64).read_to_end(&mut start))).is_ok()
+        && (start.starts_with(b"xclbin2") || {
+            let text = String::from_utf8_lossy(&start);
+            let inside = text.trim_start_matches('\u{feff}').strip_prefix('{');
+            inside.is_some_and(|inside| inside.trim_start().starts_with('"'))
+        })
+}
