@@ -2,6 +2,8 @@
 
 mod control;
 mod identify;
+#[cfg(feature = "cli")]
+pub(crate) mod tensor;
 mod xclbin;
 
 pub use control::{ControlCode, Instruction};

@@ -1,7 +1,6 @@
 //! What a worker and its parent tell each other. Both are the same build, so nothing has a version.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -21,16 +20,11 @@ pub(super) struct Setup<'a> {
     pub file: Cow<'a, str>,
     pub text: Cow<'a, str>,
     pub selection: Selection,
-    pub libraries: Vec<Library>,
+    /// Those that use each library.
+    pub cores: Vec<Vec<usize>>,
     pub schedule_seed: Option<u64>,
     pub record: bool,
     pub debugged: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Library {
-    pub symbols: BTreeMap<String, String>,
-    pub cores: Vec<usize>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -83,6 +83,9 @@ struct Scene<'a> {
 
 impl Death<'_> {
     pub fn explain(&self, loaded: &Loaded) -> Error {
+        if self.status.and_then(|it| it.signal()) == Some(Signal::SIGINT as i32) {
+            return Error::new(ErrorKind::Interrupted, "interrupted");
+        }
         self.blame_kernel(loaded)
             .unwrap_or_else(|| self.blame_worker())
     }
@@ -162,7 +165,6 @@ impl Death<'_> {
             _ => self.status.and_then(|status| status.signal()),
         };
         let how = match signal.and_then(|signal| Signal::try_from(signal).ok()) {
-            Some(Signal::SIGINT) => return Error::new(ErrorKind::Interrupted, "interrupted"),
             Some(signal) => format!("was ended by {signal}"),
             None => "ended unexpectedly".into(),
         };

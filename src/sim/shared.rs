@@ -3,49 +3,42 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::sysinfo::sysinfo;
 
 use super::refused;
 use crate::diagnostic::Result;
 
-/// A mapped file with no name. It starts zeroed, on a page boundary.
+/// A file with no name, for both to map. It starts zeroed.
 #[derive(Debug)]
 pub(crate) struct SharedMemory {
-    id: u64,
+    /// Never given to another memory of this process.
+    pub(super) id: u64,
+    pub(super) bytes: usize,
     file: File,
-    mapping: Mapping,
 }
 
 impl SharedMemory {
     pub fn new(bytes: usize) -> Result<Self> {
-        let file = anonymous_file("npu-buffer", &[])
-            .and_then(|file| file.set_len(bytes.max(1) as u64).map(|()| file))
-            .map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?;
-        Self::map(file.into(), bytes)
-    }
-
-    /// Maps the start of a file that has at least `bytes`.
-    pub fn map(file: OwnedFd, bytes: usize) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let create = || {
+            // Pages come only when touched, and it would be too late for an error then.
+            if sysinfo().is_ok_and(|it| bytes as u64 > it.ram_total() + it.swap_total()) {
+                return Err(io::Error::other("this machine has less memory than that"));
+            }
+            let file = anonymous_file("npu-buffer", &[])?;
+            file.set_len(bytes as u64).map(|()| file)
+        };
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            mapping: Mapping::new(file.as_fd(), bytes, MapFlags::empty())?,
-            file: file.into(),
+            bytes,
+            file: create().map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?,
         })
-    }
-
-    /// Never given to another memory of this process.
-    pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    pub fn bytes(&self) -> NonNull<[u8]> {
-        self.mapping.0
     }
 }
 
@@ -90,7 +83,6 @@ pub(super) fn anonymous_file(name: &str, contents: &[u8]) -> io::Result<File> {
 
 /// A path by which other processes, such as a debugger, can open a file of this one.
 pub(super) fn public_path(file: &File) -> io::Result<std::path::PathBuf> {
-    use std::os::fd::AsRawFd;
     // The number that /proc knows us by, which in a container may not be `getpid`'s.
     let process = std::fs::canonicalize("/proc/self")?;
     Ok(process.join("fd").join(file.as_raw_fd().to_string()))

@@ -8,16 +8,18 @@ use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use nix::sys::mman::MapFlags;
 use nix::unistd::Pid;
 
 use super::channel::Channel;
-use super::protocol::{HostBuffer, Library, Order, Progress, Reply, Run, STOP, Setup};
+use super::protocol::{HostBuffer, Order, Progress, Reply, Run, STOP, Setup};
 use super::report::{Death, Limit};
-use super::shared::{SharedMemory, anonymous_file};
+use super::shared::{Mapping, SharedMemory, anonymous_file};
 use super::{process, refused};
-use crate::artifact::SimulatorImage;
+use crate::artifact::{Artifact, SimulatorImage};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::toolchain::host::cpu_features;
 
 /// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
 const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(300);
@@ -71,16 +73,23 @@ pub(super) struct Loaded {
 }
 
 impl Simulation {
-    pub fn load(
-        design: Arc<Source>,
-        selection: Selection,
-        image: SimulatorImage,
-        settings: Settings,
-    ) -> Result<Self> {
+    pub fn load(artifact: &Artifact, settings: Settings) -> Result<Self> {
+        let refuse = |why: String| {
+            let message = format!("the simulator cannot load `{}`: {why}", artifact.name);
+            Error::new(ErrorKind::Invalid, message).help("build it again, on this machine")
+        };
+        let (Some(design), Some(image)) = (&artifact.design, &artifact.simulator) else {
+            return Err(refuse("its design is missing".into()));
+        };
+        let present = cpu_features();
+        let mut needed = image.libraries.iter().flat_map(|it| &it.cpu_features);
+        if let Some(feature) = needed.find(|it| !present.contains(&it.as_str())) {
+            return Err(refuse(format!("its kernels need a CPU with {feature}")));
+        }
         let loaded = Loaded {
-            design,
-            selection,
-            image,
+            design: Arc::clone(design),
+            selection: artifact.selection.clone(),
+            image: image.clone(),
             settings,
         };
         let worker = Some(Worker::start(&loaded)?);
@@ -116,7 +125,7 @@ impl Simulation {
 struct Worker {
     child: Child,
     channel: Channel,
-    progress: SharedMemory,
+    progress: Mapping,
     debugged: bool,
     /// Its machine has failed, and is kept only for its timeline.
     spent: bool,
@@ -130,7 +139,8 @@ impl Worker {
             .map(|library| anonymous_file("npu-kernels", &library.image))
             .collect::<io::Result<_>>()
             .map_err(|cause| refused("hold the kernels", cause))?;
-        let progress = SharedMemory::new(size_of::<Progress>())?;
+        let board = SharedMemory::new(size_of::<Progress>())?;
+        let progress = Mapping::new(board.as_fd(), board.bytes, MapFlags::empty())?;
         let (child, socket) = process::start(&settings.debugger)
             .map_err(|cause| cannot_start(&settings.debugger, cause))?;
         let mut worker = Self {
@@ -141,20 +151,16 @@ impl Worker {
             spent: false,
         };
 
-        let describe = |library: &crate::artifact::KernelLibrary| Library {
-            symbols: library.symbols.clone(),
-            cores: library.cores.clone(),
-        };
         let setup = Setup {
             file: loaded.design.name().into(),
             text: loaded.design.text().into(),
             selection: loaded.selection.clone(),
-            libraries: libraries.map(describe).collect(),
+            cores: libraries.map(|it| it.cores.clone()).collect(),
             schedule_seed: settings.schedule_seed,
             record: settings.record,
             debugged: worker.debugged,
         };
-        let mut files = vec![worker.progress.as_fd()];
+        let mut files = vec![board.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
         worker.tell(&setup, &files)?;
         worker.listen(loaded, LOAD_LIMIT, None)?;
@@ -167,8 +173,8 @@ impl Worker {
             None => (DEFAULT_RUN_LIMIT, Some(DEFAULT_KERNEL_LIMIT)),
         };
         let describe = |region: &Region<'_>| HostBuffer {
-            memory: region.memory.id(),
-            memory_bytes: region.memory.bytes().len(),
+            memory: region.memory.id,
+            memory_bytes: region.memory.bytes,
             range: region.range.clone(),
         };
         let buffers = invocation.buffers.iter();
@@ -272,7 +278,7 @@ impl Worker {
 
     fn progress(&self) -> &Progress {
         // SAFETY: the memory was made for this, and lives as long as `self`.
-        unsafe { Progress::at(self.progress.bytes()) }
+        unsafe { Progress::at(self.progress.0) }
     }
 }
 

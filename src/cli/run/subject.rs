@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::build::Language;
 use crate::cli::options::DesignOptions;
+use crate::format::Kind;
 use crate::{Artifact, Design, Error, ErrorKind, Result, Target, Toolchain};
 
 #[derive(Debug)]
@@ -73,7 +74,7 @@ fn is_built(path: &Path) -> bool {
     // Reading a pipe would use it up.
     path.is_file()
         && (File::open(path).and_then(|file| file.take(64).read_to_end(&mut start))).is_ok()
-        && (start.starts_with(b"xclbin2") || {
+        && (Kind::of(&start) == Kind::Xclbin || {
             let text = String::from_utf8_lossy(&start);
             let inside = text.trim_start_matches('\u{feff}').strip_prefix('{');
             inside.is_some_and(|inside| inside.trim_start().starts_with('"'))

@@ -62,8 +62,8 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let model = reading.model?;
     let layout = Layout::lower(&model)?;
     let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress)?;
-    for (library, image) in setup.libraries.iter().zip(images.map_err(lost)?) {
-        silicon.load(library, &image)?;
+    for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
+        silicon.load(cores, &image)?;
     }
     let options = Options {
         schedule_seed: setup.schedule_seed,

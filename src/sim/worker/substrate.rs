@@ -8,7 +8,7 @@ use crate::design::{Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::machine::{Call, KernelStep, Layout, Memory, Substrate, Value};
 use crate::sim::arena::Arena;
-use crate::sim::protocol::{CallSite, Fault, Library, Progress};
+use crate::sim::protocol::{CallSite, Fault, Progress};
 
 pub(super) struct Silicon<'a> {
     model: &'a Model,
@@ -53,13 +53,13 @@ impl<'a> Silicon<'a> {
         })
     }
 
-    /// Gives each of the library's cores a copy of it.
-    pub fn load(&mut self, library: &Library, image: &[u8]) -> Result<()> {
-        for &index in &library.cores {
+    /// Gives each of `cores` a copy of a library.
+    pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
+        for &index in cores {
             let core = Core::load(image)?;
             let mut kernels: Vec<_> = self.outline.functions.iter().map(|_| None).collect();
             for &function in &self.outline.cores[index].calls {
-                kernels[function] = Some(self.find(function, &core, library)?);
+                kernels[function] = Some(self.find(function, &core)?);
             }
             self.cores[index] = Some(LoadedCore {
                 core,
@@ -73,14 +73,14 @@ impl<'a> Silicon<'a> {
         Ok(())
     }
 
-    fn find(&self, function: usize, core: &Core, library: &Library) -> Result<Kernel> {
+    fn find(&self, function: usize, core: &Core) -> Result<Kernel> {
         let function = &self.outline.functions[function];
         let symbol = &function.symbol;
         let refuse = |kind, why: &str| {
             let message = format!("the simulator cannot call `{symbol}`, which {why}");
             Error::new(kind, message).label(self.model.source.place(function.span), "")
         };
-        let entry = core.entry(library.symbols.get(symbol).unwrap_or(symbol));
+        let entry = core.entry(symbol);
         Ok(Kernel {
             entry: entry.ok_or_else(|| refuse(ErrorKind::Build, "no kernel defines"))?,
             convention: Convention::of(function)

@@ -105,6 +105,7 @@ impl HostCompiler {
             .args((extra == Instrumentation::default()).then_some("-DNDEBUG"))
             .joined("-I", headers.searched_first())
             .joined("-isystem", headers.searched_last())
+            .joined("-idirafter", headers.searched_last().join("aie_kernels"))
             .joined("-include", headers.prelude())
             .args(preprocessor_flags(compile.flags))
             .args(compile.defines.iter().map(|define| format!("-D{define}")));
