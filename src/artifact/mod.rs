@@ -154,8 +154,8 @@ pub(crate) struct SimulatorImage {
 pub(crate) struct KernelLibrary {
     /// A shared object.
     pub image: Arc<[u8]>,
-    /// The library's name for each function, by the design's name for it.
-    pub symbols: BTreeMap<String, String>,
+    /// The extensions of the instruction set that it may use.
+    pub cpu_features: Vec<String>,
     /// Indices into the outline's cores. Each loads a copy of its own.
     pub cores: Vec<usize>,
 }

@@ -54,7 +54,7 @@ pub(super) struct Part {
 struct Library {
     #[serde(flatten)]
     part: Part,
-    symbols: BTreeMap<String, String>,
+    cpu_features: Vec<String>,
     cores: Vec<usize>,
 }
 
@@ -95,7 +95,7 @@ impl Artifact {
             simulator: self.simulator.as_ref().map(|image| {
                 let library = |(index, library): (usize, &KernelLibrary)| Library {
                     part: part(&format!("sim{index}.so"), &library.image),
-                    symbols: library.symbols.clone(),
+                    cpu_features: library.cpu_features.clone(),
                     cores: library.cores.clone(),
                 };
                 image.libraries.iter().enumerate().map(library).collect()
@@ -173,7 +173,7 @@ impl Record {
         let library = |library: Library| {
             Ok(KernelLibrary {
                 image: load(&library.part)?,
-                symbols: library.symbols,
+                cpu_features: library.cpu_features,
                 cores: library.cores,
             })
         };

@@ -13,6 +13,7 @@ use crate::artifact::Extra;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::target::Device;
+use crate::toolchain::host::Instrumentation;
 
 /// An IRON design and its kernels. [`Toolchain::build`](crate::Toolchain::build) builds it.
 ///
@@ -40,6 +41,8 @@ pub struct Design {
     pub(crate) check: bool,
     /// The codes of findings that are not to be reported.
     pub(crate) allowed: BTreeSet<String>,
+    /// For the simulator.
+    pub(crate) instrumentation: Instrumentation,
 }
 
 /// Where a design's text comes from.
@@ -76,7 +79,7 @@ impl Design {
         Self::new(name.into_owned(), Origin::File(path))
     }
 
-    fn new(name: String, origin: Origin) -> Self {
+    pub(super) fn new(name: String, origin: Origin) -> Self {
         Self {
             name,
             origin,
@@ -89,6 +92,7 @@ impl Design {
             extras: BTreeSet::new(),
             check: true,
             allowed: BTreeSet::new(),
+            instrumentation: Instrumentation::default(),
         }
     }
 

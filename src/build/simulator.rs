@@ -1,18 +1,210 @@
-//! Builds a design's kernels for the simulator.
+//! Builds a design's kernels for the simulator: an object for each source, and a library for each
+//! set of files that a core links.
 
-use super::job::Job;
-use super::{Design, Inputs};
-use crate::artifact::Artifact;
-use crate::cache::Key;
-use crate::diagnostic::Result;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use super::design::Origin;
+use super::job::{Job, add_values};
+use super::npu::compile_of;
+use super::plan::{Member, Plan, Symbols};
+use super::{Design, Inputs, Kernel, Step, checks};
+use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
+use crate::cache::{Compilation, Digest, Key, Product};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::toolchain::host::{HostCompiler, Link, cpu_features, embedded_files};
+use crate::toolchain::{Runner, depfile};
+
+const OUTPUT: &str = "output";
+
+static HEADERS: LazyLock<Digest> =
+    LazyLock::new(|| Digest::of_parts(embedded_files().flat_map(<[&str; 2]>::from)));
+
+impl Design {
+    /// With `true`, a build for the simulator checks every access that a kernel makes to memory.
+    /// That makes kernels some ten times slower.
+    pub fn sanitize(mut self, sanitize: bool) -> Self {
+        self.instrumentation.sanitize = sanitize;
+        self
+    }
+
+    /// The design of an artifact, as aiecc placed it, and without its kernels.
+    ///
+    /// Control code names physical channels and addresses. To simulate the artifact's, add the
+    /// kernels, build this for the simulator, and run a [variant](crate::Program::variant).
+    pub fn placed(artifact: &Artifact) -> Result<Self> {
+        let placed = artifact.npu.as_ref().and_then(|it| it.placed_design.as_ref());
+        let source = placed.or(artifact.design.as_ref()).ok_or_else(|| {
+            let message = format!("the simulator cannot run `{}` without its design", artifact.name);
+            Error::new(ErrorKind::Unavailable, message)
+                .note("an xclbin holds machine code for the NPU, and has no build record beside it")
+                .help("name the design instead: `npu-build run DESIGN KERNEL... --insts FILE`")
+        })?;
+        let mut design = Self::new(artifact.name.clone(), Origin::Text(Arc::clone(source)));
+        design.selection = artifact.selection.clone();
+        let names = artifact.parameters.iter().flatten().map(|it| &it.name);
+        // The design was checked when it was built.
+        Ok(design.parameter_names(names).check(false))
+    }
+}
 
 /// Adds to the key of the whole build all that the libraries depend on beyond the design and the
-/// kernels: the compiler, the CPU, the built-in headers.
+/// kernels.
 pub(super) fn add_tools(key: &mut Key, design: &Design, inputs: &Inputs) -> Result<()> {
-    todo!("{key:?} {design:?} {inputs:?}")
+    key.local();
+    if !inputs.kernels.is_empty() {
+        add_compiler(key, &HostCompiler::find(Runner::default())?, design);
+    }
+    Ok(())
+}
+
+fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
+    for program in compiler.programs() {
+        key.file("the host's compiler", &program);
+    }
+    key.list("the compiler's own flags", &compiler.command().arguments)
+        .list("the CPU's features", cpu_features())
+        .value("the simulator's headers", *HEADERS)
+        .value("the instrumentation", format!("{:?}", design.instrumentation))
+        .local();
 }
 
 /// An artifact with only `simulator` and `provenance.tools` filled in.
 pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
-    todo!("{:?}", job.design)
+    job.reading.device()?;
+    job.reading.model.as_ref().map_err(Error::duplicate)?;
+    let mut artifact = Artifact {
+        simulator: Some(SimulatorImage::default()),
+        ..Artifact::default()
+    };
+    if job.kernels.is_empty() {
+        // This fails if any core wants a kernel.
+        return plan(job, &[]).map(|_| artifact);
+    }
+
+    let compiler = &HostCompiler::find(job.tools.runner().clone())?;
+    let objects = job.jobs().map(job.kernels, |it| compile(job, compiler, it))?;
+    let bundles = bundles(job, &plan(job, &objects)?);
+    let libraries = job.jobs().map(&bundles, |it| link(job, compiler, it, &objects))?;
+    artifact.simulator = Some(SimulatorImage { libraries });
+
+    let digests = compiler.programs().map(|it| job.cache().digest(&it));
+    let record = ToolRecord {
+        version: Some(compiler.version().to_owned()),
+        identity: Digest::of_parts(digests.collect::<Result<Vec<_>>>()?).to_string(),
+    };
+    artifact.provenance.tools.insert("c++".into(), record);
+    Ok(artifact)
+}
+
+fn compile(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Arc<[u8]>> {
+    require_source(&kernel.path)?;
+    let generation = job.reading.device()?.generation();
+    let title = kernel.title();
+    let mut key = job.cache().key("host kernel", &title);
+    kernel.add_to(&mut key);
+    key.value("the architecture", generation.facts().architecture);
+    add_compiler(&mut key, compiler, job.design);
+
+    let step = Step::new("Compiling", format!("{title} for the simulator"));
+    let product = job.run(&step, &key, |work| {
+        work.ignore(compiler.headers_folder()?);
+        let (object, list) = (work.scratch()?.join("kernel.o"), work.scratch()?.join("kernel.d"));
+        let compile = compile_of(kernel, generation, false);
+        let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
+        let warnings = {
+            let _slot = job.jobs().take(1);
+            compiler.compile(&command, &kernel.path)?
+        };
+        work.compiled(&Compilation {
+            files_read: &depfile::prerequisites(&read(&list)?),
+            directory: Path::new("."),
+            arguments: &command.arguments,
+            launched: false,
+        });
+        Ok(Product::new(()).file(OUTPUT, read(&object)?).warnings(warnings))
+    })?;
+    Ok(product.files.get(OUTPUT).cloned().unwrap_or_default())
+}
+
+fn require_source(path: &Path) -> Result<()> {
+    let bytes = read(path)?;
+    let compiled: [&[u8]; 4] = [b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde", b"; ModuleID"];
+    if !compiled.iter().any(|magic| bytes.starts_with(magic)) {
+        return Ok(());
+    }
+    let message = format!("the simulator cannot run `{}`, which is already compiled", path.display());
+    Err(Error::new(ErrorKind::Unsupported, message).help("give its C++ or C source"))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| Error::io("read", path, cause))
+}
+
+fn plan(job: &Job<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
+    let symbols: Vec<_> = objects.iter().map(|it| Symbols::of(it)).collect();
+    let planner = job.planner(job.kernels, &symbols);
+    let plan = planner.plan()?;
+    checks::kernels(job, planner, &plan)?;
+    Ok(plan)
+}
+
+/// The kernels that some cores link.
+#[derive(Debug, Default)]
+struct Bundle<'a> {
+    members: BTreeSet<Member>,
+    cores: Vec<usize>,
+    called: BTreeSet<&'a str>,
+}
+
+fn bundles<'a>(job: &Job<'a>, plan: &Plan) -> Vec<Bundle<'a>> {
+    let outline = &job.reading.outline;
+    let mut bundles = BTreeMap::<_, Bundle<'_>>::new();
+    for (index, core) in outline.cores.iter().enumerate() {
+        let members = core.links.iter().flat_map(|&link| &plan.links[link]);
+        let members: BTreeSet<_> = members.cloned().collect();
+        if !members.is_empty() && !core.calls.is_empty() {
+            let bundle = bundles.entry(members.clone()).or_default();
+            let called = core.calls.iter().map(|&it| &*outline.functions[it].symbol);
+            bundle.members = members;
+            bundle.cores.push(index);
+            bundle.called.extend(called);
+        }
+    }
+    bundles.into_values().collect()
+}
+
+fn link(
+    job: &Job<'_>,
+    compiler: &HostCompiler,
+    bundle: &Bundle<'_>,
+    objects: &[Arc<[u8]>],
+) -> Result<KernelLibrary> {
+    let members = || bundle.members.iter();
+    let names: Vec<_> = members().map(|it| job.kernels[it.kernel].title()).collect();
+    let names = names.join(", ");
+    let mut key = job.cache().key("host library", &names);
+    for member in members() {
+        key.value("a kernel's object", &objects[member.kernel]);
+        add_values(&mut key, "the new name of", &member.renames);
+    }
+    key.list("the functions that are called", &bundle.called);
+    add_compiler(&mut key, compiler, job.design);
+
+    let product = job.run(&Step::new("Linking", names), &key, |_| {
+        let _slot = job.jobs().take(1);
+        let library = compiler.link(&Link {
+            objects: members().map(|it| (&*objects[it.kernel], &it.renames)).collect(),
+            exports: &bundle.called,
+            instrumentation: job.design.instrumentation,
+        })?;
+        Ok(Product::new(()).file(OUTPUT, library))
+    })?;
+    Ok(KernelLibrary {
+        image: product.files.get(OUTPUT).cloned().unwrap_or_default(),
+        cpu_features: cpu_features().into_iter().map(String::from).collect(),
+        cores: bundle.cores.clone(),
+    })
 }

@@ -6,6 +6,7 @@ mod compile_commands;
 mod options;
 mod output;
 mod progress;
+mod run;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     /// Look after the cache
     #[command(subcommand)]
     Cache(cache::Upkeep),
+    /// Build a design and run it, on an NPU or on the simulator
+    Run(run::Run),
 }
 
 impl Command {
@@ -51,6 +54,7 @@ impl Command {
         match self {
             Self::Build(command) => command.run(output),
             Self::Cache(command) => command.run(output),
+            Self::Run(command) => command.run(output),
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::target::Generation;
 use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
 
 pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};
+pub(super) use objects::compile_of;
 
 /// How one source is compiled.
 #[derive(Debug)]

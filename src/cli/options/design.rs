@@ -78,7 +78,7 @@ pub(in crate::cli) struct DesignOptions {
         value_delimiter = ',',
         help_heading = "Design"
     )]
-    allow: Vec<String>,
+    pub allow: Vec<String>,
 }
 
 impl DesignOptions {
@@ -119,7 +119,7 @@ impl DesignOptions {
         Ok(self.design_for_each_device()?.swap_remove(0))
     }
 
-    fn apply(&self, design: &mut Design) -> Result<()> {
+    pub fn apply(&self, design: &mut Design) -> Result<()> {
         let mut options = CompileOptions {
             defines: self.defines.clone(),
             includes: self.includes.clone(),
