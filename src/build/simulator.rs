@@ -14,8 +14,8 @@ use super::{Design, Inputs, Kernel, Step, checks};
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
 use crate::cache::{Compilation, Digest, Key, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::toolchain::Runner;
 use crate::toolchain::host::{HostCompiler, Link, cpu_features, embedded_files};
-use crate::toolchain::{Runner, depfile};
 
 const OUTPUT: &str = "output";
 
@@ -35,9 +35,15 @@ impl Design {
     /// Control code names physical channels and addresses. To simulate the artifact's, add the
     /// kernels, build this for the simulator, and run a [variant](crate::Program::variant).
     pub fn placed(artifact: &Artifact) -> Result<Self> {
-        let placed = artifact.npu.as_ref().and_then(|it| it.placed_design.as_ref());
+        let placed = artifact
+            .npu
+            .as_ref()
+            .and_then(|it| it.placed_design.as_ref());
         let source = placed.or(artifact.design.as_ref()).ok_or_else(|| {
-            let message = format!("the simulator cannot run `{}` without its design", artifact.name);
+            let message = format!(
+                "the simulator cannot run `{}` without its design",
+                artifact.name
+            );
             Error::new(ErrorKind::Unavailable, message)
                 .note("an xclbin holds machine code for the NPU, and has no build record beside it")
                 .help("name the design instead: `npu-build run DESIGN KERNEL... --insts FILE`")
@@ -67,7 +73,10 @@ fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
     key.list("the compiler's own flags", &compiler.command().arguments)
         .list("the CPU's features", cpu_features())
         .value("the simulator's headers", *HEADERS)
-        .value("the instrumentation", format!("{:?}", design.instrumentation))
+        .value(
+            "the instrumentation",
+            format!("{:?}", design.instrumentation),
+        )
         .local();
 }
 
@@ -85,9 +94,13 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     }
 
     let compiler = &HostCompiler::find(job.tools.runner().clone())?;
-    let objects = job.jobs().map(job.kernels, |it| compile(job, compiler, it))?;
+    let objects = job
+        .jobs()
+        .map(job.kernels, |it| compile(job, compiler, it))?;
     let bundles = bundles(job, &plan(job, &objects)?);
-    let libraries = job.jobs().map(&bundles, |it| link(job, compiler, it, &objects))?;
+    let libraries = job
+        .jobs()
+        .map(&bundles, |it| link(job, compiler, it, &objects))?;
     artifact.simulator = Some(SimulatorImage { libraries });
 
     let digests = compiler.programs().map(|it| job.cache().digest(&it));
@@ -111,7 +124,10 @@ fn compile(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Ar
     let step = Step::new("Compiling", format!("{title} for the simulator"));
     let product = job.run(&step, &key, |work| {
         work.ignore(compiler.headers_folder()?);
-        let (object, list) = (work.scratch()?.join("kernel.o"), work.scratch()?.join("kernel.d"));
+        let (object, list) = (
+            work.scratch()?.join("kernel.o"),
+            work.scratch()?.join("kernel.d"),
+        );
         let compile = compile_of(kernel, generation, false);
         let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
         let warnings = {
@@ -119,12 +135,14 @@ fn compile(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Ar
             compiler.compile(&command, &kernel.path)?
         };
         work.compiled(&Compilation {
-            files_read: &depfile::prerequisites(&read(&list)?),
+            depfile: &list,
             directory: Path::new("."),
             arguments: &command.arguments,
             launched: false,
         });
-        Ok(Product::new(()).file(OUTPUT, read(&object)?).warnings(warnings))
+        Ok(Product::new(())
+            .file(OUTPUT, read(&object)?)
+            .warnings(warnings))
     })?;
     Ok(product.files.get(OUTPUT).cloned().unwrap_or_default())
 }
@@ -135,7 +153,10 @@ fn require_source(path: &Path) -> Result<()> {
     if !compiled.iter().any(|magic| bytes.starts_with(magic)) {
         return Ok(());
     }
-    let message = format!("the simulator cannot run `{}`, which is already compiled", path.display());
+    let message = format!(
+        "the simulator cannot run `{}`, which is already compiled",
+        path.display()
+    );
     Err(Error::new(ErrorKind::Unsupported, message).help("give its C++ or C source"))
 }
 
@@ -196,7 +217,9 @@ fn link(
     let product = job.run(&Step::new("Linking", names), &key, |_| {
         let _slot = job.jobs().take(1);
         let library = compiler.link(&Link {
-            objects: members().map(|it| (&*objects[it.kernel], &it.renames)).collect(),
+            objects: members()
+                .map(|it| (&*objects[it.kernel], &it.renames))
+                .collect(),
             exports: &bundle.called,
             instrumentation: job.design.instrumentation,
         })?;

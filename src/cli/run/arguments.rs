@@ -92,7 +92,12 @@ impl Arguments {
                 findings.extend(file.remark.clone());
                 parameter.bytes = parameter.bytes.max(file.bytes as u64);
             }
-            slots.push(Slot { parameter, scalar, input, expected });
+            slots.push(Slot {
+                parameter,
+                scalar,
+                input,
+                expected,
+            });
         }
         Ok(Self {
             slots,
@@ -145,10 +150,12 @@ impl Arguments {
     }
 
     pub fn save(&self, buffers: &Buffers) -> Result<()> {
-        self.destinations.iter().try_for_each(|(destination, indices)| {
-            let tensor = |&it: &usize| Ok((&self.slots[it].parameter, buffers[it].read()?));
-            destination.write_tensors(&indices.iter().map(tensor).collect::<Result<Vec<_>>>()?)
-        })
+        self.destinations
+            .iter()
+            .try_for_each(|(destination, indices)| {
+                let tensor = |&it: &usize| Ok((&self.slots[it].parameter, buffers[it].read()?));
+                destination.write_tensors(&indices.iter().map(tensor).collect::<Result<Vec<_>>>()?)
+            })
     }
 
     /// Sums up each argument, and compares the outputs with files and with the simulator's.
@@ -185,7 +192,10 @@ impl Slot {
         findings: &mut Findings,
     ) -> Result<ArgumentReport> {
         let parameter = &self.parameter;
-        let unwritten = self.starts_as_sentinel().then(|| Unwritten::find(bytes)).flatten();
+        let unwritten = self
+            .starts_as_sentinel()
+            .then(|| Unwritten::find(bytes))
+            .flatten();
         findings.extend(unwritten.map(|it| it.warning(parameter)));
         let file = self.expected.as_ref().or(self.input.as_ref());
         let element = file.map_or(parameter.element, |file| file.element);
@@ -227,7 +237,12 @@ fn assign<'a>(
 ) -> Result<BTreeMap<usize, &'a OsStr>> {
     let mut values = BTreeMap::new();
     for assignment in assignments {
-        let refuse = |why: &str| usage(format!("{flag} {}: {why}", assignment.display()), parameters);
+        let refuse = |why: &str| {
+            usage(
+                format!("{flag} {}: {why}", assignment.display()),
+                parameters,
+            )
+        };
         let mut parts = assignment.as_bytes().splitn(2, |&byte| byte == b'=');
         let (Some(key), Some(value @ [_, ..])) = (parts.next(), parts.next()) else {
             return Err(refuse("write a position or a name, `=`, and a value"));
@@ -235,7 +250,8 @@ fn assign<'a>(
         let key = String::from_utf8_lossy(key);
         let key = key.trim_start_matches('%');
         let by_position = key.parse().ok().filter(|&index| index < parameters.len());
-        let Some(index) = by_position.or_else(|| parameters.iter().position(|it| it.name == key)) else {
+        let Some(index) = by_position.or_else(|| parameters.iter().position(|it| it.name == key))
+        else {
             let near = nearest(key, parameters.iter().map(Parameter::name));
             let error = refuse("there is no such argument");
             return Err(match near.filter(|_| key.parse::<usize>().is_err()) {
@@ -257,7 +273,10 @@ fn assign<'a>(
 
 fn usage(message: String, parameters: &[Parameter]) -> Error {
     let describe = |(index, it): (usize, &Parameter)| {
-        format!("\n{index}  {} ({}) {}", it.name, it.direction, it.declared_type)
+        format!(
+            "\n{index}  {} ({}) {}",
+            it.name, it.direction, it.declared_type
+        )
     };
     let all: String = parameters.iter().enumerate().map(describe).collect();
     Error::new(ErrorKind::Usage, message).note(format!("the design's arguments are:{all}"))
@@ -286,7 +305,10 @@ fn measure(
     launcher: &Launcher,
 ) -> Result<()> {
     let is_open = |it: &Parameter| !it.is_scalar() && it.extent.is_none();
-    let reading = parameters.iter().any(is_open).then(|| launch::read(&launcher.artifact));
+    let reading = parameters
+        .iter()
+        .any(is_open)
+        .then(|| launch::read(&launcher.artifact));
     let Some(Ok(model)) = reading.flatten().map(|reading| reading.model) else {
         return Ok(());
     };

@@ -35,7 +35,10 @@ pub(super) struct Tolerance {
 }
 
 fn margin(text: &str) -> Result<f64, &'static str> {
-    let number = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+    let number = text
+        .parse()
+        .ok()
+        .filter(|it: &f64| it.is_finite() && *it >= 0.0);
     number.ok_or("it must be a number, and not negative")
 }
 
@@ -128,7 +131,11 @@ impl Comparison {
     fn add_difference(&mut self, index: u64, actual: Number, expected: Number) {
         let (is_float, wanted) = (self.element.is_float(), expected.value());
         let steps = actual.rank() - expected.rank();
-        let error = if is_float { actual.value() - wanted } else { steps as f64 };
+        let error = if is_float {
+            actual.value() - wanted
+        } else {
+            steps as f64
+        };
         let ulps = error.is_finite().then_some(steps.unsigned_abs() as u64);
         self.different += 1;
         if let Some(ulps) = ulps {
@@ -143,7 +150,13 @@ impl Comparison {
         let distance = ulps.map_or(f64::INFINITY, |_| error.abs());
         let place = self.worst.partition_point(|it| it.distance >= distance);
         if place < WORST_PLACES {
-            let mismatch = Mismatch { index, actual, expected, distance, ulps };
+            let mismatch = Mismatch {
+                index,
+                actual,
+                expected,
+                distance,
+                ulps,
+            };
             self.worst.insert(place, mismatch);
             self.worst.truncate(WORST_PLACES);
         }
@@ -160,7 +173,11 @@ impl Comparison {
     }
 
     fn failure(&self, parameter: &Parameter) -> Diagnostic {
-        let Self { mismatches, against, .. } = self;
+        let Self {
+            mismatches,
+            against,
+            ..
+        } = self;
         let (name, all) = (&parameter.name, counted(self.compared, "element"));
         let message = format!("`{name}` differs from {against} in {mismatches} of {all}");
         let shape = match self.element.size() == parameter.element.size() {
@@ -171,7 +188,10 @@ impl Comparison {
             let ulps = it.ulps.filter(|_| self.element.is_float());
             let ulps = ulps.map_or(String::new(), |ulps| format!(" ({})", counted(ulps, "ULP")));
             let at = coordinates(it.index, &shape);
-            format!("{name}{at:?} is {}, expected {}{ulps}", it.actual, it.expected)
+            format!(
+                "{name}{at:?} is {}, expected {}{ulps}",
+                it.actual, it.expected
+            )
         };
         let places: Vec<_> = self.worst.iter().map(place).collect();
         let report = Diagnostic::error(message).coded("mismatch");
@@ -183,12 +203,18 @@ impl Comparison {
     }
 
     fn bias(&self, name: &str) -> Option<Diagnostic> {
-        let Errors { count, low, nearer_zero, .. } = self.errors;
+        let Errors {
+            count,
+            low,
+            nearer_zero,
+            ..
+        } = self.errors;
         let share = self.errors.sum_of_magnitudes / self.errors.sum_of_expected_magnitudes;
         if !self.element.is_float() || count < LEAST_TO_LEAN || share > MOST_FROM_ROUNDING {
             return None;
         }
-        let floor = "a core's rounding mode is floor, towards minus infinity, until a kernel sets it";
+        let floor =
+            "a core's rounding mode is floor, towards minus infinity, until a kernel sets it";
         let other = "the kernel and the reference seem to use different rounding modes";
         let leans = [
             (low, "too low", floor),
@@ -219,11 +245,23 @@ impl Errors {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { against, different, mismatches, compared, .. } = self;
+        let Self {
+            against,
+            different,
+            mismatches,
+            compared,
+            ..
+        } = self;
         match (different, mismatches) {
             (0, _) => return write!(f, "matches {against} exactly"),
-            (_, 0) => write!(f, "matches {against} within tolerance: {different} of {compared} inexact")?,
-            _ => write!(f, "differs from {against}: {mismatches} of {compared} wrong")?,
+            (_, 0) => write!(
+                f,
+                "matches {against} within tolerance: {different} of {compared} inexact"
+            )?,
+            _ => write!(
+                f,
+                "differs from {against}: {mismatches} of {compared} wrong"
+            )?,
         }
         write!(f, ", largest error {}", briefly(self.max_error))?;
         if self.element.is_float() {
@@ -254,7 +292,10 @@ mod tests {
 
     #[test]
     fn nans_match_each_other_and_nothing_else() {
-        let loose = Tolerance { ulps: Some(u64::MAX), ..Tolerance::default() };
+        let loose = Tolerance {
+            ulps: Some(u64::MAX),
+            ..Tolerance::default()
+        };
         assert!(compared(&[f32::NAN, -0.0], &[-f32::NAN, 0.0], loose).passed());
         assert!(!compared(&[f32::NAN], &[1.0], loose).passed());
         assert!(!compared(&[f32::INFINITY], &[f32::MAX], loose).passed());
@@ -263,7 +304,10 @@ mod tests {
     #[test]
     fn a_margin_replaces_the_default_step() {
         let (one, next) = ([1.0], [1_f32.next_up()]);
-        let within = |rtol| Tolerance { rtol, ..Tolerance::default() };
+        let within = |rtol| Tolerance {
+            rtol,
+            ..Tolerance::default()
+        };
         assert!(compared(&next, &one, within(None)).passed());
         assert!(!compared(&next, &one, within(Some(0.0))).passed());
         assert!(compared(&[1.25], &one, within(Some(0.25))).passed());
@@ -277,7 +321,11 @@ mod tests {
             let found = compared(&actual, &expected, Tolerance::default()).bias("c");
             found.map(|it| it.message)
         };
-        assert!(bias(f32::next_down).unwrap().ends_with("64 of 64 are too low"));
+        assert!(
+            bias(f32::next_down)
+                .unwrap()
+                .ends_with("64 of 64 are too low")
+        );
         assert!(bias(|it| it * 0.999).unwrap().ends_with("too near zero"));
         assert_eq!(bias(|_| 0.0), None);
         assert_eq!(bias(|it| it + (it.abs() % 4.0 - 1.5) / 100.0), None);

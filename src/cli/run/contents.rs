@@ -68,11 +68,17 @@ impl Unwritten {
         };
         let cause = match parameter.extent {
             Some(extent) if extent <= self.first as u64 => {
-                format!("the design's transfers reach only {}", counted(extent, "byte"))
+                format!(
+                    "the design's transfers reach only {}",
+                    counted(extent, "byte")
+                )
             }
             _ => "the transfers skip them, or the sequence ends without waiting for them".into(),
         };
-        let message = format!("{} of the {bytes} bytes of `{name}` were never written", self.bytes);
+        let message = format!(
+            "{} of the {bytes} bytes of `{name}` were never written",
+            self.bytes
+        );
         (Diagnostic::warning(message).coded("unwritten-output"))
             .note(place)
             .note(cause)
@@ -165,6 +171,13 @@ mod tests {
         fill_with_sentinel(&mut bytes);
         (bytes[0], bytes[11]) = (0, 0);
         let (found, (first, end)) = (Unwritten::find(&bytes), (4, 16));
-        assert_eq!(found, Some(Unwritten { bytes: 8, first, end }));
+        assert_eq!(
+            found,
+            Some(Unwritten {
+                bytes: 8,
+                first,
+                end
+            })
+        );
     }
 }

@@ -41,7 +41,8 @@ impl Input {
         let mut stream = seekable(path, parameter).map_err(unreadable)?;
         let tensors = tensors(&mut *stream, path, parameter)?;
         let tensor = choose(tensors, path, name, parameter)?;
-        let (stored, element) = fit(&tensor, parameter).ok_or_else(|| misfit(&tensor, path, parameter))?;
+        let (stored, element) =
+            fit(&tensor, parameter).ok_or_else(|| misfit(&tensor, path, parameter))?;
 
         let mut input = Self {
             path: path.to_owned(),
@@ -79,7 +80,8 @@ impl Input {
             for (index, (number, place)) in (first..).zip(Number::all(from, &piece).zip(places)) {
                 let refuse = || {
                     let file = self.path.display();
-                    let message = format!("element {index} of `{file}`, {number}, does not fit {to}");
+                    let message =
+                        format!("element {index} of `{file}`, {number}, does not fit {to}");
                     Error::new(ErrorKind::Argument, message)
                 };
                 number.to(to).ok_or_else(refuse)?.store(place);
@@ -90,9 +92,11 @@ impl Input {
     }
 
     fn read_at(&mut self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        (self.stream.seek(SeekFrom::Start(self.start + offset as u64)))
-            .and_then(|_| self.stream.read_exact(bytes))
-            .map_err(|cause| Error::io("read", &self.path, cause))
+        (self
+            .stream
+            .seek(SeekFrom::Start(self.start + offset as u64)))
+        .and_then(|_| self.stream.read_exact(bytes))
+        .map_err(|cause| Error::io("read", &self.path, cause))
     }
 }
 
@@ -105,7 +109,9 @@ fn seekable(path: &Path, parameter: &Parameter) -> io::Result<Box<dyn Stream>> {
     let limit = (parameter.bytes.saturating_mul(8)).saturating_add(MAX_HEADER_BYTES);
     let mut bytes = Vec::new();
     if file.take(limit).read_to_end(&mut bytes)? as u64 == limit {
-        return Err(io::Error::other("it holds far more than the argument takes"));
+        return Err(io::Error::other(
+            "it holds far more than the argument takes",
+        ));
     }
     Ok(Box::new(Cursor::new(bytes)))
 }
@@ -117,7 +123,10 @@ fn tensors(stream: &mut dyn Stream, path: &Path, parameter: &Parameter) -> Resul
     let mut start = |bytes: u64| {
         let mut start = Vec::new();
         stream.rewind()?;
-        (&mut *stream).take(bytes).read_to_end(&mut start).map(|_| start)
+        (&mut *stream)
+            .take(bytes)
+            .read_to_end(&mut start)
+            .map(|_| start)
     };
     let raw = vec![Tensor {
         data: 0..length,
@@ -150,8 +159,14 @@ fn choose(
         return Ok(tensors.swap_remove(index));
     }
     let path = path.display();
-    let error = Error::new(ErrorKind::Argument, format!("`{path}` has no tensor named `{wanted}`"));
-    let names = tensors.iter().map(|it| &*it.name).filter(|it| !it.is_empty());
+    let error = Error::new(
+        ErrorKind::Argument,
+        format!("`{path}` has no tensor named `{wanted}`"),
+    );
+    let names = tensors
+        .iter()
+        .map(|it| &*it.name)
+        .filter(|it| !it.is_empty());
     Err(match &names.take(8).collect::<Vec<_>>()[..] {
         [] => error,
         names => error
@@ -218,7 +233,11 @@ fn remark(
 
 fn misfit(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
     let amount = |bytes: u64, element: Option<ElementType>| match element {
-        Some(element) => format!("{} {element} ({})", bytes / element.size() as u64, counted(bytes, "byte")),
+        Some(element) => format!(
+            "{} {element} ({})",
+            bytes / element.size() as u64,
+            counted(bytes, "byte")
+        ),
         None => counted(bytes, "byte"),
     };
     let message = format!(
@@ -233,7 +252,10 @@ fn misfit(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
         error = error.note(format!("it is declared as {}", parameter.declared_type));
     }
     if let Some(extent) = parameter.extent {
-        error = error.note(format!("the design's transfers reach {}", counted(extent, "byte")));
+        error = error.note(format!(
+            "the design's transfers reach {}",
+            counted(extent, "byte")
+        ));
     }
     match tensor.element {
         None => error.note("the file is neither .npy nor safetensors, so it was read as raw bytes"),

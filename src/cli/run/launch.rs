@@ -49,7 +49,9 @@ impl SimulatorOptions {
             (self.trace.is_some(), "--trace"),
             (self.gdb, "--gdb"),
         ];
-        flags.into_iter().find_map(|(given, flag)| given.then_some(flag))
+        flags
+            .into_iter()
+            .find_map(|(given, flag)| given.then_some(flag))
     }
 
     fn instrument(&self, mut design: Design) -> Design {
@@ -71,10 +73,15 @@ fn gdb(artifact: &Artifact) -> Vec<OsString> {
     let functions = read(artifact).map_or(Vec::new(), |it| it.outline.functions);
     let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || c == '_');
     let symbols = functions.iter().map(|it| &it.symbol).filter(is_name);
-    let mut commands = vec!["set breakpoint pending on".into(), "set language c++".into()];
+    let mut commands = vec![
+        "set breakpoint pending on".into(),
+        "set language c++".into(),
+    ];
     commands.extend(symbols.map(|symbol| format!("break -qualified {symbol}")));
     commands.push("run".into());
-    let commands = commands.into_iter().flat_map(|command| ["-ex".into(), command.into()]);
+    let commands = commands
+        .into_iter()
+        .flat_map(|command| ["-ex".into(), command.into()]);
     let start = ["gdb", "-q"].map(OsString::from).into_iter();
     start.chain(commands).chain(["--args".into()]).collect()
 }
@@ -135,14 +142,29 @@ impl Launcher {
             }
         };
 
-        let options = run.xclbin_kernel.iter().fold(LoadOptions::new(), LoadOptions::kernel);
+        let options = run
+            .xclbin_kernel
+            .iter()
+            .fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = session.load_with(&artifact, &options)?;
         let read = |path: &PathBuf| fs::read(path).map_err(|cause| Error::io("read", path, cause));
-        if let Some(bytes) = run.insts.as_ref().map(read).transpose()?.as_deref().or(insts) {
+        if let Some(bytes) = run
+            .insts
+            .as_ref()
+            .map(read)
+            .transpose()?
+            .as_deref()
+            .or(insts)
+        {
             program = program.variant(ControlCode::parse(bytes)?)?;
         }
         program.set_timeout(run.timeout);
-        let launcher = Self { session, program, artifact, reason };
+        let launcher = Self {
+            session,
+            program,
+            artifact,
+            reason,
+        };
         if run.tools.verbosity() > Verbosity::Quiet {
             output.status("Running", launcher.description());
         }
@@ -218,7 +240,8 @@ fn for_npu(
     let session = Session::open(index)?;
     let admit = |device: Option<Device>| {
         let admitted = device.map_or(Ok(()), |device| session.admit(device));
-        let unavailable = |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
+        let unavailable =
+            |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
         admitted.map_err(|misfit| unavailable(&misfit.diagnostics()[0]))
     };
     let artifact = match subject {
@@ -242,6 +265,9 @@ fn for_npu(
 fn named_device(design: &Design) -> Option<Device> {
     design.selection.device.or_else(|| {
         let source = Source::read(design.path().filter(|path| path.is_file())?).ok()?;
-        design::read(source.into(), &design.selection).ok()?.device().ok()
+        design::read(source.into(), &design.selection)
+            .ok()?
+            .device()
+            .ok()
     })
 }

@@ -28,8 +28,10 @@ use subject::Subject;
 const MAX_LAUNCHES: i64 = 10_000_000;
 
 #[derive(Debug, Args)]
-#[command(after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
-ARG is a position from 0, or a name. FILE is .npy, .safetensors, or raw little-endian bytes.")]
+#[command(
+    after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
+ARG is a position from 0, or a name. FILE is .npy, .safetensors, or raw little-endian bytes."
+)]
 pub(super) struct Run {
     /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
     #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
@@ -90,11 +92,20 @@ impl Run {
         let backend = self.backend()?;
         let subject = Subject::find(&self.design)?;
         let toolchain = self.tools.toolchain(output)?;
-        let trace = self.simulator.trace.as_deref().map(Destination::new).transpose()?;
+        let trace = self
+            .simulator
+            .trace
+            .as_deref()
+            .map(Destination::new)
+            .transpose()?;
         let prepare = |backend| Launcher::prepare(&self, backend, &subject, &toolchain, output);
 
         let launcher = prepare(backend)?;
-        let model = self.compare.as_ref().map(|_| prepare(Backend::Sim)).transpose()?;
+        let model = self
+            .compare
+            .as_ref()
+            .map(|_| prepare(Backend::Sim))
+            .transpose()?;
         let mut findings = Findings::new(*output, &self.design, launcher.artifact.warnings());
         let mut arguments = Arguments::resolve(&self.arguments, &launcher, &mut findings)?;
         let mut launch = |launcher: &Launcher| {
@@ -135,5 +146,6 @@ impl Run {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let number = text.trim_end_matches('s').parse().ok();
     let time = number.and_then(|it| Duration::try_from_secs_f64(it).ok());
-    time.filter(|it| !it.is_zero()).ok_or("it must be a number above 0")
+    time.filter(|it| !it.is_zero())
+        .ok_or("it must be a number above 0")
 }

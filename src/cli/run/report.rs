@@ -75,7 +75,10 @@ impl fmt::Display for Times {
         };
         let [median, p99] = <[f64; 2]>::from(times).map(Duration::from_secs_f64);
         let rest = self.launches - 1;
-        write!(f, "first launch {first:.2?}; median {median:.2?} and p99 {p99:.2?} of {rest} more")
+        write!(
+            f,
+            "first launch {first:.2?}; median {median:.2?} and p99 {p99:.2?} of {rest} more"
+        )
     }
 }
 
@@ -91,7 +94,9 @@ impl fmt::Display for Report {
         let types = self.args.iter().map(|it| it.type_name().len()).max();
         let (names, types) = (names.unwrap_or(0), types.unwrap_or(0));
         for argument in &self.args {
-            let ArgumentReport { name, direction, .. } = argument;
+            let ArgumentReport {
+                name, direction, ..
+            } = argument;
             let contents = (argument.glance.as_ref().map(Glance::to_string))
                 .or_else(|| argument.value.as_ref().map(Number::to_string))
                 .unwrap_or_default();
@@ -104,7 +109,11 @@ impl fmt::Display for Report {
                 writeln!(f, "check   {} {comparison}", argument.name)?;
             }
         }
-        let caveat = if is_simulated { " (on the CPU; this says nothing of an NPU)" } else { "" };
+        let caveat = if is_simulated {
+            " (on the CPU; this says nothing of an NPU)"
+        } else {
+            ""
+        };
         writeln!(f, "time    {}{caveat}", self.time)
     }
 }
@@ -138,7 +147,10 @@ impl Findings {
 
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Diagnostic>) {
         for finding in findings {
-            let is_allowed = finding.code.as_ref().is_some_and(|it| self.allowed.contains(it));
+            let is_allowed = finding
+                .code
+                .as_ref()
+                .is_some_and(|it| self.allowed.contains(it));
             let is_known = self.all.iter().any(|it| it.message == finding.message);
             if finding.is_error() || !(is_allowed || is_known) {
                 self.output.diagnostic(&finding);
@@ -165,6 +177,9 @@ mod tests {
         let seconds = [1000].into_iter().chain((1..=200).rev());
         let times = Times::of(seconds.map(Duration::from_secs).collect());
         assert_eq!((times.launches, times.first_seconds), (201, 1000.0));
-        assert_eq!((times.median_seconds, times.p99_seconds), (Some(100.0), Some(198.0)));
+        assert_eq!(
+            (times.median_seconds, times.p99_seconds),
+            (Some(100.0), Some(198.0))
+        );
     }
 }

@@ -62,7 +62,8 @@ impl Destination {
                     file.write_all(bytes)?;
                     continue;
                 }
-                for number in Number::all(parameter.element, bytes).filter_map(|it| it.to(element)) {
+                for number in Number::all(parameter.element, bytes).filter_map(|it| it.to(element))
+                {
                     file.write_all(&number.bits().to_le_bytes()[..element.size()])?;
                 }
             }
@@ -82,9 +83,11 @@ impl Destination {
         let folder = target.parent().unwrap_or(&target);
         fs::create_dir_all(folder)?;
         let permissions = present.map_or(Permissions::from_mode(0o666), |it| it.permissions());
-        let staged = (tempfile::Builder::new().permissions(permissions).tempfile_in(folder))
-            // Its own message names the temporary file.
-            .map_err(|cause| io::Error::from(cause.kind()))?;
+        let staged = (tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(folder))
+        // Its own message names the temporary file.
+        .map_err(|cause| io::Error::from(cause.kind()))?;
         Ok(Some((staged, target)))
     }
 }

@@ -22,7 +22,8 @@ impl<'a> Subject<'a> {
         let artifact = match (&options.design, instructions(options)) {
             (Some(xclbin), Some(insts)) if is_built(xclbin) => Artifact::from_files(xclbin, insts)?,
             (Some(path), _) if is_built(path) => Artifact::open(path).map_err(|error| {
-                error.help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
+                error
+                    .help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
             })?,
             (path, _) => match options.design_for_each_device() {
                 Ok(designs) => return Ok(Self::Designs(designs)),

@@ -132,7 +132,11 @@ mod tests {
         for container in [Container::Npy, Container::Safetensors] {
             for shape in [&[6][..], &[2, 3], &[1, 3, 2]] {
                 let (name, element) = ("c", ElementType::I16);
-                let header = container.header(&[Described { name, element, shape }]);
+                let header = container.header(&[Described {
+                    name,
+                    element,
+                    shape,
+                }]);
                 let start = header.len() as u64;
                 assert_eq!(Container::sniff(&header), Some((container, start)));
                 let tensor = container.parse(&header).unwrap().remove(0);
@@ -147,7 +151,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (name, element, shape) = ("c", ElementType::F32, &[20, 30][..]);
         for container in [Container::Npy, Container::Safetensors] {
-            let intact = container.header(&[Described { name, element, shape }]);
+            let intact = container.header(&[Described {
+                name,
+                element,
+                shape,
+            }]);
             let refused = (0..2000).filter(|_| {
                 let mut header = intact.clone();
                 header[random.usize(..intact.len())] = random.u8(..);

@@ -72,7 +72,9 @@ fn shape(value: &str) -> Option<Vec<u64>> {
     let sizes = between(value, '(', ')')?.split(',').map(str::trim);
     let sizes = sizes.filter(|size| !size.is_empty());
     // Python 2 marked long integers.
-    sizes.map(|it| it.trim_end_matches('L').parse().ok()).collect()
+    sizes
+        .map(|it| it.trim_end_matches('L').parse().ok())
+        .collect()
 }
 
 fn between(text: &str, open: char, close: char) -> Option<&str> {
@@ -85,12 +87,19 @@ pub(super) fn header(tensor: Described<'_>) -> Vec<u8> {
     let order = if tensor.element.size() == 1 { '|' } else { '<' };
     let shape: String = tensor.shape.iter().map(|it| format!("{it}, ")).collect();
     let shape = shape.trim_end();
-    let text = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
+    let text =
+        format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
 
     let before = MAGIC.len() + 4;
     let length = (before + text.len() + 1).next_multiple_of(DATA_ALIGNMENT) - before;
     let padded = format!("{text:width$}\n", width = length - 1);
-    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), padded.as_bytes()].concat()
+    [
+        MAGIC,
+        &[1, 0],
+        &(length as u16).to_le_bytes(),
+        padded.as_bytes(),
+    ]
+    .concat()
 }
 
 #[cfg(test)]
@@ -105,7 +114,10 @@ mod tests {
     #[test]
     fn keys_may_come_in_any_order_and_spelling() {
         let tensor = parsed(r#"{"shape":(2L,3L),"fortran_order" : True,"descr":">f4"}"#).unwrap();
-        assert_eq!((tensor.element, tensor.bytes()), (Some(ElementType::F32), 24));
+        assert_eq!(
+            (tensor.element, tensor.bytes()),
+            (Some(ElementType::F32), 24)
+        );
         assert!(tensor.big_endian && tensor.column_major);
     }
 

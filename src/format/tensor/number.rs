@@ -38,7 +38,9 @@ impl Number {
         }
         let limit = 1 << (element.size() * 8);
         let bits = (value & (limit - 1)) as u64;
-        (-limit / 2..limit).contains(&value).then_some(Self { element, bits })
+        (-limit / 2..limit)
+            .contains(&value)
+            .then_some(Self { element, bits })
     }
 
     /// Rounds to nearest. `None` if `element` is an integer type.
@@ -151,7 +153,10 @@ mod tests {
     fn an_integer_may_be_given_with_either_sign() {
         assert_eq!(shown(I8, "255").unwrap(), "-1");
         assert_eq!(shown(U8, "-0x80").unwrap(), "128");
-        assert_eq!(shown(I64, "9_223_372_036_854_775_807").unwrap(), i64::MAX.to_string());
+        assert_eq!(
+            shown(I64, "9_223_372_036_854_775_807").unwrap(),
+            i64::MAX.to_string()
+        );
         for text in ["256", "-129", "1.0", ""] {
             assert_eq!(shown(I8, text), None, "{text}");
         }

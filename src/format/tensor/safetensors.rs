@@ -43,7 +43,11 @@ pub(super) fn parse(header: &[u8]) -> Result<Vec<Tensor>, String> {
             ..Tensor::default()
         })
     };
-    Ok(metadata.offset_keys().into_iter().filter_map(tensor).collect())
+    Ok(metadata
+        .offset_keys()
+        .into_iter()
+        .filter_map(tensor)
+        .collect())
 }
 
 pub(super) fn header(tensors: &[Described<'_>]) -> Vec<u8> {

@@ -45,11 +45,18 @@ impl HostCompiler {
                 .joined("-I", self.headers()?.searched_last())
                 .args(["-x", "c"])
                 .arg(self.headers()?.sanitizer())
-                .args(["-x", "none", "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset"]);
+                .args([
+                    "-x",
+                    "none",
+                    "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset",
+                ]);
         }
         let library = work.path().join("kernels.so");
         let command = command
-            .joined("-Wl,--version-script=", work.write("exports", script(link.exports))?)
+            .joined(
+                "-Wl,--version-script=",
+                work.write("exports", script(link.exports))?,
+            )
             .args(["-Wl,--gc-sections", "-Wl,--no-undefined"])
             .args(headers::flags("ldflags.txt"))
             .arg("-o")
@@ -63,7 +70,10 @@ impl HostCompiler {
 
     fn tool(&self, command: &Invocation) -> Result<()> {
         let outcome = self.runner.run(command)?;
-        outcome.succeeded().then_some(()).ok_or_else(|| failure(&outcome))
+        outcome
+            .succeeded()
+            .then_some(())
+            .ok_or_else(|| failure(&outcome))
     }
 }
 
@@ -82,7 +92,11 @@ fn objcopy() -> Result<Invocation> {
 /// A version script that exports these names alone. One that it cannot quote is no C function's.
 fn script(exports: &BTreeSet<&str>) -> String {
     let is_quotable = |name: &&str| !name.contains(|c: char| c == '"' || c.is_control());
-    let names = exports.iter().copied().filter(is_quotable).chain([SERVICES]);
+    let names = exports
+        .iter()
+        .copied()
+        .filter(is_quotable)
+        .chain([SERVICES]);
     let names: String = names.map(|name| format!("\"{name}\"; ")).collect();
     format!("{{ global: {names}local: *; }};\n")
 }

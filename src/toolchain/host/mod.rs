@@ -138,7 +138,11 @@ impl HostCompiler {
             .args(level)
             // Older binutils cannot read clang's version 5.
             .args(self.is_clang().then_some("-gdwarf-4"))
-            .args(if extra.sanitize { self.sanitizer_flags() } else { Vec::new() })
+            .args(if extra.sanitize {
+                self.sanitizer_flags()
+            } else {
+                Vec::new()
+            })
             .joined("-ffile-prefix-map=", alias)
             .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])
             .args(["-fstack-clash-protection", "-c", "-MD", "-MF"])
@@ -161,7 +165,9 @@ impl HostCompiler {
         let first = errors.next().expect("an error has a diagnostic");
         let version = self.version();
         Err(Error::from_diagnostic(ErrorKind::Build, first)
-            .note(format!("the simulator compiles with {version}, against its own aie_api"))
+            .note(format!(
+                "the simulator compiles with {version}, against its own aie_api"
+            ))
             .and(errors))
     }
 
@@ -176,7 +182,11 @@ impl HostCompiler {
 
     /// The variant for operating systems needs no run-time library, so sanitizer.c can be that.
     fn sanitizer_flags(&self) -> Vec<String> {
-        let settings = ["stack=1", "globals=1", "instrumentation-with-call-threshold=0"];
+        let settings = [
+            "stack=1",
+            "globals=1",
+            "instrumentation-with-call-threshold=0",
+        ];
         let mut flags = vec!["-fsanitize=kernel-address".to_owned()];
         if self.is_clang() {
             let shadow = format!("mapping-offset={SHADOW}");
@@ -247,6 +257,9 @@ mod tests {
     fn only_the_preprocessors_flags_are_kept() {
         let flags = "-O3 -include a.h -mllvm -x -UA -isystem/inc -iquote".split(' ');
         let flags: Vec<_> = flags.map(String::from).collect();
-        assert_eq!(preprocessor_flags(&flags), ["-include", "a.h", "-UA", "-isystem/inc"]);
+        assert_eq!(
+            preprocessor_flags(&flags),
+            ["-include", "a.h", "-UA", "-isystem/inc"]
+        );
     }
 }
