@@ -68,7 +68,7 @@ pub(super) fn add_tools(key: &mut Key, design: &Design, inputs: &Inputs) -> Resu
 
 fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
     for program in compiler.programs() {
-        key.file("the host's compiler", &program);
+        key.tool("the host's compiler", &program);
     }
     key.list("the compiler's own flags", &compiler.command().arguments)
         .list("the CPU's features", cpu_features())

@@ -5,27 +5,21 @@
 
 use std::ffi::{CStr, OsStr, OsString, c_void};
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::linux::net::SocketAddrExt;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
-use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use nix::unistd::geteuid;
 
 use super::shared::public_path;
 use super::worker;
-use crate::toolchain::process::apart;
 
-/// Holds the name of the parent's socket. The worker cannot simply inherit one: while an NPU is
-/// open, children are started with no descriptors.
+/// Holds the number of the worker's socket.
 const SOCKET_VARIABLE: &str = "NPU_BUILD_SIM_WORKER";
 /// Shows in `ps`, and makes a program that is somehow not taken over refuse to start.
 const ARGUMENT: &str = "--npu-build-simulator-worker";
@@ -36,30 +30,37 @@ const ARGUMENT: &str = "--npu-build-simulator-worker";
 static CONSTRUCTOR: extern "C" fn() = take_over;
 
 extern "C" fn take_over() {
-    let Some(name) = std::env::var_os(SOCKET_VARIABLE) else {
+    let Some(socket) = std::env::var_os(SOCKET_VARIABLE) else {
         return;
     };
-    // A set-user-id program must not run whatever code its invoker sends.
     // SAFETY: this only reads the process's start-up vector.
-    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
-        return;
-    }
-    let parent = SocketAddr::from_abstract_name(name.as_bytes());
-    match parent.and_then(|parent| UnixStream::connect_addr(&parent)) {
-        Ok(socket) if is_same_user(&socket) => worker::serve(socket),
-        _ => worker::quit(),
+    let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    // A set-user-id program must not run whatever code its invoker sends.
+    if !privileged
+        && let Some(socket) = socket.to_str().and_then(|it| it.parse::<RawFd>().ok())
+        && std::fs::read_link(format!("/proc/self/fd/{socket}"))
+            .is_ok_and(|file| file.as_os_str().as_bytes().starts_with(b"socket:"))
+    {
+        // SAFETY: the descriptor is open, and nothing has run that could own it.
+        worker::serve(unsafe { UnixStream::from_raw_fd(socket) })
     }
 }
 
-fn is_same_user(socket: &UnixStream) -> bool {
-    getsockopt(socket, PeerCredentials).is_ok_and(|peer| peer.uid() == geteuid().as_raw())
+#[derive(Debug)]
+pub(super) struct Started {
+    pub child: Child,
+    pub socket: UnixStream,
+    /// The worker opens it by our descriptor, which must stay open until then.
+    pub preloaded: Option<File>,
 }
 
 /// Starts a worker, under `debugger` if that is not empty.
-pub(super) fn start(debugger: &[OsString]) -> io::Result<(Child, UnixStream)> {
-    let name = format!("npu-build-{:x}", RandomState::new().hash_one(()));
-    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-    let mut command = command(debugger)?;
+pub(super) fn start(debugger: &[OsString]) -> io::Result<Started> {
+    let (socket, theirs) = UnixStream::pair()?;
+    let mut command = match debugger {
+        [] => plain(theirs),
+        [program, arguments @ ..] => debugged(program, arguments, theirs)?,
+    };
     let preloaded = own_library().map(File::open).transpose()?;
     if let Some(library) = &preloaded {
         // By descriptor, since this list has no way to quote a space or a colon.
@@ -69,44 +70,34 @@ pub(super) fn start(debugger: &[OsString]) -> io::Result<(Child, UnixStream)> {
         command.env("LD_PRELOAD", list);
     }
     // What kernels print must not mix with the host program's results.
-    command.stdout(io::stderr());
-    command.arg(ARGUMENT).env(SOCKET_VARIABLE, name);
-    let mut child = apart(|| command.spawn())?;
-    let socket = accept(&listener, &mut child).inspect_err(|_| {
-        let _ = child.kill().and_then(|()| child.wait());
-    })?;
-    Ok((child, socket))
+    let child = command.arg(ARGUMENT).stdout(io::stderr()).spawn()?;
+    Ok(Started {
+        child,
+        socket,
+        preloaded,
+    })
 }
 
-fn command(debugger: &[OsString]) -> io::Result<Command> {
-    let Some((program, arguments)) = debugger.split_first() else {
-        // This name still works once the program's file has been replaced or deleted.
-        let mut command = Command::new("/proc/self/exe");
-        command.stdin(Stdio::null());
-        return Ok(command);
-    };
+fn plain(socket: UnixStream) -> Command {
+    // This name still works once the program's file has been replaced or deleted.
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .env(SOCKET_VARIABLE, libc::STDIN_FILENO.to_string())
+        .stdin(OwnedFd::from(socket));
+    command
+}
+
+/// A debugger needs the terminal, so the socket goes under its own number.
+fn debugged(program: &OsStr, arguments: &[OsString], socket: UnixStream) -> io::Result<Command> {
     let mut command = Command::new(program);
-    command.args(arguments).arg(std::env::current_exe()?);
+    command
+        .args(arguments)
+        .arg(std::env::current_exe()?)
+        .env(SOCKET_VARIABLE, socket.as_raw_fd().to_string());
+    let inherit = move || Ok(fcntl(&socket, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
+    // SAFETY: `fcntl` is safe to call between fork and exec.
+    unsafe { command.pre_exec(inherit) };
     Ok(command)
-}
-
-/// Waits for `child` to call, for as long as it lives.
-fn accept(listener: &UnixListener, child: &mut Child) -> io::Result<UnixStream> {
-    const POLL_MILLISECONDS: u16 = 50;
-    loop {
-        let mut call = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
-        match poll(&mut call, POLL_MILLISECONDS) {
-            Ok(0) | Err(Errno::EINTR) => {}
-            Ok(_) => match listener.accept()? {
-                (socket, _) if is_same_user(&socket) => return Ok(socket),
-                _ => {}
-            },
-            Err(cause) => return Err(cause.into()),
-        }
-        if let Some(status) = child.try_wait()? {
-            return Err(io::Error::other(format!("it ended at once, with {status}")));
-        }
-    }
 }
 
 /// The shared library that this crate is in, unless it is in the program itself.

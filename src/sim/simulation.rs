@@ -141,11 +141,11 @@ impl Worker {
             .map_err(|cause| refused("hold the kernels", cause))?;
         let board = SharedMemory::new(size_of::<Progress>())?;
         let progress = Mapping::new(board.as_fd(), board.bytes, MapFlags::empty())?;
-        let (child, socket) = process::start(&settings.debugger)
+        let started = process::start(&settings.debugger)
             .map_err(|cause| cannot_start(&settings.debugger, cause))?;
         let mut worker = Self {
-            child,
-            channel: Channel::new(socket),
+            child: started.child,
+            channel: Channel::new(started.socket),
             progress,
             debugged: !settings.debugger.is_empty(),
             spent: false,
@@ -164,6 +164,7 @@ impl Worker {
         files.extend(images.iter().map(AsFd::as_fd));
         worker.tell(&setup, &files)?;
         worker.listen(loaded, LOAD_LIMIT, None)?;
+        drop(started.preloaded);
         Ok(worker)
     }
 

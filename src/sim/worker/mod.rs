@@ -21,7 +21,6 @@ use nix::unistd::getppid;
 
 pub(super) use self::core::STACK_BYTES;
 use self::substrate::Silicon;
-pub(super) use self::traps::quit;
 use super::channel::Channel;
 use super::protocol::{Order, Progress, Reply, Run, Setup};
 use super::refused;
@@ -41,7 +40,7 @@ pub(super) fn serve(socket: UnixStream) -> ! {
     if let Err(error) = outcome {
         let _ = channel.send(&Reply::Failed(error.into()), &[]);
     }
-    quit()
+    traps::quit()
 }
 
 fn load_and_run(channel: &mut Channel) -> Result<()> {
@@ -129,7 +128,7 @@ fn follow_parent(socket: OwnedFd) -> io::Result<()> {
         // With no event asked for, only a hang-up is reported. A fork of the parent can delay that.
         let mut hang_up = [PollFd::new(socket.as_fd(), PollFlags::empty())];
         while getppid() == parent && !matches!(poll(&mut hang_up, POLL_MILLISECONDS), Ok(1..)) {}
-        quit()
+        traps::quit()
     };
     let thread = std::thread::Builder::new().name("follow-parent".into());
     thread.spawn(watch).map(drop)

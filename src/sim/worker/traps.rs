@@ -111,7 +111,7 @@ pub(super) fn die(fault: Fault<'_>) -> ! {
     quit()
 }
 
-pub(in crate::sim) fn quit() -> ! {
+pub(super) fn quit() -> ! {
     // SAFETY: always; it skips the exit handlers, which are the host program's and the kernels'.
     unsafe { libc::_exit(0) }
 }

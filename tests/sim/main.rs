@@ -1,0 +1,16 @@
+//! The simulator, and `npu-build run`.
+
+#![cfg(feature = "cli")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod built;
+mod corpus;
+mod data;
+mod faults;
+mod isolation;
+mod kernels;
+mod options;
+mod samples;
+mod support;
