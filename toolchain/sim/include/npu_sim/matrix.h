@@ -27,15 +27,14 @@ NPU_SIM_INLINE void add_products_in_pairs(int32_t *c, const int16_t *a, const in
                                           sequence<unsigned, Pair...>) {
   constexpr unsigned width = M * N < host_lanes ? M * N : host_lanes, rows = width / N;
   using Sums = simd<int32_t, width>;
-  const simd<int16_t, 2 * N> given[] = {read_simd<simd<int16_t, 2 * N>>(b + 2 * Pair * N)...};
   const simd<int16_t, 2 * width> right[] = {
-      permuted<two_rows<N>>(given[Pair], given[Pair], up_to<2 * width>())...};
+      spread_to<two_rows<N>, 2 * width>(read_simd<simd<int16_t, 2 * N>>(b + 2 * Pair * N))...};
 #pragma GCC unroll 4
   for (unsigned m = 0; m < M; m += rows) {
     const auto left = read_simd<simd<int32_t, rows * K / 2>>(a + m * K);
     write_simd(c + m * N,
                (read_simd<Sums>(c + m * N) + ... +
-                dot_pairs(Sums(permuted<along_rows<N, K / 2, Pair>>(left, left, up_to<width>())),
+                dot_pairs(Sums(spread_to<along_rows<N, K / 2, Pair>, width>(left)),
                           right[Pair])));
   }
 }

@@ -40,6 +40,20 @@ NPU_SIM_INLINE auto permuted(Simd low, Simd high, sequence<unsigned, I...>) {
   return __builtin_shufflevector(low, high, Order::source(I)...);
 }
 
+// As `permuted`, from a vector that may be shorter than the result.
+template <class Order, unsigned N, class Simd> NPU_SIM_INLINE auto spread_to(Simd from) {
+#ifndef __clang__
+  // g++ would lengthen it through memory, and stall on reading it back.
+  using Result = simd<std::remove_reference_t<decltype(from[0])>, N>;
+  if constexpr (sizeof(Simd) < sizeof(Result)) {
+    Result longer;
+    asm("" : "=v"(longer) : "0"(from));
+    return permuted<Order>(longer, longer, up_to<N>());
+  } else
+#endif
+    return permuted<Order>(from, from, up_to<N>());
+}
+
 // For a row-major tile with `Columns` to a row: each lane takes entry `Entry` of its own row of a
 // matrix with `Depth` to a row.
 template <unsigned Columns, unsigned Depth, unsigned Entry> struct along_rows {
