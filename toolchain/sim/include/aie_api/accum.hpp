@@ -8,12 +8,15 @@ namespace aie {
 template <class Tag, unsigned N> class accum : public detail::divisible<accum, Tag, N> {
   using base = detail::divisible<aie::accum, Tag, N>;
   static_assert(model::AccumulatorTag<Tag>, "not an accumulator tag of this architecture");
-  using native_tag = model::accumulator_tag<typename Tag::lane, model::bits_of<model::part_t<typename Tag::lane>>>;
+  using native_tag =
+      model::accumulator_tag<typename Tag::lane, model::bits_of<model::part_t<typename Tag::lane>>>;
 
 public:
   using storage_t = model::native<native_tag, N>;
 
-  static constexpr unsigned accum_bits() { return model::bits_of<model::part_t<typename Tag::lane>>; }
+  static constexpr unsigned accum_bits() {
+    return model::bits_of<model::part_t<typename Tag::lane>>;
+  }
   static constexpr unsigned value_bits() { return base::type_bits(); }
   static constexpr unsigned memory_bits() { return base::type_bits(); }
 
@@ -28,7 +31,8 @@ public:
   template <class T>
   NPU_SIM_INLINE explicit accum(const vector<T, N> &v, int shift = 0)
       : accum(model::widen<accum>(v, shift)) {}
-  template <class T> explicit accum(const block_vector<T, N> &v) : accum(v.template decode<accum>()) {}
+  template <class T>
+  explicit accum(const block_vector<T, N> &v) : accum(v.template decode<accum>()) {}
 
   storage_t to_native() const { return model::reinterpret<storage_t>(*this); }
   operator storage_t() const { return to_native(); }
@@ -68,7 +72,8 @@ public:
 
 template <class Tag, unsigned N> accum(model::native<Tag, N>) -> accum<Tag, N>;
 
-template <model::AccumulatorTag Tag, unsigned N = native_vector_length_v<Tag>> accum<Tag, N> zeros() {
+template <model::AccumulatorTag Tag, unsigned N = native_vector_length_v<Tag>>
+accum<Tag, N> zeros() {
   return {};
 }
 
@@ -82,7 +87,8 @@ template <model::AccumulatorTag Tag, Vector V> auto from_vector(const V &v, int 
 
 namespace detail {
 
-template <class T, unsigned N> using register_t = model::pick<model::AccumulatorTag<T>, accum<T, N>, vector<T, N>>;
+template <class T, unsigned N>
+using register_t = model::pick<model::AccumulatorTag<T>, accum<T, N>, vector<T, N>>;
 
 } // namespace detail
 
@@ -101,7 +107,9 @@ NPU_SIM_INLINE auto concat(const V &first, const More &...more) {
   return model::join<Whole>(Part(first), Part(more)...);
 }
 
-template <class V> auto concat(const std::pair<V, V> &halves) { return concat(halves.first, halves.second); }
+template <class V> auto concat(const std::pair<V, V> &halves) {
+  return concat(halves.first, halves.second);
+}
 
 template <class V, size_t Count> auto concat(const std::array<V, Count> &parts) {
   return model::from_bytes<detail::register_t<typename V::value_type, V::size() * Count>>(&parts);

@@ -47,7 +47,8 @@ inline constexpr unsigned vector_decl_align = model::widest_access;
 template <class T>
 inline constexpr unsigned native_vector_length_v = 512 / model::bits_of<std::remove_cv_t<T>>;
 template <class T, unsigned N>
-inline constexpr unsigned vector_ldst_align_v = model::alignment_of_access(N * model::bits_of<T> / 8);
+inline constexpr unsigned vector_ldst_align_v =
+    model::alignment_of_access(N * model::bits_of<T> / 8);
 
 template <class T, unsigned N = native_vector_length_v<T>> class vector;
 template <class Tag, unsigned N = native_vector_length_v<Tag>> class accum;
@@ -91,7 +92,8 @@ template <class A, class B>
 concept Operands = (Vector<A> && Elem<B>) || (Elem<A> && Vector<B>) ||
                    (Vector<A> && std::is_same_v<typename A::vector_type, typename B::vector_type>);
 
-template <class A, class B = A> using vector_of = typename model::pick<Vector<A>, A, B>::vector_type;
+template <class A, class B = A>
+using vector_of = typename model::pick<Vector<A>, A, B>::vector_type;
 
 // An operand that is ready for `lane_of`: a `V`, or one of its elements.
 template <class V, class X> NPU_SIM_INLINE decltype(auto) operand(const X &x) {

@@ -27,25 +27,25 @@ template <class Acc, class X> NPU_SIM_INLINE Acc as_accum(const X &x) {
 
 } // namespace detail
 
-#define NPU_SIM_ADDITION(name, function, op)                                              \
-  template <class A, class B>                                                             \
-    requires detail::Operands<A, B>                                                       \
-  NPU_SIM_INLINE auto name(const A &a, const B &b) {                                      \
-    using V = detail::vector_of<A, B>;                                                    \
-    return model::function<V>(detail::operand<V>(a), detail::operand<V>(b));              \
-  }                                                                                       \
-  template <class A, class B>                                                             \
-    requires Accum<A> && (Accum<B> || Vector<B> || Elem<B>)                               \
-  NPU_SIM_INLINE A name(const A &a, const B &b) {                                         \
-    return model::function<A>(a, detail::as_accum<A>(b));                                 \
-  }                                                                                       \
-  template <model::Float T> T name(T a, T b) { return a op b; }                           \
-  template <class A, class B>                                                             \
-    requires detail::Operands<A, B>                                                       \
-  auto saturating_##name(const A &a, const B &b) {                                        \
-    using V = detail::vector_of<A, B>;                                                    \
-    const auto wide = detail::as_accum<detail::accum_for<V>>(detail::operand<V>(a));      \
-    return model::narrow<V>(aie::name(wide, detail::operand<V>(b)));                      \
+#define NPU_SIM_ADDITION(name, function, op)                                         \
+  template <class A, class B>                                                        \
+    requires detail::Operands<A, B>                                                  \
+  NPU_SIM_INLINE auto name(const A &a, const B &b) {                                 \
+    using V = detail::vector_of<A, B>;                                               \
+    return model::function<V>(detail::operand<V>(a), detail::operand<V>(b));         \
+  }                                                                                  \
+  template <class A, class B>                                                        \
+    requires Accum<A> && (Accum<B> || Vector<B> || Elem<B>)                          \
+  NPU_SIM_INLINE A name(const A &a, const B &b) {                                    \
+    return model::function<A>(a, detail::as_accum<A>(b));                            \
+  }                                                                                  \
+  template <model::Float T> T name(T a, T b) { return a op b; }                      \
+  template <class A, class B>                                                        \
+    requires detail::Operands<A, B>                                                  \
+  auto saturating_##name(const A &a, const B &b) {                                   \
+    using V = detail::vector_of<A, B>;                                               \
+    const auto wide = detail::as_accum<detail::accum_for<V>>(detail::operand<V>(a)); \
+    return model::narrow<V>(aie::name(wide, detail::operand<V>(b)));                 \
   }
 
 NPU_SIM_ADDITION(add, sum, +)
@@ -77,11 +77,11 @@ template <class T, unsigned N> auto imag(const vector<model::complex<T>, N> &v) 
   return model::generate<vector<T, N>>([&](unsigned i) { return v.get(i).imag; });
 }
 
-#define NPU_SIM_BITWISE(name, op)                                        \
-  template <class A, class B>                                            \
+#define NPU_SIM_BITWISE(name, op)                                                             \
+  template <class A, class B>                                                                 \
     requires detail::Operands<A, B> && model::Integer<typename detail::vector_of<A, B>::lane> \
-  inline auto name(const A &a, const B &b) {                             \
-    return detail::lanewise(a, b, [](auto x, auto y) { return x op y; }); \
+  inline auto name(const A &a, const B &b) {                                                  \
+    return detail::lanewise(a, b, [](auto x, auto y) { return x op y; });                     \
   }
 
 NPU_SIM_BITWISE(bit_and, &)
@@ -94,7 +94,8 @@ template <Vector V> inline auto bit_not(const V &v) {
 
 // Shifts pass through an accumulator, so the core's modes apply.
 template <Vector V> inline auto upshift(const V &v, unsigned shift) {
-  return model::narrow<detail::vector_of<V>>(from_vector<typename detail::accum_for<V>::value_type>(v, shift));
+  return model::narrow<detail::vector_of<V>>(
+      from_vector<typename detail::accum_for<V>::value_type>(v, shift));
 }
 
 template <Vector V> inline auto downshift(const V &v, unsigned shift) {
@@ -103,7 +104,8 @@ template <Vector V> inline auto downshift(const V &v, unsigned shift) {
 
 template <Vector V> inline auto logical_downshift(const V &v, unsigned shift) {
   using T = typename V::value_type;
-  return vector_cast<T>(aie::downshift(vector_cast<model::integer_t<model::bits_of<T>, false>>(v), shift));
+  return vector_cast<T>(
+      aie::downshift(vector_cast<model::integer_t<model::bits_of<T>, false>>(v), shift));
 }
 
 } // namespace aie

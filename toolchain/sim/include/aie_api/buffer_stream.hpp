@@ -14,7 +14,8 @@ public:
   void seek(int vectors) { seek_byte(vectors * int(sizeof(V))); }
 
 protected:
-  explicit stream_place(const void *start) : place_(static_cast<char *>(const_cast<void *>(start))) {}
+  explicit stream_place(const void *start)
+      : place_(static_cast<char *>(const_cast<void *>(start))) {}
 
   NPU_SIM_INLINE char *next(model::access kind) {
     model::check(kind, place_, sizeof(V), Alignment);
@@ -44,8 +45,12 @@ template <class V, unsigned Alignment> struct input_stream : stream_place<V, Ali
 template <class V, unsigned Alignment> struct output_stream : stream_place<V, Alignment> {
   explicit output_stream(typename V::value_type *start) : output_stream::stream_place(start) {}
 
-  NPU_SIM_INLINE void push(const V &v) { *reinterpret_cast<V *>(this->next(model::access::store)) = v; }
-  NPU_SIM_INLINE void push_seek(const V &v, int vectors) { push_seek_byte(v, vectors * int(sizeof(V))); }
+  NPU_SIM_INLINE void push(const V &v) {
+    *reinterpret_cast<V *>(this->next(model::access::store)) = v;
+  }
+  NPU_SIM_INLINE void push_seek(const V &v, int vectors) {
+    push_seek_byte(v, vectors * int(sizeof(V)));
+  }
   NPU_SIM_INLINE void push_seek_byte(const V &v, int bytes) {
     push(v);
     this->seek_byte(bytes);
@@ -58,14 +63,15 @@ template <class V, unsigned Alignment> struct output_stream : stream_place<V, Al
 
 } // namespace detail
 
-#define NPU_SIM_BUFFER_STREAM(name, direction, V, alignment) \
-  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> \
-  using name##_##direction##_buffer_stream = detail::direction##_stream<V<std::remove_const_t<T>, N>, alignment>; \
-  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> \
-  auto make_##name##_##direction##_buffer_stream(T *start) { \
-    return name##_##direction##_buffer_stream<T, N>(start); \
+#define NPU_SIM_BUFFER_STREAM(name, direction, V, alignment)               \
+  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none>  \
+  using name##_##direction##_buffer_stream =                               \
+      detail::direction##_stream<V<std::remove_const_t<T>, N>, alignment>; \
+  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T>  \
+  auto make_##name##_##direction##_buffer_stream(T *start) {               \
+    return name##_##direction##_buffer_stream<T, N>(start);                \
   }
-#define NPU_SIM_BUFFER_STREAMS(name, V, alignment) \
+#define NPU_SIM_BUFFER_STREAMS(name, V, alignment)   \
   NPU_SIM_BUFFER_STREAM(name, input, V, (alignment)) \
   NPU_SIM_BUFFER_STREAM(name, output, V, (alignment))
 

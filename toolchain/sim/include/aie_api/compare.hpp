@@ -12,19 +12,23 @@ template <class A, class B, class Collect, class Function>
 NPU_SIM_INLINE auto zip_lanes(const A &a, const B &b, Collect collect, Function function) {
   const auto &left = operand<vector_of<A, B>>(a);
   const auto &right = operand<vector_of<A, B>>(b);
-  return collect([&](unsigned i) { return function(model::lane_of(left, i), model::lane_of(right, i)); });
+  return collect(
+      [&](unsigned i) { return function(model::lane_of(left, i), model::lane_of(right, i)); });
 }
 
-template <class A, class B, class Function> NPU_SIM_INLINE auto lanewise(const A &a, const B &b, Function function) {
+template <class A, class B, class Function>
+NPU_SIM_INLINE auto lanewise(const A &a, const B &b, Function function) {
   return zip_lanes(a, b, [](auto at) { return model::generate<vector_of<A, B>>(at); }, function);
 }
 
-template <class A, class B, class Test> NPU_SIM_INLINE auto compare(const A &a, const B &b, Test test) {
+template <class A, class B, class Test>
+NPU_SIM_INLINE auto compare(const A &a, const B &b, Test test) {
   return zip_lanes(a, b, [](auto at) { return mask<vector_of<A, B>::size()>::where(at); }, test);
 }
 
 // Applies `function` to integer operands read as signed or as unsigned.
-template <class A, class B, class Function> auto lanewise_with_sign(const A &a, const B &b, bool is_signed, Function function) {
+template <class A, class B, class Function>
+auto lanewise_with_sign(const A &a, const B &b, bool is_signed, Function function) {
   return lanewise(a, b, [=](auto x, auto y) {
     return function(model::with_sign(x, is_signed), model::with_sign(y, is_signed));
   });
@@ -32,12 +36,12 @@ template <class A, class B, class Function> auto lanewise_with_sign(const A &a, 
 
 } // namespace detail
 
-#define NPU_SIM_COMPARISON(name, op, test)                                  \
-  template <class A, class B>                                         \
-    requires detail::Operands<A, B>                                   \
-  inline auto name(const A &a, const B &b) {                          \
+#define NPU_SIM_COMPARISON(name, op, test)                             \
+  template <class A, class B>                                          \
+    requires detail::Operands<A, B>                                    \
+  inline auto name(const A &a, const B &b) {                           \
     return detail::compare(a, b, [](auto x, auto y) { return test; }); \
-  }                                                                   \
+  }                                                                    \
   template <model::Float T> bool name(T a, T b) { return a op b; }
 
 NPU_SIM_COMPARISON(lt, <, model::is_below(x, y))
@@ -62,20 +66,21 @@ inline auto select(const A &a, const B &b, const mask<N> &take_b) {
     static_assert(V::size() == N);
     const auto &left = detail::operand<V>(a);
     const auto &right = detail::operand<V>(b);
-    return model::generate<V>(
-        [&](unsigned i) { return model::choose(take_b.test(i), model::lane_of(right, i), model::lane_of(left, i)); });
+    return model::generate<V>([&](unsigned i) {
+      return model::choose(take_b.test(i), model::lane_of(right, i), model::lane_of(left, i));
+    });
   }
 }
 
-#define NPU_SIM_ORDERING(name, result)                                                    \
-  template <class A, class B>                                                             \
-    requires detail::Operands<A, B>                                                       \
-  inline auto name(const A &a, const B &b) {                                              \
-    return detail::lanewise(a, b, [](auto x, auto y) { return result; });                 \
-  }                                                                                       \
-  template <class A, class B>                                                             \
-    requires detail::Operands<A, B>                                                       \
-  auto name(const A &a, const B &b, bool is_signed) {                                     \
+#define NPU_SIM_ORDERING(name, result)                                                         \
+  template <class A, class B>                                                                  \
+    requires detail::Operands<A, B>                                                            \
+  inline auto name(const A &a, const B &b) {                                                   \
+    return detail::lanewise(a, b, [](auto x, auto y) { return result; });                      \
+  }                                                                                            \
+  template <class A, class B>                                                                  \
+    requires detail::Operands<A, B>                                                            \
+  auto name(const A &a, const B &b, bool is_signed) {                                          \
     return detail::lanewise_with_sign(a, b, is_signed, [](auto x, auto y) { return result; }); \
   }
 

@@ -9,15 +9,19 @@ namespace detail {
 template <class V>
 concept FloatVector = Vector<V> && model::Float<typename V::value_type>;
 
-template <unsigned N> accum<accfloat, N> floats(float value) { return model::splat<accum<accfloat, N>>(value); }
+template <unsigned N> accum<accfloat, N> floats(float value) {
+  return model::splat<accum<accfloat, N>>(value);
+}
 
-template <class T, unsigned N> NPU_SIM_INLINE vector<T, N> times(const vector<T, N> &a, const auto &b) {
+template <class T, unsigned N>
+NPU_SIM_INLINE vector<T, N> times(const vector<T, N> &a, const auto &b) {
   return aie::mul(a, b).template to_vector<T>();
 }
 
 // Where the device has no instruction, it refines a guess made from the bits and rounds each step.
 // That leaves errors of a few steps of bfloat16, which show in results, so we take the same steps.
-template <class T> inline constexpr bool is_estimated = std::is_same_v<T, bfloat16> || !model::is_aie2p;
+template <class T>
+inline constexpr bool is_estimated = std::is_same_v<T, bfloat16> || !model::is_aie2p;
 
 template <class T, unsigned N> vector<T, N> estimate_inverse(const vector<T, N> &x) {
   using V = vector<T, N>;
@@ -76,11 +80,17 @@ template <model::Float T> T invsqrt(T x) {
     return 1 / __builtin_sqrt(x);
 }
 
-template <model::Float T> T sqrt(T x) { return __builtin_sqrt(x); }
+template <model::Float T> T sqrt(T x) { return __builtin_sqrt(double(x)); }
 
-template <unsigned N> auto inv(const accum<accfloat, N> &acc) { return accum<accfloat, N>(aie::inv(acc.to_vector())); }
-template <unsigned N> auto invsqrt(const accum<accfloat, N> &acc) { return accum<accfloat, N>(aie::invsqrt(acc.to_vector())); }
-template <unsigned N> auto sqrt(const accum<accfloat, N> &acc) { return accum<accfloat, N>(aie::sqrt(acc.to_vector())); }
+template <unsigned N> auto inv(const accum<accfloat, N> &acc) {
+  return accum<accfloat, N>(aie::inv(acc.to_vector()));
+}
+template <unsigned N> auto invsqrt(const accum<accfloat, N> &acc) {
+  return accum<accfloat, N>(aie::invsqrt(acc.to_vector()));
+}
+template <unsigned N> auto sqrt(const accum<accfloat, N> &acc) {
+  return accum<accfloat, N>(aie::sqrt(acc.to_vector()));
+}
 
 inline float div(float a, float b) { return a / b; }
 template <Vector V> inline auto div(const V &a, const auto &b) { return aie::mul(a, aie::inv(b)); }

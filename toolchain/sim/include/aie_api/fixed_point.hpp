@@ -19,14 +19,19 @@ template <class To = int32_t, class From, unsigned N>
 inline vector<To, N> to_fixed(const vector<From, N> &v, int shift = 0) {
   static_assert(detail::is_floating_point_v<From>, "to_fixed takes floating point");
   if constexpr (ComplexElem<From>)
-    return detail::by_parts<To>(v, [=](auto parts) { return to_fixed<model::part_t<To>>(parts, shift); });
+    return detail::by_parts<To>(
+        v, [=](auto parts) { return to_fixed<model::part_t<To>>(parts, shift); });
   else if constexpr (std::is_same_v<From, bfloat16> && model::OneOf<To, int16_t, int32_t>)
-    return model::generate<vector<To, N>>([&](unsigned i) { return To(model::floor_to_int(v.get(i), shift)); });
+    return model::generate<vector<To, N>>(
+        [&](unsigned i) { return To(model::floor_to_int(v.get(i), shift)); });
   else
-    return model::generate<vector<To, N>>([&](unsigned i) { return model::round_to_int<To>(v.get(i), shift); });
+    return model::generate<vector<To, N>>(
+        [&](unsigned i) { return model::round_to_int<To>(v.get(i), shift); });
 }
 
-template <class To = int32_t> To to_fixed(float value, int shift = 0) { return model::round_to_int<To>(value, shift); }
+template <class To = int32_t> To to_fixed(float value, int shift = 0) {
+  return model::round_to_int<To>(value, shift);
+}
 
 template <class To = cint32> To to_fixed(cfloat value, int shift = 0) {
   return to_fixed<To>(vector<cfloat, 1>(value), shift).get(0);
@@ -36,7 +41,8 @@ template <class To = float, class V>
   requires Vector<V> || Accum<V>
 inline vector<To, V::size()> to_float(const V &v, int shift = 0) {
   if constexpr (ComplexElem<To>) {
-    return detail::by_parts<To>(v, [=](auto parts) { return to_float<model::part_t<To>>(parts, shift); });
+    return detail::by_parts<To>(
+        v, [=](auto parts) { return to_float<model::part_t<To>>(parts, shift); });
   } else {
     const auto &from = detail::operand<detail::register_t<typename V::value_type, V::size()>>(v);
     return model::compute<vector<To, V::size()>>(

@@ -23,7 +23,9 @@ public:
 
   NPU_SIM_INLINE operator vector_type() const { return load_unaligned_v<N>(place_); }
   NPU_SIM_INLINE void operator=(const vector_type &v) const { store_unaligned_v(place_, v); }
-  NPU_SIM_INLINE void operator=(const unaligned_vector_ref &other) const { *this = vector_type(other); }
+  NPU_SIM_INLINE void operator=(const unaligned_vector_ref &other) const {
+    *this = vector_type(other);
+  }
 };
 
 namespace detail {
@@ -40,8 +42,10 @@ template <class T, unsigned N> struct aligned_vectors {
 
   // What the caller will do with the reference is unknown, so a fault is reported as a load.
   NPU_SIM_INLINE static auto &at(T *place) {
-    model::check(model::access::load, place, vector_type::bytes(), model::alignment_of_access(vector_type::bytes()));
-    return *reinterpret_cast<model::pick<std::is_const_v<T>, const vector_type, vector_type> *>(place);
+    model::check(model::access::load, place, vector_type::bytes(),
+                 model::alignment_of_access(vector_type::bytes()));
+    return *reinterpret_cast<model::pick<std::is_const_v<T>, const vector_type, vector_type> *>(
+        place);
   }
 };
 
@@ -87,51 +91,60 @@ public:
 } // namespace detail
 
 // Each kind has a type and a function to begin with, and the same again for constant memory.
-#define NPU_SIM_VECTOR_ITERATOR(type, begin, View) \
-  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> \
-  using type = detail::cursor<T, detail::View<T, N>>; \
-  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> \
-  using const_##type = type<const T, N>; \
+#define NPU_SIM_VECTOR_ITERATOR(type, begin, View)                                               \
+  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none>                        \
+  using type = detail::cursor<T, detail::View<T, N>>;                                            \
+  template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none>                        \
+  using const_##type = type<const T, N>;                                                         \
   template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> auto begin(T *start) { \
-    return type<T, N>(start); \
-  } \
-  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> auto c##begin(const T *start) { \
-    return const_##type<T, N>(start); \
+    return type<T, N>(start);                                                                    \
+  }                                                                                              \
+  template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T>                        \
+  auto c##begin(const T *start) {                                                                \
+    return const_##type<T, N>(start);                                                            \
   }
 
 NPU_SIM_VECTOR_ITERATOR(vector_iterator, begin_vector, aligned_vectors)
 NPU_SIM_VECTOR_ITERATOR(restrict_vector_iterator, begin_restrict_vector, aligned_vectors)
 NPU_SIM_VECTOR_ITERATOR(unaligned_vector_iterator, begin_unaligned_vector, unaligned_vectors)
 
-template <unsigned N> auto begin_vectors(auto *...starts) { return std::tuple(begin_vector<N>(starts)...); }
-template <unsigned N> auto cbegin_vectors(auto *...starts) { return std::tuple(cbegin_vector<N>(starts)...); }
+template <unsigned N> auto begin_vectors(auto *...starts) {
+  return std::tuple(begin_vector<N>(starts)...);
+}
+template <unsigned N> auto cbegin_vectors(auto *...starts) {
+  return std::tuple(cbegin_vector<N>(starts)...);
+}
 
 // The size is a template argument, a last argument, or that of an array. `place` may be followed
 // by the start of the buffer.
-#define NPU_SIM_CIRCULAR_BEGIN(begin, constness, kind) \
-  template <size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T, class... Rest> \
-    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...)) \
-  auto begin##_##kind(constness T *place, Rest... rest) { \
-    return kind##_iterator<constness T, Size>(place, rest...); \
-  } \
-  template <class T, size_t Size> auto begin##_##kind(constness T (&array)[Size]) { \
-    return kind##_iterator<constness T, Size>(array); \
-  } \
-  template <unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T, class... Rest> \
-    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...)) \
-  auto begin##_vector_##kind(constness T *place, Rest... rest) { \
-    return vector_##kind##_iterator<constness T, N, Size>(place, rest...); \
-  } \
-  template <unsigned N, class T, size_t Size> auto begin##_vector_##kind(constness T (&array)[Size]) { \
-    return vector_##kind##_iterator<constness T, N, Size>(array); \
+#define NPU_SIM_CIRCULAR_BEGIN(begin, constness, kind)                                         \
+  template <size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T,    \
+            class... Rest>                                                                     \
+    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...))                      \
+  auto begin##_##kind(constness T *place, Rest... rest) {                                      \
+    return kind##_iterator<constness T, Size>(place, rest...);                                 \
+  }                                                                                            \
+  template <class T, size_t Size> auto begin##_##kind(constness T(&array)[Size]) {             \
+    return kind##_iterator<constness T, Size>(array);                                          \
+  }                                                                                            \
+  template <unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, \
+            class T, class... Rest>                                                            \
+    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...))                      \
+  auto begin##_vector_##kind(constness T *place, Rest... rest) {                               \
+    return vector_##kind##_iterator<constness T, N, Size>(place, rest...);                     \
+  }                                                                                            \
+  template <unsigned N, class T, size_t Size>                                                  \
+  auto begin##_vector_##kind(constness T(&array)[Size]) {                                      \
+    return vector_##kind##_iterator<constness T, N, Size>(array);                              \
   }
 
-#define NPU_SIM_CIRCULAR_ITERATORS(kind) \
-  template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
-  using kind##_iterator = detail::cursor<T, detail::elements<T>, true, Size>; \
-  template <class T, unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
+#define NPU_SIM_CIRCULAR_ITERATORS(kind)                                                         \
+  template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none>      \
+  using kind##_iterator = detail::cursor<T, detail::elements<T>, true, Size>;                    \
+  template <class T, unsigned N, size_t Size = dynamic_extent,                                   \
+            aie_dm_resource = aie_dm_resource::none>                                             \
   using vector_##kind##_iterator = detail::cursor<T, detail::aligned_vectors<T, N>, true, Size>; \
-  NPU_SIM_CIRCULAR_BEGIN(begin, , kind) \
+  NPU_SIM_CIRCULAR_BEGIN(begin, , kind)                                                          \
   NPU_SIM_CIRCULAR_BEGIN(cbegin, const, kind)
 
 NPU_SIM_CIRCULAR_ITERATORS(circular)

@@ -10,14 +10,16 @@ enum class lut_oor_policy { saturate, truncate };
 // The device reads four entries at once, from two copies of the table in each of which every
 // 16 bytes stand twice. Only the first copy is read here.
 template <unsigned ParallelAccesses, class Offset, class Slope = Offset> class lut {
-  static_assert(ParallelAccesses == 4, "the device looks up only in tables laid out for four accesses");
+  static_assert(ParallelAccesses == 4,
+                "the device looks up only in tables laid out for four accesses");
   int size_;
   const char *bytes_;
 
 public:
   using offset_type = Offset;
 
-  lut(unsigned size, const void *ab, const void *) : size_(size), bytes_(static_cast<const char *>(ab)) {}
+  lut(unsigned size, const void *ab, const void *)
+      : size_(size), bytes_(static_cast<const char *>(ab)) {}
 
   int size() const { return size_; }
   int clamp(int index) const { return model::range<int>{0, size_ - 1}.clamp(index); }
@@ -30,7 +32,8 @@ public:
   }
 };
 
-template <class Key, class Table, lut_oor_policy Policy = lut_oor_policy::saturate> class parallel_lookup {
+template <class Key, class Table, lut_oor_policy Policy = lut_oor_policy::saturate>
+class parallel_lookup {
   using Value = typename Table::offset_type;
   Table table_;
   int step_bits_, bias_;
@@ -39,7 +42,8 @@ public:
   parallel_lookup(const Table &table, unsigned step_bits = 0, unsigned bias = 0)
       : table_(table), step_bits_(step_bits), bias_(bias) {}
 
-  // Keys become byte offsets by a downshift, so the rounding mode can carry one into the next entry.
+  // Keys become byte offsets by a downshift, so the rounding mode can carry one into the next
+  // entry.
   template <Vector V, unsigned N = V::size()> vector<Value, N> fetch(const V &keys) const {
     constexpr int offset_bits = sizeof(Value) <= 2 ? 2 : 3;
     const int rounded_bits = step_bits_ > offset_bits ? step_bits_ - offset_bits : 0;
@@ -48,11 +52,14 @@ public:
       offsets = model::shift_right_rounding(offsets, rounded_bits, model::modes.rounding);
     return model::generate<vector<Value, N>>([&](unsigned i) {
       const int index = (offsets.get(i) >> (step_bits_ - rounded_bits)) + bias_;
-      return table_.template at<Value>(Policy == lut_oor_policy::truncate ? index & (table_.size() - 1) : table_.clamp(index));
+      return table_.template at<Value>(
+          Policy == lut_oor_policy::truncate ? index & (table_.size() - 1) : table_.clamp(index));
     });
   }
 
-  template <unsigned N, Vector V> vector<Value, N> fetch(const V &keys) const { return fetch<V, N>(keys); }
+  template <unsigned N, Vector V> vector<Value, N> fetch(const V &keys) const {
+    return fetch<V, N>(keys);
+  }
 };
 
 template <class T, class Table> class linear_approx {
@@ -67,7 +74,8 @@ template <class T, class Table> class linear_approx {
   float value_at(bfloat16 x) const {
     const int64_t index = int64_t{model::floor_to_int(x, -step_bits_)} + bias_;
     const auto line = table_.template at<piece>(table_.clamp(model::clamp_to<int32_t>(index)));
-    return model::plus_product(line.offset, bfloat16::from_bits(model::encoding(line.slope) >> 16), x);
+    return model::plus_product(line.offset, bfloat16::from_bits(model::encoding(line.slope) >> 16),
+                               x);
   }
 
   // The index is unsigned, so without saturation one below the table counts as above it.
@@ -75,7 +83,8 @@ template <class T, class Table> class linear_approx {
     const int index = (x >> step_bits_) + bias_;
     const bool wraps = index < 0 && get_satmode() == model::saturation_off;
     const auto line = table_.template at<piece>(wraps ? table_.size() - 1 : table_.clamp(index));
-    return (int64_t{line.offset} << offset_shift_) + int64_t{line.slope} * (x & ((1 << step_bits_) - 1));
+    return (int64_t{line.offset} << offset_shift_) +
+           int64_t{line.slope} * (x & ((1 << step_bits_) - 1));
   }
 
 public:

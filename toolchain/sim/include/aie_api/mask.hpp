@@ -13,7 +13,9 @@ template <unsigned N> class mask {
   template <class Word, class... Words> static constexpr mask from_words(Words... words) {
     const Word all[] = {Word(words)...};
     constexpr unsigned width = 8 * sizeof(Word);
-    return where([&](unsigned i) { return i / width < sizeof...(words) && all[i / width] >> i % width & 1; });
+    return where([&](unsigned i) {
+      return i / width < sizeof...(words) && all[i / width] >> i % width & 1;
+    });
   }
 
   template <class Word> constexpr Word word(unsigned index) const {
@@ -74,7 +76,9 @@ public:
   template <unsigned M> constexpr mask<M> extract(unsigned index) const {
     return mask<M>::where([&](unsigned i) { return test((index * M + i) % N); });
   }
-  template <unsigned M> constexpr mask<M> get_submask(unsigned index) const { return extract<M>(index); }
+  template <unsigned M> constexpr mask<M> get_submask(unsigned index) const {
+    return extract<M>(index);
+  }
 
   template <unsigned M> constexpr mask &insert(unsigned index, const mask<M> &part) {
     for (unsigned i = 0; i < M; ++i)
@@ -82,7 +86,9 @@ public:
     return *this;
   }
 
-  constexpr mask operator~() const { return where([&](unsigned i) { return !test(i); }); }
+  constexpr mask operator~() const {
+    return where([&](unsigned i) { return !test(i); });
+  }
   constexpr mask operator&(const mask &other) const {
     return where([&](unsigned i) { return test(i) & other.test(i); });
   }

@@ -17,7 +17,8 @@ NPU_SIM_INLINE vector<T, N> load_v(const T *from) {
   return model::load<vector<T, N>>(from);
 }
 
-template <aie_dm_resource = aie_dm_resource::none, Elem T> NPU_SIM_INLINE vector<T> load_v(const T *from) {
+template <aie_dm_resource = aie_dm_resource::none, Elem T>
+NPU_SIM_INLINE vector<T> load_v(const T *from) {
   return model::load<vector<T>>(from);
 }
 
@@ -54,7 +55,8 @@ NPU_SIM_INLINE T *store_unaligned_v(T *to, const vector<T, N> &v, unsigned = 1) 
 }
 
 template <unsigned N, aie_dm_resource = aie_dm_resource::none, Elem T>
-NPU_SIM_INLINE T *store_unaligned_v(T *to, const std::type_identity_t<vector<T, N>> &v, unsigned = 1) {
+NPU_SIM_INLINE T *store_unaligned_v(T *to, const std::type_identity_t<vector<T, N>> &v,
+                                    unsigned = 1) {
   return store_unaligned_v(to, v);
 }
 

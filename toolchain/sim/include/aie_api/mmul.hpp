@@ -14,7 +14,8 @@ template <class V> struct transposed_blocks {
 };
 
 // Kernels name this one without using it.
-template <unsigned M, unsigned K, unsigned N, class A, class B, unsigned AccumBits> struct mmul_bfp16_bfp16;
+template <unsigned M, unsigned K, unsigned N, class A, class B, unsigned AccumBits>
+struct mmul_bfp16_bfp16;
 
 #if __AIE_ARCH__ == 21 && AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16
 inline constexpr bool emulates_bfloat16_with_blocks = true;
@@ -22,7 +23,9 @@ inline constexpr bool emulates_bfloat16_with_blocks = true;
 inline constexpr bool emulates_bfloat16_with_blocks = false;
 #endif
 
-template <class T, unsigned N> auto as_blocks(const vector<T, N> &v) { return block_vector<bfp16ebs8, N>::encode(v); }
+template <class T, unsigned N> auto as_blocks(const vector<T, N> &v) {
+  return block_vector<bfp16ebs8, N>::encode(v);
+}
 template <unsigned N> auto as_blocks(const block_vector<bfp16ebs8, N> &v) { return v; }
 
 } // namespace detail
@@ -39,18 +42,22 @@ public:
   static constexpr unsigned size_A = M * K, size_B = K * N, size_C = M * N;
   static constexpr unsigned size() { return size_C; }
 
-  using value_type = model::pick<BlockType<TypeB>, accfloat, model::tag_of_width_t<Tag, TypeA, TypeB>>;
+  using value_type =
+      model::pick<BlockType<TypeB>, accfloat, model::tag_of_width_t<Tag, TypeA, TypeB>>;
   using accum_type = accum<value_type, size_C>;
 
   mmul() = default;
   mmul(const accum_type &acc) : sum_(acc) {}
   template <class Other> mmul(const accum<Other, size_C> &acc) : sum_(acc) {}
-  template <class T> NPU_SIM_INLINE mmul(const vector<T, size_C> &v, int shift = 0) : sum_(v, shift) {}
+  template <class T>
+  NPU_SIM_INLINE mmul(const vector<T, size_C> &v, int shift = 0) : sum_(v, shift) {}
 
   accum_type to_accum() const { return sum_; }
   operator accum_type() const { return sum_; }
 
-  template <class T> NPU_SIM_INLINE auto to_vector(int shift = 0) const { return sum_.template to_vector<T>(shift); }
+  template <class T> NPU_SIM_INLINE auto to_vector(int shift = 0) const {
+    return sum_.template to_vector<T>(shift);
+  }
 
   template <class A, class B> NPU_SIM_INLINE void mul(const A &a, const B &b) {
     sum_ = accum_type();
@@ -58,16 +65,19 @@ public:
   }
 
   template <class A, class B> NPU_SIM_INLINE void mac(const A &a, const B &b) {
-    static_assert(std::is_same_v<typename A::value_type, TypeA> && std::is_same_v<typename B::value_type, TypeB>,
+    static_assert(std::is_same_v<typename A::value_type, TypeA> &&
+                      std::is_same_v<typename B::value_type, TypeB>,
                   "an operand is not of the tile's type");
-    if constexpr (detail::emulates_bfloat16_with_blocks && std::is_same_v<TypeB, bfloat16> && K == 8 && N == 8)
+    if constexpr (detail::emulates_bfloat16_with_blocks && std::is_same_v<TypeB, bfloat16> &&
+                  K == 8 && N == 8)
       mac(a, op_transpose(detail::as_blocks(aie::transpose(b, K, N))));
     else
       model::add_matrix_product<M, K, N>(sum_, detail::factor(a), detail::factor(b));
   }
 
   template <class A, class B> void mac(const A &a, const detail::transposed_blocks<B> &b) {
-    static_assert(K == 8 && A::size() == size_A && B::size() == size_B, "an operand is not of the tile's size");
+    static_assert(K == 8 && A::size() == size_A && B::size() == size_B,
+                  "an operand is not of the tile's size");
     sum_ = aie::add(sum_, model::row_products<accum_type>(detail::as_blocks(a), b.columns));
   }
 

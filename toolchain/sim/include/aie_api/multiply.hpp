@@ -40,8 +40,9 @@ template <Elem X> struct element<X> {
 };
 
 template <class Tag, class A, class B>
-using product_t = accum<model::tag_or_default_t<Tag, typename element<A>::type, typename element<B>::type>,
-                        model::pick<Elem<A>, B, A>::size()>;
+using product_t =
+    accum<model::tag_or_default_t<Tag, typename element<A>::type, typename element<B>::type>,
+          model::pick<Elem<A>, B, A>::size()>;
 
 // Loads what an iterator refers to; anything else is ready as it is.
 template <class X> NPU_SIM_INLINE decltype(auto) factor(const X &x) {
@@ -57,9 +58,8 @@ NPU_SIM_INLINE Acc multiply(const A &a, const B &b, Combine combine) {
   static_assert(Acc::size() == model::pick<Elem<A>, B, A>::size(), "the sizes differ");
   const auto &left = factor(a);
   const auto &right = factor(b);
-  return model::generate<Acc>([&](unsigned i) {
-    return combine(i, model::lane_of(left, i), model::lane_of(right, i));
-  });
+  return model::generate<Acc>(
+      [&](unsigned i) { return combine(i, model::lane_of(left, i), model::lane_of(right, i)); });
 }
 
 } // namespace detail
@@ -80,7 +80,8 @@ template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto mul(const A &a, const B &b) {
   using Acc = detail::product_t<Tag, A, B>;
-  return detail::multiply<Acc>(a, b, [](unsigned, auto x, auto y) { return model::product<typename Acc::lane>(x, y); });
+  return detail::multiply<Acc>(
+      a, b, [](unsigned, auto x, auto y) { return model::product<typename Acc::lane>(x, y); });
 }
 
 template <AccumElemBaseType Tag = accauto, class A, class B>
@@ -92,13 +93,15 @@ NPU_SIM_INLINE auto negmul(const A &a, const B &b) {
 template <Accum Acc, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE Acc mac(const Acc &acc, const A &a, const B &b) {
-  return detail::multiply<Acc>(a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.get(i), x, y); });
+  return detail::multiply<Acc>(
+      a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.get(i), x, y); });
 }
 
 template <Accum Acc, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE Acc msc(const Acc &acc, const A &a, const B &b) {
-  return detail::multiply<Acc>(a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.get(i), x, y); });
+  return detail::multiply<Acc>(
+      a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.get(i), x, y); });
 }
 
 template <class Acc> Acc mac(const detail::subtracting<Acc> &from, const auto &a, const auto &b) {
@@ -106,10 +109,16 @@ template <class Acc> Acc mac(const detail::subtracting<Acc> &from, const auto &a
 }
 
 template <model::Float A, model::Float B> auto mul(A a, B b) { return a * b; }
-template <model::Float T> T mac(T sum, model::Float auto a, model::Float auto b) { return sum + a * b; }
-template <model::Float T> T msc(T sum, model::Float auto a, model::Float auto b) { return sum - a * b; }
+template <model::Float T> T mac(T sum, model::Float auto a, model::Float auto b) {
+  return sum + a * b;
+}
+template <model::Float T> T msc(T sum, model::Float auto a, model::Float auto b) {
+  return sum - a * b;
+}
 
-template <AccumElemBaseType Tag = accauto, Vector V> inline auto mul_square(const V &v) { return aie::mul<Tag>(v, v); }
+template <AccumElemBaseType Tag = accauto, Vector V> inline auto mul_square(const V &v) {
+  return aie::mul<Tag>(v, v);
+}
 inline auto mac_square(const auto &acc, const Vector auto &v) { return aie::mac(acc, v, v); }
 inline auto msc_square(const auto &acc, const Vector auto &v) { return aie::msc(acc, v, v); }
 
@@ -125,22 +134,29 @@ template <class T = int32_t, ComplexVector V> auto abs_square(const V &v, int sh
 
 // acc + coefficients[first] * data[0] + coefficients[first + 1] * data[1] + ...
 template <unsigned Lanes, Accum Acc, Vector Coefficients, Vector... Data>
-inline Acc accumulate(Acc acc, const Coefficients &coefficients, unsigned first, const Data &...data) {
+inline Acc accumulate(Acc acc, const Coefficients &coefficients, unsigned first,
+                      const Data &...data) {
   const detail::vector_of<Coefficients> weights = coefficients;
-  ((acc = aie::mac(acc, weights[first++], detail::vector_of<Data>(data).template extract<Lanes>(0))), ...);
+  ((acc =
+        aie::mac(acc, weights[first++], detail::vector_of<Data>(data).template extract<Lanes>(0))),
+   ...);
   return acc;
 }
 
 template <unsigned Lanes, Accum Acc, Vector Data, size_t Count>
-Acc accumulate(Acc acc, const Vector auto &coefficients, unsigned first, const std::array<Data, Count> &data) {
+Acc accumulate(Acc acc, const Vector auto &coefficients, unsigned first,
+               const std::array<Data, Count> &data) {
   for (const Data &next : data)
     acc = aie::accumulate<Lanes>(acc, coefficients, first++, next);
   return acc;
 }
 
 template <unsigned Lanes, AccumElemBaseType Tag = accauto, Vector Coefficients, class Data>
-inline auto accumulate(const Coefficients &coefficients, unsigned first, const Data &data, const auto &...more) {
-  using Acc = accum<model::tag_or_default_t<Tag, typename Coefficients::value_type, typename detail::element<Data>::type>, Lanes>;
+inline auto accumulate(const Coefficients &coefficients, unsigned first, const Data &data,
+                       const auto &...more) {
+  using Acc = accum<model::tag_or_default_t<Tag, typename Coefficients::value_type,
+                                            typename detail::element<Data>::type>,
+                    Lanes>;
   return aie::accumulate<Lanes>(Acc(), coefficients, first, data, more...);
 }
 

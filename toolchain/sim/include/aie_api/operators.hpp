@@ -8,11 +8,11 @@ namespace aie::operators {
 template <class T>
 concept Operand = Vector<T> || Accum<T>;
 
-#define NPU_SIM_OPERATOR(op, function) \
-  template <class A, class B> \
-    requires Operand<A> || Operand<B> \
+#define NPU_SIM_OPERATOR(op, function)                      \
+  template <class A, class B>                               \
+    requires Operand<A> || Operand<B>                       \
   NPU_SIM_INLINE auto operator op(const A &a, const B &b) { \
-    return aie::function(a, b); \
+    return aie::function(a, b);                             \
   }
 
 NPU_SIM_OPERATOR(+, add)

@@ -29,7 +29,8 @@ template <class V> NPU_SIM_INLINE auto working_lanes(const V &v) {
 } // namespace detail
 
 template <Vector V> inline typename V::value_type reduce_add(const V &v) {
-  const auto total = detail::fold_halves(detail::working_lanes(v), [](auto x, auto y) { return model::plus(x, y); });
+  const auto total = detail::fold_halves(detail::working_lanes(v),
+                                         [](auto x, auto y) { return model::plus(x, y); });
   if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
     return bfloat16::from_bits(model::round_to_bfloat16(total, model::modes.to_bfloat16));
   else
@@ -37,11 +38,13 @@ template <Vector V> inline typename V::value_type reduce_add(const V &v) {
 }
 
 template <RealVector V> inline typename V::value_type reduce_max(const V &v) {
-  return detail::fold_halves(detail::working_lanes(v), [](auto x, auto y) { return model::larger(x, y); });
+  return detail::fold_halves(detail::working_lanes(v),
+                             [](auto x, auto y) { return model::larger(x, y); });
 }
 
 template <RealVector V> inline typename V::value_type reduce_min(const V &v) {
-  return detail::fold_halves(detail::working_lanes(v), [](auto x, auto y) { return model::smaller(x, y); });
+  return detail::fold_halves(detail::working_lanes(v),
+                             [](auto x, auto y) { return model::smaller(x, y); });
 }
 
 // Every step leaves the accumulator, so each rounds and saturates.

@@ -6,14 +6,20 @@
 namespace aie {
 
 // Lanes that the device leaves undefined are zero here.
-template <Vector V> inline auto shuffle_down_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+template <Vector V>
+inline auto shuffle_down_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(v, fill, by);
 }
-template <Vector V> inline auto shuffle_up_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+template <Vector V>
+inline auto shuffle_up_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(fill, v, V::size() - by);
 }
-template <Vector V> inline auto shuffle_down(const V &v, unsigned by) { return shuffle_down_fill(v, {}, by); }
-template <Vector V> inline auto shuffle_up(const V &v, unsigned by) { return shuffle_up_fill(v, {}, by); }
+template <Vector V> inline auto shuffle_down(const V &v, unsigned by) {
+  return shuffle_down_fill(v, {}, by);
+}
+template <Vector V> inline auto shuffle_up(const V &v, unsigned by) {
+  return shuffle_up_fill(v, {}, by);
+}
 template <Vector V> inline auto shuffle_down_rotate(const V &v, unsigned by) {
   return shuffle_down_fill(v, v, by % V::size());
 }
@@ -29,7 +35,8 @@ template <class T, unsigned N> auto shuffle_up_replicate(const vector<T, N> &v, 
 
 template <Vector V> inline auto reverse(const V &v) {
   const detail::vector_of<V> from = v;
-  return model::generate<detail::vector_of<V>>([&](unsigned i) { return from.get(V::size() - 1 - i); });
+  return model::generate<detail::vector_of<V>>(
+      [&](unsigned i) { return from.get(V::size() - 1 - i); });
 }
 
 template <Vector V> NPU_SIM_INLINE auto transpose(const V &v, unsigned rows, unsigned columns) {
@@ -42,7 +49,9 @@ namespace detail {
 
 // mlir-aie's examples call this directly.
 template <class T, unsigned N> struct transpose {
-  static vector<T, N> run(const vector<T, N> &v, unsigned rows, unsigned columns) { return aie::transpose(v, rows, columns); }
+  static vector<T, N> run(const vector<T, N> &v, unsigned rows, unsigned columns) {
+    return aie::transpose(v, rows, columns);
+  }
 };
 
 NPU_SIM_INLINE void check_chunk(unsigned chunk, unsigned most) {
@@ -52,7 +61,8 @@ NPU_SIM_INLINE void check_chunk(unsigned chunk, unsigned most) {
 
 // Every other run of `chunk` lanes, starting with run `first`.
 template <class T, unsigned N>
-NPU_SIM_INLINE vector<T, N / 2> alternate_chunks(const vector<T, N> &v, unsigned chunk, unsigned first) {
+NPU_SIM_INLINE vector<T, N / 2> alternate_chunks(const vector<T, N> &v, unsigned chunk,
+                                                 unsigned first) {
   check_chunk(chunk, N / 2);
   return model::generate<vector<T, N / 2>>(
       [&](unsigned i) { return v.get((i / chunk * 2 + first) * chunk + i % chunk); });
@@ -86,7 +96,8 @@ template <class T, unsigned N> struct interleave_zip_mode {
 };
 template <class T, unsigned N> using interleave_unzip_mode = interleave_zip_mode<T, N>;
 
-template <Vector V> NPU_SIM_INLINE auto interleave_zip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+template <Vector V>
+NPU_SIM_INLINE auto interleave_zip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
   constexpr unsigned n = V::size();
   detail::check_chunk(chunk, n);
   const auto both = aie::concat(a, b);
@@ -95,7 +106,8 @@ template <Vector V> NPU_SIM_INLINE auto interleave_zip(const V &a, const detail:
   return std::pair(zipped.template extract<n>(0), zipped.template extract<n>(1));
 }
 
-template <Vector V> NPU_SIM_INLINE auto interleave_unzip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+template <Vector V>
+NPU_SIM_INLINE auto interleave_unzip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
   const auto both = aie::concat(a, b);
   return std::pair(filter_even(both, chunk), filter_odd(both, chunk));
 }

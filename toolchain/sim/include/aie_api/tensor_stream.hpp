@@ -74,7 +74,8 @@ public:
 };
 
 template <aie_dm_resource = aie_dm_resource::none, class T, unsigned Rank, unsigned N>
-auto make_tensor_buffer_stream(T *start, const tensor_descriptor<Rank, std::remove_const_t<T>, N> &shape) {
+auto make_tensor_buffer_stream(T *start,
+                               const tensor_descriptor<Rank, std::remove_const_t<T>, N> &shape) {
   return tensor_buffer_stream<T, N, Rank>(start, shape);
 }
 

@@ -34,7 +34,8 @@ template <class V> void print(const V &v, bool newline = false, const char *pref
   printf("%s", newline ? "\n" : "");
 }
 
-template <Vector V> void print_fixed(const V &v, int scale, bool newline = false, const char *prefix = nullptr) {
+template <Vector V>
+void print_fixed(const V &v, int scale, bool newline = false, const char *prefix = nullptr) {
   print(to_float(v, -scale), newline, prefix);
 }
 

@@ -118,11 +118,14 @@ public:
 
 template <class T, unsigned N> vector(model::native<T, N>) -> vector<T, N>;
 
-template <Elem T, unsigned N = native_vector_length_v<T>> NPU_SIM_INLINE vector<T, N> broadcast(T value) {
+template <Elem T, unsigned N = native_vector_length_v<T>>
+NPU_SIM_INLINE vector<T, N> broadcast(T value) {
   return model::splat<vector<T, N>>(value);
 }
 
-template <ElemBaseType T, unsigned N = native_vector_length_v<T>> vector<T, N> zeros() { return {}; }
+template <ElemBaseType T, unsigned N = native_vector_length_v<T>> vector<T, N> zeros() {
+  return {};
+}
 template <ElemBaseType T> T zero() { return {}; }
 
 template <Vector V, class U = model::wider_t<typename V::value_type>> auto unpack(const V &v) {

@@ -19,7 +19,8 @@ inline v16accfloat getExpBf16(v16bfloat16 x) {
 // 1 / |x|, of x rounded to bfloat16 with ties away from zero.
 inline bfloat16 getInvBf16(float x) {
   using namespace npu_model;
-  const float rounded = bfloat16::from_bits(round_to_bfloat16(magnitude(x), bfloat16_bias(rnd_sym_inf)));
+  const float rounded =
+      bfloat16::from_bits(round_to_bfloat16(magnitude(x), bfloat16_bias(rnd_sym_inf)));
   return bfloat16::from_bits(round_to_bfloat16(1 / rounded, bfloat16_bias(rnd_conv_even)));
 }
 

@@ -47,9 +47,11 @@ template <npu_model::Register V> auto getSigmoidBf16(V in) {
 template <npu_model::Register V> auto getAbs(V in) { return ::abs(in); }
 
 template <npu_model::Register V> auto getFloorBf16(V in) {
-  return npu_model::evaluated<npu_model::native_t<V>>(in, [](float x) { return __builtin_floorf(x); });
+  return npu_model::evaluated<npu_model::native_t<V>>(in,
+                                                      [](float x) { return __builtin_floorf(x); });
 }
 
 template <npu_model::Register V> auto getCeilBf16(V in) {
-  return npu_model::evaluated<npu_model::native_t<V>>(in, [](float x) { return __builtin_ceilf(x); });
+  return npu_model::evaluated<npu_model::native_t<V>>(in,
+                                                      [](float x) { return __builtin_ceilf(x); });
 }

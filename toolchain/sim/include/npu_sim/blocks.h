@@ -23,7 +23,9 @@ template <class Format, unsigned N> struct blocks {
     uint8_t exponent;
     int8_t mantissas[block_size()];
 
-    double unit() const { return __builtin_bit_cast(double, uint64_t(1023 - 133 + exponent) << 52); }
+    double unit() const {
+      return __builtin_bit_cast(double, uint64_t(1023 - 133 + exponent) << 52);
+    }
   } all[N / block_size()] = {};
 
   float get(unsigned i) const {
@@ -38,8 +40,8 @@ template <class Format, unsigned N> struct blocks {
   // Rounds by the core's mode. A mantissa that rounds past a byte is clamped.
   template <class Floats> __attribute__((noinline)) static blocks encode(const Floats &floats) {
     static_assert(Floats::size() == N && Floats::is_floating_point());
-    const auto exponents =
-        generate<lanes<int32_t, N>>([&](unsigned i) { return encoding(floats.get(i)) >> 23 & 255; });
+    const auto exponents = generate<lanes<int32_t, N>>(
+        [&](unsigned i) { return encoding(floats.get(i)) >> 23 & 255; });
     blocks out;
     lanes<int32_t, N> shared{unfilled{}};
     for (unsigned first = 0; first < N; first += block_size()) {
@@ -59,10 +61,11 @@ template <class Format, unsigned N> struct blocks {
       const int32_t kept = whole >> lost | (whole >> lost << lost != whole);
       return bits & sign_field ? -kept : kept;
     });
-    const auto mantissas = saturate<lanes<int8_t, N>>(shift_right_rounding(fine, 17, modes.rounding),
-                                                      true, saturation_on);
+    const auto mantissas = saturate<lanes<int8_t, N>>(
+        shift_right_rounding(fine, 17, modes.rounding), true, saturation_on);
     for (unsigned first = 0; first < N; first += block_size())
-      __builtin_memcpy(out.all[first / block_size()].mantissas, mantissas.cells + first, block_size());
+      __builtin_memcpy(out.all[first / block_size()].mantissas, mantissas.cells + first,
+                       block_size());
     return out;
   }
 

@@ -50,7 +50,8 @@ template <unsigned K> NPU_SIM_INLINE split term(const split *a, const split *b) 
 
 // In units of 2^(top - 23), rounded to nearest even.
 NPU_SIM_INLINE Ints aligned(const split &term, Ints top) {
-  const Floats scaled = term.mantissa * Floats(larger(term.exponent - top + 150, Ints{} + 64) << 23);
+  const Floats scaled =
+      term.mantissa * Floats(larger(term.exponent - top + 150, Ints{} + 64) << 23);
   Ints whole;
 #ifdef __AVX__
   asm("vcvtps2dq %1, %0" : "=v"(whole) : "v"(scaled));
@@ -103,7 +104,8 @@ __attribute__((noinline)) void add_4x8x4(float *c, const uint16_t *a, const uint
     const split terms[] = {term<K>(left + 2 * i, right)...};
     Ints top = old.exponent;
     ((top = larger(top, terms[K].exponent)), ...);
-    write_simd(sums + i * width, normalised((aligned(old, top) + ... + aligned(terms[K], top)), top));
+    write_simd(sums + i * width,
+               normalised((aligned(old, top) + ... + aligned(terms[K], top)), top));
     highest = larger(highest, old.exponent);
   }
 

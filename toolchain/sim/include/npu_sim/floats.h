@@ -10,14 +10,18 @@ namespace npu_model {
 
 inline constexpr uint32_t sign_field = 0x80000000, exponent_field = 0x7f800000;
 
-NPU_SIM_INLINE constexpr uint32_t encoding(float value) { return __builtin_bit_cast(uint32_t, value); }
+NPU_SIM_INLINE constexpr uint32_t encoding(float value) {
+  return __builtin_bit_cast(uint32_t, value);
+}
 NPU_SIM_INLINE constexpr float decoded(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 
 // For -126 <= exponent <= 127.
 constexpr float power_of_two(int exponent) { return decoded(uint32_t(127 + exponent) << 23); }
 
 // `value` with its sign and fraction cleared.
-NPU_SIM_INLINE constexpr float binade(float value) { return decoded(encoding(value) & exponent_field); }
+NPU_SIM_INLINE constexpr float binade(float value) {
+  return decoded(encoding(value) & exponent_field);
+}
 
 NPU_SIM_INLINE constexpr float flush(float value) {
   const uint32_t bits = encoding(value);

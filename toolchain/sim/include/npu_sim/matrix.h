@@ -34,13 +34,13 @@ NPU_SIM_INLINE void add_products_in_pairs(int32_t *c, const int16_t *a, const in
     const auto left = read_simd<simd<int32_t, rows * K / 2>>(a + m * K);
     write_simd(c + m * N,
                (read_simd<Sums>(c + m * N) + ... +
-                dot_pairs(Sums(spread_to<along_rows<N, K / 2, Pair>, width>(left)),
-                          right[Pair])));
+                dot_pairs(Sums(spread_to<along_rows<N, K / 2, Pair>, width>(left)), right[Pair])));
   }
 }
 
 template <unsigned Rows, unsigned Columns, class Cell>
-NPU_SIM_INLINE void copy_tile(Cell *to, unsigned to_stride, const Cell *from, unsigned from_stride) {
+NPU_SIM_INLINE void copy_tile(Cell *to, unsigned to_stride, const Cell *from,
+                              unsigned from_stride) {
 #pragma GCC unroll 8
   for (unsigned row = 0; row < Rows; ++row)
     __builtin_memcpy(to + row * to_stride, from + row * from_stride, Columns * sizeof(Cell));
@@ -82,7 +82,8 @@ __attribute__((noinline)) void add_products_in_turn(C &c, const A &a, const B &b
         left.set(rows.get(m * K + k), m * N + n);
         right.set(columns.get(k * N + n), m * N + n);
       }
-    sums = generate<C>([&](unsigned i) { return plus_product(sums.get(i), left.get(i), right.get(i)); });
+    sums = generate<C>(
+        [&](unsigned i) { return plus_product(sums.get(i), left.get(i), right.get(i)); });
   }
   c = sums;
 }
@@ -99,7 +100,8 @@ NPU_SIM_INLINE void add_matrix_product(C &c, const A &a, const B &b) {
   if constexpr (OneOf<typename C::lane, int32_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)
     add_products_in_pairs<M, K, N>(c.cells, converted<lanes<int16_t, M * K>>(a).cells,
                                    converted<lanes<int16_t, K * N>>(b).cells, up_to<K / 2>());
-  else if constexpr (OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16> && has_eights)
+  else if constexpr (OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16> &&
+                     has_eights)
     add_products_in_eights<M, K, N>(c.cells, a.cells, b.cells);
   else
     add_products_in_turn<M, K, N>(c, a, b);

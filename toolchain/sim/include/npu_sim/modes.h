@@ -34,16 +34,26 @@ template <class Word> struct rounding_bias {
 template <class Word> constexpr rounding_bias<Word> integer_bias(unsigned mode, unsigned shift) {
   const Word half = Word{1} << (shift - 1), all = half + (half - 1);
   switch (mode) {
-  case rnd_ceil: return {all, all, 0};
-  case rnd_sym_floor: return {0, all, 0};
-  case rnd_sym_ceil: return {all, 0, 0};
-  case rnd_neg_inf: return {half - 1, half - 1, 0};
-  case rnd_pos_inf: return {half, half, 0};
-  case rnd_sym_zero: return {half - 1, half, 0};
-  case rnd_sym_inf: return {half, half - 1, 0};
-  case rnd_conv_even: return {half - 1, half - 1, 1};
-  case rnd_conv_odd: return {half, half, Word(-1)};
-  default: return {0, 0, 0};
+  case rnd_ceil:
+    return {all, all, 0};
+  case rnd_sym_floor:
+    return {0, all, 0};
+  case rnd_sym_ceil:
+    return {all, 0, 0};
+  case rnd_neg_inf:
+    return {half - 1, half - 1, 0};
+  case rnd_pos_inf:
+    return {half, half, 0};
+  case rnd_sym_zero:
+    return {half - 1, half, 0};
+  case rnd_sym_inf:
+    return {half, half - 1, 0};
+  case rnd_conv_even:
+    return {half - 1, half - 1, 1};
+  case rnd_conv_odd:
+    return {half, half, Word(-1)};
+  default:
+    return {0, 0, 0};
   }
 }
 

@@ -52,7 +52,9 @@ template <class To, class From> NPU_SIM_INLINE To widen(const From &from, int sh
     const auto limits = saturation_range<Wide>(bits_of<Wide>, true, modes.saturation);
     return generate<To>([&](unsigned i) {
       const Wide value = from.get(i), shifted = value << shift;
-      return shifted >> shift == value ? limits.clamp(shifted) : value < 0 ? limits.low : limits.high;
+      return shifted >> shift == value ? limits.clamp(shifted)
+             : value < 0               ? limits.low
+                                       : limits.high;
     });
   }
 }
@@ -108,8 +110,9 @@ template <class To, class From> inline To packed(const From &from, bool is_signe
   using Word = pick<(From::type_bits() < 32), int32_t, int64_t>;
   using Signed = integer_t<From::type_bits(), true>;
   using Unsigned = integer_t<From::type_bits(), false>;
-  const auto words = generate<lanes<Word, From::size()>>(
-      [&](unsigned i) { return is_signed ? Word(Signed(from.get(i))) : Word(Unsigned(from.get(i))); });
+  const auto words = generate<lanes<Word, From::size()>>([&](unsigned i) {
+    return is_signed ? Word(Signed(from.get(i))) : Word(Unsigned(from.get(i)));
+  });
   return saturate<To>(words, is_signed, modes.saturation);
 }
 
@@ -167,7 +170,8 @@ template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
 }
 
 // `function` of each lane, rounded to nearest whatever the mode: for what the device approximates.
-template <class To, class From, class Function> inline To evaluated(const From &from, Function function) {
+template <class To, class From, class Function>
+inline To evaluated(const From &from, Function function) {
   return generate<To>([&](unsigned i) {
     const float result = flush(function(from.get(i)));
     if constexpr (std::is_same_v<typename To::lane, bfloat16>)
@@ -176,9 +180,6 @@ template <class To, class From, class Function> inline To evaluated(const From &
       return result;
   });
 }
-
-// What arithmetic on a `T` is done in.
-template <class T> using working_t = pick<std::is_same_v<T, bfloat16>, float, T>;
 
 template <class V, class A, class B> NPU_SIM_INLINE V sum(const A &a, const B &b) {
   using T = working_t<typename V::lane>;
@@ -213,12 +214,12 @@ template <class T> constexpr T magnitude(T value) {
 // A whole number as an integer of type `T`, clamped.
 template <class T> inline T clamp_to(double whole) {
   const auto limits = saturation_range<int64_t>(bits_of<T>, is_signed<T>, saturation_on);
-  return T(int64_t(range<double>{double(limits.low), double(limits.high)}.clamp(
-      whole == whole ? whole : 0)));
+  return T(int64_t(
+      range<double>{double(limits.low), double(limits.high)}.clamp(whole == whole ? whole : 0)));
 }
 
 inline int32_t floor_to_int(bfloat16 value, int shift) {
-  return clamp_to<int32_t>(__builtin_floor(double(flush(value)) * power_of_two(shift)));
+  return clamp_to<int32_t>(__builtin_floor(double(value) * power_of_two(shift)));
 }
 
 template <class T> inline T round_to_int(float value, int shift) {

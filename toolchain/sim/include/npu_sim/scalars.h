@@ -1,40 +1,9 @@
 // The device's element types and accumulator tags.
 #pragma once
 
-#include "modes.h"
-
-#include <type_traits>
-
-// Trivially copyable, so that it travels in an integer register.
-struct bfloat16 {
-  uint16_t bits;
-
-  bfloat16() = default;
-
-  // The compiler rounds constants to nearest even; the core rounds the rest by its mode.
-  template <class Number>
-    requires std::is_arithmetic_v<Number> || std::is_enum_v<Number>
-  NPU_SIM_INLINE constexpr bfloat16(Number value)
-      : bits(__builtin_is_constant_evaluated() || __builtin_constant_p(value)
-                 ? npu_model::round_to_bfloat16(value, npu_model::bfloat16_bias(rnd_conv_even))
-                 : npu_model::round_to_bfloat16(value, npu_model::modes.to_bfloat16)) {}
-
-  static constexpr bfloat16 from_bits(uint16_t bits) { return __builtin_bit_cast(bfloat16, bits); }
-
-  constexpr operator float() const { return __builtin_bit_cast(float, uint32_t{bits} << 16); }
-  constexpr bfloat16 operator-() const { return from_bits(bits ^ 0x8000); }
-};
-
-// Peano's own name for the type.
-#define __bf16 bfloat16
+#include "bfloat16.h"
 
 namespace npu_model {
-
-// Arithmetic among bfloat16 and integers gives a bfloat16; a float operand makes it a float.
-template <class A, class B>
-concept GiveBfloat16 =
-    (std::is_same_v<A, bfloat16> && (std::is_same_v<B, bfloat16> || std::is_integral_v<B>)) ||
-    (std::is_integral_v<A> && std::is_same_v<B, bfloat16>);
 
 template <bool Signed> struct nibble {
   std::conditional_t<Signed, int8_t, uint8_t> value;
@@ -64,19 +33,6 @@ template <class Lane, unsigned Bits> struct accumulator_tag {
 };
 
 } // namespace npu_model
-
-#define NPU_SIM_BFLOAT16_OPERATOR(op)                                \
-  template <class A, class B>                                        \
-    requires npu_model::GiveBfloat16<A, B>                           \
-  NPU_SIM_INLINE constexpr bfloat16 operator op(A a, B b) {          \
-    return float(bfloat16(a)) op float(bfloat16(b));                 \
-  }                                                                  \
-  template <class B> constexpr bfloat16 &operator op##=(bfloat16 &a, B b) { return a = a op b; }
-
-NPU_SIM_BFLOAT16_OPERATOR(+)
-NPU_SIM_BFLOAT16_OPERATOR(-)
-NPU_SIM_BFLOAT16_OPERATOR(*)
-NPU_SIM_BFLOAT16_OPERATOR(/)
 
 using int4_t = npu_model::nibble<true>;
 using uint4_t = npu_model::nibble<false>;
@@ -148,12 +104,11 @@ inline constexpr bool is_signed = !std::is_unsigned_v<T> && !std::is_same_v<T, u
 template <bool First, class A, class B> using pick = std::conditional_t<First, A, B>;
 
 template <unsigned Bits, bool Signed>
-using integer_t =
-    pick<Bits == 4, nibble<Signed>,
-         pick<Bits == 8, pick<Signed, int8_t, uint8_t>,
-              pick<Bits == 16, pick<Signed, int16_t, uint16_t>,
-                   pick<Bits == 32, pick<Signed, int32_t, uint32_t>,
-                        pick<Signed, int64_t, uint64_t>>>>>;
+using integer_t = pick<
+    Bits == 4, nibble<Signed>,
+    pick<Bits == 8, pick<Signed, int8_t, uint8_t>,
+         pick<Bits == 16, pick<Signed, int16_t, uint16_t>,
+              pick<Bits == 32, pick<Signed, int32_t, uint32_t>, pick<Signed, int64_t, uint64_t>>>>>;
 
 template <class T> using wider_t = integer_t<bits_of<T> * 2, is_signed<T>>;
 template <class T> using narrower_t = integer_t<bits_of<T> / 2, is_signed<T>>;
@@ -170,8 +125,7 @@ using tag_or_default_t = pick<std::is_same_v<Tag, accauto>, default_tag_t<A, B>,
 
 // Where `Tag` gives only a width and the factors give the class: integers may ask for `accfloat`.
 template <class Tag, class A, class B>
-using tag_of_width_t =
-    pick<std::is_same_v<Tag, accauto> || !Integer<A> || !Integer<B>, default_tag_t<A, B>,
-         pick<(bits_of<Tag> > 32), acc64, acc32>>;
+using tag_of_width_t = pick<std::is_same_v<Tag, accauto> || !Integer<A> || !Integer<B>,
+                            default_tag_t<A, B>, pick<(bits_of<Tag> > 32), acc64, acc32>>;
 
 } // namespace npu_model

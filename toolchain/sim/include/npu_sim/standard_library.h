@@ -15,16 +15,20 @@
 #include <string.h>
 #include <tuple>
 
-#define NPU_SIM_MATH_1(name) \
-  extern "C" double name(double) noexcept; \
-  extern "C" float name##f(float) noexcept; \
+#define NPU_SIM_MATH_1(name)                                         \
+  extern "C" double name(double) noexcept;                           \
+  extern "C" float name##f(float) noexcept;                          \
   template <class = void> float name(float x) { return name##f(x); } \
-  namespace std { using ::name, ::name##f; }
-#define NPU_SIM_MATH_2(name, Second) \
-  extern "C" double name(double, Second(double)) noexcept; \
-  extern "C" float name##f(float, Second(float)) noexcept; \
+  namespace std {                                                    \
+  using ::name, ::name##f;                                           \
+  }
+#define NPU_SIM_MATH_2(name, Second)                                                     \
+  extern "C" double name(double, Second(double)) noexcept;                               \
+  extern "C" float name##f(float, Second(float)) noexcept;                               \
   template <class = void> float name(float x, Second(float) y) { return name##f(x, y); } \
-  namespace std { using ::name, ::name##f; }
+  namespace std {                                                                        \
+  using ::name, ::name##f;                                                               \
+  }
 #define NPU_SIM_ALIKE(type) type
 #define NPU_SIM_INT(type) int
 
@@ -42,13 +46,13 @@ NPU_SIM_MATH_2(ldexp, NPU_SIM_INT)
 // clang-format on
 
 #ifndef INFINITY
-#define INFINITY (__builtin_inff ())
-#define NAN (__builtin_nanf (""))
+#define INFINITY (__builtin_inff())
+#define NAN (__builtin_nanf(""))
 #define M_PI 3.14159265358979323846
 #endif
 
-// Without this, `abs(-0.5f)` would be C's function of an int.
-using std::abs;
+    // Without this, `abs(-0.5f)` would be C's function of an int.
+    using std::abs;
 
 namespace std {
 
@@ -57,7 +61,8 @@ using ::memcpy, ::memmove, ::memset;
 inline bfloat16 abs(bfloat16 x) { return bfloat16::from_bits(x.bits & 0x7fff); }
 
 // The trailing pack makes this the worse match beside <algorithm>'s.
-template <class T> constexpr const T &clamp(const T &x, const T &low, const T &high, auto... none)
+template <class T>
+constexpr const T &clamp(const T &x, const T &low, const T &high, auto... none)
   requires(sizeof...(none) == 0)
 {
   return x < low ? low : high < x ? high : x;

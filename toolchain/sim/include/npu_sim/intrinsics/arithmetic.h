@@ -17,33 +17,33 @@ template <class V, class Test> auto lane_mask(Test holds) {
 
 } // namespace npu_model
 
-#define NPU_SIM_BINARY_INTRINSIC(name, result)                      \
-  template <class A, class B>                                       \
-    requires npu_model::AlikeRegisters<A, B>                        \
-  auto name(A a, B b, auto... none)                                 \
-    requires(sizeof...(none) == 0)                                  \
-  {                                                                 \
-    using namespace npu_model;                                      \
-    using V = native_t<A>;                                          \
-    return result;                                                  \
+#define NPU_SIM_BINARY_INTRINSIC(name, result) \
+  template <class A, class B>                  \
+    requires npu_model::AlikeRegisters<A, B>   \
+  auto name(A a, B b, auto... none)            \
+    requires(sizeof...(none) == 0)             \
+  {                                            \
+    using namespace npu_model;                 \
+    using V = native_t<A>;                     \
+    return result;                             \
   }
 #define NPU_SIM_LANEWISE_INTRINSIC(name, function)                  \
   NPU_SIM_BINARY_INTRINSIC(name, generate<V>([&](unsigned i) {      \
-    const auto x = a.get(i), y = b.get(i);                          \
-    return function;                                                \
-  }))
-#define NPU_SIM_COMPARING_INTRINSIC(name, test) \
-  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) { \
-    const auto x = a.get(i), y = b.get(i); \
-    return test; \
-  }))
+                             const auto x = a.get(i), y = b.get(i); \
+                             return function;                       \
+                           }))
+#define NPU_SIM_COMPARING_INTRINSIC(name, test)                     \
+  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) {     \
+                             const auto x = a.get(i), y = b.get(i); \
+                             return test;                           \
+                           }))
 
 NPU_SIM_BINARY_INTRINSIC(add, sum<V>(a, b))
 NPU_SIM_BINARY_INTRINSIC(sub, difference<V>(a, b))
 NPU_SIM_LANEWISE_INTRINSIC(max, larger(x, y))
 NPU_SIM_LANEWISE_INTRINSIC(min, smaller(x, y))
 NPU_SIM_LANEWISE_INTRINSIC(maxdiff, x > y ? x - y : 0)
-NPU_SIM_LANEWISE_INTRINSIC(band, x & y)
+NPU_SIM_LANEWISE_INTRINSIC(band, x &y)
 NPU_SIM_LANEWISE_INTRINSIC(bor, x | y)
 NPU_SIM_LANEWISE_INTRINSIC(bxor, x ^ y)
 NPU_SIM_COMPARING_INTRINSIC(lt, is_below(x, y))
@@ -53,12 +53,12 @@ NPU_SIM_COMPARING_INTRINSIC(ge, is_at_least(x, y))
 NPU_SIM_COMPARING_INTRINSIC(eq, x == y)
 NPU_SIM_COMPARING_INTRINSIC(ne, x != y)
 
-#define NPU_SIM_UNARY_INTRINSIC(name, function)                     \
-  template <npu_model::Register A>                                  \
-  auto name(A a, auto... none)                                      \
-    requires(sizeof...(none) == 0)                                  \
-  {                                                                 \
-    using namespace npu_model;                                      \
+#define NPU_SIM_UNARY_INTRINSIC(name, function)                                   \
+  template <npu_model::Register A>                                                \
+  auto name(A a, auto... none)                                                    \
+    requires(sizeof...(none) == 0)                                                \
+  {                                                                               \
+    using namespace npu_model;                                                    \
     return generate<native_t<A>>([&](unsigned i) { return function(a.get(i)); }); \
   }
 

@@ -4,11 +4,15 @@
 #include "../blocks.h"
 #include "multiply.h"
 
-#define NPU_SIM_BLOCK_INTRINSICS(format, count) \
-  using v##count##format = npu_model::blocks<format, count>; \
+#define NPU_SIM_BLOCK_INTRINSICS(format, count)                                   \
+  using v##count##format = npu_model::blocks<format, count>;                      \
   template <class V = v##count##format> V undef_v##count##format() { return {}; } \
-  template <class V = v##count##format> V to_v##count##format(auto floats) { return V::encode(floats); } \
-  auto extract_v##count##format(auto whole, int index) { return whole.template extract<count>(index); }
+  template <class V = v##count##format> V to_v##count##format(auto floats) {      \
+    return V::encode(floats);                                                     \
+  }                                                                               \
+  auto extract_v##count##format(auto whole, int index) {                          \
+    return whole.template extract<count>(index);                                  \
+  }
 
 NPU_SIM_BLOCK_INTRINSICS(bfp16ebs8, 64)
 NPU_SIM_BLOCK_INTRINSICS(bfp16ebs8, 128)

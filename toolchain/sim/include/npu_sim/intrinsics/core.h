@@ -64,9 +64,11 @@ inline int get_ss_int() { return npu_sim.get_stream(); }
 inline unsigned get_ss_uint() { return npu_sim.get_stream(); }
 inline float get_ss_float() { return __builtin_bit_cast(float, npu_sim.get_stream()); }
 
-#define NPU_SIM_PORT_INTRINSICS(element, name, count)                                     \
-  template <class V = v##count##name> V get_scd_v##count##name(int enable = 1) {          \
-    return npu_model::read_cascade<V>(enable);                                            \
-  }                                                                                       \
-  template <class V = v##count##name> V get_ss_v##count##name() { return npu_model::read_stream<V>(); }
+#define NPU_SIM_PORT_INTRINSICS(element, name, count)                            \
+  template <class V = v##count##name> V get_scd_v##count##name(int enable = 1) { \
+    return npu_model::read_cascade<V>(enable);                                   \
+  }                                                                              \
+  template <class V = v##count##name> V get_ss_v##count##name() {                \
+    return npu_model::read_stream<V>();                                          \
+  }
 NPU_SIM_FOR_EACH_NATIVE(NPU_SIM_PORT_INTRINSICS)

@@ -6,20 +6,20 @@
 
 #include "../native.h"
 
-#define NPU_SIM_LANE_INTRINSICS(element, name, count)                                            \
-  template <class V = v##count##name> V undef_v##count##name() { return {}; }                    \
-  template <class V = v##count##name> V broadcast_zero_to_v##count##name() { return {}; }        \
-  template <class V = v##count##name> V broadcast_one_to_v##count##name() {                      \
-    return npu_model::splat<V>(1);                                                               \
-  }                                                                                              \
-  template <class V = v##count##name> V broadcast_to_v##count##name(typename V::lane value) {    \
-    return npu_model::splat<V>(value);                                                           \
-  }                                                                                              \
-  template <class V = v##count##name> V extract_v##count##name(auto whole, int index) {          \
-    return npu_model::part_of<V>(whole, index);                                                  \
-  }                                                                                              \
-  template <class V = v##count##name> V set_v##count##name(int index, auto part) {               \
-    return npu_model::with_part(V{}, index, part);                                               \
+#define NPU_SIM_LANE_INTRINSICS(element, name, count)                                         \
+  template <class V = v##count##name> V undef_v##count##name() { return {}; }                 \
+  template <class V = v##count##name> V broadcast_zero_to_v##count##name() { return {}; }     \
+  template <class V = v##count##name> V broadcast_one_to_v##count##name() {                   \
+    return npu_model::splat<V>(1);                                                            \
+  }                                                                                           \
+  template <class V = v##count##name> V broadcast_to_v##count##name(typename V::lane value) { \
+    return npu_model::splat<V>(value);                                                        \
+  }                                                                                           \
+  template <class V = v##count##name> V extract_v##count##name(auto whole, int index) {       \
+    return npu_model::part_of<V>(whole, index);                                               \
+  }                                                                                           \
+  template <class V = v##count##name> V set_v##count##name(int index, auto part) {            \
+    return npu_model::with_part(V{}, index, part);                                            \
   }
 
 namespace npu_model {
@@ -33,11 +33,11 @@ template <class V, class Part> V with_part(V whole, unsigned index, const Part &
 
 NPU_SIM_FOR_EACH_NATIVE(NPU_SIM_LANE_INTRINSICS)
 
-#define NPU_SIM_BROADCASTS(suffix, type)                                                         \
-  template <class V = type> V broadcast_##suffix(typename V::lane value) {                       \
-    return npu_model::splat<V>(value);                                                           \
-  }                                                                                              \
-  template <class V = type> V broadcast_zero_##suffix() { return {}; }                           \
+#define NPU_SIM_BROADCASTS(suffix, type)                                   \
+  template <class V = type> V broadcast_##suffix(typename V::lane value) { \
+    return npu_model::splat<V>(value);                                     \
+  }                                                                        \
+  template <class V = type> V broadcast_zero_##suffix() { return {}; }     \
   template <class V = type> V broadcast_one_##suffix() { return npu_model::splat<V>(1); }
 
 NPU_SIM_BROADCASTS(s8, v64int8)
@@ -49,7 +49,9 @@ NPU_SIM_BROADCASTS(u32, v16uint32)
 NPU_SIM_BROADCASTS(bfloat16, v32bfloat16)
 NPU_SIM_BROADCASTS(float, v16float)
 
-template <npu_model::Register V> auto extract_elem(V v, int index) { return v.get(index % V::size()); }
+template <npu_model::Register V> auto extract_elem(V v, int index) {
+  return v.get(index % V::size());
+}
 template <npu_model::Register V> auto ext_elem(V v, int index) { return extract_elem(v, index); }
 
 template <npu_model::Register V> auto upd_elem(V v, int index, typename V::lane value) {
@@ -71,7 +73,8 @@ auto concat(Parts... parts) {
   return npu_model::join<npu_model::native<Element, (Parts::size() + ...)>>(parts...);
 }
 
-template <npu_model::Register A, npu_model::Register B> auto shift_bytes(A low, B high, unsigned bytes) {
+template <npu_model::Register A, npu_model::Register B>
+auto shift_bytes(A low, B high, unsigned bytes) {
   using namespace npu_model;
   using Bytes = lanes<uint8_t, A::bytes()>;
   return reinterpret<native_t<A>>(window(reinterpret<Bytes>(low), reinterpret<Bytes>(high), bytes));

@@ -10,9 +10,12 @@ namespace npu_model {
 template <unsigned M, unsigned K, unsigned N> struct matrix_unit {
   // The accumulator register is of a fixed size, so fewer lanes are wider.
   template <class A, class B>
-  using result = native<pick<A::is_floating_point(), accfloat, pick<M * N == (is_aie2p ? 64 : 32), acc32, acc64>>, M * N>;
+  using result = native<
+      pick<A::is_floating_point(), accfloat, pick<M * N == (is_aie2p ? 64 : 32), acc32, acc64>>,
+      M * N>;
 
-  template <class C, class A, class B> NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
+  template <class C, class A, class B>
+  NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
     add_matrix_product<M, K, N>(c, part_of<lanes<typename A::lane, M * K>>(a, 0),
                                 part_of<lanes<typename B::lane, K * N>>(b, 0));
   }
@@ -22,7 +25,8 @@ template <unsigned M, unsigned K, unsigned N> struct matrix_unit {
 template <unsigned N, unsigned Terms = 1> struct lanewise_unit {
   template <class A, class B> using result = typename matrix_unit<1, 1, N>::template result<A, B>;
 
-  template <class C, class A, class B> NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
+  template <class C, class A, class B>
+  NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
     static_assert(C::size() == N && A::size() == N * Terms && B::size() == N * Terms);
     for (unsigned first = 0; first < N * Terms; first += N)
       for (unsigned i = 0; i < N; ++i)
@@ -32,10 +36,12 @@ template <unsigned N, unsigned Terms = 1> struct lanewise_unit {
 
 // (+-acc) +- a * b
 template <class Unit, class Acc, class A, class B>
-NPU_SIM_INLINE native_t<Acc> multiply_on(const A &a, const B &b, const Acc &acc, bool negate_product,
-                                         bool negate_acc) {
+NPU_SIM_INLINE native_t<Acc> multiply_on(const A &a, const B &b, const Acc &acc,
+                                         bool negate_product, bool negate_acc) {
   using Sums = lanes<typename Acc::value_type, Acc::size()>;
-  const auto negated_if = [](bool negate, const Sums &sums) { return negate ? difference<Sums>(Sums(), sums) : sums; };
+  const auto negated_if = [](bool negate, const Sums &sums) {
+    return negate ? difference<Sums>(Sums(), sums) : sums;
+  };
   Sums sums = negated_if(negate_product != negate_acc, acc);
   Unit::add(sums, a, b);
   return reinterpret<native_t<Acc>>(negated_if(negate_product, sums));
@@ -43,8 +49,8 @@ NPU_SIM_INLINE native_t<Acc> multiply_on(const A &a, const B &b, const Acc &acc,
 
 // Integer accumulators can also be shifted up by 16 on the way in.
 template <class Unit, class Acc, class A, class B>
-NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, bool clear, bool shift,
-                                        bool negate_product, bool negate_acc) {
+NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, bool clear,
+                                        bool shift, bool negate_product, bool negate_acc) {
   const auto start = generate<lanes<typename Acc::value_type, Acc::size()>>(
       [&](unsigned i) { return clear ? 0 : acc.get(i) * (shift ? 1 << 16 : 1); });
   return multiply_on<Unit>(a, b, start, negate_product, negate_acc);
@@ -52,31 +58,37 @@ NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, 
 
 } // namespace npu_model
 
-#define NPU_SIM_MULTIPLY_INTRINSICS(shape, ...) \
-  template <class A, class B, class Unit = npu_model::__VA_ARGS__> auto mul_##shape(A a, B b) { \
-    return npu_model::multiply_on<Unit>(a, b, typename Unit::template result<A, B>(), false, false); \
-  } \
+#define NPU_SIM_MULTIPLY_INTRINSICS(shape, ...)                                                    \
+  template <class A, class B, class Unit = npu_model::__VA_ARGS__> auto mul_##shape(A a, B b) {    \
+    return npu_model::multiply_on<Unit>(a, b, typename Unit::template result<A, B>(), false,       \
+                                        false);                                                    \
+  }                                                                                                \
   template <class A, class B, class Unit = npu_model::__VA_ARGS__> auto negmul_##shape(A a, B b) { \
-    return npu_model::multiply_on<Unit>(a, b, typename Unit::template result<A, B>(), true, false); \
-  } \
-  auto mac_##shape(auto a, auto b, auto acc) { \
-    return npu_model::multiply_on<npu_model::__VA_ARGS__>(a, b, acc, false, false); \
-  } \
-  auto msc_##shape(auto a, auto b, auto acc) { \
-    return npu_model::multiply_on<npu_model::__VA_ARGS__>(a, b, acc, true, false); \
-  } \
-  template <npu_model::Register Acc> \
-    requires(Acc::is_integral()) \
-  auto mac_##shape##_conf(auto a, auto b, Acc acc, int clear, int shift, int negate, int negate_acc) { \
-    return npu_model::multiply_configured<npu_model::__VA_ARGS__>(a, b, acc, clear, shift, negate, negate_acc); \
-  } \
-  template <npu_model::Register Acc> \
-    requires(Acc::is_floating_point()) \
-  auto mac_##shape##_conf(auto a, auto b, Acc acc, int clear, int negate, int negate_acc) { \
-    return npu_model::multiply_configured<npu_model::__VA_ARGS__>(a, b, acc, clear, false, negate, negate_acc); \
+    return npu_model::multiply_on<Unit>(a, b, typename Unit::template result<A, B>(), true,        \
+                                        false);                                                    \
+  }                                                                                                \
+  auto mac_##shape(auto a, auto b, auto acc) {                                                     \
+    return npu_model::multiply_on<npu_model::__VA_ARGS__>(a, b, acc, false, false);                \
+  }                                                                                                \
+  auto msc_##shape(auto a, auto b, auto acc) {                                                     \
+    return npu_model::multiply_on<npu_model::__VA_ARGS__>(a, b, acc, true, false);                 \
+  }                                                                                                \
+  template <npu_model::Register Acc>                                                               \
+    requires(Acc::is_integral())                                                                   \
+  auto mac_##shape##_conf(auto a, auto b, Acc acc, int clear, int shift, int negate,               \
+                          int negate_acc) {                                                        \
+    return npu_model::multiply_configured<npu_model::__VA_ARGS__>(a, b, acc, clear, shift, negate, \
+                                                                  negate_acc);                     \
+  }                                                                                                \
+  template <npu_model::Register Acc>                                                               \
+    requires(Acc::is_floating_point())                                                             \
+  auto mac_##shape##_conf(auto a, auto b, Acc acc, int clear, int negate, int negate_acc) {        \
+    return npu_model::multiply_configured<npu_model::__VA_ARGS__>(a, b, acc, clear, false, negate, \
+                                                                  negate_acc);                     \
   }
 
-#define NPU_SIM_MATRIX_INTRINSICS(m, k, n) NPU_SIM_MULTIPLY_INTRINSICS(m##x##k##_##k##x##n, matrix_unit<m, k, n>)
+#define NPU_SIM_MATRIX_INTRINSICS(m, k, n) \
+  NPU_SIM_MULTIPLY_INTRINSICS(m##x##k##_##k##x##n, matrix_unit<m, k, n>)
 
 NPU_SIM_MULTIPLY_INTRINSICS(elem_16, lanewise_unit<16>)
 NPU_SIM_MULTIPLY_INTRINSICS(elem_32, lanewise_unit<32>)

@@ -18,10 +18,10 @@
 // clang-format on
 
 #define NPU_SIM_NAME_MODE(bits, rows, columns, mode) T##bits##_##rows##x##columns = mode,
-#define NPU_SIM_NAME_HALVES(bits, rows, columns, mode) \
+#define NPU_SIM_NAME_HALVES(bits, rows, columns, mode)                           \
   T##bits##_##rows##x##columns = mode, T##bits##_##rows##x##columns##_lo = mode, \
   T##bits##_##rows##x##columns##_hi = mode + 1,
-#define NPU_SIM_NAME_INTERLEAVING(bits, twice, count) \
+#define NPU_SIM_NAME_INTERLEAVING(bits, twice, count)                              \
   INTLV_lo_##bits##o##twice = T##bits##_2x##count##_lo, INTLV_hi_##bits##o##twice, \
   DINTLV_lo_##bits##o##twice = T##bits##_##count##x2_lo, DINTLV_hi_##bits##o##twice,
 
@@ -41,9 +41,13 @@ struct transposition {
   unsigned element_bytes, rows, columns, half;
 };
 
-#define NPU_SIM_MODE_CASE(bits, rows, columns, number) case number: return {bits / 8, rows, columns, 0};
+#define NPU_SIM_MODE_CASE(bits, rows, columns, number) \
+  case number:                                         \
+    return {bits / 8, rows, columns, 0};
 #define NPU_SIM_HALVES_CASE(bits, rows, columns, number) \
-  case number: case number + 1: return {bits / 8, rows, columns, mode - number};
+  case number:                                           \
+  case number + 1:                                       \
+    return {bits / 8, rows, columns, mode - number};
 
 NPU_SIM_INLINE transposition transposition_of(unsigned mode) {
   switch (mode) { NPU_SIM_FOR_EACH_SHUFFLE(NPU_SIM_MODE_CASE, NPU_SIM_HALVES_CASE) }
@@ -57,7 +61,8 @@ template <npu_model::Register A, npu_model::Register B> auto shuffle(A low, B hi
   static_assert(A::bits() == 512 && B::bits() == 512, "shuffle takes 512-bit registers");
   const auto both = join<lanes<uint8_t, 128>>(low, high);
   if (mode == T16_1x2_flip)
-    return reinterpret<native_t<A>>(generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.get(i ^ 2); }));
+    return reinterpret<native_t<A>>(
+        generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.get(i ^ 2); }));
   const transposition t = transposition_of(mode);
   return reinterpret<native_t<A>>(generate<lanes<uint8_t, 64>>([&](unsigned byte) {
     const unsigned to = (t.half * 64 + byte) / t.element_bytes, within = to % (t.rows * t.columns);

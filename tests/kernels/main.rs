@@ -1,0 +1,10 @@
+//! The C++ headers that kernels are compiled against for the simulator.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod compiler;
+mod corpus_kernels;
+mod properties;
+mod snapshot;
+mod stored_answers;

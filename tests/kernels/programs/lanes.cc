@@ -1,0 +1,92 @@
+#include "harness.h"
+
+void shuffles() {
+  const auto a = any_vector<int16_t, 32>(), b = any_vector<int16_t, 32>();
+  const unsigned by = below(33), chunk = 1 << below(5), rows = 1 << below(6);
+  EXPECT_LANES(aie::shuffle_down_fill(a, b, by), i + by < 32 ? a[i + by] : b[i + by - 32]);
+  EXPECT_LANES(aie::shuffle_up_rotate(a, by), a[(i + 32 - by) % 32]);
+  EXPECT_LANES(aie::shuffle_up_replicate(a, by), a[i < by ? 0 : i - by]);
+  EXPECT_LANES(aie::reverse(a), a[31 - i]);
+  EXPECT_LANES(aie::concat(a, b).extract<16>(2), b[i]);
+
+  const auto turned = aie::transpose(a, rows, 32 / rows);
+  for (unsigned row = 0; row < rows; ++row)
+    for (unsigned column = 0; column < 32 / rows; ++column)
+      EXPECT(turned[column * rows + row], a[row * (32 / rows) + column]);
+
+  aie::vector<int16_t, 32> low, high;
+  std::tie(low, high) = aie::interleave_zip(a, b, chunk);
+  const auto zipped = aie::concat(low, high);
+  for (unsigned first = 0, to = 0; first < 32; first += chunk)
+    for (const auto &from : {a, b})
+      for (unsigned i = 0; i < chunk; ++i)
+        EXPECT(zipped[to++], from[first + i]);
+  EXPECT_LANES(aie::filter_odd(zipped, chunk), b[i]);
+  EXPECT_LANES(aie::interleave_unzip(low, high, chunk).first, a[i]);
+}
+
+void raw_shuffles() {
+  const v32int16 a = any_vector<int16_t, 32>(), b = any_vector<int16_t, 32>();
+  EXPECT_LANES(shuffle(a, b, INTLV_hi_16o32), (i % 2 ? b : a)[16 + i / 2]);
+  EXPECT_LANES(shuffle(a, b, T16_32x2_hi), (i < 16 ? a : b)[i % 16 * 2 + 1]);
+  EXPECT_LANES(shuffle(a, T16_4x8), a[i % 4 * 8 + i / 4]);
+  EXPECT_LANES(shift_bytes(a, b, 6), i < 29 ? a[i + 3] : b[i - 29]);
+}
+
+void masks() {
+  const uint64_t x = random_bits(), y = random_bits() >> below(63) | 1;
+  const auto a = aie::mask<64>::from_uint64(x);
+  const auto b = aie::mask<64>::from_uint32(uint32_t(y), uint32_t(y >> 32));
+  const unsigned by = below(64);
+  EXPECT(((a & ~b) | b << by).to_uint64(), (x & ~y) | y << by);
+  EXPECT(a.count(), __builtin_popcountll(x));
+  EXPECT(b.clz(), __builtin_clzll(y));
+}
+
+void iterators() {
+  int32_t in[64], out[64] = {};
+  fill(in, 64);
+  auto from = aie::cbegin_vector<16>(in);
+  auto to = aie::begin_restrict_vector<16>(out);
+  // A copy, so that changing it leaves the buffer alone.
+  auto first = *aie::begin_vector<16>(in);
+  first = aie::bit_not(first);
+  EXPECT_LANES(first, ~in[i]);
+  for (int n = 0; n < 4; ++n)
+    *to++ = aie::neg(*from++);
+  EXPECT_LANES(aie::load_v<64>(out), -in[i]);
+
+  EXPECT_LANES(aie::abs(*++aie::begin_unaligned_vector<8>(in + 3)),
+               in[11 + i] < 0 ? -in[11 + i] : in[11 + i]);
+  EXPECT_LANES(*(aie::begin_vector_circular<16>(in, 48) + 4), in[16 + i]);
+  EXPECT(*--aie::begin_random_circular(in), in[63]);
+  EXPECT(*(aie::cbegin_circular<10>(in + 9, in) + 2), in[1]);
+}
+
+void streams() {
+  int32_t in[128];
+  fill(in, 128);
+  auto stream = aie::make_vector_input_buffer_stream<8>(in);
+  stream.pop_seek(2);
+  EXPECT_LANES(stream.pop(), in[24 + i]);
+
+  using aie::tensor_dim;
+  auto outer = aie::make_tensor_buffer_stream(
+      in, aie::make_tensor_descriptor<int32_t, 8>(tensor_dim(2, 1), tensor_dim(2, 0),
+                                                  tensor_dim(2, 8), tensor_dim(3, 2)));
+  for (unsigned start : {0, 8, 0, 8, 1, 9, 1, 9, 0}) {
+    auto inner = outer.pop();
+    for (unsigned step : {0, 2, 4})
+      EXPECT_LANES(inner.pop(), in[8 * (start + step) + i]);
+  }
+}
+
+int main() {
+  return in_every_mode([] {
+    shuffles();
+    raw_shuffles();
+    masks();
+    iterators();
+    streams();
+  });
+}
