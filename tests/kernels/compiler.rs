@@ -61,5 +61,7 @@ pub fn prelude() -> PathBuf {
 fn clang() -> PathBuf {
     let versioned = (16..30).rev().map(|version| format!("clang++-{version}"));
     let mut names = std::iter::once("clang++".to_owned()).chain(versioned);
-    names.find_map(|name| which::which(name).ok()).expect("install clang 16 or later")
+    names
+        .find_map(|name| which::which(name).ok())
+        .expect("install clang 16 or later")
 }

@@ -42,7 +42,10 @@ fn most_compile(compiler: Compiler) {
             }
         }
     }
-    println!("{compiled} of {} kernels compile under {compiler:?}", kernels.len());
+    println!(
+        "{compiled} of {} kernels compile under {compiler:?}",
+        kernels.len()
+    );
     assert!(compiled > 0 && compiled * 100 >= kernels.len() * REQUIRED_PERCENT);
 }
 
@@ -60,18 +63,32 @@ fn precompile_api(compiler: Compiler, architecture: &str, sandbox: &Sandbox) {
 }
 
 /// No design says what most kernels are for, so either architecture will do.
-fn first_error(compiler: Compiler, kernel: &Entry, snapshot: &Snapshot, sandbox: &Sandbox) -> Option<String> {
+fn first_error(
+    compiler: Compiler,
+    kernel: &Entry,
+    snapshot: &Snapshot,
+    sandbox: &Sandbox,
+) -> Option<String> {
     let root = sandbox.path(&kernel.commit);
     let source = root.join(&kernel.path_in_repo);
     let include_folders = check_out(&kernel.path_in_repo, snapshot, &root);
     let is_c = kernel.path_in_repo.ends_with(".c");
-    let uses_api = fs::read(&source).unwrap().windows(7).any(|text| text == b"aie.hpp");
+    let uses_api = fs::read(&source)
+        .unwrap()
+        .windows(7)
+        .any(|text| text == b"aie.hpp");
 
     let mut errors = String::new();
     for architecture in [AIE2P, AIE2] {
         let mut command = if is_c { compiler.c() } else { compiler.cxx() };
-        let first = if uses_api { api_header(architecture, sandbox) } else { prelude() };
-        command.args([architecture, "-fsyntax-only", "-include"]).arg(first);
+        let first = if uses_api {
+            api_header(architecture, sandbox)
+        } else {
+            prelude()
+        };
+        command
+            .args([architecture, "-fsyntax-only", "-include"])
+            .arg(first);
         for folder in &include_folders {
             command.arg("-I").arg(folder);
         }
@@ -82,7 +99,11 @@ fn first_error(compiler: Compiler, kernel: &Entry, snapshot: &Snapshot, sandbox:
         errors += &outcome.stderr;
     }
     let error = errors.lines().find_map(|line| line.split_once("error: "));
-    Some(error.map_or(errors.as_str(), |(_, message)| message).to_owned())
+    Some(
+        error
+            .map_or(errors.as_str(), |(_, message)| message)
+            .to_owned(),
+    )
 }
 
 fn flags_of(kernel: &Entry) -> Vec<&str> {
@@ -119,7 +140,11 @@ fn check_out(kernel: &str, snapshot: &Snapshot, root: &Path) -> BTreeSet<PathBuf
 }
 
 fn included_name(line: &str) -> Option<&str> {
-    let rest = line.trim().strip_prefix('#')?.trim().strip_prefix("include")?;
+    let rest = line
+        .trim()
+        .strip_prefix('#')?
+        .trim()
+        .strip_prefix("include")?;
     rest.split(['"', '<', '>']).nth(1)
 }
 
@@ -140,7 +165,16 @@ fn nearest<'a>(name: &str, kernel: &str, snapshot: &'a Snapshot) -> Option<&'a s
     if name.starts_with("aie_api/") || Path::new("/usr/include").join(name).exists() {
         return None;
     }
-    let shared = |path: &&str| path.bytes().zip(kernel.bytes()).take_while(|(a, b)| a == b).count();
-    let namesakes = snapshot.paths().filter(|path| Path::new(path).ends_with(name));
-    namesakes.filter(|path| !path.contains("/AIE/")).max_by_key(shared)
+    let shared = |path: &&str| {
+        path.bytes()
+            .zip(kernel.bytes())
+            .take_while(|(a, b)| a == b)
+            .count()
+    };
+    let namesakes = snapshot
+        .paths()
+        .filter(|path| Path::new(path).ends_with(name));
+    namesakes
+        .filter(|path| !path.contains("/AIE/"))
+        .max_by_key(shared)
 }

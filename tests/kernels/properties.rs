@@ -10,9 +10,15 @@ fn agrees(program: &str, compiler: Compiler, flags: &[&str]) {
     let executable = sandbox.path(program);
     let source = repository(&format!("tests/kernels/programs/{program}.cc"));
     let mut command = compiler.cxx();
-    command.args(flags).arg("-Werror").arg("-include").arg(prelude());
+    command
+        .args(flags)
+        .arg("-Werror")
+        .arg("-include")
+        .arg(prelude());
     Outcome::of(command.arg(source).arg("-o").arg(&executable)).succeeds();
-    Outcome::of(&mut Command::new(executable)).succeeds().mentions(&["comparisons agree"]);
+    Outcome::of(&mut Command::new(executable))
+        .succeeds()
+        .mentions(&["comparisons agree"]);
 }
 
 /// Each program runs for one architecture under g++, and for the other under clang.
@@ -51,12 +57,19 @@ programs! {
 #[test]
 fn a_missing_intrinsic_is_an_error_with_its_name() {
     let sandbox = Sandbox::new();
-    let kernel = sandbox.write("kernel.cc", "v64acc32 f(v64int8 a) { return mul_8x8_8x8(a, a); }");
+    let kernel = sandbox.write(
+        "kernel.cc",
+        "v64acc32 f(v64int8 a) { return mul_8x8_8x8(a, a); }",
+    );
     let compile = |architecture| {
         let mut command = Compiler::Gcc.cxx();
-        command.args([architecture, "-fsyntax-only", "-include"]).arg(prelude());
+        command
+            .args([architecture, "-fsyntax-only", "-include"])
+            .arg(prelude());
         Outcome::of(command.arg(&kernel))
     };
     compile(AIE2P).succeeds();
-    compile(AIE2).exits(1).mentions(&["kernel.cc:1", "'mul_8x8_8x8' was not declared"]);
+    compile(AIE2)
+        .exits(1)
+        .mentions(&["kernel.cc:1", "'mul_8x8_8x8' was not declared"]);
 }

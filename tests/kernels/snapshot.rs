@@ -18,7 +18,9 @@ impl Snapshot {
     pub fn of(entry: &Entry) -> Self {
         let repos = std::env::var_os("NPU_BUILD_CORPUS_REPOS")
             .expect("set NPU_BUILD_CORPUS_REPOS to the folder with each OWNER+NAME/repo");
-        let git_dir = Path::new(&repos).join(entry.repo.replace('/', "+")).join("repo");
+        let git_dir = Path::new(&repos)
+            .join(entry.repo.replace('/', "+"))
+            .join("repo");
         let listing = git(&git_dir, &["ls-tree", "-r", "--name-only", &entry.commit]);
         Self {
             git_dir,
@@ -36,7 +38,10 @@ impl Snapshot {
     }
 
     pub fn read(&self, path: &str) -> String {
-        git(&self.git_dir, &["cat-file", "blob", &format!("{}:{path}", self.commit)])
+        git(
+            &self.git_dir,
+            &["cat-file", "blob", &format!("{}:{path}", self.commit)],
+        )
     }
 
     /// Copies a file to its place under `root`, and gives its text.
@@ -50,5 +55,7 @@ impl Snapshot {
 
 fn git(git_dir: &Path, arguments: &[&str]) -> String {
     let mut command = Command::new("git");
-    Outcome::of(command.arg("--git-dir").arg(git_dir).args(arguments)).succeeds().stdout
+    Outcome::of(command.arg("--git-dir").arg(git_dir).args(arguments))
+        .succeeds()
+        .stdout
 }

@@ -8,7 +8,9 @@ use crate::snapshot::Snapshot;
 #[ignore = "needs the corpus and its repositories"]
 fn every_case_gives_its_stored_bits() {
     let snapshot = Snapshot::of(&corpus::group("run-srs", "kernel")[0]);
-    let cases = snapshot.paths().filter(|path| path.starts_with("tests/vector-verify/"));
+    let cases = snapshot
+        .paths()
+        .filter(|path| path.starts_with("tests/vector-verify/"));
     let mut checked = 0;
     for folder in cases.filter_map(|path| path.strip_suffix("test.cpp")) {
         let arrays = arrays_of(&snapshot.read(&format!("{folder}test.cpp")));
@@ -48,12 +50,19 @@ fn run(snapshot: &Snapshot, folder: &str, inputs: &[Array]) -> Vec<u8> {
 fn arrays_of(source: &str) -> Vec<Array> {
     let array = |text: &str| {
         let (element, rest) = text.split_once("_t ")?;
-        let bits: usize = element.trim_start_matches(char::is_alphabetic).parse().ok()?;
+        let bits: usize = element
+            .trim_start_matches(char::is_alphabetic)
+            .parse()
+            .ok()?;
         let (name, rest) = rest.split_once('[')?;
         let numbers = rest.split(['{', '}']).nth(1)?.split(',');
         let numbers = numbers.filter_map(|number| number.trim().parse::<i64>().ok());
         let bytes = numbers.flat_map(|number| number.to_le_bytes().into_iter().take(bits / 8));
         Some((name.to_owned(), bytes.collect()))
     };
-    source.split("static const ").skip(1).filter_map(array).collect()
+    source
+        .split("static const ")
+        .skip(1)
+        .filter_map(array)
+        .collect()
 }

@@ -1,8 +1,9 @@
 // The names that the rest of the API is written in.
 #pragma once
 
-#include "../npu_sim/blocks.h"
 #include "../npu_sim/prelude.h"
+
+#include "../npu_sim/blocks.h"
 #include "../npu_sim/standard_library.h"
 
 #define AIE_API_ML_VERSION (__AIE_ARCH__ * 10)
