@@ -34,11 +34,13 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// The line of the design at which a failed run's first error points.
-    pub fn refused_line(outcome: &Outcome) -> Option<usize> {
+    /// The line of the design that a failed run could not parse.
+    pub fn unparsed_line(outcome: &Outcome) -> Option<usize> {
         let text = Some(outcome).filter(|it| !it.succeeded())?.log();
         let first = messages(&text).find(|it| it.severity == Severity::Error)?;
-        first.location.filter(is_in_design).map(|at| at.line)
+        let was_parsed = first.text.starts_with('\'') || text.contains("see current operation");
+        let location = first.location.filter(|at| is_in_design(at) && !was_parsed);
+        location.map(|at| at.line)
     }
 
     /// The errors that are causes, in order.

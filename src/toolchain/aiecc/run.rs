@@ -76,17 +76,16 @@ impl Run<'_> {
         let mut best: Option<(usize, Attempt)> = None;
         loop {
             let attempt = self.attempt(respelling)?;
-            let Some(line) = Log::refused_line(&attempt.outcome) else {
+            let Some(line) = Log::unparsed_line(&attempt.outcome) else {
                 return Ok(attempt);
             };
             let next = attempt.respelling.at_line(line);
-            let (furthest, attempt) = match best {
-                Some((furthest, earlier)) if furthest >= line => (furthest, earlier),
-                _ => (line, attempt),
-            };
+            let is_stuck = |before: usize| line <= before && attempt.respelling.just_changed(line);
+            let furthest = best.filter(|&(before, _)| is_stuck(before));
+            let furthest = furthest.unwrap_or((line, attempt));
             match next {
-                Some(next) => (respelling, best) = (next, Some((furthest, attempt))),
-                None => return Ok(attempt),
+                Some(next) => (respelling, best) = (next, Some(furthest)),
+                None => return Ok(furthest.1),
             }
         }
     }

@@ -100,7 +100,9 @@ impl Installation {
         let peano_bin = Vec::from_iter(peano.as_ref().map(Package::bin));
         let llvm = |name| within(&peano_bin, name).or_else(|| within(&search_path, name));
         Ok(Self {
-            python: within(&search_path, "python3"),
+            python: (search_path.iter())
+                .flat_map(|folder| ["python3", "python"].map(|name| folder.join(name)))
+                .find(|file| is_program(file)),
             xclbinutil: chosen.or_else(|| within(&search_path, "xclbinutil")),
             aiebu: within(&search_path, "aiebu-asm"),
             objcopy: llvm("llvm-objcopy"),

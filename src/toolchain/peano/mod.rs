@@ -79,9 +79,14 @@ impl<'a> Peano<'a> {
         }
     }
 
-    /// Covers `compile` and `archive`. The tool for `rename` comes with aiecc, and counts as its.
+    /// Covers `compile` and `archive`. A new mlir-aie leaves it as it is.
     pub fn identity(&self) -> Identity {
         self.tools.identity(&[Part::Compiler])
+    }
+
+    /// Covers `rename` as well.
+    pub fn renaming_identity(&self) -> Identity {
+        self.tools.identity(&[Part::Compiler, Part::Linker])
     }
 
     /// The release, if it was installed from a wheel.

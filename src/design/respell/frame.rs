@@ -1,0 +1,119 @@
+//! Names, devices, sequences and objects.
+
+use super::editor::{Editor, Meaning};
+use crate::mlir::{Bracket, Kind, Operation};
+
+/// `AIE.objectFifo` became `aie.objectfifo`, and `aiex.ipu` became `aiex.npu`.
+pub(super) fn lower_case_names<'t>(
+    editor: &mut Editor<'t>,
+    operation: &Operation<'t>,
+) -> Option<()> {
+    let types = operation
+        .operands
+        .clone()
+        .filter(|it| it.kind() == Kind::Alias);
+    let mut changed = None;
+    for node in types.chain([operation.name]) {
+        let lower = node.text().to_lowercase().replace("aiex.ipu.", "aiex.npu.");
+        let name = match &*lower {
+            "aie.uselock" => "aie.use_lock",
+            "aie.dmastart" => "aie.dma_start",
+            "aie.nextbd" => "aie.next_bd",
+            "aie.memtiledma" => "aie.memtile_dma",
+            "aie.shimdmaallocation" => "aie.shim_dma_allocation",
+            name => name,
+        };
+        let dialect = name.trim_start_matches('!').split_once('.').map(|it| it.0);
+        if matches!(dialect, Some("aie" | "aiex")) && name != node.text() {
+            editor.replace(node.span(), name);
+            changed = Some(());
+        }
+    }
+    changed
+}
+
+/// The retired names all meant the first generation. Its fifth column could never reach the host.
+pub(super) fn current_device<'t>(editor: &mut Editor<'t>, operation: &Operation<'t>) -> Option<()> {
+    let name = operation
+        .operands_of("aie.device")?
+        .parentheses()
+        .ok()?
+        .next()?;
+    let device = name.text().parse::<crate::target::Device>().ok()?;
+    let current = device.generation().device().name();
+    device
+        .is_retired()
+        .then(|| editor.replace(name.span(), current))
+}
+
+/// The sequence used to be any function that held the host's operations.
+pub(super) fn function_to_sequence<'t>(
+    editor: &mut Editor<'t>,
+    operation: &Operation<'t>,
+) -> Option<()> {
+    operation.operands_of("func.func")?.accept(Kind::Symbol)?;
+    operation
+        .children()
+        .find(|it| it.name().starts_with("aiex.npu."))?;
+    editor.replace(operation.name.span(), "aie.runtime_sequence");
+    let is_return = |it: &Operation<'_>| matches!(it.name(), "return" | "func.return");
+    for end in operation.children().filter(is_return) {
+        editor.replace(end.span, "");
+    }
+    // A function parses in any release; it is what is in it that is refused.
+    editor.claim(operation.span);
+    Some(())
+}
+
+pub(super) fn sequence_to_aie<'t>(
+    editor: &mut Editor<'t>,
+    operation: &Operation<'t>,
+) -> Option<()> {
+    operation.operands_of("aiex.runtime_sequence")?;
+    editor.replace(operation.name.span(), "aie.runtime_sequence");
+    Some(())
+}
+
+pub(super) fn sequence_to_aiex<'t>(
+    editor: &mut Editor<'t>,
+    operation: &Operation<'t>,
+) -> Option<()> {
+    operation.operands_of("aie.runtime_sequence")?;
+    editor.replace(operation.name.span(), "aiex.runtime_sequence");
+    Some(())
+}
+
+/// A core could name one file, so this is for cores whose kernels all come from one.
+pub(super) fn object_to_core<'t>(editor: &mut Editor<'t>, operation: &Operation<'t>) -> Option<()> {
+    let file = operation
+        .attributes()
+        .get("link_with")
+        .and_then(|it| it.peek());
+    if let Some(mut operands) = operation.operands_of("func.func") {
+        let symbol = operands.find(|it| it.kind() == Kind::Symbol)?;
+        editor.define(symbol.text(), Meaning::LinkedWith(file?.text().to_owned()));
+        return None;
+    }
+    let last = operation
+        .operands_of("aie.core")
+        .filter(|_| file.is_none())?
+        .last()?;
+    let mut files = Vec::new();
+    operation.walk(&mut |inner| {
+        let callee = inner
+            .operands
+            .peek()
+            .and_then(|it| editor.meaning(it.text()));
+        if let Some(Meaning::LinkedWith(file)) = callee {
+            files.push(file.clone());
+        }
+    });
+    files.dedup();
+    let [file] = &files[..] else { return None };
+    if last.span() == operation.body().ok()?.span() {
+        editor.insert(last.span().end, format!(" {{link_with = {file}}}"));
+    } else if last.kind() == Kind::Group(Bracket::Curly) {
+        editor.insert(last.span().start + 1, format!("link_with = {file}, "));
+    }
+    Some(())
+}
