@@ -117,17 +117,20 @@ impl Assembler<'_> {
         let made = self.run(&[Product::Instructions, Product::PlacedDesign])?;
         let placement = |made: &Made| {
             let placed = made.files.get(&name_of(Product::PlacedDesign))?;
-            let reading = design::read(placed_source(placed)?, &self.job.design.selection);
-            Some(reading.map_or_else(
-                |_| Digest::of(placed),
-                |it| Digest::of(outside_sequences(&it)),
-            ))
+            Some(self.placement(placed))
         };
         if placement(&made) == placement(earlier) {
             return Ok(made);
         }
         tracing::debug!("the new sequence changes the placement, and so the xclbin");
         self.run(products)
+    }
+
+    /// What a placed design says of the xclbin.
+    fn placement(&self, placed: &[u8]) -> String {
+        let text = without_locations(&String::from_utf8_lossy(placed));
+        let source = Arc::new(Source::new("placed.mlir", &text));
+        design::read(source, &self.job.design.selection).map_or(text, |it| outside_sequences(&it))
     }
 
     fn full_elf(&self) -> Result<Files> {
@@ -273,6 +276,18 @@ fn outside_sequences(reading: &Reading) -> String {
         &reading.source,
         sequences.map(|it| (it.body, "{}".to_owned())),
     )
+}
+
+/// Without `loc(#loc1)` and `#loc1 = ...`, whose numbers change with every line of a sequence.
+fn without_locations(text: &str) -> String {
+    let mut kept = String::new();
+    for line in text.lines().filter(|line| !line.starts_with("#loc")) {
+        let mut parts = line.split(" loc(#loc");
+        kept.extend(parts.next());
+        kept.extend(parts.map(|part| part.split_once(')').map_or(part, |(_, after)| after)));
+        kept.push('\n');
+    }
+    kept
 }
 
 fn replaced(source: &Source, edits: impl Iterator<Item = (Span, String)>) -> String {
