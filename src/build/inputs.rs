@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::design::Origin;
-use super::{Design, Kernel, Language, is_script};
+use super::{Design, Kernel, Language, is_script, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
 use crate::toolchain::{Printed, ScriptKernel, Tools};
 
@@ -29,7 +29,7 @@ impl Inputs {
                 let printed = tools.run_script(path, arguments, design.selection.device)?;
                 (Arc::clone(&printed.mlir), Some(printed))
             }
-            Origin::File(path) => (Arc::new(Source::read(path)?), None),
+            Origin::File(path) => (Arc::new(tidied(Source::read(path)?)), None),
         };
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
         let mut kernels = Vec::new();

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::design::Origin;
-use super::{Design, Inputs};
+use super::{Design, Inputs, tidied};
 use crate::artifact::{Provenance, sha256};
 use crate::cache::{Cache, Digest, Outcome};
 use crate::diagnostic::{Result, Source};
@@ -43,7 +43,7 @@ impl Design {
     /// A digest of the design's file, its kernels and their options, the same in every checkout.
     pub(crate) fn recipe(&self, cache: &Cache) -> Result<String> {
         match &self.origin {
-            Origin::File(path) => self.recipe_with(&Source::read(path)?, cache),
+            Origin::File(path) => self.recipe_with(&tidied(Source::read(path)?), cache),
             Origin::Text(source) => self.recipe_with(source, cache),
         }
     }

@@ -15,7 +15,7 @@ use super::output::Output;
 use super::progress::Verbosity;
 use crate::build::{Built, CompileCommand};
 use crate::manifest::Entry;
-use crate::toolchain::process::{check_interrupt, stop_tools_on_interrupt};
+use crate::toolchain::process::check_interrupt;
 use crate::{Design, Device, Diagnostic, Extra, Parameter, Result, Target};
 
 #[derive(Debug, Args)]
@@ -41,7 +41,6 @@ pub(super) struct Build {
 
 impl Build {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
-        stop_tools_on_interrupt();
         let start = Instant::now();
         let chosen = self.design.chosen()?;
         let toolchain = self.tools.toolchain(output)?;

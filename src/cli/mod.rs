@@ -16,6 +16,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::toolchain::process::stop_tools_on_interrupt;
 use crate::{Error, ErrorKind, Result};
 use output::Output;
 
@@ -72,6 +73,7 @@ pub fn main() -> ExitCode {
         }
         Err(refusal) => refusal.exit(),
     };
+    stop_tools_on_interrupt();
     let output = Output::new(cli.json);
     let outcome = cli.command.run(&output);
     outcome.unwrap_or_else(|error| fail(&output, &error))

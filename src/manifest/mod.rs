@@ -5,7 +5,7 @@ mod value;
 
 use std::path::{Path, PathBuf};
 
-use crate::build::Design;
+use crate::build::{Design, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
 use crate::target::Device;
 
@@ -31,7 +31,7 @@ impl Manifest {
     pub fn open(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new(""));
         Ok(Self {
-            entries: schema::read(&Source::read(path)?, folder)?,
+            entries: schema::read(&tidied(Source::read(path)?), folder)?,
             path: path.to_owned(),
         })
     }

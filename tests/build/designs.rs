@@ -142,7 +142,7 @@ fn a_design_builds_alike_however_it_was_saved() {
     project.build(SCALE).succeeds();
     project.write(
         "my désign, v2.txt",
-        format!("\u{feff}{}", SCALE_DESIGN.replace('\n', "\r\n")),
+        format!("\u{feff}{}", SCALE_DESIGN.replace('\n', "\r\n").replace(" = ", "\u{a0}= ")),
     );
     project
         .build("'my désign, v2.txt' scale.cc --no-cache")
@@ -151,4 +151,13 @@ fn a_design_builds_alike_however_it_was_saved() {
         project.read("build/my désign, v2.insts.bin"),
         project.read("build/design.insts.bin")
     );
+}
+
+#[test]
+fn a_folder_means_its_design_and_kernels_but_not_its_host_program() {
+    let project = Project::new();
+    project.write("test.cpp", "#include <xrt/xrt_bo.h>\nint main() {}");
+    assert_eq!(project.started_by("."), ["aiecc", "clang++"]);
+    project.write("other.mlir", SCALE_DESIGN);
+    project.build(".").exits(2).mentions(&["2 designs"]);
 }

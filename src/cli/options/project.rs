@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::build::{Language, is_script};
 use crate::cli::nearest_command;
+use crate::diagnostic::Source;
 use crate::manifest::{Entry, FILE_NAME, Manifest};
 use crate::{Design, Error, ErrorKind, Kernel, Result};
 
@@ -74,7 +75,7 @@ impl Chosen {
         })
     }
 
-    /// The folder's npu.toml, or else its one design with all the sources beside it.
+    /// The folder's npu.toml, or else its one design with the kernels beside it.
     fn folder(folder: &Path) -> Result<Self> {
         if folder.join(FILE_NAME).is_file() {
             return Self::declared(&Manifest::open(&folder.join(FILE_NAME))?, None);
@@ -97,7 +98,7 @@ impl Chosen {
             return Err(Error::new(ErrorKind::Usage, message).help("name the design's file"));
         };
         let mut design = Design::open(path)?;
-        let sources = files.iter().filter(|path| Language::of(path).is_some());
+        let sources = files.iter().filter(|path| is_kernel_source(path));
         design.kernels.extend(sources.map(Kernel::new));
         Ok(Self::single(design))
     }
@@ -110,6 +111,12 @@ impl Chosen {
             root: PathBuf::new(),
         }
     }
+}
+
+/// A design's folder often holds its host program too.
+fn is_kernel_source(path: &Path) -> bool {
+    let has_main = |source: Source| source.text().contains("int main(");
+    Language::of(path).is_some() && !Source::read(path).is_ok_and(has_main)
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

@@ -1,0 +1,48 @@
+//! Text that was copied from a web page or a terminal.
+
+use crate::diagnostic::Source;
+
+const ESCAPE: char = '\x1b';
+
+/// Drops colour codes, and makes plain the spaces that only look it. Quoted text is left alone.
+pub(crate) fn tidied(source: Source) -> Source {
+    if source.text().is_ascii() && !source.text().contains(ESCAPE) {
+        return source;
+    }
+    let mut text = String::with_capacity(source.text().len());
+    let mut quote = None;
+    let mut rest = source.text().chars();
+    while let Some(c) = rest.next() {
+        if let Some(after) = after_colour_code(c, rest.as_str()) {
+            rest = after.chars();
+            continue;
+        }
+        let is_odd_space = !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
+        text.push(if is_odd_space && quote.is_none() { ' ' } else { c });
+        match (quote, c) {
+            (None, '"' | '\'') => quote = Some(c),
+            (Some('"'), '\\') => text.extend(rest.next()),
+            (Some(open), _) if c == open || c == '\n' => quote = None,
+            _ => {}
+        }
+    }
+    Source::new(source.name(), text)
+}
+
+fn after_colour_code(first: char, rest: &str) -> Option<&str> {
+    let parameters = rest.strip_prefix('[').filter(|_| first == ESCAPE)?;
+    let end = parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+    end.strip_prefix(['m', 'K'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_outside_quotes_changes() {
+        let pasted = "// it's\n\x1b[1;32ma\u{a0}=\x1b[0m \"\\\"\u{a0}é\"\u{a0}[0m]";
+        let tidy = "// it's\na = \"\\\"\u{a0}é\" [0m]";
+        assert_eq!(tidied(Source::new("", pasted)).text(), tidy);
+    }
+}
