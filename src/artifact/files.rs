@@ -130,12 +130,23 @@ impl Artifact {
             }
         }
         if !changed.is_empty() {
+            self.spare_the_design(&paths)?;
             remove_superseded(&paths)?;
         }
         for (staged, path) in changed {
             (staged.persist(path)).map_err(|failure| Error::io("write", path, failure.error))?;
         }
         Ok(paths)
+    }
+
+    fn spare_the_design(&self, paths: &[PathBuf]) -> Result<()> {
+        let design = self.design.as_ref();
+        let design = design.and_then(|it| fs::canonicalize(it.name()).ok());
+        let is_design = |path: &&PathBuf| design.is_some() && path.canonicalize().ok() == design;
+        paths
+            .iter()
+            .find(is_design)
+            .map_or(Ok(()), |path| Err(in_the_way(path)))
     }
 }
 
@@ -145,8 +156,7 @@ fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
         return Ok(());
     };
     if !is_record(&bytes) && serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok() {
-        let message = format!("the build record would overwrite `{}`", path.display());
-        return Err(Error::new(ErrorKind::Io, message).help("build into another folder"));
+        return Err(in_the_way(path));
     }
     for part in Record::parse("", &bytes).iter().flat_map(Record::parts) {
         let old = path.with_file_name(&part.file);
@@ -155,6 +165,11 @@ fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn in_the_way(path: &Path) -> Error {
+    let message = format!("the build would overwrite `{}`", path.display());
+    Error::new(ErrorKind::Io, message).help("build into another folder")
 }
 
 /// Replaces the file at `path` in one step, so that no reader sees a part of it.

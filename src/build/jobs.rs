@@ -19,6 +19,8 @@ pub(crate) struct Jobs {
     free: Mutex<usize>,
     freed: Condvar,
     server: Option<jobserver::Client>,
+    /// How many items of [`Self::share_among`] have yet to end.
+    sharers: AtomicUsize,
 }
 
 /// The right to run some number of processes, until it is dropped.
@@ -39,6 +41,7 @@ impl Jobs {
             free: Mutex::new(limit),
             freed: Condvar::new(),
             server: None,
+            sharers: AtomicUsize::new(0),
         }
     }
 
@@ -51,11 +54,12 @@ impl Jobs {
         }
     }
 
-    /// Waits for one slot, and takes up to `wanted` if more are free.
+    /// Waits for one slot, and takes up to `wanted` if more are free and that is a fair share.
     ///
     /// Never wait for a cache entry while holding slots: whoever fills the entry may need them.
     pub fn take(&self, wanted: usize) -> Slots<'_> {
-        let wanted = wanted.clamp(1, self.limit);
+        let share = self.limit / self.sharers.load(Ordering::Relaxed).max(1);
+        let wanted = wanted.min(share).max(1);
         let mut free = locked(&self.free);
         loop {
             let own = wanted.min(*free);
@@ -72,6 +76,24 @@ impl Jobs {
             let woken = self.freed.wait_timeout(free, JOBSERVER_POLL);
             free = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
+    }
+
+    /// As [`Self::map`], for items of which none is to take the slots of all.
+    pub fn share_among<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.sharers.fetch_add(items.len(), Ordering::Relaxed);
+        let left = AtomicUsize::new(items.len());
+        let results = self.map(items, |item| {
+            let result = work(item);
+            left.fetch_sub(1, Ordering::Relaxed);
+            self.sharers.fetch_sub(1, Ordering::Relaxed);
+            result
+        });
+        self.sharers.fetch_sub(left.into_inner(), Ordering::Relaxed);
+        results
     }
 
     /// Applies `work` to the items on several threads. After a failure no more are begun, and the

@@ -18,7 +18,11 @@ pub(crate) fn tidied(source: Source) -> Source {
             continue;
         }
         let is_odd_space = !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
-        text.push(if is_odd_space && quote.is_none() { ' ' } else { c });
+        text.push(if is_odd_space && quote.is_none() {
+            ' '
+        } else {
+            c
+        });
         match (quote, c) {
             (None, '"' | '\'') => quote = Some(c),
             (Some('"'), '\\') => text.extend(rest.next()),

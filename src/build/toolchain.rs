@@ -131,7 +131,7 @@ impl Toolchain {
         designs: &[Design],
         work: impl Fn(&Design) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.jobs.map(designs, work)
+        self.jobs.share_among(designs, work)
     }
 
     /// Takes its slots from Cargo's or make's jobserver, up to `limit` (0: one for each CPU).

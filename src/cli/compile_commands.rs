@@ -27,9 +27,11 @@ pub(super) fn update<'a>(
         return Ok(());
     }
     let path = folder.join("compile_commands.json");
-    let mut entries: Vec<Value> = (fs::read(&path).ok())
-        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-        .unwrap_or_default();
+    let present = fs::read(&path).unwrap_or_else(|_| b"[]".into());
+    let Ok(mut entries) = serde_json::from_slice::<Vec<Value>>(&present) else {
+        tracing::warn!(?path, "not a compilation database, and so left alone");
+        return Ok(());
+    };
     let is_ours = |entry: &Value| ours.iter().any(|it| it["file"] == entry["file"]);
     if entries.iter().filter(|it| is_ours(it)).eq(&ours) {
         return Ok(());

@@ -115,4 +115,8 @@ fn a_users_own_json_is_not_overwritten() {
         .exits(1)
         .mentions(&["would overwrite"]);
     assert_eq!(project.json("design.json")["mine"], true);
+
+    project.write("design.json", SCALE_DESIGN);
+    project.build("design.json scale.cc -o .").exits(1);
+    assert_eq!(project.read("design.json"), SCALE_DESIGN.as_bytes());
 }

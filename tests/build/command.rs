@@ -91,7 +91,7 @@ fn a_failure_leaves_the_earlier_outputs_alone() {
 fn a_dry_run_prints_the_commands_that_a_build_runs() {
     let project = Project::new();
     let dry = project
-        .build("design.mlir scale.cc -D 'N=a b' --dry-run")
+        .build("design.mlir scale.cc -D 'N=a b' -j1 -n")
         .succeeds();
     assert_eq!(project.tools.take_tools(), NONE);
     assert!(!project.path("build").exists());

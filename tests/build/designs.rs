@@ -142,7 +142,12 @@ fn a_design_builds_alike_however_it_was_saved() {
     project.build(SCALE).succeeds();
     project.write(
         "my désign, v2.txt",
-        format!("\u{feff}{}", SCALE_DESIGN.replace('\n', "\r\n").replace(" = ", "\u{a0}= ")),
+        format!(
+            "\u{feff}{}",
+            SCALE_DESIGN
+                .replace('\n', "\r\n")
+                .replace(" = ", "\u{a0}= ")
+        ),
     );
     project
         .build("'my désign, v2.txt' scale.cc --no-cache")

@@ -74,7 +74,10 @@ fn instructions_built_alone_are_those_of_a_full_build() {
     assert!(design.contains("constant -7 "));
     let write = "aiex.npu.rtp_write(@params, 1, %c-7_i32) : i32\n";
     let longer = design.replace(write, &write.repeat(2));
-    sandbox.write("design.mlir", longer.replace("constant -7 ", "constant -9 "));
+    sandbox.write(
+        "design.mlir",
+        longer.replace("constant -7 ", "constant -9 "),
+    );
     run(&sandbox, &[".", "--emit=pdi"]).mentions(&["the instructions of design"]);
     assert!(
         sandbox.read("build/design.xclbin") == xclbin,

@@ -30,13 +30,19 @@ fn project_of_four() -> Project {
 #[test]
 fn kernels_and_designs_build_at_once() {
     let project = project_of_four();
-    let room = project.write("room/.empty", "").with_file_name("");
-    let room = room.display();
-    let meets_the_others = format!(
-        "touch {room}/$$; for _ in $(seq 600); do [ $(ls {room} | wc -l) = 4 ] && exit; sleep 0.1; done; exit 1"
-    );
-    project.tools.before("clang++", &meets_the_others);
+    for (tool, together) in [("clang++", 4), ("aiecc", 2)] {
+        let room = project
+            .write(&format!("{tool}/.empty"), "")
+            .with_file_name("");
+        let room = room.display();
+        let meets_the_others = format!(
+            "touch {room}/$$; for _ in $(seq 600); do \
+             [ $(ls {room} | wc -l) = {together} ] && exit; sleep 0.1; done; exit 1"
+        );
+        project.tools.before(tool, &meets_the_others);
+    }
     project.build("-j4").succeeds();
+    assert!(project.last("aiecc").has("-j2"));
 }
 
 #[test]

@@ -166,7 +166,8 @@ impl Assembler<'_> {
             folder.write(name, bytes)?;
         }
         let flags = self.flags.stage(&folder)?;
-        let slots = job.jobs().take(job.reading.outline.cores.len());
+        // aiecc compiles the cores while it lowers the sequence.
+        let slots = job.jobs().take(job.reading.outline.cores.len() + 1);
         let assembly = self.assembly(products, &flags);
         let assembled = (job.tools.aiecc()?).assemble(&assembly, &folder, slots.count())?;
 

@@ -78,7 +78,11 @@ impl Object {
     }
 }
 
-pub(in crate::build) fn compile_of(kernel: &Kernel, generation: Generation, merge: bool) -> Compile<'_> {
+pub(in crate::build) fn compile_of(
+    kernel: &Kernel,
+    generation: Generation,
+    merge: bool,
+) -> Compile<'_> {
     Compile {
         source: &kernel.path,
         generation,
