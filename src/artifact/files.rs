@@ -187,7 +187,7 @@ fn stage(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-fn read(path: &Path) -> Result<Arc<[u8]>> {
+pub(crate) fn read(path: &Path) -> Result<Arc<[u8]>> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| {

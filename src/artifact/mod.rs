@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 use crate::signature::Parameter;
 use crate::target::{Device, Target};
 
-pub(crate) use files::write_whole;
+pub(crate) use files::{read as read_file, write_whole};
 pub(crate) use record::{is_file_name, is_record, sha256};
 
 /// A built design, ready for a session to load.

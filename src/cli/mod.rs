@@ -3,6 +3,8 @@
 mod build;
 mod cache;
 mod compile_commands;
+mod devices;
+mod inspect;
 mod options;
 mod output;
 mod progress;
@@ -43,6 +45,10 @@ struct Cli {
 enum Command {
     /// Build a design into an xclbin and its instructions
     Build(build::Build),
+    /// Describe a design, xclbin, control code or artifact
+    Inspect(inspect::Inspect),
+    /// List the NPUs, with their state
+    Devices(devices::Devices),
     /// Look after the cache
     #[command(subcommand)]
     Cache(cache::Upkeep),
@@ -54,6 +60,8 @@ impl Command {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Build(command) => command.run(output),
+            Self::Inspect(command) => command.run(output),
+            Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),
         }

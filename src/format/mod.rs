@@ -9,4 +9,4 @@ mod xclbin;
 pub use control::{ControlCode, Instruction};
 pub(crate) use control::{Footprint, Transfer, host_offset};
 pub(crate) use identify::Kind;
-pub(crate) use xclbin::{Partition, Xclbin, XclbinKernel};
+pub(crate) use xclbin::{KernelArgument, Partition, Xclbin, XclbinKernel};

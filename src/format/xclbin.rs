@@ -46,7 +46,7 @@ pub(crate) struct XclbinKernel {
     pub arguments: Vec<KernelArgument>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub(crate) struct KernelArgument {
     pub name: String,
     pub is_buffer: bool,

@@ -10,7 +10,7 @@ pub(super) fn timeout(mut error: Error, routine: &Routine, instruction: Option<u
         && let Some(instruction) = code.instructions().nth(index)
     {
         error = error.note(format!(
-            "the firmware was at instruction {index}: {instruction:?}"
+            "the firmware was at instruction {index}: {instruction}"
         ));
     }
     error.help("`npu-build check` on the design looks for deadlocks")

@@ -18,7 +18,8 @@ const TRANSLATED_BUFFERS: u32 = 5;
 /// One step of [`ControlCode`](super::ControlCode).
 ///
 /// An address is `column << 25 | row << 20 | register`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Instruction {

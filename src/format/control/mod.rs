@@ -1,5 +1,6 @@
 //! Control code: the instructions that the NPU's firmware executes for one run.
 
+mod describe;
 mod footprint;
 mod instruction;
 

@@ -1,0 +1,93 @@
+//! What `inspect` says of a built artifact.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::binary::{ControlCodeReport, XclbinReport};
+use crate::{Artifact, Device, Parameter, Result, Target};
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "artifact")]
+pub(super) struct ArtifactReport {
+    name: String,
+    device: Option<Device>,
+    targets: Vec<Target>,
+    args: Option<Vec<Parameter>>,
+    /// Their versions, by name.
+    tools: BTreeMap<String, Option<String>>,
+    xclbin: Option<XclbinReport>,
+    insts: Option<ControlCodeReport>,
+}
+
+impl ArtifactReport {
+    pub fn new(artifact: &Artifact) -> Result<Self> {
+        let tools = artifact.provenance.tools.iter();
+        let xclbin = artifact
+            .xclbin()
+            .map(|it| XclbinReport::new("its xclbin", it));
+        let insts = artifact
+            .instructions()
+            .map(|it| ControlCodeReport::new("its control code", it, false));
+        Ok(Self {
+            name: artifact.name().into(),
+            device: artifact.device(),
+            targets: [Target::Npu, Target::Simulator]
+                .into_iter()
+                .filter(|&it| artifact.runs_on(it))
+                .collect(),
+            args: artifact.parameters().map(Into::into),
+            tools: tools
+                .map(|(name, tool)| (name.clone(), tool.version.clone()))
+                .collect(),
+            xclbin: xclbin.transpose()?,
+            insts: insts.transpose()?,
+        })
+    }
+}
+
+impl fmt::Display for ArtifactReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.device.map_or("an unknown device", Device::name);
+        let place = |target: &Target| {
+            if *target == Target::Npu {
+                "an NPU"
+            } else {
+                "the simulator"
+            }
+        };
+        let places: Vec<_> = self.targets.iter().map(place).collect();
+        writeln!(
+            f,
+            "artifact `{}` for {device}, to run on {}",
+            self.name,
+            places.join(" or ")
+        )?;
+        for (name, version) in &self.tools {
+            writeln!(
+                f,
+                "  built with {name}: {}",
+                version.as_deref().unwrap_or("version unknown")
+            )?;
+        }
+        for (index, argument) in self.args.iter().flatten().enumerate() {
+            let Parameter {
+                name,
+                direction,
+                declared_type,
+                ..
+            } = argument;
+            writeln!(
+                f,
+                "  argument {index}: {name}, {direction}, {declared_type}"
+            )?;
+        }
+        if let Some(xclbin) = &self.xclbin {
+            write!(f, "\n{xclbin}")?;
+        }
+        self.insts
+            .iter()
+            .try_for_each(|insts| write!(f, "\n{insts}"))
+    }
+}

@@ -1,0 +1,254 @@
+//! What `inspect` says of an xclbin and of control code.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::diagnostic::counted;
+use crate::format::{KernelArgument, Transfer, Xclbin};
+use crate::target::{Register, TileKind};
+use crate::{ControlCode, Direction, Generation, Instruction, Result};
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "xclbin")]
+pub(super) struct XclbinReport {
+    uuid: String,
+    /// `None` if it has no AIE partition.
+    columns: Option<usize>,
+    kernels: Vec<String>,
+    /// For each of `kernels`.
+    kernel_args: Vec<Vec<KernelArgument>>,
+    pdis: Vec<PdiEntry>,
+    sections: Vec<SectionEntry>,
+}
+
+#[derive(Serialize)]
+struct PdiEntry {
+    uuid: String,
+    bytes: usize,
+    kernels: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct SectionEntry {
+    kind: u32,
+    name: Option<&'static str>,
+    bytes: usize,
+}
+
+impl XclbinReport {
+    pub fn new(subject: &str, bytes: &[u8]) -> Result<Self> {
+        let xclbin = Xclbin::parse(subject, bytes)?;
+        let kernels = || xclbin.kernels.iter();
+        let pdis = xclbin
+            .partition
+            .iter()
+            .flat_map(|it| &it.pdis)
+            .enumerate()
+            .map(|(index, pdi)| PdiEntry {
+                uuid: pdi.uuid.to_string(),
+                bytes: pdi.image.len(),
+                kernels: kernels()
+                    .filter(|it| xclbin.pdi_of(it) == Some(index))
+                    .map(|it| it.name.clone())
+                    .collect(),
+            });
+        let sections = xclbin.sections.iter().map(|section| SectionEntry {
+            kind: section.kind,
+            name: section.name(),
+            bytes: section.bytes.len(),
+        });
+        Ok(Self {
+            uuid: xclbin.uuid.to_string(),
+            columns: xclbin.partition.as_ref().map(|it| it.columns),
+            kernels: kernels().map(|it| it.name.clone()).collect(),
+            kernel_args: kernels().map(|it| it.arguments.clone()).collect(),
+            pdis: pdis.collect(),
+            sections: sections.collect(),
+        })
+    }
+}
+
+impl fmt::Display for XclbinReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self
+            .columns
+            .map_or("with no AIE partition".into(), |it| counted(it, "column"));
+        writeln!(f, "xclbin {}, {width}", self.uuid)?;
+        for (name, arguments) in self.kernels.iter().zip(&self.kernel_args) {
+            let names: Vec<_> = arguments.iter().map(|it| &*it.name).collect();
+            writeln!(f, "  kernel {name}({})", names.join(", "))?;
+        }
+        for PdiEntry {
+            uuid,
+            bytes,
+            kernels,
+        } in &self.pdis
+        {
+            let users = if kernels.is_empty() {
+                "no kernel".into()
+            } else {
+                kernels.join(", ")
+            };
+            writeln!(f, "  PDI {uuid}: {bytes} bytes, for {users}")?;
+        }
+        for SectionEntry { kind, name, bytes } in &self.sections {
+            writeln!(
+                f,
+                "  section {}: {bytes} bytes",
+                name.map_or(kind.to_string(), Into::into)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "control-code")]
+pub(super) struct ControlCodeReport {
+    version: String,
+    generation: Option<Generation>,
+    columns: usize,
+    bytes: usize,
+    args: Vec<BufferEntry>,
+    /// Why it may touch more than `args` says.
+    unbounded: Option<String>,
+    transfers: Vec<TransferEntry>,
+    ops: Vec<Operation>,
+    #[serde(skip)]
+    lists_all: bool,
+}
+
+#[derive(Serialize)]
+struct BufferEntry {
+    direction: Direction,
+    extent: u64,
+}
+
+#[derive(Serialize)]
+struct TransferEntry {
+    /// An index into `ops`.
+    op: usize,
+    arg: Option<usize>,
+    offset: u64,
+    bytes: u64,
+    column: u8,
+    way: String,
+    channel: u8,
+    descriptor: u8,
+    sizes: Vec<u64>,
+    strides: Vec<u64>,
+    token: bool,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Operation {
+    /// The index of its first word.
+    word: usize,
+    #[serde(flatten)]
+    instruction: Instruction,
+}
+
+impl ControlCodeReport {
+    pub fn new(subject: &str, bytes: &[u8], lists_all: bool) -> Result<Self> {
+        let code = ControlCode::parse_named(subject, bytes)?;
+        let mut transfers = Vec::new();
+        let footprint = code.transfers(|transfer| transfers.push(TransferEntry::from(transfer)));
+        let buffers = footprint.buffers.iter();
+        Ok(Self {
+            version: format!("{}.{}", code.version().0, code.version().1),
+            generation: code.generation(),
+            columns: code.columns(),
+            bytes: size_of_val(code.words()),
+            args: buffers
+                .map(|it| BufferEntry {
+                    direction: it.direction(),
+                    extent: it.extent,
+                })
+                .collect(),
+            unbounded: footprint.unbounded,
+            transfers,
+            ops: code
+                .located()
+                .map(|(word, instruction)| Operation { word, instruction })
+                .collect(),
+            lists_all,
+        })
+    }
+}
+
+impl From<Transfer> for TransferEntry {
+    fn from(transfer: Transfer) -> Self {
+        let (sizes, strides) = transfer.shape();
+        Self {
+            op: transfer.instruction,
+            arg: transfer.buffer,
+            offset: transfer.offset,
+            bytes: transfer.bytes(),
+            column: transfer.tile.column,
+            way: transfer.way.to_string(),
+            channel: transfer.channel,
+            descriptor: transfer.descriptor,
+            sizes,
+            strides,
+            token: transfer.issues_token,
+            text: transfer.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for ControlCodeReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let generation = self
+            .generation
+            .map_or("an unknown NPU".into(), |it| it.to_string());
+        let (columns, count) = (
+            counted(self.columns, "column"),
+            counted(self.ops.len(), "instruction"),
+        );
+        writeln!(
+            f,
+            "control code {} for {generation}, {columns}: {count}, {} bytes",
+            self.version, self.bytes
+        )?;
+        for (index, BufferEntry { direction, extent }) in self.args.iter().enumerate() {
+            writeln!(f, "  argument {index}: {direction}, {extent} bytes")?;
+        }
+        if let Some(why) = &self.unbounded {
+            writeln!(f, "  it may touch other memory: {why}")?;
+        }
+        writeln!(f)?;
+        let mut transfers = self.transfers.iter().peekable();
+        for (index, Operation { word, instruction }) in self.ops.iter().enumerate() {
+            if self.lists_all {
+                writeln!(f, "{index:>6}  word {word:<6} {instruction}")?;
+                continue;
+            }
+            let mut is_told = prepares_a_transfer(instruction);
+            while let Some(transfer) = transfers.next_if(|it| it.op == index) {
+                writeln!(f, "{index:>6}  {}", transfer.text)?;
+                is_told = true;
+            }
+            if !is_told {
+                writeln!(f, "{index:>6}  {instruction}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn prepares_a_transfer(instruction: &Instruction) -> bool {
+    let address = match *instruction {
+        Instruction::Patch { address, .. } => Some(address),
+        _ => instruction.writes().next().map(|(address, ..)| address),
+    };
+    address.map(Register::at).is_some_and(|(tile, register)| {
+        tile.kind() == TileKind::Shim
+            && matches!(
+                register,
+                Register::Descriptor { .. } | Register::ChannelControl { .. }
+            )
+    })
+}
