@@ -74,9 +74,7 @@ impl Storage {
             return Err(Error::new(ErrorKind::Usage, message).help("run or drop the chain first"));
         }
         if writes {
-            state
-                .spoiled
-                .retain(|(spoiled, _)| common(spoiled, &bytes).is_empty());
+            state.unspoil(&bytes);
         } else {
             state.check_unspoiled(&bytes)?;
         }
@@ -173,9 +171,7 @@ impl Region {
         if self.direction.is_written() {
             let mut state = self.state();
             state.stale = hull(&state.stale, &self.bytes);
-            state
-                .spoiled
-                .retain(|(spoiled, _)| common(spoiled, &self.bytes) != *spoiled);
+            state.unspoil(&self.bytes);
             if let Some(error) = failure.filter(|_| !self.bytes.is_empty()) {
                 state.spoiled.push((self.bytes.clone(), Arc::clone(error)));
             }
@@ -189,6 +185,15 @@ impl Region {
 }
 
 impl State {
+    /// What a failed run left on either side of `bytes` stays spoiled.
+    fn unspoil(&mut self, bytes: &Range<usize>) {
+        for (spoiled, cause) in std::mem::take(&mut self.spoiled) {
+            let sides = [0..bytes.start, bytes.end..usize::MAX].map(|it| common(&it, &spoiled));
+            let left = sides.into_iter().filter(|side| !side.is_empty());
+            self.spoiled.extend(left.map(|side| (side, Arc::clone(&cause))));
+        }
+    }
+
     fn check_unspoiled(&self, bytes: &Range<usize>) -> Result<()> {
         let mut spoiled = self.spoiled.iter();
         let Some((_, cause)) = spoiled.find(|(spoiled, _)| !common(spoiled, bytes).is_empty())

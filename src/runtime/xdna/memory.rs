@@ -110,6 +110,7 @@ impl HostMemory {
 
 impl Memory for HostMemory {
     fn flush(&self, bytes: Range<usize>) {
+        tracing::trace!(?bytes, "flushing");
         // SAFETY: `self` keeps the mapping.
         unsafe { cache::flush(self.mapping.part(bytes)) };
     }
