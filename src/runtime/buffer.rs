@@ -50,8 +50,9 @@ elements!(bf16: Bf16, f16: F16, f32: F32, f64: F64);
 /// # }
 /// ```
 pub struct Buffer<T: Element> {
-    pub(super) storage: Arc<Storage>,
+    /// Dropped first, so that no mapping outlives the open device.
     host: HostView,
+    pub(super) storage: Arc<Storage>,
     len: usize,
     element: PhantomData<T>,
 }

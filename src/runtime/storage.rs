@@ -190,7 +190,8 @@ impl State {
         for (spoiled, cause) in std::mem::take(&mut self.spoiled) {
             let sides = [0..bytes.start, bytes.end..usize::MAX].map(|it| common(&it, &spoiled));
             let left = sides.into_iter().filter(|side| !side.is_empty());
-            self.spoiled.extend(left.map(|side| (side, Arc::clone(&cause))));
+            self.spoiled
+                .extend(left.map(|side| (side, Arc::clone(&cause))));
         }
     }
 

@@ -9,6 +9,9 @@ use super::node::Node;
 use super::status::{ContextStatus, contexts};
 use crate::diagnostic::{Error, ErrorKind, counted};
 
+/// That of npu1.
+const LOWEST_CONTEXT_LIMIT: usize = 6;
+
 /// `the NPU's driver cannot {operation}: {cause}`.
 pub(super) fn refused(operation: &str, cause: Errno) -> Error {
     let error = of_kind(ErrorKind::Run, operation, cause);
@@ -63,12 +66,16 @@ pub(super) fn heap_full(bytes: usize, cause: Errno) -> Error {
 
 pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
     let live = contexts(node).unwrap_or_default();
+    let is_full = match cause {
+        // One of AMD's own drivers says `ENOENT` at the limit.
+        Errno::ENOSPC | Errno::ENOENT | Errno::ENODEV | Errno::EBUSY => !live.is_empty(),
+        // An early driver leaves the limit to the firmware, whose refusals all look alike.
+        Errno::EINVAL => node.is_early() && !hinted && live.len() >= LOWEST_CONTEXT_LIMIT,
+        _ => false,
+    };
     let error = match cause {
-        // One driver says `ENOENT` at the limit, and an early one whatever its firmware does.
-        Errno::ENOSPC | Errno::ENOENT | Errno::ENODEV | Errno::EBUSY if !live.is_empty() => {
-            Error::new(ErrorKind::Unavailable, "the NPU has no free context")
-                .caused_by(io::Error::from(cause))
-        }
+        _ if is_full => Error::new(ErrorKind::Unavailable, "the NPU has no free context")
+            .caused_by(io::Error::from(cause)),
         Errno::EINVAL if hinted => of_kind(ErrorKind::Run, "create a context", cause)
             .help("the hints may ask for more than the NPU can do"),
         _ => refused("create a context", cause),

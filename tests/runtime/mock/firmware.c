@@ -1,0 +1,150 @@
+// What happens to a command once it has been accepted.
+//
+// The array is a loop-back: all that the control code reads from the host comes out again, in
+// order, at what it writes. Only linear transfers in version 0.1 are understood.
+#include "mock.h"
+
+enum { OPCODE = 2, CODE = 4, CODE_BYTES = 6, BUFFERS = 7 };     // words of a START_CU packet
+enum { MEMBER_COUNT = 1, ERROR_INDEX = 3, MEMBERS = 7 };        // words of a chain
+enum { MAILBOX_BYTES = 76, LIST_BYTES = 4096, MAX_TRANSFERS = 64 };
+
+static u32 opcode_of(const u32 *packet) { return packet[0] >> 23 & 31; }
+static u32 count_of(const u32 *packet) { return packet[0] >> 12 & 0x7ff; }
+static u32 payload_bytes(const u32 *packet) { return 4 * (count_of(packet) - 1); }
+static u64 pair(const u32 *words) { return words[0] | (u64)words[1] << 32; }
+static void set_state_of(u32 *packet, u32 state) { packet[0] = (packet[0] & ~15u) | state; }
+
+static u64 address_of(const struct bo *bo) {
+  return bo->device_address != NO_ADDRESS ? bo->device_address : (u64)bo->mapped;
+}
+
+static bool holds(const struct bo *bo, u64 address, u64 size) {
+  return bo->type && bo->type != HEAP && address_of(bo) && address >= address_of(bo) &&
+         address + size <= address_of(bo) + bo->size;
+}
+
+// The NPU may touch only what the command has pinned.
+static char *reach(struct file *file, const struct job *job, u64 address, u64 size) {
+  for (u32 i = 0; i < job->pinned_count; i++) {
+    struct bo *bo = &file->bos[job->pinned[i]];
+    if (holds(bo, address, size)) return bo_bytes(file, bo) + (address - address_of(bo));
+  }
+  violation("the NPU touches %lu bytes at %#lx, in none of the command's buffers", size, address);
+  return NULL;
+}
+
+static u32 *member_of(struct file *file, const u32 *chain, u32 index) {
+  struct bo *bo = find_bo(file, pair(&chain[MEMBERS + 2 * index]));
+  if (!bo) violation("member %u of a chain is not open", index);
+  return (u32 *)bo_bytes(file, bo);
+}
+
+static void trace_words(struct file *file, const u32 *packet) {
+  trace("  %08x", packet[0]);
+  for (u32 i = 1; i <= count_of(packet); i++) {
+    struct bo *bo = &file->bos[file->highest_handle];
+    while (bo > file->bos && !(i < count_of(packet) && holds(bo, pair(&packet[i]), 1))) bo--;
+    if (opcode_of(packet) == CHAIN && i >= MEMBERS) {
+      trace(" cmd"), i++;
+    } else if (bo > file->bos && (i == CODE || i >= BUFFERS)) {
+      trace(" %s+%lu", bo_name(bo), pair(&packet[i]) - address_of(bo)), i++;
+    } else {
+      trace(" %x", packet[i]);
+    }
+  }
+  trace("\n");
+}
+
+void trace_packet(struct file *file, const struct bo *command) {
+  u32 *packet = (u32 *)bo_bytes(file, command);
+  trace_words(file, packet);
+  for (u32 i = 0; opcode_of(packet) == CHAIN && i < packet[MEMBER_COUNT]; i++)
+    trace_words(file, member_of(file, packet, i));
+}
+
+struct transfer {
+  char *bytes;
+  u64 size;
+};
+
+static void loop_back(struct transfer *read, u32 reads, struct transfer *written, u32 writes) {
+  while (reads && writes) {
+    u64 size = read->size < written->size ? read->size : written->size;
+    memmove(written->bytes, read->bytes, size);
+    read->bytes += size, written->bytes += size;
+    if (!(read->size -= size)) read++, reads--;
+    if (!(written->size -= size)) written++, writes--;
+  }
+}
+
+static void run_control_code(struct file *file, const struct job *job, const u32 *packet) {
+  const u32 *word = (u32 *)reach(file, job, pair(&packet[CODE]), packet[CODE_BYTES]);
+  if (pair(&packet[OPCODE]) != 3 || word[3] != packet[CODE_BYTES]) violation("the packet misstates its control code");
+  if ((word[0] >> 16 & 0xff) != (settings.npu1 ? 3u : 4u)) violation("the control code is for another NPU");
+  if ((word[0] & 0xffff) != 0x100) return;
+  struct { u64 address, size; } descriptors[8][16] = {0};
+  struct transfer transfers[2][MAX_TRANSFERS];
+  u32 counts[2] = {0, 0};
+  const u32 *end = word + word[3] / 4;
+  for (word += 4; word < end;) {
+    u32 opcode = word[0] & 0xff, address = opcode == 0x81 ? word[6] : word[2];
+    u32 column = address >> 25 & 7, offset = address & 0x1ffffff, id = offset / 0x20 % 16;
+    if (opcode == 0x01 && offset >> 9 == 0x1d000 >> 9) {
+      descriptors[column][id].size = 4ull * word[4];
+      descriptors[column][id].address = word[5];
+    } else if (opcode == 0x81) {
+      // The firmware adds the aperture for five buffers, and the control code for the rest.
+      u64 patched = pair(&packet[BUFFERS + 2 * word[8]]) + word[10] + (word[8] < 5 ? 0x80000000 : 0);
+      descriptors[column][id].address = patched - 0x80000000;
+    } else if (opcode == 0x00 && (offset & ~0x18) == 0x1d204) {
+      bool is_read = offset & 0x10;
+      __auto_type it = descriptors[column][word[4] & 15];
+      if (counts[is_read] == MAX_TRANSFERS) violation("the mock moves at most %d transfers", MAX_TRANSFERS);
+      transfers[is_read][counts[is_read]++] = (struct transfer){reach(file, job, it.address, it.size), it.size};
+    } else if (opcode > 0x03 && opcode < 0x80) {
+      violation("the mock cannot run opcode %#x", opcode);
+    }
+    word += (opcode >= 0x80 ? word[1] : opcode == 0x01 ? word[3] : opcode == 0x03 ? word[6] : word[5]) / 4;
+  }
+  loop_back(transfers[1], counts[1], transfers[0], counts[0]);
+}
+
+static bool is_runnable(const struct context *context, const u32 *packet) {
+  return opcode_of(packet) == START_CU && packet[1] && (u32)__builtin_ctz(packet[1]) < context->unit_count;
+}
+
+// Ends a command as the test has ordered. `first` is its first member, or itself.
+static void end_badly(u32 *packet, u32 *first, u32 step) {
+  bool chain = packet != first, timeout = !strcmp(settings.ending, "timeout");
+  u32 state = timeout ? TIMEOUT : !strcmp(settings.ending, "abort") ? ABORT : !strcmp(settings.ending, "new") ? NEW : ERROR;
+  *settings.ending = 0;
+  if (settings.early && timeout) state = chain ? ABORT : NEW;
+  if (chain && (settings.early ? state == ERROR : state != NEW)) packet[ERROR_INDEX] = step;
+  // Linux 6.14 keeps four bits of the firmware's status, which for an access error spell success.
+  if (settings.early && chain && state == ERROR) state = COMPLETED;
+  set_state_of(packet, state);
+  if (settings.early || state == NEW) return;
+  memset(first + 1, 0xff, 4092);
+  if (timeout && !settings.npu1) memcpy(first + 1, (u32[]){1, 0, 7, 0x28b0, 0, 0, 0, 0}, 32);
+}
+
+void run_job(struct file *file, struct context *context, const struct job *job) {
+  u32 *packet = (u32 *)bo_bytes(file, &file->bos[job->command]);
+  bool chain = opcode_of(packet) == CHAIN;
+  u32 steps = chain ? packet[MEMBER_COUNT] : 1, list_bytes = 0;
+  if ((packet[0] & 15) != NEW) violation("a packet was submitted in state %u", packet[0] & 15);
+  if (chain && (!steps || count_of(packet) < 6 + 2 * steps)) return;
+  // A packet that the driver cannot pass on stays NEW.
+  for (u32 step = 0; step < steps; step++) {
+    u32 *member = chain ? member_of(file, packet, step) : packet;
+    list_bytes += payload_bytes(member) + (settings.early ? 8 : 52);
+    if (!is_runnable(context, member) || list_bytes > LIST_BYTES) return;
+  }
+  if (!chain && settings.early && payload_bytes(packet) > MAILBOX_BYTES) return;
+  for (u32 step = 0; step < steps; step++) {
+    if (*settings.ending && settings.ending_step-- == 0)
+      return end_badly(packet, chain ? member_of(file, packet, 0) : packet, step);
+    if (!settings.idle) run_control_code(file, job, chain ? member_of(file, packet, step) : packet);
+  }
+  set_state_of(packet, COMPLETED);
+}
