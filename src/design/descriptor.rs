@@ -53,6 +53,15 @@ impl Descriptor {
             .saturating_add(self.offset)
     }
 
+    /// Whether it differs from another in nothing but where it is written.
+    pub fn does_as(&self, other: &Self) -> bool {
+        let span = other.span;
+        Self {
+            span,
+            ..self.clone()
+        } == *other
+    }
+
     pub fn elements_in(&self, words: u64) -> u64 {
         words.saturating_mul(WORD_BITS) / u64::from(self.element_bits)
     }

@@ -279,6 +279,16 @@ pub(crate) struct Channel {
     pub index: u8,
 }
 
+impl Channel {
+    pub fn port(self) -> Port {
+        Port {
+            tile: self.tile,
+            bundle: Bundle::Dma,
+            index: self.index,
+        }
+    }
+}
+
 /// A channel as the sequence names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Endpoint {
@@ -343,6 +353,23 @@ pub(crate) struct Flow {
     pub packet_id: Option<u8>,
     pub keeps_header: bool,
     pub span: Span,
+}
+
+impl Flow {
+    /// The DMA channels at its ends.
+    pub fn channels(&self) -> impl Iterator<Item = Channel> + use<> {
+        let ends = [(self.source, Way::Mm2s), (self.destination, Way::S2mm)].into_iter();
+        ends.filter_map(
+            |(
+                Port {
+                    tile,
+                    bundle,
+                    index,
+                },
+                way,
+            )| { (bundle == Bundle::Dma).then_some(Channel { tile, way, index }) },
+        )
+    }
 }
 
 #[derive(Debug)]

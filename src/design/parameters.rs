@@ -179,23 +179,20 @@ fn add_trace_buffer(parameters: &mut Vec<Parameter>, config: &Operation<'_>) {
     else {
         return;
     };
-    let buffers = parameters.iter().filter(|it| !it.is_scalar()).count() as i64;
+    let count = parameters.len() as i64;
+    let last_buffer = parameters.iter().rposition(|it| !it.is_scalar());
     let index = match (field("reuse_output_buffer"), field("arg_idx")) {
-        (Some(1), _) | (_, Some(-1)) => buffers - 1,
+        (Some(1), _) | (_, Some(-1)) => last_buffer.map_or(count, |it| it as i64),
         (_, index) => index
             .filter(|index| (0..MAX_HOST_BUFFERS as i64).contains(index))
-            .unwrap_or(buffers),
+            .unwrap_or(count),
     };
-    if let Some(shared) = parameters
-        .iter_mut()
-        .filter(|it| !it.is_scalar())
-        .nth(index as usize)
-    {
+    if let Some(shared) = parameters.get_mut(index as usize) {
         shared.bytes += bytes;
         shared.extent = shared.extent.map(|_| shared.bytes);
         shared.direction = Direction::of(shared.direction.is_read(), true);
     } else {
-        parameters.extend((buffers..index).map(|unused| trace_buffer(format!("arg{unused}"), 0)));
+        parameters.extend((count..index).map(|unused| trace_buffer(format!("arg{unused}"), 0)));
         parameters.push(trace_buffer("trace".into(), bytes));
     }
 }

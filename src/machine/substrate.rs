@@ -52,6 +52,11 @@ pub(crate) trait Substrate {
     /// The whole of a buffer, or `None` if its contents are unknown.
     fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]>;
 
+    /// Two buffers at once, to read the first and write the second. `None` if they may overlap.
+    fn disjoint(&mut self, _from: Memory, _to: Memory) -> Option<(&[u8], &mut [u8])> {
+        None
+    }
+
     /// Records that something unknown was written to a buffer.
     fn forget(&mut self, _memory: Memory) {}
 

@@ -11,8 +11,8 @@ use nix::libc;
 use nix::sys::mman::{ProtFlags, mprotect};
 
 use super::refused;
+use crate::design::Buffer;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::machine::TileBuffer;
 
 const BASE: usize = 0x2000_0000_0000;
 const SLOT_BYTES: usize = 1 << 20;
@@ -44,7 +44,7 @@ pub(super) struct Arena {
 }
 
 impl Arena {
-    pub fn map(buffers: &[TileBuffer]) -> Result<Self> {
+    pub fn map(buffers: &[Buffer]) -> Result<Self> {
         if buffers.len() > SLOTS {
             let count = buffers.len();
             let message = format!("the design has {count} buffers; the simulator takes {SLOTS}");
@@ -104,6 +104,13 @@ impl Arena {
     pub fn bytes(&mut self, index: u32) -> &mut [u8] {
         // SAFETY: the range is mapped for good, and no kernel runs while `self` is borrowed.
         unsafe { &mut *memory(self.buffers[index as usize].clone()) }
+    }
+
+    #[inline]
+    pub fn disjoint(&mut self, from: u32, to: u32) -> Option<(&[u8], &mut [u8])> {
+        let [read, written] = [from, to].map(|it| memory(self.buffers[it as usize].clone()));
+        // SAFETY: as for `bytes`, and two buffers never overlap.
+        (from != to).then(|| unsafe { (&*read, &mut *written) })
     }
 
     /// A changed canary right beside a buffer. This is cheap enough for every call of a kernel.

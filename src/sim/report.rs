@@ -9,9 +9,10 @@ use nix::sys::signal::Signal;
 use super::protocol::{CallSite, Fault};
 use super::simulation::Loaded;
 use super::{arena, lines, worker};
+use crate::design::Buffer;
 use crate::design::{self, Model};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, counted};
-use crate::machine::{Layout, TileBuffer};
+use crate::machine::{Layout, Placement};
 
 /// How many of the kernel's own callers are shown.
 const MAX_CALLERS: usize = 3;
@@ -97,7 +98,7 @@ impl Death<'_> {
         }
         let reading = design::read(loaded.design.clone(), &loaded.selection).ok()?;
         let model = reading.model.as_ref().ok()?;
-        let layout = Layout::lower(model).ok()?;
+        let layout = Layout::lower(model, Placement::default()).ok()?;
         let deed = self.deed(&Scene { model, layout });
 
         let mut report = match self.site {
@@ -253,14 +254,14 @@ impl Scene<'_> {
     }
 
     /// The buffer that `address` is near, and the offset from its start.
-    fn locate(&self, address: usize) -> Option<(&TileBuffer, i64)> {
+    fn locate(&self, address: usize) -> Option<(&Buffer, i64)> {
         let index = arena::slot_of(address)?;
         let buffer = self.layout.buffers.get(index)?;
         let start = arena::addresses(index, buffer.bytes).start;
         Some((buffer, address as i64 - start as i64))
     }
 
-    fn label(&self, buffer: &TileBuffer) -> Option<(Place, String)> {
+    fn label(&self, buffer: &Buffer) -> Option<(Place, String)> {
         let size = format!("the buffer has {}", counted(buffer.bytes, "byte"));
         Some((self.model.source.place(buffer.span), size))
     }

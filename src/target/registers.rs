@@ -34,6 +34,8 @@ pub(crate) enum Register {
         way: Way,
         channel: u8,
     },
+    /// What a channel is doing, and how many tasks it has queued.
+    ChannelStatus,
     Lock(u8),
     /// Tracing, timers, events and performance counters, which move no data of the design.
     Observation,
@@ -78,6 +80,7 @@ impl Register {
                 (TileKind::Core, 0x11 | 0x14)
                 | (TileKind::Core | TileKind::Shim, 0x31 | 0x34)
                 | (TileKind::Memory, 0x91 | 0x94) => Self::Observation,
+                (TileKind::Shim, _) if offset >> 4 == 0x1d22 => Self::ChannelStatus,
                 // The choice of stream ports that raise events.
                 (TileKind::Core | TileKind::Shim, _) if offset >> 4 == 0x3ff0 => Self::Observation,
                 (TileKind::Memory, _) if offset >> 4 == 0xb0f0 => Self::Observation,

@@ -38,7 +38,9 @@ pub fn entries(kind: &str) -> Vec<Entry> {
             path: root.join(cells[0].replace('/', "+")).join(cells[2]),
             kind: cells[3].into(),
             groups: cells[6].split(',').map(Into::into).collect(),
-            facts: facts.map(|(name, value)| (name.into(), value.into())).collect(),
+            facts: facts
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
         }
     };
     let rows = manifest.lines().skip(1).map(entry);

@@ -9,7 +9,10 @@ use crate::support::{copy_of, each};
 fn copier(element: &str) -> Sandbox {
     let design = std::fs::read_to_string(data("samples/passthrough_npu2/design.mlir")).unwrap();
     let sandbox = Sandbox::new();
-    sandbox.write("design.mlir", design.replace("xi32>", &format!("x{element}>")));
+    sandbox.write(
+        "design.mlir",
+        design.replace("xi32>", &format!("x{element}>")),
+    );
     sandbox
 }
 
@@ -27,10 +30,16 @@ fn counting<T: From<i16>>() -> Vec<T> {
 fn every_format_reads_back_what_it_saved() {
     for element in ["i32", "bf16"] {
         let sandbox = copier(element);
-        sandbox.simulate("design.mlir --out 0=raw --out 1=y.npy").succeeds();
-        sandbox.simulate("design.mlir --in 0=y.npy --out 1=y.safetensors").succeeds();
+        sandbox
+            .simulate("design.mlir --out 0=raw --out 1=y.npy")
+            .succeeds();
+        sandbox
+            .simulate("design.mlir --in 0=y.npy --out 1=y.safetensors")
+            .succeeds();
         sandbox.write("misnamed.npy", sandbox.read("y.safetensors"));
-        sandbox.simulate("design.mlir --in 0=misnamed.npy --out 1=new/again").succeeds();
+        sandbox
+            .simulate("design.mlir --in 0=misnamed.npy --out 1=new/again")
+            .succeeds();
         assert_eq!(sandbox.read("new/again"), sandbox.read("raw"));
     }
 }
@@ -40,7 +49,9 @@ fn numpys_own_types_are_converted() {
     let sandbox = copier("i32");
     let mut wide = counting::<i64>();
     sandbox.write("x.npy", npy("<i8", "(32, 32)", bytemuck::cast_slice(&wide)));
-    sandbox.simulate("design.mlir --in 0=x.npy --out 1=y").succeeds();
+    sandbox
+        .simulate("design.mlir --in 0=x.npy --out 1=y")
+        .succeeds();
     assert_eq!(sandbox.read_values::<i32>("y"), counting::<i32>());
 
     wide[7] = 1 << 32;
@@ -53,9 +64,15 @@ fn numpys_own_types_are_converted() {
 fn bf16_comes_as_floats_or_as_bits() {
     let sandbox = copier("bf16");
     let rounded = each(&counting(), bf16::from_f32);
-    sandbox.write("floats.npy", npy("<f4", "(1024,)", bytemuck::cast_slice(&counting::<f32>())));
+    sandbox.write(
+        "floats.npy",
+        npy("<f4", "(1024,)", bytemuck::cast_slice(&counting::<f32>())),
+    );
     for descr in ["<u2", "|V2"] {
-        sandbox.write("bits.npy", npy(descr, "(1024,)", bytemuck::cast_slice(&rounded)));
+        sandbox.write(
+            "bits.npy",
+            npy(descr, "(1024,)", bytemuck::cast_slice(&rounded)),
+        );
         let outcome = sandbox.simulate("design.mlir --in 0=floats.npy --expect 1=bits.npy");
         outcome.succeeds().mentions(&["exactly"]);
     }
@@ -64,11 +81,18 @@ fn bf16_comes_as_floats_or_as_bits() {
 #[test]
 fn one_safetensors_file_holds_several_arguments() {
     let sandbox = copy_of("samples/passthrough_npu1");
-    let saved = sandbox.simulate("design.mlir --json --out 0=all.safetensors --out 1=all.safetensors");
-    let output = saved.succeeds().json()["args"][1]["name"].as_str().unwrap().to_owned();
-    let words = format!("design.mlir --seed 1 --in 0=all.safetensors:{output} --expect 1=all.safetensors");
+    let saved =
+        sandbox.simulate("design.mlir --json --out 0=all.safetensors --out 1=all.safetensors");
+    let output = saved.succeeds().json()["args"][1]["name"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let words =
+        format!("design.mlir --seed 1 --in 0=all.safetensors:{output} --expect 1=all.safetensors");
     sandbox.simulate(&words).succeeds();
-    let outcome = sandbox.simulate("design.mlir --in 0=all.safetensors:other").exits(1);
+    let outcome = sandbox
+        .simulate("design.mlir --in 0=all.safetensors:other")
+        .exits(1);
     outcome.mentions(&["no tensor named `other`", &output]);
 }
 
@@ -77,19 +101,40 @@ fn a_file_that_does_not_fit_is_refused() {
     let sandbox = copier("i32");
     let whole = npy("<i4", "(1024,)", &[0; 4096]);
     let cases: [(&[u8], &[&str]); 5] = [
-        (&[0; 4000], &["`x` holds 4000 bytes", "takes 1024 i32 (4096 bytes)"]),
+        (
+            &[0; 4000],
+            &["`x` holds 4000 bytes", "takes 1024 i32 (4096 bytes)"],
+        ),
         (&[0; 4100], &["`x` holds 4100 bytes"]),
-        (&npy("<f4", "(1024,)", &[0; 4096]), &["holds 1024 f32", "raw bytes"]),
+        (
+            &npy("<f4", "(1024,)", &[0; 4096]),
+            &["holds 1024 f32", "raw bytes"],
+        ),
         (&whole[..2000], &["shorter than its header says"]),
-        (&npy("<i4", "(4294967296, 4294967296)", &[]), &["impossibly large"]),
+        (
+            &npy("<i4", "(4294967296, 4294967296)", &[]),
+            &["impossibly large"],
+        ),
     ];
     for (bytes, mentions) in cases {
         sandbox.write("x", bytes);
-        sandbox.simulate("design.mlir --in 0=x").exits(1).mentions(mentions);
+        sandbox
+            .simulate("design.mlir --in 0=x")
+            .exits(1)
+            .mentions(mentions);
     }
-    sandbox.simulate("design.mlir --in 0=absent").exits(1).mentions(&["absent", "No such file"]);
-    sandbox.simulate("design.mlir --in 0=/dev/zero").exits(1).mentions(&["far more"]);
-    sandbox.simulate("design.mlir --out 1=.").exits(1).mentions(&["cannot write `.`"]);
+    sandbox
+        .simulate("design.mlir --in 0=absent")
+        .exits(1)
+        .mentions(&["absent", "No such file"]);
+    sandbox
+        .simulate("design.mlir --in 0=/dev/zero")
+        .exits(1)
+        .mentions(&["far more"]);
+    sandbox
+        .simulate("design.mlir --out 1=.")
+        .exits(1)
+        .mentions(&["cannot write `.`"]);
 }
 
 #[test]
@@ -99,8 +144,12 @@ fn integers_must_be_equal_whatever_the_tolerance() {
     sandbox.write_values("x", &values);
     (values[5], values[900]) = (values[5] + 1, values[900] - 40);
     sandbox.write_values("wrong", &values);
-    let outcome = sandbox.simulate("design.mlir --in 0=x --expect 1=wrong --atol 50 --out 1=y --json");
-    let report = outcome.exits(1).mentions(&["in 2 of 1024", "[900] is 388, expected 348"]).json();
+    let outcome =
+        sandbox.simulate("design.mlir --in 0=x --expect 1=wrong --atol 50 --out 1=y --json");
+    let report = outcome
+        .exits(1)
+        .mentions(&["in 2 of 1024", "[900] is 388, expected 348"])
+        .json();
     let comparison = &report["args"][1]["comparisons"][0];
     assert_eq!(report["passed"], false);
     assert_eq!([0, 1].map(|it| &comparison["worst"][it]["index"]), [900, 5]);
@@ -116,9 +165,13 @@ fn floats_take_tolerances() {
     values[612] = f32::from_bits(100_f32.to_bits() + 3);
     sandbox.write_values("near", &values);
     let within = |flag| sandbox.simulate(&format!("design.mlir --in 0=x --expect 1=near {flag}"));
-    within("").exits(1).mentions(&["[612] is 100.0", "(3 ULPs)", "--ulps"]);
+    within("")
+        .exits(1)
+        .mentions(&["[612] is 100.0", "(3 ULPs)", "--ulps"]);
     within("--rtol 1e-8").exits(1);
     for flag in ["--ulps 3", "--rtol 1e-6", "--atol 0.001"] {
-        within(flag).succeeds().mentions(&["within tolerance: 1 of 1024"]);
+        within(flag)
+            .succeeds()
+            .mentions(&["within tolerance: 1 of 1024"]);
     }
 }

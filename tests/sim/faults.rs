@@ -15,8 +15,17 @@ fn fails(body: &str, flags: &str, what: &str) -> Outcome {
 #[test]
 fn a_write_just_past_a_buffer() {
     let sandbox = copy_of("cases/write_past_buffer");
-    let mentions = ["reverse_block", "past the end", "@result", "bad.cc:5", "bad.mlir:17"];
-    sandbox.simulate("bad.mlir bad.cc").exits(1).mentions(&mentions);
+    let mentions = [
+        "reverse_block",
+        "past the end",
+        "@result",
+        "bad.cc:5",
+        "bad.mlir:17",
+    ];
+    sandbox
+        .simulate("bad.mlir bad.cc")
+        .exits(1)
+        .mentions(&mentions);
     sandbox.simulate("good.mlir good.cc").succeeds();
 }
 
@@ -24,7 +33,10 @@ fn a_write_just_past_a_buffer() {
 fn a_misaligned_load() {
     let sandbox = copy_of("cases/misaligned_load");
     let mentions = ["drop_first", "misaligned", "multiple of 32", "bad.cc:7"];
-    sandbox.simulate("bad.mlir bad.cc").exits(1).mentions(&mentions);
+    sandbox
+        .simulate("bad.mlir bad.cc")
+        .exits(1)
+        .mentions(&mentions);
     sandbox.simulate("good.mlir good.cc").succeeds();
 }
 
@@ -37,9 +49,16 @@ fn errors_that_lean_one_way_point_at_the_rounding_mode() {
     sandbox.write_values("sums", &pairwise(&x, &y, |x, y| x + y));
     let run = |name| {
         let data = "--in 0=x --in 1=y --expect 2=sums --ulps 1";
-        sandbox.simulate(&format!("{name}.mlir {name}.cc {data}")).succeeds()
+        sandbox
+            .simulate(&format!("{name}.mlir {name}.cc {data}"))
+            .succeeds()
     };
-    run("bad").mentions(&["warning[rounding-bias]", "too low", "set_rounding", "mean error -"]);
+    run("bad").mentions(&[
+        "warning[rounding-bias]",
+        "too low",
+        "set_rounding",
+        "mean error -",
+    ]);
     assert!(!run("good").stderr.contains("warning"));
 }
 
@@ -56,12 +75,20 @@ fn a_vector_load_out_of_bounds() {
 
 #[test]
 fn a_null_pointer() {
-    fails("*(volatile int *)(long)(in == out) = 1;", "", "null pointer");
+    fails(
+        "*(volatile int *)(long)(in == out) = 1;",
+        "",
+        "null pointer",
+    );
 }
 
 #[test]
 fn a_division_by_zero() {
-    fails("out[0] = in[0] / *(volatile int *)out;", "", "division by zero");
+    fails(
+        "out[0] = in[0] / *(volatile int *)out;",
+        "",
+        "division by zero",
+    );
 }
 
 #[test]
@@ -84,7 +111,11 @@ fn a_stack_overflow() {
 
 #[test]
 fn a_kernel_that_never_returns() {
-    fails("for (;;) *(volatile int *)out = 1;", "--timeout 0.3", "did not return");
+    fails(
+        "for (;;) *(volatile int *)out = 1;",
+        "--timeout 0.3",
+        "did not return",
+    );
 }
 
 #[test]
@@ -121,7 +152,9 @@ fn a_kernel_that_does_not_compile() {
 #[test]
 fn a_function_that_nothing_defines() {
     let outcome = one_core("void helper(); helper();").simulate("design.mlir kernel.cc");
-    outcome.exits(1).mentions(&["`helper()`", "nothing defines", "kernel.cc:5"]);
+    outcome
+        .exits(1)
+        .mentions(&["`helper()`", "nothing defines", "kernel.cc:5"]);
 }
 
 #[test]
@@ -139,6 +172,10 @@ fn a_missing_file_or_a_syntax_error() {
 fn a_missing_compiler_is_a_missing_tool() {
     let sandbox = one_core("");
     let mut command = sandbox.command(["run", "--backend=sim", "design.mlir", "kernel.cc"]);
-    Outcome::of(command.env("CXX", "/no/such/c++")).exits(3).mentions(&["/no/such/c++", "CXX"]);
-    Outcome::of(command.env_remove("CXX").env("PATH", "")).exits(3).mentions(&["install g++"]);
+    Outcome::of(command.env("CXX", "/no/such/c++"))
+        .exits(3)
+        .mentions(&["/no/such/c++", "CXX"]);
+    Outcome::of(command.env_remove("CXX").env("PATH", ""))
+        .exits(3)
+        .mentions(&["install g++"]);
 }

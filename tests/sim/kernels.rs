@@ -18,9 +18,13 @@ fn counting() -> Vec<i32> {
 }
 
 fn two_cores(shared: &str, first: &str, second: &str) -> Sandbox {
-    let define = |name, body| format!("extern \"C\" void {name}(int32_t *in, int32_t *out) {{ {body} }}");
+    let define =
+        |name, body| format!("extern \"C\" void {name}(int32_t *in, int32_t *out) {{ {body} }}");
     let (first, second) = (define("first", first), define("second", second));
-    project("two_cores", &format!("#include <aie_api/aie.hpp>\n{shared}\n{first}\n{second}\n"))
+    project(
+        "two_cores",
+        &format!("#include <aie_api/aie.hpp>\n{shared}\n{first}\n{second}\n"),
+    )
 }
 
 #[test]
@@ -31,7 +35,11 @@ fn statics_and_modes_are_each_cores_own() {
         "out[0] = count<int>(); out[1] = get_rnd();",
     );
     let y = output(&sandbox, "kernel.cc");
-    assert!(y.chunks(64).map(|it| &it[..2]).eq([[1, 0], [2, 0], [3, 0], [4, 0]]));
+    assert!(
+        y.chunks(64)
+            .map(|it| &it[..2])
+            .eq([[1, 0], [2, 0], [3, 0], [4, 0]])
+    );
 }
 
 #[test]
@@ -55,7 +63,9 @@ fn a_seed_exposes_a_race_and_repeats_it() {
     let sandbox = two_cores("", copy, copy);
     let with = |seed| output(&sandbox, &format!("kernel.cc --schedule-seed {seed}"));
     let usual = output(&sandbox, "kernel.cc");
-    let other = (1..20).find(|&seed| with(seed) != usual).expect("a seed that changes the order");
+    let other = (1..20)
+        .find(|&seed| with(seed) != usual)
+        .expect("a seed that changes the order");
     assert_eq!(with(other), with(other));
 }
 
@@ -71,7 +81,10 @@ fn scalars_of_every_kind_cross_in_registers_and_on_the_stack() {
     ];
     let scalars: Vec<_> = scalars.iter().cycle().take(30).enumerate().collect();
     let list = |item: &dyn Fn(usize, &str, &str, &str) -> String| -> String {
-        (scalars.iter().map(|&(i, (mlir, c, value))| item(i, mlir, c, value))).collect()
+        (scalars
+            .iter()
+            .map(|&(i, (mlir, c, value))| item(i, mlir, c, value)))
+        .collect()
     };
     let types = list(&|_, mlir, _, _| format!(", {mlir}"));
     let call = format!(
@@ -83,13 +96,20 @@ fn scalars_of_every_kind_cross_in_registers_and_on_the_stack() {
         list(&|i, _, _, _| format!(", %s{i}")),
     );
     let design = design_text("one_core")
-        .replace("func.call @kernel(%in, %out) : (memref<64xi32>, memref<64xi32>) -> ()", &call)
-        .replace("@kernel(memref<64xi32>, memref<64xi32>)", &format!("@kernel(memref<64xi32>{types}) -> f32"));
+        .replace(
+            "func.call @kernel(%in, %out) : (memref<64xi32>, memref<64xi32>) -> ()",
+            &call,
+        )
+        .replace(
+            "@kernel(memref<64xi32>, memref<64xi32>)",
+            &format!("@kernel(memref<64xi32>{types}) -> f32"),
+        );
     let sandbox = Sandbox::new();
     sandbox.write("design.mlir", design);
     let parameters = list(&|i, _, c, _| format!(", {c} s{i}"));
     let stores = list(&|i, _, _, _| format!("out[{i}] = float(s{i});"));
-    let kernel = format!("extern \"C\" float kernel(int *out{parameters}) {{ {stores} return -7.5f; }}");
+    let kernel =
+        format!("extern \"C\" float kernel(int *out{parameters}) {{ {stores} return -7.5f; }}");
     sandbox.write("kernel.cc", kernel);
 
     let y = output(&sandbox, "kernel.cc");
@@ -103,17 +123,28 @@ fn one_source_serves_a_core_twice_under_two_names() {
     let call = "(%out, %out) : (memref<64xi32>, memref<64xi32>) -> ()";
     let declaration = r#"(memref<64xi32>, memref<64xi32>) attributes {link_with = "again.o"}"#;
     let design = design_text("one_core")
-        .replace("aie.core(", &format!("func.func private @again{declaration}\naie.core("))
-        .replace("aie.objectfifo.release @in", &format!("func.call @again{call}\naie.objectfifo.release @in"));
+        .replace(
+            "aie.core(",
+            &format!("func.func private @again{declaration}\naie.core("),
+        )
+        .replace(
+            "aie.objectfifo.release @in",
+            &format!("func.call @again{call}\naie.objectfifo.release @in"),
+        );
     sandbox.write("design.mlir", design);
     sandbox.write_values("x", &counting());
     let kernels = [
         "--kernel=kernel.cc -DGAIN=2 -o kernel.o",
         "--kernel=kernel.cc -DGAIN=10 -o again.o --rename kernel=again",
     ];
-    let words = ["design.mlir", "--in=x=x", "--out=y=y"].into_iter().chain(kernels);
+    let words = ["design.mlir", "--in=x=x", "--out=y=y"]
+        .into_iter()
+        .chain(kernels);
     sandbox.simulate_with(words).succeeds();
-    assert_eq!(sandbox.read_values::<i32>("y"), each(&counting(), |x| 20 * x + 11));
+    assert_eq!(
+        sandbox.read_values::<i32>("y"),
+        each(&counting(), |x| 20 * x + 11)
+    );
 }
 
 #[test]
@@ -122,17 +153,27 @@ fn a_c_kernel_in_an_awkward_folder() {
     let source = "\u{feff}#include <stdint.h>\r\nvoid kernel(int32_t *new, int32_t *out) { out[64] = *new; }\r\n";
     sandbox.write("mes é, $x/kernel.c", source);
     let outcome = sandbox.simulate_with(["design.mlir", "mes é, $x/kernel.c"]);
-    outcome.exits(1).mentions(&["past the end", "mes é, $x/kernel.c:2"]);
+    outcome
+        .exits(1)
+        .mentions(&["past the end", "mes é, $x/kernel.c:2"]);
 }
 
 #[test]
 fn a_kernel_is_compiled_again_only_when_it_changes() {
-    let sandbox = project("one_core", &format!("#include <gain.h>\n{}", kernel_with("*out = GAIN;")));
+    let sandbox = project(
+        "one_core",
+        &format!("#include <gain.h>\n{}", kernel_with("*out = GAIN;")),
+    );
     sandbox.write("include/gain.h", "#define GAIN 2");
     sandbox.write("include/aie_api/aie.hpp", "#error AMD's headers need Peano");
     let compiles = || {
-        let outcome = sandbox.simulate("design.mlir kernel.cc -Iinclude --out y=y").succeeds();
-        (outcome.stderr.contains("Compiling"), sandbox.read_values::<i32>("y")[0])
+        let outcome = sandbox
+            .simulate("design.mlir kernel.cc -Iinclude --out y=y")
+            .succeeds();
+        (
+            outcome.stderr.contains("Compiling"),
+            sandbox.read_values::<i32>("y")[0],
+        )
     };
     assert_eq!([compiles(), compiles()], [(true, 2), (false, 2)]);
     sandbox.write("include/gain.h", "#define GAIN 3");
@@ -145,7 +186,10 @@ fn gdb_stops_in_the_kernel() {
     let sandbox = one_core("int twice = 2 * in[21];\nout[0] = twice;");
     sandbox.write_values("x", &counting());
     let mut command = sandbox.command(["run", "design.mlir", "kernel.cc", "--in=x=x", "--gdb"]);
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let piped = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap();
     let commands = b"next\nprint twice\ndelete\ncontinue\n";
     child.stdin.take().unwrap().write_all(commands).unwrap();

@@ -55,8 +55,14 @@ fn rtp_pipeline() {
     let sandbox = copy_of("samples/rtp_pipeline");
     let x: Vec<i32> = integers(1, 1024, 1 << 31);
     sandbox.write_values("x", &x);
-    sandbox.write_values("expected", &each(&x, |x| x.wrapping_mul(3).wrapping_sub(7).max(0)));
-    gives_expected(&sandbox, "affine.cc relu.cc --in 0=x --expect 1=expected --repeat 3");
+    sandbox.write_values(
+        "expected",
+        &each(&x, |x| x.wrapping_mul(3).wrapping_sub(7).max(0)),
+    );
+    gives_expected(
+        &sandbox,
+        "affine.cc relu.cc --in 0=x --expect 1=expected --repeat 3",
+    );
 }
 
 #[test]

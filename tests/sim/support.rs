@@ -53,7 +53,10 @@ impl Sandbox {
 
     pub fn read_values<T: Pod>(&self, name: &str) -> Vec<T> {
         let bytes = self.read(name);
-        bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+        bytes
+            .chunks(size_of::<T>())
+            .map(bytemuck::pod_read_unaligned)
+            .collect()
     }
 }
 

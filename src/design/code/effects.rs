@@ -92,7 +92,7 @@ pub(crate) enum HostEffect {
         data: Address,
         bytes: usize,
     },
-    /// Points the descriptor at `address` into a host buffer; scalars are not counted in `buffer`.
+    /// Points the descriptor at `address` into a host buffer; `buffer` counts scalars too.
     Patch {
         address: Reg,
         buffer: usize,

@@ -21,19 +21,30 @@ fn accepted(variable: &str, text: &str) -> Result<Respelling, String> {
     loop {
         assert_eq!(respelling.text().lines().count(), text.lines().count());
         std::fs::write(&file, respelling.text()).unwrap();
-        let output = Command::new(root.join("bin/aie-opt")).arg(file.path()).output().unwrap();
+        let output = Command::new(root.join("bin/aie-opt"))
+            .arg(file.path())
+            .output()
+            .unwrap();
         if output.status.success() {
             return Ok(respelling);
         }
         let log = String::from_utf8_lossy(&output.stderr);
-        let error = log.lines().find(|line| line.contains("error:")).unwrap_or_default();
+        let error = log
+            .lines()
+            .find(|line| line.contains("error:"))
+            .unwrap_or_default();
         let line = error.split(':').nth(1).and_then(|line| line.parse().ok());
-        respelling = line.and_then(|line| respelling.at_line(line)).ok_or(error)?;
+        respelling = line
+            .and_then(|line| respelling.at_line(line))
+            .ok_or(error)?;
     }
 }
 
 fn read(path: &Path) -> String {
-    Source::read(path).unwrap().text().replace("NPUDEVICE", "npu2")
+    Source::read(path)
+        .unwrap()
+        .text()
+        .replace("NPUDEVICE", "npu2")
 }
 
 #[test]
@@ -42,16 +53,18 @@ fn aie_opt_takes_the_corpus_once_it_is_respelled() {
     let mut designs = corpus::entries("design");
     designs.retain(|design| design.fact("stage") == Some("source"));
     for variable in [BEFORE, AFTER] {
-        let (printed, others): (Vec<_>, _) = (designs.iter()).partition(|it| it.fact("origin") == Some("iron"));
-        let [share, _] = [("printed by IRON", printed), ("others", others)].map(|(kind, designs)| {
-            let refusals = designs.iter().filter_map(|design| {
-                let error = accepted(variable, &read(&design.path)).err()?;
-                Some(format!("{}: {error}", design.path.display()))
+        let (printed, others): (Vec<_>, _) =
+            (designs.iter()).partition(|it| it.fact("origin") == Some("iron"));
+        let [share, _] =
+            [("printed by IRON", printed), ("others", others)].map(|(kind, designs)| {
+                let refusals = designs.iter().filter_map(|design| {
+                    let error = accepted(variable, &read(&design.path)).err()?;
+                    Some(format!("{}: {error}", design.path.display()))
+                });
+                let taken = designs.len() - refusals.inspect(|it| println!("{it:.330}")).count();
+                println!("{variable}, {kind}: {taken} of {}", designs.len());
+                taken * 100 / designs.len()
             });
-            let taken = designs.len() - refusals.inspect(|it| println!("{it:.330}")).count();
-            println!("{variable}, {kind}: {taken} of {}", designs.len());
-            taken * 100 / designs.len()
-        });
         assert!(share >= 90);
     }
 }
@@ -59,15 +72,20 @@ fn aie_opt_takes_the_corpus_once_it_is_respelled() {
 #[test]
 #[ignore = "needs mlir-aie from before and after the `acquire` change"]
 fn our_designs_cross_the_acquire_change_both_ways() {
-    let folders = ["designs", "tests/data/samples"].map(|it| Path::new(env!("CARGO_MANIFEST_DIR")).join(it));
+    let folders =
+        ["designs", "tests/data/samples"].map(|it| Path::new(env!("CARGO_MANIFEST_DIR")).join(it));
     let files = folders.iter().flat_map(walkdir::WalkDir::new).flatten();
-    let files: Vec<_> = files.filter(|it| it.path().extension().is_some_and(|it| it == "mlir")).collect();
+    let files: Vec<_> = files
+        .filter(|it| it.path().extension().is_some_and(|it| it == "mlir"))
+        .collect();
     assert!(files.len() >= 5);
     for file in files {
         let mut text = read(file.path());
         for variable in [BEFORE, AFTER, BEFORE] {
             let respelling = accepted(variable, &text);
-            text = respelling.unwrap_or_else(|error| panic!("{file:?}: {error}")).text;
+            text = respelling
+                .unwrap_or_else(|error| panic!("{file:?}: {error}"))
+                .text;
         }
     }
 }

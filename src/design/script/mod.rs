@@ -7,6 +7,7 @@ mod evaluate;
 mod registers;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::code::Memory;
 use super::{Channel, Descriptor, Endpoint, FifoId, LockId, Model, Slot, TileId};
@@ -23,11 +24,21 @@ pub(crate) struct Script {
     pub uses: Vec<HostUse>,
     /// The first task for which its tile had no descriptor left.
     pub exhausted: Option<(TileId, Span)>,
+    /// Whether it waits for room before it queues a task, as newer compilers make it do.
+    pub polls_queues: bool,
+}
+
+impl Script {
+    /// Whether it ever waits on such a channel.
+    pub fn awaits(&self, is_meant: impl Fn(Endpoint) -> bool) -> bool {
+        let mut actions = self.actions.iter();
+        actions.any(|(action, _)| matches!(*action, Action::Await(it) if is_meant(it)))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
-    Describe(Slot, Box<Descriptor>),
+    Describe(Slot, Arc<Descriptor>),
     Push {
         endpoint: Endpoint,
         first: u16,
@@ -90,6 +101,10 @@ impl<'m> Recorder<'m> {
         self.script
     }
 
+    pub fn poll_queues(&mut self) {
+        self.script.polls_queues = true;
+    }
+
     fn record(&mut self, action: Action) -> Result<()> {
         if self.script.actions.len() == MAX_ACTIONS {
             return Err(self.unsupported(format!("a sequence of more than {MAX_ACTIONS} steps")));
@@ -101,7 +116,7 @@ impl<'m> Recorder<'m> {
     fn describe(&mut self, slot: Slot, descriptor: Descriptor) -> Result<()> {
         self.changed.remove(&slot);
         self.table.insert(slot, (descriptor.clone(), 0));
-        self.record(Action::Describe(slot, Box::new(descriptor)))
+        self.record(Action::Describe(slot, Arc::new(descriptor)))
     }
 
     fn push(

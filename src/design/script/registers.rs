@@ -8,6 +8,8 @@ use crate::target::{Position, Push, RawDescriptor, Register, TileKind, Way};
 
 /// In the control register of a core tile's or memory tile's channel.
 const CHANNEL_RESET: u32 = 1 << 1;
+/// Far more than a command has room for.
+const MAX_PARAMETERS: usize = 256;
 
 #[derive(Debug)]
 pub(super) enum Change {
@@ -83,7 +85,7 @@ impl Recorder<'_> {
                 self.lock_numbered(tile, id)?,
                 known()?.into(),
             )),
-            Register::Other => {
+            Register::ChannelStatus | Register::Other => {
                 let offset = address - position.address(0);
                 Err(self.unsupported(format!(
                     "a write to register {offset:#x} of {}",
@@ -93,9 +95,12 @@ impl Recorder<'_> {
         }
     }
 
-    /// Points the descriptor at `address` into a host buffer. Buffers are counted without the scalars,
-    /// and one past those that the sequence declares becomes a further parameter.
+    /// Points the descriptor at `address` into a host buffer. `buffer` counts scalars too, and one
+    /// past those that the sequence declares becomes a further parameter.
     pub fn patch(&mut self, address: u32, buffer: usize, offset: u64) -> Result<()> {
+        if buffer >= MAX_PARAMETERS {
+            return Err(self.error(format!("there is no argument {buffer}")));
+        }
         let (position, Register::Descriptor { id, .. }) = Register::at(address) else {
             return Err(self.unsupported("a host address anywhere but in a descriptor"));
         };
@@ -106,7 +111,7 @@ impl Recorder<'_> {
         match (self.changed.get_mut(&slot), self.table.get(&slot)) {
             (Some(Change::Fields(raw)), _) => (raw.argument, raw.address) = (Some(buffer), offset),
             (None, Some((descriptor, _))) => {
-                let memory = self.host_buffer(buffer);
+                let memory = Memory::Host(buffer as u32);
                 return self.describe(
                     slot,
                     Descriptor {
@@ -185,7 +190,7 @@ impl Recorder<'_> {
             _ => self.tile(position).map(|tile| (tile, number)),
         };
         let (memory, offset) = match raw.argument {
-            Some(buffer) => (self.host_buffer(buffer), raw.address),
+            Some(buffer) => (Memory::Host(buffer as u32), raw.address),
             None if position.kind() == TileKind::Shim => {
                 return Err(self.unsupported("a transfer at a fixed host address"));
             }
@@ -227,16 +232,6 @@ impl Recorder<'_> {
             element_bits: 32,
             span: self.span,
         })
-    }
-
-    fn host_buffer(&self, buffer: usize) -> Memory {
-        let arguments = self
-            .model
-            .sequence
-            .as_ref()
-            .map_or(&[][..], |it| &it.arguments);
-        let is_buffer = |&index: &usize| arguments.get(index).is_none_or(|it| it.scalar.is_none());
-        Memory::Host((0..).filter(is_buffer).nth(buffer).unwrap_or_default() as u32)
     }
 
     /// The buffer that holds a byte of a tile's memory, and the byte within it.

@@ -27,7 +27,7 @@ use super::refused;
 use super::shared::Mapping;
 use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
-use crate::machine::{Launch, Layout, Machine, Options};
+use crate::machine::{Launch, Layout, Machine, Options, Placement};
 
 /// Serves the parent at the other end of `socket`, then ends the process.
 pub(super) fn serve(socket: UnixStream) -> ! {
@@ -59,7 +59,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let source = Arc::new(Source::new(setup.file, setup.text));
     let reading = design::read(source, &setup.selection)?;
     let model = reading.model?;
-    let layout = Layout::lower(&model)?;
+    let layout = Layout::lower(&model, Placement::default())?;
     let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress)?;
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
         silicon.load(cores, &image)?;
@@ -67,8 +67,9 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let options = Options {
         schedule_seed: setup.schedule_seed,
         record: setup.record,
+        budget: None,
     };
-    let mut machine = Machine::new(&model, &layout, options);
+    let mut machine = Machine::new(&model, &layout, options)?;
 
     let mut reply = Reply::Done(Vec::new());
     loop {
@@ -92,11 +93,11 @@ fn launch(
     let control_code = files.next().map(contents).transpose();
     let control_code = control_code.map_err(|cause| refused("read the control code", cause))?;
     let launch = Launch {
-        scalars: &run.scalars,
-        control_code: control_code.as_deref(),
-        deadline: run.timeout.and_then(|it| Instant::now().checked_add(it)),
+        scalars: Some(run.scalars.clone()),
+        control_code,
     };
-    let outcome = machine.launch(silicon, launch);
+    let deadline = run.timeout.and_then(|it| Instant::now().checked_add(it));
+    let outcome = machine.launch(silicon, launch, deadline);
     silicon.check_all_canaries();
     outcome
 }

@@ -144,6 +144,20 @@ impl Substrate for Silicon<'_> {
         }
     }
 
+    #[inline]
+    fn disjoint(&mut self, from: Memory, to: Memory) -> Option<(&[u8], &mut [u8])> {
+        match (from, to) {
+            (Memory::Tile(from), Memory::Tile(to)) => self.arena.disjoint(from, to),
+            (Memory::Tile(from), Memory::Host(to)) => {
+                Some((self.arena.bytes(from), self.host.bytes(to)?))
+            }
+            (Memory::Host(from), Memory::Tile(to)) => {
+                Some((self.host.bytes(from)?, self.arena.bytes(to)))
+            }
+            (Memory::Host(_), Memory::Host(_)) => None,
+        }
+    }
+
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>> {
         let is_usable =
             |it: &Value| matches!(it, Value::Bits(_) | Value::Address(Memory::Tile(_), _));

@@ -1,0 +1,346 @@
+//! Names the root of a hang, and says what would mend it.
+
+use super::Trail;
+use crate::design::code::CoreEffect;
+use crate::design::script::Action;
+use crate::design::{LockAction, LockUse};
+use crate::diagnostic::{Diagnostic, counted};
+use crate::machine::Machine;
+use crate::machine::cores::FifoUse;
+use crate::machine::dma::DmaId;
+use crate::machine::scheduler::{Actor, Wait};
+use crate::target::{QUEUE_DEPTH, Way};
+
+pub(super) struct Cause {
+    pub code: &'static str,
+    pub report: Diagnostic,
+}
+
+impl Machine<'_> {
+    pub(super) fn cause(&self, trail: &Trail) -> Cause {
+        let last = trail.steps[trail.steps.len() - 1];
+        let oversized = || {
+            trail
+                .steps
+                .iter()
+                .find_map(|&step| self.acquire_too_large(step))
+        };
+        match (trail.steps[0].1, trail.cycle) {
+            (Wait::Queue(id), _) => self.queue_overrun(id),
+            (Wait::Descriptor(id, slot), _) => self.descriptor_in_flight(id, slot.number),
+            _ if let Some(cause) = oversized() => cause,
+            (_, Some(0)) => self.waits_too_early(last),
+            (_, Some(start)) => self.cycle(&trail.steps[start..]),
+            (_, None) => match last {
+                (_, Wait::Token(id)) => self.missing_token(id),
+                (Actor::Dma(id), Wait::Idle) => self.idle_channel(id),
+                (Actor::Core(_), Wait::Idle) => self.core_ended(last.0),
+                (actor, Wait::Lock(wanted)) => self.never_given(actor, wanted),
+                (actor, wait) => self.unconnected(actor, wait),
+            },
+        }
+    }
+
+    /// A cause whose primary place is where `actor` stands.
+    fn at(
+        &self,
+        code: &'static str,
+        message: String,
+        actor: Actor,
+        label: String,
+        help: impl Into<String>,
+    ) -> Cause {
+        let report =
+            Diagnostic::error(message).label(self.model.place(self.whereabouts(actor)), label);
+        Cause {
+            code,
+            report: report.help(help),
+        }
+    }
+
+    fn queue_overrun(&self, id: DmaId) -> Cause {
+        self.at(
+            "queue-overrun",
+            format!("the queue of {} overruns", self.dma_name(id)),
+            Actor::Sequence,
+            format!("dropped: one task is running and {QUEUE_DEPTH} are queued, and none of them can end yet"),
+            "start the transfers that drain the array first, and await one before queueing more",
+        )
+    }
+
+    fn descriptor_in_flight(&self, id: DmaId, number: u16) -> Cause {
+        self.at(
+            "descriptor-in-flight",
+            format!(
+                "descriptor {number} is rewritten while {} still uses it",
+                self.dma_name(id)
+            ),
+            Actor::Sequence,
+            "the earlier transfer cannot have ended yet".into(),
+            "give this transfer another id, or await the earlier one before freeing it",
+        )
+    }
+
+    fn acquire_too_large(&self, (actor, wait): (Actor, Wait)) -> Option<Cause> {
+        let (Actor::Core(core), Wait::Lock(wanted)) = (actor, wait) else {
+            return None;
+        };
+        let (fifo, more) = self.awaited_objects(core, wanted)?;
+        let (count, depth) = (u64::from(fifo.held) + more, fifo.pool.objects.len());
+        let name = &self.model.fifos[fifo.fifo].name;
+        (count > depth as u64).then(|| {
+            self.at(
+                "acquire-too-large",
+                format!(
+                    "{} acquires more of @{name} than it can hold",
+                    self.actor_name(actor)
+                ),
+                actor,
+                format!(
+                    "wants {} at once; there are {depth}",
+                    counted(count, "object")
+                ),
+                format!("give @{name} a depth of at least {count} at this end"),
+            )
+        })
+    }
+
+    fn waits_too_early(&self, (actor, wait): (Actor, Wait)) -> Cause {
+        let (what, later) = match (actor, wait) {
+            (Actor::Dma(id), Wait::Idle) => (
+                format!("starts the transfer on {}", self.dma_name(id)),
+                self.next_push(id),
+            ),
+            (_, Wait::Lock(wanted)) => (format!("provides {}", self.lock_name(wanted.lock)), None),
+            _ => (format!("serves {}", self.actor_name(actor)), None),
+        };
+        let mut report = Diagnostic::error(format!(
+            "the sequence waits before it {what}, which the wait depends on"
+        ));
+        if let Some(span) = later {
+            report = report.label(self.model.place(span), "this is never reached");
+        }
+        let report = report.help(
+            "move the wait after it, or make the FIFOs on the way deep enough to hold everything",
+        );
+        Cause {
+            code: "early-wait",
+            report,
+        }
+    }
+
+    fn cycle(&self, steps: &[(Actor, Wait)]) -> Cause {
+        let (mut names, mut full) = (Vec::new(), Vec::new());
+        let note = |list: &mut Vec<String>, name: &String| {
+            list.extend((!list.contains(name)).then(|| name.clone()))
+        };
+        for &(_, wait) in steps {
+            if let Wait::Lock(LockUse { lock, .. }) = wait {
+                note(&mut names, &self.layout.locks[lock].name);
+                if let Some((_, true)) = self.layout.pool_of(lock) {
+                    note(&mut full, &self.layout.locks[lock].name);
+                }
+            }
+        }
+        let through = match names.is_empty() {
+            true => String::new(),
+            false => format!(", through {}", listed(&names)),
+        };
+        let (code, message, help) = match full.is_empty() {
+            true => (
+                "cyclic-wait",
+                format!("the waits go round in a circle{through}"),
+                "let one of them release or send before it acquires, or start the circle off with an initial value".into(),
+            ),
+            false => (
+                "too-little-buffering",
+                format!("{} cannot hold enough: the waits go round in a circle{through}", listed(&full)),
+                format!("make {} deeper, or take objects in the order in which they are sent", listed(&full)),
+            ),
+        };
+        Cause {
+            code,
+            report: Diagnostic::error(message).help(help),
+        }
+    }
+
+    fn missing_token(&self, id: DmaId) -> Cause {
+        let (dma, name) = (&self.dmas[id], self.dma_name(id));
+        let pushes = self.sequencer.script.actions[..self.sequencer.next]
+            .iter()
+            .filter_map(|(action, _)| match *action {
+                Action::Push {
+                    endpoint,
+                    issue_token,
+                    ..
+                } => (self.layout.channel(endpoint) == Some(dma.channel)).then_some(issue_token),
+                _ => None,
+            });
+        let (label, help) = match pushes.last() {
+            None => (
+                "no transfer has been started on it",
+                "start the transfer before waiting for it",
+            ),
+            Some(false) => (
+                "its last transfer issues none",
+                "set `issue_token = true` on that transfer, or drop the wait",
+            ),
+            Some(true) => (
+                "earlier waits have taken all that were issued",
+                "wait once for each transfer that issues a token",
+            ),
+        };
+        let message = format!("the sequence waits for a token from {name} that never comes");
+        let mut cause = self.at(
+            "missing-token",
+            message,
+            Actor::Sequence,
+            label.into(),
+            help,
+        );
+        if let Some(span) = dma.last_push {
+            cause.report = cause
+                .report
+                .label(self.model.place(span), "the last transfer");
+        }
+        cause
+    }
+
+    fn idle_channel(&self, id: DmaId) -> Cause {
+        let (dma, name) = (&self.dmas[id], self.dma_name(id));
+        let moved = self.amount(id, dma.moved_words);
+        let starts_itself = self
+            .layout
+            .starts
+            .iter()
+            .any(|it| it.channel == dma.channel);
+        let (code, message, label, help) = match (dma.channel.way, dma.last_push) {
+            _ if starts_itself => (
+                "channel-ended",
+                format!("{name} has stopped for good, and more is wanted of it"),
+                format!("its last descriptor has run, after {moved} in this launch"),
+                "raise its `iter_count` or `repeat_count`, or close the chain into a ring",
+            ),
+            (Way::Mm2s, None) => (
+                "unfilled-fifo",
+                format!("the sequence never fills {name}"),
+                "nothing is sent on this".into(),
+                "add a transfer for it to the sequence, before the wait",
+            ),
+            (Way::S2mm, None) => (
+                "undrained-fifo",
+                format!("the sequence never drains {name}"),
+                "this fills up, and holds back its producer".into(),
+                "add a transfer for it to the sequence, before the wait",
+            ),
+            (Way::Mm2s, Some(_)) => (
+                "unbalanced-counts",
+                format!("the design needs more from {name} than the sequence sends"),
+                format!("{moved} in all, with this last transfer"),
+                "send more, drain less, or change how many objects the cores take and give",
+            ),
+            (Way::S2mm, Some(_)) => (
+                "unbalanced-counts",
+                format!("the design puts more into {name} than the sequence drains"),
+                format!("{moved} in all, with this last transfer"),
+                "drain more, send less, or change how many objects the cores take and give",
+            ),
+        };
+        self.at(code, message, Actor::Dma(id), label, help)
+    }
+
+    fn core_ended(&self, actor: Actor) -> Cause {
+        self.at(
+            "core-ended",
+            format!(
+                "{} has finished its program, and more is wanted of it",
+                self.actor_name(actor)
+            ),
+            actor,
+            "a core that has ended is not started again".into(),
+            "loop for ever in the core, or as often as the transfers need",
+        )
+    }
+
+    /// Nobody's program releases the lock.
+    fn never_given(&self, actor: Actor, wanted: LockUse) -> Cause {
+        let lock = &self.layout.locks[wanted.lock];
+        let Some((pool, is_free)) = self.layout.pool_of(wanted.lock) else {
+            let report = Diagnostic::error(format!("nothing releases lock {}, which {} waits for", lock.name, self.actor_name(actor)))
+                .label(self.model.place(lock.span), format!("its value is {}", self.locks[wanted.lock].value))
+                .help("release it in a core or a descriptor, set it in the sequence, or change its `init`");
+            return Cause {
+                code: "lock-starved",
+                report,
+            };
+        };
+        for (index, core) in self.cores.iter().enumerate() {
+            let gives = |it: &FifoUse<'_>| {
+                it.lock_use(LockAction::Release, 1)
+                    .is_some_and(|it| it.lock == wanted.lock)
+            };
+            let Some(port) = core.fifos.iter().position(gives) else {
+                continue;
+            };
+            let mut effects = self.model.cores[index].code.effects();
+            let acquired = effects
+                .find(|it| matches!(*it.0, CoreEffect::Acquire { port: it, .. } if it == port));
+            let name = &self.model.fifos[core.fifos[port].fifo].name;
+            let report = Diagnostic::error(format!(
+                "{} never releases @{name}",
+                self.model.core_name(index)
+            ))
+            .label(
+                self.model
+                    .place(acquired.map_or(self.model.cores[index].span, |it| it.1)),
+                "acquired here, and kept",
+            )
+            .help("add an `aie.objectfifo.release` once the core is done with the object");
+            return Cause {
+                code: "missing-release",
+                report,
+            };
+        }
+        let fifo = &self.model.fifos[pool.owner];
+        let (code, verb) = if is_free {
+            ("undrained-fifo", "drains")
+        } else {
+            ("unfilled-fifo", "fills")
+        };
+        let report = Diagnostic::error(format!(
+            "nothing {verb} @{} on {}",
+            fifo.name,
+            self.model.tile_name(lock.tile)
+        ))
+        .label(self.model.place(fifo.span), "")
+        .help("acquire and release it in that tile's core, or link it to another FIFO");
+        Cause { code, report }
+    }
+
+    fn unconnected(&self, actor: Actor, wait: Wait) -> Cause {
+        let what = match wait {
+            Wait::Route(Some(id)) => format!("no flow carries packet {id} from"),
+            Wait::Route(None) => "no flow leads from".into(),
+            Wait::Room(_) => "nothing receives from".into(),
+            Wait::CascadeRoom => "no cascade leads from".into(),
+            Wait::CascadeData => "no cascade leads to".into(),
+            _ => "nothing sends to".into(),
+        };
+        let message = format!("{what} {}", self.actor_name(actor));
+        self.at(
+            "unconnected",
+            message,
+            actor,
+            String::new(),
+            "add the flow, or correct its tile and channel",
+        )
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub(super) fn listed(names: &[String]) -> String {
+    match names {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => names.concat(),
+    }
+}

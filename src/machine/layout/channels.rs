@@ -1,0 +1,75 @@
+//! Which DMA channels FIFOs get, and the flows between them.
+
+use std::collections::HashSet;
+
+use super::{EndId, Lowering};
+use crate::design::{Bundle, Channel, FifoId, Flow, Port};
+use crate::diagnostic::Result;
+
+impl Lowering<'_> {
+    pub(super) fn connect(&mut self, fifos: &[FifoId]) -> Result<()> {
+        let model = self.model;
+        let mut ends: Vec<_> = fifos.iter().flat_map(|&it| self.ends_of(it)).collect();
+        ends.retain(|&(fifo, end)| model.fifos[fifo].end(end).stream_port.is_none());
+        // Only the low channels of a memory tile reach its neighbours, so those ends choose early.
+        ends.sort_by_key(|&(fifo, index)| {
+            let is_pinned = model.fifos[fifo].end(index).pinned_channel.is_some();
+            (!is_pinned, !self.has_spilled((fifo, index)))
+        });
+
+        let mut taken = self.hand_written_channels();
+        for (fifo, index) in ends {
+            let end = model.fifos[fifo].end(index);
+            let numbered = |index| Channel {
+                tile: end.tile,
+                way: end.way,
+                index,
+            };
+            let first_free = || (0..=u8::MAX).map(numbered).find(|it| !taken.contains(it));
+            let channel = (end.pinned_channel.map(numbered).or_else(first_free))
+                .ok_or_else(|| model.unsupported(model.fifos[fifo].span, "this many channels"))?;
+            taken.insert(channel);
+            self.layout.ends[fifo][index].channel = Some(channel);
+        }
+
+        for &fifo in fifos {
+            for consumer in self.ends_of(fifo).skip(1) {
+                self.layout.flows.push(Flow {
+                    source: self.port((fifo, 0)),
+                    destination: self.port(consumer),
+                    packet_id: None,
+                    keeps_header: true,
+                    span: model.fifos[fifo].span,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn hand_written_channels(&self) -> HashSet<Channel> {
+        let started = self.model.starts.iter().map(|it| it.channel);
+        let named = self.model.allocations.iter().map(|it| it.channel);
+        let routed = self.model.flows.iter().flat_map(Flow::channels);
+        started.chain(named).chain(routed).collect()
+    }
+
+    fn has_spilled(&self, (fifo, end): EndId) -> bool {
+        let tile = self.model.fifos[fifo].end(end).tile;
+        self.layout.ends[fifo][end].pool.is_some_and(|pool| {
+            let mut objects = self.layout.pools[pool].objects.iter();
+            objects.any(|&it| self.layout.buffers[it].tile != Some(tile))
+        })
+    }
+
+    fn port(&self, (fifo, index): EndId) -> Port {
+        let end = self.model.fifos[fifo].end(index);
+        let core_port = Port {
+            tile: end.tile,
+            bundle: Bundle::Core,
+            index: end.stream_port.unwrap_or(0),
+        };
+        self.layout.ends[fifo][index]
+            .channel
+            .map_or(core_port, Channel::port)
+    }
+}

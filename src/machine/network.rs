@@ -1,0 +1,227 @@
+//! Streams: which ports are joined, and the words that are on their way.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::scheduler::{Actor, Attempt, Scheduler, Wait};
+use crate::design::{Bundle, Flow, Port, index_type};
+
+/// What a stream is taken to hold when nothing else lets a run go on. One path from a core to a shim
+/// was measured at 48 words, and a longer one holds more.
+pub(super) const SLACK_WORDS: usize = 128;
+/// A core reads word by word, so its stream must hold some.
+const CORE_PORT_WORDS: usize = 8;
+const PACKET_ID_MASK: u32 = 0x1f;
+
+index_type!(SourceId);
+index_type!(SinkId);
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub port: Port,
+    pub writer: Option<Actor>,
+    routes: Vec<Route>,
+    /// The route of what it is sending. A circuit is always open.
+    open: Option<usize>,
+}
+
+#[derive(Debug)]
+struct Route {
+    packet_id: Option<u8>,
+    sinks: Vec<SinkId>,
+    /// Those that are given the header too.
+    keep_header: Vec<SinkId>,
+}
+
+#[derive(Debug)]
+pub(super) struct Sink {
+    pub port: Port,
+    pub reader: Option<Actor>,
+    pub sources: Vec<SourceId>,
+    /// Words that came before the reader was ready.
+    pub inbox: VecDeque<u32>,
+    /// Whose packet is arriving.
+    pub owner: Option<SourceId>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Network {
+    pub sources: Vec<Source>,
+    pub sinks: Vec<Sink>,
+    source_ids: HashMap<Port, SourceId>,
+    sink_ids: HashMap<Port, SinkId>,
+    /// Whether streams hold [`SLACK_WORDS`].
+    pub has_slack: bool,
+}
+
+impl Network {
+    pub fn new(flows: &[Flow]) -> Self {
+        let mut network = Self::default();
+        flows.iter().for_each(|flow| network.join(flow));
+        network
+    }
+
+    fn join(&mut self, flow: &Flow) {
+        let source = *self.source_ids.entry(flow.source).or_insert_with(|| {
+            let source = Source {
+                port: flow.source,
+                writer: None,
+                routes: Vec::new(),
+                open: flow.packet_id.is_none().then_some(0),
+            };
+            SourceId::push(&mut self.sources, source)
+        });
+        let sink = *self.sink_ids.entry(flow.destination).or_insert_with(|| {
+            let sink = Sink {
+                port: flow.destination,
+                reader: None,
+                sources: Vec::new(),
+                inbox: VecDeque::new(),
+                owner: None,
+            };
+            SinkId::push(&mut self.sinks, sink)
+        });
+        self.sinks[sink].sources.push(source);
+
+        let routes = &mut self.sources[source].routes;
+        let known = routes.iter().position(|it| it.packet_id == flow.packet_id);
+        let route = match known {
+            Some(index) => &mut routes[index],
+            None => routes.push_mut(Route {
+                packet_id: flow.packet_id,
+                sinks: Vec::new(),
+                keep_header: Vec::new(),
+            }),
+        };
+        if !route.sinks.contains(&sink) {
+            route.sinks.push(sink);
+            (route.keep_header)
+                .extend((flow.keeps_header || flow.packet_id.is_none()).then_some(sink));
+        }
+    }
+
+    /// Makes `writer` the one who sends from a port, if any flow starts there.
+    pub fn attach_writer(&mut self, port: Port, writer: Actor) -> Option<SourceId> {
+        let source = *self.source_ids.get(&port)?;
+        self.sources[source].writer = Some(writer);
+        Some(source)
+    }
+
+    pub fn attach_reader(&mut self, port: Port, reader: Actor) -> Option<SinkId> {
+        let sink = *self.sink_ids.get(&port)?;
+        self.sinks[sink].reader = Some(reader);
+        Some(sink)
+    }
+
+    /// Whether the next word from this source is a header, which chooses its way.
+    #[inline]
+    pub fn expects_header(&self, source: SourceId) -> bool {
+        self.sources[source].open.is_none()
+    }
+
+    /// The header that the source's packets must have, if there is no choice.
+    pub fn only_header(&self, source: SourceId) -> Option<u32> {
+        match self.sources[source].routes[..] {
+            [Route { packet_id, .. }] => packet_id.map(u32::from),
+            _ => None,
+        }
+    }
+
+    /// Starts a packet, which keeps its receivers to itself until it [ends](Self::end_packet).
+    pub fn send_header(
+        &mut self,
+        source: SourceId,
+        header: u32,
+        scheduler: &mut Scheduler,
+    ) -> Attempt {
+        let id = Some((header & PACKET_ID_MASK) as u8);
+        let routes = &self.sources[source].routes;
+        let chosen = routes
+            .iter()
+            .position(|it| it.packet_id.is_none() || it.packet_id == id);
+        let route = &routes[chosen.ok_or(Wait::Route(id))?];
+        for &sink in &route.sinks {
+            match self.sinks[sink].owner {
+                Some(owner) if owner != source => return Err(Wait::Packet(owner)),
+                _ if self.sinks[sink].inbox.len() > self.capacity(sink) => {
+                    return Err(Wait::Room(sink));
+                }
+                _ => {}
+            }
+        }
+        for &id in &route.sinks {
+            let sink = &mut self.sinks[id];
+            sink.owner = Some(source);
+            if route.keep_header.contains(&id) {
+                sink.inbox.push_back(header);
+                sink.reader.into_iter().for_each(|it| scheduler.wake(it));
+            }
+        }
+        self.sources[source].open = chosen;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn end_packet(&mut self, id: SourceId, scheduler: &mut Scheduler) {
+        let source = &mut self.sources[id];
+        let Some(route) = source
+            .open
+            .filter(|&it| source.routes[it].packet_id.is_some())
+        else {
+            return;
+        };
+        source.open = None;
+        for index in 0..source.routes[route].sinks.len() {
+            let sink = self.sources[id].routes[route].sinks[index];
+            self.sinks[sink].owner = None;
+            self.wake_writers(sink, scheduler);
+        }
+    }
+
+    /// Where the source's words go at present.
+    #[inline]
+    pub fn receivers(&self, source: SourceId) -> &[SinkId] {
+        let source = &self.sources[source];
+        source.open.map_or(&[], |route| &source.routes[route].sinks)
+    }
+
+    /// How many more words can wait for a reader that is not ready.
+    #[inline]
+    pub fn spare_words(&self, sink: SinkId) -> u64 {
+        self.capacity(sink)
+            .saturating_sub(self.sinks[sink].inbox.len()) as u64
+    }
+
+    #[inline]
+    fn capacity(&self, sink: SinkId) -> usize {
+        match self.sinks[sink].port.bundle {
+            _ if self.has_slack => SLACK_WORDS,
+            Bundle::Core => CORE_PORT_WORDS,
+            _ => 0,
+        }
+    }
+
+    /// Leaves words for a reader, whether or not there is room.
+    pub fn post(
+        &mut self,
+        sink: SinkId,
+        words: impl IntoIterator<Item = u32>,
+        scheduler: &mut Scheduler,
+    ) {
+        let sink = &mut self.sinks[sink];
+        sink.inbox.extend(words);
+        sink.reader.into_iter().for_each(|it| scheduler.wake(it));
+    }
+
+    #[inline]
+    pub fn wake_writers(&self, sink: SinkId, scheduler: &mut Scheduler) {
+        let sources = self.sinks[sink].sources.iter();
+        let writers = sources.filter_map(|&it| self.sources[it].writer);
+        writers.for_each(|it| scheduler.wake(it));
+    }
+
+    /// Whether only traces lead here, which are not modelled.
+    pub fn is_traced(&self, sink: SinkId) -> bool {
+        let mut sources = self.sinks[sink].sources.iter();
+        sources.all(|&it| self.sources[it].port.bundle == Bundle::Trace)
+    }
+}

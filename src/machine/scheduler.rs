@@ -1,0 +1,121 @@
+//! Who runs next, and what the others wait for.
+
+use std::collections::VecDeque;
+
+use super::dma::DmaId;
+use super::network::{SinkId, SourceId};
+use crate::design::{LockUse, Slot};
+
+/// Instructions that a core may run before the others get a turn.
+const QUANTUM: u64 = 1 << 14;
+
+/// Something that runs alongside everything else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Actor {
+    Sequence,
+    Core(usize),
+    Dma(DmaId),
+}
+
+impl Actor {
+    /// A small number of its own.
+    pub fn index(self) -> usize {
+        match self {
+            Self::Sequence => 0,
+            Self::Core(core) => 1 + 2 * core,
+            Self::Dma(dma) => 2 + 2 * dma.0 as usize,
+        }
+    }
+}
+
+/// Why an actor's turn has ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Wait {
+    /// Its time was up.
+    Turn,
+    /// A core or the sequence has ended, or a channel has no task.
+    #[default]
+    Idle,
+    Lock(LockUse),
+    /// For a receiver to take more.
+    Room(SinkId),
+    /// For another sender's packet to end.
+    Packet(SourceId),
+    /// No flow leads from its port, or none for its packet.
+    Route(Option<u8>),
+    /// `None` if no flow leads to its port.
+    Data(Option<SinkId>),
+    CascadeRoom,
+    CascadeData,
+    Token(DmaId),
+    /// For room in a channel's queue.
+    Queue(DmaId),
+    /// For a channel to be done with a descriptor.
+    Descriptor(DmaId, Slot),
+}
+
+/// `Err` if the actor must wait, and then try the same again.
+pub(super) type Attempt<T = ()> = Result<T, Wait>;
+
+#[derive(Debug)]
+pub(super) struct Scheduler {
+    ready: VecDeque<Actor>,
+    /// By [`Actor::index`]: whether it is ready, and what it last waited for.
+    states: Vec<(bool, Wait)>,
+    /// Picks among the ready ones, in place of taking turns.
+    random: Option<fastrand::Rng>,
+}
+
+impl Scheduler {
+    pub fn new(seed: Option<u64>) -> Self {
+        Self {
+            ready: VecDeque::new(),
+            states: Vec::new(),
+            random: seed.map(fastrand::Rng::with_seed),
+        }
+    }
+
+    /// Waking an actor that cannot go on does no harm.
+    #[inline]
+    pub fn wake(&mut self, actor: Actor) {
+        if self.states.len() <= actor.index() {
+            self.states.resize(actor.index() + 1, Default::default());
+        }
+        if !std::mem::replace(&mut self.states[actor.index()].0, true) {
+            match actor {
+                // Running as early as it can, the sequence meets every race that it could lose.
+                Actor::Sequence => self.ready.push_front(actor),
+                _ => self.ready.push_back(actor),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Option<Actor> {
+        let actor = match &mut self.random {
+            Some(random) if !self.ready.is_empty() => {
+                (self.ready).swap_remove_back(random.usize(..self.ready.len()))?
+            }
+            _ => self.ready.pop_front()?,
+        };
+        self.states[actor.index()].0 = false;
+        Some(actor)
+    }
+
+    /// Ends the turn of the actor that [`Self::next`] gave.
+    #[inline]
+    pub fn suspend(&mut self, actor: Actor, wait: Wait) {
+        self.states[actor.index()].1 = wait;
+        if matches!(wait, Wait::Turn) {
+            self.wake(actor);
+        }
+    }
+
+    pub fn wait_of(&self, actor: Actor) -> Wait {
+        (self.states.get(actor.index())).map_or(Wait::Idle, |state| state.1)
+    }
+
+    pub fn quantum(&mut self) -> u64 {
+        (self.random.as_mut()).map_or(QUANTUM, |random| QUANTUM >> random.u32(..=QUANTUM.ilog2()))
+    }
+}
