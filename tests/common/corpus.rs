@@ -53,3 +53,15 @@ pub fn group(name: &str, kind: &str) -> Vec<Entry> {
     entries.retain(|entry| entry.groups.iter().any(|group| group == name));
     entries
 }
+
+/// The design, the kernels and the flags of a runnable group, as words for `npu-build`.
+pub fn command_line(name: &str) -> Vec<String> {
+    let (design, mut kernels) = (group(name, "design").remove(0), group(name, "kernel"));
+    kernels.retain(|kernel| kernel.fact("role") != Some("included"));
+    let files = [&design].into_iter().chain(&kernels);
+    let flags = kernels.iter().filter_map(|kernel| kernel.fact("flags"));
+    let device = (design.fact("device") == Some("NPUDEVICE")).then_some("--device=npu1_1col");
+    let flags = flags.flat_map(|flags| flags.split(',')).chain(device);
+    let files = files.map(|file| file.path.display().to_string());
+    files.chain(flags.map(String::from)).collect()
+}

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use npu_build::bf16;
 
 use crate::common::Sandbox;
-use crate::common::corpus::{Entry, group};
+use crate::common::corpus::{Entry, command_line, group};
 use crate::support::{each, floats, integers, pairwise};
 
 /// A command line under construction.
@@ -21,31 +21,19 @@ struct Case {
 }
 
 impl Case {
-    fn of_files(files: impl IntoIterator<Item = PathBuf>) -> Self {
+    fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
         Self {
             sandbox: Sandbox::new(),
-            words: files.into_iter().map(Into::into).collect(),
+            words: words.into_iter().map(Into::into).collect(),
             insts: None,
         }
     }
 
     fn of_group(name: &str) -> Self {
-        let (design, mut kernels) = (group(name, "design").remove(0), group(name, "kernel"));
-        kernels.retain(|it| it.fact("role") != Some("included"));
-        let mut case = Self::of_files(
-            [&design]
-                .into_iter()
-                .chain(&kernels)
-                .map(|it| it.path.clone()),
-        );
-        let flags = kernels.iter().filter_map(|it| it.fact("flags"));
-        case.words
-            .extend(flags.flat_map(|it| it.split(',')).map(Into::into));
-        if design.fact("device") == Some("NPUDEVICE") {
-            case = case.flag("--device=npu1_1col");
+        Self {
+            insts: group(name, "insts").pop().map(|it| it.path),
+            ..Self::new(command_line(name))
         }
-        case.insts = group(name, "insts").pop().map(|it| it.path);
-        case
     }
 
     fn flag(mut self, flag: &str) -> Self {
@@ -63,10 +51,7 @@ impl Case {
     fn gives<T: Pod>(self, index: usize, values: &[T]) {
         self.sandbox.write_values("expected", values);
         let case = self.flag(&format!("--expect={index}=expected"));
-        let with_insts = case
-            .insts
-            .iter()
-            .map(|it| vec!["--insts".into(), it.into()]);
+        let with_insts = case.insts.iter().map(|it| vec!["--insts".into(), it.into()]);
         for more in with_insts.chain([Vec::new()]) {
             let outcome = case.sandbox.simulate_with(case.words.iter().chain(&more));
             outcome.succeeds().mentions(&["matches expected"]);
@@ -223,7 +208,7 @@ fn the_cases_beside_run_srs_give_their_stored_answers() {
         println!("{}", folder.display());
         let files = fs::read_dir(&folder).unwrap().map(|it| it.unwrap().path());
         let kernels = files.filter(|path| path.extension().is_some_and(|it| it == "cc"));
-        let mut case = Case::of_files([folder.join("aie.mlir")].into_iter().chain(kernels));
+        let mut case = Case::new([folder.join("aie.mlir")].into_iter().chain(kernels));
         let inputs = ["IN", "INA", "INB"].map(|name| stored_array(&host, name));
         let inputs: Vec<_> = inputs.into_iter().flatten().collect();
         for (index, bytes) in inputs.iter().enumerate() {
@@ -238,23 +223,13 @@ fn the_cases_beside_run_srs_give_their_stored_answers() {
 /// Extracts the folder above the entry's own.
 fn check_out_siblings(entry: &Entry, into: &Sandbox) -> PathBuf {
     let mirrors = std::env::var_os("NPU_BUILD_CORPUS_REPOS").expect("set NPU_BUILD_CORPUS_REPOS");
-    let repository = Path::new(&mirrors)
-        .join(entry.repo.replace('/', "+"))
-        .join("repo");
+    let repository = Path::new(&mirrors).join(entry.repo.replace('/', "+")).join("repo");
     let folder = Path::new(&entry.path_in_repo).ancestors().nth(2).unwrap();
     let mut git = Command::new("git");
-    git.arg("--git-dir")
-        .arg(repository)
-        .args(["archive", "-o", "cases.tar"]);
+    git.arg("--git-dir").arg(repository).args(["archive", "-o", "cases.tar"]);
     git.arg(format!("{}:{}", entry.commit, folder.display()));
     for command in [&mut git, Command::new("tar").args(["xf", "cases.tar"])] {
-        assert!(
-            command
-                .current_dir(into.path(""))
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(command.current_dir(into.path("")).status().unwrap().success());
     }
     into.path("")
 }
@@ -265,12 +240,6 @@ fn stored_array(source: &str, name: &str) -> Option<Vec<u8>> {
     let bits: usize = before.rsplit_once("int")?.1.parse().ok()?;
     let values = after.split_once('{')?.1.split_once('}')?.0.split(',');
     let values = values.map(str::trim).filter(|it| !it.is_empty());
-    let bytes = |it: &str| {
-        it.parse::<i64>()
-            .unwrap()
-            .to_le_bytes()
-            .into_iter()
-            .take(bits / 8)
-    };
+    let bytes = |it: &str| it.parse::<i64>().unwrap().to_le_bytes().into_iter().take(bits / 8);
     Some(values.flat_map(bytes).collect())
 }
