@@ -46,6 +46,9 @@ public:
       model::pick<BlockType<TypeB>, accfloat, model::tag_of_width_t<Tag, TypeA, TypeB>>;
   using accum_type = accum<value_type, size_C>;
 
+  // Setting this makes the next `mac` start from zero.
+  bool zero = false;
+
   mmul() = default;
   mmul(const accum_type &acc) : sum_(acc) {}
   template <class Other> mmul(const accum<Other, size_C> &acc) : sum_(acc) {}
@@ -60,7 +63,7 @@ public:
   }
 
   template <class A, class B> NPU_SIM_INLINE void mul(const A &a, const B &b) {
-    sum_ = accum_type();
+    zero = true;
     mac(a, b);
   }
 
@@ -68,6 +71,7 @@ public:
     static_assert(std::is_same_v<typename A::value_type, TypeA> &&
                       std::is_same_v<typename B::value_type, TypeB>,
                   "an operand is not of the tile's type");
+    clear_if_asked();
     if constexpr (detail::emulates_bfloat16_with_blocks && std::is_same_v<TypeB, bfloat16> &&
                   K == 8 && N == 8)
       mac(a, op_transpose(detail::as_blocks(aie::transpose(b, K, N))));
@@ -78,10 +82,17 @@ public:
   template <class A, class B> void mac(const A &a, const detail::transposed_blocks<B> &b) {
     static_assert(K == 8 && A::size() == size_A && B::size() == size_B,
                   "an operand is not of the tile's size");
+    clear_if_asked();
     sum_ = aie::add(sum_, model::row_products<accum_type>(detail::as_blocks(a), b.columns));
   }
 
 private:
+  NPU_SIM_INLINE void clear_if_asked() {
+    if (zero)
+      sum_ = accum_type();
+    zero = false;
+  }
+
   accum_type sum_;
 };
 

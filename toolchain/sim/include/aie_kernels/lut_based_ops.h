@@ -24,7 +24,7 @@ inline bfloat16 getInvBf16(float x) {
   return bfloat16::from_bits(round_to_bfloat16(1 / rounded, bfloat16_bias(rnd_conv_even)));
 }
 
-// mlir-aie's is made of 32 straight pieces, and differs from this by up to 0.01.
+// mlir-aie's is made of 32 straight pieces, and differs from this by up to 0.006.
 inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
   return npu_model::compute<v16bfloat16>([&](unsigned i) { return __builtin_tanhf(x.get(i)); });
 }

@@ -48,25 +48,27 @@ concept RegisterOf = Register<V> && V::size() == N && std::is_same_v<typename V:
 } // namespace npu_model
 
 // Calls `each(element, name, count)` for every raw type `v<count><name>`.
-#define NPU_SIM_SIZES(each, element, name, a, b, c, d, e)                                     \
-  each(element, name, a) each(element, name, b) each(element, name, c) each(element, name, d) \
-      each(element, name, e)
-#define NPU_SIM_FOR_EACH_NATIVE(each)                         \
-  NPU_SIM_SIZES(each, int4, int4, 32, 64, 128, 256, 512)      \
-  NPU_SIM_SIZES(each, uint4, uint4, 32, 64, 128, 256, 512)    \
-  NPU_SIM_SIZES(each, int8_t, int8, 16, 32, 64, 128, 256)     \
-  NPU_SIM_SIZES(each, uint8_t, uint8, 16, 32, 64, 128, 256)   \
-  NPU_SIM_SIZES(each, int16_t, int16, 8, 16, 32, 64, 128)     \
-  NPU_SIM_SIZES(each, uint16_t, uint16, 8, 16, 32, 64, 128)   \
-  NPU_SIM_SIZES(each, int32_t, int32, 4, 8, 16, 32, 64)       \
-  NPU_SIM_SIZES(each, uint32_t, uint32, 4, 8, 16, 32, 64)     \
-  NPU_SIM_SIZES(each, bfloat16, bfloat16, 8, 16, 32, 64, 128) \
-  NPU_SIM_SIZES(each, float, float, 4, 8, 16, 32, 64)         \
-  NPU_SIM_SIZES(each, cint16, cint16, 4, 8, 16, 32, 64)       \
-  NPU_SIM_SIZES(each, cint32, cint32, 2, 4, 8, 16, 32)        \
-  NPU_SIM_SIZES(each, acc32, acc32, 4, 8, 16, 32, 64)         \
-  NPU_SIM_SIZES(each, acc64, acc64, 2, 4, 8, 16, 32)          \
-  NPU_SIM_SIZES(each, accfloat, accfloat, 4, 8, 16, 32, 64)
+// clang-format off
+#define NPU_SIM_SIZES(each, element, name, a, b, c, d, e, f) \
+  each(element, name, a) each(element, name, b) each(element, name, c) \
+  each(element, name, d) each(element, name, e) each(element, name, f)
+#define NPU_SIM_FOR_EACH_NATIVE(each) \
+  NPU_SIM_SIZES(each, int4, int4, 16, 32, 64, 128, 256, 512) \
+  NPU_SIM_SIZES(each, uint4, uint4, 16, 32, 64, 128, 256, 512) \
+  NPU_SIM_SIZES(each, int8_t, int8, 8, 16, 32, 64, 128, 256) \
+  NPU_SIM_SIZES(each, uint8_t, uint8, 8, 16, 32, 64, 128, 256) \
+  NPU_SIM_SIZES(each, int16_t, int16, 4, 8, 16, 32, 64, 128) \
+  NPU_SIM_SIZES(each, uint16_t, uint16, 4, 8, 16, 32, 64, 128) \
+  NPU_SIM_SIZES(each, int32_t, int32, 2, 4, 8, 16, 32, 64) \
+  NPU_SIM_SIZES(each, uint32_t, uint32, 2, 4, 8, 16, 32, 64) \
+  NPU_SIM_SIZES(each, bfloat16, bfloat16, 4, 8, 16, 32, 64, 128) \
+  NPU_SIM_SIZES(each, float, float, 2, 4, 8, 16, 32, 64) \
+  NPU_SIM_SIZES(each, cint16, cint16, 2, 4, 8, 16, 32, 64) \
+  NPU_SIM_SIZES(each, cint32, cint32, 1, 2, 4, 8, 16, 32) \
+  NPU_SIM_SIZES(each, acc32, acc32, 2, 4, 8, 16, 32, 64) \
+  NPU_SIM_SIZES(each, acc64, acc64, 1, 2, 4, 8, 16, 32) \
+  NPU_SIM_SIZES(each, accfloat, accfloat, 2, 4, 8, 16, 32, 64)
+// clang-format on
 
 #define NPU_SIM_NAME_NATIVE(element, name, count) \
   using v##count##name = npu_model::native<element, count>;

@@ -33,14 +33,24 @@ NPU_SIM_INLINE range<Word> saturation_range(unsigned bits, bool is_signed, unsig
 template <class V>
 using parts_t = lanes<part_t<typename V::lane>, V::size() * (V::is_complex() ? 2 : 1)>;
 
+template <class A, class B>
+concept OfOneClass =
+    A::is_floating_point() == B::is_floating_point() && A::is_complex() == B::is_complex();
+
+// Kernels park floats in an integer accumulator, which keeps their bits.
+template <class To, class From> NPU_SIM_INLINE To in_other_class(const From &from) {
+  static_assert(To::is_real() && From::is_real() && To::type_bits() == From::type_bits(),
+                "the accumulator is of another class than the vector");
+  return reinterpret<To>(from);
+}
+
 // Upshift: extends the lanes of `from` and shifts them left.
 template <class To, class From> NPU_SIM_INLINE To widen(const From &from, int shift = 0) {
   using Wide = typename To::lane;
   using Narrow = typename From::lane;
-  static_assert(To::is_floating_point() == From::is_floating_point() &&
-                    To::is_complex() == From::is_complex(),
-                "the accumulator is of another class than the vector");
-  if constexpr (To::is_complex()) {
+  if constexpr (!OfOneClass<To, From>) {
+    return in_other_class<To>(from);
+  } else if constexpr (To::is_complex()) {
     return reinterpret<To>(widen<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
   } else if constexpr (To::is_floating_point()) {
     return generate<To>([&](unsigned i) { return float(from.get(i)); });
@@ -81,10 +91,9 @@ NPU_SIM_INLINE To saturate(const From &from, bool is_signed, unsigned mode) {
 template <class To, class From>
 NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = To::is_signed()) {
   using Wide = typename From::lane;
-  static_assert(To::is_floating_point() == From::is_floating_point() &&
-                    To::is_complex() == From::is_complex(),
-                "the accumulator is of another class than the vector");
-  if constexpr (To::is_complex()) {
+  if constexpr (!OfOneClass<To, From>) {
+    return in_other_class<To>(from);
+  } else if constexpr (To::is_complex()) {
     return reinterpret<To>(narrow<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
   } else if constexpr (std::is_same_v<typename To::lane, bfloat16>) {
     const auto bias = modes.to_bfloat16;

@@ -9,6 +9,7 @@
 #include "scalars.h"
 
 #include <array>
+#include <assert.h>
 #include <cstdlib>
 #include <limits.h>
 #include <limits>

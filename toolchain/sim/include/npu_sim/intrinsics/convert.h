@@ -12,7 +12,8 @@
   template <class V = type> V srs_to_##type(auto from, int shift = 0, int sign = V::is_signed()) { \
     static_assert(V::size() == decltype(from)::size());                                            \
     return npu_model::narrow<V>(from, shift, sign);                                                \
-  }
+  }                                                                                                \
+  auto to_##type(auto... arguments) { return srs_to_##type(arguments...); }
 
 NPU_SIM_UPSHIFT(v16acc32)
 NPU_SIM_UPSHIFT(v32acc32)
@@ -38,9 +39,6 @@ NPU_SIM_DOWNSHIFT(v8uint32)
 NPU_SIM_DOWNSHIFT(v16uint32)
 NPU_SIM_DOWNSHIFT(v16bfloat16)
 NPU_SIM_DOWNSHIFT(v32bfloat16)
-
-template <class V = v16bfloat16> V to_v16bfloat16(auto from) { return srs_to_v16bfloat16<V>(from); }
-template <class V = v32bfloat16> V to_v32bfloat16(auto from) { return srs_to_v32bfloat16<V>(from); }
 
 template <npu_model::Register V> auto bfloat16_to_int(V from, int shift) {
   return npu_model::generate<npu_model::native<int32_t, V::size()>>(

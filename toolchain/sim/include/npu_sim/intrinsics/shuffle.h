@@ -17,10 +17,13 @@
   one(32, 2, 8, 49) one(64, 4, 2, 50) one(64, 2, 4, 51) two(16, 8, 8, 52)
 // clang-format on
 
-#define NPU_SIM_NAME_MODE(bits, rows, columns, mode) T##bits##_##rows##x##columns = mode,
-#define NPU_SIM_NAME_HALVES(bits, rows, columns, mode)                           \
-  T##bits##_##rows##x##columns = mode, T##bits##_##rows##x##columns##_lo = mode, \
-  T##bits##_##rows##x##columns##_hi = mode + 1,
+#define NPU_SIM_NAME(name, mode) name = mode, shuffle_##name = mode,
+#define NPU_SIM_NAME_MODE(bits, rows, columns, mode) \
+  NPU_SIM_NAME(T##bits##_##rows##x##columns, mode)
+#define NPU_SIM_NAME_HALVES(bits, rows, columns, mode)  \
+  NPU_SIM_NAME_MODE(bits, rows, columns, mode)          \
+  NPU_SIM_NAME(T##bits##_##rows##x##columns##_lo, mode) \
+  NPU_SIM_NAME(T##bits##_##rows##x##columns##_hi, mode + 1)
 #define NPU_SIM_NAME_INTERLEAVING(bits, twice, count)                              \
   INTLV_lo_##bits##o##twice = T##bits##_2x##count##_lo, INTLV_hi_##bits##o##twice, \
   DINTLV_lo_##bits##o##twice = T##bits##_##count##x2_lo, DINTLV_hi_##bits##o##twice,
@@ -31,7 +34,7 @@ enum : unsigned {
   NPU_SIM_NAME_INTERLEAVING(8, 16, 64) NPU_SIM_NAME_INTERLEAVING(16, 32, 32)
   NPU_SIM_NAME_INTERLEAVING(32, 64, 16) NPU_SIM_NAME_INTERLEAVING(64, 128, 8)
   NPU_SIM_NAME_INTERLEAVING(128, 256, 4) NPU_SIM_NAME_INTERLEAVING(256, 512, 2)
-  T16_1x2_flip = 38,
+  NPU_SIM_NAME(T16_1x2_flip, 38)
 };
 // clang-format on
 
