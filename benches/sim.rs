@@ -66,7 +66,10 @@ impl Bench {
     fn new() -> Self {
         let bench = Self(TempDir::new().unwrap());
         bench.write("mul.cc", include_str!("../designs/eltwise_mul/mul.cc"));
-        bench.write("includes.cc", "#include <vector>\n#include <algorithm>\n#include <tuple>\n");
+        bench.write(
+            "includes.cc",
+            "#include <vector>\n#include <algorithm>\n#include <tuple>\n",
+        );
         bench.write("plain.cc", PLAIN_LOOPS);
         bench.output(Command::new("g++").args(["-O3", "-march=native", "plain.cc", "-o", "plain"]));
         bench
@@ -79,19 +82,29 @@ impl Bench {
     /// The words that run designs/eltwise_mul, resized.
     fn products(&self, elements: usize) -> Vec<String> {
         let name = format!("products{elements}.mlir");
-        self.write(&name, &DESIGN.replace(DESIGN_ELEMENTS, &elements.to_string()));
+        self.write(
+            &name,
+            &DESIGN.replace(DESIGN_ELEMENTS, &elements.to_string()),
+        );
         vec![name, "mul.cc".into()]
     }
 
     fn output(&self, command: &mut Command) -> String {
         let output = command.current_dir(&self.0).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
     fn run(&self, words: &[String], more: &[&str], cache: &Path) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
-        command.args(["run", "--backend=sim"]).args(words).args(more);
+        command
+            .args(["run", "--backend=sim"])
+            .args(words)
+            .args(more);
         self.output(command.env("NPU_BUILD_CACHE", cache))
     }
 
@@ -102,7 +115,9 @@ impl Bench {
             let report: serde_json::Value = serde_json::from_str(&report).unwrap();
             let plain = self.output(Command::new(self.0.path().join("plain")).arg(plain_loop));
             let ours = report["time"]["median_seconds"].as_f64().unwrap();
-            [ours, plain.parse().unwrap()].map(Duration::from_secs_f64).into()
+            [ours, plain.parse().unwrap()]
+                .map(Duration::from_secs_f64)
+                .into()
         };
         let (ours, plain): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
         compare(what, median(ours), median(plain), Target::AtMost(limit));
@@ -122,11 +137,21 @@ impl Bench {
         let flags = ["-std=c++20", "-O2", "-c", "includes.cc"];
         let compile = || drop(self.output(Command::new("g++").args(flags)));
         let (ours, peer) = race(ROUNDS, cold, compile);
-        compare("cold run / g++ on three includes", ours, peer, Target::AtMost(3.0));
+        compare(
+            "cold run / g++ on three includes",
+            ours,
+            peer,
+            Target::AtMost(3.0),
+        );
 
         let warm = median((0..31).map(|_| time(|| drop(self.run(&words, &[], "cache".as_ref())))));
         let milliseconds = warm.as_secs_f64() * 1e3;
-        row("warm run, in ms", &format!("{warm:.2?}"), milliseconds, Target::AtMost(30.0));
+        row(
+            "warm run, in ms",
+            &format!("{warm:.2?}"),
+            milliseconds,
+            Target::AtMost(30.0),
+        );
     }
 
     fn memory(&self) {
@@ -139,7 +164,12 @@ impl Bench {
         // The program and its worker both map all the buffers, and the peak is the larger one's.
         let beyond = 2.0 * (peak - buffers);
         let figures = format!("{buffers:.0} MB in {elapsed:.2?}");
-        row("MB beyond the host buffers, at most", &figures, beyond, Target::AtMost(100.0));
+        row(
+            "MB beyond the host buffers, at most",
+            &figures,
+            beyond,
+            Target::AtMost(100.0),
+        );
     }
 }
 
@@ -147,7 +177,12 @@ fn main() {
     let bench = Bench::new();
     bench.gemm();
     let million = bench.products(1 << 20);
-    bench.launch("a million bf16 products / plain loop", &million, "products", 15.0);
+    bench.launch(
+        "a million bf16 products / plain loop",
+        &million,
+        "products",
+        15.0,
+    );
     bench.start_up();
     bench.memory();
 }

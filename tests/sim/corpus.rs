@@ -51,7 +51,10 @@ impl Case {
     fn gives<T: Pod>(self, index: usize, values: &[T]) {
         self.sandbox.write_values("expected", values);
         let case = self.flag(&format!("--expect={index}=expected"));
-        let with_insts = case.insts.iter().map(|it| vec!["--insts".into(), it.into()]);
+        let with_insts = case
+            .insts
+            .iter()
+            .map(|it| vec!["--insts".into(), it.into()]);
         for more in with_insts.chain([Vec::new()]) {
             let outcome = case.sandbox.simulate_with(case.words.iter().chain(&more));
             outcome.succeeds().mentions(&["matches expected"]);
@@ -223,13 +226,23 @@ fn the_cases_beside_run_srs_give_their_stored_answers() {
 /// Extracts the folder above the entry's own.
 fn check_out_siblings(entry: &Entry, into: &Sandbox) -> PathBuf {
     let mirrors = std::env::var_os("NPU_BUILD_CORPUS_REPOS").expect("set NPU_BUILD_CORPUS_REPOS");
-    let repository = Path::new(&mirrors).join(entry.repo.replace('/', "+")).join("repo");
+    let repository = Path::new(&mirrors)
+        .join(entry.repo.replace('/', "+"))
+        .join("repo");
     let folder = Path::new(&entry.path_in_repo).ancestors().nth(2).unwrap();
     let mut git = Command::new("git");
-    git.arg("--git-dir").arg(repository).args(["archive", "-o", "cases.tar"]);
+    git.arg("--git-dir")
+        .arg(repository)
+        .args(["archive", "-o", "cases.tar"]);
     git.arg(format!("{}:{}", entry.commit, folder.display()));
     for command in [&mut git, Command::new("tar").args(["xf", "cases.tar"])] {
-        assert!(command.current_dir(into.path("")).status().unwrap().success());
+        assert!(
+            command
+                .current_dir(into.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     into.path("")
 }
@@ -240,6 +253,12 @@ fn stored_array(source: &str, name: &str) -> Option<Vec<u8>> {
     let bits: usize = before.rsplit_once("int")?.1.parse().ok()?;
     let values = after.split_once('{')?.1.split_once('}')?.0.split(',');
     let values = values.map(str::trim).filter(|it| !it.is_empty());
-    let bytes = |it: &str| it.parse::<i64>().unwrap().to_le_bytes().into_iter().take(bits / 8);
+    let bytes = |it: &str| {
+        it.parse::<i64>()
+            .unwrap()
+            .to_le_bytes()
+            .into_iter()
+            .take(bits / 8)
+    };
     Some(values.flat_map(bytes).collect())
 }
