@@ -122,9 +122,20 @@ fn every_xclbin_loads_unless_its_kernels_are_of_another_kind() {
         for entry in entries("xclbin") {
             let artifact = Artifact::from_xclbin(&fs::read(&entry.path).unwrap(), &code).unwrap();
             if let Err(error) = session.load(&artifact) {
-                assert_ne!(entry.fact("kernels"), Some("MLIR_AIE"), "{:?}: {error}", entry.path);
-                let reasons = ["does not take control code as aiecc's do", "has several kernels"];
-                assert!(reasons.iter().any(|it| error.to_string().contains(it)), "{error}");
+                assert_ne!(
+                    entry.fact("kernels"),
+                    Some("MLIR_AIE"),
+                    "{:?}: {error}",
+                    entry.path
+                );
+                let reasons = [
+                    "does not take control code as aiecc's do",
+                    "has several kernels",
+                ];
+                assert!(
+                    reasons.iter().any(|it| error.to_string().contains(it)),
+                    "{error}"
+                );
             }
         }
     });
