@@ -1,5 +1,6 @@
 //! Artifacts on disk, and in a program's own data.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
@@ -75,7 +76,7 @@ impl Artifact {
             insts: read(insts)?,
             placed_design: None,
         };
-        let digests = [&image.xclbin, &image.insts].map(|bytes| sha256(bytes));
+        let digests = LazyCell::new(|| [&image.xclbin, &image.insts].map(|bytes| sha256(bytes)));
         let mut mismatch = None;
         for path in [xclbin, insts].into_iter().filter_map(record_beside) {
             let shown = path.display().to_string();

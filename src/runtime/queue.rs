@@ -196,7 +196,7 @@ fn record_outputs<T>(batch: &Batch, mut outcome: Result<T>) -> Result<T> {
         let checked = batch.steps().try_for_each(|(_, values)| {
             let regions = || values.iter().filter_map(Value::region);
             regions().try_for_each(Region::check_input)?;
-            regions().for_each(|region| region.record_output(None));
+            regions().for_each(Region::record_success);
             Ok(())
         });
         outcome = checked.and(outcome);
@@ -205,7 +205,7 @@ fn record_outputs<T>(batch: &Batch, mut outcome: Result<T>) -> Result<T> {
         let error = Arc::new(error.duplicate());
         batch
             .regions()
-            .for_each(|region| region.record_output(Some(&error)));
+            .for_each(|region| region.record_failure(&error));
     })
 }
 

@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::backend::Memory;
@@ -17,6 +18,8 @@ pub(super) struct Storage {
     pub memory: Arc<dyn Memory>,
     pub session: u64,
     state: Mutex<State>,
+    /// Whether it was ever the output of a failed run. Until then, there is nothing to look up.
+    has_failed: AtomicBool,
 }
 
 #[derive(Default)]
@@ -61,6 +64,7 @@ impl Storage {
             memory,
             session,
             state,
+            has_failed: AtomicBool::new(false),
         })
     }
 
@@ -151,7 +155,11 @@ impl Region {
 
     pub fn depart(&self, queue: &Arc<Queue>, ticket: u64) {
         let (queue, writes) = (Arc::clone(queue), self.direction.is_written());
-        self.state().users.push(User {
+        let mut state = self.state();
+        if writes {
+            state.stale = hull(&state.stale, &self.bytes);
+        }
+        state.users.push(User {
             queue,
             ticket,
             writes,
@@ -160,21 +168,24 @@ impl Region {
 
     /// Fails if the run read what a failed one left.
     pub fn check_input(&self) -> Result<()> {
-        match self.direction.is_read() {
+        match self.direction.is_read() && self.storage.has_failed.load(Ordering::Acquire) {
             true => self.state().check_unspoiled(&self.bytes),
             false => Ok(()),
         }
     }
 
-    /// Records what the run left in the bytes.
-    pub fn record_output(&self, failure: Option<&Arc<Error>>) {
-        if self.direction.is_written() {
+    pub fn record_success(&self) {
+        if self.direction.is_written() && self.storage.has_failed.load(Ordering::Acquire) {
+            self.state().unspoil(&self.bytes);
+        }
+    }
+
+    pub fn record_failure(&self, error: &Arc<Error>) {
+        if self.direction.is_written() && !self.bytes.is_empty() {
             let mut state = self.state();
-            state.stale = hull(&state.stale, &self.bytes);
             state.unspoil(&self.bytes);
-            if let Some(error) = failure.filter(|_| !self.bytes.is_empty()) {
-                state.spoiled.push((self.bytes.clone(), Arc::clone(error)));
-            }
+            state.spoiled.push((self.bytes.clone(), Arc::clone(error)));
+            self.storage.has_failed.store(true, Ordering::Release);
         }
     }
 

@@ -1,6 +1,6 @@
 //! What writes to the array's registers mean.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Dimension, Iteration, Pattern, Position, TileKind, Way};
 
@@ -163,7 +163,7 @@ struct Slot {
 
 /// The descriptor registers of the whole array.
 #[derive(Debug, Default)]
-pub(crate) struct DescriptorFile(HashMap<(Position, u8), Slot>);
+pub(crate) struct DescriptorFile(BTreeMap<(Position, u8), Slot>);
 
 impl DescriptorFile {
     /// Sets the bits of `mask` in one word of a descriptor.

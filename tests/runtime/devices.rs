@@ -63,6 +63,7 @@ fn each_reason_for_having_no_npu_has_its_remedy() {
         .mentions(&["there is no NPU 1"]);
     let driver = machine.path("sys/bus/pci/drivers/amdxdna");
     fs::remove_file(driver.join(PCI_ADDRESS)).unwrap();
+    fs::remove_dir_all(machine.path("sys/class")).unwrap();
     devices(&machine, &[])
         .exits(3)
         .mentions(&["has not taken it up", "IOMMU"]);

@@ -1,6 +1,6 @@
 //! What control code does to the host's memory.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{ControlCode, Instruction, host_offset};
 use crate::signature::Direction;
@@ -79,7 +79,7 @@ struct Walk {
     instruction: usize,
     descriptors: DescriptorFile,
     /// How often each descriptor has run since its iteration counter was set.
-    executions: HashMap<(Position, u8), u64>,
+    executions: BTreeMap<(Position, u8), u64>,
 }
 
 impl Walk {

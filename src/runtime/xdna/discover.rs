@@ -11,6 +11,8 @@ use crate::target::Generation;
 const DRIVER: &str = "/sys/bus/pci/drivers/amdxdna";
 const PCI_DEVICES: &str = "/sys/bus/pci/devices";
 const AMD: u16 = 0x1022;
+/// More accelerators than any machine with an NPU has.
+const MAX_NODES: usize = 64;
 
 /// An NPU of this machine.
 ///
@@ -29,47 +31,42 @@ pub struct Npu {
 impl Npu {
     /// The NPUs that the driver has taken up, in the order of [`Session::open`](crate::Session::open).
     pub fn list() -> Vec<Self> {
-        let is_address = |path: &PathBuf| {
-            path.file_name()
-                .is_some_and(|it| it.as_encoded_bytes().contains(&b':'))
-        };
-        let mut all: Vec<_> = entries(Path::new(DRIVER))
-            .filter(is_address)
-            .filter_map(Self::at)
-            .collect();
-        all.sort_by(|a, b| a.sysfs.cmp(&b.sysfs));
-        all
+        Self::all().collect()
     }
 
-    fn at(sysfs: PathBuf) -> Option<Self> {
-        let node = entries(&sysfs.join("accel")).next()?;
+    /// Trying each node in turn finds the first much sooner than listing folders does.
+    fn all() -> impl Iterator<Item = Self> {
+        (0..MAX_NODES).filter_map(Self::at)
+    }
+
+    fn at(node: usize) -> Option<Self> {
+        let sysfs = PathBuf::from(format!("/sys/class/accel/accel{node}/device"));
+        // Other vendors' accelerators have such nodes too.
+        let driver = fs::read_link(sysfs.join("driver")).ok();
+        driver.filter(|it| it.ends_with("amdxdna"))?;
         Some(Self {
-            path: Path::new("/dev/accel").join(node.file_name()?),
+            path: format!("/dev/accel/accel{node}").into(),
             pci_device: identifier(&sysfs, "device")?,
             sysfs,
         })
     }
 
     pub(crate) fn by_index(index: usize) -> Result<Self> {
-        let mut all = Self::list();
-        match all.len() {
-            0 => Err(none_found()),
-            count if index >= count => {
-                let message = format!(
-                    "there is no NPU {index}: this machine has {}",
-                    counted(count, "NPU")
-                );
-                Err(Error::new(ErrorKind::Unavailable, message).help("they count from 0"))
-            }
-            _ => Ok(all.swap_remove(index)),
-        }
+        Self::all()
+            .nth(index)
+            .ok_or_else(|| match Self::all().count() {
+                0 => none_found(),
+                count => {
+                    let has = counted(count, "NPU");
+                    let message = format!("there is no NPU {index}: this machine has {has}");
+                    Error::new(ErrorKind::Unavailable, message).help("they count from 0")
+                }
+            })
     }
 
     pub(super) fn by_path(path: &Path) -> Result<Self> {
         let real = fs::canonicalize(path).map_err(|cause| errors::cannot_open(path, cause))?;
-        let npu = Self::list()
-            .into_iter()
-            .find(|npu| npu.path.file_name() == real.file_name());
+        let npu = Self::all().find(|npu| npu.path.file_name() == real.file_name());
         Ok(Self {
             path: path.into(),
             ..npu.ok_or_else(|| errors::not_an_npu(path))?
@@ -97,7 +94,8 @@ impl Npu {
 
     /// Its address on the PCI bus.
     pub(crate) fn address(&self) -> String {
-        self.sysfs
+        fs::read_link(&self.sysfs)
+            .unwrap_or_default()
             .file_name()
             .unwrap_or_default()
             .to_string_lossy()
@@ -118,8 +116,9 @@ fn none_found() -> Error {
         let ids = Generation::ALL.map(|it| Some(it.facts().pci_device));
         identifier(&device, "vendor") == Some(AMD) && ids.contains(&identifier(&device, "device"))
     };
+    let mut devices = fs::read_dir(PCI_DEVICES).into_iter().flatten().flatten();
     let (message, help) = match (
-        entries(Path::new(PCI_DEVICES)).any(is_npu),
+        devices.any(|entry| is_npu(entry.path())),
         Path::new(DRIVER).exists(),
     ) {
         (false, _) => (
@@ -136,14 +135,6 @@ fn none_found() -> Error {
         ),
     };
     Error::new(ErrorKind::Unavailable, message).help(help)
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
 }
 
 /// An attribute such as `0x17f0`.

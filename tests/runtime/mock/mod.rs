@@ -70,6 +70,13 @@ impl Machine {
             fs::create_dir_all(machine.path(folder)).unwrap();
             symlink(&device, machine.path(folder).join(PCI_ADDRESS)).unwrap();
         }
+        symlink(
+            machine.path("sys/bus/pci/drivers/amdxdna"),
+            device.join("driver"),
+        )
+        .unwrap();
+        fs::create_dir_all(machine.path("sys/class/accel/accel0")).unwrap();
+        symlink(&device, machine.path("sys/class/accel/accel0/device")).unwrap();
         fs::create_dir_all(machine.path("dev/accel")).unwrap();
         fs::write(machine.path("dev/accel/accel0"), "").unwrap();
         machine
