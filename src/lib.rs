@@ -23,6 +23,10 @@ mod toolchain;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
+
 pub use artifact::{Artifact, Extra};
 pub use build::{Design, Kernel, Toolchain};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};

@@ -78,7 +78,8 @@ impl Artifact {
         };
         let digests = LazyCell::new(|| [&image.xclbin, &image.insts].map(|bytes| sha256(bytes)));
         let mut mismatch = None;
-        for path in [xclbin, insts].into_iter().filter_map(record_beside) {
+        let records = [xclbin, insts].into_iter().filter_map(record_beside);
+        for path in records.filter(|path| path.is_file()) {
             let shown = path.display().to_string();
             let Ok(record) = read(&path).and_then(|bytes| Record::parse(&shown, &bytes)) else {
                 continue;

@@ -1,4 +1,4 @@
-// A stand-in for the amdxdna driver, loaded with LD_PRELOAD. docs/runtime.md describes its use.
+// A stand-in for the amdxdna driver, loaded with LD_PRELOAD. mod.rs starts programs on it.
 //
 // It refuses what the kernel refuses. What the kernel lets pass but hardware would not survive,
 // such as freeing memory under a command, is a violation, which fails the process.
