@@ -10,6 +10,7 @@ mod common;
 mod mock;
 
 mod buffers;
+mod command;
 mod corpus;
 mod devices;
 mod faults;

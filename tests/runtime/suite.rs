@@ -21,7 +21,6 @@ macro_rules! on_every_device {
         }
         mod simulator {
             $(#[test]
-            #[ignore = "needs the simulator's machine"]
             fn $test() {
                 super::$test(super::simulated());
             })*

@@ -1,0 +1,40 @@
+//! `npu-build run`, as it is shipped, on the mock.
+
+use crate::common::{Outcome, Sandbox};
+use crate::mock::{BOTH, Machine};
+use crate::{build_sample, copying, ramp, sample};
+
+fn run(machine: &Machine, sandbox: &Sandbox, arguments: &str) -> Outcome {
+    sandbox.write("ramp.bin", bytemuck::cast_slice(&ramp(0)));
+    let mut command = sandbox.command(["run", "--in", "0=ramp.bin"]);
+    Outcome::of(machine.host_traced(command.args(arguments.split(' '))))
+}
+
+#[test]
+fn an_xclbin_runs_repeatedly_and_is_compared() {
+    for orders in BOTH {
+        let (machine, sandbox) = (Machine::new(orders), Sandbox::new());
+        sandbox.copy(&sample(""));
+        let arguments = "final.xclbin insts.bin --expect 1=ramp.bin --repeat 20";
+        let outcome = run(&machine, &sandbox, arguments).succeeds();
+        outcome.mentions(&["RyzenAI-npu4", "median", "p99"]);
+        assert!(machine.take_trace().matches("EXEC_CMD").count() >= 20);
+    }
+}
+
+#[test]
+fn a_hang_fails_the_command_and_saves_nothing() {
+    let (machine, sandbox) = (Machine::new("end timeout"), Sandbox::new());
+    sandbox.copy(&sample(""));
+    let outcome = run(&machine, &sandbox, "final.xclbin insts.bin --out 1=out.bin");
+    outcome.exits(1).mentions(&["the run hung", "TIMEOUT"]);
+    assert!(!sandbox.path("out.bin").exists());
+}
+
+#[test]
+fn a_trace_is_saved() {
+    let (machine, sandbox) = (Machine::new(""), Sandbox::new());
+    build_sample(&sandbox, &copying(0, 2));
+    run(&machine, &sandbox, "build/design.json --out 2=trace.bin").succeeds();
+    assert_eq!(sandbox.read("trace.bin"), sandbox.read("ramp.bin"));
+}
