@@ -17,7 +17,7 @@ fn an_xclbin_runs_repeatedly_and_is_compared() {
         sandbox.copy(&sample(""));
         let arguments = "final.xclbin insts.bin --expect 1=ramp.bin --repeat 20";
         let outcome = run(&machine, &sandbox, arguments).succeeds();
-        outcome.mentions(&["RyzenAI-npu4", "median", "p99"]);
+        outcome.mentions(&["on the NPU", "median", "p99"]);
         assert!(machine.take_trace().matches("EXEC_CMD").count() >= 20);
     }
 }
