@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use npu_build::{
-    Argument, Artifact, Chain, ErrorKind, Instruction, LoadOptions, Priority, Session,
+    Argument, Artifact, Chain, ErrorKind, Instruction, LoadOptions, Npu, Priority, Session, Target,
 };
 
 use crate::common::{Sandbox, data};
@@ -254,5 +254,15 @@ fn hints_reach_the_driver() {
         );
         let outcome = session.load_with(&sample_artifact(), &hints.work(100_000));
         fails(outcome, ErrorKind::Run, &["more than the NPU can do"]);
+    });
+}
+
+#[test]
+fn the_simulator_stands_in_for_an_npu_only_when_asked_to() {
+    mock::on(&[CURRENT], |driver| {
+        assert_eq!(Session::auto().unwrap().npu(), Npu::list().first());
+        driver.order("fail OPEN EACCES times 2");
+        fails(Session::from_env(), ErrorKind::Unavailable, &["usermod"]);
+        assert_eq!(Session::auto().unwrap().target(), Target::Simulator);
     });
 }

@@ -155,6 +155,7 @@ pub fn on(machines: &[&str], test: impl FnOnce(&Driver)) {
         let mut again = Command::new(env::current_exe().unwrap());
         again.args([caller.name().unwrap(), "--exact"]);
         again.args(["--include-ignored", "--nocapture"]);
+        again.env_remove("NPU_BUILD_BACKEND");
         let output = machine.host_traced(&mut again).output().unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
