@@ -71,7 +71,7 @@ EXPORT int __open_2(const char *path, int flags) { return open_path(AT_FDCWD, pa
 EXPORT FILE *fopen(const char *path, const char *mode) { return REAL(fopen)(MOVED(path), mode); }
 EXPORT FILE *fopen64(const char *path, const char *mode) { return REAL(fopen64)(MOVED(path), mode); }
 EXPORT DIR *opendir(const char *path) { return REAL(opendir)(MOVED(path)); }
-EXPORT ssize_t readlink(const char *path, char *to, size_t size) { return REAL(readlink)(MOVED(path), to, size); }
+EXPORT ssize_t readlink(const char *path, char *to, size_t size) { return syscall(SYS_readlink, MOVED(path), to, size); }
 EXPORT int stat(const char *path, struct stat *to) { return REAL(stat)(MOVED(path), to); }
 EXPORT int lstat(const char *path, struct stat *to) { return REAL(lstat)(MOVED(path), to); }
 
