@@ -6,6 +6,7 @@
 mod artifact;
 mod build;
 mod cache;
+mod check;
 mod design;
 mod diagnostic;
 mod format;

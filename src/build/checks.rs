@@ -1,20 +1,68 @@
 //! Where faults are looked for during a build. The findings are cached with the build as a whole.
 
+use std::collections::BTreeSet;
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::thread;
 
-use super::job::Job;
-use super::plan::{Plan, Planner};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+use super::job::{Job, Log};
+use super::plan::{Member, Plan, Planner, Symbols};
+use super::{Design, Inputs, Language, Toolchain, simulator};
+use crate::check::stack::Frames;
+use crate::check::{self, UNDECIDED, signature, undecided};
+use crate::design::{self, CoreOutline, Function, Reading};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
+use crate::target::Target;
+use crate::toolchain::host::HostCompiler;
+
+impl Toolchain {
+    /// Looks for faults in a design and its kernels, with none of AMD's tools and no device.
+    ///
+    /// A fault is a finding of [`Severity::Error`]; only a design that cannot be read gives `Err`.
+    /// What could not be decided is a note with the code `undecided`.
+    pub fn check(&self, design: &Design) -> Result<Vec<Diagnostic>> {
+        let tools = &self.tools(design);
+        let inputs = Inputs::load(design, tools)?;
+        let reading = &design::read(Arc::clone(&inputs.source), &design.selection)?;
+        reading.device()?;
+        let job = Job {
+            design,
+            kernels: &inputs.kernels,
+            reading,
+            tools,
+            cache: &self.cache,
+            whole: None,
+            log: &Log::new(self, design),
+        };
+        let mut findings = check::design(reading);
+        findings.extend(kernels_on_the_host(&job, true)?);
+        findings.retain(|it| !design.allows(it));
+        findings.sort_by_key(|it| std::cmp::Reverse(it.severity));
+        Ok(findings.into_iter().map(super::job::from_here).collect())
+    }
+}
 
 /// Runs `compile` while the design is checked. A fault in the design outranks a tool's failure,
 /// which it has most likely caused.
-pub(super) fn beside<T>(job: &Job<'_>, compile: impl FnOnce() -> Result<T>) -> Result<T> {
-    if !job.design.check {
+pub(super) fn beside<T>(
+    job: &Job<'_>,
+    target: Target,
+    compile: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    if !job.design.check || job.tools.runner().is_dry() {
         return compile();
     }
+    let check = || {
+        let mut findings = check::design(job.reading);
+        if target == Target::Npu {
+            // The build itself reports a kernel that is missing or does not fit.
+            findings.extend(kernels_on_the_host(&job.detached(), false).unwrap_or_default());
+        }
+        findings.retain(|it| it.code() != Some(UNDECIDED));
+        job.judge(findings)
+    };
     thread::scope(|scope| {
-        let checking = scope.spawn(|| job.judge(design_findings(job)));
+        let checking = scope.spawn(check);
         let compiled = compile();
         let verdict = checking.join().unwrap_or_else(|panic| resume_unwind(panic));
         match compiled {
@@ -25,11 +73,22 @@ pub(super) fn beside<T>(job: &Job<'_>, compile: impl FnOnce() -> Result<T>) -> R
 }
 
 /// Checks the compiled kernels against the design, before anything is linked.
-pub(super) fn kernels(job: &Job<'_>, planner: Planner<'_>, plan: &Plan) -> Result<()> {
+pub(super) fn kernels(
+    job: &Job<'_>,
+    planner: Planner<'_>,
+    plan: &Plan,
+    target: Target,
+    objects: &[&[u8]],
+) -> Result<()> {
     if !job.design.check {
         return Ok(());
     }
     let mut findings = planner.findings(plan);
+    findings.extend(match target {
+        Target::Npu => stacks(job.reading, planner, plan, objects),
+        Target::Simulator => signatures(job.reading, planner, plan, objects),
+    });
+    findings.retain(|it| it.code() != Some(UNDECIDED));
     if job.reading.model.is_err() {
         // The design may link kernels in a way that was not understood.
         findings
@@ -39,9 +98,111 @@ pub(super) fn kernels(job: &Job<'_>, planner: Planner<'_>, plan: &Plan) -> Resul
     job.judge(findings)
 }
 
-/// All that can be found without a compiled kernel.
-fn design_findings(job: &Job<'_>) -> Vec<Diagnostic> {
-    let unread = job.reading.model.as_ref().err().into_iter();
-    let findings = unread.flat_map(Error::diagnostics);
-    findings.filter(|it| it.code().is_some()).cloned().collect()
+/// Compiles the kernels as the simulator would, to see their signatures. `with_links` also reports
+/// functions that none of them defines.
+fn kernels_on_the_host(job: &Job<'_>, with_links: bool) -> Result<Vec<Diagnostic>> {
+    if job.kernels.is_empty() {
+        return Ok(Vec::new());
+    }
+    let unchecked = |what: &str, cause: &Diagnostic| {
+        let finding = Diagnostic {
+            message: format!(
+                "the signatures of {what} were not checked: {}",
+                cause.message
+            ),
+            ..cause.clone()
+        };
+        undecided(finding)
+    };
+    let compiler = match HostCompiler::find(job.tools.runner().clone()) {
+        Ok(compiler) => compiler,
+        Err(cause) => return Ok(vec![unchecked("the kernels", &cause.diagnostics()[0])]),
+    };
+    let (mut findings, mut objects) = (Vec::new(), Vec::new());
+    for kernel in job.kernels {
+        objects.push(match simulator::compile_quietly(job, &compiler, kernel) {
+            Ok(object) => object,
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+                return Err(error);
+            }
+            Err(cause) => {
+                let mut finding =
+                    unchecked(&format!("`{}`", kernel.title()), &cause.diagnostics()[0]);
+                if Language::of(&kernel.path).is_some() {
+                    finding = finding.note("Peano may still compile it");
+                }
+                findings.push(finding);
+                Arc::default()
+            }
+        });
+    }
+    let symbols: Vec<_> = objects.iter().map(|it| Symbols::of(it)).collect();
+    let planner = job.planner(job.kernels, &symbols);
+    let plan = planner.draft()?;
+    if with_links && findings.is_empty() {
+        findings.extend(planner.findings(&plan));
+    }
+    let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
+    findings.extend(signatures(job.reading, planner, &plan, &objects));
+    Ok(findings)
+}
+
+fn signatures(
+    reading: &Reading,
+    planner: Planner<'_>,
+    plan: &Plan,
+    objects: &[&[u8]],
+) -> Vec<Diagnostic> {
+    let definitions: Vec<_> = objects
+        .iter()
+        .map(|it| signature::definitions(it))
+        .collect();
+    let mut seen = BTreeSet::new();
+    let calls = calls(planner, plan)
+        .filter(|(_, function, member)| seen.insert((function.span, member.kernel)));
+    let findings = calls.filter_map(|(_, function, member)| {
+        let definition = definitions[member.kernel].get(member.source_name(&function.symbol))?;
+        signature::finding(&reading.source, function, definition)
+    });
+    findings.collect()
+}
+
+fn stacks(
+    reading: &Reading,
+    planner: Planner<'_>,
+    plan: &Plan,
+    objects: &[&[u8]],
+) -> Vec<Diagnostic> {
+    let frames: Vec<_> = objects.iter().map(|it| Frames::of(it)).collect();
+    let findings = calls(planner, plan).filter_map(|(core, function, member)| {
+        frames[member.kernel].finding(
+            &reading.source,
+            core,
+            function,
+            member.source_name(&function.symbol),
+        )
+    });
+    // Many cores run the same kernel.
+    let mut said = BTreeSet::new();
+    findings
+        .filter(|it| said.insert(it.message.clone()))
+        .collect()
+}
+
+/// Each function that each core calls, with the kernel that defines it.
+fn calls<'a>(
+    planner: Planner<'a>,
+    plan: &'a Plan,
+) -> impl Iterator<Item = (&'a CoreOutline, &'a Function, &'a Member)> {
+    let outline = planner.outline;
+    outline.cores.iter().flat_map(move |core| {
+        core.calls.iter().filter_map(move |&function| {
+            let function = &outline.functions[function];
+            Some((
+                core,
+                function,
+                planner.definer(plan, &core.links, &function.symbol)?,
+            ))
+        })
+    })
 }

@@ -17,14 +17,17 @@ use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::toolchain::{Identity, Peano, Tools};
 
+#[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub design: &'a Design,
     /// Each with all its options.
     pub kernels: &'a [Kernel],
     pub reading: &'a Reading,
     pub tools: &'a Tools,
+    /// For the steps of this job.
+    pub cache: &'a Cache,
     /// The step of the whole build. Tell it of any file that is read outside a smaller step.
-    pub whole: &'a Work<'a>,
+    pub whole: Option<&'a Work<'a>>,
     pub log: &'a Log<'a>,
 }
 
@@ -38,7 +41,16 @@ pub(super) struct Log<'a> {
 
 impl Job<'_> {
     pub fn cache(&self) -> &Cache {
-        self.whole.cache()
+        self.cache
+    }
+
+    /// For steps that reach no output, so that the whole build does not depend on what they read.
+    pub fn detached(&self) -> Self {
+        Self {
+            cache: &self.log.toolchain.cache,
+            whole: None,
+            ..*self
+        }
     }
 
     pub fn jobs(&self) -> &Jobs {
@@ -178,7 +190,7 @@ pub(super) fn anchored<T>(mut product: Product<T>) -> Product<T> {
 }
 
 /// Names the finding's files from the working directory, if they are within it.
-fn from_here(mut finding: Diagnostic) -> Diagnostic {
+pub(super) fn from_here(mut finding: Diagnostic) -> Diagnostic {
     let here = std::env::current_dir().unwrap_or_default();
     for label in &mut finding.labels {
         if let Ok(path) = Path::new(&label.place.file).strip_prefix(&here) {

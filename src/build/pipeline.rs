@@ -88,10 +88,11 @@ impl Pipeline<'_> {
             kernels: &self.inputs.kernels,
             reading: &reading,
             tools: self.tools,
-            whole,
+            cache: whole.cache(),
+            whole: Some(whole),
             log: self.log,
         };
-        let artifact = checks::beside(&job, || match self.target {
+        let artifact = checks::beside(&job, self.target, || match self.target {
             Target::Npu => npu::build(&job),
             Target::Simulator => simulator::build(&job),
         })?;

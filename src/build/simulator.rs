@@ -7,13 +7,14 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use super::design::Origin;
-use super::job::{Job, add_values};
+use super::job::{Job, add_values, anchored};
 use super::npu::compile_of;
 use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Kernel, Step, checks};
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
-use crate::cache::{Compilation, Digest, Key, Product};
+use crate::cache::{Compilation, Digest, Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::target::Target;
 use crate::toolchain::Runner;
 use crate::toolchain::host::{HostCompiler, Link, cpu_features, embedded_files};
 
@@ -113,38 +114,62 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
 }
 
 fn compile(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Arc<[u8]>> {
+    let step = Step::new("Compiling", format!("{} for the simulator", kernel.title()));
+    let product = job.run(&step, &object_key(job, compiler, kernel)?, |work| {
+        let _slot = job.jobs().take(1);
+        make_object(job, compiler, kernel, work)
+    })?;
+    Ok(output_of(&product))
+}
+
+/// For the checks, which want only the object's debugging information.
+pub(super) fn compile_quietly(
+    job: &Job<'_>,
+    compiler: &HostCompiler,
+    kernel: &Kernel,
+) -> Result<Arc<[u8]>> {
+    let key = object_key(job, compiler, kernel)?;
+    let outcome = key.run(|work| make_object(job, compiler, kernel, work).map(anchored))?;
+    Ok(output_of(&outcome.product))
+}
+
+fn object_key(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Key> {
     require_source(&kernel.path)?;
     let generation = job.reading.device()?.generation();
-    let title = kernel.title();
-    let mut key = job.cache().key("host kernel", &title);
+    let mut key = job.cache().key("host kernel", &kernel.title());
     kernel.add_to(&mut key);
     key.value("the architecture", generation.facts().architecture);
     add_compiler(&mut key, compiler, job.design);
+    Ok(key)
+}
 
-    let step = Step::new("Compiling", format!("{title} for the simulator"));
-    let product = job.run(&step, &key, |work| {
-        work.ignore(compiler.headers_folder()?);
-        let (object, list) = (
-            work.scratch()?.join("kernel.o"),
-            work.scratch()?.join("kernel.d"),
-        );
-        let compile = compile_of(kernel, generation, false);
-        let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
-        let warnings = {
-            let _slot = job.jobs().take(1);
-            compiler.compile(&command, &kernel.path)?
-        };
-        work.compiled(&Compilation {
-            depfile: &list,
-            directory: Path::new("."),
-            arguments: &command.arguments,
-            launched: false,
-        });
-        Ok(Product::new(())
-            .file(OUTPUT, read(&object)?)
-            .warnings(warnings))
-    })?;
-    Ok(product.files.get(OUTPUT).cloned().unwrap_or_default())
+fn make_object(
+    job: &Job<'_>,
+    compiler: &HostCompiler,
+    kernel: &Kernel,
+    work: &Work<'_>,
+) -> Result<Product> {
+    work.ignore(compiler.headers_folder()?);
+    let (object, list) = (
+        work.scratch()?.join("kernel.o"),
+        work.scratch()?.join("kernel.d"),
+    );
+    let compile = compile_of(kernel, job.reading.device()?.generation(), false);
+    let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
+    let warnings = compiler.compile(&command, &kernel.path)?;
+    work.compiled(&Compilation {
+        depfile: &list,
+        directory: Path::new("."),
+        arguments: &command.arguments,
+        launched: false,
+    });
+    Ok(Product::new(())
+        .file(OUTPUT, read(&object)?)
+        .warnings(warnings))
+}
+
+fn output_of(product: &Product) -> Arc<[u8]> {
+    product.files.get(OUTPUT).cloned().unwrap_or_default()
 }
 
 fn require_source(path: &Path) -> Result<()> {
@@ -168,7 +193,8 @@ fn plan(job: &Job<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
     let symbols: Vec<_> = objects.iter().map(|it| Symbols::of(it)).collect();
     let planner = job.planner(job.kernels, &symbols);
     let plan = planner.plan()?;
-    checks::kernels(job, planner, &plan)?;
+    let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
+    checks::kernels(job, planner, &plan, Target::Simulator, &objects)?;
     Ok(plan)
 }
 
@@ -226,7 +252,7 @@ fn link(
         Ok(Product::new(()).file(OUTPUT, library))
     })?;
     Ok(KernelLibrary {
-        image: product.files.get(OUTPUT).cloned().unwrap_or_default(),
+        image: output_of(&product),
         cpu_features: cpu_features().into_iter().map(String::from).collect(),
         cores: bundle.cores.clone(),
     })

@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod check;
 mod compile_commands;
 mod devices;
 mod inspect;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     /// Build a design into an xclbin and its instructions
     Build(build::Build),
+    /// Look for hangs and other faults, with no AMD tool and no device
+    Check(check::Check),
     /// Describe a design, xclbin, control code or artifact
     Inspect(inspect::Inspect),
     /// List the NPUs, with their state
@@ -60,6 +63,7 @@ impl Command {
     fn run(self, output: &Output) -> Result<ExitCode> {
         match self {
             Self::Build(command) => command.run(output),
+            Self::Check(command) => command.run(output),
             Self::Inspect(command) => command.run(output),
             Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),

@@ -102,7 +102,11 @@ impl<S: Substrate> Memories for View<'_, S> {
 
 impl Machine<'_> {
     #[inline]
-    pub(super) fn run_core(&mut self, substrate: &mut impl Substrate, core: usize) -> Result<Wait> {
+    pub(super) fn run_core<S: Substrate>(
+        &mut self,
+        substrate: &mut S,
+        core: usize,
+    ) -> Result<Wait> {
         let quantum = self.scheduler.quantum();
         let mut fuel = quantum;
         let wait = loop {
@@ -116,12 +120,15 @@ impl Machine<'_> {
                 Stop::OutOfFuel => break Wait::Turn,
                 Stop::Ended | Stop::Spinning => break Wait::Idle,
             };
-            if matches!(effect, CoreEffect::Call { .. }) {
+            if S::HAS_DATA && matches!(effect, CoreEffect::Call { .. }) {
                 fuel = fuel.saturating_sub(CALL_FUEL);
             }
             match self.perform(substrate, core, effect)? {
                 Ok(()) => self.cores[core].thread.advance(),
                 Err(wait) => break wait,
+            }
+            if self.scheduler.preempts() {
+                break Wait::Turn;
             }
         };
         self.work += quantum - fuel;

@@ -115,6 +115,12 @@ impl Scheduler {
         (self.states.get(actor.index())).map_or(Wait::Idle, |state| state.1)
     }
 
+    /// Whether to end a core's turn early, after something that others can notice.
+    #[inline]
+    pub fn preempts(&mut self) -> bool {
+        self.random.as_mut().is_some_and(|it| it.u8(..4) == 0)
+    }
+
     pub fn quantum(&mut self) -> u64 {
         (self.random.as_mut()).map_or(QUANTUM, |random| QUANTUM >> random.u32(..=QUANTUM.ilog2()))
     }

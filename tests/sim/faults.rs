@@ -154,7 +154,7 @@ fn a_function_that_nothing_defines() {
     let outcome = one_core("void helper(); helper();").simulate("design.mlir kernel.cc");
     outcome
         .exits(1)
-        .mentions(&["`helper()`", "nothing defines", "kernel.cc:5"]);
+        .mentions(&["`helper", "nothing defines", "kernel.cc:5"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;
 use crate::design::Link;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
-use crate::target::Generation;
+use crate::target::{Generation, Target};
 
 /// Stands in for a file of which the cores use nothing.
 const EMPTY_ARCHIVE: &[u8] = b"!<arch>\n";
@@ -95,7 +95,8 @@ impl Linker<'_> {
         let planner = job.planner(&self.kernels, &symbols);
         let plan = planner.plan()?;
         if !job.tools.runner().is_dry() {
-            checks::kernels(job, planner, &plan)?;
+            let objects: Vec<_> = self.objects.iter().map(|it| &*it.bytes).collect();
+            checks::kernels(job, planner, &plan, Target::Npu, &objects)?;
         }
         Ok(plan)
     }
@@ -103,7 +104,7 @@ impl Linker<'_> {
     /// The file itself, if it is beside the design, where aiecc alone would find it too.
     fn ready_made(&self, link: &Link) -> Option<Kernel> {
         let path = self.job.design.path()?.with_file_name("").join(&link.file);
-        self.job.whole.read(&path);
+        self.job.whole?.read(&path);
         path.is_file().then(|| {
             let message = format!(
                 "no kernel was given for `{}`, so it is linked as it is",

@@ -71,18 +71,7 @@ impl fmt::Display for ArtifactReport {
                 version.as_deref().unwrap_or("version unknown")
             )?;
         }
-        for (index, argument) in self.args.iter().flatten().enumerate() {
-            let Parameter {
-                name,
-                direction,
-                declared_type,
-                ..
-            } = argument;
-            writeln!(
-                f,
-                "  argument {index}: {name}, {direction}, {declared_type}"
-            )?;
-        }
+        super::write_arguments(f, self.args.as_deref().unwrap_or_default())?;
         if let Some(xclbin) = &self.xclbin {
             write!(f, "\n{xclbin}")?;
         }

@@ -2,16 +2,25 @@
 
 mod artifact;
 mod binary;
+mod design;
+mod graph;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use self::design::DesignReport;
+use super::options::parsed;
 use super::output::Output;
 use crate::artifact::{is_record, read_file};
+use crate::build::Inputs;
+use crate::design::Selection;
 use crate::format::Kind;
-use crate::{Artifact, Result};
+use crate::{Artifact, Design, Device, Generation, Parameter, Result, Toolchain};
 use artifact::ArtifactReport;
 use binary::{ControlCodeReport, XclbinReport};
+use graph::{GraphReport, Notation};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Inspect {
@@ -21,6 +30,22 @@ pub(super) struct Inspect {
     /// List every instruction of control code, with the words that can be patched
     #[arg(long)]
     instructions: bool,
+
+    /// Draw a design's dataflow
+    #[arg(long, value_name = "NOTATION", num_args = 0..=1, require_equals = true, default_missing_value = "dot")]
+    graph: Option<Notation>,
+
+    /// Use this device in place of the design's
+    #[arg(long, value_name = "NAME", value_parser = parsed::<Device>)]
+    device: Option<Device>,
+
+    /// Choose an aie.device, in a module with several
+    #[arg(long, value_name = "SYMBOL")]
+    device_symbol: Option<String>,
+
+    /// Choose a runtime sequence, in a device with several
+    #[arg(long, value_name = "SYMBOL")]
+    sequence: Option<String>,
 }
 
 impl Inspect {
@@ -42,6 +67,7 @@ impl Inspect {
                     self.instructions,
                 )?);
             }
+            Some((Kind::Text | Kind::Unknown, _)) => self.design(output)?,
             Some((other, _)) => {
                 return Err(
                     other.refusal(&subject, "a design, xclbin, control code or build record")
@@ -50,4 +76,54 @@ impl Inspect {
         }
         Ok(ExitCode::SUCCESS)
     }
+
+    fn design(&self, output: &Output) -> Result<()> {
+        let mut design = Design::open(&self.file)?;
+        design.selection = Selection {
+            device: self.device,
+            device_symbol: self.device_symbol.clone(),
+            sequence: self.sequence.clone(),
+        };
+        let source = Inputs::load(&design, &Toolchain::from_env().tools(&design))?.source;
+        let reading = crate::design::read(Arc::clone(&source), &design.selection)?;
+        if reading.outline.selected.is_none() {
+            return reading.device().map(drop);
+        }
+        // Tiles are alike on every device, so the widest will do for a placeholder.
+        design.selection.device = Some(Generation::Npu2.device());
+        let stand_in = reading
+            .device()
+            .err()
+            .map(|_| crate::design::read(source, &design.selection));
+        let stand_in = stand_in.transpose()?;
+        let model = &stand_in.as_ref().unwrap_or(&reading).model;
+
+        if let Some(notation) = self.graph {
+            let model = model.as_ref().map_err(crate::Error::duplicate)?;
+            output.result(&GraphReport::new(model, notation));
+        } else {
+            let report = DesignReport::new(&reading, model);
+            report
+                .not_understood()
+                .into_iter()
+                .for_each(|it| output.diagnostic(it));
+            output.result(&report);
+        }
+        Ok(())
+    }
+}
+
+fn write_arguments(f: &mut fmt::Formatter<'_>, parameters: &[Parameter]) -> fmt::Result {
+    for (index, it) in parameters.iter().enumerate() {
+        write!(
+            f,
+            "  argument {index}: {}, {}, {}",
+            it.name, it.direction, it.declared_type
+        )?;
+        match it.extent {
+            Some(extent) => writeln!(f, ", {extent} bytes used")?,
+            None => writeln!(f)?,
+        }
+    }
+    Ok(())
 }

@@ -114,11 +114,6 @@ impl DesignOptions {
         }
     }
 
-    /// The one design that is meant, for the first of its devices.
-    pub fn design(&self) -> Result<Design> {
-        Ok(self.design_for_each_device()?.swap_remove(0))
-    }
-
     pub fn apply(&self, design: &mut Design) -> Result<()> {
         let mut options = CompileOptions {
             defines: self.defines.clone(),

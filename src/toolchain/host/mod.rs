@@ -128,11 +128,12 @@ impl HostCompiler {
     ) -> Result<Invocation> {
         let mut alias = OsString::from(self.headers_folder()?);
         alias.push(format!("={HEADERS_ALIAS}"));
-        // Line tables alone cost little, and are what traces a fault to its line.
+        // Debugging information traces a fault to its line, and gives the checks the signatures.
         let level: &[&str] = match extra {
             Instrumentation { debug: true, .. } => &["-O0", "-g"],
-            Instrumentation { sanitize: true, .. } => &["-O1", "-g1"],
-            _ => &["-g1"],
+            Instrumentation { sanitize: true, .. } => &["-O1", "-g"],
+            _ if self.is_clang() => &["-g"],
+            _ => &["-g", "-fno-var-tracking"],
         };
         Ok((self.reading(compile, extra)?)
             .args(level)

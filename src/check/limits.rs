@@ -1,0 +1,173 @@
+//! Tiles that are asked for more than they have.
+
+use std::cmp::Reverse;
+
+use super::{Gauge, TileUsage, usage};
+use crate::design::{Model, Reading, TileId};
+use crate::diagnostic::{Diagnostic, Severity, Span, counted};
+use crate::machine::Layout;
+use crate::target::{MAX_LOCK_VALUE, TileKind, Way};
+
+/// The largest users of a resource are the ones worth changing.
+const USERS_SHOWN: usize = 4;
+
+pub(super) fn findings(reading: &Reading, model: &Model, layout: &Layout) -> Vec<Diagnostic> {
+    let array = Array { model, layout };
+    let tiles = usage(&reading.outline, model, layout);
+    let checks = [
+        Array::memory,
+        Array::channels,
+        Array::descriptors,
+        Array::locks,
+    ];
+    // A design repeats its columns, and its mistakes with them.
+    let first_of_each = checks.map(|check| tiles.iter().find_map(|tile| check(&array, tile)));
+    first_of_each
+        .into_iter()
+        .flatten()
+        .chain(array.lock_values())
+        .collect()
+}
+
+struct Array<'a> {
+    model: &'a Model,
+    layout: &'a Layout,
+}
+
+impl Array<'_> {
+    fn memory(&self, tile: &TileUsage) -> Option<Diagnostic> {
+        let buffers = self
+            .layout
+            .buffers
+            .iter()
+            .filter(|it| it.tile == Some(tile.id));
+        let mut finding = self.exceeded(
+            tile,
+            tile.bytes,
+            "byte",
+            buffers.map(|it| (it.span, it.bytes)),
+        )?;
+        if tile.stack_bytes > 0 {
+            finding = finding.note(format!("its stack takes {} of them", tile.stack_bytes));
+        }
+        if self.model.tiles[tile.id].kind == TileKind::Memory
+            && self.model.tiles[tile.id].position.is_none()
+        {
+            finding.severity = Severity::Warning;
+            finding = finding.note("aiecc may find room in a neighbouring memory tile");
+        }
+        Some(
+            finding
+                .coded("memory-overflow")
+                .help("make objects smaller or FIFOs shallower, or spread them over more tiles"),
+        )
+    }
+
+    fn channels(&self, tile: &TileUsage) -> Option<Diagnostic> {
+        [(Way::Mm2s, tile.mm2s), (Way::S2mm, tile.s2mm)]
+            .into_iter()
+            .find_map(|(way, gauge)| {
+                let mut used: Vec<_> = (self.layout.flows.iter())
+                    .flat_map(|flow| flow.channels().map(|it| (it, flow.span)))
+                    .filter(|(it, _)| (it.tile, it.way) == (tile.id, way))
+                    .collect();
+                used.sort_by_key(|it| it.0);
+                used.dedup_by_key(|it| it.0);
+                let noun = format!("{way} channel");
+                let finding =
+                    self.exceeded(tile, gauge, &noun, used.into_iter().map(|it| (it.1, 1)))?;
+                Some(
+                    finding
+                        .coded("too-many-channels")
+                        .help("merge FIFOs, or join and split them on a memory tile"),
+                )
+            })
+    }
+
+    fn descriptors(&self, tile: &TileUsage) -> Option<Diagnostic> {
+        let descriptors = self
+            .layout
+            .descriptors
+            .iter()
+            .filter(|it| it.0.tile == tile.id);
+        let finding = self.exceeded(
+            tile,
+            tile.descriptors,
+            "buffer descriptor",
+            descriptors.map(|it| (it.1.span, 1)),
+        )?;
+        let finding = finding.note("a FIFO takes one for each object, slice and repeat");
+        Some(
+            finding
+                .coded("too-many-descriptors")
+                .help("make FIFOs shallower, or spread them over more tiles"),
+        )
+    }
+
+    fn locks(&self, tile: &TileUsage) -> Option<Diagnostic> {
+        let locks = self.layout.locks.iter().filter(|it| it.tile == tile.id);
+        let finding = self.exceeded(tile, tile.locks, "lock", locks.map(|it| (it.span, 1)))?;
+        Some(
+            finding
+                .coded("too-many-locks")
+                .help("merge FIFOs, or spread them over more tiles"),
+        )
+    }
+
+    fn lock_values(&self) -> Option<Diagnostic> {
+        let lock = self
+            .layout
+            .locks
+            .iter()
+            .find(|it| it.initial > MAX_LOCK_VALUE)?;
+        let message = format!(
+            "a lock of {} would start at {}, and holds at most {MAX_LOCK_VALUE}",
+            lock.name, lock.initial
+        );
+        let finding = Diagnostic::warning(message).label(self.model.place(lock.span), "");
+        Some(
+            finding
+                .coded("lock-overflow")
+                .note("a FIFO's lock starts at its depth times its `repeat_count`"),
+        )
+    }
+
+    /// `users` says how much each place in the design takes.
+    fn exceeded(
+        &self,
+        tile: &TileUsage,
+        gauge: Gauge,
+        noun: &str,
+        users: impl Iterator<Item = (Span, u64)>,
+    ) -> Option<Diagnostic> {
+        if !gauge.is_exceeded() {
+            return None;
+        }
+        let mut shares: Vec<(Span, u64)> = Vec::new();
+        for (span, amount) in users {
+            match shares.last_mut() {
+                Some(last) if last.0 == span => last.1 += amount,
+                _ => shares.push((span, amount)),
+            }
+        }
+        shares.sort_by_key(|it| Reverse(it.1));
+        let message = format!(
+            "{} needs {}, and has {}",
+            tile.name,
+            counted(gauge.used, noun),
+            gauge.limit
+        );
+        let mut finding = Diagnostic::error(message);
+        for &(span, amount) in shares.iter().take(USERS_SHOWN) {
+            finding = finding.label(self.model.place(span), counted(amount, noun));
+        }
+        if let Some(span) = self.declaration(tile.id).filter(|_| shares.is_empty()) {
+            finding = finding.label(self.model.place(span), "");
+        }
+        Some(finding)
+    }
+
+    fn declaration(&self, tile: TileId) -> Option<Span> {
+        Some(self.model.tiles[tile].declaration.as_ref()?.1)
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs the machine without kernels, twice, to see whether the design can finish.
+
+use super::blank::Blank;
+use super::{stopped_by, undecided};
+use crate::design::code::CoreEffect;
+use crate::design::{Bundle, Model};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
+use crate::machine::{Launch, Layout, Machine, Options};
+
+/// Steps of the machine, for both launches: under a second.
+const BUDGET: u64 = 1 << 25;
+/// A hang is certain only if other legal orders hang too.
+const OTHER_SCHEDULES: [u64; 3] = [1, 2, 3];
+
+pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
+    let [first, second] = launch_twice(model, layout, None);
+    let mut findings = match first {
+        Ok(warnings) => warnings,
+        Err(error) if error.kind() == ErrorKind::Design => {
+            let finishes = |seed| launch_twice(model, layout, Some(seed))[0].is_ok();
+            let mut findings = stopped_by(&error);
+            if findings[0].is_error() && OTHER_SCHEDULES.into_iter().any(finishes) {
+                findings[0].severity = Severity::Warning;
+                findings[0]
+                    .notes
+                    .push("this depends on timing: in another order, the run ends".into());
+            }
+            return findings;
+        }
+        Err(error) => return stopped_by(&error),
+    };
+    match second {
+        Ok(warnings) => findings.extend(warnings),
+        Err(error) if error.diagnostics()[0].code.is_some() => {
+            findings.push(single_launch(&error.diagnostics()[0]))
+        }
+        // The first launch is decided, and that is the verdict.
+        Err(_) => {}
+    }
+    findings.extend(left_to_kernels(model, layout));
+    findings
+}
+
+fn launch_twice(
+    model: &Model,
+    layout: &Layout,
+    schedule_seed: Option<u64>,
+) -> [Result<Vec<Diagnostic>>; 2] {
+    let options = Options {
+        schedule_seed,
+        record: false,
+        budget: Some(BUDGET),
+    };
+    let mut substrate = Blank::new(layout);
+    let mut launch =
+        |machine: &mut Machine<'_>| machine.launch(&mut substrate, Launch::default(), None);
+    let first = Machine::new(model, layout, options).and_then(|mut it| Ok((launch(&mut it)?, it)));
+    match first {
+        Ok((warnings, mut machine)) => [Ok(warnings), launch(&mut machine)],
+        Err(error) => [Err(error), Ok(Vec::new())],
+    }
+}
+
+fn single_launch(fault: &Diagnostic) -> Diagnostic {
+    let warning = Diagnostic {
+        severity: Severity::Warning,
+        message: format!(
+            "the design serves only one launch: in a second, {}",
+            fault.message
+        ),
+        ..fault.clone()
+    };
+    warning.coded("single-launch")
+}
+
+/// A stream or cascade that the core's own code leaves alone must be used by its kernels.
+fn left_to_kernels(model: &Model, layout: &Layout) -> Option<Diagnostic> {
+    let ports = layout
+        .flows
+        .iter()
+        .flat_map(|it| [it.source, it.destination]);
+    let streamed = ports
+        .filter(|it| it.bundle == Bundle::Core)
+        .map(|it| it.tile);
+    let cascaded = model.cascades.iter().flat_map(|&(from, to)| [from, to]);
+    let mut cores = streamed
+        .chain(cascaded)
+        .filter_map(|tile| model.core_on(tile));
+    cores.find_map(|core| {
+        let mut effects = model.cores[core].code.effects();
+        let (_, call) = effects.find(|it| matches!(it.0, CoreEffect::Call { .. }))?;
+        let message = format!(
+            "the kernels of {} may wait on its stream or cascade",
+            model.core_name(core)
+        );
+        let doubt = Diagnostic::remark(message).label(model.place(call), "");
+        Some(undecided(doubt.help(
+            "apart from that the design finishes; `npu-build run` tries it with its kernels",
+        )))
+    })
+}

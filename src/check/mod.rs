@@ -1,0 +1,84 @@
+//! Faults that can be found before a run.
+//!
+//! Only what is certain is an error. What depends on timing or on the release of aiecc is a warning,
+//! and what cannot be told is a note with the code [`UNDECIDED`].
+
+mod blank;
+mod limits;
+mod liveness;
+pub(crate) mod signature;
+pub(crate) mod stack;
+mod transfers;
+mod usage;
+
+pub(crate) use usage::{Gauge, TileUsage, usage};
+
+use crate::design::{Model, Reading};
+use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::machine::{Layout, Placement};
+
+pub(crate) const UNDECIDED: &str = "undecided";
+
+/// All that can be found without a kernel.
+pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
+    let model = match &reading.model {
+        Ok(model) => model,
+        Err(error) => return stopped_by(error),
+    };
+    let mut findings = under_any_placement(model, |layout| {
+        let mut findings = limits::findings(reading, model, layout);
+        findings.extend(liveness::findings(model, layout));
+        findings
+    });
+    findings.extend(transfers::findings(reading, model));
+    findings
+}
+
+/// Only whether a run can end.
+pub(crate) fn hangs(model: &Model) -> Vec<Diagnostic> {
+    under_any_placement(model, |layout| liveness::findings(model, layout))
+}
+
+/// An error must hold wherever aiecc puts the cores. One that does not is undecided.
+fn under_any_placement(
+    model: &Model,
+    check: impl Fn(&Layout) -> Vec<Diagnostic>,
+) -> Vec<Diagnostic> {
+    let findings =
+        |layout: Result<Layout>| layout.map_or_else(|it| stopped_by(&it), |it| check(&it));
+    let adjacent = Layout::lower(model, Placement::Adjacent);
+    if !adjacent.as_ref().is_ok_and(|it| it.depends_on_placement) {
+        return findings(adjacent);
+    }
+    let mut adjacent = findings(adjacent);
+    let mut apart = findings(Layout::lower(model, Placement::Apart));
+    let doubt = |findings: &mut Vec<Diagnostic>, how: &str| {
+        for finding in findings.iter_mut().filter(|it| it.is_error()) {
+            *finding = undecided(finding.clone())
+                .note(format!("this holds only if aiecc places the cores {how}"));
+        }
+    };
+    match [&adjacent, &apart].map(|it| it.iter().any(Diagnostic::is_error)) {
+        [true, false] => doubt(&mut adjacent, "side by side"),
+        [false, true] => {
+            apart.retain(Diagnostic::is_error);
+            doubt(&mut apart, "apart");
+            adjacent.extend(apart);
+        }
+        _ => {}
+    }
+    adjacent
+}
+
+/// An error with a code is a fault of the design. Any other only means that checking cannot go on.
+pub(crate) fn stopped_by(error: &Error) -> Vec<Diagnostic> {
+    let findings = error.diagnostics().iter().cloned();
+    findings
+        .map(|it| if it.code.is_some() { it } else { undecided(it) })
+        .collect()
+}
+
+pub(crate) fn undecided(mut reason: Diagnostic) -> Diagnostic {
+    reason.severity = Severity::Note;
+    reason.coded(UNDECIDED)
+}

@@ -1,0 +1,134 @@
+//! Compares a kernel's definition with the design's declaration. No linker does.
+
+mod dwarf;
+
+use std::fmt;
+
+pub(crate) use dwarf::definitions;
+
+use crate::design::{Function, Type};
+use crate::diagnostic::{Diagnostic, Place, Severity, Source, counted};
+use crate::mlir::Scalar;
+
+/// How a value is passed on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Class {
+    Nothing,
+    Pointer,
+    Integer {
+        bits: u32,
+    },
+    Float {
+        bits: u32,
+    },
+    /// Such as a vector, which is not compared.
+    Other,
+}
+
+/// A function as a compiler has seen it.
+#[derive(Debug)]
+pub(crate) struct Definition {
+    name: String,
+    result: Spelled,
+    parameters: Vec<Spelled>,
+    /// Its file and line.
+    origin: Option<(String, usize)>,
+}
+
+#[derive(Debug)]
+struct Spelled {
+    text: String,
+    class: Class,
+}
+
+impl fmt::Display for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters: Vec<_> = self.parameters.iter().map(|it| &*it.text).collect();
+        write!(
+            f,
+            "{} {}({})",
+            self.result.text,
+            self.name,
+            parameters.join(", ")
+        )
+    }
+}
+
+pub(crate) fn finding(
+    source: &Source,
+    declared: &Function,
+    defined: &Definition,
+) -> Option<Diagnostic> {
+    let (severity, difference) = difference(declared, defined)?;
+    let code = match severity {
+        Severity::Error => "signature-mismatch",
+        _ => "signature-width",
+    };
+    let types: Vec<_> = declared.parameters.iter().map(Type::to_string).collect();
+    let message = format!(
+        "`{}` is not defined as the design declares it: {difference}",
+        declared.symbol
+    );
+    let mut finding = Diagnostic::new(severity, message)
+        .coded(code)
+        .label(source.place(declared.span), "declared here");
+    if let Some((file, line)) = &defined.origin {
+        finding = finding.label(Place::in_file(file.as_ref(), *line, 0), "defined here");
+    }
+    let finding = finding
+        .note(format!(
+            "the design calls   {}({})",
+            declared.symbol,
+            types.join(", ")
+        ))
+        .note(format!("the kernel defines {defined}"));
+    Some(finding.help("change one of them; the linker compares only their names"))
+}
+
+/// The gravest one.
+fn difference(declared: &Function, defined: &Definition) -> Option<(Severity, String)> {
+    let (passed, taken) = (declared.parameters.len(), defined.parameters.len());
+    if passed != taken {
+        return Some((
+            Severity::Error,
+            format!(
+                "it takes {}, and is given {passed}",
+                counted(taken, "argument")
+            ),
+        ));
+    }
+    let arguments = (declared.parameters.iter().zip(&defined.parameters).zip(1..))
+        .map(|((ty, spelled), number)| (format!("argument {number}"), ty, spelled));
+    let result = (declared.result.iter()).map(|ty| ("the result".to_owned(), ty, &defined.result));
+    let differences = arguments.chain(result).filter_map(|(what, ty, spelled)| {
+        let severity = severity(class_of(ty), spelled.class)?;
+        Some((
+            severity,
+            format!("{what} is `{}`, not `{ty}`", spelled.text),
+        ))
+    });
+    differences.min_by_key(|it| std::cmp::Reverse(it.0))
+}
+
+fn severity(declared: Class, defined: Class) -> Option<Severity> {
+    match (declared, defined) {
+        (Class::Other, _) | (_, Class::Other) => None,
+        _ if declared == defined => None,
+        // Both fill one register.
+        (Class::Integer { bits: ..=32 }, Class::Integer { bits: ..=32 }) => Some(Severity::Warning),
+        _ => Some(Severity::Error),
+    }
+}
+
+fn class_of(ty: &Type) -> Class {
+    match *ty {
+        Type::MemRef(_) => Class::Pointer,
+        Type::Scalar(Scalar::Block(_)) | Type::Vector(_) | Type::Other(_) => Class::Other,
+        Type::Scalar(scalar) if scalar.is_float() => Class::Float {
+            bits: scalar.bits(),
+        },
+        Type::Scalar(scalar) => Class::Integer {
+            bits: scalar.bits().max(8),
+        },
+    }
+}

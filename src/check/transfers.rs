@@ -1,0 +1,141 @@
+//! Transfers that a descriptor cannot express, or that reach past a declared type.
+
+use crate::design::script::{Action, Script};
+use crate::design::{Descriptor, Model, Reading, Slot};
+use crate::diagnostic::Diagnostic;
+use crate::machine::{Layout, Placement};
+use crate::signature::ParameterKind;
+use crate::target::{MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, TileKind};
+
+const CODE: &str = "transfer-limit";
+
+pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
+    // Whatever keeps a design from being lowered or evaluated is reported by running it.
+    let layout = Layout::lower(model, Placement::Adjacent).ok();
+    let mut fixed = layout.iter().flat_map(|it| &it.descriptors);
+    let mut findings = Vec::from_iter(fixed.find_map(|(slot, descriptor)| {
+        let excess = excess(descriptor, model.tiles[slot.tile].kind)?;
+        let finding = Diagnostic::error(excess).label(model.place(descriptor.span), "");
+        Some(
+            finding
+                .coded(CODE)
+                .help("split the transfer, or use smaller objects"),
+        )
+    }));
+    if let Ok(script) = model.script(None) {
+        findings.extend(oversized(model, &script));
+        findings.extend(unavailable_descriptor(model, &script));
+        findings.extend(past_declared_types(reading, model, &script));
+    }
+    findings
+}
+
+/// The first field of the descriptor that is too large for the tile's registers.
+fn excess(descriptor: &Descriptor, kind: TileKind) -> Option<String> {
+    let (pattern, limits) = (&descriptor.pattern, kind.limits());
+    // The length, not a size, ends the outermost dimension.
+    let inner = pattern.dimensions.iter().rev().skip(1);
+    let strides = pattern.dimensions.iter().map(|it| it.stride);
+    let fields = [
+        ("a length in words", Some(pattern.words), limits.max_words),
+        (
+            "an inner size",
+            inner.map(|it| it.size).max(),
+            limits.max_size,
+        ),
+        (
+            "a stride in words",
+            strides.chain([pattern.iteration.stride]).max(),
+            limits.max_stride,
+        ),
+        (
+            "an outermost size",
+            Some(pattern.iteration.size).filter(|_| pattern.iteration.stride > 0),
+            MAX_ITERATION_SIZE,
+        ),
+    ];
+    fields.into_iter().find_map(|(what, value, limit)| {
+        let value = value.filter(|&it| it > limit)?;
+        Some(format!(
+            "this transfer has {what} of {value}, and a {kind} allows {limit}"
+        ))
+    })
+}
+
+fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
+    script.actions.iter().find_map(|(action, span)| {
+        let (message, span) = match *action {
+            Action::Describe(slot, ref it) => (excess(it, model.tiles[slot.tile].kind)?, it.span),
+            Action::Push { executions, .. } if executions > MAX_TASK_EXECUTIONS => (
+                format!(
+                    "this task runs {executions} times, and a channel allows {MAX_TASK_EXECUTIONS}"
+                ),
+                *span,
+            ),
+            _ => return None,
+        };
+        let finding = Diagnostic::warning(message).label(model.place(span), "");
+        Some(
+            finding.coded(CODE).note(
+                "newer releases of aiecc split some such transfers, and older ones refuse them",
+            ),
+        )
+    })
+}
+
+fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> {
+    let count = |slot: Slot| model.tiles[slot.tile].kind.limits().descriptors as u16;
+    let misnumbered = script
+        .actions
+        .iter()
+        .find_map(|(action, span)| match *action {
+            Action::Describe(slot, _) if (count(slot)..Slot::UNNUMBERED).contains(&slot.number) => {
+                let message = format!(
+                    "{} has no descriptor {}",
+                    model.tile_name(slot.tile),
+                    slot.number
+                );
+                let finding = Diagnostic::error(message).label(model.place(*span), "");
+                Some(finding.help(format!(
+                    "use an id below {}, once its earlier transfer has been awaited",
+                    count(slot)
+                )))
+            }
+            _ => None,
+        });
+    let exhausted = || {
+        let (tile, span) = script.exhausted?;
+        let finding = Diagnostic::warning(format!(
+            "{} has no descriptor left for this task",
+            model.tile_name(tile)
+        ));
+        Some(
+            finding
+                .label(model.place(span), "")
+                .help("await or free earlier tasks first"),
+        )
+    };
+    Some(
+        misnumbered
+            .or_else(exhausted)?
+            .coded("too-many-descriptors"),
+    )
+}
+
+fn past_declared_types(reading: &Reading, model: &Model, script: &Script) -> Vec<Diagnostic> {
+    let parameters = reading.parameters.iter().flatten();
+    let buffers = parameters
+        .zip(&script.uses)
+        .filter(|it| it.0.kind == ParameterKind::Buffer);
+    let findings = buffers.filter_map(|(parameter, used)| {
+        let declared = (parameter.shape.iter()).fold(parameter.element.size() as u64, |it, &size| it.saturating_mul(size));
+        (declared > 0 && used.extent > declared).then(|| {
+            let message = format!("a transfer reaches past the declared type of %{}", parameter.name);
+            Diagnostic::warning(message)
+                .coded("past-declared-type")
+                .label(model.place(used.furthest), format!("reaches byte {}; {} has {declared}", used.extent, parameter.declared_type))
+                .help("declare the real size: a host that trusts the type lets the NPU touch other memory")
+        })
+    });
+    findings.collect()
+}

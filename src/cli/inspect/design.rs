@@ -1,0 +1,178 @@
+//! What `inspect` says of a design.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::check::{Gauge, TileUsage, usage};
+use crate::design::{Model, Reading};
+use crate::machine::{Layout, Placement};
+use crate::{Diagnostic, Parameter, Result};
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "design")]
+pub(super) struct DesignReport {
+    /// As the design spells it, so perhaps a placeholder.
+    device: Option<String>,
+    /// Of the selected device.
+    sequences: Vec<String>,
+    args: Vec<Parameter>,
+    links: Vec<LinkReport>,
+    cores: usize,
+    fifos: Vec<FifoReport>,
+    tiles: Vec<TileUsage>,
+    /// Why `fifos` and `tiles` are empty, if they are.
+    not_understood: Option<Diagnostic>,
+}
+
+#[derive(Serialize)]
+struct LinkReport {
+    file: String,
+    symbols: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct FifoReport {
+    name: String,
+    bytes: u64,
+    shared_memory: bool,
+    /// The producer first.
+    ends: Vec<EndReport>,
+}
+
+#[derive(Serialize)]
+struct EndReport {
+    tile: String,
+    /// As aiecc allocates them, which is often not the declared depth.
+    objects: usize,
+    channel: Option<u8>,
+}
+
+impl DesignReport {
+    /// `model` is the reading's own, or else stands in for it where the device is a placeholder.
+    pub fn new(reading: &Reading, model: &Result<Model>) -> Self {
+        let outline = &reading.outline;
+        let device = outline.selected.map(|it| &outline.devices[it]);
+        let known = reading.device().ok().map(|it| it.name().to_owned());
+        let sequences = device.iter().flat_map(|it| &it.sequences);
+        let links = outline.links.iter().map(|it| LinkReport {
+            file: it.file.clone(),
+            symbols: it.symbols.clone(),
+        });
+        let mut report = Self {
+            device: known.or(device.map(|it| it.name.clone())),
+            sequences: sequences.map(|it| it.symbol.clone()).collect(),
+            args: reading.parameters.clone().unwrap_or_default(),
+            links: links.collect(),
+            cores: outline.cores.len(),
+            fifos: Vec::new(),
+            tiles: Vec::new(),
+            not_understood: None,
+        };
+        let model = model.as_ref().map_err(crate::Error::duplicate);
+        match model.and_then(|it| Ok((it, Layout::lower(it, Placement::default())?))) {
+            Ok((model, layout)) => {
+                report.fifos = fifos(model, &layout);
+                report.tiles = usage(outline, model, &layout);
+            }
+            Err(error) => {
+                report.not_understood = crate::check::stopped_by(&error).into_iter().next()
+            }
+        }
+        report
+    }
+
+    pub fn not_understood(&self) -> Option<&Diagnostic> {
+        self.not_understood.as_ref()
+    }
+}
+
+fn fifos(model: &Model, layout: &Layout) -> Vec<FifoReport> {
+    let fifos = model.fifos.iter().zip(&layout.ends).map(|(fifo, lowered)| {
+        let ends = fifo.ends().zip(lowered).map(|(end, lowered)| EndReport {
+            tile: model.tile_name(end.tile),
+            objects: lowered.pool.map_or(0, |it| layout.pools[it].objects.len()),
+            channel: lowered.channel.map(|it| it.index),
+        });
+        FifoReport {
+            name: fifo.name.clone(),
+            bytes: fifo.producer.bytes(),
+            shared_memory: lowered
+                .iter()
+                .all(|it| it.pool.is_some() && it.channel.is_none()),
+            ends: ends.collect(),
+        }
+    });
+    fifos.collect()
+}
+
+impl fmt::Display for DesignReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.device.as_deref().unwrap_or("no device");
+        writeln!(
+            f,
+            "design for {device}, with {}",
+            crate::diagnostic::counted(self.cores, "core")
+        )?;
+        if self.sequences.len() > 1 {
+            writeln!(f, "  sequences: {}", self.sequences.join(", "))?;
+        }
+        super::write_arguments(f, &self.args)?;
+        for LinkReport { file, symbols } in &self.links {
+            writeln!(f, "  links {file}: {}", symbols.join(", "))?;
+        }
+
+        if !self.fifos.is_empty() {
+            writeln!(f)?;
+        }
+        for fifo in &self.fifos {
+            let end = |end: &EndReport| match end.objects {
+                0 => end.tile.clone(),
+                objects => format!("{} x{objects}", end.tile),
+            };
+            let consumers: Vec<_> = fifo.ends[1..].iter().map(end).collect();
+            let how = if fifo.shared_memory {
+                ", in shared memory"
+            } else {
+                ""
+            };
+            writeln!(
+                f,
+                "@{}, {} bytes{how}: {} -> {}",
+                fifo.name,
+                fifo.bytes,
+                end(&fifo.ends[0]),
+                consumers.join(", ")
+            )?;
+        }
+
+        let width = self.tiles.iter().map(|it| it.name.chars().count()).max();
+        let Some(width) = width else {
+            return Ok(());
+        };
+        writeln!(
+            f,
+            "\n{:width$}  {:>15}  {:>6}  {:>11}  {:>5}  {:>5}",
+            "", "bytes", "locks", "descriptors", "MM2S", "S2MM"
+        )?;
+        self.tiles.iter().try_for_each(|tile| {
+            let gauges = [
+                tile.bytes,
+                tile.locks,
+                tile.descriptors,
+                tile.mm2s,
+                tile.s2mm,
+            ];
+            let [bytes, locks, descriptors, mm2s, s2mm] =
+                gauges.map(|Gauge { used, limit }| match limit {
+                    0 => "-".to_owned(),
+                    _ => format!("{used}/{limit}"),
+                });
+            writeln!(
+                f,
+                "{:width$}  {bytes:>15}  {locks:>6}  {descriptors:>11}  {mm2s:>5}  {s2mm:>5}",
+                tile.name
+            )
+        })
+    }
+}
