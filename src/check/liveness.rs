@@ -13,11 +13,15 @@ const BUDGET: u64 = 1 << 25;
 const OTHER_SCHEDULES: [u64; 3] = [1, 2, 3];
 
 pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
-    let [first, second] = launch_twice(model, layout, None);
+    if let Some(trial) = trial(model, layout) {
+        return vec![trial];
+    }
+    let launch_twice = |seed| launch_twice(model, layout, &Launch::default(), seed);
+    let [first, second] = launch_twice(None);
     let mut findings = match first {
         Ok(warnings) => warnings,
         Err(error) if error.kind() == ErrorKind::Design => {
-            let finishes = |seed| launch_twice(model, layout, Some(seed))[0].is_ok();
+            let finishes = |seed| launch_twice(Some(seed))[0].is_ok();
             let mut findings = stopped_by(&error);
             if findings[0].is_error() && OTHER_SCHEDULES.into_iter().any(finishes) {
                 findings[0].severity = Severity::Warning;
@@ -41,9 +45,29 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
     findings
 }
 
+/// A sequence that depends on its scalar arguments has no verdict, but one set of values can be tried.
+fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
+    let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
+    let ones: Vec<_> = arguments.filter_map(|it| it.scalar.map(|_| 1)).collect();
+    let reason = (!ones.is_empty()).then(|| model.script(None).err())??;
+    let launch = Launch {
+        scalars: Some(ones),
+        control_code: None,
+    };
+    let outcome = match &launch_twice(model, layout, &launch, None)[0] {
+        Ok(_) => "the design finishes".to_owned(),
+        Err(error) => error.diagnostics()[0].message.clone(),
+    };
+    let doubt = stopped_by(&reason)
+        .swap_remove(0)
+        .note(format!("with 1 for each of them, {outcome}"));
+    Some(doubt.help("`npu-build run --backend sim --arg NAME=VALUE` tries other values"))
+}
+
 fn launch_twice(
     model: &Model,
     layout: &Layout,
+    launch: &Launch,
     schedule_seed: Option<u64>,
 ) -> [Result<Vec<Diagnostic>>; 2] {
     let options = Options {
@@ -53,7 +77,7 @@ fn launch_twice(
     };
     let mut substrate = Blank::new(layout);
     let mut launch =
-        |machine: &mut Machine<'_>| machine.launch(&mut substrate, Launch::default(), None);
+        |machine: &mut Machine<'_>| machine.launch(&mut substrate, launch.clone(), None);
     let first = Machine::new(model, layout, options).and_then(|mut it| Ok((launch(&mut it)?, it)));
     match first {
         Ok((warnings, mut machine)) => [Ok(warnings), launch(&mut machine)],

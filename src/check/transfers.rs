@@ -1,7 +1,7 @@
 //! Transfers that a descriptor cannot express, or that reach past a declared type.
 
 use crate::design::script::{Action, Script};
-use crate::design::{Descriptor, Model, Reading, Slot};
+use crate::design::{Descriptor, FifoLink, Model, Reading, Slot};
 use crate::diagnostic::Diagnostic;
 use crate::machine::{Layout, Placement};
 use crate::signature::ParameterKind;
@@ -22,6 +22,7 @@ pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
                 .help("split the transfer, or use smaller objects"),
         )
     }));
+    findings.extend(model.links.iter().find_map(|it| empty_slice(model, it)));
     if let Ok(script) = model.script(None) {
         findings.extend(oversized(model, &script));
         findings.extend(unavailable_descriptor(model, &script));
@@ -60,6 +61,27 @@ fn excess(descriptor: &Descriptor, kind: TileKind) -> Option<String> {
             "this transfer has {what} of {value}, and a {kind} allows {limit}"
         ))
     })
+}
+
+fn empty_slice(model: &Model, link: &FifoLink) -> Option<Diagnostic> {
+    let slice = link
+        .offsets
+        .windows(2)
+        .position(|pair| pair[1] <= pair[0])?;
+    let narrow = if link.inputs.len() > 1 {
+        &link.inputs
+    } else {
+        &link.outputs
+    };
+    let message = format!(
+        "this link moves nothing for @{}",
+        model.fifos[narrow[slice]].name
+    );
+    let finding = Diagnostic::warning(message)
+        .coded("empty-slice")
+        .label(model.place(link.span), "");
+    Some(finding.note("a slice ends at the next offset, whatever its FIFO's type says")
+        .help("give the offsets in rising order; to send two tiles the same data, make both consumers of one FIFO"))
 }
 
 fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {

@@ -1,5 +1,6 @@
 //! A design whose every operation is understood.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -53,6 +54,8 @@ index_type!(FifoId);
 pub(crate) struct Model {
     pub source: Arc<Source>,
     pub device: Device,
+    /// Whether its module has no other `aie.device`.
+    pub is_only_device: bool,
     /// Every tile of the device, column by column, and then the unplaced ones.
     pub tiles: Vec<Tile>,
     pub buffers: Vec<Buffer>,
@@ -71,6 +74,8 @@ pub(crate) struct Model {
     /// As in the outline.
     pub functions: Vec<Function>,
     pub sequence: Option<Sequence>,
+    /// A buffer for all the memory of a tile that has none of its own, where the sequence may need one.
+    pub loose_memory: HashMap<Position, BufferId>,
     /// The first operation that sets up tracing, which is ignored.
     pub trace: Option<Span>,
 }

@@ -91,6 +91,17 @@ impl Machine<'_> {
         });
     }
 
+    pub(super) fn note_trace(&mut self) {
+        let traced = self.dma_ids().find(|&it| self.dmas[it].is_traced);
+        if let Some(span) = self.model.trace.or_else(|| self.dma_span(traced?)) {
+            self.warnings.add("trace-ignored", span, || {
+                Diagnostic::remark("the simulator makes no hardware trace")
+                    .label(self.model.place(span), "ignored")
+                    .help("`--trace FILE` writes its own timeline")
+            });
+        }
+    }
+
     /// Called as the sequence ends, which is when the host takes the run to be over.
     pub(super) fn warn_of_unawaited_outputs(&mut self) {
         for id in self.dma_ids() {

@@ -131,15 +131,29 @@ impl<'a> Machine<'a> {
             scratch: Vec::new(),
             arguments: Vec::new(),
         };
-        for (slot, descriptor) in &layout.descriptors {
-            machine.table.write(*slot, Arc::clone(descriptor));
-        }
-        layout.starts.iter().for_each(|it| machine.start(it));
+        machine.configure_channels();
         for channel in layout.flows.iter().flat_map(|it| it.channels()) {
             machine.dma(channel);
         }
         (0..model.cores.len()).try_for_each(|core| machine.add_core(core))?;
         Ok(machine)
+    }
+
+    fn configure_channels(&mut self) {
+        for (slot, descriptor) in &self.layout.descriptors {
+            self.table.write(*slot, Arc::clone(descriptor));
+        }
+        self.layout.starts.iter().for_each(|it| self.start(it));
+    }
+
+    fn initialise_buffers(&self, substrate: &mut impl Substrate) {
+        for (buffer, index) in self.layout.buffers.iter().zip(0..) {
+            if buffer.initial.is_some()
+                && let Some(memory) = substrate.bytes(Memory::Tile(index))
+            {
+                buffer.initialise(memory);
+            }
+        }
     }
 
     fn add_core(&mut self, index: usize) -> Result<()> {
@@ -179,9 +193,9 @@ impl<'a> Machine<'a> {
 
     /// Runs the sequence to its end, and returns the warnings that are new. After an error, such as
     /// the report of a hang, the machine is of no further use.
-    pub fn launch(
+    pub fn launch<S: Substrate>(
         &mut self,
-        substrate: &mut impl Substrate,
+        substrate: &mut S,
         launch: Launch,
         deadline: Option<Instant>,
     ) -> Result<Vec<Diagnostic>> {
@@ -201,6 +215,9 @@ impl<'a> Machine<'a> {
         let outcome = self.run_to_end(substrate, deadline);
         outcome.map_err(|error| error.and(self.warnings.pending.drain(..)))?;
         self.warn_of_unawaited_outputs();
+        if S::HAS_DATA {
+            self.note_trace();
+        }
         if self.run(substrate, SETTLING_WORK)? == Pause::AtRest {
             self.warn_of_leftovers();
         }
@@ -221,13 +238,7 @@ impl<'a> Machine<'a> {
 
     /// Cores start as soon as a design is loaded, long before its first sequence.
     fn load(&mut self, substrate: &mut impl Substrate) -> Result<()> {
-        for (buffer, index) in self.layout.buffers.iter().zip(0..) {
-            if buffer.initial.is_some()
-                && let Some(memory) = substrate.bytes(Memory::Tile(index))
-            {
-                buffer.initialise(memory);
-            }
-        }
+        self.initialise_buffers(substrate);
         self.run(substrate, SETTLING_WORK)?;
         self.resting_objects = self.objects_in_pools();
         Ok(())

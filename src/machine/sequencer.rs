@@ -7,7 +7,7 @@ use super::dma::DmaId;
 use super::scheduler::{Attempt, Wait};
 use super::{Machine, Memory, Substrate};
 use crate::design::script::{Action, Script};
-use crate::design::{Descriptor, Endpoint, FifoId, Slot};
+use crate::design::{Descriptor, Endpoint, FifoId, LockId, Slot};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::target::{QUEUE_DEPTH, TileKind, WORD_BYTES};
 
@@ -87,6 +87,7 @@ impl Machine<'_> {
                 (self.model.core_on(tile).into_iter()).for_each(|it| self.reset_core(it))
             }
             Action::ResetFifo(fifo) => self.rearm(fifo),
+            Action::Reload => self.reload(substrate, span)?,
         }
         Ok(Ok(()))
     }
@@ -158,6 +159,36 @@ impl Machine<'_> {
         if has_changed && self.launches == 1 {
             self.warn_if_loaded_early(memory, span);
         }
+        Ok(())
+    }
+
+    /// Puts the whole array back as it was when the design was loaded, but for memory that has no
+    /// initial values.
+    fn reload<S: Substrate>(&mut self, substrate: &mut S, span: Span) -> Result<()> {
+        if self.launches == 1 && self.sequencer.next == 0 {
+            return Ok(());
+        }
+        if S::HAS_DATA && !self.model.functions.is_empty() {
+            return Err(self
+                .model
+                .unsupported(span, "loading kernels a second time"));
+        }
+        let layout = self.layout;
+        self.initialise_buffers(substrate);
+        (0..self.cores.len()).for_each(|core| self.reset_core(core));
+        for id in self.dma_ids() {
+            self.reset_channel(self.dmas[id].channel);
+            self.dmas[id].tokens = 0;
+        }
+        self.network
+            .sinks
+            .iter_mut()
+            .for_each(|it| it.inbox.clear());
+        for (lock, id) in layout.locks.iter().zip(0..) {
+            self.set_lock(LockId(id), lock.initial);
+            self.locks[LockId(id)].given = 0;
+        }
+        self.configure_channels();
         Ok(())
     }
 

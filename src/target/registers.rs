@@ -81,6 +81,8 @@ impl Register {
                 | (TileKind::Core | TileKind::Shim, 0x31 | 0x34)
                 | (TileKind::Memory, 0x91 | 0x94) => Self::Observation,
                 (TileKind::Shim, _) if offset >> 4 == 0x1d22 => Self::ChannelStatus,
+                // Lets kernels read the tile's registers.
+                (TileKind::Core, _) if offset == 0x32038 => Self::Observation,
                 // The choice of stream ports that raise events.
                 (TileKind::Core | TileKind::Shim, _) if offset >> 4 == 0x3ff0 => Self::Observation,
                 (TileKind::Memory, _) if offset >> 4 == 0xb0f0 => Self::Observation,

@@ -5,10 +5,14 @@ use npu_build::bf16;
 use crate::common::{Sandbox, repository};
 use crate::support::{copy_of, each, floats, integers, pairwise};
 
-/// Runs with the sequence, and with what aiecc compiled it to.
+/// Runs with the sequence, and for a design that is placed, with what aiecc compiled it to.
 #[track_caller]
 fn gives_expected(sandbox: &Sandbox, words: &str) {
-    for control_code in ["", "--insts insts.bin"] {
+    let is_placed = !String::from_utf8_lossy(&sandbox.read("design.mlir")).contains("logical_tile");
+    for control_code in [""]
+        .into_iter()
+        .chain(is_placed.then_some("--insts insts.bin"))
+    {
         let outcome = sandbox.simulate(&format!("design.mlir {words} {control_code}"));
         let outcome = outcome.succeeds().mentions(&["matches expected exactly"]);
         assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);

@@ -114,6 +114,8 @@ pub(crate) enum HostEffect {
     ResetChannel(Channel),
     ResetCore(TileId),
     ResetFifo(FifoId),
+    /// Configures the array anew, with the same device.
+    Reload,
 }
 
 /// What an address of a register write counts from.

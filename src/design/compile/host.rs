@@ -98,6 +98,7 @@ impl Dialect for HostDialect {
             "aiex.core_reset" => {
                 HostEffect::ResetCore(compiler.scope.tile(&mut operands.parentheses()?)?)
             }
+            "aiex.npu.load_pdi" if compiler.model.is_only_device => HostEffect::Reload,
             "aiex.npu.preempt" | "aiex.npu.assert_bd_field" | "aiex.npu.assert_bd_divisible" => {
                 return Ok(());
             }

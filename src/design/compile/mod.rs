@@ -139,6 +139,8 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
             ("aie", "get_buffer") => self
                 .value(&mut operation.operands.clone())
                 .map(|it| self.bind(operation, [it])),
+            // The reader has declared these.
+            ("aie", "buffer" | "lock") => Ok(()),
             ("aie", "get_lock") => self.name_lock(operation),
             _ => D::compile(self, &name, operation),
         }?;

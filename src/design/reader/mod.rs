@@ -89,6 +89,7 @@ pub(super) fn read<'t>(
             Err(error) => failure = failure.or(Some(error)),
         }
     }
+    reader.add_loose_memory();
     Read {
         model: reader.model,
         failure,
@@ -106,6 +107,7 @@ fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
     Model {
         source: tree.source().clone(),
         device,
+        is_only_device: outline.devices.len() == 1,
         tiles: positions.map(tile).collect(),
         buffers: Vec::new(),
         locks: Vec::new(),
@@ -119,6 +121,7 @@ fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
         cores: Vec::new(),
         functions: outline.functions.clone(),
         sequence: None,
+        loose_memory: HashMap::new(),
         trace: None,
     }
 }
@@ -140,13 +143,17 @@ impl<'t> Reader<'t> {
             "aie.objectfifo.link" => self.link(operation)?,
             "aie.objectfifo.allocate" => self.allocate(operation)?,
             "aie.shim_dma_allocation" => self.shim_allocation(operation)?,
-            "aie.mem" | "aie.memtile_dma" | "aie.shim_dma" => self.dma_program(operation)?,
+            "aie.mem" | "aie.memtile_dma" | "aie.shim_dma" => {
+                self.inner_storage(operation)?;
+                self.dma_program(operation)?;
+            }
             "aie.flow" => self.flow(operation)?,
             "aie.packet_flow" => self.packet_flow(operation)?,
             "aie.cascade_flow" => self.cascade_flow(operation)?,
             "aie.configure_cascade" => self.configure_cascade(operation)?,
             "aie.switchbox" => self.switchbox(operation)?,
             "aie.core" => {
+                self.inner_storage(operation)?;
                 let core = compile::core(&mut self.model, &self.scope, operation)?;
                 self.model.cores.push(core);
             }

@@ -1,7 +1,11 @@
 //! Tiles, buffers and locks.
 
+use std::collections::HashSet;
+
 use super::{Reader, display_name, syntax};
+use crate::design::code::HostEffect;
 use crate::design::scope::Item;
+use crate::design::spelling::name_of;
 use crate::design::{Buffer, BufferId, Lock, LockId, Tile, TileId};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, counted};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
@@ -115,6 +119,68 @@ impl<'t> Reader<'t> {
         let lock = LockId::push(&mut self.model.locks, lock);
         self.declare(operation, Item::Lock(lock));
         Ok(())
+    }
+
+    /// The buffers and locks that are declared inside a core or a DMA program.
+    pub(super) fn inner_storage(&mut self, owner: &Operation<'t>) -> Result<()> {
+        let mut outcome = Ok(());
+        owner.walk(&mut |operation| match &*name_of(operation) {
+            _ if outcome.is_err() => {}
+            "aie.buffer" => outcome = self.buffer(operation),
+            "aie.lock" => outcome = self.lock(operation),
+            _ => {}
+        });
+        outcome
+    }
+
+    /// A sequence that writes its own descriptors may point them at memory that holds no buffer.
+    pub(super) fn add_loose_memory(&mut self) {
+        let model = &mut self.model;
+        let mut effects = model.sequence.iter().flat_map(|it| it.code.effects());
+        let is_raw = |it: &HostEffect| {
+            matches!(
+                it,
+                HostEffect::WriteDescriptor { .. } | HostEffect::BlockWrite { .. }
+            )
+        };
+        let Some((_, span)) = effects.find(|it| is_raw(it.0)) else {
+            return;
+        };
+        let ends = model
+            .fifos
+            .iter()
+            .flat_map(|it| it.ends())
+            .map(|it| it.tile);
+        let occupied: HashSet<_> = ends
+            .chain(model.buffers.iter().filter_map(|it| it.tile))
+            .collect();
+        let empty = model.tile_ids().filter(|it| !occupied.contains(it));
+        let declared = empty.filter_map(|it| {
+            model.tiles[it]
+                .declaration
+                .as_ref()
+                .and(model.tiles[it].position)
+        });
+        // The first memory tile reaches a western neighbour that no design can name.
+        let beyond = Position {
+            column: u8::MAX,
+            row: 1,
+        };
+        for position in declared.chain([beyond]).collect::<Vec<_>>() {
+            let buffer = Buffer {
+                name: format!("the memory of a {}", position.kind()),
+                tile: None,
+                bytes: position.kind().limits().memory_bytes,
+                initial: None,
+                address: None,
+                span,
+            };
+            if buffer.bytes > 0 {
+                model
+                    .loose_memory
+                    .insert(position, BufferId::push(&mut model.buffers, buffer));
+            }
+        }
     }
 }
 

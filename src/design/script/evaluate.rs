@@ -279,6 +279,7 @@ impl Evaluator<'_> {
             }
             HostEffect::ResetChannel(channel) => recorder.record(Action::ResetChannel(channel))?,
             HostEffect::ResetCore(tile) => recorder.record(Action::ResetCore(tile))?,
+            HostEffect::Reload => recorder.record(Action::Reload)?,
             HostEffect::ResetFifo(fifo) => recorder.record(Action::ResetFifo(fifo))?,
         }
         Ok(())

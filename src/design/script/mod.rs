@@ -58,6 +58,7 @@ pub(crate) enum Action {
     ResetChannel(Channel),
     ResetCore(TileId),
     ResetFifo(FifoId),
+    Reload,
 }
 
 /// What the transfers do with one host buffer.

@@ -33,7 +33,7 @@ impl Recorder<'_> {
         };
         match register {
             Register::Memory(byte) => {
-                let (buffer, byte) = self.buffer_at(tile, byte.into())?;
+                let (buffer, byte) = self.buffer_at(position, byte.into())?;
                 self.record(Action::Store {
                     buffer,
                     byte,
@@ -151,6 +151,7 @@ impl Recorder<'_> {
         if !self.model.is_placed() {
             return Err(
                 self.unsupported("naming a tile by its position, while others are unplaced,")
+                .help("build the design, and run its artifact: that holds the design as aiecc placed it")
             );
         }
         let tile = self.model.tile_at(position);
@@ -182,12 +183,9 @@ impl Recorder<'_> {
         let locate = |number: u64, per_tile: u64| match position.kind() {
             TileKind::Memory => {
                 let column = (u64::from(position.column) + number / per_tile).wrapping_sub(1) as u8;
-                Ok((
-                    self.tile(Position { column, ..position })?,
-                    number % per_tile,
-                ))
+                (Position { column, ..position }, number % per_tile)
             }
-            _ => self.tile(position).map(|tile| (tile, number)),
+            _ => (position, number),
         };
         let (memory, offset) = match raw.argument {
             Some(buffer) => (Memory::Host(buffer as u32), raw.address),
@@ -195,15 +193,15 @@ impl Recorder<'_> {
                 return Err(self.unsupported("a transfer at a fixed host address"));
             }
             None => {
-                let (tile, byte) = locate(raw.address, limits.memory_bytes)?;
+                let (tile, byte) = locate(raw.address, limits.memory_bytes);
                 self.buffer_at(tile, byte)
                     .map(|(buffer, byte)| (Memory::Tile(buffer), byte.into()))?
             }
         };
         let lock_use = |(id, value): (u8, i8), action| {
-            let (tile, id) = locate(id.into(), limits.locks as u64)?;
+            let (tile, id) = locate(id.into(), limits.locks as u64);
             Ok::<_, crate::Error>(LockUse {
-                lock: self.lock_numbered(tile, id as u8)?,
+                lock: self.lock_numbered(self.tile(tile)?, id as u8)?,
                 action,
                 value: i64::from(value).abs(),
             })
@@ -235,7 +233,11 @@ impl Recorder<'_> {
     }
 
     /// The buffer that holds a byte of a tile's memory, and the byte within it.
-    fn buffer_at(&self, tile: TileId, byte: u64) -> Result<(u32, u32)> {
+    fn buffer_at(&self, position: Position, byte: u64) -> Result<(u32, u32)> {
+        if let Some(loose) = self.model.loose_memory.get(&position) {
+            return Ok((loose.0, byte as u32));
+        }
+        let tile = self.tile(position)?;
         let found = self
             .model
             .buffers
