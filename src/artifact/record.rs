@@ -101,7 +101,11 @@ impl Artifact {
                 image.libraries.iter().enumerate().map(library).collect()
             }),
             provenance: self.provenance.clone(),
-            warnings: self.warnings.clone(),
+            // Trouble with one machine's cache says nothing about the artifact.
+            warnings: (self.warnings.iter())
+                .filter(|it| it.code() != Some(crate::cache::TROUBLE))
+                .cloned()
+                .collect(),
             selection: self.selection.clone(),
             design: self.design.as_ref().map(text),
             placed_design: npu.and_then(|it| it.placed_design.as_ref()).map(text),

@@ -14,6 +14,8 @@ pub(crate) struct Inputs {
     pub source: Arc<Source>,
     /// The user's and the script's, each with all its options.
     pub kernels: Vec<Kernel>,
+    /// The script's, then the user's, since of a repeated flag aiecc takes the last.
+    pub aiecc_flags: Vec<String>,
     /// If the design is a script.
     pub printed: Option<Printed>,
 }
@@ -40,9 +42,11 @@ impl Inputs {
                 kernels.push(kernel);
             }
         }
+        let scripts = printed.iter().flat_map(|it| &it.aiecc_flags);
         Ok(Self {
             source,
             kernels,
+            aiecc_flags: scripts.chain(&design.aiecc_flags).cloned().collect(),
             printed,
         })
     }

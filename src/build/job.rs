@@ -22,6 +22,8 @@ pub(super) struct Job<'a> {
     pub design: &'a Design,
     /// Each with all its options.
     pub kernels: &'a [Kernel],
+    /// The script's and the user's.
+    pub aiecc_flags: &'a [String],
     pub reading: &'a Reading,
     pub tools: &'a Tools,
     /// For the steps of this job.

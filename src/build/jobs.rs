@@ -63,7 +63,7 @@ impl Jobs {
         let mut free = locked(&self.free);
         loop {
             let own = wanted.min(*free);
-            let lend = || self.server.as_ref()?.try_acquire().ok()?;
+            let lend = || borrow(self.server.as_ref()?);
             let borrowed: Vec<_> = std::iter::from_fn(lend).take(wanted - own).collect();
             if own + borrowed.len() > 0 {
                 *free -= own;
@@ -128,6 +128,13 @@ impl Jobs {
         results.sort_by_key(|&(index, _)| index);
         results.into_iter().map(|(_, result)| result).collect()
     }
+}
+
+/// A slot, if the server has one now.
+fn borrow(server: &jobserver::Client) -> Option<jobserver::Acquired> {
+    // A pipe that could not be opened afresh must stay blocking, for the sake of its other readers.
+    let if_there_is_one = |_| (server.available().ok()? > 0).then(|| server.acquire().ok())?;
+    server.try_acquire().unwrap_or_else(if_there_is_one)
 }
 
 /// What a build's mutexes guard is whole after every statement, so a panic elsewhere is no matter.

@@ -86,6 +86,7 @@ impl Pipeline<'_> {
         let job = Job {
             design: self.design,
             kernels: &self.inputs.kernels,
+            aiecc_flags: &self.inputs.aiecc_flags,
             reading: &reading,
             tools: self.tools,
             cache: whole.cache(),

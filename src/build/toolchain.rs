@@ -155,7 +155,7 @@ impl Toolchain {
     pub(crate) fn tools(&self, design: &Design) -> Tools {
         let settings = Settings {
             near: vec![design.folder().to_owned()],
-            memo: self.cache.store().map(|it| it.folder().join("probes")),
+            memory: Some(Arc::new(self.cache.clone())),
             ..self.settings.clone()
         };
         let observer = self.observer.clone();

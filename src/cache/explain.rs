@@ -134,7 +134,6 @@ fn describe(broken: &Observation) -> String {
         Observation::NoFile(path) | Observation::NoFolder(path) => {
             format!("`{}` is new, where a file was looked for", shown(path))
         }
-        Observation::Listing(path, _) => format!("the files in `{}` changed", shown(path)),
         Observation::Location(_, old) => format!("the path `{}` was built in", old.display()),
         Observation::Here(_) => "the working directory changed".into(),
         Observation::Variable(name, _) => format!("the variable `{name}` changed"),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::observation::Observation;
 use super::remote::Remote;
 use super::roots::{Owner, Roots, absolute};
 use super::{Cache, Digest};
@@ -26,7 +25,6 @@ pub(crate) struct Key {
     pub(super) roots: Roots,
     /// Each with the index of its ingredient. A hit may need no more than their stat data.
     pub(super) files: Vec<(usize, PathBuf)>,
-    pub(super) variables: Vec<Observation>,
     pub(super) local: bool,
 }
 
@@ -58,7 +56,6 @@ impl Key {
             ingredients: Vec::new(),
             roots: Roots::default(),
             files: Vec::new(),
-            variables: Vec::new(),
             local: false,
         }
     }
@@ -79,14 +76,6 @@ impl Key {
         let digest = Digest::of_parts(items.clone().map(OsStr::as_encoded_bytes));
         let shown = items.map(|item| item.display().to_string()).collect();
         self.add(name, digest, Shown::List(shown))
-    }
-
-    /// An environment variable's value, or its absence.
-    pub fn variable(&mut self, name: &str) -> &mut Self {
-        self.variables.push(Observation::variable(name));
-        let value = std::env::var_os(name);
-        let digest = Digest::of_parts(value.iter().map(|it| it.as_encoded_bytes()));
-        self.add(&format!("the variable `{name}`"), digest, Shown::Nothing)
     }
 
     /// A file's content and its own name. Its folder counts as if given to [`Self::folder`].

@@ -40,9 +40,6 @@ mod work;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 pub(crate) use compiler::Compilation;
 pub(crate) use digest::Digest;
 pub(crate) use key::Key;
@@ -53,10 +50,14 @@ pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
 use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::toolchain::Memory;
 use files::{Files, Hashed};
 use remote::Remote;
 use store::{Shelf, Store};
 use work::Trace;
+
+/// The code of every warning about the cache itself.
+pub(crate) const TROUBLE: &str = "cache";
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.
 #[derive(Clone, Debug)]
@@ -129,19 +130,6 @@ impl Cache {
         Ok(hashed.digest)
     }
 
-    /// The last answer that was [remembered](Self::remember) for `question` on this machine.
-    ///
-    /// Nothing is checked: the question, or the answer itself, must show whether it still applies.
-    pub fn recall<T: DeserializeOwned>(&self, question: Digest) -> Option<T> {
-        serde_json::from_slice(&self.store()?.get(Shelf::Answers, question)?).ok()
-    }
-
-    pub fn remember(&self, question: Digest, answer: &impl Serialize) {
-        if let (Some(store), Ok(answer)) = (self.store(), serde_json::to_vec(answer)) {
-            store.put(Shelf::Answers, question, &answer);
-        }
-    }
-
     fn hash(&self, path: &Path) -> std::io::Result<Hashed> {
         self.shared.files.hash(path, self.store())
     }
@@ -158,7 +146,8 @@ impl Cache {
                 ))
         }));
         warnings.extend(self.remote().into_iter().flat_map(Remote::take_warnings));
-        warnings
+        let coded = warnings.into_iter().map(|it| it.coded(TROUBLE));
+        coded.collect()
     }
 
     /// The local folder, unless the cache is disabled.
@@ -168,6 +157,18 @@ impl Cache {
 
     pub fn remote(&self) -> Option<&Remote> {
         self.shared.remote.as_ref()
+    }
+}
+
+impl Memory for Cache {
+    fn recall(&self, question: &str) -> Option<Vec<u8>> {
+        self.store()?.get(Shelf::Answers, Digest::of(question))
+    }
+
+    fn remember(&self, question: &str, answer: &[u8]) {
+        if let Some(store) = self.store() {
+            store.put(Shelf::Answers, Digest::of(question), answer);
+        }
     }
 }
 

@@ -19,8 +19,6 @@ pub(super) enum Observation<P = PathBuf> {
     NoFile(P),
     /// There is no folder here, and so no file below it.
     NoFolder(P),
-    /// The folder's entries have these names.
-    Listing(P, Digest),
     /// The path is spelt so: the product has it built in.
     Location(P, PathBuf),
     /// This is the working directory.
@@ -36,7 +34,6 @@ impl<P> Observation<P> {
             | Self::Present(path)
             | Self::NoFile(path)
             | Self::NoFolder(path)
-            | Self::Listing(path, _)
             | Self::Location(path, _)
             | Self::Here(path) => Some(path),
             Self::Variable(..) => None,
@@ -54,7 +51,6 @@ impl<P> Observation<P> {
             Self::Present(path) => Observation::Present(map(path)?),
             Self::NoFile(path) => Observation::NoFile(map(path)?),
             Self::NoFolder(path) => Observation::NoFolder(map(path)?),
-            Self::Listing(path, digest) => Observation::Listing(map(path)?, *digest),
             Self::Location(path, spelt) => Observation::Location(map(path)?, spelt.clone()),
             Self::Here(path) => Observation::Here(map(path)?),
             Self::Variable(name, value) => Observation::Variable(name.clone(), *value),
@@ -73,16 +69,6 @@ impl Observation {
         Self::Location(path.to_owned(), path.to_owned())
     }
 
-    pub fn listing(folder: &Path) -> Self {
-        let Ok(entries) = folder.read_dir() else {
-            return Self::NoFolder(folder.to_owned());
-        };
-        let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
-        names.sort();
-        let digest = Digest::of_parts(names.iter().map(|name| name.as_encoded_bytes()));
-        Self::Listing(folder.to_owned(), digest)
-    }
-
     /// Whether there is a file at `path`. One missing folder stands for all the files below it.
     pub fn existence(path: &Path) -> Self {
         let missing = path.ancestors().skip(1).take_while(|it| !it.is_dir());
@@ -99,7 +85,6 @@ impl Observation {
             Self::Present(path) => path.is_file(),
             Self::NoFile(path) => !path.is_file(),
             Self::NoFolder(path) => !path.is_dir(),
-            Self::Listing(path, _) => Self::listing(path) == *self,
             Self::Location(path, spelt) => path == spelt,
             Self::Here(path) => env::current_dir().is_ok_and(|here| here == *path),
             Self::Variable(name, _) => Self::variable(name) == *self,

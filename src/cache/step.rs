@@ -39,11 +39,9 @@ impl<'a> Step<'a> {
         })
     }
 
-    /// The files and variables among the ingredients.
+    /// The files among the ingredients.
     pub fn observations(&self) -> impl Iterator<Item = Observation> {
-        (self.files.iter())
-            .map(|&(path, hashed)| Observation::File(path.clone(), hashed.digest))
-            .chain(self.key.variables.iter().cloned())
+        (self.files.iter()).map(|&(path, hashed)| Observation::File(path.clone(), hashed.digest))
     }
 
     /// Whether this says only what an ingredient says already.

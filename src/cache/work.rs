@@ -111,11 +111,6 @@ impl<'a> Work<'a> {
         self.observe(Observation::existence(&absolute(path)));
     }
 
-    /// The product depends on the names in this folder.
-    pub fn listed(&self, folder: &Path) {
-        self.observe(Observation::listing(&absolute(folder)));
-    }
-
     /// The product depends on this environment variable.
     pub fn variable(&self, name: &str) {
         self.observe(Observation::variable(name));
@@ -170,10 +165,7 @@ impl<'a> Work<'a> {
         }
         let mut checked = HashSet::new();
         observations.iter().find_map(|observation| {
-            let (Observation::File(path, _)
-            | Observation::Present(path)
-            | Observation::Listing(path, _)) = observation
-            else {
+            let (Observation::File(path, _) | Observation::Present(path)) = observation else {
                 return None;
             };
             let undisturbed = observation.holds(&self.inner)

@@ -1,39 +1,42 @@
 //! Remembers the answers of probes between runs. An answer that is lost is only asked for again.
 
 use std::fmt::Debug;
-use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
+
+use super::Settings;
 
 /// Raise this when a question or the form of its answer changes.
 const VERSION: u32 = 1;
 
-pub(super) struct Memo(Option<PathBuf>);
+/// Somewhere to keep answers, such as the cache.
+pub(crate) trait Memory: Debug + Send + Sync {
+    fn recall(&self, question: &str) -> Option<Vec<u8>>;
+    fn remember(&self, question: &str, answer: &[u8]);
+}
 
-impl Memo {
-    pub fn of(folder: Option<&Path>, question: &impl Debug) -> Self {
-        let digest = Sha256::digest(format!("{VERSION} {question:?}"));
-        let name: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-        Self(folder.map(|folder| folder.join(name)))
+/// One question, and the place for its answer.
+pub(super) struct Memo<'a> {
+    memory: Option<&'a dyn Memory>,
+    question: String,
+}
+
+impl<'a> Memo<'a> {
+    pub fn of(settings: &'a Settings, question: &impl Debug) -> Self {
+        Self {
+            memory: settings.memory.as_deref(),
+            question: format!("{VERSION} {question:?}"),
+        }
     }
 
     pub fn recall<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.0.as_ref()?).ok()?).ok()
+        serde_json::from_slice(&self.memory?.recall(&self.question)?).ok()
     }
 
     pub fn remember(&self, answer: &impl Serialize) {
-        let write = || {
-            let file = self.0.as_ref()?;
-            let folder = file.parent()?;
-            fs::create_dir_all(folder).ok()?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
-            draft.write_all(&serde_json::to_vec(answer).ok()?).ok()?;
-            draft.persist(file).ok()
-        };
-        write();
+        if let (Some(memory), Ok(answer)) = (self.memory, serde_json::to_vec(answer)) {
+            memory.remember(&self.question, &answer);
+        }
     }
 }

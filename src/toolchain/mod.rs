@@ -14,9 +14,10 @@ mod script;
 mod tools;
 mod work;
 
-pub(crate) use aiecc::{Aiecc, Assembled, Assembly, Product};
+pub(crate) use aiecc::{Aiecc, Assembly, Product};
 pub(crate) use launcher::Launcher;
-pub(crate) use peano::{Compile, Compiled, Peano};
+pub(crate) use memo::Memory;
+pub(crate) use peano::{Compile, Peano};
 pub(crate) use process::{Invocation, Outcome, Runner};
 pub(crate) use script::{Printed, ScriptKernel};
 pub(crate) use tools::{Identity, Settings, Tools};

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::find::{Installation, Package, Part};
 use super::launcher::{self, Access, Launcher};
-use super::{Aiecc, Invocation, Peano, Runner, WorkFolder, env};
+use super::{Aiecc, Invocation, Memory, Peano, Runner, WorkFolder, env};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// What the user has said about the tools. What is left out comes from the environment.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     pub aiecc: Option<PathBuf>,
     pub mlir_aie: Option<PathBuf>,
@@ -18,8 +18,8 @@ pub(crate) struct Settings {
     pub launcher: Option<Launcher>,
     /// Folders in and above which to look for a virtual environment, before the working directory.
     pub near: Vec<PathBuf>,
-    /// A folder in which to remember what probing a tool has shown.
-    pub memo: Option<PathBuf>,
+    /// Where to remember what probing a tool has shown.
+    pub memory: Option<Arc<dyn Memory>>,
 }
 
 /// All about a tool that can change its output, for a cache key.

@@ -81,7 +81,8 @@ fn the_flags_and_their_order() {
     let [one, three] = ["--kernel-flag=-O1", "--kernel-flag=-O3"];
     project.misses(&[one, three], BOTH, "gained `-O1`, `-O3`");
     project.misses(&[three, one], BOTH, "changed in order");
-    project.misses(&[three, one, "--aiecc-flag=-O1"], AIECC, "aiecc's flags");
+    let lower = "--aiecc-flag=--opt-level=1";
+    project.misses(&[three, one, lower], AIECC, "gained `--opt-level=1`");
 }
 
 #[test]
@@ -99,8 +100,11 @@ fn a_file_that_a_flag_of_aiecc_names() {
 #[test]
 fn the_device() {
     let project = Project::built();
-    project.misses(&["--device=npu2_4col"], AIECC, "npu2_4col");
-    project.misses(&["--device=npu1"], BOTH, "from `aie2p` to `aie2`");
+    let reason = "scale (npu2_4col): it has not been built here before";
+    project.misses(&["--device=npu2_4col"], AIECC, reason);
+    project.replace("scale.mlir", "(npu2)", "(npu1)");
+    project.misses(&[], BOTH, "from `aie2p` to `aie2`");
+    project.starts(&["--device=npu2"], AIECC);
 }
 
 #[test]

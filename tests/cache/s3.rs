@@ -137,7 +137,7 @@ fn credentials_reach_no_log_and_no_file() {
             .with("AWS_SESSION_TOKEN", "hush-token")
             .with("NPU_BUILD_LOG", "trace");
         let outcome = project.starts(&["-v", "--json"], BOTH);
-        let outcome = outcome.mentions(&["warning: the shared cache"]);
+        let outcome = outcome.mentions(&["warning[cache]: the shared cache"]);
         assert!(server.take_requests()[0].contains("hush-token"));
         let stats = project.upkeep(&["stats"]).succeeds();
         let in_address = project.with(REMOTE, "s3://hush:hush@team").build(&[]);

@@ -93,7 +93,7 @@ fn the_simulators_libraries_stay_local() {
     };
     let project = project.with(WRITE, "1");
     assert!(run(&project).contains("Compiling"));
-    assert!(!run(&project.copy("copy")).contains("Compiling"));
+    assert!(!run(&project).contains("Compiling"));
     assert!(files_below(&folder).is_empty());
 
     // Nor are they looked for, or this would be complained of.

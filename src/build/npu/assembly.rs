@@ -14,7 +14,6 @@ use crate::build::job::{Job, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Diagnostic, Result, Source, Span};
-use crate::target::Generation;
 use crate::toolchain::{Assembly, Product};
 
 /// What aiecc made, and the digest of the text that it was given.
@@ -22,23 +21,17 @@ type Made = cache::Product<Digest>;
 
 struct Assembler<'a> {
     job: &'a Job<'a>,
-    generation: Option<Generation>,
     linked: &'a Linked,
     flags: AieccFlags,
     /// The design as aiecc is to read it.
     text: String,
 }
 
-pub(super) fn assemble(
-    job: &Job<'_>,
-    generation: Option<Generation>,
-    linked: &Linked,
-) -> Result<Artifact> {
+pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
     let assembler = Assembler {
         job,
-        generation,
         linked,
-        flags: AieccFlags::new(&job.design.aiecc_flags),
+        flags: AieccFlags::new(job.aiecc_flags),
         text: staged_text(job, linked)?,
     };
     let (mut artifact, mut files) = (Artifact::default(), Files::new());
@@ -196,7 +189,6 @@ impl Assembler<'_> {
         Assembly {
             source,
             text: &self.text,
-            generation: self.generation,
             has_cores: !outline.cores.is_empty() || self.is_obscure() && mentions_core(&self.text),
             products,
             device_symbol: device

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::objects::{Form, Object};
-use super::{Files, bare_assembly, read_output};
+use super::{Files, read_output};
 use crate::build::job::{Job, add_tool, add_values};
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
@@ -163,10 +163,7 @@ impl Linker<'_> {
             key.value(&format!("the code of `{name}`"), &object.bytes);
             add_values(&mut key, "the new name of", &member.renames);
         }
-        add_tool(&mut key, &peano.identity());
-        // The tool that renames comes with aiecc.
-        let assembly = bare_assembly(&job.reading.source);
-        add_tool(&mut key, &job.tools.aiecc()?.identity(&assembly)?);
+        add_tool(&mut key, &peano.renaming_identity());
 
         let product = job.run(&Step::new("Linking", &link.file), &key, |_| {
             let folder = job.tools.work_folder()?;

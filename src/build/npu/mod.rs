@@ -13,7 +13,7 @@ use super::job::{Job, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::artifact::{Artifact, Extra, ToolRecord};
 use crate::cache::{Digest, Key};
-use crate::diagnostic::{Diagnostic, Error, Result, Severity, Source};
+use crate::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::target::Generation;
 use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
 
@@ -43,11 +43,15 @@ pub(super) fn add_tools(
         products.push(Product::FullElf);
     }
     let assembly = Assembly {
+        source: &inputs.source,
+        text,
         has_cores: mentions_core(text),
         products: &products,
-        ..bare_assembly(&inputs.source)
+        device_symbol: None,
+        sequence: None,
+        flags: &[],
     };
-    AieccFlags::new(&design.aiecc_flags).add_to(key);
+    AieccFlags::new(&inputs.aiecc_flags).add_to(key);
     add_tool(key, &tools.aiecc()?.identity(&assembly)?);
     if let Some(kernel) = inputs.kernels.first() {
         let peano = tools.peano()?;
@@ -73,7 +77,7 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     job.log.warn(aiecc.warnings());
 
     let linked = links::link(job, generation)?;
-    let mut artifact = assembly::assemble(job, generation, &linked)?;
+    let mut artifact = assembly::assemble(job, &linked)?;
     if linked.used_peano {
         let peano = job.tools.peano()?;
         let record = tool_record(job, peano.version(), &peano.identity())?;
@@ -137,20 +141,6 @@ fn refuse_odd_symbols(job: &Job<'_>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A run of aiecc that makes nothing, and so needs no other tool.
-fn bare_assembly(source: &Source) -> Assembly<'_> {
-    Assembly {
-        source,
-        text: source.text(),
-        generation: None,
-        has_cores: false,
-        products: &[],
-        device_symbol: None,
-        sequence: None,
-        flags: &[],
-    }
 }
 
 fn mentions_core(text: &str) -> bool {

@@ -15,7 +15,6 @@ use super::memo::Memo;
 use super::messages::quoting;
 use super::{Identity, Invocation, Tools, WorkFolder, releases};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
-use crate::target::Generation;
 
 pub(super) use dialect::Dialect;
 
@@ -42,8 +41,6 @@ pub(crate) struct Assembly<'a> {
     pub source: &'a Source,
     /// What aiecc is to read, with the same lines. It is respelled if aiecc refuses its spelling.
     pub text: &'a str,
-    /// `None` if the device is not known to us.
-    pub generation: Option<Generation>,
     /// Whether there may be cores, which need Peano.
     pub has_cores: bool,
     pub products: &'a [Product],
@@ -143,7 +140,7 @@ impl<'a> Aiecc<'a> {
                 (file, file.metadata().ok().map(stamp))
             });
             let question = ("aiecc --help", stamps.collect::<Vec<_>>(), facts);
-            let memo = Memo::of(self.tools.settings.memo.as_deref(), &question);
+            let memo = Memo::of(&self.tools.settings, &question);
             if let Some(dialect) = memo.recall() {
                 return Ok(dialect);
             }

@@ -53,7 +53,7 @@ pub(in crate::toolchain) fn probe(
     let hints = given.into_iter().chain(&roots);
 
     // Files are hashed only when their sizes, times or inodes are not those of the last time.
-    let memo = Memo::of(settings.memo.as_deref(), &(launcher, given));
+    let memo = Memo::of(settings, &(launcher, given));
     let known: Vec<String> = memo.recall().unwrap_or_default();
     let script = Invocation::new("sh")
         .args(["-c", SCRIPT, "probe"])

@@ -25,6 +25,7 @@ PRODUCTS = {
 }
 SHAPING = ["--opt-level", "--dynamic-objFifos", "--xclbin-kernel-name", "--expand-load-pdis"]
 COMMON = ["--peano", "--tmpdir", "-j", "--device-name", "--sequence-name", "--verbose", *SHAPING]
+COMMON += ["--xclbin-input"]
 
 # A pattern, the releases that take it, and what the others say.
 SPELLINGS = [
