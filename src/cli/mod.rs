@@ -5,11 +5,13 @@ mod cache;
 mod check;
 mod compile_commands;
 mod devices;
+mod doctor;
 mod inspect;
 mod options;
 mod output;
 mod progress;
 mod run;
+mod setup;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -50,6 +52,10 @@ enum Command {
     Check(check::Check),
     /// Describe a design, xclbin, control code or artifact
     Inspect(inspect::Inspect),
+    /// Check the tools, the driver and the NPU, and say how to fix each fault
+    Doctor(doctor::Doctor),
+    /// Install mlir-aie and Peano into a private environment
+    Setup(setup::Setup),
     /// List the NPUs, with their state
     Devices(devices::Devices),
     /// Look after the cache
@@ -65,6 +71,8 @@ impl Command {
             Self::Build(command) => command.run(output),
             Self::Check(command) => command.run(output),
             Self::Inspect(command) => command.run(output),
+            Self::Doctor(command) => command.run(output),
+            Self::Setup(command) => command.run(output),
             Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),

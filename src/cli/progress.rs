@@ -20,6 +20,16 @@ pub(super) enum Verbosity {
     Verbose,
 }
 
+impl Verbosity {
+    pub fn of(quiet: bool, verbose: bool) -> Self {
+        match (quiet, verbose) {
+            (true, _) => Self::Quiet,
+            (_, true) => Self::Verbose,
+            _ => Self::Normal,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Progress {
     output: Output,

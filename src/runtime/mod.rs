@@ -28,6 +28,7 @@ pub use options::{LoadOptions, Priority};
 pub use program::{Program, Timings};
 pub use run::{Report, Run};
 pub use session::Session;
+pub(crate) use xdna::Hardware;
 pub use xdna::{ContextStatus, Npu, NpuStatus, PowerMode};
 
 /// A panic elsewhere must not stop a `Drop` from waiting for the device.

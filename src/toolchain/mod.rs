@@ -2,8 +2,10 @@
 
 mod aiecc;
 pub(crate) mod env;
+mod examine;
 mod find;
 pub(crate) mod host;
+mod install;
 mod launcher;
 mod memo;
 pub(crate) mod messages;
@@ -15,6 +17,9 @@ mod tools;
 mod work;
 
 pub(crate) use aiecc::{Aiecc, Assembly, Product};
+#[cfg(feature = "sim")]
+pub(crate) use examine::examine_host_compiler;
+pub(crate) use install::Request;
 pub(crate) use launcher::Launcher;
 pub(crate) use memo::Memory;
 pub(crate) use peano::{Compile, Peano};

@@ -71,6 +71,11 @@ impl Tools {
         self.launcher().is_some()
     }
 
+    /// Whether they can be looked for: no setting names a wrong path, and any launcher works.
+    pub fn are_reachable(&self) -> bool {
+        self.found().is_ok()
+    }
+
     /// Fails with `Unavailable`, saying how to get it and that `npu-build run` works without.
     pub fn aiecc(&self) -> Result<Aiecc<'_>> {
         let installation = self.installation()?;

@@ -1,20 +1,11 @@
 //! The real aiecc and Peano, as `MLIR_AIE_INSTALL_DIR`, `PEANO_INSTALL_DIR` and `PATH` give them.
 
-use std::env;
-
 use npu_build::{Design, Target, Toolchain};
 
 use crate::common::{Outcome, Sandbox, data, repository};
 
 fn run(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
-    let mut command = sandbox.command(arguments);
-    for name in ["MLIR_AIE_INSTALL_DIR", "PEANO_INSTALL_DIR", "PATH"] {
-        command.env(
-            name,
-            env::var_os(name).unwrap_or_else(|| panic!("set {name}")),
-        );
-    }
-    Outcome::of(&mut command).succeeds()
+    Outcome::of(&mut sandbox.with_real_tools(arguments)).succeeds()
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Parallel jobs and interruption.
 
+use std::fs;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::common::wait_until;
 use crate::{NONE, Project, SCALE};
 
 /// Two designs of two kernels each.
@@ -86,15 +86,4 @@ fn an_interrupt_stops_the_tools_and_leaves_nothing() {
 
     project.tools.after("aiecc", "");
     assert_eq!(project.started_by(SCALE), ["aiecc"]);
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(
-            start.elapsed() < Duration::from_secs(60),
-            "it never happened"
-        );
-        thread::sleep(Duration::from_millis(10));
-    }
 }

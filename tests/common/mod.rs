@@ -4,11 +4,14 @@
 
 pub mod corpus;
 pub mod doubles;
+pub mod project;
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -20,6 +23,25 @@ pub fn repository(path: &str) -> PathBuf {
 /// A path within tests/data.
 pub fn data(path: &str) -> PathBuf {
     repository("tests/data").join(path)
+}
+
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "it never happened"
+        );
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Writes a shell script that can be started as a program.
+pub fn script(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, format!("#!/bin/sh\n{text}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// A folder to work in, with a cache and a home of its own, that sees none of the user's AMD tools.
@@ -72,6 +94,16 @@ impl Sandbox {
             .env("PATH", "/usr/local/bin:/usr/bin:/bin")
             .env("HOME", self.outside("home"))
             .env("NPU_BUILD_CACHE", self.outside("cache"));
+        command
+    }
+
+    /// As [`Self::command`], with the real tools that our own environment names.
+    pub fn with_real_tools(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = self.command(arguments);
+        for name in ["MLIR_AIE_INSTALL_DIR", "PEANO_INSTALL_DIR", "PATH"] {
+            let value = std::env::var_os(name).unwrap_or_else(|| panic!("set {name}"));
+            command.env(name, value);
+        }
         command
     }
 

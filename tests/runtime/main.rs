@@ -13,6 +13,7 @@ mod buffers;
 mod command;
 mod corpus;
 mod devices;
+mod doctor;
 mod faults;
 mod formats;
 mod in_flight;

@@ -90,10 +90,6 @@ impl ToolOptions {
     }
 
     pub fn verbosity(&self) -> Verbosity {
-        match (self.quiet, self.verbose) {
-            (true, _) => Verbosity::Quiet,
-            (_, true) => Verbosity::Verbose,
-            _ => Verbosity::Normal,
-        }
+        Verbosity::of(self.quiet, self.verbose)
     }
 }

@@ -24,7 +24,7 @@ const MAX_NODES: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Npu {
     path: PathBuf,
-    sysfs: PathBuf,
+    pub(super) sysfs: PathBuf,
     pci_device: u16,
 }
 
@@ -111,16 +111,18 @@ impl Npu {
     }
 }
 
-fn none_found() -> Error {
-    let is_npu = |device: PathBuf| {
+/// The NPUs of the supported generations, with or without a driver.
+pub(super) fn on_the_bus() -> impl Iterator<Item = PathBuf> {
+    let is_npu = |device: &PathBuf| {
         let ids = Generation::ALL.map(|it| Some(it.facts().pci_device));
-        identifier(&device, "vendor") == Some(AMD) && ids.contains(&identifier(&device, "device"))
+        identifier(device, "vendor") == Some(AMD) && ids.contains(&identifier(device, "device"))
     };
-    let mut devices = fs::read_dir(PCI_DEVICES).into_iter().flatten().flatten();
-    let (message, help) = match (
-        devices.any(|entry| is_npu(entry.path())),
-        Path::new(DRIVER).exists(),
-    ) {
+    let devices = fs::read_dir(PCI_DEVICES).into_iter().flatten().flatten();
+    devices.map(|entry| entry.path()).filter(is_npu)
+}
+
+fn none_found() -> Error {
+    let (message, help) = match (on_the_bus().next().is_some(), Path::new(DRIVER).exists()) {
         (false, _) => (
             "this machine has no AMD NPU",
             "if it has a Ryzen AI processor, turn the NPU on in the BIOS; the simulator needs none",
@@ -138,7 +140,7 @@ fn none_found() -> Error {
 }
 
 /// An attribute such as `0x17f0`.
-fn identifier(device: &Path, attribute: &str) -> Option<u16> {
+pub(super) fn identifier(device: &Path, attribute: &str) -> Option<u16> {
     let mut text = [0; 16];
     let length = File::open(device.join(attribute))
         .ok()?

@@ -7,6 +7,7 @@ mod command;
 mod context;
 mod discover;
 mod errors;
+mod examine;
 mod failure;
 mod heap;
 mod keeper;
@@ -24,6 +25,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use context::{Blueprint, HardwareContext};
 pub use discover::Npu;
+pub(crate) use examine::Hardware;
 use heap::Heap;
 use kernel::{Interface, Kernel};
 pub(super) use mapping::HostView;

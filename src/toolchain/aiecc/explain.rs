@@ -4,7 +4,7 @@ use std::fs;
 
 use super::log::Log;
 use super::run::Run;
-use super::{GETTING_XCLBINUTIL, Product};
+use super::{GETTING_AIEBU, GETTING_XCLBINUTIL, Product};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, nearest};
 use crate::target::PROGRAM_BYTES;
 use crate::toolchain::Outcome;
@@ -283,7 +283,7 @@ fn no_such_tool(run: &Run<'_>, name: &str) -> Error {
     let message = format!("aiecc needs `{name}`, which was not found{whereabouts}");
     Error::new(ErrorKind::Unavailable, message).help(match name {
         "xclbinutil" => GETTING_XCLBINUTIL,
-        "aiebu-asm" => "ELF outputs need it; Debian has it in the package `libxrt-utils-npu`",
+        "aiebu-asm" => GETTING_AIEBU,
         _ => "the installation is incomplete: see `npu-build doctor`, or run `npu-build setup`",
     })
 }

@@ -20,6 +20,8 @@ pub(super) use dialect::Dialect;
 
 pub(super) const GETTING_XCLBINUTIL: &str = "install XRT's tools, which need no NPU: `apt install \
     libxrt-utils` on Ubuntu 26.04 or Debian sid, or from ppa:amd-team/xrt on Ubuntu 24.04";
+pub(super) const GETTING_AIEBU: &str =
+    "only ELF outputs need it; Debian has it in the package `libxrt-utils-npu`";
 
 /// A file that aiecc can make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{Settings, env};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
-pub(super) use package::Package;
+pub(super) use package::{Package, names_in};
 pub(super) use parts::Part;
 
 /// What people call the virtual environment beside a project. `ironenv` is mlir-aie's own name.

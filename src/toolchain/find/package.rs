@@ -92,7 +92,7 @@ pub(super) fn site_package(prefix: &Path, name: &str) -> Option<PathBuf> {
 }
 
 /// Sorted, and empty if there is no such folder.
-pub(super) fn names_in(folder: &Path) -> Vec<String> {
+pub(crate) fn names_in(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut names: Vec<_> = entries
         .filter_map(|entry| entry.file_name().into_string().ok())

@@ -27,6 +27,8 @@ const PREPROCESSOR_FLAGS: [&str; 6] = [
     "-iquote",
     "-idirafter",
 ];
+pub(super) const GETTING_A_COMPILER: &str =
+    "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
 /// Where sanitizer.c keeps its shadow memory.
 const SHADOW: &str = "0x300000000000";
 
@@ -212,8 +214,7 @@ fn named_command(text: &str) -> Option<Invocation> {
 }
 
 fn missing(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
-        .help("install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX")
+    Error::new(ErrorKind::Unavailable, message).help(GETTING_A_COMPILER)
 }
 
 /// Also keeps a name that starts with `-` or `@` from being taken for a flag.

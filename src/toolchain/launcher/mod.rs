@@ -22,6 +22,9 @@ pub(crate) enum Launcher {
 }
 
 impl Launcher {
+    /// Runs the tools themselves, whatever the environment says.
+    pub(super) const NONE: Self = Self::Prefix(String::new());
+
     /// The one in the settings, or else in the environment.
     pub(super) fn chosen(settings: &Settings) -> Option<Self> {
         let chosen = (settings.launcher.clone())

@@ -29,7 +29,7 @@ static bool begins(const char *text, const char *prefix) {
 // The test lays out the machine's sysfs and nodes under NPU_MOCK_ROOT.
 static const char *moved(const char *path, char *space) {
   if (!begins(path, "/sys/bus/") && !begins(path, "/sys/devices/pci") && !begins(path, "/sys/class/accel") &&
-      !begins(path, "/sys/module/amdxdna") && !begins(path, "/dev/accel"))
+      !begins(path, "/sys/module/amdxdna") && !begins(path, "/dev/accel") && !begins(path, "/lib/firmware/amdnpu"))
     return path;
   return strcat(strcpy(space, getenv("NPU_MOCK_ROOT")), path);
 }

@@ -1,0 +1,64 @@
+//! Tools behind a prefix.
+
+use std::fs;
+
+use crate::common::project::{NONE, Project, SCALE};
+use crate::common::{Outcome, script};
+
+#[test]
+fn every_tool_goes_through_a_launcher_that_alone_knows_where_they_are() {
+    let project = Project::new();
+    let launcher = project.outside("my tools/enter");
+    let (venv, path) = (project.tools.venv(), project.tools.search_path());
+    let environment = format!("VIRTUAL_ENV={venv:?} PATH={path:?} INSIDE=\"$word\"");
+    script(
+        &launcher,
+        &format!("word=$1; shift; exec env -i {environment} \"$@\""),
+    );
+    for tool in ["aiecc", "clang++"] {
+        project
+            .tools
+            .before(tool, r#"test "$INSIDE" = "two words""#);
+    }
+    let mut command = project.command(SCALE.split(' '));
+    command.env("IRON_TOOL_LAUNCHER", format!("{launcher:?} 'two words'"));
+    Outcome::of(&mut command).succeeds();
+    assert_eq!(project.tools.take_tools(), ["aiecc", "clang++"]);
+    Outcome::of(&mut command).succeeds();
+    assert_eq!(project.tools.take_tools(), NONE);
+
+    fs::remove_file(project.tools.tool("aiecc")).unwrap();
+    let outcome = Outcome::of(&mut command).exits(3);
+    outcome.mentions(&["found no aiecc behind the launcher"]);
+}
+
+#[test]
+fn a_plain_prefix_gives_what_the_tools_themselves_give() {
+    let project = Project::new();
+    project.build(SCALE).succeeds();
+    let launched = format!("{SCALE} --launcher 'nice -n 1' -o nice -v");
+    project
+        .build(&launched)
+        .succeeds()
+        .mentions(&["nice -n 1 "]);
+    assert!(project.read("nice/design.xclbin") == project.read("build/design.xclbin"));
+}
+
+#[test]
+fn a_launcher_that_does_not_work_is_explained() {
+    let project = Project::new();
+    script(
+        &project.path("down"),
+        "echo the box is not running >&2; exit 125",
+    );
+    for (launcher, status, cause) in [
+        ("no-such-launcher", 3, "is not a program"),
+        ("./down", 3, "the box is not running"),
+        ("true", 3, "cannot look for the tools"),
+        ("env 'A", 2, "a quote left open"),
+    ] {
+        let arguments = SCALE.split(' ').chain(["--launcher", launcher]);
+        let outcome = project.tools.run(&project, arguments);
+        outcome.exits(status).mentions(&[cause]);
+    }
+}
