@@ -28,6 +28,7 @@ impl Toolchain {
         let job = Job {
             design,
             kernels: &inputs.kernels,
+            aiecc_flags: &inputs.aiecc_flags,
             reading,
             tools,
             cache: &self.cache,

@@ -44,7 +44,9 @@ fn a_closed_device_gets_the_group_and_the_udev_rule() {
 #[test]
 fn each_reason_for_an_unbound_npu_has_its_remedy() {
     let machine = Machine::new("");
-    fs::remove_dir_all(machine.path("sys/bus/pci/drivers/amdxdna")).unwrap();
+    for folder in ["sys/bus/pci/drivers/amdxdna", "sys/class/accel"] {
+        fs::remove_dir_all(machine.path(folder)).unwrap();
+    }
     doctor(&machine).exits(3).mentions(&[
         "FAILED   iommu",
         "amd_iommu=off",

@@ -93,7 +93,7 @@ fn trouble_with_the_engine_is_explained() {
         .mentions(&["is not the name of"]);
     script(
         &sandbox.outside("bin/docker"),
-        "echo \"No such image: $*\" >&2; exit 125",
+        "echo \"No such image: $7\" >&2; exit 125",
     );
     let user = format!("--user={}:", sandbox.path("").metadata().unwrap().uid());
     build("iron")

@@ -35,7 +35,10 @@ for_each_release![
 ];
 
 fn builds_and_then_hits(project: &Project) {
-    assert_eq!(project.started_by(SCALE), ["aiecc", "clang++"]);
+    let mut tools = project.started_by(SCALE);
+    // A release that refuses the design's spelling is started twice.
+    tools.dedup();
+    assert_eq!(tools, ["aiecc", "clang++"]);
     assert!(project.read("build/design.xclbin").starts_with(b"xclbin2"));
     project.build("inspect build/design.insts.bin").succeeds();
     assert_eq!(project.started_by(SCALE), NONE);

@@ -64,11 +64,17 @@ pub(in crate::toolchain) fn probe(
     if !outcome.succeeded() || report.path("complete").is_none() {
         let message = format!("cannot look for the tools {launcher}");
         let error = Error::new(ErrorKind::Unavailable, message);
+        let help = match (launcher, outcome.status.code()) {
+            // The engines keep these statuses for their own failures.
+            (Launcher::Container(image), Some(125 | 126)) => {
+                format!("the image must start by itself, as with `podman run --rm {image} true`")
+            }
+            _ => "`sh`, `find`, `stat` and `sha256sum` must run there, with arguments kept whole"
+                .to_owned(),
+        };
         return Err(quoting(error, &outcome.stderr)
             .note(format!("the command {}", outcome.ending()))
-            .help(
-                "`sh`, `find`, `stat` and `sha256sum` must run there, with arguments kept whole",
-            ));
+            .help(help));
     }
     let settled: Vec<_> = report.all("settled").collect();
     if settled != known {
