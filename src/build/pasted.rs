@@ -3,9 +3,15 @@
 use crate::diagnostic::Source;
 
 const ESCAPE: char = '\x1b';
+const FENCE: &str = "```";
 
-/// Drops colour codes, and makes plain the spaces that only look it. Quoted text is left alone.
+/// Drops a Markdown fence and colour codes, and makes plain the spaces that only look it. Quoted
+/// text is left alone, and every line keeps its number.
 pub(crate) fn tidied(source: Source) -> Source {
+    let source = match unfenced(source.text()) {
+        Some(text) => Source::new(source.name(), text),
+        None => source,
+    };
     if source.text().is_ascii() && !source.text().contains(ESCAPE) {
         return source;
     }
@@ -33,6 +39,12 @@ pub(crate) fn tidied(source: Source) -> Source {
     Source::new(source.name(), text)
 }
 
+fn unfenced(text: &str) -> Option<String> {
+    let (before, rest) = text.trim_end().strip_suffix(FENCE)?.split_once(FENCE)?;
+    let (_language, body) = rest.split_once('\n')?;
+    (before.trim().is_empty()).then(|| format!("{before}\n{body}"))
+}
+
 fn after_colour_code(first: char, rest: &str) -> Option<&str> {
     let parameters = rest.strip_prefix('[').filter(|_| first == ESCAPE)?;
     let end = parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
@@ -42,6 +54,13 @@ fn after_colour_code(first: char, rest: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_fence_around_the_whole_is_dropped() {
+        let tidy = |text| tidied(Source::new("", text)).text().to_owned();
+        assert_eq!(tidy("\n```toml\na = 1\n```\n"), "\n\na = 1\n");
+        assert_eq!(tidy("# ```\n# ```"), "# ```\n# ```");
+    }
 
     #[test]
     fn only_what_is_outside_quotes_changes() {

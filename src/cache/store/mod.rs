@@ -125,6 +125,8 @@ impl Store {
         }
         match self.write(&self.path(shelf, name), [content, seal.as_ref()]) {
             Ok(()) => self.count(|counters| counters.bytes += footprint(length)),
+            // The others only save time, and a hit in a read-only cache is no cause for a warning.
+            Err(_) if !matches!(shelf, Shelf::Products | Shelf::Manifests) => {}
             Err(cause) => {
                 _ = (self.trouble).set(Error::io("write to the cache in", self.folder(), cause));
             }
