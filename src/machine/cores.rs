@@ -135,6 +135,23 @@ impl Machine<'_> {
         Ok(wait)
     }
 
+    /// Whether an actor can end nobody's wait, however long it runs.
+    pub(super) fn is_inert(&self, actor: Actor) -> bool {
+        let Actor::Core(core) = actor else {
+            return false;
+        };
+        let kernels_can_signal = self.cores[core].ports.is_connected()
+            || self.model.locks.iter().any(|it| it.id.is_some());
+        self.model.cores[core]
+            .code
+            .effects()
+            .all(|(effect, _)| match effect {
+                CoreEffect::Acquire { .. } | CoreEffect::Object { .. } => true,
+                CoreEffect::Call { .. } => !kernels_can_signal,
+                _ => false,
+            })
+    }
+
     pub(super) fn reset_core(&mut self, index: usize) {
         let core = &mut self.cores[index];
         core.thread = Thread::new(&self.model.cores[index].code);

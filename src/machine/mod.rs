@@ -267,7 +267,11 @@ impl<'a> Machine<'a> {
                 );
                 return Err(self.with_busy_cores(error, span));
             }
-            if self.run(substrate, SLICE_WORK)? != Pause::AtRest {
+            let is_stuck = match self.run(substrate, SLICE_WORK)? {
+                Pause::OutOfWork => self.scheduler.ready().all(|it| self.is_inert(it)),
+                pause => pause == Pause::AtRest,
+            };
+            if !is_stuck {
                 continue;
             }
             if std::mem::replace(&mut self.network.has_slack, true) {

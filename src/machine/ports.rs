@@ -24,6 +24,12 @@ pub(super) struct Ports {
     pub cascade: VecDeque<CascadeWord>,
 }
 
+impl Ports {
+    pub fn is_connected(&self) -> bool {
+        self.source.is_some() || self.sink.is_some() || self.upstream.or(self.downstream).is_some()
+    }
+}
+
 impl Machine<'_> {
     /// Does what a kernel asks. What it is to receive is left in `self.scratch`.
     pub(super) fn serve(&mut self, core: usize, request: &Request, span: Span) -> Result<Attempt> {

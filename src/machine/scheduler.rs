@@ -111,6 +111,10 @@ impl Scheduler {
         }
     }
 
+    pub fn ready(&self) -> impl Iterator<Item = Actor> {
+        self.ready.iter().copied()
+    }
+
     pub fn wait_of(&self, actor: Actor) -> Wait {
         (self.states.get(actor.index())).map_or(Wait::Idle, |state| state.1)
     }

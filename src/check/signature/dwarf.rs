@@ -55,10 +55,15 @@ fn read(object: &[u8], found: &mut HashMap<String, Definition>) -> Option<()> {
         let unit = Unit(unit.unit_ref(&dwarf));
         let mut entries = unit.0.entries();
         while let Some(entry) = entries.next_dfs().ok()? {
+            // What is defined in a namespace refers to a declaration there.
+            let declaration = match entry.attr_value(dw::DW_AT_specification) {
+                Some(AttributeValue::UnitRef(offset)) => unit.0.entry(offset).ok(),
+                _ => None,
+            };
+            let is_defined = entry.attr_value(dw::DW_AT_declaration).is_none();
+            let entry = declaration.as_ref().unwrap_or(entry);
             let has = |attribute| entry.attr_value(attribute).is_some();
-            let is_plain = has(dw::DW_AT_external)
-                && !has(dw::DW_AT_linkage_name)
-                && !has(dw::DW_AT_declaration);
+            let is_plain = has(dw::DW_AT_external) && !has(dw::DW_AT_linkage_name) && is_defined;
             if entry.tag() == dw::DW_TAG_subprogram
                 && is_plain
                 && let Some(definition) = unit.definition(entry)

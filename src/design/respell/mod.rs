@@ -140,6 +140,6 @@ impl Respelling {
 }
 
 #[cfg(test)]
-mod real_tests;
+pub(crate) mod real_tests;
 #[cfg(test)]
 mod tests;

@@ -8,13 +8,13 @@ use crate::diagnostic::Source;
 
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../../../tests/common/corpus.rs"]
-mod corpus;
+pub(crate) mod corpus;
 
-const BEFORE: &str = "MLIR_AIE_INSTALL_DIR";
+pub(crate) const BEFORE: &str = "MLIR_AIE_INSTALL_DIR";
 const AFTER: &str = "NPU_BUILD_NEWER_MLIR_AIE";
 
 /// Respells until the `aie-opt` that a variable names takes the design, or gives its complaint.
-fn accepted(variable: &str, text: &str) -> Result<Respelling, String> {
+pub(crate) fn accepted(variable: &str, text: &str) -> Result<Respelling, String> {
     let root = PathBuf::from(std::env::var_os(variable).expect(variable));
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut respelling = Respelling::new(text);
@@ -40,7 +40,7 @@ fn accepted(variable: &str, text: &str) -> Result<Respelling, String> {
     }
 }
 
-fn read(path: &Path) -> String {
+pub(crate) fn read(path: &Path) -> String {
     Source::read(path)
         .unwrap()
         .text()

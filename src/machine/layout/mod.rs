@@ -2,6 +2,8 @@
 
 mod channels;
 mod pools;
+#[cfg(test)]
+mod real_tests;
 mod rings;
 
 use std::sync::Arc;
