@@ -6,6 +6,7 @@
 mod artifact;
 mod build;
 mod cache;
+mod cargo;
 mod check;
 mod design;
 mod diagnostic;
@@ -30,6 +31,9 @@ struct Manual;
 
 pub use artifact::{Artifact, Extra};
 pub use build::{Design, Kernel, Toolchain};
+pub use cargo::Build;
+#[doc(hidden)]
+pub use cargo::Embedded as __Embedded;
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};

@@ -51,6 +51,8 @@ pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> R
         pipeline.make(whole)
     });
     log.warn(toolchain.cache.take_warnings());
+    key.files()
+        .for_each(|path| pipeline.tell(Event::ReadFile(path)));
     pipeline.finish(outcome?)
 }
 
@@ -170,7 +172,7 @@ impl Pipeline<'_> {
     }
 }
 
-fn name_parameters(artifact: &mut Artifact, names: &[String]) -> Result<()> {
+pub(crate) fn name_parameters(artifact: &mut Artifact, names: &[String]) -> Result<()> {
     let Some(parameters) = artifact.parameters.as_mut().filter(|_| !names.is_empty()) else {
         return Ok(());
     };

@@ -126,10 +126,10 @@ impl Toolchain {
     }
 
     /// Applies `work` to several designs at once.
-    pub(crate) fn each<R: Send>(
+    pub(crate) fn each<T: Sync, R: Send>(
         &self,
-        designs: &[Design],
-        work: impl Fn(&Design) -> Result<R> + Sync,
+        designs: &[T],
+        work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         self.jobs.share_among(designs, work)
     }

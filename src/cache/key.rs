@@ -108,6 +108,11 @@ impl Key {
         self.root(Owner::Installation, name, path)
     }
 
+    /// The files and tools that it is made of.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|(_, path)| &**path)
+    }
+
     fn root(&mut self, owner: Owner, name: &str, path: &Path) -> &mut Self {
         let path = absolute(path);
         // What is observed of a missing folder lies outside it, and would hold for any other.

@@ -1,0 +1,84 @@
+//! A design's builds within a program, and the choice among them.
+
+use std::fmt;
+
+use crate::artifact::Artifact;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::runtime::{LoadOptions, Program, Session};
+use crate::target::{Device, Target};
+
+/// The contents of an artifact's files, the record last. Empty if there is no such build.
+type Files = &'static [&'static [u8]];
+
+/// For generated code alone.
+pub struct Embedded {
+    name: &'static str,
+    /// By the device's name, which is empty if it is not known.
+    npu: &'static [(&'static str, Files)],
+    simulator: Files,
+}
+
+impl Embedded {
+    /// A program that has no simulator does not keep the build for it.
+    pub const fn new(
+        name: &'static str,
+        npu: &'static [(&'static str, Files)],
+        simulator: Files,
+    ) -> Self {
+        Self {
+            name,
+            npu,
+            simulator: if cfg!(feature = "sim") {
+                simulator
+            } else {
+                &[]
+            },
+        }
+    }
+
+    /// Loads the build that fits `session`.
+    pub fn load(&self, session: &Session, options: &LoadOptions) -> Result<Program> {
+        let files = match session.target() {
+            Target::Npu => self.widest_that_fits(session),
+            Target::Simulator => self.simulator,
+        };
+        let (record, parts) = files.split_last().ok_or_else(|| self.lacks(session))?;
+        session.load_with(&Artifact::from_bytes(record, parts)?, options)
+    }
+
+    fn widest_that_fits(&self, session: &Session) -> Files {
+        let builds = self.npu.iter();
+        let builds = builds.map(|&(device, files)| (device.parse::<Device>().ok(), files));
+        let fitting = builds.filter(|(device, _)| device.is_none_or(|it| session.fits(it)));
+        let widest = fitting.max_by_key(|(device, _)| device.map(Device::columns));
+        widest.map_or(&[], |(_, files)| files)
+    }
+
+    fn lacks(&self, session: &Session) -> Error {
+        let (what, help) = match (session.target(), self.npu) {
+            (Target::Simulator, _) => (
+                "the simulator".into(),
+                "call `.simulator(true)` in build.rs, and see that it gives no warning",
+            ),
+            (Target::Npu, []) => (
+                "an NPU, since AMD's tools were missing".into(),
+                "run `npu-build setup`, `cargo clean` and build again; or set NPU_BUILD_BACKEND=sim",
+            ),
+            (Target::Npu, builds) => {
+                let devices: Vec<_> = builds.iter().map(|&(device, _)| device).collect();
+                (
+                    format!("this NPU, only for {}", devices.join(" and ")),
+                    "add the device that `npu-build devices` shows to `devices` in npu.toml",
+                )
+            }
+        };
+        let message = format!("`{}` was not built for {what}", self.name);
+        Error::new(ErrorKind::Unavailable, message).help(help)
+    }
+}
+
+impl fmt::Debug for Embedded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Embedded").field(&self.name).finish()
+    }
+}

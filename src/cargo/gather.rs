@@ -1,0 +1,206 @@
+//! Decides where each of a design's builds comes from, and which may be missing.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::host::Cargo;
+use super::prebuilt::{self, Prebuilt};
+use crate::artifact::Artifact;
+use crate::build::{Design, Inputs, Toolchain, name_parameters};
+use crate::design;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+use crate::manifest::Entry;
+use crate::signature::Parameter;
+use crate::target::Target;
+use crate::toolchain::env;
+
+/// All that a crate carries of one design.
+#[derive(Debug)]
+pub(super) struct Builds {
+    pub name: String,
+    /// `None` if the design was not understood.
+    pub parameters: Option<Vec<Parameter>>,
+    pub npu: Vec<Artifact>,
+    pub simulator: Option<Artifact>,
+}
+
+pub(super) struct Gatherer<'a> {
+    pub cargo: &'a Cargo,
+    pub toolchain: &'a Toolchain,
+    pub prebuilt: Option<&'a Path>,
+    /// Whether the crate asks for builds for the simulator.
+    pub simulator: bool,
+}
+
+impl Gatherer<'_> {
+    pub fn gather(&self, entries: &[Entry]) -> Result<Vec<Builds>> {
+        if let Some(folder) = self.prebuilt {
+            self.cargo.watch(folder);
+        }
+        for entry in entries {
+            self.watch_sources(&entry.design);
+        }
+        if self.cargo.is_docs_rs() {
+            return entries.iter().map(|it| self.outline(it)).collect();
+        }
+        self.toolchain.each(entries, |entry| self.builds(entry))
+    }
+
+    /// A build names what it read only if it succeeds, and cannot name a header that is yet to come.
+    fn watch_sources(&self, design: &Design) {
+        if let Some(path) = design.path() {
+            self.cargo.watch(path);
+        }
+        for kernel in design.kernels.iter().map(|it| design.effective(it)) {
+            for path in kernel.options.includes.iter().chain([&kernel.path]) {
+                self.cargo.watch(path);
+            }
+        }
+    }
+
+    fn builds(&self, entry: &Entry) -> Result<Builds> {
+        let designs = entry.designs();
+        let npu = self.toolchain.each(&designs, |it| self.for_npu(it))?;
+        let npu: Vec<_> = npu.into_iter().flatten().collect();
+        let simulator = match self.for_simulator(&designs[0]) {
+            // Users of a crate must not be stopped by what only its tests need.
+            Err(error) if !npu.is_empty() && error.kind() != ErrorKind::Design => {
+                let name = &entry.design.name;
+                self.regret(&format!("`{name}` will not run on the simulator"), &error);
+                None
+            }
+            outcome => outcome?,
+        };
+        let parameters = common_parameters(npu.iter().chain(&simulator))?;
+        if parameters.is_none() {
+            let message = format!("the arguments of `{}` are not typed", entry.design.name);
+            let warning = Diagnostic::warning(message).note("they could not be read from it");
+            self.cargo.warn(&warning);
+        }
+        Ok(Builds {
+            name: entry.design.name.clone(),
+            parameters,
+            npu,
+            simulator,
+        })
+    }
+
+    /// `None` if the tools are missing, and the simulator may stand in.
+    fn for_npu(&self, design: &Design) -> Result<Option<Artifact>> {
+        let refusal = match self.prebuilt(design)? {
+            Some(Prebuilt::Fresh(artifact)) => return Ok(Some(*artifact)),
+            Some(Prebuilt::Refused(why)) => Some(why),
+            None => None,
+        };
+        let missing = match self.toolchain.build(design, Target::Npu) {
+            Err(error) if error.kind() == ErrorKind::Unavailable => error,
+            outcome => {
+                refusal.inspect(|why| self.cargo.warn(why));
+                return outcome.map(Some);
+            }
+        };
+        if self.simulator_may_stand_in() {
+            refusal.inspect(|why| self.cargo.warn(why));
+            let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
+            let warning = Diagnostic::warning("this build will run only on the simulator")
+                .note(missing.diagnostics()[0].message())
+                .help(format!(
+                    "for an NPU, run `npu-build setup`, then `cargo clean -p {package}`"
+                ));
+            self.cargo.warn(&warning);
+            return Ok(None);
+        }
+        let missing = missing.help(match self.simulator && !self.cargo.is_cross() {
+            true => {
+                "for a release build that runs only on the simulator, set NPU_BUILD_BACKEND=sim"
+            }
+            false => "a crate can do without them through `Build::prebuilt` or `Build::simulator`",
+        });
+        Err(match refusal {
+            Some(mut why) => {
+                why.severity = Severity::Error;
+                Error::from_diagnostic(ErrorKind::Unavailable, why)
+                    .and(missing.diagnostics().iter().cloned())
+            }
+            None => missing,
+        })
+    }
+
+    fn simulator_may_stand_in(&self) -> bool {
+        // The variable is read last, since Cargo then rebuilds whenever it changes.
+        let is_meant = || env::var("NPU_BUILD_BACKEND").is_some_and(|it| it == "sim");
+        self.simulator && !self.cargo.is_cross() && (!self.cargo.is_release() || is_meant())
+    }
+
+    fn for_simulator(&self, design: &Design) -> Result<Option<Artifact>> {
+        if self.simulator && self.cargo.is_cross() {
+            let message = "kernels cannot be compiled for another machine's CPU";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let build = || self.toolchain.build(design, Target::Simulator);
+        self.simulator.then(build).transpose()
+    }
+
+    fn prebuilt(&self, design: &Design) -> Result<Option<Prebuilt>> {
+        let find = |folder| prebuilt::find(folder, design, &self.toolchain.cache, self.cargo);
+        self.prebuilt.map(find).transpose()
+    }
+
+    /// The arguments alone, with no compiler.
+    fn outline(&self, entry: &Entry) -> Result<Builds> {
+        let design = &entry.designs()[0];
+        let parameters = match self.prebuilt(design)? {
+            Some(Prebuilt::Fresh(artifact)) => artifact.parameters,
+            _ => self.read_parameters(design).unwrap_or_else(|error| {
+                let name = &design.name;
+                self.regret(&format!("the arguments of `{name}` are not typed"), &error);
+                None
+            }),
+        };
+        Ok(Builds {
+            name: design.name.clone(),
+            parameters,
+            npu: Vec::new(),
+            simulator: None,
+        })
+    }
+
+    fn read_parameters(&self, design: &Design) -> Result<Option<Vec<Parameter>>> {
+        let inputs = Inputs::load(design, &self.toolchain.tools(design))?;
+        let mut artifact = Artifact {
+            name: design.name.clone(),
+            parameters: design::read(Arc::clone(&inputs.source), &design.selection)?.parameters,
+            ..Artifact::default()
+        };
+        name_parameters(&mut artifact, &design.parameter_names)?;
+        Ok(artifact.parameters)
+    }
+
+    /// Warns of what a failure has cost.
+    fn regret(&self, consequence: &str, cause: &Error) {
+        let cause = &cause.diagnostics()[0];
+        self.cargo.warn(&Diagnostic {
+            severity: Severity::Warning,
+            message: format!("{consequence}: {}", cause.message),
+            ..cause.clone()
+        });
+    }
+}
+
+/// One set of bindings serves all of a design's builds, so they must take the same arguments.
+fn common_parameters<'a>(
+    mut artifacts: impl Iterator<Item = &'a Artifact>,
+) -> Result<Option<Vec<Parameter>>> {
+    let signature = |artifact: &Artifact| {
+        let term = |it: &Parameter| (it.kind, it.element, it.direction, it.bytes);
+        (artifact.parameters()).map(|all| all.iter().map(term).collect::<Vec<_>>())
+    };
+    let first = artifacts.next().expect("every design has a build");
+    let Some(other) = artifacts.find(|it| signature(it) != signature(first)) else {
+        return Ok(first.parameters.clone());
+    };
+    let [one, another] = [first, other].map(|it| it.device.map_or("one device", |it| it.name()));
+    let name = &first.name;
+    let message = format!("`{name}` takes other arguments for {one} than for {another}");
+    Err(Error::new(ErrorKind::Design, message).help("declare a design for each device"))
+}

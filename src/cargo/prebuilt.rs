@@ -1,0 +1,81 @@
+//! Artifacts that ship with a crate, so that its users need no toolchain.
+
+use std::path::{Path, PathBuf};
+
+use super::host::Cargo;
+use crate::artifact::Artifact;
+use crate::build::{Design, name_parameters};
+use crate::cache::Cache;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::target::Target;
+
+pub(super) enum Prebuilt {
+    Fresh(Box<Artifact>),
+    /// It is missing, damaged or stale. The warning says which.
+    Refused(Diagnostic),
+}
+
+/// The artifact in `folder` that was built from `design` as it is now.
+pub(super) fn find(
+    folder: &Path,
+    design: &Design,
+    cache: &Cache,
+    cargo: &Cargo,
+) -> Result<Prebuilt> {
+    let recipe = design.recipe(cache)?;
+    let mut fault = format!("`{}` does not have it", folder.display());
+    for record in records(folder, design) {
+        let mut artifact = match Artifact::open(&record) {
+            Ok(artifact) if artifact.runs_on(Target::Npu) => artifact,
+            Ok(_) => continue,
+            Err(error) => {
+                fault = error.diagnostics()[0].message.clone();
+                continue;
+            }
+        };
+        let mut changed = None;
+        for (name, digest) in &artifact.provenance.files {
+            let path = design.folder().join(name);
+            cargo.watch(&path);
+            if !cache
+                .digest(&path)
+                .is_ok_and(|it| it.to_string() == *digest)
+            {
+                changed.get_or_insert_with(|| format!("`{}`", path.display()));
+            }
+        }
+        if artifact.provenance.recipe != recipe {
+            changed.get_or_insert_with(|| "the design, a kernel or an option".to_owned());
+        }
+        let Some(changed) = changed else {
+            name_parameters(&mut artifact, &design.parameter_names)?;
+            return Ok(Prebuilt::Fresh(Box::new(artifact)));
+        };
+        fault = format!("`{}` is stale, for {changed} has changed", record.display());
+    }
+    let device = design.selection.device.map(|it| format!(" for {it}"));
+    let (name, device) = (&design.name, device.unwrap_or_default());
+    let refusal = Diagnostic::warning(format!("no prebuilt `{name}`{device} is used: {fault}"));
+    let help = format!("renew it with `npu-build -o {}`", folder.display());
+    Ok(Prebuilt::Refused(refusal.help(help)))
+}
+
+/// Where the command line leaves a design's record: by itself, or as one of an npu.toml's.
+fn records(folder: &Path, design: &Design) -> Vec<PathBuf> {
+    let own = folder.join(&design.name);
+    let mut folders = vec![folder.to_owned()];
+    match design.selection.device {
+        Some(device) => folders.push(own.join(device.name())),
+        None => folders.extend(
+            own.read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| it.path()),
+        ),
+    }
+    folders.sort();
+    let file = format!("{}.json", design.name);
+    let records = folders.iter().map(|folder| folder.join(&file));
+    records.filter(|path| path.is_file()).collect()
+}
