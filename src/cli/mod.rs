@@ -4,9 +4,12 @@ mod build;
 mod cache;
 mod check;
 mod compile_commands;
+mod completions;
 mod devices;
 mod doctor;
 mod inspect;
+mod man;
+mod new;
 mod options;
 mod output;
 mod progress;
@@ -63,6 +66,12 @@ enum Command {
     Cache(cache::Upkeep),
     /// Build a design and run it, on an NPU or on the simulator
     Run(run::Run),
+    /// Make a project that builds and runs at once
+    New(new::New),
+    /// Print a shell's completions
+    Completions(completions::Completions),
+    /// Print the manual page
+    Man(man::Manual),
 }
 
 impl Command {
@@ -76,6 +85,9 @@ impl Command {
             Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),
+            Self::New(command) => command.run(output),
+            Self::Completions(command) => command.run(output),
+            Self::Man(command) => command.run(output),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Results go to stdout; progress and findings to stderr.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
@@ -58,6 +58,18 @@ impl Output {
         if self.json {
             print_json(&json!({ "error": error.kind(), "diagnostics": error.diagnostics() }));
         }
+    }
+}
+
+/// A result that is one document, such as a script.
+#[derive(Serialize)]
+pub(super) struct Text {
+    pub text: String,
+}
+
+impl Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 

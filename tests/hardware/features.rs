@@ -138,7 +138,12 @@ fn dma_buf(it: &mut Passthrough) -> Result<Verdict> {
     }
     let mut owner = Session::open(0)?.upload(&it.ramp(3))?;
     // SAFETY: no view of either buffer is alive while the other is used.
-    let mut shared = unsafe { it.session.import::<i32>(owner.export()?)? };
+    let mut shared = match unsafe { it.session.import::<i32>(owner.export()?) } {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            return Ok(Verdict::Skipped("the driver cannot import one"));
+        }
+        imported => imported?,
+    };
     let mut output = it.session.alloc(it.len)?;
     it.program.run((&shared, &mut output))?;
     same(output.read()?, &it.ramp(3))?;
@@ -168,8 +173,11 @@ fn recovery(it: &mut Passthrough) -> Result<Verdict> {
     let mut buffers = it.buffers(2)?;
     match stalled.run(Vec::from_iter(&mut buffers)) {
         Ok(_) => return Err("a run that cannot end has ended".into()),
-        Err(error) if error.kind() != ErrorKind::Timeout => return Err(error.into()),
-        Err(_) => it.copies(6)?,
+        Err(error) if error.kind() == ErrorKind::Timeout => {}
+        // The simulator need not wait to know.
+        Err(error) if error.diagnostics()[0].code() == Some("missing-token") => {}
+        Err(error) => return Err(error.into()),
     }
+    it.copies(6)?;
     Ok(Verdict::Passed("the next run is right".into()))
 }

@@ -101,7 +101,8 @@ fn features_on_the_mock_driver() {
                 )?)
             });
         }
-        assert!(report.passed() && report.skipped().is_empty(), "{report}");
+        assert!(report.passed(), "{report}");
+        assert_eq!(report.skipped().is_empty(), !driver.is_early(), "{report}");
         assert!(report.to_string().contains("RyzenAI-npu4"), "{report}");
     });
 }

@@ -1,0 +1,4 @@
+#pragma once
+
+// In sixteenths.
+constexpr int factor = 24;

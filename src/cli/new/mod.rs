@@ -1,0 +1,156 @@
+//! `npu-build new`.
+
+mod source;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fmt, fs};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::output::Output;
+use crate::cargo::identifier;
+use crate::toolchain::process::quoted;
+use crate::{Diagnostic, Error, ErrorKind, Result};
+use source::Source;
+
+const PROJECT: [(&str, &str); 4] = [
+    ("npu.toml", include_str!("template/npu.toml.in")),
+    ("design.mlir", include_str!("template/design.mlir")),
+    ("kernel.cc", include_str!("template/kernel.cc")),
+    (".gitignore", "/build\n/target\n"),
+];
+const CRATE: [(&str, &str); 3] = [
+    ("Cargo.toml", include_str!("template/Cargo.toml.in")),
+    ("build.rs", include_str!("template/build.rs.in")),
+    ("src/main.rs", include_str!("template/main.rs.in")),
+];
+/// Names that Cargo refuses for a program, or whose module would hide a crate that it uses.
+const RESERVED: [&str; 8] = [
+    "build",
+    "deps",
+    "examples",
+    "incremental",
+    "test",
+    "core",
+    "std",
+    "npu_build",
+];
+
+#[derive(Debug, Args)]
+pub(super) struct New {
+    /// The project's folder, which also names it
+    #[arg(value_name = "NAME")]
+    folder: PathBuf,
+
+    /// Make it a Rust crate, with a build script and a test
+    #[arg(long)]
+    rust: bool,
+
+    /// Take the npu-build crate from this folder or git URL [default: where this program came from]
+    #[arg(long, value_name = "DIR|URL", requires = "rust")]
+    library: Option<String>,
+}
+
+impl New {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        let name = name_of(&self.folder)?;
+        let mut values = vec![("{{module}}", identifier::of(&name, "design"))];
+        let mut templates = PROJECT.to_vec();
+        if self.rust {
+            accept_crate_name(&name)?;
+            templates.extend(CRATE);
+            values.push(("{{name}}", name));
+            values.push(("{{source}}", self.source(output)?.to_string()));
+        }
+        let files = templates.iter().map(|&(file, template)| {
+            let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
+            (
+                self.folder.join(file),
+                values.iter().fold(template.into(), fill),
+            )
+        });
+        let files = create(files.collect())?;
+
+        let folder = self.folder.display().to_string();
+        output.status("Created", &folder);
+        output.result(&Report {
+            folder,
+            files,
+            rust: self.rust,
+        });
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn source(&self, output: &Output) -> Result<Source> {
+        if let Some(given) = &self.library {
+            return Source::named(given);
+        }
+        Ok(Source::of_this_program().unwrap_or_else(|| {
+            let warning =
+                Diagnostic::warning("the source that this program was built from is gone")
+                    .note("Cargo.toml asks the registry for npu-build instead")
+                    .help("give it a `path` or `git` there, or use `--library DIR|URL`");
+            output.diagnostic(&warning);
+            Source::Registry
+        }))
+    }
+}
+
+fn name_of(folder: &Path) -> Result<String> {
+    // `.` and `..` have a name only once they are resolved.
+    let resolved = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let name = resolved.file_name().ok_or_else(|| {
+        let message = format!("`{}` cannot name a project", folder.display());
+        Error::new(ErrorKind::Usage, message).help("name a new folder, as in `npu-build new demo`")
+    })?;
+    Ok(name.to_string_lossy().into_owned())
+}
+
+fn accept_crate_name(name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    let help =
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {
+            "begin with a letter, and use only ASCII letters, digits, `-` and `_`"
+        } else if identifier::is_keyword(name) || RESERVED.contains(&&*identifier::of(name, "")) {
+            "that name is taken; choose another"
+        } else {
+            return Ok(());
+        };
+    Err(Error::new(ErrorKind::Usage, format!("`{name}` cannot name a crate")).help(help))
+}
+
+/// Writes all the files, or none if any is in the way. A .gitignore that is there is left alone.
+fn create(mut files: Vec<(PathBuf, String)>) -> Result<Vec<String>> {
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    files.retain(|(path, _)| !(path.ends_with(".gitignore") && exists(path)));
+    if let Some((path, _)) = files.iter().find(|(path, _)| exists(path)) {
+        let message = format!("`{}` already exists", path.display());
+        return Err(Error::new(ErrorKind::Io, message).help("choose another folder"));
+    }
+    for folder in files.iter().filter_map(|(path, _)| path.parent()) {
+        fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
+    }
+    let write = |(path, text): &(PathBuf, String)| {
+        fs::write(path, text).map_err(|cause| Error::io("write", path, cause))?;
+        Ok(path.display().to_string())
+    };
+    files.iter().map(write).collect()
+}
+
+#[derive(Serialize)]
+struct Report {
+    folder: String,
+    files: Vec<String>,
+    #[serde(skip)]
+    rust: bool,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let command = if self.rust { "cargo" } else { "npu-build" };
+        writeln!(f, "Run it, then make kernel.cc your own:")?;
+        writeln!(f, "    cd {} && {command} run", quoted(&self.folder))
+    }
+}
