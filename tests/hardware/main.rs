@@ -19,6 +19,7 @@ mod mock;
 mod designs;
 mod features;
 mod report;
+mod selftest;
 
 use std::io::{self, Write};
 

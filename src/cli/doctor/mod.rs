@@ -1,5 +1,7 @@
 //! `npu-build doctor`. Each section of its report is a function that makes the checks.
 
+mod selftest;
+
 use std::fmt;
 use std::process::ExitCode;
 
@@ -14,6 +16,10 @@ use crate::{Diagnostic, Result};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Doctor {
+    /// Check only the NPU, and run a small design on it; this needs no toolchain
+    #[arg(long)]
+    selftest: bool,
+
     #[command(flatten)]
     location: LocationOptions,
 }
@@ -59,7 +65,15 @@ enum Status {
 impl Doctor {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let tools = Tools::new(self.location.settings(), Runner::default());
-        let sections = vec![simulating(), building(&tools), running()];
+        let npu = running();
+        let can_run = npu.ready;
+        let (sections, failure) = match self.selftest {
+            true => (
+                vec![npu, selftest::section(can_run)],
+                if can_run { 1 } else { 3 },
+            ),
+            false => (vec![simulating(), building(&tools), npu], 3),
+        };
         check_interrupt()?;
         let healthy = sections.iter().all(|section| section.ready);
         output.result(&Report {
@@ -67,7 +81,7 @@ impl Doctor {
             healthy,
             sections,
         });
-        Ok(ExitCode::from(if healthy { 0 } else { 3 }))
+        Ok(ExitCode::from(if healthy { 0 } else { failure }))
     }
 }
 
