@@ -25,6 +25,10 @@ mod toolchain;
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(fuzzing)]
+#[allow(missing_docs)]
+pub mod fuzz;
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct Manual;

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
 use crate::machine::{Launch, Layout, Machine, Options};
 
 /// Steps of the machine, for both launches: under a second.
-const BUDGET: u64 = 1 << 25;
+const BUDGET: u64 = if cfg!(fuzzing) { 1 << 12 } else { 1 << 25 };
 /// A hang is certain only if other legal orders hang too.
 const OTHER_SCHEDULES: [u64; 3] = [1, 2, 3];
 

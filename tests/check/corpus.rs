@@ -1,6 +1,7 @@
 //! Other people's designs.
 
 use std::ffi::OsStr;
+use std::fs;
 
 use serde_json::Value;
 
@@ -21,7 +22,7 @@ fn report(sandbox: &Sandbox, command: &str, design: &Entry, more: &[String]) -> 
 #[test]
 #[ignore = "needs the corpus"]
 fn inspect_agrees_with_the_manifest() {
-    let (sandbox, mut different) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
     for design in entries("design") {
         let report = report(&sandbox, "inspect", &design, &[]);
         let devices = design.fact("device").unwrap();
@@ -35,12 +36,11 @@ fn inspect_agrees_with_the_manifest() {
             .iter()
             .filter(|it| it["kind"] != "trace");
         let types: Vec<_> = declared.map(|it| it["type"].as_str().unwrap()).collect();
-        if types.join(",") != design.fact("args").unwrap_or_default() {
-            different.push(design.path_in_repo);
-        }
+        let (types, listed) = (types.join(","), design.fact("args").unwrap_or_default());
+        // The manifest's list breaks off at an argument's `loc(...)`.
+        let is_cut = fs::read_to_string(&design.path).unwrap().contains(&format!("{listed} loc("));
+        assert!(types == listed || is_cut && types.starts_with(listed), "{design:?}: {types}");
     }
-    // The manifest lacks its second argument, which follows a `loc(...)`.
-    assert_eq!(different, ["input_physical.mlir"]);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn nearly_all_run_to_their_end_and_only_a_true_fault_is_an_error() {
             design.path.ends_with(FAULTY),
             "{design:?}: {report}"
         );
-        let devices = std::fs::read_to_string(&design.path)
+        let devices = fs::read_to_string(&design.path)
             .unwrap()
             .to_lowercase()
             .matches("aie.device(")

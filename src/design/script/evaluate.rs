@@ -13,7 +13,7 @@ use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::target::{Position, TileKind, Way};
 
 /// Instructions; a second or so.
-const FUEL: u64 = 100_000_000;
+const FUEL: u64 = if cfg!(fuzzing) { 10_000 } else { 100_000_000 };
 
 impl Model {
     /// The script of one launch, given the bits of the scalar arguments. With `None` for those, it
