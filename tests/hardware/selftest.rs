@@ -36,8 +36,7 @@ fn a_failure_is_inconclusive() {
 
 #[test]
 fn it_is_skipped_when_the_npu_cannot_be_opened() {
-    let machine = Machine::new("");
-    std::fs::remove_file(machine.path("dev/accel/accel0")).unwrap();
+    let machine = Machine::new("fail OPEN EACCES");
     let outcome = selftest(&machine).exits(3).mentions(&["skipped"]);
     assert!(!outcome.stdout.contains("inconclusive"));
 }
