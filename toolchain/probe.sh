@@ -90,6 +90,7 @@ identify() {
     # A file that has only just changed could change again under the same stamp.
     newest=$(printf '%s' "$listing" | tail -n 1 | cut -d ' ' -f 1)
     [ "${newest:-0}" -lt $((now - 1)) ] && say settled "$stamp:$digest"
+    # shellcheck disable=SC2153 # CPATH is the compiler's.
     variables="$CPATH|$C_INCLUDE_PATH|$CPLUS_INCLUDE_PATH|$CCC_OVERRIDE_OPTIONS"
     say digest "$(printf '%s' "$digest$variables" | sum) $part"
 }

@@ -197,7 +197,7 @@ impl Step<'_> {
         };
         let key = self.digest;
         let manifest = Manifest::decode(remote.get(Shelf::Manifests, key));
-        if !(manifest.equivalent(variant)).is_some_and(|it| !remote.has_lost(it.product)) {
+        if (manifest.equivalent(variant)).is_none_or(|it| remote.has_lost(it.product)) {
             remote.put(Shelf::Products, variant.product, product);
             remote.put(Shelf::Manifests, key, &manifest.encode_with(variant));
         }

@@ -29,16 +29,20 @@ impl Tools {
     pub fn examine_xclbinutil(&self) -> Result<String> {
         let found = &self.installation()?.xclbinutil;
         let program = self.required("xclbinutil", found.as_deref(), GETTING_XCLBINUTIL)?;
-        let outcome = self.ask(Invocation::new(program).arg("--help"))?;
-        if outcome.log().contains("--add-kernel") {
+        // `--help` hides this flag, which aiecc needs. Given alone, it is refused in one of two ways.
+        let outcome = self.ask(Invocation::new(program).arg("--add-kernel"))?;
+        let (name, answer) = (program.display(), outcome.log());
+        let error = if answer.contains("unrecognised option") {
+            unavailable(format!("`{name}` is too old: it has no `--add-kernel`"))
+        } else if answer.contains("'--add-kernel'") {
             return Ok(self.describe(None, program));
-        }
-        let name = program.display();
-        Err(match outcome.succeeded() {
-            true => unavailable(format!("`{name}` is too old: it has no `--add-kernel`")),
-            false => failed(&format!("`{name} --help`"), &outcome),
-        }
-        .help(GETTING_XCLBINUTIL))
+        } else {
+            quoting(
+                unavailable(format!("`{name}` {}", outcome.ending())),
+                &answer,
+            )
+        };
+        Err(error.help(GETTING_XCLBINUTIL))
     }
 
     pub fn examine_aiebu(&self) -> Result<String> {
@@ -114,9 +118,4 @@ fn with_trial_kernel(
 
 fn unavailable(message: String) -> Error {
     Error::new(ErrorKind::Unavailable, message)
-}
-
-fn failed(command: &str, outcome: &Outcome) -> Error {
-    let message = format!("{command} {}", outcome.ending());
-    quoting(unavailable(message), &outcome.log())
 }

@@ -40,7 +40,10 @@ fn a_bare_machine_is_told_how_to_get_each_tool() {
 fn a_tool_that_is_there_but_unfit_fails() {
     let project = Project::of_release("1.3.3");
     let tools = &project.tools;
-    script(&tools.tool("xclbinutil"), "echo --add-section");
+    script(
+        &tools.tool("xclbinutil"),
+        "echo ERROR: unrecognised option \"'$1'\"; exit 1",
+    );
     script(
         &tools.tool("aiecc"),
         "echo 'GLIBC_2.35 not found' >&2; exit 1",

@@ -70,7 +70,12 @@ fn pips_stub_is_looked_behind() {
 #[test]
 fn a_wrong_path_is_never_passed_over() {
     let project = Project::new();
-    for name in ["MLIR_AIE_INSTALL_DIR", "PEANO_INSTALL_DIR", "AIECC_PATH"] {
+    for name in [
+        "MLIR_AIE_INSTALL_DIR",
+        "PEANO_INSTALL_DIR",
+        "AIECC_PATH",
+        "AIE_XCLBINUTIL",
+    ] {
         let mut command = project.tools.command(&project, SCALE.split(' '));
         let outcome = Outcome::of(command.env(name, "/no/such")).exits(3);
         outcome.mentions(&[&format!("{name} names `/no/such`, which does not exist")]);

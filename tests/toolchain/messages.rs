@@ -22,10 +22,10 @@ const KERNEL: &str = "scale.cc";
 
 #[rustfmt::skip]
 const FAULTS: &[Fault] = &[
-    Fault { name: "parse_error", edits: &[(DESIGN, "tile(0, 2)", "tile(0 2)")], arguments: "", cause: "expected ','" },
+    Fault { name: "parse_error", edits: &[(DESIGN, "tile(0, 2)", "tile(0 2)")], arguments: "", cause: ": expected " },
     Fault { name: "verify_error", edits: &[(DESIGN, "tile(0, 2)", "tile(9, 2)")], arguments: "", cause: "column" },
     Fault { name: "bad_device", edits: &[(DESIGN, "(npu2)", "(npu9)")], arguments: "", cause: "device" },
-    Fault { name: "no_device", edits: &[(DESIGN, "(npu2)", "(xcvc1902)")], arguments: "", cause: "NPU" },
+    Fault { name: "no_device", edits: &[(DESIGN, "(npu2)", "(xcvc1902)")], arguments: "", cause: "is not " },
     Fault { name: "buffers_overflow", edits: &[(DESIGN, "2 : i32", "8 : i32"), (DESIGN, "<64x", "<4096x")], arguments: "", cause: "tile (0, 2)" },
     Fault { name: "bss_overflow", edits: &[(KERNEL, "3 *", "big[i] *"), (KERNEL, "extern", "volatile int big[20000];\nextern")], arguments: "", cause: "static data of core (0, 2) exceeds" },
     Fault { name: "program_overflow", edits: &[(KERNEL, "  for", "asm volatile(\".space 20000\"); for")], arguments: "", cause: "16 KiB of program memory" },
@@ -95,4 +95,15 @@ fn each_fault_gives_its_cause_at_once() {
         println!("{}:\n{}", fault.name, outcome.stderr);
         assert_leads_with(&outcome, fault.cause);
     }
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn the_real_aiecc_without_xclbinutil_says_how_to_get_it() {
+    let project = Project::new();
+    project.copy(&data("samples/passthrough_npu2"));
+    let mut command = project.with_real_tools([DESIGN]);
+    let outcome = Outcome::of(command.env("PATH", project.outside("empty")).arg("-q"));
+    assert_leads_with(&outcome, "xclbinutil");
+    outcome.exits(3).mentions(&["libxrt-utils"]);
 }

@@ -22,11 +22,13 @@ enum Place {
     S3(S3),
 }
 
+type Connection = (Runtime, Box<dyn ObjectStore>);
+
 struct Client {
     place: Place,
     prefix: Path,
     /// Made on first use, so that a local hit pays nothing for it.
-    connection: OnceLock<Result<(Runtime, Box<dyn ObjectStore>), String>>,
+    connection: OnceLock<Result<Connection, String>>,
 }
 
 pub(super) fn open(
@@ -69,7 +71,7 @@ pub(super) fn open(
 }
 
 impl Client {
-    fn connection(&self) -> Result<&(Runtime, Box<dyn ObjectStore>), String> {
+    fn connection(&self) -> Result<&Connection, String> {
         let connect = || {
             let store: Box<dyn ObjectStore> = match &self.place {
                 Place::S3(s3) => Box::new(s3.connect().map_err(describe)?),

@@ -47,26 +47,33 @@ pub(crate) fn read(path: &Path) -> String {
         .replace("NPUDEVICE", "npu2")
 }
 
-#[test]
-#[ignore = "needs the corpus, and mlir-aie from before and after the `acquire` change"]
-fn aie_opt_takes_the_corpus_once_it_is_respelled() {
+fn takes_the_respelled_corpus(variable: &str) {
     let mut designs = corpus::entries("design");
     designs.retain(|design| design.fact("stage") == Some("source"));
-    for variable in [BEFORE, AFTER] {
-        let (printed, others): (Vec<_>, _) =
-            (designs.iter()).partition(|it| it.fact("origin") == Some("iron"));
-        let [share, _] =
-            [("printed by IRON", printed), ("others", others)].map(|(kind, designs)| {
-                let refusals = designs.iter().filter_map(|design| {
-                    let error = accepted(variable, &read(&design.path)).err()?;
-                    Some(format!("{}: {error}", design.path.display()))
-                });
-                let taken = designs.len() - refusals.inspect(|it| println!("{it:.330}")).count();
-                println!("{variable}, {kind}: {taken} of {}", designs.len());
-                taken * 100 / designs.len()
-            });
-        assert!(share >= 90);
-    }
+    let (printed, others): (Vec<_>, _) =
+        (designs.iter()).partition(|it| it.fact("origin") == Some("iron"));
+    let [share, _] = [("printed by IRON", printed), ("others", others)].map(|(kind, designs)| {
+        let refusals = designs.iter().filter_map(|design| {
+            let error = accepted(variable, &read(&design.path)).err()?;
+            Some(format!("{}: {error}", design.path.display()))
+        });
+        let taken = designs.len() - refusals.inspect(|it| println!("{it:.330}")).count();
+        println!("{variable}, {kind}: {taken} of {}", designs.len());
+        taken * 100 / designs.len()
+    });
+    assert!(share >= 90);
+}
+
+#[test]
+#[ignore = "needs the corpus, and mlir-aie from before the `acquire` change"]
+fn aie_opt_takes_the_corpus_once_it_is_respelled() {
+    takes_the_respelled_corpus(BEFORE);
+}
+
+#[test]
+#[ignore = "needs the corpus, and mlir-aie from after the `acquire` change"]
+fn a_newer_aie_opt_takes_the_corpus_too() {
+    takes_the_respelled_corpus(AFTER);
 }
 
 #[test]

@@ -55,6 +55,19 @@ impl Given {
         env::path(by).map(|path| Self { path, by })
     }
 
+    /// A variable that may also hold a name to look for on `PATH`.
+    fn program_variable(by: &'static str) -> Option<Self> {
+        let path = env::program(env::var(by)?).or_else(|| env::path(by))?;
+        Some(Self { path, by })
+    }
+
+    fn program(&self) -> Result<PathBuf> {
+        self.check(
+            "a program",
+            is_program(&self.path).then(|| self.path.clone()),
+        )
+    }
+
     /// A path that was given and is wrong is never passed over, since another tool would be a surprise.
     fn check<T>(&self, what: &str, found: Option<T>) -> Result<T> {
         found.ok_or_else(|| {
@@ -82,7 +95,8 @@ impl Installation {
 
         let own_bin = mlir_aie.as_ref().map(Package::bin);
         let environment = mlir_aie.as_ref().and_then(Package::environment);
-        let chosen = env::path("AIE_XCLBINUTIL");
+        let chosen = Given::program_variable("AIE_XCLBINUTIL");
+        let chosen = chosen.as_ref().map(Given::program).transpose()?;
         let xrt = env::path("XILINX_XRT").unwrap_or_else(|| "/opt/xilinx/xrt".into());
         let xrt = [xrt.join("bin"), "/opt/xilinx/aiebu/bin".into()];
         let search_path: Vec<_> = (chosen.iter().filter_map(|path| path.parent()))
@@ -119,7 +133,10 @@ fn find_mlir_aie(settings: &Settings) -> Result<(Option<PathBuf>, Option<Package
     let root = Given::setting(&settings.mlir_aie, "--mlir-aie");
     let program = Given::setting(&settings.aiecc, "--aiecc");
     let (root, program) = match (&root, &program) {
-        (None, None) => (Given::variable("MLIR_AIE_INSTALL_DIR"), aiecc_variable()),
+        (None, None) => (
+            Given::variable("MLIR_AIE_INSTALL_DIR"),
+            Given::program_variable("AIECC_PATH"),
+        ),
         _ => (root, program),
     };
     let what = "an installation of mlir-aie, with bin/aiecc or bin/aiecc.py";
@@ -130,10 +147,7 @@ fn find_mlir_aie(settings: &Settings) -> Result<(Option<PathBuf>, Option<Package
         None => None,
     };
     let program = match &program {
-        Some(given) => {
-            let path = Some(given.path.clone()).filter(|path| is_program(path));
-            Some(given.check("a program", path)?)
-        }
+        Some(given) => Some(given.program()?),
         None if package.is_some() => None,
         None => {
             package = environments(settings).find_map(|folder| Package::mlir_aie(&folder));
@@ -148,13 +162,6 @@ fn find_mlir_aie(settings: &Settings) -> Result<(Option<PathBuf>, Option<Package
     };
     let (program, home) = Package::behind(program);
     Ok((Some(program), package.or(home)))
-}
-
-/// `AIECC_PATH` may also be a name to look for on `PATH`.
-fn aiecc_variable() -> Option<Given> {
-    let mut given = Given::variable("AIECC_PATH")?;
-    given.path = env::program(env::var(given.by)?).unwrap_or(given.path);
-    Some(given)
 }
 
 fn find_peano(settings: &Settings, mlir_aie: Option<&Package>) -> Result<Option<Package>> {

@@ -30,8 +30,8 @@ COMMON += ["--xclbin-input"]
 # A pattern, the releases that take it, and what the others say.
 SPELLINGS = [
     (r"aie\.device\((?!npu1(_[123]col)?\)|npu2(_[1-7]col)?\))", NEVER, NEVER,
-     "custom op 'aie.device' expected string or keyword containing one of the following enum "
-     "values for attribute 'device' [npu1, npu1_1col, npu2, npu2_1col]"),
+     ("custom op 'aie.device' expected string or keyword containing one of the following enum "
+      "values for attribute 'device' [npu1, npu1_1col, npu2, npu2_1col]")),
     (r"aiex\.runtime_sequence", NEVER, NEVER, "custom op 'aiex.runtime_sequence' is unknown"),
     (r"dma_memcpy_nd ?\(\d", NEVER, NEVER, "expected SSA operand"),
     (r"aie\.tile\(\d+ \d", NEVER, NEVER, "expected ','"),

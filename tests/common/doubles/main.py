@@ -41,5 +41,5 @@ elif tool in ("clang++", "llvm-objcopy", "llvm-ar"):
     tools = {"clang++": peano.compiler, "llvm-objcopy": peano.objcopy, "llvm-ar": peano.ar}
     tools[tool](words, salt)
 elif tool == "xclbinutil":
-    print("  --add-kernel arg  Add kernel")
+    sys.exit("ERROR: the required argument for option '--add-kernel' is missing")
 hook("after")
