@@ -13,11 +13,14 @@ pub fn mlir(bytes: &[u8]) {
         return;
     };
     let lines = source.text().lines().count();
-    if let Some(respelled) = Respelling::new(source.text()).at_line(1 + bytes.len() % lines.max(1)) {
+    if let Some(respelled) = Respelling::new(source.text()).at_line(1 + bytes.len() % lines.max(1))
+    {
         assert_eq!(respelled.text().lines().count(), lines);
     }
     match design::read(Arc::new(source), &Default::default()) {
-        Ok(reading) => check::design(&reading).iter().for_each(|it| drop(it.to_string())),
+        Ok(reading) => check::design(&reading)
+            .iter()
+            .for_each(|it| drop(it.to_string())),
         Err(error) => drop(error.to_string()),
     }
 }
@@ -33,20 +36,27 @@ pub fn control_code(bytes: &[u8]) {
     if let Ok(code) = ControlCode::parse(bytes) {
         code.instructions().for_each(|it| drop(it.to_string()));
         code.footprint();
-        assert_eq!(ControlCode::parse(&code.to_bytes()).unwrap().words(), code.words());
+        assert_eq!(
+            ControlCode::parse(&code.to_bytes()).unwrap().words(),
+            code.words()
+        );
     }
 }
 
 pub fn record(bytes: &[u8]) {
     if let Ok(artifact) = Artifact::from_bytes(bytes, &[b"xclbin", b"insts"]) {
-        artifact.warnings().iter().for_each(|it| drop(it.to_string()));
+        artifact
+            .warnings()
+            .iter()
+            .for_each(|it| drop(it.to_string()));
         (artifact.parameters().into_iter().flatten()).for_each(|it| _ = it.elements());
         artifact.to_files();
     }
 }
 
 pub fn tensor(bytes: &[u8]) {
-    let header = Container::sniff(bytes).and_then(|(format, length)| Some((format, bytes.get(..length as usize)?)));
+    let header = Container::sniff(bytes)
+        .and_then(|(format, length)| Some((format, bytes.get(..length as usize)?)));
     let tensors = header.and_then(|(format, header)| format.parse(header).ok());
     for tensor in tensors.into_iter().flatten() {
         if tensor.bytes() <= bytes.len() as u64 {

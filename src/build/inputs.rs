@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::design::Origin;
 use super::{Design, Kernel, Language, is_script, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::format::Kind;
 use crate::toolchain::{Printed, ScriptKernel, Tools};
 
 #[derive(Debug)]
@@ -31,7 +32,7 @@ impl Inputs {
                 let printed = tools.run_script(path, arguments, design.selection.device)?;
                 (Arc::clone(&printed.mlir), Some(printed))
             }
-            Origin::File(path) => (Arc::new(tidied(Source::read(path)?)), None),
+            Origin::File(path) => (Arc::new(read_mlir(path)?), None),
         };
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
         let mut kernels = Vec::new();
@@ -49,6 +50,32 @@ impl Inputs {
             aiecc_flags: scripts.chain(&design.aiecc_flags).cloned().collect(),
             printed,
         })
+    }
+}
+
+fn read_mlir(path: &Path) -> Result<Source> {
+    let (name, bytes) = (path.display().to_string(), Source::read_bytes(path)?);
+    let refuse = |what: &str, help: &str| {
+        Err(Error::new(
+            ErrorKind::Invalid,
+            format!("`{name}` is {what}, not a design"),
+        )
+        .help(help))
+    };
+    let give_mlir = "give the MLIR that an IRON program prints, or the Python file itself";
+    match Kind::of(&bytes) {
+        Kind::LfsPointer => Err(Kind::LfsPointer.refusal(&format!("`{name}`"), "a design")),
+        kind @ (Kind::Xclbin | Kind::ControlCode) => refuse(
+            kind.description(),
+            "`npu-build run` and `npu-build inspect` take what is already built",
+        ),
+        kind @ (Kind::Pdi | Kind::Elf | Kind::Empty) => refuse(kind.description(), give_mlir),
+        _ => match Source::decode(&name, &bytes)? {
+            source if Language::of(path).is_some() && !source.text().contains("aie.device") => {
+                refuse("C or C++", "put the design first, and its kernels after it")
+            }
+            source => Ok(tidied(source)),
+        },
     }
 }
 

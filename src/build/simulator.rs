@@ -14,6 +14,7 @@ use super::{Design, Inputs, Kernel, Step, checks};
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
 use crate::cache::{Compilation, Digest, Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::format::Kind;
 use crate::target::Target;
 use crate::toolchain::Runner;
 use crate::toolchain::host::{HostCompiler, Link, cpu_features, embedded_files};
@@ -174,6 +175,9 @@ fn output_of(product: &Product) -> Arc<[u8]> {
 
 fn require_source(path: &Path) -> Result<()> {
     let bytes = read(path)?;
+    if Kind::of(&bytes) == Kind::LfsPointer {
+        return Err(Kind::LfsPointer.refusal(&format!("`{}`", path.display()), "a kernel"));
+    }
     let compiled: [&[u8]; 4] = [b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde", b"; ModuleID"];
     if !compiled.iter().any(|magic| bytes.starts_with(magic)) {
         return Ok(());

@@ -82,11 +82,16 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
+        Self::decode(path.display().to_string(), &Self::read_bytes(path)?)
+    }
+
+    /// Stops as soon as there is too much to [decode](Self::decode).
+    pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::io("read", path, cause))?;
-        Self::decode(path.display().to_string(), &bytes)
+        Ok(bytes)
     }
 
     /// Takes UTF-8, UTF-16 with a byte-order mark, or Latin-1, and makes every line end in `\n`.

@@ -38,8 +38,13 @@ fn inspect_agrees_with_the_manifest() {
         let types: Vec<_> = declared.map(|it| it["type"].as_str().unwrap()).collect();
         let (types, listed) = (types.join(","), design.fact("args").unwrap_or_default());
         // The manifest's list breaks off at an argument's `loc(...)`.
-        let is_cut = fs::read_to_string(&design.path).unwrap().contains(&format!("{listed} loc("));
-        assert!(types == listed || is_cut && types.starts_with(listed), "{design:?}: {types}");
+        let is_cut = fs::read_to_string(&design.path)
+            .unwrap()
+            .contains(&format!("{listed} loc("));
+        assert!(
+            types == listed || is_cut && types.starts_with(listed),
+            "{design:?}: {types}"
+        );
     }
 }
 

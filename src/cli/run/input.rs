@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::counted;
+use crate::format::Kind;
 use crate::format::tensor::{Container, MAX_HEADER_BYTES, Number, SNIFF_BYTES, Tensor};
 use crate::{Diagnostic, ElementType, Error, ErrorKind, Parameter, Result};
 
@@ -132,6 +133,9 @@ fn tensors(stream: &mut dyn Stream, path: &Path, parameter: &Parameter) -> Resul
         data: 0..length,
         ..Tensor::default()
     }];
+    if Kind::of(&start(length.min(256)).map_err(unreadable)?) == Kind::LfsPointer {
+        return Err(Kind::LfsPointer.refusal(&format!("`{}`", path.display()), "data"));
+    }
     let sniffed = Container::sniff(&start(SNIFF_BYTES as u64).map_err(unreadable)?);
     let Some((container, header_bytes)) = sniffed else {
         return Ok(raw);

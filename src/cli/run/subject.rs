@@ -20,7 +20,11 @@ pub(super) enum Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn find(options: &'a DesignOptions) -> Result<Self> {
         let artifact = match (&options.design, instructions(options)) {
-            (Some(xclbin), Some(insts)) if is_built(xclbin) => Artifact::from_files(xclbin, insts)?,
+            (Some(xclbin), Some(insts))
+                if is_built(xclbin) || is_named_xclbin(xclbin) || is_built(insts) =>
+            {
+                Artifact::from_files(xclbin, insts)?
+            }
             (Some(path), _) if is_built(path) => Artifact::open(path).map_err(|error| {
                 error
                     .help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
@@ -67,6 +71,11 @@ impl<'a> Subject<'a> {
 fn instructions(options: &DesignOptions) -> Option<&Path> {
     let next = options.kernels.first()?;
     Language::of(next).is_none().then_some(next)
+}
+
+/// One that is damaged is then refused for what it is.
+fn is_named_xclbin(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "xclbin")
 }
 
 /// Whether a file is an xclbin or a build record. MLIR and Python begin like neither.

@@ -10,7 +10,7 @@ use crate::target::{Position, TileKind, Way};
 
 /// Some 40 times the memory of the largest array.
 const MAX_BYTES: u64 = 256 << 20;
-const MAX_BUFFERS: usize = 1 << 16;
+const MAX_BUFFERS: u64 = 1 << 16;
 
 /// A pool that is yet to be given memory.
 struct Wanted {
@@ -61,18 +61,26 @@ impl Lowering<'_> {
         // The largest go first, so that it is the small ones that spill from a full memory tile.
         wanted.sort_by_key(|it| Reverse(self.model.fifos[it.owner.0].end(it.owner.1).bytes()));
 
-        let mut used = HashMap::new();
-        let mut total: u64 = self.layout.buffers.iter().map(|it| it.bytes).sum();
-        for pool in wanted {
-            let fifo = &self.model.fifos[pool.owner.0];
-            let bytes = fifo.end(pool.owner.1).bytes();
-            total = total.saturating_add(bytes.saturating_mul(pool.depth.into()));
-            if total > MAX_BYTES || self.layout.buffers.len() > MAX_BUFFERS {
+        let declared = self.layout.buffers.iter().map(|it| (it.span, 1, it.bytes));
+        let pooled = wanted.iter().map(|it| {
+            let fifo = &self.model.fifos[it.owner.0];
+            (fifo.span, it.depth.into(), fifo.end(it.owner.1).bytes())
+        });
+        let (mut buffers, mut total) = (0, 0_u64);
+        for (span, count, bytes) in declared.chain(pooled) {
+            (buffers, total) = (
+                buffers + count,
+                total.saturating_add(bytes.saturating_mul(count)),
+            );
+            if total > MAX_BYTES || buffers > MAX_BUFFERS {
                 let what = format!("more than {} MiB or {MAX_BUFFERS} buffers", MAX_BYTES >> 20);
-                return Err(self.model.unsupported(fifo.span, what));
+                return Err(self.model.unsupported(span, what));
             }
-            self.allocate(pool, &mut used);
         }
+        let mut used = HashMap::new();
+        wanted
+            .into_iter()
+            .for_each(|pool| self.allocate(pool, &mut used));
         Ok(())
     }
 
