@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use npu_build::{Artifact, ControlCode, Design, Generation, Session, Target, Toolchain};
 
+use crate::PATIENCE;
 use crate::common::{Sandbox, repository};
 use crate::hosts::{self, Checked, Host, Result};
 use crate::report::Verdict;
@@ -29,7 +30,8 @@ pub fn check(
 }
 
 fn run(session: &Session, artifact: &Artifact, host: Host) -> Result<Vec<Checked>> {
-    let program = session.load(artifact)?;
+    let mut program = session.load(artifact)?;
+    program.set_timeout(Some(PATIENCE));
     let run = |&seed| host(session, &program, &mut Rng::with_seed(seed));
     SEEDS.iter().map(run).collect()
 }

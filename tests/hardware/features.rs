@@ -1,13 +1,13 @@
 //! The runtime's features, each shown with a design that copies.
 
 use std::ops::Range;
-use std::time::Duration;
 
 use npu_build::{
     Artifact, Buffer, Chain, ControlCode, ErrorKind, Generation, Instruction, Program, Session,
     Target,
 };
 
+use crate::PATIENCE;
 use crate::hosts::{Checked, Result};
 use crate::report::Verdict;
 
@@ -34,7 +34,8 @@ pub struct Passthrough {
 
 impl Passthrough {
     pub fn load(session: &Session, artifact: &Artifact, generation: Generation) -> Result<Self> {
-        let program = session.load(artifact)?;
+        let mut program = session.load(artifact)?;
+        program.set_timeout(Some(PATIENCE));
         let first = &program.parameters()[0];
         Ok(Self {
             len: first.elements() * first.element().size() / size_of::<i32>(),
@@ -167,9 +168,7 @@ fn recovery(it: &mut Passthrough) -> Result<Verdict> {
         sends: false,
         channel: 0,
     });
-    let mut stalled = it.program.variant(code)?;
-    // Longer than the driver's own limit, which is what resets the context.
-    stalled.set_timeout(Some(Duration::from_secs(30)));
+    let stalled = it.program.variant(code)?;
     let mut buffers = it.buffers(2)?;
     match stalled.run(Vec::from_iter(&mut buffers)) {
         Ok(_) => return Err("a run that cannot end has ended".into()),

@@ -22,12 +22,16 @@ mod report;
 mod selftest;
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use npu_build::{Artifact, Generation, Npu, Session, Target, Toolchain};
 
 use common::{Sandbox, data};
 use features::Passthrough;
 use report::Report;
+
+/// For each run. It is longer than the driver's own limit, which is what resets a context.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 fn suite(report: &mut Report, session: &Session, toolchain: &Toolchain, generation: Generation) {
     for (name, host) in hosts::ALL {

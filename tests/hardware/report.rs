@@ -1,6 +1,7 @@
 //! What the suite found, as Markdown for a bug.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, fs};
 
@@ -64,6 +65,11 @@ impl Report {
             let text = text.or(panic.downcast_ref::<&str>().copied());
             Err(format!("panicked: {}", text.unwrap_or_default()).into())
         });
+        if !self.machine.is_empty() {
+            // At once, in case a later case takes the machine down.
+            let word = outcome.as_ref().map_or("FAILED", |_| "done");
+            writeln!(io::stderr(), "{name}: {word}").unwrap();
+        }
         self.cases.push((name, outcome));
     }
 
