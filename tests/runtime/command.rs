@@ -32,6 +32,25 @@ fn a_hang_fails_the_command_and_saves_nothing() {
 }
 
 #[test]
+fn after_a_hang_the_design_is_checked_and_its_wait_is_shown() {
+    let (machine, sandbox) = (Machine::new("end timeout"), Sandbox::new());
+    build_sample(&sandbox, &copying(0, 1));
+    let waiting = ["design.mlir:12", "it was waiting here"];
+    let outcome = run(&machine, &sandbox, "build/design.json").exits(1);
+    outcome
+        .mentions(&waiting)
+        .mentions(&["the design finishes"]);
+
+    let record = String::from_utf8(sandbox.read("build/design.json")).unwrap();
+    sandbox.write(
+        "build/design.json",
+        record.replacen("1, 1024]", "1, 512]", 1),
+    );
+    let outcome = run(&Machine::new("end timeout"), &sandbox, "build/design.json").exits(1);
+    outcome.mentions(&["the design cannot finish", "512 of 1024 elements arrived"]);
+}
+
+#[test]
 fn a_trace_is_saved() {
     let (machine, sandbox) = (Machine::new(""), Sandbox::new());
     build_sample(&sandbox, &copying(0, 2));

@@ -1,5 +1,6 @@
 //! `run` on what a build has left.
 
+use crate::common::Outcome;
 use crate::support::copy_of;
 
 #[test]
@@ -8,4 +9,22 @@ fn an_xclbin_with_no_design_cannot_be_simulated() {
     outcome
         .exits(3)
         .mentions(&["without its design", "--insts"]);
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn real_instructions_give_the_bytes_that_the_sequence_gives() {
+    for (sample, kernels, output) in [
+        ("eltwise_mul", "mul.cc", 2),
+        ("prefixed_symbol", "negative.cc", 1),
+        ("rtp_pipeline", "affine.cc relu.cc", 1),
+    ] {
+        let sandbox = copy_of(&format!("samples/{sample}"));
+        Outcome::of(&mut sandbox.with_real_tools(["."])).succeeds();
+        sandbox
+            .simulate(&format!("design.mlir {kernels} --out {output}=y"))
+            .succeeds();
+        let words = format!("build/design.json {kernels} --expect {output}=y --repeat 2");
+        sandbox.simulate(&words).succeeds().mentions(&["exactly"]);
+    }
 }

@@ -8,6 +8,7 @@ mod common;
 mod built;
 mod corpus;
 mod data;
+mod designs;
 mod faults;
 mod isolation;
 mod kernels;
