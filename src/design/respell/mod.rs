@@ -8,6 +8,7 @@ mod acquire;
 mod descriptors;
 mod editor;
 mod frame;
+mod links;
 mod operands;
 
 use std::ops::RangeInclusive;
@@ -32,6 +33,7 @@ const RULES: &[Rule] = &[
         "`runtime_sequence`",
         &[frame::sequence_to_aie, frame::sequence_to_aiex],
     ),
+    Rule::new("the offsets of links", &[links::with_offsets]),
     Rule::new("`dma_memcpy_nd`", &[descriptors::current_copy]),
     Rule::new("`shim_dma_allocation`", &[descriptors::allocation_by_tile]),
     Rule::new(

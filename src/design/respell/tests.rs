@@ -122,3 +122,23 @@ fn a_rule_is_never_taken_back() {
     let once = Respelling::new("aiex.runtime_sequence() {}").at_line(1);
     assert!(once.unwrap().at_line(1).is_none());
 }
+
+#[test]
+fn a_links_slices_lie_one_after_another() {
+    let fifos = [
+        ("all", "2x8xi32"),
+        ("a", "4xi32"),
+        ("b", "12xi32"),
+        ("odd", "4xi8"),
+    ]
+    .map(|(name, ty)| format!("aie.objectfifo @{name}(%t) : !aie.objectfifo<memref<{ty}>>\n"))
+    .concat();
+    let offsets = |link: &str| {
+        let text = respelled(&format!("{fifos}aie.objectfifo.link {link} ()"), 5)?;
+        Some(text.rsplit_once(link)?.1.trim().to_owned())
+    };
+    assert_eq!(offsets("[@all] -> [@a]").unwrap(), "([] [])");
+    assert_eq!(offsets("[@all] -> [@a, @b]").unwrap(), "([] [0, 4])");
+    assert_eq!(offsets("[@b, @a] -> [@all]").unwrap(), "([0, 12] [])");
+    assert_eq!(offsets("[@all] -> [@odd, @b]"), None);
+}
