@@ -63,8 +63,6 @@ fn ccache(project: &Project, arguments: &str) -> Command {
         .current_dir(project.path(""));
     command.env_clear().env("PATH", "/usr/bin:/bin");
     command.env("CCACHE_DIR", project.outside("ccache"));
-    // Its fastest: a header's hash is remembered by its inode.
-    command.env("CCACHE_INODECACHE", "1");
     command.env("CCACHE_TEMPDIR", project.outside("ccache-temporary"));
     command
 }
@@ -74,10 +72,12 @@ fn run(command: &mut Command) {
     assert!(status.unwrap().success(), "{command:?}");
 }
 
-fn against_ccache(project: &Project, what: &str) {
+/// With `CCACHE_INODECACHE`, ccache remembers each header's hash by its stat data, as we do.
+fn against_ccache(project: &Project, what: &str, mode: &str) {
     let mut ours = npu_build(project, "cache");
     let mut peer = ccache(project, "g++ -std=c++20 -O2 -Iinclude -c scale.cc");
-    run(&mut peer);
+    run(peer.env(mode, "1"));
+    run(&mut ccache(project, "--zero-stats"));
     let (ours, peer) = race(ROUNDS, || run(&mut ours), || run(&mut peer));
     assert!(project.tools.take_starts().is_empty());
     Outcome::of(&mut ccache(project, "--print-stats"))
@@ -155,9 +155,16 @@ fn main() {
     if which::which("ccache").is_err() {
         return skip("cache hits", "install ccache");
     }
-    against_ccache(&project(250), "hit, headers of 15 kB / ccache");
-    let small = &project(16);
-    against_ccache(small, "hit, headers of 1 kB / ccache");
+    let (large, small) = (&project(250), &project(16));
+    for (size, project) in [(15, large), (1, small)] {
+        let what = format!("hit, headers of {size} kB / ccache");
+        against_ccache(project, &what, "CCACHE_NOINODECACHE");
+        against_ccache(
+            project,
+            &format!("{what}, inode cache"),
+            "CCACHE_INODECACHE",
+        );
+    }
     footprint(small);
     with_many_entries(small);
 }

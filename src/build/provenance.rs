@@ -30,7 +30,7 @@ pub(super) fn record(
     let scripts = scripts.filter_map(|path| Some((absolute(path), cache.digest(path).ok()?)));
     for (path, digest) in outcome.files_read().chain(scripts) {
         // A project's folder often holds its virtual environment.
-        let is_installed = path.iter().any(|part| part == "site-packages");
+        let is_installed = path.to_string_lossy().contains("/site-packages/");
         if !is_installed && folders.iter().any(|folder| path.starts_with(folder)) {
             let path = relative(&home, &path).display().to_string();
             provenance.files.insert(path, digest.to_string());

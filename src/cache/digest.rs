@@ -61,7 +61,9 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        // A hit shows one for each header, and formatting byte by byte would be a tenth of its work.
+        let [high, low] = [0, 1].map(|half| u128::from_be_bytes(self.0.as_chunks().0[half]));
+        write!(f, "{high:032x}{low:032x}")
     }
 }
 

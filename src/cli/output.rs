@@ -40,7 +40,9 @@ impl Output {
         } else {
             ("", "")
         };
-        let _ = writeln!(io::stderr(), "{bold}{verb:>12}{plain} {what}");
+        // In one write, so that the lines of parallel builds stay whole.
+        let line = format!("{bold}{verb:>12}{plain} {what}\n");
+        let _ = io::stderr().write_all(line.as_bytes());
     }
 
     pub fn diagnostic(&self, diagnostic: &Diagnostic) {

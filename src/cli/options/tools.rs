@@ -81,7 +81,10 @@ impl ToolOptions {
         let progress = Progress::new(*output, self.verbosity());
         let mut toolchain = Toolchain::from_env();
         toolchain.settings = self.location.settings();
-        let toolchain = toolchain.jobs(self.jobs.unwrap_or(0)).explain(self.explain);
+        if let Some(jobs) = self.jobs {
+            toolchain = toolchain.jobs(jobs);
+        }
+        let toolchain = toolchain.explain(self.explain);
         let toolchain = toolchain.observe(move |event| progress.show(event));
         Ok(match self.no_cache {
             true => toolchain.no_cache(),
