@@ -68,7 +68,7 @@ impl Report {
         if !self.machine.is_empty() {
             // At once, in case a later case takes the machine down.
             let word = outcome.as_ref().map_or("FAILED", |_| "done");
-            writeln!(io::stderr(), "{name}: {word}").unwrap();
+            let _ = writeln!(io::stderr(), "{name}: {word}");
         }
         self.cases.push((name, outcome));
     }
