@@ -1,4 +1,25 @@
 //! Builds IRON designs for AMD XDNA NPUs, and runs them on an NPU or on the CPU.
+//!
+//! A [`Toolchain`] builds a [`Design`] into an [`Artifact`]. A [`Session`] loads that as a
+//! [`Program`], which runs on [`Buffer`]s. In a build script, [`Build`] does the building, and
+//! [`include_design!`] embeds the result with typed bindings.
+//!
+//! ```no_run
+//! use npu_build::{Design, Session, Toolchain, bf16};
+//!
+//! let design = Design::open("design.mlir")?.kernel("mul.cc");
+//! let session = Session::from_env()?;
+//! let program = session.load(&Toolchain::from_env().build(&design, session.target())?)?;
+//!
+//! let a = session.upload(&[bf16::from_f32(1.5); 65_536])?;
+//! let mut squares = session.alloc::<bf16>(a.len())?;
+//! program.run((&a, &a, &mut squares))?;
+//! assert_eq!(squares.read()?[0].to_f32(), 2.25);
+//! # Ok::<(), npu_build::Error>(())
+//! ```
+//!
+//! The feature `sim` adds the simulator, `remote-cache` a cache that a team shares, and `cli`, the
+//! default, both of those and the `npu-build` program.
 
 // Much of the crate serves only the simulator or the command line.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

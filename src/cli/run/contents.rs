@@ -146,9 +146,12 @@ impl fmt::Display for Glance {
     }
 }
 
-/// With three significant digits.
+/// With three significant digits, and more if fewer would round away a tenth.
 pub(super) fn briefly(value: f64) -> String {
-    format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value))
+    match value.abs() {
+        10.0..1e15 => format!("{value:.1}"),
+        _ => format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value)),
+    }
 }
 
 #[cfg(test)]
