@@ -88,7 +88,7 @@ impl Walk {
         span: Span,
     ) -> Result<Descriptor> {
         let in_words = || Ok((self.words("offset", self.offset)?, self.pattern(kind)?));
-        let (offset, pattern) = in_words().map_err(|fault: Diagnostic| {
+        let (offset, pattern) = in_words().map_err(|fault: Box<Diagnostic>| {
             Error::from_diagnostic(ErrorKind::Design, fault.label(model.place(span), ""))
         })?;
         Ok(Descriptor {
@@ -104,7 +104,7 @@ impl Walk {
         })
     }
 
-    fn pattern(&self, kind: TileKind) -> Result<Pattern, Diagnostic> {
+    fn pattern(&self, kind: TileKind) -> Result<Pattern, Box<Diagnostic>> {
         let stride = if self.iteration.size > 1 {
             self.iteration.stride
         } else {
@@ -120,7 +120,7 @@ impl Walk {
         })
     }
 
-    fn dimensions_in_words(&self, kind: TileKind) -> Result<Vec<Dimension>, Diagnostic> {
+    fn dimensions_in_words(&self, kind: TileKind) -> Result<Vec<Dimension>, Box<Diagnostic>> {
         let matters = |it: &&Dimension| it.size > 1 || it.is_padded();
         let levels: Vec<_> = self.dimensions.iter().rev().filter(matters).collect();
         let contiguous = levels.iter().try_fold(1_u64, |run, level| {
@@ -163,7 +163,7 @@ impl Walk {
         Ok(dimensions)
     }
 
-    fn words(&self, what: &str, elements: u64) -> Result<u64, Diagnostic> {
+    fn words(&self, what: &str, elements: u64) -> Result<u64, Box<Diagnostic>> {
         let bits = u128::from(elements) * u128::from(self.element_bits);
         if bits % u128::from(WORD_BITS) == 0 {
             return Ok((bits / u128::from(WORD_BITS))
@@ -177,7 +177,8 @@ impl Walk {
                 "it is {elements} x {} bits, and DMAs move only whole words",
                 self.element_bits
             ))
-            .help("round it to a multiple of 4 bytes, or rearrange such elements in a kernel"))
+            .help("round it to a multiple of 4 bytes, or rearrange such elements in a kernel")
+            .into())
     }
 }
 

@@ -409,5 +409,4 @@ pub(crate) struct Argument {
     pub register: Reg,
     /// `None` for a buffer.
     pub scalar: Option<Scalar>,
-    pub span: Span,
 }

@@ -94,16 +94,6 @@ impl Shaped {
         )
     }
 
-    /// Whether its elements lie one after another, in row-major order.
-    pub fn is_dense(&self) -> bool {
-        let mut levels = self
-            .shape
-            .iter()
-            .zip(&self.strides)
-            .zip(row_major(&self.shape));
-        levels.all(|((&size, &stride), dense)| size == Some(1) || stride == dense)
-    }
-
     /// From the inside of `memref<...>`.
     fn read(mut inside: Cursor<'_>) -> Option<Self> {
         let mut spelling: String = inside.until_comma().map(Node::text).collect();

@@ -69,13 +69,6 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    pub fn linear(words: u64) -> Self {
-        Self {
-            words,
-            ..Self::default()
-        }
-    }
-
     pub fn is_padded(&self) -> bool {
         self.dimensions.iter().any(Dimension::is_padded)
     }
@@ -241,7 +234,8 @@ mod tests {
                 .collect();
             let pattern = Pattern {
                 dimensions,
-                ..Pattern::linear(rng.u64(1..100))
+                words: rng.u64(1..100),
+                ..Pattern::default()
             };
             let expected = odometer(&pattern);
             for pattern in [pattern.simplified(), pattern] {
@@ -270,7 +264,8 @@ mod tests {
         ];
         let pattern = Pattern {
             dimensions,
-            ..Pattern::linear(6)
+            words: 6,
+            ..Pattern::default()
         };
         assert_eq!(
             walk(&pattern, 0, 6),

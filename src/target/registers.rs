@@ -99,20 +99,6 @@ impl Position {
     pub fn address(self, offset: u32) -> u32 {
         u32::from(self.column) << 25 | u32::from(self.row) << 20 | offset & 0xf_ffff
     }
-
-    /// The address of the first word of a descriptor.
-    pub fn descriptor_address(self, id: u8) -> u32 {
-        self.address(bases(self.kind()).0 + u32::from(id) * DESCRIPTOR_SPACING)
-    }
-
-    /// The address of a channel's task queue.
-    pub fn queue_address(self, way: Way, channel: u8) -> u32 {
-        let skipped = match way {
-            Way::S2mm => 0,
-            Way::Mm2s => self.kind().limits().channels as u32,
-        };
-        self.address(bases(self.kind()).1 + (skipped + u32::from(channel)) * CHANNEL_SPACING + 4)
-    }
 }
 
 /// A word written to a task queue.
@@ -322,21 +308,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn addresses_decode_to_what_made_them() {
-        for row in 0..3 {
+    fn each_kind_of_tile_has_its_own_addresses() {
+        let queue = Register::Queue {
+            way: Way::Mm2s,
+            channel: 1,
+        };
+        let descriptor = Register::Descriptor { id: 5, word: 1 };
+        for (row, offsets) in [
+            (0, [0x1d21c, 0x1d0a4]),
+            (1, [0xa063c, 0xa00a4]),
+            (2, [0x1de1c, 0x1d0a4]),
+        ] {
             let tile = Position { column: 3, row };
-            let queue = Register::Queue {
-                way: Way::Mm2s,
-                channel: 1,
-            };
             assert_eq!(
-                Register::at(tile.queue_address(Way::Mm2s, 1)),
-                (tile, queue)
-            );
-            let descriptor = Register::Descriptor { id: 5, word: 1 };
-            assert_eq!(
-                Register::at(tile.descriptor_address(5) + 4),
-                (tile, descriptor)
+                offsets.map(|it| Register::at(tile.address(it))),
+                [(tile, queue), (tile, descriptor)]
             );
         }
     }

@@ -42,7 +42,6 @@ pub(in crate::design) fn sequence<'t>(
             name: name.text().into(),
             register,
             scalar,
-            span: name.span(),
         });
     }
     let (code, HostDialect) = compiler.finish(operation)?;

@@ -54,7 +54,7 @@ pub(in crate::design) fn storable(operation: &Operation<'_>, ty: Type) -> Result
 
 /// Reads `dense<...>`, and any type after it.
 pub(in crate::design) fn contents(cursor: &mut Cursor<'_>, shaped: &Shaped) -> Result<Arc<[u8]>> {
-    if shaped.element.bits() % 8 != 0 {
+    if !shaped.element.bits().is_multiple_of(8) {
         return Err(cursor.error("initial values of less than a byte are not supported"));
     }
     let bytes = dense(

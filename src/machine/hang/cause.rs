@@ -166,7 +166,7 @@ impl Machine<'_> {
 
     fn missing_token(&self, id: DmaId) -> Cause {
         let (dma, name) = (&self.dmas[id], self.dma_name(id));
-        let pushes = self.sequencer.script.actions[..self.sequencer.next]
+        let mut pushes = self.sequencer.script.actions[..self.sequencer.next]
             .iter()
             .filter_map(|(action, _)| match *action {
                 Action::Push {
@@ -176,7 +176,7 @@ impl Machine<'_> {
                 } => (self.layout.channel(endpoint) == Some(dma.channel)).then_some(issue_token),
                 _ => None,
             });
-        let (label, help) = match pushes.last() {
+        let (label, help) = match pushes.next_back() {
             None => (
                 "no transfer has been started on it",
                 "start the transfer before waiting for it",

@@ -56,7 +56,7 @@ impl Lowering<'_> {
     }
 
     /// `homes` has each FIFO's [shared home](Self::shared_home).
-    pub(super) fn allocate_pools(&mut self, homes: &Vec<Option<TileId>>) -> Result<()> {
+    pub(super) fn allocate_pools(&mut self, homes: &[Option<TileId>]) -> Result<()> {
         let mut wanted = self.wanted_pools(homes)?;
         // The largest go first, so that it is the small ones that spill from a full memory tile.
         wanted.sort_by_key(|it| Reverse(self.model.fifos[it.owner.0].end(it.owner.1).bytes()));
@@ -84,7 +84,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn wanted_pools(&self, homes: &Vec<Option<TileId>>) -> Result<Vec<Wanted>> {
+    fn wanted_pools(&self, homes: &[Option<TileId>]) -> Result<Vec<Wanted>> {
         let mut wanted = Vec::new();
         for link in &self.model.links {
             wanted.push(self.linked_pool(link, homes)?);
@@ -99,7 +99,7 @@ impl Lowering<'_> {
                 slices: 1,
                 weight: if owner.1 == 0 { fifo.repeats } else { 1 },
             };
-            if let Some(home) = homes[id] {
+            if let Some(home) = homes[id.0 as usize] {
                 if self.links[id].is_empty() {
                     let users = self.ends_of(id).collect();
                     wanted.push(pool((id, 0), users, home, fifo.producer.depth));
@@ -116,7 +116,7 @@ impl Lowering<'_> {
         Ok(wanted)
     }
 
-    fn linked_pool(&self, link: &FifoLink, homes: &Vec<Option<TileId>>) -> Result<Wanted> {
+    fn linked_pool(&self, link: &FifoLink, homes: &[Option<TileId>]) -> Result<Wanted> {
         if self.model.tiles[link.tile].kind == TileKind::Shim {
             return Err(self.model.unsupported(link.span, "a link on a shim tile"));
         }
@@ -140,7 +140,7 @@ impl Lowering<'_> {
             .collect();
         let mut tile = link.tile;
         for &fifo in link.inputs.iter().chain(&link.outputs) {
-            if let Some(home) = homes[fifo] {
+            if let Some(home) = homes[fifo.0 as usize] {
                 users.extend(self.ends_of(fifo));
                 tile = home;
             }
