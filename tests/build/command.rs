@@ -97,7 +97,7 @@ fn a_dry_run_prints_the_commands_that_a_build_runs() {
     assert!(!project.path("build").exists());
 
     let real = project
-        .build("design.mlir scale.cc -D 'N=a b' -v -j1")
+        .build("design.mlir scale.cc -D 'N=a b' -v -j1 --no-check")
         .succeeds();
     let run = real
         .stderr

@@ -71,7 +71,8 @@ fn a_waiting_build_takes_over_from_one_that_is_killed() {
 
 #[test]
 fn gc_spares_what_a_running_build_uses() {
-    let project = Project::built();
+    let project = Project::unchecked();
+    project.starts(&[], BOTH);
     project.replace("scale.mlir", "2 : i32", "3 : i32");
     let build = start_and_hold(&project, "aiecc");
     let report = project.upkeep(&["gc", "--max-size=0"]).succeeds().json();

@@ -119,7 +119,7 @@ fn the_renaming_of_symbols() {
     project.replace(
         "scale.cc",
         "void scale",
-        "void one() {}\nextern \"C\" void two",
+        "void one(int *, int *) {}\nextern \"C\" void two",
     );
     let renaming = |name| format!("--kernel=scale.cc --rename {name}=scale");
     project.starts(&[&renaming("one")], &["aiecc", "clang++", "llvm-objcopy"]);

@@ -63,6 +63,13 @@ impl Project {
         project
     }
 
+    /// Without the checks, whose compile for the host would be one more entry.
+    pub fn unchecked() -> Self {
+        let mut project = Self::new();
+        project.arguments.push("--no-check".into());
+        project
+    }
+
     /// Another checkout, with the same tools and the same cache.
     pub fn copy(&self, name: &str) -> Self {
         let folder = self.sandbox.outside(name);

@@ -9,7 +9,7 @@ use crate::project::*;
 
 #[test]
 fn stats_count_entries_hits_and_misses() {
-    let project = Project::new();
+    let project = Project::unchecked();
     assert_eq!(project.stat("entries"), 0);
     for chore in ["gc", "verify", "clear"] {
         project.upkeep(&[chore]).succeeds();
@@ -82,7 +82,8 @@ fn a_damaged_entry_is_a_miss() {
 
 #[test]
 fn verify_removes_what_is_damaged_or_misplaced() {
-    let project = Project::built();
+    let project = Project::unchecked();
+    project.starts(&[], BOTH);
     project.upkeep(&["verify"]).succeeds();
     let products = files_below(&project.cache.join("npu-build-v1/products"));
     fs::copy(&products[0], &products[1]).unwrap();
