@@ -6,7 +6,7 @@ use crate::snapshot::Snapshot;
 
 #[test]
 #[ignore = "needs the corpus and its repositories"]
-fn every_case_gives_its_stored_bits() {
+fn every_case_of_the_corpus_gives_its_stored_bits() {
     let snapshot = Snapshot::of(&corpus::group("run-srs", "kernel")[0]);
     let cases = snapshot
         .paths()
