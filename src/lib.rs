@@ -8,7 +8,7 @@
 //! use npu_build::{Design, Session, Toolchain, bf16};
 //!
 //! let design = Design::open("design.mlir")?.kernel("mul.cc");
-//! let session = Session::from_env()?;
+//! let session = Session::auto()?;
 //! let program = session.load(&Toolchain::from_env().build(&design, session.target())?)?;
 //!
 //! let a = session.upload(&[bf16::from_f32(1.5); 65_536])?;
@@ -59,6 +59,7 @@ pub use build::{Design, Kernel, Toolchain};
 pub use cargo::Build;
 #[doc(hidden)]
 pub use cargo::Embedded as __Embedded;
+pub use check::{Findings, Verdict};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};

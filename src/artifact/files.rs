@@ -108,7 +108,7 @@ impl Artifact {
         Ok(Self {
             name: (xclbin.file_stem().unwrap_or_default().to_string_lossy()).into_owned(),
             npu: Some(image),
-            ..Self::default()
+            ..Self::empty()
         })
     }
 

@@ -22,7 +22,7 @@ pub(crate) use record::{is_file_name, is_record, sha256};
 ///
 /// On disk it is a build record, `NAME.json`, beside the files that the record names: see
 /// [`save`](Self::save) and [`open`](Self::open).
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Artifact {
     pub(crate) name: String,
     pub(crate) device: Option<Device>,
@@ -39,6 +39,22 @@ pub struct Artifact {
 }
 
 impl Artifact {
+    /// One that is yet to be filled in.
+    pub(crate) fn empty() -> Self {
+        Self {
+            name: String::new(),
+            device: None,
+            parameters: None,
+            design: None,
+            selection: Selection::default(),
+            npu: None,
+            simulator: None,
+            extras: BTreeMap::new(),
+            warnings: Vec::new(),
+            provenance: Provenance::default(),
+        }
+    }
+
     /// The design's name, which its files bear too.
     pub fn name(&self) -> &str {
         &self.name

@@ -9,7 +9,7 @@ use super::job::{Job, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
 use crate::check::stack::Frames;
-use crate::check::{self, UNDECIDED, signature, undecided};
+use crate::check::{self, Findings, UNDECIDED, signature, undecided};
 use crate::design::{self, CoreOutline, Function, Reading};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
 use crate::target::Target;
@@ -18,13 +18,21 @@ use crate::toolchain::host::HostCompiler;
 impl Toolchain {
     /// Looks for faults in a design and its kernels, with none of AMD's tools and no device.
     ///
-    /// A fault is a finding of [`Severity::Error`]; only a design that cannot be read gives `Err`.
-    /// What could not be decided is a note with the code `undecided`.
-    pub fn check(&self, design: &Design) -> Result<Vec<Diagnostic>> {
+    /// Only a design that cannot be read gives `Err`. A fault shows in the [verdict](Findings::verdict).
+    ///
+    /// ```no_run
+    /// use npu_build::{Design, Toolchain, Verdict};
+    ///
+    /// let findings = Toolchain::from_env().check(&Design::open("design.mlir")?.kernel("mul.cc"))?;
+    /// findings.diagnostics().iter().for_each(|it| eprintln!("{it}"));
+    /// assert_eq!(findings.verdict(), Verdict::Passed);
+    /// # Ok::<(), npu_build::Error>(())
+    /// ```
+    pub fn check(&self, design: &Design) -> Result<Findings> {
         let tools = &self.tools(design);
         let inputs = Inputs::load(design, tools)?;
         let reading = &design::read(Arc::clone(&inputs.source), &design.selection)?;
-        reading.device()?;
+        let device = reading.device()?;
         let job = Job {
             design,
             kernels: &inputs.kernels,
@@ -37,9 +45,12 @@ impl Toolchain {
         };
         let mut findings = check::design(reading);
         findings.extend(kernels_on_the_host(&job, true)?);
-        findings.retain(|it| !design.allows(it));
-        findings.sort_by_key(|it| std::cmp::Reverse(it.severity));
-        Ok(findings.into_iter().map(super::job::from_here).collect())
+        if job.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty()) {
+            let remark = Diagnostic::remark("no kernel was given, so no signature was checked");
+            findings.push(remark.coded("no-kernels"));
+        }
+        let findings = findings.into_iter().map(super::job::from_here).collect();
+        Ok(Findings::new(device, findings, |it| design.allows(it)))
     }
 }
 
@@ -59,7 +70,8 @@ pub(super) fn beside<T>(
             // The build itself reports a kernel that is missing or does not fit.
             findings.extend(kernels_on_the_host(&job.detached(), false).unwrap_or_default());
         }
-        findings.retain(|it| it.code() != Some(UNDECIDED));
+        // Whether a design is valid is for aiecc to say.
+        findings.retain(|it| !matches!(it.code(), Some(UNDECIDED | design::INVALID)));
         job.judge(findings)
     };
     thread::scope(|scope| {

@@ -88,7 +88,7 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     job.reading.model.as_ref().map_err(Error::duplicate)?;
     let mut artifact = Artifact {
         simulator: Some(SimulatorImage::default()),
-        ..Artifact::default()
+        ..Artifact::empty()
     };
     if job.kernels.is_empty() {
         // This fails if any core wants a kernel.

@@ -170,7 +170,7 @@ impl Gatherer<'_> {
         let mut artifact = Artifact {
             name: design.name.clone(),
             parameters: design::read(Arc::clone(&inputs.source), &design.selection)?.parameters,
-            ..Artifact::default()
+            ..Artifact::empty()
         };
         name_parameters(&mut artifact, &design.parameter_names)?;
         Ok(artifact.parameters)

@@ -4,6 +4,7 @@
 //! and what cannot be told is a note with the code [`UNDECIDED`].
 
 mod blank;
+mod findings;
 mod limits;
 mod liveness;
 pub(crate) mod signature;
@@ -11,6 +12,7 @@ pub(crate) mod stack;
 mod transfers;
 mod usage;
 
+pub use findings::{Findings, Verdict};
 pub(crate) use usage::{Gauge, TileUsage, usage};
 
 use crate::design::{Model, Reading};

@@ -30,6 +30,9 @@ use crate::mlir::Tree;
 use crate::signature::Parameter;
 use crate::target::{Device, Generation};
 
+/// The code of a mistake that aiecc refuses too, such as a name that is not defined.
+pub(crate) const INVALID: &str = "invalid-design";
+
 /// Which part of a module is meant, and what it is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Selection {

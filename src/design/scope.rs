@@ -19,6 +19,8 @@ pub(super) enum Item<'t> {
     Allocation(Channel, Option<Packet>),
     /// Read where it is used: a `memref.global` or an `aie.bd_chain`.
     Deferred(Operation<'t>),
+    /// Of no consequence, until something refers to it.
+    Unmodelled,
 }
 
 #[derive(Debug)]
@@ -127,7 +129,9 @@ pub(super) fn undefined<'a>(
     // In order, so that a tie between two near names always ends the same way.
     let mut known: Vec<_> = known.collect();
     known.sort_unstable();
-    let error = at.error(format!("`{sigil}{name}` is not defined"));
+    let error = at
+        .error(format!("`{sigil}{name}` is not defined"))
+        .coded(super::INVALID);
     match nearest(name, known) {
         Some(near) => error.help(format!("did you mean `{sigil}{near}`?")),
         None => error,

@@ -106,6 +106,10 @@ impl Error {
         self.amend(|first| first.help(help))
     }
 
+    pub(crate) fn coded(self, code: &str) -> Self {
+        self.amend(|first| first.coded(code))
+    }
+
     fn amend(mut self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {
         let first = self.0.diagnostics.remove(0);
         self.0.diagnostics.insert(0, change(first));

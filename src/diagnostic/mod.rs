@@ -52,7 +52,7 @@ impl Diagnostic {
         self.severity
     }
 
-    /// The finding's stable name, such as `deadlock`, if it has one.
+    /// The finding's stable name, such as `unfilled-fifo`, if it has one.
     pub fn code(&self) -> Option<&str> {
         self.code.as_deref()
     }
@@ -60,6 +60,12 @@ impl Diagnostic {
     /// The headline, without places or advice.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// The file, line and column that it points to first. Lines and columns count from 1.
+    pub fn location(&self) -> Option<(&str, usize, usize)> {
+        let place = &self.labels.first()?.place;
+        Some((&place.file, place.line, place.column))
     }
 
     pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {

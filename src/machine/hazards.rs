@@ -7,6 +7,7 @@ use super::network::SLACK_WORDS;
 use super::scheduler::Wait;
 use super::{Machine, Memory};
 use crate::design::LockId;
+use crate::design::code::CoreEffect;
 use crate::diagnostic::{Diagnostic, Span, counted};
 use crate::target::{QUEUE_DEPTH, TileKind, Way};
 
@@ -147,6 +148,19 @@ impl Machine<'_> {
             }
         }
         if let Some((what, span)) = self.leftover() {
+            if let Some((message, acquired)) = self.kept_input() {
+                return self.warnings.add("missing-release", acquired, || {
+                    Diagnostic::warning(message)
+                        .label(
+                            self.model.place(acquired),
+                            "every pass gets the same object",
+                        )
+                        .label(self.model.place(span), format!("so a launch leaves {what}"))
+                        .help(
+                            "add an `aie.objectfifo.release` once the core is done with the object",
+                        )
+                });
+            }
             self.warnings.add("leftover-data", span, || {
                 Diagnostic::warning(format!("a launch leaves {what}"))
                     .label(self.model.place(span), "")
@@ -164,6 +178,35 @@ impl Machine<'_> {
             slices.max().unwrap_or(0)
         });
         pools.collect()
+    }
+
+    /// An input that a core acquires, and releases nowhere in its code.
+    fn kept_input(&self) -> Option<(String, Span)> {
+        self.model
+            .cores
+            .iter()
+            .enumerate()
+            .find_map(|(index, core)| {
+                let is_released = |port| {
+                    core.code.effects().any(
+                        |it| matches!(*it.0, CoreEffect::Release { port: it, .. } if it == port),
+                    )
+                };
+                core.code
+                    .effects()
+                    .find_map(|(effect, span)| match *effect {
+                        CoreEffect::Acquire { port, .. }
+                            if core.ports[port].end > 0 && !is_released(port) =>
+                        {
+                            let fifo = &self.model.fifos[core.ports[port].fifo].name;
+                            Some((
+                                format!("{} never releases @{fifo}", self.model.core_name(index)),
+                                span,
+                            ))
+                        }
+                        _ => None,
+                    })
+            })
     }
 
     /// The first thing that a launch has left behind.

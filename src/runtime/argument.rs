@@ -7,6 +7,7 @@ use half::{bf16, f16};
 
 use super::storage::Storage;
 use super::{Buffer, Element, Slice, SliceMut};
+use crate::signature::ElementType;
 
 /// One argument of a run: `&Buffer` or a [`Slice`] for an input, `&mut Buffer` or a [`SliceMut`]
 /// for an output, or a number.
@@ -21,6 +22,7 @@ pub(super) enum Given<'a> {
     Buffer {
         storage: &'a Arc<Storage>,
         bytes: Range<usize>,
+        element: ElementType,
         writable: bool,
     },
     Integer(i128),
@@ -44,6 +46,7 @@ impl<'a> Argument<'a> {
             given: Given::Buffer {
                 storage,
                 bytes,
+                element: T::TYPE,
                 writable,
             },
         }

@@ -140,6 +140,7 @@ impl Contract {
         let &Given::Buffer {
             storage,
             ref bytes,
+            element,
             writable,
         } = given
         else {
@@ -161,6 +162,12 @@ impl Contract {
                 fault("is written by the run, but was passed as an input".into())
                     .help("pass it as `&mut`, or check the order of the arguments"),
             )
+        } else if is_mistyped(element, term.element) {
+            Err(fault(format!(
+                "is a buffer of {element}, but the design declares {}",
+                term.element
+            ))
+            .help("convert the values, or pass their bits in a buffer of integers"))
         } else if has < needs {
             Err(fault(format!(
                 "has {has} bytes, but the run reaches {needs}"
@@ -300,6 +307,14 @@ fn unbounded(why: &str) -> Error {
         .help(
             "if you vouch for the code, load it with the unsafe `LoadOptions::trust_control_code`",
         )
+}
+
+/// Designs declare integers for any data, and hosts keep any data in integers. But one kind of float
+/// never stands for another, and `f64` is what an untyped literal becomes.
+fn is_mistyped(given: ElementType, declared: ElementType) -> bool {
+    let is_hardly_meant =
+        given == ElementType::F64 && !matches!(declared, ElementType::U8 | ElementType::I64);
+    given != declared && given.is_float() && (declared.is_float() || is_hardly_meant)
 }
 
 fn scalar_bits(element: ElementType, given: &Given<'_>) -> Result<u64, String> {

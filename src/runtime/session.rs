@@ -181,7 +181,7 @@ impl Artifact {
         let artifact = Self {
             name: "design".into(),
             npu: Some(image),
-            ..Self::default()
+            ..Self::empty()
         };
         artifact.identified(|index| ["the first file", "the second file"][index].into())
     }

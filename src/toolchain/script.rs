@@ -231,7 +231,9 @@ fn failure(script: &Path, outcome: &Outcome, failure: Option<Failure>) -> Error 
         return quoting(error, &outcome.log()).help("the script's own arguments go after `--`");
     };
     let (headline, details) = message.split_once('\n').unwrap_or((&message, ""));
-    let lacks_iron = headline.ends_with("No module named 'aie'");
+    let lacks_iron = ["aie", "numpy", "ml_dtypes"]
+        .iter()
+        .any(|it| headline.ends_with(&format!("No module named '{it}'")));
     let kind = if lacks_iron {
         ErrorKind::Unavailable
     } else {
@@ -254,7 +256,7 @@ fn failure(script: &Path, outcome: &Outcome, failure: Option<Failure>) -> Error 
     }
     if lacks_iron {
         return error.help(
-            "IRON comes with mlir-aie: run `npu-build setup`, or activate its virtual environment",
+            "IRON and what it needs come with mlir-aie: run `npu-build setup`, or activate its virtual environment",
         );
     }
     error

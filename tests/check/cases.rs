@@ -31,8 +31,11 @@ fn each_is_reported_as_listed_and_its_twin_is_clean() {
         };
         let clean = check("good.mlir", good).succeeds();
         assert_eq!(
-            (&*clean.stdout, &*clean.stderr),
-            ("good: no fault found\n", ""),
+            (
+                clean.stdout.ends_with("): no error found\n"),
+                &*clean.stderr
+            ),
+            (true, ""),
             "{name}"
         );
         if command == "check" {
@@ -59,7 +62,7 @@ fn the_samples_and_the_ready_designs_are_clean() {
         let outcome = outcome.succeeds();
         assert_eq!(
             outcome.json()["verdict"],
-            "sound",
+            "passed",
             "{folder:?}: {}",
             outcome.stderr
         );
@@ -75,8 +78,8 @@ fn the_samples_and_the_ready_designs_are_clean() {
 fn a_finding_has_a_json_form_and_can_be_allowed() {
     let sandbox = case("unfilled_fifo");
     let report = sandbox.run(["check", "bad.mlir", "--json"]).exits(1).json();
-    assert_eq!(report["verdict"], "faulty");
-    let finding = &report["designs"][0]["findings"][0];
+    assert_eq!(report["verdict"], "failed");
+    let finding = &report["designs"][0]["diagnostics"][0];
     assert_eq!(
         (&finding["severity"], &finding["code"]),
         (&"error".into(), &"unfilled-fifo".into())
@@ -97,8 +100,8 @@ fn warnings_fail_only_when_denied() {
     sandbox
         .run(["check", "d.mlir"])
         .succeeds()
-        .mentions(&["no fault found, 1 warning"]);
-    sandbox.run(["check", "d.mlir", "--deny-warnings"]).exits(1);
+        .mentions(&["no error found, 1 warning"]);
+    sandbox.run(["check", "d.mlir", "--deny=warnings"]).exits(1);
 }
 
 #[test]
@@ -132,7 +135,10 @@ fn a_hit_replays_the_warnings_and_an_undecided_design_builds_quietly() {
     sandbox
         .run(["check", "d.mlir"])
         .succeeds()
-        .mentions(&["d: undecided", "with 1 for each"]);
+        .mentions(&["d (npu2): undecided", "with 1 for each"]);
+    sandbox
+        .run(["check", "d.mlir", "--deny=undecided", "--allow=undecided"])
+        .exits(1);
     assert!(
         !tools
             .run(&sandbox, ["d.mlir"])

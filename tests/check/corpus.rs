@@ -56,7 +56,7 @@ fn nearly_all_run_to_their_end_and_only_a_true_fault_is_an_error() {
     for design in entries("design") {
         let report = report(&sandbox, "check", &design, &[]);
         assert_eq!(
-            report["verdict"] == "faulty",
+            report["verdict"] == "failed",
             design.path.ends_with(FAULTY),
             "{design:?}: {report}"
         );

@@ -13,7 +13,8 @@ const FILL: &str = "aiex.npu.dma_memcpy_nd(%src";
 
 fn findings(text: &str) -> Vec<Diagnostic> {
     let design = Design::from_mlir("design", text).unwrap();
-    Toolchain::from_env().no_cache().check(&design).unwrap()
+    let findings = Toolchain::from_env().no_cache().check(&design).unwrap();
+    findings.diagnostics().to_vec()
 }
 
 /// The first finding must have this severity and code, and say all of `mentions`.
@@ -94,6 +95,43 @@ fn a_wait_before_the_transfer_that_it_needs() {
         FIFOS,
         &edits,
         &["starts the transfer on @out", "never reached"],
+    );
+}
+
+#[test]
+fn mistakes_that_aiecc_would_refuse() {
+    let invalid = |edit, why| error("invalid-design", FIFOS, &[edit], &[why]);
+    invalid(("release @mid", "release @mdi"), "did you mean `@mid`?");
+    invalid(("addi %v, %b", "addi %v, %c"), "`%c` is not defined");
+    invalid(
+        ("@out(Produce, 1) :", "@out(Consume, 1) :"),
+        "is not a consumer of @out",
+    );
+    invalid(
+        (
+            "@mid(Consume, 1) : memref<256",
+            "@mid(Consume, 1) : memref<512",
+        ),
+        "@mid holds memref<256xi32>",
+    );
+    let novel = [("aie.buffer(%first)", "aie.novel_buffer(%first)")];
+    reports(
+        Severity::Note,
+        "undecided",
+        FIFOS,
+        &novel,
+        &["aie.novel_buffer"],
+    );
+}
+
+#[test]
+fn an_input_that_is_never_released() {
+    let edits = [("aie.objectfifo.release @staged(Consume, 1)", "")];
+    warning(
+        "missing-release",
+        FIFOS,
+        &edits,
+        &["never releases @staged", "the same object"],
     );
 }
 

@@ -102,14 +102,14 @@ fn what_the_host_cannot_compile_is_undecided() {
     let source = "extern \"C\" void fill(float) { __builtin_aie2p_novelty(); }";
     check(&["i32"], source)
         .succeeds()
-        .mentions(&["design: undecided", "Peano may still compile it"]);
+        .mentions(&["): undecided", "Peano may still compile it"]);
 
     let sandbox = project(&["i32"], "");
     sandbox.write("fill.cc", defining("float"));
     let mut command = sandbox.command(["check", "design.mlir", "fill.cc"]);
     Outcome::of(command.env("CXX", "no-such-compiler"))
         .succeeds()
-        .mentions(&["design: undecided"]);
+        .mentions(&["): undecided"]);
 }
 
 #[test]

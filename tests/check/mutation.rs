@@ -95,6 +95,7 @@ fn the_checks_agree_with_the_simulator() {
                 .iter()
                 .fold(Design::from_mlir("mutant", &text).unwrap(), Design::kernel);
             let findings = toolchain.check(&design).unwrap();
+            let findings = findings.diagnostics();
             assert!(
                 findings.iter().all(|it| it.code() != Some("undecided")),
                 "{text}"

@@ -87,3 +87,26 @@ fn an_embedded_artifact_runs_unless_the_cpu_lacks_what_it_needs() {
     let error = Session::simulator().load(&foreign).unwrap_err();
     assert!(error.to_string().contains("a CPU with avx1024"), "{error}");
 }
+
+#[test]
+fn floats_of_the_wrong_kind_are_refused() {
+    let design = Design::open(crate::common::data("samples/passthrough_npu2/design.mlir")).unwrap();
+    let artifact = Toolchain::from_env()
+        .no_cache()
+        .build(&design, Target::Simulator);
+    let (session, program) = load(&artifact.unwrap());
+    let mut output = session.alloc::<f32>(1024).unwrap();
+    let error = program
+        .run((&session.upload(&[1.5; 1024]).unwrap(), &mut output))
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("a buffer of f64, but the design declares i32"),
+        "{error}"
+    );
+    program
+        .run((&session.upload(&[1.5_f32; 1024]).unwrap(), &mut output))
+        .unwrap();
+    assert_eq!(output.read().unwrap()[1023], 1.5);
+}

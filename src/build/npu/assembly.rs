@@ -34,7 +34,7 @@ pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
         flags: AieccFlags::new(job.aiecc_flags),
         text: staged_text(job, linked)?,
     };
-    let (mut artifact, mut files) = (Artifact::default(), Files::new());
+    let (mut artifact, mut files) = (Artifact::empty(), Files::new());
     let mut extras = job.design.extras.clone();
     let mut products = assembler.products();
     if assembler.needs_full_elf() {

@@ -67,7 +67,9 @@ pub(super) fn add_tools(
 pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     let generation = generation(job)?;
     if let (Err(cause), Some(_)) = (&job.reading.model, generation)
-        && cause.diagnostics()[0].code().is_none()
+        && cause.diagnostics()[0]
+            .code()
+            .is_none_or(|it| it == crate::design::INVALID)
     {
         job.log.warn([not_understood(cause)]);
     }

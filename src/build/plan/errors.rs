@@ -15,9 +15,11 @@ impl Planner<'_> {
         if let Some(hint) = hint {
             finding = finding.help(hint);
         } else if let Some(source) = self.source_beside(link) {
-            finding = finding.help(format!("name `{source}` after the design"));
+            finding = finding.help(format!(
+                "add `{source}` to the command line, or to the design's `kernels`"
+            ));
         } else {
-            finding = finding.help("name its source, object or archive after the design");
+            finding = finding.help("add its source, object or archive to the command line, or to the design's `kernels`");
         }
         Error::from_diagnostic(ErrorKind::Design, finding)
     }

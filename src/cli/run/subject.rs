@@ -63,7 +63,14 @@ impl<'a> Subject<'a> {
         options.apply(&mut design)?;
         let insts = instructions(options);
         design.kernels.retain(|kernel| Some(&*kernel.path) != insts);
-        Ok((build(design)?, artifact.instructions()))
+        let lacks_kernels = design.kernels.is_empty();
+        let simulated = build(design).map_err(|error| match error.kind() {
+            ErrorKind::Design if lacks_kernels => error.note(
+                "the simulator cannot run an xclbin's machine code, and needs the kernels' sources",
+            ),
+            _ => error,
+        });
+        Ok((simulated?, artifact.instructions()))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::design::code::{CoreEffect, Instruction};
 use crate::design::outline::Callee;
 use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{unknown, unsupported};
-use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
+use crate::design::{Core, FifoPort, Function, INVALID, Model, TileId, Type};
 use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Kind, Operation, Scalar};
 use crate::target::{CASCADE_WORD_BYTES, Way};
@@ -151,6 +151,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                     self.model.place(fifo.span),
                     "the FIFO's ends are given here",
                 )
+                .coded(INVALID)
         })?;
         let port = ports
             .iter()
@@ -173,6 +174,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
         self.effect(CoreEffect::Acquire { port, count });
 
         if let Type::MemRef(_) = result_type(operation)? {
+            self.expect_object_type(operation, port)?;
             let objects: Vec<_> = (0..count).map(|index| self.object(port, index)).collect();
             self.bind(operation, objects);
         } else if let Some(name) = operation.results.peek() {
@@ -192,13 +194,32 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             acquired.ok_or_else(|| subview.error("expected the result of an `acquire`"))?;
         let index = operands.group(Bracket::Square)?.number()?;
         if index >= count {
-            return Err(operation.error(format!(
-                "there is no object {index} among the {count} acquired"
-            )));
+            return Err(operation
+                .error(format!(
+                    "there is no object {index} among the {count} acquired"
+                ))
+                .coded(INVALID));
         }
+        self.expect_object_type(operation, port)?;
         let object = self.object(port, index);
         self.bind(operation, [object]);
         Ok(())
+    }
+
+    fn expect_object_type(&self, operation: &Operation<'t>, port: usize) -> Result<()> {
+        let FifoPort { fifo, end, .. } = self.dialect.ports[port];
+        let fifo = &self.model.fifos[fifo];
+        let held = &fifo.end(end).object;
+        match result_type(operation) {
+            Ok(Type::MemRef(stated)) if stated.bytes() != held.bytes() => {
+                let [held, stated] = [held.clone(), stated].map(Type::MemRef);
+                let error = operation.error(format!("@{} holds {held}, not {stated}", fifo.name));
+                Err(error
+                    .label(self.model.place(fifo.span), "its type is given here")
+                    .coded(INVALID))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn object(&mut self, port: usize, index: u32) -> Local {
@@ -256,7 +277,8 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             );
             return Err(operation
                 .error(message)
-                .label(self.model.place(*span), "the function is declared here"));
+                .label(self.model.place(*span), "the function is declared here")
+                .coded(INVALID));
         }
         if let Some(value) = arguments
             .iter()

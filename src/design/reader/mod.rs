@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown};
-use super::{Model, Outline, Tile, TileId, compile};
+use super::{INVALID, Model, Outline, Tile, TileId, compile};
 use crate::diagnostic::{Error, Result};
 use crate::mlir::{Operation, Tree};
 use crate::target::{Device, Position, ROWS};
@@ -48,6 +48,7 @@ fn pass_of(name: &str) -> Pass {
         | "aie.lock"
         | "aie.objectfifo"
         | "aie.shim_dma_allocation"
+        | "aie.external_buffer"
         | "aie.bd_chain" => Pass::Declarations,
         "aie.get_buffer" | "aie.get_lock" => Pass::References,
         _ => Pass::Bodies,
@@ -78,21 +79,24 @@ pub(super) fn read<'t>(
     operations.sort_by_cached_key(|(name, _)| pass_of(name));
 
     // A failure does not end the reading, since the sequence may be understood all the same.
-    let mut failure = None;
+    let mut failures = Vec::new();
     for (name, operation) in operations {
-        failure = failure.or(reader.operation(&name, operation).err());
+        failures.extend(reader.operation(&name, operation).err());
     }
     reader.trace_switches();
     if let Some(sequence) = &selected.sequence {
         match compile::sequence(&mut reader.model, &reader.scope, sequence) {
             Ok(sequence) => reader.model.sequence = Some(sequence),
-            Err(error) => failure = failure.or(Some(error)),
+            Err(error) => failures.push(error),
         }
     }
     reader.add_loose_memory();
     Read {
         model: reader.model,
-        failure,
+        // What was not understood may well define the names that seem to be missing.
+        failure: failures
+            .into_iter()
+            .min_by_key(|it| it.diagnostics()[0].code() == Some(INVALID)),
     }
 }
 
@@ -157,16 +161,14 @@ impl<'t> Reader<'t> {
                 let core = compile::core(&mut self.model, &self.scope, operation)?;
                 self.model.cores.push(core);
             }
-            // Read elsewhere, or of no consequence until something refers to them.
-            "aie.runtime_sequence"
-            | "func.func"
-            | "aie.end"
-            | "aie.wire"
-            | "aie.shim_mux"
-            | "aie.external_buffer"
+            // Read elsewhere, or of no consequence.
+            "aie.runtime_sequence" | "func.func" | "aie.end" | "aie.wire" | "aie.shim_mux" => {}
+            "aie.external_buffer"
             | "aie.buffer_decl"
             | "aie.lock_decl"
-            | "aie.objectfifo_rearm_binding" => {}
+            | "aie.objectfifo_rearm_binding" => {
+                self.declare(operation, Item::Unmodelled);
+            }
             _ if is_trace(name) => _ = self.model.trace.get_or_insert(operation.span),
             _ => return Err(unknown(operation)),
         }

@@ -60,7 +60,7 @@ pub enum Instruction {
     /// Does nothing.
     NoOperation,
     /// An instruction that is not understood, whose opcode is the first word's low byte. If its
-    /// length is unknown too, all that follows it is included.
+    /// length is unknown too, all that follows it is included. A later release may understand it.
     Other { words: Vec<u32> },
 }
 

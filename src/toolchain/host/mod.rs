@@ -139,8 +139,8 @@ impl HostCompiler {
         };
         Ok((self.reading(compile, extra)?)
             .args(level)
-            // Older binutils cannot read clang's version 5.
-            .args(self.is_clang().then_some("-gdwarf-4"))
+            // Older binutils misread the file names of version 5.
+            .arg("-gdwarf-4")
             .args(if extra.sanitize {
                 self.sanitizer_flags()
             } else {
