@@ -105,7 +105,7 @@ fn a_missing_function_is_explained_before_aiecc_starts() {
     project
         .build("design.mlir")
         .exits(1)
-        .mentions(&["`scale.o`", "name `scale.cc` after the design"]);
+        .mentions(&["`scale.o`", "add `scale.cc` to the command line"]);
     project.edit("scale.cc", "extern \"C\"", "");
     project
         .build(SCALE)
