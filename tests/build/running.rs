@@ -74,7 +74,8 @@ fn an_interrupt_stops_the_tools_and_leaves_nothing() {
     let mut build = command.stderr(Stdio::null()).spawn().unwrap();
     wait_until(|| file.exists());
 
-    kill(Pid::from_raw(build.id() as i32), Signal::SIGINT).unwrap();
+    // A shell makes its background jobs ignore SIGINT.
+    kill(Pid::from_raw(build.id() as i32), Signal::SIGTERM).unwrap();
     assert!(!build.wait().unwrap().success());
     let sleeper = format!(
         "/proc/{}/cmdline",

@@ -96,7 +96,7 @@ fn an_interrupted_install_leaves_nothing_in_use() {
     Outcome::of(&mut setup(&project, &[])).succeeds();
     assert_eq!(environments(&project), 1);
 
-    stop_at_the_last_stage(Signal::SIGINT);
+    stop_at_the_last_stage(Signal::SIGTERM);
     assert_eq!(environments(&project), 1);
     run(&project, SCALE).succeeds();
 }
