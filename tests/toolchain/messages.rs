@@ -83,7 +83,7 @@ fn each_recording_gives_its_cause_at_once() {
 
 #[test]
 #[ignore = "needs the real aiecc"]
-fn each_fault_gives_its_cause_at_once() {
+fn each_fault_of_the_real_aiecc_gives_its_cause_at_once() {
     for fault in FAULTS {
         let project = Project::new();
         for (file, from, to) in fault.edits {

@@ -60,7 +60,7 @@ fn each_failure_of_a_script_has_its_cause() {
 
 #[test]
 #[ignore = "needs the real IRON"]
-fn each_sample_builds_through_iron() {
+fn each_sample_builds_through_the_real_iron() {
     for (sample, kernels) in [
         ("eltwise_mul", &["mul.cc"][..]),
         ("rtp_pipeline", &["affine.cc", "relu.cc"]),
@@ -75,7 +75,7 @@ fn each_sample_builds_through_iron() {
 
 #[test]
 #[ignore = "needs the real IRON"]
-fn a_jit_design_gives_its_kernels_and_flags_and_does_not_launch() {
+fn a_real_jit_design_gives_its_kernels_and_flags_and_does_not_launch() {
     let sandbox = Sandbox::new();
     sandbox.write("jit.py", include_str!("jit.py"));
     let outcome = Outcome::of(&mut sandbox.with_real_tools(["jit.py", "--device=npu2", "-v"]));
