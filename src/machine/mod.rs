@@ -4,6 +4,7 @@
 //! none can run and the sequence has not ended, what they wait for explains the hang.
 
 mod control;
+mod copy;
 mod cores;
 mod dma;
 mod hang;

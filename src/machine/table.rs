@@ -1,8 +1,10 @@
 //! The tiles' tables of descriptors.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::copy::Runs;
 use crate::design::{Descriptor, Slot};
 use crate::target::{Pattern, WORD_BYTES};
 
@@ -14,6 +16,15 @@ pub(super) struct Prepared {
     pub pattern: Pattern,
     /// From where one execution starts to the end of what it touches.
     pub reach_bytes: u64,
+    /// Worked out when data first moves.
+    runs: OnceCell<Option<Runs>>,
+}
+
+impl Prepared {
+    #[inline]
+    pub fn runs(&self) -> Option<&Runs> {
+        self.runs.get_or_init(|| Runs::of(&self.pattern)).as_ref()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +52,7 @@ impl Table {
             reach_bytes: once.reach(1).saturating_mul(WORD_BYTES as u64),
             pattern,
             descriptor,
+            runs: OnceCell::new(),
         };
         let (entries, number) = (&mut self.0[slot.tile], usize::from(slot.number));
         entries.resize(entries.len().max(number + 1), None);

@@ -1,5 +1,6 @@
 //! Moving words: straight from descriptor to descriptor where both are ready.
 
+use super::copy::{gather, scatter};
 use super::dma::{DmaId, Transfer};
 use super::network::{SinkId, SourceId};
 use super::scheduler::{Actor, Attempt, Wait};
@@ -226,48 +227,4 @@ fn header(packet: Packet, sender: Option<Position>) -> u32 {
         .fold(0, |word, &(field, shift)| word | u32::from(field) << shift);
     // The parity is odd.
     word | (!word.count_ones() & 1) << 31
-}
-
-/// Fills `stream` with the transfer's next words.
-#[inline]
-fn gather(transfer: &Transfer, memory: &[u8], stream: &mut [u8], pad_value: u32) {
-    let (memory, mut at) = (&memory[transfer.start..], 0);
-    let count = (stream.len() / WORD_BYTES) as u64;
-    (transfer.prepared.pattern).for_each_run(transfer.done_words, count, |offset, words| {
-        let to = &mut stream[at..][..words as usize * WORD_BYTES];
-        at += to.len();
-        match offset {
-            Some(offset) => copy(to, &memory[offset as usize * WORD_BYTES..][..to.len()]),
-            None => to.as_chunks_mut().0.fill(pad_value.to_le_bytes()),
-        }
-    });
-}
-
-/// Writes `stream` as the transfer's next words.
-#[inline]
-fn scatter(transfer: &Transfer, stream: &[u8], memory: &mut [u8]) {
-    let (memory, mut at) = (&mut memory[transfer.start..], 0);
-    let count = (stream.len() / WORD_BYTES) as u64;
-    (transfer.prepared.pattern).for_each_run(transfer.done_words, count, |offset, words| {
-        let from = &stream[at..][..words as usize * WORD_BYTES];
-        at += from.len();
-        if let Some(offset) = offset {
-            copy(
-                &mut memory[offset as usize * WORD_BYTES..][..from.len()],
-                from,
-            );
-        }
-    });
-}
-
-/// Re-tiling moves a few words at a time, for which a call to `memcpy` costs more than the copy.
-#[inline(always)]
-fn copy(to: &mut [u8], from: &[u8]) {
-    match from.len() {
-        4 => to[..4].copy_from_slice(&from[..4]),
-        8 => to[..8].copy_from_slice(&from[..8]),
-        16 => to[..16].copy_from_slice(&from[..16]),
-        32 => to[..32].copy_from_slice(&from[..32]),
-        _ => to.copy_from_slice(from),
-    }
 }
