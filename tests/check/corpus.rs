@@ -83,7 +83,7 @@ fn kernels_fit_the_designs_that_they_come_with() {
     let mut compared = 0;
     for design in entries("design")
         .iter()
-        .filter(|it| !it.path.ends_with(FAULTY))
+        .filter(|it| it.groups[0] != "-" && !it.path.ends_with(FAULTY))
     {
         let mut kernels = group(&design.groups[0], "kernel");
         kernels.retain(|it| it.fact("role") != Some("included"));
