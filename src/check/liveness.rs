@@ -2,7 +2,6 @@
 
 use super::blank::Blank;
 use super::{stopped_by, undecided};
-use crate::design::code::CoreEffect;
 use crate::design::{Bundle, Model};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
 use crate::machine::{Launch, Layout, Machine, Options};
@@ -16,12 +15,11 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
     if let Some(trial) = trial(model, layout) {
         return vec![trial];
     }
-    let launch_twice = |seed| launch_twice(model, layout, &Launch::default(), seed);
-    let [first, second] = launch_twice(None);
-    let mut findings = match first {
-        Ok(warnings) => warnings,
+    let start = |seed| Loaded::and_launched(model, layout, Launch::default(), seed);
+    let (mut loaded, mut findings) = match start(None) {
+        Ok(launched) => launched,
         Err(error) if error.kind() == ErrorKind::Design => {
-            let finishes = |seed| launch_twice(Some(seed))[0].is_ok();
+            let finishes = |seed| start(Some(seed)).is_ok();
             let mut findings = stopped_by(&error);
             if findings[0].is_error() && OTHER_SCHEDULES.into_iter().any(finishes) {
                 findings[0].severity = Severity::Warning;
@@ -33,7 +31,7 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
         }
         Err(error) => return stopped_by(&error),
     };
-    match second {
+    match loaded.launch(Launch::default()) {
         Ok(warnings) => findings.extend(warnings),
         Err(error) if error.diagnostics()[0].code.is_some() => {
             findings.push(single_launch(&error.diagnostics()[0]))
@@ -54,7 +52,7 @@ fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
         scalars: Some(ones),
         control_code: None,
     };
-    let outcome = match &launch_twice(model, layout, &launch, None)[0] {
+    let outcome = match Loaded::and_launched(model, layout, launch, None) {
         Ok(_) => "the design finishes".to_owned(),
         Err(error) => error.diagnostics()[0].message.clone(),
     };
@@ -64,24 +62,34 @@ fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
     Some(doubt.help("`npu-build run --backend sim --arg NAME=VALUE` tries other values"))
 }
 
-fn launch_twice(
-    model: &Model,
-    layout: &Layout,
-    launch: &Launch,
-    schedule_seed: Option<u64>,
-) -> [Result<Vec<Diagnostic>>; 2] {
-    let options = Options {
-        schedule_seed,
-        record: false,
-        budget: Some(BUDGET),
-    };
-    let mut substrate = Blank::new(layout);
-    let mut launch =
-        |machine: &mut Machine<'_>| machine.launch(&mut substrate, launch.clone(), None);
-    let first = Machine::new(model, layout, options).and_then(|mut it| Ok((launch(&mut it)?, it)));
-    match first {
-        Ok((warnings, mut machine)) => [Ok(warnings), launch(&mut machine)],
-        Err(error) => [Err(error), Ok(Vec::new())],
+struct Loaded<'a> {
+    machine: Machine<'a>,
+    substrate: Blank<'a>,
+}
+
+impl<'a> Loaded<'a> {
+    /// The design after its first launch, and the warnings of that.
+    fn and_launched(
+        model: &'a Model,
+        layout: &'a Layout,
+        launch: Launch,
+        schedule_seed: Option<u64>,
+    ) -> Result<(Self, Vec<Diagnostic>)> {
+        let options = Options {
+            schedule_seed,
+            record: false,
+            budget: Some(BUDGET),
+        };
+        let mut loaded = Self {
+            machine: Machine::new(model, layout, options)?,
+            substrate: Blank::new(layout),
+        };
+        let warnings = loaded.launch(launch)?;
+        Ok((loaded, warnings))
+    }
+
+    fn launch(&mut self, launch: Launch) -> Result<Vec<Diagnostic>> {
+        self.machine.launch(&mut self.substrate, launch, None)
     }
 }
 
@@ -111,8 +119,7 @@ fn left_to_kernels(model: &Model, layout: &Layout) -> Option<Diagnostic> {
         .chain(cascaded)
         .filter_map(|tile| model.core_on(tile));
     cores.find_map(|core| {
-        let mut effects = model.cores[core].code.effects();
-        let (_, call) = effects.find(|it| matches!(it.0, CoreEffect::Call { .. }))?;
+        let call = model.cores[core].first_call()?;
         let message = format!(
             "the kernels of {} may wait on its stream or cascade",
             model.core_name(core)

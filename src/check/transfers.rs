@@ -68,14 +68,9 @@ fn empty_slice(model: &Model, link: &FifoLink) -> Option<Diagnostic> {
         .offsets
         .windows(2)
         .position(|pair| pair[1] <= pair[0])?;
-    let narrow = if link.inputs.len() > 1 {
-        &link.inputs
-    } else {
-        &link.outputs
-    };
     let message = format!(
         "this link moves nothing for @{}",
-        model.fifos[narrow[slice]].name
+        model.fifos[link.sliced()[slice]].name
     );
     let finding = Diagnostic::warning(message)
         .coded("empty-slice")

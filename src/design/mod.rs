@@ -103,9 +103,7 @@ impl Reading {
         self.replacement
             .or_else(|| name.parse().ok())
             .ok_or_else(|| {
-                let is_placeholder = name
-                    .contains(|c: char| !c.is_ascii_lowercase() && !c.is_ascii_digit() && c != '_');
-                let what = if is_placeholder {
+                let what = if is_placeholder(name) {
                     "a placeholder, not a device"
                 } else {
                     "not a device that npu-build knows"
@@ -127,6 +125,11 @@ impl Reading {
         }
         text
     }
+}
+
+/// Whether a device's name is one for a Makefile to replace, such as `NPUDEVICE`.
+pub(crate) fn is_placeholder(name: &str) -> bool {
+    name.contains(|c: char| !matches!(c, 'a'..='z' | '0'..='9' | '_'))
 }
 
 fn no_device(source: &Source) -> Error {

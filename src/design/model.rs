@@ -276,6 +276,17 @@ pub(crate) struct FifoLink {
     pub span: Span,
 }
 
+impl FifoLink {
+    /// The FIFOs of the side that has several, in the order of the offsets.
+    pub fn sliced(&self) -> &[FifoId] {
+        if self.inputs.len() > 1 {
+            &self.inputs
+        } else {
+            &self.outputs
+        }
+    }
+}
+
 /// A DMA channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Channel {
@@ -383,6 +394,18 @@ pub(crate) struct Core {
     pub code: Code<CoreEffect>,
     pub ports: Vec<FifoPort>,
     pub span: Span,
+}
+
+impl Core {
+    /// Where it first calls a kernel, if it ever does.
+    pub fn first_call(&self) -> Option<Span> {
+        let mut effects = self.code.effects();
+        Some(
+            effects
+                .find(|it| matches!(it.0, CoreEffect::Call { .. }))?
+                .1,
+        )
+    }
 }
 
 /// A core's use of one end of a FIFO.

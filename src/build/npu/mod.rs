@@ -13,6 +13,7 @@ use super::job::{Job, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::artifact::{Artifact, Extra, ToolRecord};
 use crate::cache::{Digest, Key};
+use crate::design::is_placeholder;
 use crate::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::target::Generation;
 use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
@@ -113,13 +114,12 @@ fn generation(job: &Job<'_>) -> Result<Option<Generation>> {
         Err(error) => error,
     };
     let name = outline.selected.map_or("", |it| &outline.devices[it].name);
-    let is_placeholder = name.contains(|c: char| !matches!(c, 'a'..='z' | '0'..='9' | '_'));
     let needs_architecture = job
         .kernels
         .iter()
         .any(|it| Language::of(&it.path).is_some());
     let has_device = job.reading.source.text().contains("aie.device");
-    if is_placeholder || needs_architecture || !has_device {
+    if is_placeholder(name) || needs_architecture || !has_device {
         return Err(error);
     }
     job.log.warn([not_understood(&error)]);

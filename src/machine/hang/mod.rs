@@ -202,10 +202,7 @@ impl Machine<'_> {
     }
 
     fn kernel_could_end(&self, actor: Actor, wait: Wait) -> bool {
-        let calls_kernels = |core: usize| {
-            let mut effects = self.model.cores[core].code.effects();
-            effects.any(|it| matches!(it.0, CoreEffect::Call { .. }))
-        };
+        let calls_kernels = |core: usize| self.model.cores[core].first_call().is_some();
         let helpers = self.helpers(actor, wait);
         match wait {
             // A kernel can name only a lock that the design numbers.

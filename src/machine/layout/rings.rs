@@ -142,12 +142,7 @@ impl Lowering<'_> {
             .iter()
             .zip(limits)
             .map(|(&start, end)| start..end);
-        let narrow = if link.inputs.len() > 1 {
-            &link.inputs
-        } else {
-            &link.outputs
-        };
-        let is_moved = |&(_, slice): &Slice| pool.owner == id.0 || narrow[slice] == id.0;
+        let is_moved = |&(_, slice): &Slice| pool.owner == id.0 || link.sliced()[slice] == id.0;
         ranges.zip(0..).filter(is_moved).collect()
     }
 }
