@@ -134,7 +134,7 @@ fn with_many_entries(project: &Project) {
             let text = include_str!("../tests/data/samples/passthrough_npu2/design.mlir");
             let text = text.replace("1024", &(1024 + 4 * index).to_string());
             let design = Design::from_mlir(&format!("copy{index}"), &text).unwrap();
-            let built = toolchain.build(&design.check(false), npu_build::Target::Simulator);
+            let built = toolchain.build(&design.no_check(), npu_build::Target::Simulator);
             built.unwrap();
         }
     };

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 use common::{Target, compare, median, race, row, skip, time};
 use mock::Machine;
-use npu_build::Session;
+use npu_build::{Artifact, Session};
 
 macro_rules! sample {
     ($file:literal) => {
@@ -212,7 +212,9 @@ fn print_figures(load: Duration, runs: u32, mut dispatch: impl FnMut()) {
 fn ours(runs: u32) {
     let start = Instant::now();
     let session = Session::open(0).unwrap();
-    let program = session.load_files(XCLBIN, INSTS).unwrap();
+    let program = session
+        .load(&Artifact::open_xclbin(XCLBIN, INSTS).unwrap())
+        .unwrap();
     let load = start.elapsed();
     let [input, mut output] = [0; 2].map(|_| session.alloc::<u8>(BYTES).unwrap());
     print_figures(load, runs, || {

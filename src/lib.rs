@@ -19,7 +19,10 @@
 //! ```
 //!
 //! The feature `sim` adds the simulator, `remote-cache` a cache that a team shares, and `cli`, the
-//! default, both of those and the `npu-build` program.
+//! default, both of those and the `npu-build` program. A crate seldom wants that one:
+//! `cargo add npu-build --no-default-features`.
+//!
+//! The types that serde can write give the program's JSON, whose keys are as stable as this API.
 
 // Much of the crate serves only the simulator or the command line.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -60,7 +63,7 @@ pub use cargo::Build;
 #[doc(hidden)]
 pub use cargo::Embedded as __Embedded;
 pub use check::{Findings, Verdict};
-pub use diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+pub use diagnostic::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};
 pub use runtime::{

@@ -135,6 +135,11 @@ impl Parameter {
         self.element
     }
 
+    /// The declared size of each dimension; empty for a scalar, and without a design.
+    pub fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
     /// What the device does with it.
     pub fn direction(&self) -> Direction {
         self.direction

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorImage};
 use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
 use crate::signature::Parameter;
 use crate::target::Device;
 
@@ -103,7 +103,7 @@ impl Artifact {
             provenance: self.provenance.clone(),
             // Trouble with one machine's cache says nothing about the artifact.
             warnings: (self.warnings.iter())
-                .filter(|it| it.code() != Some(crate::cache::TROUBLE))
+                .filter(|it| !it.is(Code::Cache))
                 .cloned()
                 .collect(),
             selection: self.selection.clone(),

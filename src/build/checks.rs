@@ -9,9 +9,9 @@ use super::job::{Job, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
 use crate::check::stack::Frames;
-use crate::check::{self, Findings, UNDECIDED, signature, undecided};
+use crate::check::{self, Findings, signature, undecided};
 use crate::design::{self, CoreOutline, Function, Reading};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 use crate::target::Target;
 use crate::toolchain::host::HostCompiler;
 
@@ -32,6 +32,7 @@ impl Toolchain {
         let tools = &self.tools(design);
         let inputs = Inputs::load(design, tools)?;
         let reading = &design::read(Arc::clone(&inputs.source), &design.selection)?;
+        design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
         let job = Job {
             design,
@@ -47,7 +48,7 @@ impl Toolchain {
         findings.extend(kernels_on_the_host(&job, true)?);
         if job.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty()) {
             let remark = Diagnostic::remark("no kernel was given, so no signature was checked");
-            findings.push(remark.coded("no-kernels"));
+            findings.push(remark.coded(Code::NoKernels));
         }
         let findings = findings.into_iter().map(super::job::from_here).collect();
         Ok(Findings::new(device, findings, |it| design.allows(it)))
@@ -71,7 +72,7 @@ pub(super) fn beside<T>(
             findings.extend(kernels_on_the_host(&job.detached(), false).unwrap_or_default());
         }
         // Whether a design is valid is for aiecc to say.
-        findings.retain(|it| !matches!(it.code(), Some(UNDECIDED | design::INVALID)));
+        findings.retain(|it| !it.is(Code::Undecided) && !it.is(Code::InvalidDesign));
         job.judge(findings)
     };
     thread::scope(|scope| {
@@ -101,7 +102,7 @@ pub(super) fn kernels(
         Target::Npu => stacks(job.reading, planner, plan, objects),
         Target::Simulator => signatures(job.reading, planner, plan, objects),
     });
-    findings.retain(|it| it.code() != Some(UNDECIDED));
+    findings.retain(|it| !it.is(Code::Undecided));
     if job.reading.model.is_err() {
         // The design may link kernels in a way that was not understood.
         findings

@@ -11,7 +11,8 @@ use super::kernel::{CompileOptions, Kernel};
 use super::npu::AieccFlags;
 use crate::artifact::Extra;
 use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, counted};
+use crate::signature::Parameter;
 use crate::target::Device;
 use crate::toolchain::host::Instrumentation;
 
@@ -169,13 +170,14 @@ impl Design {
         self
     }
 
-    /// With `false`, builds the design without looking for faults in it.
-    pub fn check(mut self, check: bool) -> Self {
-        self.check = check;
+    /// Builds the design without looking for faults in it, as `--no-check` does.
+    pub fn no_check(mut self) -> Self {
+        self.check = false;
         self
     }
 
-    /// Silences the findings that have this [code](crate::Diagnostic::code).
+    /// Silences the findings that have this [code](crate::Diagnostic::code). One that no finding
+    /// has fails the build.
     pub fn allow(mut self, code: impl Into<String>) -> Self {
         self.allowed.insert(code.into());
         self
@@ -198,6 +200,28 @@ impl Design {
 
     pub(crate) fn allows(&self, finding: &Diagnostic) -> bool {
         finding.code().is_some_and(|it| self.allowed.contains(it))
+    }
+
+    /// Gives the parameters, if they are known, the names that the user chose.
+    pub(crate) fn apply_names(&self, parameters: &mut Option<Vec<Parameter>>) -> Result<()> {
+        let (title, names) = (&self.name, &self.parameter_names);
+        let Some(parameters) = parameters else {
+            return Ok(());
+        };
+        if names.len() > parameters.len() {
+            let (has, given) = (counted(parameters.len(), "argument"), names.join(", "));
+            let message = format!("`{title}` has {has}, but more are named: {given}");
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        for (parameter, name) in parameters.iter_mut().zip(names) {
+            parameter.name.clone_from(name);
+        }
+        let is_repeated =
+            |name: &&String| parameters.iter().filter(|it| it.name == **name).count() > 1;
+        names.iter().find(is_repeated).map_or(Ok(()), |name| {
+            let message = format!("two arguments of `{title}` are named `{name}`");
+            Err(Error::new(ErrorKind::Usage, message))
+        })
     }
 
     /// What decides the outputs beyond the text and the kernels, with no path in it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::design::Origin;
 use super::{Design, Kernel, Language, is_script, tidied};
-use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 use crate::format::Kind;
 use crate::toolchain::{Printed, ScriptKernel, Tools};
 
@@ -25,6 +25,9 @@ impl Inputs {
     /// Reads the design, or runs its script.
     pub fn load(design: &Design, tools: &Tools) -> Result<Self> {
         refuse_misuse(design)?;
+        for name in &design.allowed {
+            name.parse::<Code>()?;
+        }
         let (source, printed) = match &design.origin {
             Origin::Text(source) => (Arc::clone(source), None),
             Origin::File(path) if is_script(path) => {

@@ -55,7 +55,7 @@ impl Kernel {
         self
     }
 
-    /// Passes flags to Peano. Of these, the simulator's compiler gets `-D` and `-I` alone.
+    /// Passes flags to Peano. Of these, the simulator's compiler gets only the preprocessor's.
     pub fn flags(mut self, flags: impl IntoIterator<Item: Into<String>>) -> Self {
         self.options.extend(flags, Path::new(""));
         self

@@ -34,4 +34,4 @@ pub(crate) use inputs::Inputs;
 pub(crate) use kernel::{CompileOptions, Language};
 pub(crate) use npu::{CompileCommand, rebase_aiecc_flags};
 pub(crate) use pasted::tidied;
-pub(crate) use pipeline::{Built, name_parameters};
+pub(crate) use pipeline::Built;

@@ -9,7 +9,7 @@ use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::artifact::Artifact;
 use crate::cache::{Key, Outcome, Product, Work};
 use crate::design;
-use crate::diagnostic::{Error, ErrorKind, Result, counted};
+use crate::diagnostic::Result;
 use crate::target::Target;
 use crate::toolchain::{Tools, env};
 
@@ -123,7 +123,7 @@ impl Pipeline<'_> {
         let mut artifact = Artifact::unpack("stored", &outcome.product.files)?;
         artifact.name.clone_from(&design.name);
         artifact.design = Some(Arc::clone(&inputs.source));
-        name_parameters(&mut artifact, &design.parameter_names)?;
+        design.apply_names(&mut artifact.parameters)?;
         provenance::record(
             &mut artifact.provenance,
             design,
@@ -170,23 +170,4 @@ impl Pipeline<'_> {
     fn tell(&self, event: Event<'_>) {
         self.toolchain.observer.tell(event);
     }
-}
-
-pub(crate) fn name_parameters(artifact: &mut Artifact, names: &[String]) -> Result<()> {
-    let Some(parameters) = artifact.parameters.as_mut().filter(|_| !names.is_empty()) else {
-        return Ok(());
-    };
-    if names.len() > parameters.len() {
-        let (has, given) = (counted(parameters.len(), "argument"), names.join(", "));
-        let message = format!("`{}` has {has}, but more are named: {given}", artifact.name);
-        return Err(Error::new(ErrorKind::Usage, message));
-    }
-    for (parameter, name) in parameters.iter_mut().zip(names) {
-        parameter.name.clone_from(name);
-    }
-    let is_repeated = |name: &&String| parameters.iter().filter(|it| it.name == **name).count() > 1;
-    names.iter().find(is_repeated).map_or(Ok(()), |name| {
-        let message = format!("two arguments of `{}` are named `{name}`", artifact.name);
-        Err(Error::new(ErrorKind::Usage, message))
-    })
 }

@@ -54,7 +54,7 @@ impl Design {
         design.selection = artifact.selection.clone();
         let names = artifact.parameters.iter().flatten().map(|it| &it.name);
         // The design was checked when it was built.
-        Ok(design.parameter_names(names).check(false))
+        Ok(design.parameter_names(names).no_check())
     }
 }
 

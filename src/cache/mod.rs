@@ -49,15 +49,12 @@ pub(crate) use size::Size;
 pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::toolchain::Memory;
 use files::{Files, Hashed};
 use remote::Remote;
 use store::{Shelf, Store};
 use work::Trace;
-
-/// The code of every warning about the cache itself.
-pub(crate) const TROUBLE: &str = "cache";
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.
 #[derive(Clone, Debug)]
@@ -138,7 +135,7 @@ impl Cache {
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = std::mem::take(&mut *locked(&self.shared.warnings));
         warnings.extend(self.store().and_then(Store::take_trouble).map(|error| {
-            Diagnostic::warning(error.diagnostics()[0].message())
+            Diagnostic::warning(error.message())
                 .note("the build is complete, but the next may have to repeat it")
                 .help(format!(
                     "make room, or set {} to another folder",
@@ -146,7 +143,7 @@ impl Cache {
                 ))
         }));
         warnings.extend(self.remote().into_iter().flat_map(Remote::take_warnings));
-        let coded = warnings.into_iter().map(|it| it.coded(TROUBLE));
+        let coded = warnings.into_iter().map(|it| it.coded(Code::Cache));
         coded.collect()
     }
 

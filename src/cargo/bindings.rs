@@ -57,8 +57,9 @@ fn typed(parameters: &[Parameter]) -> Result<String> {
         mut fields,
         mut generics,
         mut bounds,
+        mut checks,
         mut values,
-    ] = [const { String::new() }; 5];
+    ] = [const { String::new() }; 6];
     for (index, (name, parameter)) in names.iter().zip(passed()).enumerate() {
         let element = rust_type(parameter.element);
         if parameter.is_scalar() {
@@ -83,7 +84,14 @@ fn typed(parameters: &[Parameter]) -> Result<String> {
         );
         generics += &format!("T{index}, ");
         bounds += &format!("impl Into<npu::{slice}<'a, {element}>>, ");
-        values += &format!("npu::Argument::from(args.{name}.into()), ");
+        checks += &format!("    let slice{index} = args.{name}.into();\n");
+        // Otherwise the scalars decide how much is used.
+        if parameter.extent.is_some() {
+            checks += &format!(
+                "    npu::__Embedded::refuse_excess({name:?}, slice{index}.len(), {length})?;\n"
+            );
+        }
+        values += &format!("npu::Argument::from(slice{index}), ");
     }
 
     let count = names.len();
@@ -96,25 +104,25 @@ pub struct Args<{generics}> {{
 {fields}}}
 
 {allow}
-fn list<'a>(args: Args<{bounds}>) -> [npu::Argument<'a>; {count}] {{
-    [{values}]
+fn list<'a>(args: Args<{bounds}>) -> npu::Result<[npu::Argument<'a>; {count}]> {{
+{checks}    ::core::result::Result::Ok([{values}])
 }}
 
 {allow}
 impl Program {{
     /// Runs the design to its end.
     pub fn run<'a>(&self, args: Args<{bounds}>) -> npu::Result<npu::Report> {{
-        self.0.run(list(args))
+        self.0.run(list(args)?)
     }}
 
     /// Starts a run, and returns without waiting for it.
     pub fn start<'a>(&self, args: Args<{bounds}>) -> npu::Result<npu::Run> {{
-        self.0.start(list(args))
+        self.0.start(list(args)?)
     }}
 
     /// Makes a run the next step of `chain`.
     pub fn append_to<'a>(&self, chain: &mut npu::Chain, args: Args<{bounds}>) -> npu::Result<()> {{
-        chain.push(&self.0, list(args))
+        chain.push(&self.0, list(args)?)
     }}
 }}
 "

@@ -46,6 +46,17 @@ impl Embedded {
         session.load_with(&Artifact::from_bytes(record, parts)?, options)
     }
 
+    /// Fails if a run would leave a part of a buffer out in silence.
+    pub fn refuse_excess(name: &str, has: usize, takes: usize) -> Result<()> {
+        if has <= takes {
+            return Ok(());
+        }
+        let message = format!("argument `{name}` has {has} elements, but the design takes {takes}");
+        Err(Error::new(ErrorKind::Argument, message).help(format!(
+            "to use only those, pass `slice(..{takes})` or `slice_mut(..{takes})`"
+        )))
+    }
+
     fn widest_that_fits(&self, session: &Session) -> Files {
         let builds = self.npu.iter();
         let builds = builds.map(|&(device, files)| (device.parse::<Device>().ok(), files));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::host::Cargo;
 use super::prebuilt::{self, Prebuilt};
 use crate::artifact::Artifact;
-use crate::build::{Design, Inputs, Toolchain, name_parameters};
+use crate::build::{Design, Inputs, Toolchain};
 use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::manifest::Entry;
@@ -103,7 +103,7 @@ impl Gatherer<'_> {
             refusal.inspect(|why| self.cargo.warn(why));
             let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
             let warning = Diagnostic::warning("this build will run only on the simulator")
-                .note(missing.diagnostics()[0].message())
+                .note(missing.message())
                 .help(format!(
                     "for an NPU, run `npu-build setup`, then `cargo clean -p {package}`"
                 ));
@@ -172,7 +172,7 @@ impl Gatherer<'_> {
             parameters: design::read(Arc::clone(&inputs.source), &design.selection)?.parameters,
             ..Artifact::empty()
         };
-        name_parameters(&mut artifact, &design.parameter_names)?;
+        design.apply_names(&mut artifact.parameters)?;
         Ok(artifact.parameters)
     }
 

@@ -93,7 +93,7 @@ impl Build {
     /// Builds the designs and writes their bindings. On failure, it reports why and exits.
     pub fn compile(self) {
         if let Err(error) = self.try_compile() {
-            eprintln!("{error}");
+            error.diagnostics().iter().for_each(|it| eprintln!("{it}"));
             process::exit(1);
         }
     }

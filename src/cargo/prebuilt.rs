@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::host::Cargo;
 use crate::artifact::Artifact;
-use crate::build::{Design, name_parameters};
+use crate::build::Design;
 use crate::cache::Cache;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::target::Target;
@@ -29,7 +29,7 @@ pub(super) fn find(
             Ok(artifact) if artifact.runs_on(Target::Npu) => artifact,
             Ok(_) => continue,
             Err(error) => {
-                fault = error.diagnostics()[0].message.clone();
+                fault = error.message().to_owned();
                 continue;
             }
         };
@@ -48,7 +48,7 @@ pub(super) fn find(
             changed.get_or_insert_with(|| "the design, a kernel or an option".to_owned());
         }
         let Some(changed) = changed else {
-            name_parameters(&mut artifact, &design.parameter_names)?;
+            design.apply_names(&mut artifact.parameters)?;
             return Ok(Prebuilt::Fresh(Box::new(artifact)));
         };
         fault = format!("`{}` is stale, for {changed} has changed", record.display());

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::UNDECIDED;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::target::Device;
 
 /// What a check makes of a design as a whole, from best to worst.
@@ -37,10 +36,14 @@ impl Findings {
         mut diagnostics: Vec<Diagnostic>,
         is_allowed: impl Fn(&Diagnostic) -> bool,
     ) -> Self {
-        let verdicts = diagnostics.iter().map(|finding| match finding.code() {
-            Some(UNDECIDED) => Verdict::Undecided,
-            _ if finding.is_error() && !is_allowed(finding) => Verdict::Failed,
-            _ => Verdict::Passed,
+        let verdicts = diagnostics.iter().map(|finding| {
+            if finding.is(Code::Undecided) {
+                Verdict::Undecided
+            } else if finding.is_error() && !is_allowed(finding) {
+                Verdict::Failed
+            } else {
+                Verdict::Passed
+            }
         });
         let verdict = verdicts.max().unwrap_or(Verdict::Passed);
         diagnostics.retain(|it| !is_allowed(it));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Gauge, TileUsage, usage};
 use crate::design::{Model, Reading, TileId};
-use crate::diagnostic::{Diagnostic, Severity, Span, counted};
+use crate::diagnostic::{Code, Diagnostic, Severity, Span, counted};
 use crate::machine::Layout;
 use crate::target::{MAX_LOCK_VALUE, TileKind, Way};
 
@@ -58,7 +58,7 @@ impl Array<'_> {
         }
         Some(
             finding
-                .coded("memory-overflow")
+                .coded(Code::MemoryOverflow)
                 .help("make objects smaller or FIFOs shallower, or spread them over more tiles"),
         )
     }
@@ -78,7 +78,7 @@ impl Array<'_> {
                     self.exceeded(tile, gauge, &noun, used.into_iter().map(|it| (it.1, 1)))?;
                 Some(
                     finding
-                        .coded("too-many-channels")
+                        .coded(Code::TooManyChannels)
                         .help("merge FIFOs, or join and split them on a memory tile"),
                 )
             })
@@ -99,7 +99,7 @@ impl Array<'_> {
         let finding = finding.note("a FIFO takes one for each object, slice and repeat");
         Some(
             finding
-                .coded("too-many-descriptors")
+                .coded(Code::TooManyDescriptors)
                 .help("make FIFOs shallower, or spread them over more tiles"),
         )
     }
@@ -109,7 +109,7 @@ impl Array<'_> {
         let finding = self.exceeded(tile, tile.locks, "lock", locks.map(|it| (it.span, 1)))?;
         Some(
             finding
-                .coded("too-many-locks")
+                .coded(Code::TooManyLocks)
                 .help("merge FIFOs, or spread them over more tiles"),
         )
     }
@@ -127,7 +127,7 @@ impl Array<'_> {
         let finding = Diagnostic::warning(message).label(self.model.place(lock.span), "");
         Some(
             finding
-                .coded("lock-overflow")
+                .coded(Code::LockOverflow)
                 .note("a FIFO's lock starts at its depth times its `repeat_count`"),
         )
     }

@@ -3,7 +3,7 @@
 use super::blank::Blank;
 use super::{stopped_by, undecided};
 use crate::design::{Bundle, Model};
-use crate::diagnostic::{Diagnostic, ErrorKind, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 use crate::machine::{Launch, Layout, Machine, Options};
 
 /// Steps of the machine, for both launches: under a second.
@@ -54,7 +54,7 @@ fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
     };
     let outcome = match Loaded::and_launched(model, layout, launch, None) {
         Ok(_) => "the design finishes".to_owned(),
-        Err(error) => error.diagnostics()[0].message.clone(),
+        Err(error) => error.message().to_owned(),
     };
     let doubt = stopped_by(&reason)
         .swap_remove(0)
@@ -102,7 +102,7 @@ fn single_launch(fault: &Diagnostic) -> Diagnostic {
         ),
         ..fault.clone()
     };
-    warning.coded("single-launch")
+    warning.coded(Code::SingleLaunch)
 }
 
 /// A stream or cascade that the core's own code leaves alone must be used by its kernels.

@@ -1,7 +1,7 @@
 //! Faults that can be found before a run.
 //!
 //! Only what is certain is an error. What depends on timing or on the release of aiecc is a warning,
-//! and what cannot be told is a note with the code [`UNDECIDED`].
+//! and what cannot be told is a note with the code `undecided`.
 
 mod blank;
 mod findings;
@@ -16,10 +16,8 @@ pub use findings::{Findings, Verdict};
 pub(crate) use usage::{Gauge, TileUsage, usage};
 
 use crate::design::{Model, Reading};
-use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 use crate::machine::{Layout, Placement};
-
-pub(crate) const UNDECIDED: &str = "undecided";
 
 /// All that can be found without a kernel.
 pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
@@ -30,6 +28,7 @@ pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
     let mut findings = under_any_placement(model, |layout| {
         let mut findings = limits::findings(reading, model, layout);
         findings.extend(liveness::findings(model, layout));
+        findings.extend(transfers::fixed(model, layout));
         findings
     });
     findings.extend(transfers::findings(reading, model));
@@ -82,5 +81,5 @@ pub(crate) fn stopped_by(error: &Error) -> Vec<Diagnostic> {
 
 pub(crate) fn undecided(mut reason: Diagnostic) -> Diagnostic {
     reason.severity = Severity::Note;
-    reason.coded(UNDECIDED)
+    reason.coded(Code::Undecided)
 }

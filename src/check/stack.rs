@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolKind};
 
 use crate::design::{CoreOutline, Function};
-use crate::diagnostic::{Diagnostic, Source};
+use crate::diagnostic::{Code, Diagnostic, Source};
 use crate::target::DEFAULT_STACK_BYTES;
 
 const ALIGNMENT: u64 = 64;
@@ -107,7 +107,7 @@ impl Frames {
         };
         // The core's own frame comes on top.
         let enough = sum.saturating_add(4 * ALIGNMENT) / ALIGNMENT * ALIGNMENT;
-        let finding = (finding.coded("stack-overflow"))
+        let finding = (finding.coded(Code::StackOverflow))
             .label(source.place(core.span), "this core calls it")
             .note("an overflow raises no fault: it overwrites the buffer above the stack")
             .help(format!("set `stack_size = {enough} : i32` on the core, or `stack_size={enough}` on IRON's Worker"));

@@ -2,27 +2,25 @@
 
 use crate::design::script::{Action, Script};
 use crate::design::{Descriptor, FifoLink, Model, Reading, Slot};
-use crate::diagnostic::Diagnostic;
-use crate::machine::{Layout, Placement};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::machine::Layout;
 use crate::signature::ParameterKind;
 use crate::target::{MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, TileKind};
 
-const CODE: &str = "transfer-limit";
+/// Of the descriptors that are set when the design is loaded.
+pub(super) fn fixed(model: &Model, layout: &Layout) -> Option<Diagnostic> {
+    layout.descriptors.iter().find_map(|(slot, descriptor)| {
+        let finding = Diagnostic::error(excess(descriptor, model.tiles[slot.tile].kind)?)
+            .coded(Code::TransferLimit)
+            .label(model.place(descriptor.span), "");
+        Some(finding.help("split the transfer, or use smaller objects"))
+    })
+}
 
+/// Of the links and the sequence, which no placement changes.
 pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
-    // Whatever keeps a design from being lowered or evaluated is reported by running it.
-    let layout = Layout::lower(model, Placement::Adjacent).ok();
-    let mut fixed = layout.iter().flat_map(|it| &it.descriptors);
-    let mut findings = Vec::from_iter(fixed.find_map(|(slot, descriptor)| {
-        let excess = excess(descriptor, model.tiles[slot.tile].kind)?;
-        let finding = Diagnostic::error(excess).label(model.place(descriptor.span), "");
-        Some(
-            finding
-                .coded(CODE)
-                .help("split the transfer, or use smaller objects"),
-        )
-    }));
-    findings.extend(model.links.iter().find_map(|it| empty_slice(model, it)));
+    let mut findings = Vec::from_iter(model.links.iter().find_map(|it| empty_slice(model, it)));
+    // Whatever keeps the sequence from being evaluated is reported by running it.
     if let Ok(script) = model.script(None) {
         findings.extend(oversized(model, &script));
         findings.extend(unavailable_descriptor(model, &script));
@@ -73,7 +71,7 @@ fn empty_slice(model: &Model, link: &FifoLink) -> Option<Diagnostic> {
         model.fifos[link.sliced()[slice]].name
     );
     let finding = Diagnostic::warning(message)
-        .coded("empty-slice")
+        .coded(Code::EmptySlice)
         .label(model.place(link.span), "");
     Some(finding.note("a slice ends at the next offset, whatever its FIFO's type says")
         .help("give the offsets in rising order; to send two tiles the same data, make both consumers of one FIFO"))
@@ -93,7 +91,7 @@ fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
         };
         let finding = Diagnostic::warning(message).label(model.place(span), "");
         Some(
-            finding.coded(CODE).note(
+            finding.coded(Code::TransferLimit).note(
                 "newer releases of aiecc split some such transfers, and older ones refuse them",
             ),
         )
@@ -135,7 +133,7 @@ fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> 
     Some(
         misnumbered
             .or_else(exhausted)?
-            .coded("too-many-descriptors"),
+            .coded(Code::TooManyDescriptors),
     )
 }
 
@@ -149,7 +147,7 @@ fn past_declared_types(reading: &Reading, model: &Model, script: &Script) -> Vec
         (declared > 0 && used.extent > declared).then(|| {
             let message = format!("a transfer reaches past the declared type of %{}", parameter.name);
             Diagnostic::warning(message)
-                .coded("past-declared-type")
+                .coded(Code::PastDeclaredType)
                 .label(model.place(used.furthest), format!("reaches byte {}; {} has {declared}", used.extent, parameter.declared_type))
                 .help("declare the real size: a host that trusts the type lets the NPU touch other memory")
         })

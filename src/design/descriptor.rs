@@ -2,7 +2,7 @@
 
 use super::code::{Fault, LockOperand, Memory, Reg, Template, Value};
 use super::{LockAction, LockId, Model, TileId};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 use crate::target::{Dimension, Iteration, Packet, Pattern, TileKind};
 
 const WORD_BITS: u64 = 32;
@@ -172,7 +172,7 @@ impl Walk {
         }
         let message = format!("this transfer's {what} is not a whole number of 4-byte words");
         Err(Diagnostic::error(message)
-            .coded("misaligned-transfer")
+            .coded(Code::MisalignedTransfer)
             .note(format!(
                 "it is {elements} x {} bits, and DMAs move only whole words",
                 self.element_bits

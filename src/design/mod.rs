@@ -25,13 +25,10 @@ pub(crate) use descriptor::{Descriptor, LockUse, Slot, Walk};
 pub(crate) use model::*;
 pub(crate) use outline::*;
 
-use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 use crate::mlir::Tree;
 use crate::signature::Parameter;
 use crate::target::{Device, Generation};
-
-/// The code of a mistake that aiecc refuses too, such as a name that is not defined.
-pub(crate) const INVALID: &str = "invalid-design";
 
 /// Which part of a module is meant, and what it is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,10 +57,11 @@ pub(crate) struct Reading {
 /// Reads a design. Fails only if it is certainly not MLIR, or the selection names nothing in it.
 pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading> {
     let tree = Tree::parse(source.clone())?;
-    let blocks = tree
-        .root()
-        .blocks()
-        .map_err(|error| error.help("a design is MLIR text with an `aie.device` in it"))?;
+    let blocks = tree.root().blocks().map_err(|error| {
+        error
+            .coded(Code::Syntax)
+            .help("a design is MLIR text with an `aie.device` in it")
+    })?;
     let top = blocks
         .into_iter()
         .flat_map(|block| block.operations)

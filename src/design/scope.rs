@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::outline::Callee;
 use super::{BufferId, Channel, FifoId, LockId, TileId};
-use crate::diagnostic::{Error, Result, nearest};
+use crate::diagnostic::{Code, Error, Result, nearest};
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar, Shaped};
 use crate::target::{Packet, Way};
 
@@ -131,7 +131,7 @@ pub(super) fn undefined<'a>(
     known.sort_unstable();
     let error = at
         .error(format!("`{sigil}{name}` is not defined"))
-        .coded(super::INVALID);
+        .coded(Code::InvalidDesign);
     match nearest(name, known) {
         Some(near) => error.help(format!("did you mean `{sigil}{near}`?")),
         None => error,

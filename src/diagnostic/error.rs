@@ -3,7 +3,7 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostic, Place};
+use super::{Code, Diagnostic, Place};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,14 +39,15 @@ pub enum ErrorKind {
 
 /// A failure, with its cause, its place and its remedy.
 ///
-/// `Display` and `Debug` both give the full report, so that `?` in `main` prints it.
+/// `Display` and `Debug` both give the full report, which may have many lines, so that `?` in
+/// `main` prints it. [`message`](Self::message) is the headline alone.
 pub struct Error(Box<Inner>);
 
 struct Inner {
     kind: ErrorKind,
     /// Never empty.
     diagnostics: Vec<Diagnostic>,
-    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+    cause: Option<io::Error>,
 }
 
 impl Error {
@@ -55,9 +56,21 @@ impl Error {
         self.0.kind
     }
 
+    /// The root cause, without places or advice.
+    pub fn message(&self) -> &str {
+        self.0.diagnostics[0].message()
+    }
+
     /// The findings behind the failure, the root cause first. There is at least one.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.0.diagnostics
+    }
+
+    /// The system's error behind the failure, if there is one.
+    ///
+    /// It is no [`source`](std::error::Error::source), since the message already includes it.
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.cause.as_ref()
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -68,7 +81,7 @@ impl Error {
         Self(Box::new(Inner {
             kind,
             diagnostics: vec![diagnostic],
-            source: None,
+            cause: None,
         }))
     }
 
@@ -80,11 +93,8 @@ impl Error {
         Self::new(ErrorKind::Io, message).caused_by(cause)
     }
 
-    pub(crate) fn caused_by(
-        mut self,
-        source: impl std::error::Error + Send + Sync + 'static,
-    ) -> Self {
-        self.0.source = Some(Box::new(source));
+    pub(crate) fn caused_by(mut self, cause: impl Into<io::Error>) -> Self {
+        self.0.cause = Some(cause.into());
         self
     }
 
@@ -106,7 +116,7 @@ impl Error {
         self.amend(|first| first.help(help))
     }
 
-    pub(crate) fn coded(self, code: &str) -> Self {
+    pub(crate) fn coded(self, code: Code) -> Self {
         self.amend(|first| first.coded(code))
     }
 
@@ -121,33 +131,27 @@ impl Error {
         Self(Box::new(Inner {
             kind: self.0.kind,
             diagnostics: self.0.diagnostics.clone(),
-            source: None,
+            cause: None,
         }))
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, diagnostic) in self.0.diagnostics.iter().enumerate() {
-            if index > 0 {
-                f.write_str("\n\n")?;
-            }
-            diagnostic.fmt(f)?;
-        }
-        Ok(())
+        let reports: Vec<_> = self.0.diagnostics.iter().map(|it| it.to_string()).collect();
+        let report = reports.join("\n\n");
+        // `main`, `unwrap` and error libraries say first that this is an error.
+        let unannounced = report
+            .strip_prefix("error: ")
+            .or(report.strip_prefix("error"));
+        f.write_str(unannounced.unwrap_or(&report))
     }
 }
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // `main` and `unwrap` print their own "Error:" first.
-        let report = self.to_string();
-        f.write_str(report.strip_prefix("error: ").unwrap_or(&report))
+        fmt::Display::fmt(self, f)
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
-    }
-}
+impl std::error::Error for Error {}

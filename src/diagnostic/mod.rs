@@ -1,5 +1,6 @@
 //! Findings and errors with source spans, rendered as rustc does.
 
+mod code;
 mod error;
 mod render;
 mod source;
@@ -8,6 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use code::Code;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use source::{Place, Source, Span};
 
@@ -30,6 +32,7 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub(crate) severity: Severity,
+    /// As text, so that a record from a later release keeps its codes.
     pub(crate) code: Option<String>,
     pub(crate) message: String,
     /// The first is the primary place.
@@ -44,6 +47,24 @@ pub(crate) struct Label {
     #[serde(flatten)]
     pub place: Place,
     pub message: String,
+}
+
+/// A place in a file. It prints as `file:line:column`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location<'a> {
+    /// The file's name, as the finding shows it.
+    pub file: &'a str,
+    /// Counts from 1.
+    pub line: usize,
+    /// Counts characters, from 1.
+    pub column: usize,
+}
+
+impl fmt::Display for Location<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
 }
 
 impl Diagnostic {
@@ -62,10 +83,24 @@ impl Diagnostic {
         &self.message
     }
 
-    /// The file, line and column that it points to first. Lines and columns count from 1.
-    pub fn location(&self) -> Option<(&str, usize, usize)> {
+    /// The place that it points to first.
+    pub fn location(&self) -> Option<Location<'_>> {
         let place = &self.labels.first()?.place;
-        Some((&place.file, place.line, place.column))
+        Some(Location {
+            file: &place.file,
+            line: place.line,
+            column: place.column,
+        })
+    }
+
+    /// What else is worth knowing.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().map(String::as_str)
+    }
+
+    /// What to do about it: the lines that it shows as `help`.
+    pub fn remedies(&self) -> impl Iterator<Item = &str> {
+        self.help.iter().map(String::as_str)
     }
 
     pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
@@ -91,8 +126,8 @@ impl Diagnostic {
         Self::new(Severity::Note, message)
     }
 
-    pub(crate) fn coded(mut self, code: impl Into<String>) -> Self {
-        self.code = Some(code.into());
+    pub(crate) fn coded(mut self, code: Code) -> Self {
+        self.code = Some(code.name().to_owned());
         self
     }
 
@@ -111,6 +146,10 @@ impl Diagnostic {
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
         self.help.push(help.into());
         self
+    }
+
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.code() == Some(code.name())
     }
 
     pub(crate) fn is_error(&self) -> bool {

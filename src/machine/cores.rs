@@ -6,7 +6,7 @@ use super::scheduler::{Actor, Attempt, Wait};
 use super::{Call, KernelStep, Machine, Memory, Request, Substrate, Value};
 use crate::design::code::{CoreEffect, Fault, Memories, Stop, Thread};
 use crate::design::{FifoId, LockAction, LockUse};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
 use crate::target::CASCADE_WORD_BYTES;
 
 /// A kernel counts as this many instructions, so that a core that only calls gives way soon.
@@ -299,7 +299,7 @@ impl Machine<'_> {
                 format!("releases {}, holding {held}", counted(count, "object")),
             )
             .help("acquire the objects first, or release fewer");
-        self.fault("over-release", fault)
+        self.fault(Code::OverRelease, fault)
     }
 
     #[cold]
@@ -314,13 +314,13 @@ impl Machine<'_> {
                 let message = format!("{name} reaches outside {}", self.memory_name(memory));
                 let fault = Diagnostic::error(message).label(place, format!("at byte {byte}"));
                 self.fault(
-                    "out-of-bounds",
+                    Code::OutOfBounds,
                     fault.help("compare the index with the buffer's type"),
                 )
             }
             Fault::DivisionByZero => {
                 let fault = Diagnostic::error(format!("{name} divides by zero"));
-                self.fault("division-by-zero", fault.label(place, ""))
+                self.fault(Code::DivisionByZero, fault.label(place, ""))
             }
         }
     }

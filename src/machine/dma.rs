@@ -8,7 +8,7 @@ use super::scheduler::{Actor, Attempt, Wait};
 use super::table::Prepared;
 use super::{Machine, Memory, Substrate};
 use crate::design::{Channel, Descriptor, Slot, Start, index_type};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::target::{WORD_BYTES, Way};
 
 /// A ring without locks would otherwise never give way.
@@ -252,7 +252,7 @@ impl Machine<'_> {
         ));
         let fault = fault.label(self.model.place(task.span), "queued here");
         self.fault(
-            "unset-descriptor",
+            Code::UnsetDescriptor,
             fault.help("write the descriptor before queueing it"),
         )
     }
@@ -266,6 +266,6 @@ impl Machine<'_> {
                 format!("reaches byte {end} of {available}"),
             )
             .help("compare its offset, length, sizes and strides with the buffer's type");
-        self.fault("out-of-bounds", fault)
+        self.fault(Code::OutOfBounds, fault)
     }
 }

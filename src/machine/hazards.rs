@@ -8,7 +8,7 @@ use super::scheduler::Wait;
 use super::{Machine, Memory};
 use crate::design::LockId;
 use crate::design::code::CoreEffect;
-use crate::diagnostic::{Diagnostic, Span, counted};
+use crate::diagnostic::{Code, Diagnostic, Span, counted};
 use crate::target::{QUEUE_DEPTH, TileKind, Way};
 
 /// A large design repeats one mistake on every column.
@@ -17,12 +17,12 @@ const MAX_OF_A_KIND: usize = 3;
 #[derive(Debug, Default)]
 pub(super) struct Warnings {
     pub pending: Vec<Diagnostic>,
-    said: HashSet<(&'static str, Span)>,
+    said: HashSet<(Code, Span)>,
 }
 
 impl Warnings {
     /// Each is given once in the life of a machine.
-    pub fn add(&mut self, code: &'static str, span: Span, warning: impl FnOnce() -> Diagnostic) {
+    pub fn add(&mut self, code: Code, span: Span, warning: impl FnOnce() -> Diagnostic) {
         let is_worn = self.said.iter().filter(|it| it.0 == code).count() >= MAX_OF_A_KIND;
         if !is_worn && self.said.insert((code, span)) {
             self.pending.push(warning().coded(code));
@@ -37,7 +37,7 @@ impl Machine<'_> {
         };
         let (name, model) = (self.dma_name(id), self.model);
         match wait {
-            Wait::Descriptor(_, slot) => self.warnings.add("descriptor-race", span, || {
+            Wait::Descriptor(_, slot) => self.warnings.add(Code::DescriptorRace, span, || {
                 Diagnostic::warning(format!(
                     "descriptor {} may be rewritten while {name} still uses it",
                     slot.number
@@ -52,7 +52,7 @@ impl Machine<'_> {
             _ => {
                 // Later pushes on the channel would only say the same.
                 let key = self.dma_span(id).unwrap_or(span);
-                self.warnings.add("queue-may-overrun", key, || {
+                self.warnings.add(Code::QueueMayOverrun, key, || {
                     Diagnostic::warning(format!("the queue of {name} may overrun"))
                         .label(model.place(span), "dropped, unless an earlier transfer has ended by now")
                         .note(format!("a channel runs one task and queues {QUEUE_DEPTH}"))
@@ -67,19 +67,20 @@ impl Machine<'_> {
             return;
         };
         let (name, model) = (self.memory_name(memory), self.model);
-        self.warnings.add("unsynchronised-parameter", loaded, || {
-            Diagnostic::warning(format!(
-                "a core reads {name} before the sequence has written it"
-            ))
-            .label(model.place(loaded), "read as soon as the design is loaded")
-            .label(model.place(stored), "written later")
-            .help("make the core wait first, on a runtime barrier or for its first input")
-        });
+        self.warnings
+            .add(Code::UnsynchronisedParameter, loaded, || {
+                Diagnostic::warning(format!(
+                    "a core reads {name} before the sequence has written it"
+                ))
+                .label(model.place(loaded), "read as soon as the design is loaded")
+                .label(model.place(stored), "written later")
+                .help("make the core wait first, on a runtime barrier or for its first input")
+            });
     }
 
     /// `stalled` is where the sequence was waiting.
     pub(super) fn warn_of_slack(&mut self, stalled: Span) {
-        self.warnings.add("stream-buffering", stalled, || {
+        self.warnings.add(Code::StreamBuffering, stalled, || {
             Diagnostic::warning("this run ends only because streams hold a few words")
                 .label(
                     self.model.place(stalled),
@@ -95,7 +96,7 @@ impl Machine<'_> {
     pub(super) fn note_trace(&mut self) {
         let traced = self.dma_ids().find(|&it| self.dmas[it].is_traced);
         if let Some(span) = self.model.trace.or_else(|| self.dma_span(traced?)) {
-            self.warnings.add("trace-ignored", span, || {
+            self.warnings.add(Code::TraceIgnored, span, || {
                 Diagnostic::remark("the simulator makes no hardware trace")
                     .label(self.model.place(span), "ignored")
                     .help("`--trace FILE` writes its own timeline")
@@ -110,7 +111,7 @@ impl Machine<'_> {
             let is_output = self.is_on_shim(id) && dma.sink.is_some() && !dma.is_traced;
             if let Some(task) = dma.tasks.back().filter(|_| is_output) {
                 let (name, span) = (self.dma_name(id), task.span);
-                self.warnings.add("unawaited-output", span, || {
+                self.warnings.add(Code::UnawaitedOutput, span, || {
                     Diagnostic::warning(format!("the sequence ends without waiting for {name}"))
                         .label(
                             self.model.place(span),
@@ -128,7 +129,7 @@ impl Machine<'_> {
             .warnings
             .said
             .iter()
-            .any(|it| it.0 == "unawaited-output");
+            .any(|it| it.0 == Code::UnawaitedOutput);
         for id in self.dma_ids() {
             let dma = &self.dmas[id];
             if let Some(span) = dma.last_push.filter(|_| dma.tokens > 0 && !dma.is_traced)
@@ -139,7 +140,7 @@ impl Machine<'_> {
                     .awaits(|it| self.layout.channel(it) == Some(dma.channel))
             {
                 let (name, tokens) = (self.dma_name(id), counted(dma.tokens, "token"));
-                self.warnings.add("leftover-token", span, || {
+                self.warnings.add(Code::LeftoverToken, span, || {
                     Diagnostic::warning(format!("a launch leaves {tokens} on {name}"))
                         .label(self.model.place(span), "")
                         .note("a wait takes the oldest token, so the next launch's would return early")
@@ -149,7 +150,7 @@ impl Machine<'_> {
         }
         if let Some((what, span)) = self.leftover() {
             if let Some((message, acquired)) = self.kept_input() {
-                return self.warnings.add("missing-release", acquired, || {
+                return self.warnings.add(Code::MissingRelease, acquired, || {
                     Diagnostic::warning(message)
                         .label(
                             self.model.place(acquired),
@@ -161,7 +162,7 @@ impl Machine<'_> {
                         )
                 });
             }
-            self.warnings.add("leftover-data", span, || {
+            self.warnings.add(Code::LeftoverData, span, || {
                 Diagnostic::warning(format!("a launch leaves {what}"))
                     .label(self.model.place(span), "")
                     .note("it stays on the device, and comes before the next launch's data")

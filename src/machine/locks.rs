@@ -3,7 +3,7 @@
 use super::Machine;
 use super::scheduler::{Actor, Attempt, Wait};
 use crate::design::{LockAction, LockId, LockUse};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::target::MAX_LOCK_VALUE;
 
 #[derive(Debug, Default)]
@@ -80,7 +80,7 @@ impl Machine<'_> {
     fn overflow(&mut self, lock: LockId, span: Span) {
         self.locks[lock].value = MAX_LOCK_VALUE;
         let name = &self.layout.locks[lock].name;
-        self.warnings.add("lock-overflow", span, || {
+        self.warnings.add(Code::LockOverflow, span, || {
             Diagnostic::warning(format!("a release takes lock {name} past {MAX_LOCK_VALUE}"))
                 .label(self.model.place(span), "what does not fit is lost")
                 .help("acquire the lock as often as it is released")

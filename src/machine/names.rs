@@ -6,7 +6,7 @@ use super::dma::DmaId;
 use super::scheduler::Actor;
 use super::{Machine, Memory};
 use crate::design::{Channel, LockId};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Span};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Span};
 
 impl Machine<'_> {
     pub(super) fn actor_name(&self, actor: Actor) -> String {
@@ -76,7 +76,7 @@ impl Machine<'_> {
     }
 
     /// A fault that is certain.
-    pub(super) fn fault(&self, code: &str, report: Diagnostic) -> Error {
+    pub(super) fn fault(&self, code: Code, report: Diagnostic) -> Error {
         let report = match self.launches {
             0 | 1 => report,
             launch => report.note(format!(

@@ -90,9 +90,7 @@ impl Machine<'_> {
         };
         let sent = if self.network.expects_header(source) {
             let span = self.cores[core].thread.span();
-            let header = (word.or(self.network.only_header(source))).ok_or_else(|| {
-                self.undecided(span, "where this packet goes depends on its data")
-            })?;
+            let header = word.map_or_else(|| self.unknown_header(source, span), Ok)?;
             self.network
                 .send_header(source, header, &mut self.scheduler)
         } else {

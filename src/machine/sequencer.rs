@@ -8,7 +8,7 @@ use super::scheduler::{Attempt, Wait};
 use super::{Machine, Memory, Substrate};
 use crate::design::script::{Action, Script};
 use crate::design::{Descriptor, Endpoint, FifoId, LockId, Slot};
-use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Span};
 use crate::target::{QUEUE_DEPTH, TileKind, WORD_BYTES};
 
 #[derive(Debug, Default)]
@@ -142,7 +142,7 @@ impl Machine<'_> {
                 format!("at byte {byte} of {}", target.bytes),
             )
             .note("the index counts 4-byte words, whatever the buffer's elements are");
-            return Err(self.fault("out-of-bounds", fault));
+            return Err(self.fault(Code::OutOfBounds, fault));
         }
         let mut has_changed = true;
         match (substrate.bytes(memory), value) {

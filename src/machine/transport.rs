@@ -5,7 +5,7 @@ use super::dma::{DmaId, Transfer};
 use super::network::{SinkId, SourceId};
 use super::scheduler::{Actor, Attempt, Wait};
 use super::{Machine, Substrate};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Span};
 use crate::target::{Packet, Position, WORD_BYTES};
 
 /// The most that is gathered at once, so that it stays in the processor's cache.
@@ -186,9 +186,7 @@ impl Machine<'_> {
                 self.gather_into_scratch(substrate, id, 1);
                 u32::from_le_bytes(self.scratch.as_chunks().0[0])
             }
-            None => (self.network.only_header(source)).ok_or_else(|| {
-                self.undecided(span, "where this packet goes depends on its data")
-            })?,
+            None => self.unknown_header(source, span)?,
         };
         let sent = self
             .network
@@ -201,6 +199,12 @@ impl Machine<'_> {
                 .for_each(|it| it.owes_header = false);
         }
         Ok(sent)
+    }
+
+    /// What stands for a header that is not known, if the source has only one route.
+    pub(super) fn unknown_header(&self, source: SourceId, span: Span) -> Result<u32> {
+        let undecided = || self.undecided(span, "where this packet goes depends on its data");
+        self.network.only_header(source).ok_or_else(undecided)
     }
 
     #[inline]

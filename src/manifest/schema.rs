@@ -1,6 +1,7 @@
 //! What each key of npu.toml means.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use toml::de::DeValue;
 
@@ -8,7 +9,7 @@ use super::Entry;
 use super::value::{self, Table, Value};
 use crate::artifact::{Extra, is_file_name};
 use crate::build::{CompileOptions, Design, Kernel, rebase_aiecc_flags};
-use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 use crate::target::Device;
 
 const VERSION: u64 = 1;
@@ -94,13 +95,13 @@ impl Reader<'_> {
             design.shared = self.options(level, "kernel-flags")?.over(&design.shared);
             let flags = level.list("aiecc-flags", Value::word)?;
             design = design.aiecc_flags(rebase_aiecc_flags(&flags, self.folder));
-            design.extras.extend(level.list("emit", extra)?);
-            design.allowed.extend(level.list("allow", Value::string)?);
+            design.extras.extend(level.list("emit", parsed::<Extra>)?);
+            design.allowed.extend(level.list("allow", code)?);
             if let Some(check) = level.get("check") {
                 design.check = check.boolean()?;
             }
             if level.get("devices").is_some() {
-                devices = level.list("devices", device)?;
+                devices = level.list("devices", parsed::<Device>)?;
             }
         }
         Ok(Entry { design, devices })
@@ -165,10 +166,10 @@ impl Reader<'_> {
     }
 }
 
-fn device(value: Value<'_>) -> Result<Device> {
+fn parsed<T: FromStr<Err = Error>>(value: Value<'_>) -> Result<T> {
     value.string()?.parse().map_err(|error| value.blame(&error))
 }
 
-fn extra(value: Value<'_>) -> Result<Extra> {
-    value.string()?.parse().map_err(|error| value.blame(&error))
+fn code(value: Value<'_>) -> Result<String> {
+    parsed::<Code>(value).map(|code| code.name().to_owned())
 }

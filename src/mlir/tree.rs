@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Cursor;
-use crate::diagnostic::{Error, ErrorKind, Result, Source, Span};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, Span};
 
 /// Readers recurse once for each level. Real designs stay under 20.
 const MAX_DEPTH: usize = 100;
@@ -270,7 +270,9 @@ impl Lexer<'_> {
             start: at as u32,
             end: at as u32 + 1,
         };
-        Error::new(ErrorKind::Design, message).label(self.source.place(span), "")
+        Error::new(ErrorKind::Design, message)
+            .coded(Code::Syntax)
+            .label(self.source.place(span), "")
     }
 }
 

@@ -90,6 +90,12 @@ macro_rules! scalars {
 scalars!(Integer: i8, u8, i16, u16, i32, u32, i64, u64);
 scalars!(Float: bf16, f16, f32, f64);
 
+impl From<usize> for Argument<'_> {
+    fn from(value: usize) -> Self {
+        (value as u64).into()
+    }
+}
+
 /// All the arguments of a run: a tuple, array or `Vec` of things that make an [`Argument`].
 pub trait Arguments<'a>: sealed::Arguments<'a> {}
 

@@ -185,12 +185,37 @@ pub struct Slice<'a, T: Element> {
 pub struct SliceMut<'a, T: Element>(pub(super) Slice<'a, T>);
 
 impl<T: Element> Slice<'_, T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.elements.is_empty()
+    }
+
     pub(super) fn bytes(&self) -> Range<usize> {
         bytes_of::<T>(&self.elements)
     }
 }
 
 impl<T: Element> SliceMut<'_, T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The same elements for a shorter time, so that the slice can serve another run afterwards.
+    pub fn reborrow(&mut self) -> SliceMut<'_, T> {
+        SliceMut(self.0.clone())
+    }
+
     /// The first `count` elements and the rest, so that one buffer can hold several arguments.
     ///
     /// # Panics
@@ -206,6 +231,12 @@ impl<T: Element> SliceMut<'_, T> {
 
 impl<'a, T: Element> From<&'a Buffer<T>> for Slice<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
+        buffer.slice(..)
+    }
+}
+
+impl<'a, T: Element> From<&'a mut Buffer<T>> for Slice<'a, T> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
         buffer.slice(..)
     }
 }

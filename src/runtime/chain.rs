@@ -10,7 +10,8 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 /// Launches that are submitted together and run in order, with no trip to the host between them.
 ///
 /// A step may read what an earlier one writes. Until the chain is started or dropped, the host
-/// cannot write to its buffers, or read its outputs. If a step fails, the whole chain has failed.
+/// cannot write to its buffers, or read its outputs; a run that starts meanwhile comes before it.
+/// If a step fails, the whole chain has failed.
 ///
 /// ```no_run
 /// # fn twice(program: &npu_build::Program, [a, mut b, mut c]: [npu_build::Buffer<i32>; 3]) -> npu_build::Result<()> {
@@ -33,7 +34,10 @@ impl Chain {
         Self::default()
     }
 
-    /// Appends a launch. All the programs of a chain must come from one xclbin.
+    /// Appends a launch. All the programs of a chain must share a context.
+    ///
+    /// A program and its [variants](Program::variant) do. On an NPU, but not on the simulator, so do
+    /// programs that a session has loaded from one xclbin with the same hints.
     pub fn push<'a>(&mut self, program: &Program, arguments: impl Arguments<'a>) -> Result<()> {
         if self
             .queue
@@ -42,7 +46,7 @@ impl Chain {
         {
             let message = "the programs of a chain must share a context";
             return Err(Error::new(ErrorKind::Argument, message)
-                .help("chain the kernels and variants of one xclbin, and `start` others in turn"));
+                .help("chain a program and its variants, or on an NPU the kernels of one xclbin; `start` others in turn"));
         }
         let first = self.batch.values.len();
         program.append(&mut self.batch, arguments.into_list().as_ref())?;

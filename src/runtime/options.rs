@@ -50,10 +50,11 @@ impl LoadOptions {
         self
     }
 
-    /// Hints at the work of one run, in 10⁹ operations. With a [`rate`](Self::rate) or a
+    /// Hints at the arithmetic operations of one run. With a [`rate`](Self::rate) or a
     /// [`latency`](Self::latency), it lets the driver choose the slowest clock that keeps up.
-    pub fn work(mut self, giga_operations: u32) -> Self {
-        self.hints.giga_operations = giga_operations;
+    pub fn work(mut self, operations: u64) -> Self {
+        let billions = operations.div_ceil(1_000_000_000);
+        self.hints.giga_operations = billions.try_into().unwrap_or(u32::MAX);
         self
     }
 

@@ -99,8 +99,11 @@ impl Program {
 
     /// Runs the program to its end.
     ///
-    /// The arguments' count, sizes and directions are checked first. Element types are not, since
-    /// designs often declare `i32` for any data. A trace buffer may be left out.
+    /// The arguments' count, sizes and directions are checked first. A buffer may be longer than
+    /// the run needs, and a trace buffer may be left out.
+    ///
+    /// Where either the design or the buffer has integers, the bits pass as they are, since both
+    /// are often used for any data. Floats of another kind than the design's are refused.
     pub fn run<'a>(&self, arguments: impl Arguments<'a>) -> Result<Report> {
         let _span = tracing::trace_span!("run", program = self.routine.artifact.name()).entered();
         self.start(arguments)?.wait()
@@ -117,6 +120,10 @@ impl Program {
     }
 
     /// Makes later runs fail with [`ErrorKind::Timeout`] if they take longer than this.
+    ///
+    /// The time counts from [`start`](Self::start), and so includes waiting behind earlier runs. A
+    /// chain gets the sum of its steps' limits. A late run on an NPU passes if it has ended before
+    /// anything waits for it.
     ///
     /// An NPU's driver has a limit of its own, usually 2 s, which this cannot extend.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {

@@ -113,7 +113,7 @@ impl Queue {
         let flight = state
             .flight(ticket)
             .expect("a run is in flight until it has an outcome");
-        let error = ended.err().unwrap_or_else(|| overdue(&flight.batch));
+        let error = ended.err().unwrap_or_else(|| abandoned(&flight.batch));
         (flight.awaited, flight.written_off) = (false, Some(error.duplicate()));
         Err(error)
     }
@@ -183,6 +183,9 @@ impl Flight {
         for step in &self.batch.steps {
             lock(&step.routine.timings).add_run(stages);
         }
+        for warning in &warnings {
+            tracing::warn!(code = warning.code(), "{}", warning.message());
+        }
         Report {
             elapsed: ended - asked,
             warnings,
@@ -224,13 +227,16 @@ fn blame(batch: &Batch, failure: Failure) -> Error {
     }
 }
 
-fn overdue(batch: &Batch) -> Error {
-    let limit = batch.timeout().unwrap_or(Duration::ZERO);
-    let error = Error::new(
+pub(super) fn overdue(limit: Duration) -> Error {
+    Error::new(
         ErrorKind::Timeout,
         format!("the run did not finish within {limit:?}"),
     )
-    .note("an NPU cannot cancel a run: its buffers stay in use until the driver ends it");
+}
+
+fn abandoned(batch: &Batch) -> Error {
+    let error = overdue(batch.timeout().unwrap_or(Duration::ZERO))
+        .note("an NPU cannot cancel a run: its buffers stay in use until the driver ends it");
     match &batch.steps[..] {
         [only] => explain::timeout(error, &only.routine, None),
         _ => error,

@@ -15,6 +15,9 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 ///
 /// It borrows nothing. Its buffers know that they are in use, and wait for it before they let the
 /// host in, so dropping or forgetting it is harmless and does not stop the run.
+///
+/// Only the wait is asynchronous, and it takes a thread. Reading or dropping a buffer that is in
+/// use, dropping the program, and [`start`](crate::Program::start) may block the executor.
 #[derive(Debug)]
 #[must_use = "a failure shows only when the run is awaited, or its output is read"]
 pub struct Run {

@@ -51,7 +51,8 @@ impl Session {
     }
 
     /// As [`from_env`](Self::from_env), but with `auto` as the default. This suits tests.
-    #[cfg(feature = "sim")]
+    ///
+    /// Without the feature `sim`, it can open only an NPU.
     pub fn auto() -> Result<Self> {
         Self::named_or("auto")
     }
@@ -68,7 +69,7 @@ impl Session {
             #[cfg(feature = "sim")]
             "auto" => Self::open(0).or_else(|error| match error.kind() {
                 ErrorKind::Unavailable => {
-                    tracing::info!("using the simulator: {}", error.diagnostics()[0].message());
+                    tracing::info!("using the simulator: {}", error.message());
                     Ok(Self::simulator())
                 }
                 _ => Err(error),
@@ -128,6 +129,9 @@ impl Session {
     }
 
     /// Loads a built design.
+    ///
+    /// An artifact is a program, with the reach of this process: load only those that you trust.
+    /// Its record is believed, so the checks of a run catch mistakes, and not forged files.
     pub fn load(&self, artifact: &Artifact) -> Result<Program> {
         self.load_with(artifact, &LoadOptions::new())
     }
@@ -151,28 +155,19 @@ impl Session {
         };
         Program::load(self, Arc::new(artifact.clone()), control_code, options)
     }
-
-    /// Loads an xclbin and its instructions, whatever built them. See [`Artifact::from_files`].
-    pub fn load_files(
-        &self,
-        xclbin: impl AsRef<Path>,
-        instructions: impl AsRef<Path>,
-    ) -> Result<Program> {
-        self.load(&Artifact::from_files(xclbin, instructions)?)
-    }
 }
 
 /// Artifacts that other tools built.
 impl Artifact {
-    /// An xclbin and its instructions, with all that a build record beside them says of them.
-    pub fn from_files(xclbin: impl AsRef<Path>, instructions: impl AsRef<Path>) -> Result<Self> {
+    /// Reads an xclbin and its instructions, with all that a build record beside them says of them.
+    pub fn open_xclbin(xclbin: impl AsRef<Path>, instructions: impl AsRef<Path>) -> Result<Self> {
         let paths = [xclbin.as_ref(), instructions.as_ref()];
         Self::for_files(paths[0], paths[1])?
             .identified(|index| format!("`{}`", paths[index].display()))
     }
 
     /// The contents of an xclbin and of its instructions.
-    pub fn from_xclbin(xclbin: &[u8], instructions: &[u8]) -> Result<Self> {
+    pub fn from_xclbin_bytes(xclbin: &[u8], instructions: &[u8]) -> Result<Self> {
         let image = NpuImage {
             xclbin: xclbin.into(),
             insts: instructions.into(),

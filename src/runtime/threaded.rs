@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::backend::{Code, Context, Failure, Loaded};
 use super::batch::{Batch, Value};
 use super::lock;
-use super::queue::Queue;
+use super::queue::{Queue, overdue};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
 
@@ -46,7 +46,11 @@ impl Loaded {
         let served = Arc::clone(&shared);
         let thread = thread::Builder::new()
             .name("npu-simulator".into())
-            .spawn(move || inbox.into_iter().for_each(|batch| served.serve(batch)))
+            .spawn(move || {
+                inbox
+                    .into_iter()
+                    .for_each(|(batch, submitted)| served.serve(batch, submitted))
+            })
             .map_err(|cause| {
                 Error::new(ErrorKind::Run, format!("cannot start a thread: {cause}"))
             })?;
@@ -73,8 +77,11 @@ impl Code for Sequence {
 struct Threaded {
     shared: Arc<Shared>,
     /// `None` only while dropping.
-    worker: Option<(mpsc::Sender<Batch>, JoinHandle<()>)>,
+    worker: Option<(mpsc::Sender<Order>, JoinHandle<()>)>,
 }
+
+/// A batch, and when it was submitted.
+type Order = (Batch, Instant);
 
 struct Shared {
     executor: Mutex<Box<dyn Executor>>,
@@ -90,9 +97,9 @@ struct Progress {
 }
 
 impl Shared {
-    fn serve(&self, batch: Batch) {
+    fn serve(&self, batch: Batch, submitted: Instant) {
         // Whoever waits must hear of a panic too.
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.execute(&batch)));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.execute(&batch, submitted)));
         let panicked = |_| {
             Err(Failure::new(
                 0,
@@ -108,7 +115,7 @@ impl Shared {
         self.advanced.notify_all();
     }
 
-    fn execute(&self, batch: &Batch) -> Result<Vec<Diagnostic>, Failure> {
+    fn execute(&self, batch: &Batch, submitted: Instant) -> Result<Vec<Diagnostic>, Failure> {
         let mut executor = lock(&self.executor);
         let mut warnings = Vec::new();
         for (index, (step, arguments)) in batch.steps().enumerate() {
@@ -124,14 +131,19 @@ impl Shared {
                     .map_err(|it| Failure::new(index, it))?,
             );
         }
-        Ok(warnings)
+        // The executor looks at its clock only now and then, and knows nothing of the queue.
+        match batch.timeout().filter(|&limit| submitted.elapsed() > limit) {
+            Some(limit) => Err(Failure::new(batch.steps.len() - 1, overdue(limit))),
+            None => Ok(warnings),
+        }
     }
 }
 
 impl Context for Threaded {
     fn submit(&self, batch: &Batch) -> Result<u64> {
         let mut progress = lock(&self.shared.progress);
-        let sent = (self.worker.as_ref()).and_then(|(orders, _)| orders.send(batch.clone()).ok());
+        let sent = (self.worker.as_ref())
+            .and_then(|(orders, _)| orders.send((batch.clone(), Instant::now())).ok());
         sent.ok_or_else(|| Error::new(ErrorKind::Run, "the simulator's thread has ended"))?;
         progress.submitted += 1;
         Ok(progress.submitted)

@@ -11,7 +11,7 @@ use super::simulation::Loaded;
 use super::{arena, lines, worker};
 use crate::design::Buffer;
 use crate::design::{self, Model};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, counted};
 use crate::machine::{Layout, Placement};
 
 /// How many of the kernel's own callers are shown.
@@ -38,7 +38,7 @@ pub(super) enum Limit {
 /// What a kernel did, to follow its name.
 struct Deed {
     kind: ErrorKind,
-    code: &'static str,
+    code: Code,
     what: String,
     /// For the kernel's line.
     here: String,
@@ -49,7 +49,7 @@ struct Deed {
 }
 
 impl Deed {
-    fn new(code: &'static str, what: impl Into<String>) -> Self {
+    fn new(code: Code, what: impl Into<String>) -> Self {
         Self {
             kind: ErrorKind::Run,
             code,
@@ -62,7 +62,7 @@ impl Deed {
     }
 
     fn crash(what: impl Into<String>) -> Self {
-        Self::new("kernel-crash", what)
+        Self::new(Code::KernelCrash, what)
     }
 
     fn note(mut self, note: impl Into<String>) -> Self {
@@ -187,7 +187,7 @@ fn unfinished(limit: Limit) -> Deed {
         Limit::Kernel(limit) => format!("did not return within {limit:?}"),
         Limit::Run(limit) => format!("did not return before the timeout of {limit:?}"),
     };
-    let deed = Deed::new("kernel-timeout", what)
+    let deed = Deed::new(Code::KernelTimeout, what)
         .note("nothing else moves while a kernel runs, so one that polls memory waits for ever")
         .help("if it only needs longer, raise the timeout");
     Deed {
@@ -235,7 +235,7 @@ impl Scene<'_> {
             Fault::Unsupported(ref what) => Deed {
                 kind: ErrorKind::Unsupported,
                 ..Deed::new(
-                    "unsupported-intrinsic",
+                    Code::UnsupportedIntrinsic,
                     format!("uses something that the simulator lacks: {what}"),
                 )
             },
@@ -278,7 +278,7 @@ impl Scene<'_> {
                         .help(TRY_SANITIZE)
                 }
                 (_, Some(_)) => Deed::new(
-                    "out-of-bounds",
+                    Code::OutOfBounds,
                     format!("{verb} out of bounds of a local or static variable"),
                 ),
             };
@@ -293,7 +293,7 @@ impl Scene<'_> {
         Deed {
             here: format!("{verb}{amount} at byte {offset}"),
             buffer: self.label(buffer),
-            ..Deed::new("out-of-bounds", what)
+            ..Deed::new(Code::OutOfBounds, what)
         }
         .note("an NPU raises no fault for this: it uses whatever lies beside the buffer")
     }
@@ -306,7 +306,7 @@ impl Scene<'_> {
         let what = format!("makes a misaligned vector {access} {name}");
         Deed {
             here: format!("{bytes} bytes at byte {offset}, which is no multiple of {alignment}"),
-            ..Deed::new("misaligned-access", what)
+            ..Deed::new(Code::MisalignedAccess, what)
         }
         .note("an NPU raises no fault for this: it drops the low bits of the address")
         .help("align the pointer, or use `aie::load_unaligned_v` or `aie::store_unaligned_v`")

@@ -26,6 +26,16 @@ pub enum Target {
     Simulator,
 }
 
+/// `npu` or `simulator`.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Npu => "npu",
+            Self::Simulator => "simulator",
+        })
+    }
+}
+
 /// A family of NPUs that run the same binaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,6 +67,8 @@ impl fmt::Display for Generation {
 }
 
 /// An array as `aie.device` names it, such as `npu2` or `npu1_1col`.
+///
+/// Devices are equal only if their names are, since releases of aiecc differ in the names they take.
 ///
 /// ```
 /// use npu_build::{Device, Generation};

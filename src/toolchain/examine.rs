@@ -93,7 +93,7 @@ pub(crate) fn examine_host_compiler() -> Result<String> {
     });
     trial.map_err(|cause| match cause.kind() {
         ErrorKind::Build => unavailable(format!("`{program}` cannot compile a kernel"))
-            .note(cause.diagnostics()[0].message())
+            .note(cause.message())
             .help(super::host::GETTING_A_COMPILER),
         _ => cause,
     })?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::process::Outcome;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, Severity, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, Severity, counted};
 
 /// Later errors mostly follow from the first ones.
 const MAX_ERRORS: usize = 5;
@@ -91,7 +91,7 @@ pub(crate) fn compiler_diagnostics(log: &str) -> Vec<Diagnostic> {
         };
         let text = shortened(message.text);
         if message.severity != Severity::Note {
-            let mut diagnostic = Diagnostic::new(message.severity, text);
+            let mut diagnostic = Diagnostic::new(message.severity, text).coded(Code::Compiler);
             let own = message.location.map(|at| (at, ""));
             let cause = required_from.take().map(|at| (at, "required from here"));
             for (location, remark) in own.into_iter().chain(cause) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::find::Installation;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,14 +45,14 @@ pub(super) fn warnings(installation: &Installation) -> Vec<Diagnostic> {
     );
     let faulty = pins.faulty.get(release).map(|fault| {
         Diagnostic::warning(format!("mlir-aie {release} is reported to {fault}"))
-            .coded("faulty-release")
+            .coded(Code::FaultyRelease)
     });
     let mismatched = peano
         .zip(pins.peano.get(release))
         .and_then(|(found, pinned)| {
             (found.split('.').next() != pinned.split('.').next()).then(|| {
                 let message = format!("mlir-aie {release} goes with Peano {pinned}, not {found}");
-                Diagnostic::warning(message).coded("peano-mismatch")
+                Diagnostic::warning(message).coded(Code::PeanoMismatch)
             })
         });
     let warnings = faulty.into_iter().chain(mismatched);

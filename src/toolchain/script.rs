@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::launcher::Access;
 use super::messages::{Location, quoting};
 use super::{Outcome, Tools, WorkFolder};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
 use crate::target::Device;
 
 const DRIVER: &str = include_str!("../../toolchain/run_design.py");
@@ -131,7 +131,7 @@ impl Tools {
             Diagnostic::remark(format!(
                 "`{name}` asks which NPU there is, and was told {device}"
             ))
-            .coded("assumed-device")
+            .coded(Code::AssumedDevice)
             .help("choose with --device")
         });
         Ok(Printed {

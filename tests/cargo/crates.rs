@@ -132,6 +132,26 @@ fn wrong_arguments_do_not_compile() {
 }
 
 #[test]
+fn a_buffer_longer_than_the_design_takes_is_refused() {
+    let sandbox = example("oversized");
+    sandbox.write(
+        "tests/long.rs",
+        "use brighten::gain::{Args, BRIGHT_LEN, DARK_LEN, load};
+        #[test]
+        fn long() -> npu_build::Result<()> {
+            let session = npu_build::Session::simulator();
+            let (mut dark, mut bright) = (session.alloc(DARK_LEN + 4)?, session.alloc(BRIGHT_LEN)?);
+            let (program, mut bright) = (load(&session)?, bright.slice_mut(..));
+            program.run(Args { dark: dark.slice(4..), bright: bright.reborrow() })?;
+            program.run(Args { dark: &mut dark, bright }).map(drop)
+        }",
+    );
+    run(&sandbox, "test --test long")
+        .exits(101)
+        .mentions(&["argument `dark` has", "pass `slice(.."]);
+}
+
+#[test]
 fn bindings_compile_and_run_for_scalars_and_awkward_names() {
     let sandbox = example("awkward");
     sandbox.write("counted.mlir", fs::read(data("sim/counted.mlir")).unwrap());

@@ -91,6 +91,31 @@ fn a_finding_has_a_json_form_and_can_be_allowed() {
 }
 
 #[test]
+fn a_code_that_no_finding_has_cannot_be_allowed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d.mlir", FIFOS);
+    let advice = "did you mean `single-launch`?";
+    let by_flag = sandbox.run(["check", "d.mlir", "--allow", "single-lanch"]);
+    by_flag.exits(2).mentions(&[advice]);
+    sandbox.write(
+        "npu.toml",
+        "[designs.d]\nfile = 'd.mlir'\nallow = ['single-lanch']",
+    );
+    sandbox
+        .run(["check"])
+        .exits(1)
+        .mentions(&["npu.toml:3", advice]);
+}
+
+#[test]
+fn a_syntax_error_has_a_code_and_cannot_be_allowed_away() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d.mlir", FIFOS.replacen(')', "]", 1));
+    let outcome = sandbox.run(["check", "d.mlir", "--json", "--allow=syntax"]);
+    assert_eq!(outcome.exits(1).json()["diagnostics"][0]["code"], "syntax");
+}
+
+#[test]
 fn warnings_fail_only_when_denied() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -1,10 +1,7 @@
 //! One small change to a sound design for each finding.
 
-use std::fs;
-
 use npu_build::{Design, Diagnostic, Severity, Toolchain};
 
-use crate::common::repository;
 use crate::{FIFOS, LOCKS, edited};
 
 const WAIT: &str = "aiex.npu.dma_wait {symbol = @out}";
@@ -437,31 +434,4 @@ fn a_hang_that_depends_on_placement_is_undecided() {
         &edits,
         &["side by side"],
     );
-}
-
-#[test]
-fn every_code_is_in_the_manual() {
-    let manual = fs::read_to_string(repository("docs/findings.md")).unwrap();
-    let sources = walkdir::WalkDir::new(repository("src"))
-        .into_iter()
-        .flatten();
-    let text: String = sources
-        .filter_map(|it| fs::read_to_string(it.path()).ok())
-        .collect();
-    let text: String = text.split_whitespace().collect();
-    let makers = [
-        ".coded(\"",
-        ".fault(\"",
-        "warnings.add(\"",
-        "self.at(\"",
-        "code:\"",
-    ];
-    let codes = makers
-        .iter()
-        .flat_map(|it| text.split(it).skip(1))
-        .map(|it| it.split('"').next().unwrap());
-    let missing: Vec<_> = codes
-        .filter(|code| !manual.contains(&format!("`{code}`")))
-        .collect();
-    assert_eq!(missing, [""; 0]);
 }

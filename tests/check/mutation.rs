@@ -48,7 +48,7 @@ fn mutant(design: &str, random: &mut fastrand::Rng) -> String {
 /// The code of the fault that stops a run with real kernels and data.
 fn simulated_fault(toolchain: &Toolchain, design: &Design) -> Option<String> {
     let artifact = toolchain
-        .build(&design.clone().check(false), Target::Simulator)
+        .build(&design.clone().no_check(), Target::Simulator)
         .unwrap();
     let session = Session::simulator();
     let program = session.load(&artifact).unwrap();

@@ -91,7 +91,7 @@ fn on_the_simulator_as_npu2() {
 fn features_on_the_mock_driver() {
     mock::on(mock::BOTH, |driver| {
         let sample = data("samples/passthrough_npu2");
-        let artifact = Artifact::from_files(sample.join("final.xclbin"), sample.join("insts.bin"));
+        let artifact = Artifact::open_xclbin(sample.join("final.xclbin"), sample.join("insts.bin"));
         let (session, artifact) = (Session::open(0).unwrap(), artifact.unwrap());
         let mut report = Report::about(&Npu::list()[0]);
         for (name, case) in features::ALL {

@@ -120,7 +120,8 @@ fn every_xclbin_loads_unless_its_kernels_are_of_another_kind() {
         let session = Session::open(0).unwrap();
         let code = ControlCode::new("npu2".parse().unwrap()).to_bytes();
         for entry in entries("xclbin") {
-            let artifact = Artifact::from_xclbin(&fs::read(&entry.path).unwrap(), &code).unwrap();
+            let artifact =
+                Artifact::from_xclbin_bytes(&fs::read(&entry.path).unwrap(), &code).unwrap();
             if let Err(error) = session.load(&artifact) {
                 assert_ne!(
                     entry.fact("kernels"),

@@ -26,7 +26,6 @@ fn random_instruction(random: &mut Rng) -> Instruction {
         3 => Instruction::BlockWrite {
             address,
             values: vec![value; random.usize(..9)],
-            tile: [0, 0],
         },
         4 => Instruction::Patch {
             address,
@@ -116,7 +115,7 @@ fn damaged_files_load_or_are_refused_without_a_panic_or_a_leak() {
             if round % 11 == 0 {
                 file.truncate(random.usize(..file.len()));
             }
-            let artifact = Artifact::from_xclbin(&files[0], &files[1]);
+            let artifact = Artifact::from_xclbin_bytes(&files[0], &files[1]);
             refusals += usize::from(artifact.and_then(|it| session.load(&it)).is_err());
         }
         assert!((500..1900).contains(&refusals), "{refusals} refusals");

@@ -35,9 +35,7 @@ fn a_built_artifact_takes_the_designs_names_and_only_its_own_instructions() {
         fails(outcome, ErrorKind::Argument, &["1 argument too many"]);
 
         let other = sandbox.write("build/design.insts.bin", copying(1, 0).to_bytes());
-        let outcome = rig
-            .session
-            .load_files(sandbox.path("build/design.xclbin"), other);
+        let outcome = Artifact::open_xclbin(sandbox.path("build/design.xclbin"), other);
         fails(outcome, ErrorKind::Invalid, &["design.insts.bin"]);
     });
 }
@@ -70,30 +68,30 @@ fn each_generation_runs_its_own_files_and_refuses_the_others() {
             ErrorKind::Invalid,
             &["8 columns", "has 5", "--device npu1"],
         );
-        let mixed = session.load_files(npu1("final.xclbin"), sample("insts.bin"));
+        let mixed = Artifact::open_xclbin(npu1("final.xclbin"), sample("insts.bin")).unwrap();
         fails(
-            mixed,
+            session.load(&mixed),
             ErrorKind::Invalid,
             &["built for npu2", "--device npu1"],
         );
-        let artifact = Artifact::from_files(npu1("final.xclbin"), npu1("insts.bin")).unwrap();
+        let artifact = Artifact::open_xclbin(npu1("final.xclbin"), npu1("insts.bin")).unwrap();
         Rig::new(session, &artifact).works();
     });
 }
 
 #[test]
 fn files_of_the_wrong_kind_are_named_for_what_they_are() {
-    let swapped = Artifact::from_files(sample("insts.bin"), sample("final.xclbin"));
+    let swapped = Artifact::open_xclbin(sample("insts.bin"), sample("final.xclbin"));
     fails(swapped, ErrorKind::Invalid, &["insts.bin", "swapped"]);
     let xclbin = fs::read(sample("final.xclbin")).unwrap();
     fails(
-        Artifact::from_xclbin(&xclbin, b"\x7fELF\x01"),
+        Artifact::from_xclbin_bytes(&xclbin, b"\x7fELF\x01"),
         ErrorKind::Unsupported,
         &["ELF flows"],
     );
     let pointer = b"version https://git-lfs.github.com/spec/v1\n";
     fails(
-        Artifact::from_xclbin(pointer, &[]),
+        Artifact::from_xclbin_bytes(pointer, &[]),
         ErrorKind::Invalid,
         &["git lfs pull"],
     );
@@ -243,7 +241,7 @@ fn hints_reach_the_driver() {
         let session = Session::open(0).unwrap();
         let hints = LoadOptions::new()
             .priority(Priority::Low)
-            .work(2)
+            .work(1_500_000_000)
             .rate(30)
             .latency(Duration::from_millis(8));
         session.load_with(&sample_artifact(), &hints).unwrap();
@@ -252,7 +250,7 @@ fn hints_reach_the_driver() {
                 .take_trace()
                 .contains("gops=2 fps=30 latency=8 priority=0x280")
         );
-        let outcome = session.load_with(&sample_artifact(), &hints.work(100_000));
+        let outcome = session.load_with(&sample_artifact(), &hints.work(u64::MAX));
         fails(outcome, ErrorKind::Run, &["more than the NPU can do"]);
     });
 }

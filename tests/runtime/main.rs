@@ -41,7 +41,7 @@ fn sample(file: &str) -> PathBuf {
 }
 
 fn sample_artifact() -> Artifact {
-    Artifact::from_files(sample("final.xclbin"), sample("insts.bin")).unwrap()
+    Artifact::open_xclbin(sample("final.xclbin"), sample("insts.bin")).unwrap()
 }
 
 fn sample_code() -> ControlCode {
@@ -68,14 +68,14 @@ fn copying(from: u32, to: u32) -> ControlCode {
 
 /// An xclbin within tests/data, with this control code.
 fn paired(xclbin: &str, code: &ControlCode) -> Artifact {
-    Artifact::from_xclbin(&fs::read(data(xclbin)).unwrap(), &code.to_bytes()).unwrap()
+    Artifact::from_xclbin_bytes(&fs::read(data(xclbin)).unwrap(), &code.to_bytes()).unwrap()
 }
 
 /// The sample's xclbin under another UUID, so that it needs a context of its own.
 fn rival(number: u8) -> Artifact {
     let mut xclbin = fs::read(sample("final.xclbin")).unwrap();
     xclbin[416] ^= number;
-    Artifact::from_xclbin(&xclbin, &sample_code().to_bytes()).unwrap()
+    Artifact::from_xclbin_bytes(&xclbin, &sample_code().to_bytes()).unwrap()
 }
 
 /// Builds the sample into `build`, with this control code in place of the one from aiecc's double.

@@ -148,7 +148,11 @@ fn integers_must_be_equal_whatever_the_tolerance() {
         sandbox.simulate("design.mlir --in 0=x --expect 1=wrong --atol 50 --out 1=y --json");
     let report = outcome
         .exits(1)
-        .mentions(&["in 2 of 1024", "[900] is 388, expected 348"])
+        .mentions(&[
+            "in 2 of 1024",
+            "[900] is 388, expected 348",
+            "tolerances are for floats",
+        ])
         .json();
     let comparison = &report["args"][1]["comparisons"][0];
     assert_eq!(report["passed"], false);
@@ -173,5 +177,26 @@ fn floats_take_tolerances() {
         within(flag)
             .succeeds()
             .mentions(&["within tolerance: 1 of 1024"]);
+    }
+}
+
+#[test]
+fn raw_bytes_under_a_misleading_name_get_a_warning() {
+    let sandbox = copier("i32");
+    let saved = sandbox
+        .simulate("design.mlir --out 0=x.bin --out 1=y.CSV")
+        .succeeds();
+    assert_eq!(saved.stderr.matches("warning[raw-output]").count(), 1);
+    saved.mentions(&["`y.CSV` gets raw bytes"]);
+    assert_eq!(sandbox.read("y.CSV"), sandbox.read("x.bin"));
+}
+
+#[test]
+fn an_argument_has_the_keys_that_inspect_gives_it() {
+    let sandbox = copier("i32");
+    let inspected = sandbox.run(["inspect", "design.mlir", "--json"]).json();
+    let run = sandbox.simulate("design.mlir --json").json();
+    for (key, value) in inspected["args"][0].as_object().unwrap() {
+        assert_eq!(&run["args"][0][key], value, "{key}");
     }
 }

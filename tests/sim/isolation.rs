@@ -9,6 +9,7 @@ use crate::support::one_core;
 
 const CRASH: i32 = 1;
 const SPIN: i32 = 2;
+const DAWDLE: i32 = 3;
 
 /// Its kernel does what the input says, and gives the number of its calls.
 static OBEDIENT: LazyLock<Artifact> = LazyLock::new(|| {
@@ -16,6 +17,7 @@ static OBEDIENT: LazyLock<Artifact> = LazyLock::new(|| {
         "static int calls;
         if (in[0] == 1) out[1 << 28] = 0;
         while (*(volatile int *)in == 2) {}
+        if (in[0] == 3) system(\"sleep 0.01\");
         out[0] = ++calls;",
     );
     let design = Design::open(sandbox.path("design.mlir")).unwrap();
@@ -61,6 +63,16 @@ fn a_kernel_that_never_returns_meets_the_timeout() {
     assert_eq!(calls(&loaded, SPIN).unwrap_err().kind(), ErrorKind::Timeout);
     loaded.1.set_timeout(None);
     assert_eq!(calls(&loaded, 0).unwrap(), 4);
+}
+
+#[test]
+fn a_run_that_ends_late_has_timed_out() {
+    let mut loaded = load(&OBEDIENT);
+    loaded.1.set_timeout(Some(Duration::from_millis(20)));
+    assert_eq!(
+        calls(&loaded, DAWDLE).unwrap_err().kind(),
+        ErrorKind::Timeout
+    );
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::build::Step;
 use crate::build::job::{Job, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
-use crate::diagnostic::{Diagnostic, Result, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Result, Source, Span};
 use crate::toolchain::{Assembly, Product};
 
 /// What aiecc made, and the digest of the text that it was given.
@@ -40,7 +40,7 @@ pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
     if assembler.needs_full_elf() {
         let message = "the sequence loads devices itself, so it is built as a full ELF alone";
         job.log
-            .warn([Diagnostic::remark(message).coded("full-elf")]);
+            .warn([Diagnostic::remark(message).coded(Code::FullElf)]);
         (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
     } else {
         files = assembler.xclbin_and_instructions(&products)?;
@@ -74,7 +74,7 @@ impl Assembler<'_> {
         } = self.job;
         if !products.contains(&Product::Instructions) {
             let message = "the design has no runtime sequence, so there are no instructions";
-            log.warn([Diagnostic::remark(message).coded("no-sequence")]);
+            log.warn([Diagnostic::remark(message).coded(Code::NoSequence)]);
         }
         let mut key = self.key("xclbin", products)?;
         match self.is_separable() {

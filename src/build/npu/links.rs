@@ -10,7 +10,7 @@ use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;
 use crate::design::Link;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 use crate::target::{Generation, Target};
 
 /// Stands in for a file of which the cores use nothing.
@@ -112,7 +112,7 @@ impl Linker<'_> {
             );
             self.job
                 .log
-                .warn([Diagnostic::remark(message).coded("ready-object")]);
+                .warn([Diagnostic::remark(message).coded(Code::ReadyObject)]);
             Kernel::new(path).object(&link.file)
         })
     }

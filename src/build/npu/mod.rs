@@ -14,7 +14,7 @@ use super::{Design, Inputs, Kernel, Language};
 use crate::artifact::{Artifact, Extra, ToolRecord};
 use crate::cache::{Digest, Key};
 use crate::design::is_placeholder;
-use crate::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 use crate::target::Generation;
 use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
 
@@ -67,10 +67,9 @@ pub(super) fn add_tools(
 /// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
 pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     let generation = generation(job)?;
+    let is_certain = |it: &Diagnostic| it.code().is_some() && !it.is(Code::InvalidDesign);
     if let (Err(cause), Some(_)) = (&job.reading.model, generation)
-        && cause.diagnostics()[0]
-            .code()
-            .is_none_or(|it| it == crate::design::INVALID)
+        && !is_certain(&cause.diagnostics()[0])
     {
         job.log.warn([not_understood(cause)]);
     }
@@ -129,7 +128,7 @@ fn generation(job: &Job<'_>) -> Result<Option<Generation>> {
 fn not_understood(cause: &Error) -> Diagnostic {
     let mut finding = cause.diagnostics()[0].clone();
     finding.severity = Severity::Note;
-    (finding.coded("not-understood"))
+    (finding.coded(Code::NotUnderstood))
         .note("the design goes to aiecc as it is, but cannot be checked or simulated")
 }
 

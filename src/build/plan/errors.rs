@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Member, Planner};
 use crate::design::{Function, Link};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, nearest};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, nearest};
 
 impl Planner<'_> {
     pub(super) fn unserved(self, link: &Link) -> Error {
@@ -28,7 +28,7 @@ impl Planner<'_> {
         let symbol = &function.symbol;
         let otherwise = "if a macro selects it, define that macro with -D".to_owned();
         Diagnostic::error(format!("no kernel defines `{symbol}`"))
-            .coded("undefined-symbol")
+            .coded(Code::UndefinedSymbol)
             .label(self.source.place(function.span), "a core calls this")
             .help(self.hint(symbol).unwrap_or(otherwise))
     }
@@ -36,7 +36,7 @@ impl Planner<'_> {
     pub(super) fn unused(self, kernel: usize) -> Diagnostic {
         let (path, links) = (self.path(kernel), &self.outline.links);
         let finding = Diagnostic::warning(format!("the design uses nothing of `{path}`"));
-        let finding = finding.coded("unused-kernel");
+        let finding = finding.coded(Code::UnusedKernel);
         match links.len() {
             0 => finding.note("it has no `link_with`"),
             _ => finding.note(format!(

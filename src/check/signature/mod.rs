@@ -7,7 +7,7 @@ use std::fmt;
 pub(crate) use dwarf::definitions;
 
 use crate::design::{Function, Type};
-use crate::diagnostic::{Diagnostic, Place, Severity, Source, counted};
+use crate::diagnostic::{Code, Diagnostic, Place, Severity, Source, counted};
 use crate::mlir::Scalar;
 
 /// How a value is passed on the device.
@@ -61,8 +61,8 @@ pub(crate) fn finding(
 ) -> Option<Diagnostic> {
     let (severity, difference) = difference(declared, defined)?;
     let code = match severity {
-        Severity::Error => "signature-mismatch",
-        _ => "signature-width",
+        Severity::Error => Code::SignatureMismatch,
+        _ => Code::SignatureWidth,
     };
     let types: Vec<_> = declared.parameters.iter().map(Type::to_string).collect();
     let message = format!(

@@ -32,7 +32,7 @@ fn inconclusive(error: Error) -> Error {
 fn sample(generation: Generation) -> Result<Artifact> {
     macro_rules! embedded {
         ($folder:literal) => {
-            Artifact::from_xclbin(
+            Artifact::from_xclbin_bytes(
                 include_bytes!(concat!(
                     "../../../tests/data/samples/",
                     $folder,

@@ -99,9 +99,11 @@ impl Arguments {
                 expected,
             });
         }
+        let destinations = destinations(&outputs)?;
+        findings.extend(destinations.iter().filter_map(|(it, _)| it.misnomer()));
         Ok(Self {
             slots,
-            destinations: destinations(&outputs)?,
+            destinations,
             seed: options.seed,
         })
     }
@@ -216,9 +218,8 @@ impl Slot {
 
         let is_shown = self.scalar.is_none() && parameter.direction != Direction::Unused;
         Ok(ArgumentReport {
-            name: parameter.name.clone(),
-            direction: parameter.direction,
-            element,
+            parameter: parameter.clone(),
+            shown_as: element,
             elements: self.scalar.is_none().then(|| bytes.len() / element.size()),
             value: self.scalar,
             file: self.input.as_ref().map(|it| it.path.display().to_string()),

@@ -6,7 +6,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::contents::briefly;
-use crate::diagnostic::counted;
+use crate::diagnostic::{Code, counted};
 use crate::format::tensor::Number;
 use crate::{Diagnostic, ElementType, Parameter};
 
@@ -43,6 +43,10 @@ fn margin(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Tolerance {
+    fn is_given(self) -> bool {
+        self.ulps.is_some() || self.atol.or(self.rtol).is_some()
+    }
+
     fn accepts(self, ulps: u64, error: f64, expected: f64) -> bool {
         let by_default = self.atol.is_none() && self.rtol.is_none();
         let margin = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * expected.abs();
@@ -194,10 +198,13 @@ impl Comparison {
             )
         };
         let places: Vec<_> = self.worst.iter().map(place).collect();
-        let report = Diagnostic::error(message).coded("mismatch");
+        let report = Diagnostic::error(message).coded(Code::Mismatch);
         let report = report.note(format!("the worst places:\n{}", places.join("\n")));
         match self.element.is_float() {
             true => report.help("--ulps, --atol and --rtol set the tolerance"),
+            false if self.tolerance.is_given() => report.note(format!(
+                "`{name}` holds integers, which must be equal: tolerances are for floats"
+            )),
             false => report,
         }
     }
@@ -225,7 +232,7 @@ impl Comparison {
         let leaning = |&(some, ..): &(u64, _, _)| some as f64 >= count as f64 * LEANING_SHARE;
         let (some, way, cause) = leans.into_iter().find(leaning)?;
         let message = format!("the errors in `{name}` lean one way: {some} of {count} are {way}");
-        let report = Diagnostic::warning(message).coded("rounding-bias").note(cause).help(
+        let report = Diagnostic::warning(message).coded(Code::RoundingBias).note(cause).help(
             "to round to nearest, call `aie::set_rounding(aie::rounding_mode::conv_even)` in the kernel",
         );
         Some(report)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::diagnostic::counted;
+use crate::diagnostic::{Code, counted};
 use crate::format::tensor::Number;
 use crate::{Diagnostic, ElementType, Parameter};
 
@@ -79,7 +79,7 @@ impl Unwritten {
             "{} of the {bytes} bytes of `{name}` were never written",
             self.bytes
         );
-        (Diagnostic::warning(message).coded("unwritten-output"))
+        (Diagnostic::warning(message).coded(Code::UnwrittenOutput))
             .note(place)
             .note(cause)
             .help("an output starts as a sentinel, unless --in gives it other contents")

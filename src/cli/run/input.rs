@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::counted;
+use crate::diagnostic::{Code, counted};
 use crate::format::Kind;
 use crate::format::tensor::{Container, MAX_HEADER_BYTES, Number, SNIFF_BYTES, Tensor};
 use crate::{Diagnostic, ElementType, Error, ErrorKind, Parameter, Result};
@@ -226,10 +226,18 @@ fn remark(
         .map(|shape| shape.iter().filter(|&&it| it != 1).collect::<Vec<_>>());
     if element.size() != parameter.element.size() && !is_undeclared(parameter) {
         let message = format!("`{path}` holds {element}, whose bytes are taken for `{name}`");
-        Some(Diagnostic::remark(message).note(format!("`{name}` is declared as {declared}")))
+        Some(
+            Diagnostic::remark(message)
+                .coded(Code::ReinterpretedInput)
+                .note(format!("`{name}` is declared as {declared}")),
+        )
     } else if given.len() > 1 && given != wanted && given.iter().rev().eq(&wanted) {
         let message = format!("`{path}` has the shape {given:?}, but `{name}` is {declared}");
-        Some(Diagnostic::warning(message).note("its elements are taken in order, not transposed"))
+        Some(
+            Diagnostic::warning(message)
+                .coded(Code::TransposedInput)
+                .note("its elements are taken in order, not transposed"),
+        )
     } else {
         None
     }

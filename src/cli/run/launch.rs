@@ -15,7 +15,7 @@ use super::{Backend, Run};
 use crate::cli::output::Output;
 use crate::cli::progress::Verbosity;
 use crate::design::{self, Reading};
-use crate::diagnostic::Source;
+use crate::diagnostic::{Code, Source};
 use crate::sim::Settings;
 use crate::toolchain::process::check_interrupt;
 use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
@@ -122,7 +122,7 @@ impl Launcher {
             (Backend::Auto, Some(flag)) => Err(Some(format!("{flag} needs it"))),
             (Backend::Auto, None) => match for_npu(run.npu, subject, toolchain) {
                 Err(error) if error.kind() == ErrorKind::Unavailable => {
-                    Err(Some(error.diagnostics()[0].message.clone()))
+                    Err(Some(error.message().to_owned()))
                 }
                 other => Ok(other?),
             },
@@ -217,7 +217,7 @@ impl Launcher {
         {
             let message = format!("launch {launches} gave other outputs than the first");
             findings.extend([Diagnostic::warning(message)
-                .coded("unrepeatable")
+                .coded(Code::Unrepeatable)
                 .note("tile memory, kernels' statics and data left in FIFOs last between launches")
                 .note("what is shown, saved and compared is the last launch's")]);
         }

@@ -10,7 +10,7 @@ use super::contents::Glance;
 use crate::cli::options::DesignOptions;
 use crate::cli::output::Output;
 use crate::format::tensor::Number;
-use crate::{Device, Diagnostic, Direction, ElementType};
+use crate::{Device, Diagnostic, ElementType, Parameter};
 
 #[derive(Debug, Serialize)]
 pub(super) struct Report {
@@ -26,10 +26,11 @@ pub(super) struct Report {
 
 #[derive(Debug, Serialize)]
 pub(super) struct ArgumentReport {
-    pub name: String,
-    pub direction: Direction,
-    pub element: ElementType,
-    /// Of a buffer.
+    #[serde(flatten)]
+    pub parameter: Parameter,
+    /// A file's type, if it gives the bytes another than the design does.
+    pub shown_as: ElementType,
+    /// Of a buffer, in that type.
     pub elements: Option<usize>,
     /// Of a scalar.
     pub value: Option<Number>,
@@ -90,13 +91,17 @@ impl fmt::Display for Report {
             Some(device) => writeln!(f, "device  {backend} ({device})")?,
             None => writeln!(f, "device  {backend}")?,
         }
-        let names = self.args.iter().map(|it| it.name.chars().count()).max();
+        let names = self
+            .args
+            .iter()
+            .map(|it| it.parameter.name.chars().count())
+            .max();
         let types = self.args.iter().map(|it| it.type_name().len()).max();
         let (names, types) = (names.unwrap_or(0), types.unwrap_or(0));
         for argument in &self.args {
-            let ArgumentReport {
+            let Parameter {
                 name, direction, ..
-            } = argument;
+            } = &argument.parameter;
             let contents = (argument.glance.as_ref().map(Glance::to_string))
                 .or_else(|| argument.value.as_ref().map(Number::to_string))
                 .unwrap_or_default();
@@ -106,7 +111,7 @@ impl fmt::Display for Report {
         }
         for argument in &self.args {
             for comparison in &argument.comparisons {
-                writeln!(f, "check   {} {comparison}", argument.name)?;
+                writeln!(f, "check   {} {comparison}", argument.parameter.name)?;
             }
         }
         let caveat = if is_simulated {
@@ -121,8 +126,8 @@ impl fmt::Display for Report {
 impl ArgumentReport {
     fn type_name(&self) -> String {
         match self.elements {
-            Some(elements) => format!("{}[{elements}]", self.element),
-            None => self.element.to_string(),
+            Some(elements) => format!("{}[{elements}]", self.shown_as),
+            None => self.shown_as.to_string(),
         }
     }
 }

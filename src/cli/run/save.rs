@@ -7,8 +7,14 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use crate::diagnostic::Code;
 use crate::format::tensor::{Container, Described, Number};
-use crate::{Error, Parameter, Result};
+use crate::{Diagnostic, Error, Parameter, Result};
+
+/// Extensions that promise a format which is not written.
+const OTHER_FORMATS: [&str; 10] = [
+    "csv", "tsv", "txt", "json", "npz", "pt", "pth", "h5", "mat", "png",
+];
 
 /// A file that is known to be writable. What it holds now stays until the new content is whole.
 #[derive(Debug)]
@@ -25,6 +31,17 @@ impl Destination {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// A warning if the file is to get raw bytes, and its name says otherwise.
+    pub fn misnomer(&self) -> Option<Diagnostic> {
+        let extension = self.0.extension()?.to_str()?.to_ascii_lowercase();
+        OTHER_FORMATS.contains(&&*extension).then(|| {
+            let message = format!("`{}` gets raw bytes, whatever its name", self.0.display());
+            Diagnostic::warning(message)
+                .coded(Code::RawOutput)
+                .help("name it .npy or .safetensors, to keep the type and the shape")
+        })
     }
 
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

@@ -23,7 +23,7 @@ impl<'a> Subject<'a> {
             (Some(xclbin), Some(insts))
                 if is_built(xclbin) || is_named_xclbin(xclbin) || is_built(insts) =>
             {
-                Artifact::from_files(xclbin, insts)?
+                Artifact::open_xclbin(xclbin, insts)?
             }
             (Some(path), _) if is_built(path) => Artifact::open(path).map_err(|error| {
                 error

@@ -8,8 +8,8 @@ use crate::design::code::{CoreEffect, Instruction};
 use crate::design::outline::Callee;
 use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{unknown, unsupported};
-use crate::design::{Core, FifoPort, Function, INVALID, Model, TileId, Type};
-use crate::diagnostic::Result;
+use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
+use crate::diagnostic::{Code, Result};
 use crate::mlir::{Bracket, Kind, Operation, Scalar};
 use crate::target::{CASCADE_WORD_BYTES, Way};
 
@@ -151,7 +151,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                     self.model.place(fifo.span),
                     "the FIFO's ends are given here",
                 )
-                .coded(INVALID)
+                .coded(Code::InvalidDesign)
         })?;
         let port = ports
             .iter()
@@ -198,7 +198,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 .error(format!(
                     "there is no object {index} among the {count} acquired"
                 ))
-                .coded(INVALID));
+                .coded(Code::InvalidDesign));
         }
         self.expect_object_type(operation, port)?;
         let object = self.object(port, index);
@@ -216,7 +216,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 let error = operation.error(format!("@{} holds {held}, not {stated}", fifo.name));
                 Err(error
                     .label(self.model.place(fifo.span), "its type is given here")
-                    .coded(INVALID))
+                    .coded(Code::InvalidDesign))
             }
             _ => Ok(()),
         }
@@ -278,7 +278,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             return Err(operation
                 .error(message)
                 .label(self.model.place(*span), "the function is declared here")
-                .coded(INVALID));
+                .coded(Code::InvalidDesign));
         }
         if let Some(value) = arguments
             .iter()

@@ -11,8 +11,8 @@ use std::collections::HashMap;
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown};
-use super::{INVALID, Model, Outline, Tile, TileId, compile};
-use crate::diagnostic::{Error, Result};
+use super::{Model, Outline, Tile, TileId, compile};
+use crate::diagnostic::{Code, Error, Result};
 use crate::mlir::{Operation, Tree};
 use crate::target::{Device, Position, ROWS};
 
@@ -96,7 +96,7 @@ pub(super) fn read<'t>(
         // What was not understood may well define the names that seem to be missing.
         failure: failures
             .into_iter()
-            .min_by_key(|it| it.diagnostics()[0].code() == Some(INVALID)),
+            .min_by_key(|it| it.diagnostics()[0].is(Code::InvalidDesign)),
     }
 }
 

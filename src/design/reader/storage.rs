@@ -7,7 +7,7 @@ use crate::design::code::HostEffect;
 use crate::design::scope::Item;
 use crate::design::spelling::name_of;
 use crate::design::{Buffer, BufferId, Lock, LockId, Tile, TileId};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 use crate::target::{Position, ROWS, TileKind};
 
@@ -68,7 +68,7 @@ impl<'t> Reader<'t> {
         self.model.tile_at(position).ok_or_else(|| {
             let device = self.model.device;
             let fault = Diagnostic::error(format!("{device} has no tile {position}"))
-                .coded("no-such-tile")
+                .coded(Code::NoSuchTile)
                 .label(self.model.place(operation.span), "")
                 .note(format!(
                     "it has {} and {ROWS} rows, counted from 0",

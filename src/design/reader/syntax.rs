@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::design::Type;
 use crate::design::spelling::unsupported;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Node, Operation, Scalar, Shaped, dense};
 use crate::target::{Dimension, Packet, TileKind};
 
@@ -42,7 +42,7 @@ pub(in crate::design) fn storable(operation: &Operation<'_>, ty: Type) -> Result
         let fault = Diagnostic::error(format!(
             "`{ty}` takes {bytes} bytes, more than any tile has"
         ))
-        .coded("memory-overflow")
+        .coded(Code::MemoryOverflow)
         .label(place, "")
         .help(format!(
             "move the data in smaller pieces: a memory tile holds {largest} bytes"

@@ -17,7 +17,8 @@ const TRANSLATED_BUFFERS: u32 = 5;
 
 /// One step of [`ControlCode`](super::ControlCode).
 ///
-/// An address is `column << 25 | row << 20 | register`.
+/// An address is `column << 25 | row << 20 | register`. The firmware fixes each instruction's fields,
+/// so later releases add only variants.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(tag = "op", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -29,13 +30,8 @@ pub enum Instruction {
     MaskWrite { address: u32, value: u32, mask: u32 },
     /// Waits until the bits of `mask` in a register have this value.
     MaskPoll { address: u32, value: u32, mask: u32 },
-    /// Writes consecutive registers. Version 0.1 may repeat the column and row in `tile`, or leave
-    /// it zero.
-    BlockWrite {
-        address: u32,
-        values: Vec<u32>,
-        tile: [u8; 2],
-    },
+    /// Writes consecutive registers.
+    BlockWrite { address: u32, values: Vec<u32> },
     /// Writes the address of the run's `buffer`th buffer, plus `offset` bytes, into a descriptor.
     /// From the sixth buffer on, `offset` must include `0x8000_0000`.
     Patch {
@@ -120,17 +116,11 @@ impl Layout {
                     mask,
                 },
             },
-            (Padded, BLOCK_WRITE, &[tile, address, _, ref values @ ..]) => {
-                Instruction::BlockWrite {
-                    address,
-                    values: values.to_vec(),
-                    tile: (tile as u16).to_le_bytes(),
-                }
-            }
-            (Compact, BLOCK_WRITE, &[address, _, ref values @ ..]) => Instruction::BlockWrite {
+            // The first word of version 0.1 is zero, or repeats the address's column and row.
+            (Padded, BLOCK_WRITE, &[_, address, _, ref values @ ..])
+            | (Compact, BLOCK_WRITE, &[address, _, ref values @ ..]) => Instruction::BlockWrite {
                 address,
                 values: values.to_vec(),
-                tile: [0, 0],
             },
             (Padded, PATCH, &[_, _, _, _, 0, address, 0, buffer, 0, offset, 0])
             | (Compact, PATCH, &[_, address, buffer, offset, 0]) => Instruction::Patch {
@@ -181,20 +171,16 @@ impl Layout {
                 address,
                 value,
                 mask,
-            } => {
-                put(
-                    MASK_WRITE,
-                    &[0, address, 0, value, mask, 28],
-                    &[address, value, mask],
-                );
             }
-            Instruction::MaskPoll {
+            | Instruction::MaskPoll {
                 address,
                 value,
                 mask,
             } => {
+                let is_write = matches!(instruction, Instruction::MaskWrite { .. });
+                let opcode = if is_write { MASK_WRITE } else { MASK_POLL };
                 put(
-                    MASK_POLL,
+                    opcode,
                     &[0, address, 0, value, mask, 28],
                     &[address, value, mask],
                 );
@@ -202,12 +188,11 @@ impl Layout {
             Instruction::BlockWrite {
                 address,
                 ref values,
-                tile,
             } => {
-                let (tile, bytes) = (u16::from_le_bytes(tile).into(), 4 * values.len() as u32);
+                let bytes = 4 * values.len() as u32;
                 put(
                     BLOCK_WRITE,
-                    &[tile, address, 16 + bytes],
+                    &[0, address, 16 + bytes],
                     &[address, 12 + bytes],
                 );
                 words.extend(values);
@@ -255,9 +240,7 @@ impl Instruction {
                 value,
                 mask,
             } => (*address, std::slice::from_ref(value), *mask),
-            Self::BlockWrite {
-                address, values, ..
-            } => (*address, &values[..], u32::MAX),
+            Self::BlockWrite { address, values } => (*address, &values[..], u32::MAX),
             _ => (0, &[][..], 0),
         };
         let place = move |(index, &value): (u32, _)| (address.wrapping_add(4 * index), value, mask);

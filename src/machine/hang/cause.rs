@@ -4,7 +4,7 @@ use super::Trail;
 use crate::design::code::CoreEffect;
 use crate::design::script::Action;
 use crate::design::{LockAction, LockUse};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Code, Diagnostic, counted};
 use crate::machine::Machine;
 use crate::machine::cores::FifoUse;
 use crate::machine::dma::DmaId;
@@ -12,7 +12,7 @@ use crate::machine::scheduler::{Actor, Wait};
 use crate::target::{QUEUE_DEPTH, Way};
 
 pub(super) struct Cause {
-    pub code: &'static str,
+    pub code: Code,
     pub report: Diagnostic,
 }
 
@@ -44,7 +44,7 @@ impl Machine<'_> {
     /// A cause whose primary place is where `actor` stands.
     fn at(
         &self,
-        code: &'static str,
+        code: Code,
         message: String,
         actor: Actor,
         label: String,
@@ -60,7 +60,7 @@ impl Machine<'_> {
 
     fn queue_overrun(&self, id: DmaId) -> Cause {
         self.at(
-            "queue-overrun",
+            Code::QueueOverrun,
             format!("the queue of {} overruns", self.dma_name(id)),
             Actor::Sequence,
             format!("dropped: one task is running and {QUEUE_DEPTH} are queued, and none of them can end yet"),
@@ -70,7 +70,7 @@ impl Machine<'_> {
 
     fn descriptor_in_flight(&self, id: DmaId, number: u16) -> Cause {
         self.at(
-            "descriptor-in-flight",
+            Code::DescriptorInFlight,
             format!(
                 "descriptor {number} is rewritten while {} still uses it",
                 self.dma_name(id)
@@ -90,7 +90,7 @@ impl Machine<'_> {
         let name = &self.model.fifos[fifo.fifo].name;
         (count > depth as u64).then(|| {
             self.at(
-                "acquire-too-large",
+                Code::AcquireTooLarge,
                 format!(
                     "{} acquires more of @{name} than it can hold",
                     self.actor_name(actor)
@@ -124,7 +124,7 @@ impl Machine<'_> {
             "move the wait after it, or make the FIFOs on the way deep enough to hold everything",
         );
         Cause {
-            code: "early-wait",
+            code: Code::EarlyWait,
             report,
         }
     }
@@ -148,12 +148,12 @@ impl Machine<'_> {
         };
         let (code, message, help) = match full.is_empty() {
             true => (
-                "cyclic-wait",
+                Code::CyclicWait,
                 format!("the waits go round in a circle{through}"),
                 "let one of them release or send before it acquires, or start the circle off with an initial value".into(),
             ),
             false => (
-                "too-little-buffering",
+                Code::TooLittleBuffering,
                 format!("{} cannot hold enough: the waits go round in a circle{through}", listed(&full)),
                 format!("make {} deeper, or take objects in the order in which they are sent", listed(&full)),
             ),
@@ -192,7 +192,7 @@ impl Machine<'_> {
         };
         let message = format!("the sequence waits for a token from {name} that never comes");
         let mut cause = self.at(
-            "missing-token",
+            Code::MissingToken,
             message,
             Actor::Sequence,
             label.into(),
@@ -216,31 +216,31 @@ impl Machine<'_> {
             .any(|it| it.channel == dma.channel);
         let (code, message, label, help) = match (dma.channel.way, dma.last_push) {
             _ if starts_itself => (
-                "channel-ended",
+                Code::ChannelEnded,
                 format!("{name} has stopped for good, and more is wanted of it"),
                 format!("its last descriptor has run, after {moved} in this launch"),
                 "raise its `iter_count` or `repeat_count`, or close the chain into a ring",
             ),
             (Way::Mm2s, None) => (
-                "unfilled-fifo",
+                Code::UnfilledFifo,
                 format!("the sequence never fills {name}"),
                 "nothing is sent on this".into(),
                 "add a transfer for it to the sequence, before the wait",
             ),
             (Way::S2mm, None) => (
-                "undrained-fifo",
+                Code::UndrainedFifo,
                 format!("the sequence never drains {name}"),
                 "this fills up, and holds back its producer".into(),
                 "add a transfer for it to the sequence, before the wait",
             ),
             (Way::Mm2s, Some(_)) => (
-                "unbalanced-counts",
+                Code::UnbalancedCounts,
                 format!("the design needs more from {name} than the sequence sends"),
                 format!("{moved} in all, with this last transfer"),
                 "send more, drain less, or change how many objects the cores take and give",
             ),
             (Way::S2mm, Some(_)) => (
-                "unbalanced-counts",
+                Code::UnbalancedCounts,
                 format!("the design puts more into {name} than the sequence drains"),
                 format!("{moved} in all, with this last transfer"),
                 "drain more, send less, or change how many objects the cores take and give",
@@ -251,7 +251,7 @@ impl Machine<'_> {
 
     fn core_ended(&self, actor: Actor) -> Cause {
         self.at(
-            "core-ended",
+            Code::CoreEnded,
             format!(
                 "{} has finished its program, and more is wanted of it",
                 self.actor_name(actor)
@@ -270,7 +270,7 @@ impl Machine<'_> {
                 .label(self.model.place(lock.span), format!("its value is {}", self.locks[wanted.lock].value))
                 .help("release it in a core or a descriptor, set it in the sequence, or change its `init`");
             return Cause {
-                code: "lock-starved",
+                code: Code::LockStarved,
                 report,
             };
         };
@@ -297,15 +297,15 @@ impl Machine<'_> {
             )
             .help("add an `aie.objectfifo.release` once the core is done with the object");
             return Cause {
-                code: "missing-release",
+                code: Code::MissingRelease,
                 report,
             };
         }
         let fifo = &self.model.fifos[pool.owner];
         let (code, verb) = if is_free {
-            ("undrained-fifo", "drains")
+            (Code::UndrainedFifo, "drains")
         } else {
-            ("unfilled-fifo", "fills")
+            (Code::UnfilledFifo, "fills")
         };
         let report = Diagnostic::error(format!(
             "nothing {verb} @{} on {}",
@@ -328,7 +328,7 @@ impl Machine<'_> {
         };
         let message = format!("{what} {}", self.actor_name(actor));
         self.at(
-            "unconnected",
+            Code::Unconnected,
             message,
             actor,
             String::new(),

@@ -138,8 +138,7 @@ fn fifos_are_lowered_as_aie_opt_lowers_them() {
             println!(
                 "not compared: {}: {}",
                 path.display(),
-                why.as_ref()
-                    .map_or("aie-opt refuses it", |it| it.diagnostics()[0].message())
+                why.as_ref().map_or("aie-opt refuses it", |it| it.message())
             );
             continue;
         };

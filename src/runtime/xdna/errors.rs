@@ -30,7 +30,7 @@ pub(super) fn of_kind(kind: ErrorKind, operation: &str, cause: Errno) -> Error {
         "the NPU's driver cannot {operation}: {} ({cause:?})",
         cause.desc()
     );
-    Error::new(kind, message).caused_by(io::Error::from(cause))
+    Error::new(kind, message).caused_by(cause)
 }
 
 pub(super) fn cannot_open(path: &Path, cause: io::Error) -> Error {
@@ -61,7 +61,7 @@ pub(super) fn heap_full(bytes: usize, cause: Errno) -> Error {
     Error::new(ErrorKind::Run, message)
         .note("it holds the PDIs and control code of all the session's programs")
         .help("drop the programs and variants that are no longer needed, or open another session")
-        .caused_by(io::Error::from(cause))
+        .caused_by(cause)
 }
 
 pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
@@ -74,8 +74,9 @@ pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
         _ => false,
     };
     let error = match cause {
-        _ if is_full => Error::new(ErrorKind::Unavailable, "the NPU has no free context")
-            .caused_by(io::Error::from(cause)),
+        _ if is_full => {
+            Error::new(ErrorKind::Unavailable, "the NPU has no free context").caused_by(cause)
+        }
         Errno::EINVAL if hinted => of_kind(ErrorKind::Run, "create a context", cause)
             .help("the hints may ask for more than the NPU can do"),
         _ => refused("create a context", cause),

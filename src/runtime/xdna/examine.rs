@@ -87,8 +87,7 @@ impl Hardware {
 }
 
 fn with_udev_rule(error: Error) -> Error {
-    let cause = std::error::Error::source(&error).and_then(|it| it.downcast_ref());
-    if cause.map(std::io::Error::kind) != Some(PermissionDenied) {
+    if error.io_error().map(std::io::Error::kind) != Some(PermissionDenied) {
         return error;
     }
     let rule = UDEV_RULES.lines().last().unwrap_or_default();

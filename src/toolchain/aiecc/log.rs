@@ -1,7 +1,7 @@
 //! What aiecc printed, with its places moved from the staged design to the user's.
 
 use super::run::STAGED;
-use crate::diagnostic::{Diagnostic, Place, Severity, Source};
+use crate::diagnostic::{Code, Diagnostic, Place, Severity, Source};
 use crate::toolchain::Outcome;
 use crate::toolchain::messages::{Location, Message, shortened};
 
@@ -52,7 +52,7 @@ impl<'a> Log<'a> {
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings: Vec<Diagnostic> = Vec::new();
         for message in messages(self.text).filter(|it| it.severity == Severity::Warning) {
-            let warning = self.diagnostic(message).coded("aiecc");
+            let warning = self.diagnostic(message).coded(Code::Aiecc);
             if warnings.len() < MAX_WARNINGS
                 && warnings.iter().all(|it| it.message != warning.message)
             {

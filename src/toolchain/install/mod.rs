@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::find::Installation;
 use super::releases::Pins;
 use super::{Launcher, Runner, Settings, Tools};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use home::Home;
 use pip::Pip;
 use wheels::Pair;
@@ -121,7 +121,7 @@ fn advice(folder: &Path) -> Result<Vec<Diagnostic>> {
     if let Err(error) = tools.examine_xclbinutil() {
         let Diagnostic { message, help, .. } = &error.diagnostics()[0];
         let warning = Diagnostic::warning(message).note("neither wheel has one");
-        advice.push(warning.coded("xclbinutil").help(help.concat()));
+        advice.push(warning.coded(Code::Xclbinutil).help(help.concat()));
     }
     let preferred = Installation::on_this_machine(&Settings::default()).map(|it| it.aiecc);
     let is_ours = |aiecc: &PathBuf| folder.canonicalize().is_ok_and(|it| aiecc.starts_with(it));
@@ -132,7 +132,7 @@ fn advice(folder: &Path) -> Result<Vec<Diagnostic>> {
     };
     advice.extend(rival.map(|rival| {
         Diagnostic::warning(format!("builds from here take {rival} first"))
-            .coded("other-toolchain")
+            .coded(Code::OtherToolchain)
             .help("`npu-build doctor` shows what is found; `--mlir-aie` and `--peano` choose")
     }));
     Ok(advice)

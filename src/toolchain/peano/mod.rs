@@ -196,7 +196,7 @@ impl<'a> Peano<'a> {
     }
 
     fn with_advice(&self, error: Error) -> Error {
-        let cause = error.diagnostics()[0].message();
+        let cause = error.message();
         let lacks_header = cause.contains("file not found") || cause.contains("No such file");
         if lacks_header && cause.contains("aie_api/") {
             error.help("aie_api comes with mlir-aie: `npu-build doctor` shows which one was found")

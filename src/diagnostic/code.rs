@@ -1,0 +1,142 @@
+//! The stable names of findings. docs/findings.md explains each.
+
+use std::str::FromStr;
+
+use super::{Error, ErrorKind, Result, nearest};
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// A code is never removed, since users' files may allow it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    // Hangs.
+    UnfilledFifo = "unfilled-fifo",
+    UndrainedFifo = "undrained-fifo",
+    UnbalancedCounts = "unbalanced-counts",
+    EarlyWait = "early-wait",
+    MissingToken = "missing-token",
+    MissingRelease = "missing-release",
+    OverRelease = "over-release",
+    AcquireTooLarge = "acquire-too-large",
+    TooLittleBuffering = "too-little-buffering",
+    CyclicWait = "cyclic-wait",
+    CoreEnded = "core-ended",
+    ChannelEnded = "channel-ended",
+    LockStarved = "lock-starved",
+    Unconnected = "unconnected",
+    QueueOverrun = "queue-overrun",
+    DescriptorInFlight = "descriptor-in-flight",
+    UnsetDescriptor = "unset-descriptor",
+    OutOfBounds = "out-of-bounds",
+    DivisionByZero = "division-by-zero",
+
+    // Hazards.
+    SingleLaunch = "single-launch",
+    LeftoverData = "leftover-data",
+    LeftoverToken = "leftover-token",
+    UnawaitedOutput = "unawaited-output",
+    QueueMayOverrun = "queue-may-overrun",
+    DescriptorRace = "descriptor-race",
+    UnsynchronisedParameter = "unsynchronised-parameter",
+    StreamBuffering = "stream-buffering",
+    LockOverflow = "lock-overflow",
+    EmptySlice = "empty-slice",
+    PastDeclaredType = "past-declared-type",
+
+    // Limits.
+    MemoryOverflow = "memory-overflow",
+    TooManyChannels = "too-many-channels",
+    TooManyDescriptors = "too-many-descriptors",
+    TooManyLocks = "too-many-locks",
+    TransferLimit = "transfer-limit",
+    MisalignedTransfer = "misaligned-transfer",
+    NoSuchTile = "no-such-tile",
+
+    // Kernels.
+    SignatureMismatch = "signature-mismatch",
+    SignatureWidth = "signature-width",
+    StackOverflow = "stack-overflow",
+    UndefinedSymbol = "undefined-symbol",
+    NoKernels = "no-kernels",
+    UnusedKernel = "unused-kernel",
+
+    // Reading.
+    Syntax = "syntax",
+    InvalidDesign = "invalid-design",
+    Undecided = "undecided",
+    NotUnderstood = "not-understood",
+
+    // Building.
+    Respelled = "respelled",
+    ReadyObject = "ready-object",
+    AssumedDevice = "assumed-device",
+    FullElf = "full-elf",
+    NoSequence = "no-sequence",
+    Aiecc = "aiecc",
+    Compiler = "compiler",
+    FaultyRelease = "faulty-release",
+    PeanoMismatch = "peano-mismatch",
+    Xclbinutil = "xclbinutil",
+    OtherToolchain = "other-toolchain",
+    Cache = "cache",
+
+    // Running.
+    TraceIgnored = "trace-ignored",
+    Mismatch = "mismatch",
+    RoundingBias = "rounding-bias",
+    UnwrittenOutput = "unwritten-output",
+    Unrepeatable = "unrepeatable",
+    ReinterpretedInput = "reinterpreted-input",
+    TransposedInput = "transposed-input",
+    RawOutput = "raw-output",
+    MisalignedAccess = "misaligned-access",
+    KernelCrash = "kernel-crash",
+    KernelTimeout = "kernel-timeout",
+    UnsupportedIntrinsic = "unsupported-intrinsic",
+}
+
+impl FromStr for Code {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let codes = Self::ALL.iter().copied();
+        codes.clone().find(|it| it.name() == name).ok_or_else(|| {
+            let message = format!("no finding has the code `{name}`");
+            Error::new(ErrorKind::Usage, message).help(match nearest(name, codes.map(Self::name)) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => {
+                    "a finding shows its code in brackets, as in `warning[single-launch]`".into()
+                }
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_code_is_in_the_manual() {
+        let manual = include_str!("../../docs/findings.md");
+        for code in Code::ALL {
+            assert!(manual.contains(&format!("`{}`", code.name())), "{code:?}");
+        }
+    }
+}
