@@ -38,6 +38,7 @@ mod format;
 mod machine;
 mod manifest;
 mod mlir;
+mod rounding;
 mod runtime;
 mod signature;
 #[cfg(feature = "sim")]

@@ -213,6 +213,11 @@ impl Design {
             let message = format!("`{title}` has {has}, but more are named: {given}");
             return Err(Error::new(ErrorKind::Usage, message));
         }
+        if let Some(name) = names.iter().find(|it| it.parse::<usize>().is_ok()) {
+            let message =
+                format!("an argument of `{title}` is named `{name}`, which reads as a position");
+            return Err(Error::new(ErrorKind::Usage, message).help("begin the name with a letter"));
+        }
         for (parameter, name) in parameters.iter_mut().zip(names) {
             parameter.name.clone_from(name);
         }

@@ -15,8 +15,8 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 /// use npu_build::Kernel;
 ///
 /// // One source, compiled twice.
-/// let small = Kernel::new("mm.cc").define("M", 32).object("mm_32.o");
-/// let large = Kernel::new("mm.cc").define("M", 64).object("mm_64.o");
+/// let small = Kernel::new("mm.cc").define("DIM_M", 32).object("mm_32.o");
+/// let large = Kernel::new("mm.cc").define("DIM_M", 64).object("mm_64.o");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]

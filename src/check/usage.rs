@@ -28,8 +28,10 @@ impl Gauge {
 pub(crate) struct TileUsage {
     #[serde(skip)]
     pub id: TileId,
-    #[serde(rename = "tile")]
     pub name: String,
+    pub kind: TileKind,
+    /// Its column and row, if it has been placed.
+    pub position: Option<[u8; 2]>,
     /// With the stack.
     pub bytes: Gauge,
     pub stack_bytes: u64,
@@ -94,6 +96,8 @@ impl TileUsage {
         Self {
             id,
             name: model.tile_name(id),
+            kind: model.tiles[id].kind,
+            position: model.tiles[id].position.map(|it| [it.column, it.row]),
             bytes: Gauge::empty(limits.memory_bytes),
             stack_bytes: 0,
             locks: Gauge::empty(limits.locks as u64),

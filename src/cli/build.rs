@@ -52,7 +52,7 @@ impl Build {
         if self.dry_run {
             let commands = designs.iter().map(|design| toolchain.rehearse(design));
             let commands = commands.collect::<Result<Vec<_>>>()?.concat();
-            output.result(&Rehearsal { commands });
+            output.result(&Rehearsal { commands })?;
             return Ok(ExitCode::SUCCESS);
         }
 
@@ -78,7 +78,7 @@ impl Build {
             let how = if all_cached { ", from the cache" } else { "" };
             output.status("Finished", format_args!("{names} in {seconds:.2} s{how}"));
         }
-        output.result(&Report { artifacts });
+        output.result(&Report { artifacts })?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -65,14 +65,14 @@ impl Upkeep {
                     address: remote.address(),
                     writable: remote.is_writable(),
                 }),
-            }),
+            })?,
             Self::Gc { max_size } => {
-                output.result(&store.collect(max_size.unwrap_or(store.limit()))?);
+                output.result(&store.collect(max_size.unwrap_or(store.limit()))?)?;
             }
-            Self::Clear => output.result(&store.clear()?),
+            Self::Clear => output.result(&store.clear()?)?,
             Self::Verify => {
                 let verified = store.verify()?;
-                output.result(&verified);
+                output.result(&verified)?;
                 if !verified.damaged.is_empty() {
                     return Ok(ExitCode::FAILURE);
                 }

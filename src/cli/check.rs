@@ -1,5 +1,6 @@
 //! `npu-build check`.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::process::ExitCode;
 
@@ -12,6 +13,7 @@ use crate::diagnostic::counted;
 use crate::{Findings, Result, Severity, Verdict};
 
 #[derive(Debug, Args)]
+#[command(mut_arg("no_check", |it| it.hide(true)))]
 pub(super) struct Check {
     /// Fail on these too
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
@@ -40,7 +42,9 @@ impl Check {
             })
         })?;
         let diagnostics = designs.iter().flat_map(|it| it.findings.diagnostics());
-        diagnostics.for_each(|it| output.diagnostic(it));
+        // A design's devices mostly have the same findings.
+        let mut said = HashSet::new();
+        (diagnostics.filter(|it| said.insert(it.to_string()))).for_each(|it| output.diagnostic(it));
 
         let verdicts = designs.iter().map(|it| it.findings.verdict());
         let verdict = verdicts.max().unwrap_or(Verdict::Passed);
@@ -48,7 +52,7 @@ impl Check {
             Deniable::Warnings => designs.iter().any(|it| it.count(Severity::Warning) > 0),
             Deniable::Undecided => verdict == Verdict::Undecided,
         });
-        output.result(&Report { verdict, designs });
+        output.result(&Report { verdict, designs })?;
         Ok(ExitCode::from(u8::from(
             verdict == Verdict::Failed || is_denied,
         )))

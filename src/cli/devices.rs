@@ -73,7 +73,7 @@ impl Devices {
             });
         }
         let any_usable = devices.iter().any(|entry| entry.status.is_some());
-        output.result(&Report { devices });
+        output.result(&Report { devices })?;
         Ok(ExitCode::from(if any_usable { 0 } else { 3 }))
     }
 }

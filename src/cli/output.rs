@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Diagnostic, Error};
+use crate::{Diagnostic, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Output {
@@ -24,13 +24,16 @@ impl Output {
     }
 
     /// Prints a command's one result, as JSON or for a person. The text ends its own last line.
-    pub fn result(&self, report: &(impl Serialize + Display)) {
-        if self.json {
-            print_json(report);
-        } else {
+    pub fn result(&self, report: &(impl Serialize + Display)) -> Result<()> {
+        let printed = match self.json {
+            true => print(|stdout| json_line(stdout, report)),
+            false => print(|stdout| write!(stdout, "{report}")),
+        };
+        printed.or_else(|cause| match cause.kind() {
             // A reader that has gone away, such as `head`, is no reason to fail.
-            let _ = write!(io::stdout().lock(), "{report}");
-        }
+            io::ErrorKind::BrokenPipe => Ok(()),
+            _ => Err(Error::io("write to", "stdout".as_ref(), cause)),
+        })
     }
 
     /// Prints a line of progress, as Cargo does.
@@ -58,7 +61,8 @@ impl Output {
             self.diagnostic(diagnostic);
         }
         if self.json {
-            print_json(&json!({ "error": error.kind(), "diagnostics": error.diagnostics() }));
+            let report = json!({ "error": error.kind(), "diagnostics": error.diagnostics() });
+            let _ = print(|stdout| json_line(stdout, &report));
         }
     }
 }
@@ -75,8 +79,13 @@ impl Display for Text {
     }
 }
 
-fn print_json(document: &impl Serialize) {
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(&mut stdout, document);
-    let _ = writeln!(stdout);
+    write(&mut stdout)?;
+    stdout.flush()
+}
+
+fn json_line(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, document)?;
+    writeln!(out)
 }

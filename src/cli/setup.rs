@@ -74,12 +74,12 @@ impl Setup {
             force: self.force,
         };
         if self.dry_run {
-            output.result(&rehearse(&request)?);
+            output.result(&rehearse(&request)?)?;
         } else {
             let verbosity = Verbosity::of(self.quiet, self.verbose);
             let report = install(&request, Progress::new(*output, verbosity))?;
             report.warnings.iter().for_each(|it| output.diagnostic(it));
-            output.result(&report);
+            output.result(&report)?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -54,7 +54,10 @@ impl<'t> Scope<'t> {
                 .get(name)
                 .ok_or_else(|| undefined(&here, '%', &name[1..], known))?
         };
-        pick(item).ok_or_else(|| here.expected(what))
+        pick(item).ok_or_else(|| match item {
+            Item::Fifo(_) => here.expected(what).coded(Code::InvalidDesign),
+            _ => here.expected(what),
+        })
     }
 
     pub fn tile(&self, cursor: &mut Cursor<'t>) -> Result<TileId> {

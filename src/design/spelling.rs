@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostic::{Error, ErrorKind, Place};
+use crate::diagnostic::{Error, ErrorKind, Place, nearest};
 use crate::mlir::Operation;
 
 /// Older names, in lower case, with today's.
@@ -23,6 +23,32 @@ const RENAMED: [(&str, &str); 16] = [
     ("builtin.module", "module"),
     ("return", "func.return"),
     ("call", "func.call"),
+];
+
+/// What a misspelt operation is compared with.
+const OFTEN_TYPED: [&str; 22] = [
+    "aie.buffer",
+    "aie.core",
+    "aie.dma_bd",
+    "aie.flow",
+    "aie.lock",
+    "aie.objectfifo",
+    "aie.objectfifo.acquire",
+    "aie.objectfifo.link",
+    "aie.objectfifo.release",
+    "aie.objectfifo.subview.access",
+    "aie.runtime_sequence",
+    "aie.tile",
+    "aie.use_lock",
+    "aiex.dma_await_task",
+    "aiex.dma_configure_task_for",
+    "aiex.dma_free_task",
+    "aiex.dma_start_task",
+    "aiex.npu.dma_memcpy_nd",
+    "aiex.npu.dma_wait",
+    "aiex.npu.rtp_write",
+    "arith.constant",
+    "func.call",
 ];
 
 /// The name that today's dialect gives the operation.
@@ -65,5 +91,11 @@ pub(super) fn unknown(operation: &Operation<'_>) -> Error {
     } else {
         ""
     };
-    unsupported(operation, format_args!("`{}`{form}", operation.name()))
+    let name = operation.name();
+    let error = unsupported(operation, format_args!("`{name}`{form}"));
+    let is_slip = |near: &&str| matches!(strsim::osa_distance(name, near), 1 | 2);
+    match nearest(name, OFTEN_TYPED).filter(is_slip) {
+        Some(near) => error.help(format!("did you mean `{near}`?")),
+        None => error,
+    }
 }

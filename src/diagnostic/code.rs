@@ -71,6 +71,7 @@ codes! {
     // Kernels.
     SignatureMismatch = "signature-mismatch",
     SignatureWidth = "signature-width",
+    SignatureElement = "signature-element",
     StackOverflow = "stack-overflow",
     UndefinedSymbol = "undefined-symbol",
     NoKernels = "no-kernels",
@@ -104,6 +105,7 @@ codes! {
     Unrepeatable = "unrepeatable",
     ReinterpretedInput = "reinterpreted-input",
     TransposedInput = "transposed-input",
+    UnreadInput = "unread-input",
     RawOutput = "raw-output",
     MisalignedAccess = "misaligned-access",
     KernelCrash = "kernel-crash",

@@ -2,14 +2,26 @@
 
 use crate::design::Model;
 use crate::design::script::{Recorder, Script};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction, host_offset};
 use crate::target::{Position, Register, Way};
 
 pub(super) fn script(model: &Model, bytes: &[u8]) -> Result<Script> {
     let span = model.sequence.as_ref().map(|it| it.span);
     let mut recorder = Recorder::new(model, span.unwrap_or_default());
-    for (index, instruction) in ControlCode::parse(bytes)?.instructions().enumerate() {
+    let code = ControlCode::parse(bytes)?;
+    if let Some(other) = code
+        .generation()
+        .filter(|&it| it != model.device.generation())
+    {
+        let message = format!(
+            "the control code is for {other}, but the design is for {}",
+            model.device
+        );
+        return Err(Error::new(ErrorKind::Invalid, message)
+            .help(format!("build the design with `--device {other}`")));
+    }
+    for (index, instruction) in code.instructions().enumerate() {
         record(&mut recorder, &instruction).map_err(|error| {
             error.note(format!(
                 "this is instruction {index} of the control code: {instruction:?}"

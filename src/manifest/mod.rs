@@ -3,6 +3,7 @@
 mod schema;
 mod value;
 
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use crate::build::{Design, tidied};
@@ -36,14 +37,18 @@ impl Manifest {
         })
     }
 
-    /// The npu.toml in the working directory or the nearest folder above it, by a relative path.
-    pub fn locate() -> Option<PathBuf> {
-        let here = std::env::current_dir().ok()?;
-        let levels = here
-            .ancestors()
-            .position(|it| it.join(FILE_NAME).is_file())?;
-        let up: PathBuf = std::iter::repeat_n("..", levels).collect();
-        Some(up.join(FILE_NAME))
+    /// The npu.toml in `folder` or the nearest one above it, by a path that starts as `folder` does.
+    pub fn locate(folder: &Path) -> Option<PathBuf> {
+        let depth = std::path::absolute(folder.join("."))
+            .ok()?
+            .components()
+            .count();
+        let above = |folder: &PathBuf| match folder.file_name() {
+            Some(_) => folder.parent().map(Path::to_owned),
+            None => Some(folder.join("..")),
+        };
+        let folders = iter::successors(Some(folder.to_owned()), above).take(depth);
+        folders.map(|it| it.join(FILE_NAME)).find(|it| it.is_file())
     }
 
     pub fn entry(&self, name: &str) -> Result<&Entry> {

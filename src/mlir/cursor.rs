@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Bracket, Kind, Node, Tree, literal};
-use crate::diagnostic::{Error, ErrorKind, Result, Span};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Span, nearest};
 
 /// A run of sibling nodes. Copy it to look ahead.
 #[derive(Clone)]
@@ -150,7 +150,12 @@ impl<'t> Cursor<'t> {
             .find(|(name, _)| name.eq_ignore_ascii_case(given))
         else {
             let names: Vec<_> = cases.iter().map(|(name, _)| format!("`{name}`")).collect();
-            return Err(self.expected(&names.join(" or ")));
+            let error = self.expected(&names.join(" or "));
+            // Any other word may be one that a later release has added.
+            return Err(match nearest(given, cases.iter().map(|it| it.0)) {
+                Some(_) => error.coded(Code::InvalidDesign),
+                None => error,
+            });
         };
         self.next();
         Ok(case)

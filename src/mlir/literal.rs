@@ -1,9 +1,8 @@
 //! The values that literals spell.
 
-use half::{bf16, f16};
-
 use super::{Bracket, Cursor, Kind, Scalar};
 use crate::diagnostic::Result;
+use crate::rounding::{nearest_bf16, nearest_f16};
 
 pub(super) fn integer(text: &str) -> Option<i64> {
     let digits = text.trim_start_matches('-');
@@ -60,8 +59,8 @@ impl Cursor<'_> {
         let value: f64 = text.parse().map_err(|_| self.expected("a number"))?;
         self.next();
         Ok(match scalar {
-            Scalar::Bf16 => bf16::from_f64(value).to_bits().into(),
-            Scalar::F16 => f16::from_f64(value).to_bits().into(),
+            Scalar::Bf16 => nearest_bf16(value).into(),
+            Scalar::F16 => nearest_f16(value).into(),
             Scalar::F32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
         })

@@ -1,13 +1,12 @@
 //! What a program asks of its arguments, and the check that they comply.
 
-use half::{bf16, f16};
-
 use super::Argument;
 use super::argument::Given;
 use super::backend::Slot;
 use super::batch::{Region, Value};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
 use crate::format::Footprint;
+use crate::rounding::{nearest_bf16, nearest_f16};
 use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
 use crate::target::WORD_BYTES;
 
@@ -320,8 +319,8 @@ fn is_mistyped(given: ElementType, declared: ElementType) -> bool {
 fn scalar_bits(element: ElementType, given: &Given<'_>) -> Result<u64, String> {
     let width = 8 * element.size() as u32;
     match (given, element) {
-        (&Given::Float(value), ElementType::Bf16) => Ok(bf16::from_f64(value).to_bits().into()),
-        (&Given::Float(value), ElementType::F16) => Ok(f16::from_f64(value).to_bits().into()),
+        (&Given::Float(value), ElementType::Bf16) => Ok(nearest_bf16(value).into()),
+        (&Given::Float(value), ElementType::F16) => Ok(nearest_f16(value).into()),
         (&Given::Float(value), ElementType::F32) => Ok((value as f32).to_bits().into()),
         (&Given::Float(value), ElementType::F64) => Ok(value.to_bits()),
         // MLIR's integers have no sign, so either reading may fit.

@@ -27,6 +27,8 @@ pub(super) struct Death<'a> {
     pub status: Option<ExitStatus>,
     /// Why the parent stopped it, if it did.
     pub limit: Option<Limit>,
+    /// If so, the status is the debugger's.
+    pub debugged: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,8 +86,12 @@ struct Scene<'a> {
 
 impl Death<'_> {
     pub fn explain(&self, loaded: &Loaded) -> Error {
-        if self.status.and_then(|it| it.signal()) == Some(Signal::SIGINT as i32) {
+        let stops = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].map(|it| Some(it as i32));
+        if stops.contains(&self.status.and_then(|it| it.signal())) {
             return Error::new(ErrorKind::Interrupted, "interrupted");
+        }
+        if self.debugged && self.fault.is_none() {
+            return Error::new(ErrorKind::Interrupted, "the debugger has ended the run");
         }
         self.blame_kernel(loaded)
             .unwrap_or_else(|| self.blame_worker())

@@ -251,6 +251,7 @@ impl Worker {
     fn bury(&mut self, loaded: &Loaded, first: Option<Reply<'_>>, limit: Option<Limit>) -> Error {
         let mut death = Death {
             limit,
+            debugged: self.debugged,
             ..Death::default()
         };
         let patience = (!self.debugged).then_some(GRACE);

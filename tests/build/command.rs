@@ -66,7 +66,10 @@ fn each_failure_has_its_place_and_cause() {
     let fails = |arguments, texts: &[&str]| drop(project.build(arguments).exits(1).mentions(texts));
     fails("absent.mlir", &["`absent.mlir`", "No such file"]);
     fails("design.mlir absent.cc", &["`absent.cc`", "No such file"]);
-    fails("biuld design.cc", &["did you mean `npu-build build`?"]);
+    let misspelt = project.build("biuld design.cc");
+    misspelt
+        .exits(2)
+        .mentions(&["did you mean `npu-build build`?"]);
 
     project.edit("scale.cc", "3 * in", "three * in");
     fails(SCALE, &["scale.cc:2:", "three"]);

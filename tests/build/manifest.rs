@@ -148,3 +148,20 @@ fn the_manuals_example_is_read() {
     let commands = project.build("mul --dry-run --json").succeeds().json();
     assert_eq!(commands["commands"].as_array().unwrap().len(), 4);
 }
+
+#[test]
+fn a_folder_keeps_what_the_manifest_above_says_of_its_design() {
+    let project = Project::new();
+    project.write("inner/design.mlir", project.read("design.mlir"));
+    let inner = "[designs.kept]\nfile = 'inner/design.mlir'\nkernels = ['scale.cc']";
+    project.write("npu.toml", format!("{TWO_DESIGNS}{inner}"));
+    for (from, folder) in [("", "inner/"), ("", "./inner"), ("inner", ".")] {
+        let mut check = project.command(["check", folder, "--json"]);
+        let report = Outcome::of(check.current_dir(project.path(from)))
+            .succeeds()
+            .json();
+        let designs = report["designs"].as_array().unwrap();
+        let names: Vec<_> = designs.iter().map(|it| &it["name"]).collect();
+        assert_eq!(names, ["kept", "kept"], "{folder}");
+    }
+}

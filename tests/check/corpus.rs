@@ -103,7 +103,7 @@ fn kernels_fit_the_designs_that_they_come_with() {
         if !kernels.is_empty() {
             let report = report(&sandbox, "check", design, &words).to_string();
             assert!(
-                !report.contains("signature-mismatch"),
+                !report.contains("signature-mismatch") && !report.contains("signature-element"),
                 "{design:?}: {report}"
             );
             compared += usize::from(!report.contains("were not checked"));

@@ -435,3 +435,21 @@ fn a_hang_that_depends_on_placement_is_undecided() {
         &["side by side"],
     );
 }
+
+#[test]
+fn slips_of_the_hand() {
+    let invalid = |edit, mention| error("invalid-design", FIFOS, &[edit], &[mention]);
+    invalid(("(Consume, 1)", "(Consum, 1)"), "`Consume`");
+    invalid(
+        ("aie.core(%first)", "aie.core(%memory)"),
+        "cannot have a core",
+    );
+    let misspelt = [("aiex.npu.dma_wait", "aiex.npu.dma_wiat")];
+    reports(
+        Severity::Note,
+        "undecided",
+        FIFOS,
+        &misspelt,
+        &["mean `aiex.npu.dma_wait`?"],
+    );
+}

@@ -172,3 +172,20 @@ fn a_frame_must_fit_the_stack() {
             .contains("stack-overflow")
     );
 }
+
+#[test]
+fn floats_behind_a_pointer_of_another_type_get_a_warning() {
+    for (parameter, warns) in [
+        ("const int32_t *", true),
+        ("float *__restrict", true),
+        ("uint16_t *", false),
+        ("void *", false),
+    ] {
+        let outcome = check(&["memref<8xbf16>"], &defining(parameter)).succeeds();
+        assert_eq!(
+            outcome.stderr.contains("warning[signature-element]"),
+            warns,
+            "{parameter}"
+        );
+    }
+}

@@ -76,7 +76,7 @@ fn every_folder_has_a_host_and_is_declared_and_clean_for_both_generations() {
     let designs = repository("designs");
     let checked = Sandbox::new().run(["check".as_ref(), designs.as_os_str()]);
     let clean = hosts::ALL
-        .map(|(name, _)| format!("{name} (npu1): no error found\n{name} (npu2): no error found\n"));
+        .map(|(name, _)| format!("{name} (npu2): no error found\n{name} (npu1): no error found\n"));
     assert_eq!(
         (checked.stdout, checked.stderr),
         (clean.concat(), String::new())

@@ -2,7 +2,7 @@
 
 use npu_build::bf16;
 
-use crate::common::{Sandbox, data};
+use crate::common::{Outcome, Sandbox, data};
 use crate::support::{copy_of, each};
 
 /// A design with no core that copies 1,024 elements of this type.
@@ -199,4 +199,43 @@ fn an_argument_has_the_keys_that_inspect_gives_it() {
     for (key, value) in inspected["args"][0].as_object().unwrap() {
         assert_eq!(&run["args"][0][key], value, "{key}");
     }
+}
+
+#[test]
+fn mixed_up_flags_lose_no_file() {
+    let sandbox = copier("i32");
+    sandbox.write_values("x", &counting::<i32>());
+    for flags in ["--in 1=x --out 0=./x", "--expect 1=x --out 1=x"] {
+        let outcome = sandbox.simulate(&format!("design.mlir {flags}"));
+        outcome.exits(2).mentions(&["would overwrite"]);
+    }
+    sandbox
+        .simulate("design.mlir --in 1=x")
+        .succeeds()
+        .mentions(&["unread-input"]);
+    sandbox
+        .simulate("design.mlir --in 0=x --out 1=x")
+        .succeeds();
+    assert_eq!(sandbox.read_values::<i32>("x"), counting::<i32>());
+}
+
+#[test]
+fn an_infinite_error_is_not_reported_as_a_small_one() {
+    let sandbox = copier("f32");
+    sandbox.write_values("x", &[f32::INFINITY; 1024]);
+    sandbox.write_values("y", &[1_f32; 1024]);
+    let compare = |flag| sandbox.simulate(&format!("design.mlir --in 0=x --expect 1=y {flag}"));
+    compare("")
+        .exits(1)
+        .mentions(&["1024 of 1024 wrong, 1024 infinite or NaN\n"]);
+    let comparison = &compare("--json").json()["args"][1]["comparisons"][0];
+    assert!(comparison["max_error"].is_null() && comparison["max_ulps"].is_null());
+}
+
+#[test]
+fn a_result_that_cannot_be_printed_is_a_failure() {
+    let sandbox = copier("i32");
+    let mut inspect = sandbox.command(["inspect", "design.mlir", "--json"]);
+    let outcome = Outcome::of(inspect.stdout(std::fs::File::create("/dev/full").unwrap()));
+    outcome.exits(1).mentions(&["No space left"]);
 }

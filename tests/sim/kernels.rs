@@ -197,3 +197,28 @@ fn gdb_stops_in_the_kernel() {
     let said = String::from_utf8_lossy(&ended.stderr);
     assert!(ended.status.success() && said.contains("$1 = 42"), "{said}");
 }
+
+#[test]
+fn one_letter_macros_reach_the_kernel_and_not_our_templates() {
+    let sandbox = one_core("out[0] = M * N * K + aie::reduce_add(aie::zeros<int32_t, 16>());");
+    let defines: String = ('A'..='Z').map(|it| format!(" -D{it}=3")).collect();
+    sandbox
+        .simulate(&format!("design.mlir kernel.cc --out 1=y {defines}"))
+        .succeeds();
+    assert_eq!(sandbox.read_values::<i32>("y")[0], 27);
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn leaving_gdb_is_no_fault_of_the_kernel() {
+    let outcome = one_core("out[0] = in[0];").simulate("design.mlir kernel.cc --gdb");
+    outcome
+        .exits(130)
+        .mentions(&["the debugger has ended the run"]);
+}
+
+#[test]
+fn a_signal_that_ends_the_worker_is_no_fault_of_the_kernel() {
+    let outcome = one_core(r#"system("kill -TERM $PPID");"#).simulate("design.mlir kernel.cc");
+    outcome.exits(130).mentions(&["interrupted"]);
+}

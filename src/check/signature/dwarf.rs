@@ -116,6 +116,7 @@ impl<'a> Unit<'_, 'a> {
             None => Some(Spelled {
                 text: "void".into(),
                 class: Class::Nothing,
+                pointee: Class::Nothing,
             }),
             Some(AttributeValue::UnitRef(offset)) if depth < MAX_DEPTH => {
                 self.spell(offset, depth + 1)
@@ -133,17 +134,27 @@ impl<'a> Unit<'_, 'a> {
             .and_then(|it| it.udata_value());
         let bits = 8 * bytes.unwrap_or(0) as u32;
         let (text, class) = match entry.tag() {
-            dw::DW_TAG_pointer_type => (format!("{} *", inner()?.text), Class::Pointer),
-            dw::DW_TAG_reference_type => (format!("{} &", inner()?.text), Class::Pointer),
-            dw::DW_TAG_const_type => inner().map(|it| match it.text.ends_with('*') {
-                true => (it.text, it.class),
-                false => (format!("const {}", it.text), it.class),
-            })?,
+            dw::DW_TAG_pointer_type => return Some(pointer(inner()?, '*')),
+            dw::DW_TAG_reference_type => return Some(pointer(inner()?, '&')),
+            dw::DW_TAG_const_type => {
+                return inner().map(|it| match it.text.ends_with('*') {
+                    true => it,
+                    false => Spelled {
+                        text: format!("const {}", it.text),
+                        ..it
+                    },
+                });
+            }
             dw::DW_TAG_restrict_type | dw::DW_TAG_volatile_type => return inner(),
             dw::DW_TAG_typedef if name.contains("64_t") || name.ends_with("max_t") => {
                 (name, Class::Integer { bits: 64 })
             }
-            dw::DW_TAG_typedef => (name, inner()?.class),
+            dw::DW_TAG_typedef => {
+                return Some(Spelled {
+                    text: name,
+                    ..inner()?
+                });
+            }
             dw::DW_TAG_enumeration_type => (name, Class::Integer { bits }),
             dw::DW_TAG_base_type => {
                 let class = match entry.attr_value(dw::DW_AT_encoding)? {
@@ -158,7 +169,11 @@ impl<'a> Unit<'_, 'a> {
             _ if name == "bfloat16" => (name, Class::Float { bits: 16 }),
             _ => (name, Class::Other),
         };
-        Some(Spelled { text, class })
+        Some(Spelled {
+            text,
+            class,
+            pointee: Class::Nothing,
+        })
     }
 
     fn name(&self, entry: &Entry<'a>) -> Option<String> {
@@ -174,5 +189,13 @@ impl<'a> Unit<'_, 'a> {
                 .ok()?
                 .into_owned(),
         )
+    }
+}
+
+fn pointer(to: Spelled, sign: char) -> Spelled {
+    Spelled {
+        text: format!("{} {sign}", to.text),
+        class: Class::Pointer,
+        pointee: to.class,
     }
 }

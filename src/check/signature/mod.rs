@@ -39,6 +39,8 @@ pub(crate) struct Definition {
 struct Spelled {
     text: String,
     class: Class,
+    /// Of what a pointer points to.
+    pointee: Class,
 }
 
 impl fmt::Display for Definition {
@@ -59,10 +61,10 @@ pub(crate) fn finding(
     declared: &Function,
     defined: &Definition,
 ) -> Option<Diagnostic> {
-    let (severity, difference) = difference(declared, defined)?;
-    let code = match severity {
-        Severity::Error => Code::SignatureMismatch,
-        _ => Code::SignatureWidth,
+    let (code, difference) = difference(declared, defined)?;
+    let severity = match code {
+        Code::SignatureMismatch => Severity::Error,
+        _ => Severity::Warning,
     };
     let types: Vec<_> = declared.parameters.iter().map(Type::to_string).collect();
     let message = format!(
@@ -86,11 +88,11 @@ pub(crate) fn finding(
 }
 
 /// The gravest one.
-fn difference(declared: &Function, defined: &Definition) -> Option<(Severity, String)> {
+fn difference(declared: &Function, defined: &Definition) -> Option<(Code, String)> {
     let (passed, taken) = (declared.parameters.len(), defined.parameters.len());
     if passed != taken {
         return Some((
-            Severity::Error,
+            Code::SignatureMismatch,
             format!(
                 "it takes {}, and is given {passed}",
                 counted(taken, "argument")
@@ -101,23 +103,35 @@ fn difference(declared: &Function, defined: &Definition) -> Option<(Severity, St
         .map(|((ty, spelled), number)| (format!("argument {number}"), ty, spelled));
     let result = (declared.result.iter()).map(|ty| ("the result".to_owned(), ty, &defined.result));
     let differences = arguments.chain(result).filter_map(|(what, ty, spelled)| {
-        let severity = severity(class_of(ty), spelled.class)?;
-        Some((
-            severity,
-            format!("{what} is `{}`, not `{ty}`", spelled.text),
-        ))
+        let code = misfit(class_of(ty), spelled.class).or_else(|| other_element(ty, spelled))?;
+        Some((code, format!("{what} is `{}`, not `{ty}`", spelled.text)))
     });
-    differences.min_by_key(|it| std::cmp::Reverse(it.0))
+    differences.min_by_key(|it| it.0 != Code::SignatureMismatch)
 }
 
-fn severity(declared: Class, defined: Class) -> Option<Severity> {
+fn misfit(declared: Class, defined: Class) -> Option<Code> {
     match (declared, defined) {
         (Class::Other, _) | (_, Class::Other) => None,
         _ if declared == defined => None,
         // Both fill one register.
-        (Class::Integer { bits: ..=32 }, Class::Integer { bits: ..=32 }) => Some(Severity::Warning),
-        _ => Some(Severity::Error),
+        (Class::Integer { bits: ..=32 }, Class::Integer { bits: ..=32 }) => {
+            Some(Code::SignatureWidth)
+        }
+        _ => Some(Code::SignatureMismatch),
     }
+}
+
+/// Designs declare integers for any data, and kernels move floats as bytes or as bf16's bits.
+fn other_element(declared: &Type, defined: &Spelled) -> Option<Code> {
+    let Type::MemRef(shaped) = declared else {
+        return None;
+    };
+    let differs = match (class_of(&Type::Scalar(shaped.element)), defined.pointee) {
+        (Class::Float { bits }, Class::Float { bits: other }) => bits != other,
+        (Class::Float { .. }, Class::Integer { bits }) => bits > 16,
+        _ => false,
+    };
+    differs.then_some(Code::SignatureElement)
 }
 
 fn class_of(ty: &Type) -> Class {

@@ -80,7 +80,7 @@ impl Doctor {
             version: env!("CARGO_PKG_VERSION"),
             healthy,
             sections,
-        });
+        })?;
         Ok(ExitCode::from(if healthy { 0 } else { failure }))
     }
 }

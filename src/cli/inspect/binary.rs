@@ -1,5 +1,6 @@
 //! What `inspect` says of an xclbin and of control code.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
@@ -16,8 +17,8 @@ pub(super) struct XclbinReport {
     /// `None` if it has no AIE partition.
     columns: Option<usize>,
     kernels: Vec<String>,
-    /// For each of `kernels`.
-    kernel_args: Vec<Vec<KernelArgument>>,
+    /// By the kernel's name.
+    kernel_args: BTreeMap<String, Vec<KernelArgument>>,
     pdis: Vec<PdiEntry>,
     sections: Vec<SectionEntry>,
 }
@@ -62,7 +63,9 @@ impl XclbinReport {
             uuid: xclbin.uuid.to_string(),
             columns: xclbin.partition.as_ref().map(|it| it.columns),
             kernels: kernels().map(|it| it.name.clone()).collect(),
-            kernel_args: kernels().map(|it| it.arguments.clone()).collect(),
+            kernel_args: kernels()
+                .map(|it| (it.name.clone(), it.arguments.clone()))
+                .collect(),
             pdis: pdis.collect(),
             sections: sections.collect(),
         })
@@ -75,7 +78,7 @@ impl fmt::Display for XclbinReport {
             .columns
             .map_or("with no AIE partition".into(), |it| counted(it, "column"));
         writeln!(f, "xclbin {}, {width}", self.uuid)?;
-        for (name, arguments) in self.kernels.iter().zip(&self.kernel_args) {
+        for (name, arguments) in &self.kernel_args {
             let names: Vec<_> = arguments.iter().map(|it| &*it.name).collect();
             writeln!(f, "  kernel {name}({})", names.join(", "))?;
         }

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use self::design::DesignReport;
-use super::options::parsed;
+use super::options::{Chosen, parsed};
 use super::output::Output;
 use crate::artifact::{is_record, read_file};
 use crate::build::Inputs;
@@ -24,7 +24,7 @@ use graph::{GraphReport, Notation};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Inspect {
-    /// A design, xclbin, control code, build record, or the folder of a build
+    /// A design, xclbin, control code, build record, or the folder of a build or a design
     file: PathBuf,
 
     /// List every instruction of control code, with the words that can be patched
@@ -58,16 +58,21 @@ impl Inspect {
             .filter(|bytes| !is_record(bytes))
             .map(|bytes| (Kind::of(&bytes), bytes))
         {
-            None => output.result(&ArtifactReport::new(&Artifact::open(&self.file)?)?),
-            Some((Kind::Xclbin, bytes)) => output.result(&XclbinReport::new(&subject, &bytes)?),
+            None => match Artifact::open(&self.file) {
+                Ok(artifact) => output.result(&ArtifactReport::new(&artifact)?)?,
+                Err(error) => self.design(self.only_design().ok_or(error)?, output)?,
+            },
+            Some((Kind::Xclbin, bytes)) => output.result(&XclbinReport::new(&subject, &bytes)?)?,
             Some((Kind::ControlCode, bytes)) => {
                 output.result(&ControlCodeReport::new(
                     &subject,
                     &bytes,
                     self.instructions,
-                )?);
+                )?)?;
             }
-            Some((Kind::Text | Kind::Unknown, _)) => self.design(output)?,
+            Some((Kind::Text | Kind::Unknown, _)) => {
+                self.design(Design::open(&self.file)?, output)?
+            }
             Some((other, _)) => {
                 return Err(
                     other.refusal(&subject, "a design, xclbin, control code or build record")
@@ -77,15 +82,30 @@ impl Inspect {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn design(&self, output: &Output) -> Result<()> {
-        let mut design = Design::open(&self.file)?;
+    /// What `run` would take the folder for.
+    fn only_design(&self) -> Option<Design> {
+        let chosen = self
+            .file
+            .is_dir()
+            .then(|| Chosen::find(Some(&self.file), None))?;
+        match &chosen.ok()?.entries[..] {
+            [only] => only.designs().into_iter().next(),
+            _ => None,
+        }
+    }
+
+    fn design(&self, mut design: Design, output: &Output) -> Result<()> {
         design.selection = Selection {
-            device: self.device,
-            device_symbol: self.device_symbol.clone(),
-            sequence: self.sequence.clone(),
+            device: self.device.or(design.selection.device),
+            device_symbol: self
+                .device_symbol
+                .clone()
+                .or(design.selection.device_symbol),
+            sequence: self.sequence.clone().or(design.selection.sequence),
         };
         let source = Inputs::load(&design, &Toolchain::from_env().tools(&design))?.source;
-        let reading = crate::design::read(Arc::clone(&source), &design.selection)?;
+        let mut reading = crate::design::read(Arc::clone(&source), &design.selection)?;
+        design.apply_names(&mut reading.parameters)?;
         if reading.outline.selected.is_none() {
             return reading.device().map(drop);
         }
@@ -100,14 +120,14 @@ impl Inspect {
 
         if let Some(notation) = self.graph {
             let model = model.as_ref().map_err(crate::Error::duplicate)?;
-            output.result(&GraphReport::new(model, notation));
+            output.result(&GraphReport::new(model, notation))?;
         } else {
             let report = DesignReport::new(&reading, model);
             report
                 .not_understood()
                 .into_iter()
                 .for_each(|it| output.diagnostic(it));
-            output.result(&report);
+            output.result(&report)?;
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ impl New {
             folder,
             files,
             rust: self.rust,
-        });
+        })?;
         Ok(ExitCode::SUCCESS)
     }
 

@@ -13,16 +13,16 @@ use crate::{Design, Device, Error, ErrorKind, Kernel, Result};
 /// Which design is meant, and how it is to be compiled.
 #[derive(Debug, Args)]
 pub(in crate::cli) struct DesignOptions {
-    /// A .mlir or .py file, a design of npu.toml, or a project's folder [default: all of npu.toml]
-    #[arg(value_name = "DESIGN")]
+    /// A .mlir or .py file, a design of npu.toml, or a project's folder [default: the nearest npu.toml]
+    #[arg(value_name = "DESIGN", help_heading = None)]
     pub design: Option<PathBuf>,
 
     /// C++ or C sources, objects or archives
-    #[arg(value_name = "KERNEL")]
+    #[arg(value_name = "KERNEL", help_heading = None)]
     pub kernels: Vec<PathBuf>,
 
     /// Arguments for a design.py
-    #[arg(last = true, value_name = "SCRIPT_ARGS")]
+    #[arg(last = true, value_name = "SCRIPT_ARGS", help_heading = None)]
     script_arguments: Vec<OsString>,
 
     /// Take DESIGN from this npu.toml
@@ -37,7 +37,7 @@ pub(in crate::cli) struct DesignOptions {
     #[arg(short = 'I', value_name = "DIR", help_heading = "Design")]
     includes: Vec<PathBuf>,
 
-    /// A kernel with flags of its own, as in 'mm.cc -DM=32 -o mm_32.o'
+    /// A kernel with flags of its own, as in 'mm.cc -DDIM_M=32 -o mm_32.o'
     #[arg(
         long = "kernel",
         value_name = "'FILE FLAG...'",
@@ -151,7 +151,7 @@ impl DesignOptions {
 fn described_kernel(description: &str) -> Result<Kernel> {
     let refuse = |why: &str| {
         Error::new(ErrorKind::Usage, format!("--kernel {description:?}: {why}"))
-            .help("write it as for a compiler: --kernel 'mm.cc -DM=32 -o mm_32.o'")
+            .help("write it as for a compiler: --kernel 'mm.cc -DDIM_M=32 -o mm_32.o'")
     };
     let words = shlex::split(description).ok_or_else(|| refuse("a quote is not closed"))?;
     let mut words = words.into_iter();

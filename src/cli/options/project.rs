@@ -22,7 +22,7 @@ pub(in crate::cli) struct Chosen {
 }
 
 impl Chosen {
-    pub(super) fn find(argument: Option<&Path>, manifest: Option<&Path>) -> Result<Self> {
+    pub fn find(argument: Option<&Path>, manifest: Option<&Path>) -> Result<Self> {
         match (argument, manifest) {
             (name, Some(manifest)) => Self::declared(&Manifest::open(manifest)?, name),
             (None, None) => Self::nearby(None).unwrap_or_else(|| {
@@ -43,7 +43,8 @@ impl Chosen {
                 Err(missing) => Self::nearby(Some(path))
                     .unwrap_or(Err(missing))
                     .map_err(|error| match nearest_command(&path.to_string_lossy()) {
-                        Some(name) => error.help(format!("did you mean `npu-build {name}`?")),
+                        Some(name) => Error::new(ErrorKind::Usage, error.message())
+                            .help(format!("did you mean `npu-build {name}`?")),
                         None => error,
                     }),
             },
@@ -55,7 +56,7 @@ impl Chosen {
         if name.is_some_and(|name| name.file_name() != Some(name.as_os_str())) {
             return None;
         }
-        let path = Manifest::locate()?;
+        let path = Manifest::locate(Path::new(""))?;
         let chosen = Manifest::open(&path).and_then(|manifest| Self::declared(&manifest, name));
         if chosen.is_err() && name.is_some_and(|name| name.extension().is_some()) {
             return None;
@@ -75,10 +76,18 @@ impl Chosen {
         })
     }
 
-    /// The folder's npu.toml, or else its one design with the kernels beside it.
+    /// The folder's npu.toml, or what one above it declares there, or else its one design with the
+    /// kernels beside it.
     fn folder(folder: &Path) -> Result<Self> {
-        if folder.join(FILE_NAME).is_file() {
-            return Self::declared(&Manifest::open(&folder.join(FILE_NAME))?, None);
+        if let Some(path) = Manifest::locate(folder) {
+            let mut chosen = Self::declared(&Manifest::open(&path)?, None)?;
+            if path != folder.join(FILE_NAME) {
+                let place = folder.canonicalize().ok();
+                (chosen.entries).retain(|it| it.design.folder().canonicalize().ok() == place);
+            }
+            if !chosen.entries.is_empty() {
+                return Ok(chosen);
+            }
         }
         let entries = fs::read_dir(folder).map_err(|cause| Error::io("read", folder, cause))?;
         let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();

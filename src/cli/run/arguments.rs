@@ -10,6 +10,7 @@ use clap::Args;
 
 use super::compare::{Comparison, Tolerance};
 use super::contents::{self, Glance, Unwritten};
+use super::files::Files;
 use super::input::Input;
 use super::launch::{self, Launcher};
 use super::report::{ArgumentReport, Findings};
@@ -23,11 +24,11 @@ use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Se
 #[command(next_help_heading = "Data")]
 pub(super) struct ArgumentOptions {
     /// Fill an argument from a file [default: random data]
-    #[arg(long = "in", value_name = "ARG=FILE")]
+    #[arg(long = "in", alias = "input", value_name = "ARG=FILE")]
     inputs: Vec<OsString>,
 
     /// Save an argument after the run
-    #[arg(long = "out", value_name = "ARG=FILE")]
+    #[arg(long = "out", alias = "output", value_name = "ARG=FILE")]
     outputs: Vec<OsString>,
 
     /// Compare an output with a file, and fail if they differ
@@ -77,6 +78,13 @@ impl Arguments {
         let inputs = assign("--in", &options.inputs, &parameters)?;
         let expectations = assign("--expect", &options.expectations, &parameters)?;
         let outputs = assign("--out", &options.outputs, &parameters)?;
+        let files = Files {
+            inputs: &inputs,
+            expectations: &expectations,
+            outputs: &outputs,
+        };
+        files.refuse_loss(&parameters)?;
+        findings.extend(files.unread_input(&parameters));
         let mut slots = Vec::new();
         for (index, (mut parameter, scalar)) in parameters.into_iter().zip(scalars).enumerate() {
             if expectations.contains_key(&index) && !parameter.direction.is_written() {

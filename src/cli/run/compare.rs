@@ -68,10 +68,12 @@ pub(super) struct Comparison {
     mismatches: u64,
     /// Unequal at all.
     different: u64,
-    /// These three leave out infinities and NaNs.
-    max_ulps: u64,
-    max_error: f64,
-    mean_error: f64,
+    /// Of those, where either value is infinite or NaN.
+    not_finite: u64,
+    /// These three are `None` if there is any such.
+    max_ulps: Option<u64>,
+    max_error: Option<f64>,
+    mean_error: Option<f64>,
     /// The worst comes first.
     worst: Vec<Mismatch>,
     #[serde(skip)]
@@ -109,9 +111,10 @@ impl Comparison {
             compared: 0,
             mismatches: 0,
             different: 0,
-            max_ulps: 0,
-            max_error: 0.0,
-            mean_error: 0.0,
+            not_finite: 0,
+            max_ulps: Some(0),
+            max_error: Some(0.0),
+            mean_error: Some(0.0),
             worst: Vec::new(),
             errors: Errors::default(),
         }
@@ -129,7 +132,8 @@ impl Comparison {
             }
         }
         self.compared += (expected.len() / self.element.size()) as u64;
-        self.mean_error = self.errors.sum / self.compared.max(1) as f64;
+        self.mean_error =
+            (self.not_finite == 0).then(|| self.errors.sum / self.compared.max(1) as f64);
     }
 
     fn add_difference(&mut self, index: u64, actual: Number, expected: Number) {
@@ -142,9 +146,10 @@ impl Comparison {
         };
         let ulps = error.is_finite().then_some(steps.unsigned_abs() as u64);
         self.different += 1;
+        self.not_finite += u64::from(ulps.is_none());
+        self.max_ulps = self.max_ulps.zip(ulps).map(|(most, it)| most.max(it));
+        self.max_error = (self.max_error.zip(ulps)).map(|(most, _)| most.max(error.abs()));
         if let Some(ulps) = ulps {
-            self.max_ulps = self.max_ulps.max(ulps);
-            self.max_error = self.max_error.max(error.abs());
             self.errors.add(error, wanted);
             if is_float && self.tolerance.accepts(ulps, error, wanted) {
                 return;
@@ -270,12 +275,17 @@ impl fmt::Display for Comparison {
                 "differs from {against}: {mismatches} of {compared} wrong"
             )?,
         }
-        write!(f, ", largest error {}", briefly(self.max_error))?;
+        let (Some(ulps), Some(largest), Some(mean)) =
+            (self.max_ulps, self.max_error, self.mean_error)
+        else {
+            return write!(f, ", {} infinite or NaN", self.not_finite);
+        };
+        write!(f, ", largest error {}", briefly(largest))?;
         if self.element.is_float() {
-            write!(f, ", at most {}", counted(self.max_ulps, "ULP"))?;
+            write!(f, ", at most {}", counted(ulps, "ULP"))?;
         }
-        let sign = if self.mean_error > 0.0 { "+" } else { "" };
-        write!(f, ", mean error {sign}{}", briefly(self.mean_error))
+        let sign = if mean > 0.0 { "+" } else { "" };
+        write!(f, ", mean error {sign}{}", briefly(mean))
     }
 }
 

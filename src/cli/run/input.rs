@@ -49,7 +49,7 @@ impl Input {
             path: path.to_owned(),
             element,
             bytes: tensor.bytes() as usize / stored.size() * element.size(),
-            remark: remark(&tensor, path, parameter, element),
+            remark: remark(&tensor, path, parameter, (stored, element)),
             stored,
             stream,
             start: tensor.data.start,
@@ -219,13 +219,15 @@ fn remark(
     tensor: &Tensor,
     path: &Path,
     parameter: &Parameter,
-    element: ElementType,
+    (read_as, element): (ElementType, ElementType),
 ) -> Option<Diagnostic> {
     let (path, name, declared) = (path.display(), &parameter.name, &parameter.declared_type);
     let [given, wanted] = [&tensor.shape, &parameter.shape]
         .map(|shape| shape.iter().filter(|&&it| it != 1).collect::<Vec<_>>());
-    if element.size() != parameter.element.size() && !is_undeclared(parameter) {
-        let message = format!("`{path}` holds {element}, whose bytes are taken for `{name}`");
+    let stored = tensor.element.unwrap_or(element);
+    let is_resized = element.size() != parameter.element.size() && !is_undeclared(parameter);
+    if is_resized || read_as != stored {
+        let message = format!("`{path}` holds {stored}, whose bytes are taken for `{name}`");
         Some(
             Diagnostic::remark(message)
                 .coded(Code::ReinterpretedInput)

@@ -3,6 +3,7 @@
 mod arguments;
 mod compare;
 mod contents;
+mod files;
 mod input;
 mod launch;
 mod report;
@@ -127,7 +128,7 @@ impl Run {
             passed: !findings.has_error(),
             diagnostics: findings.into_all(),
         };
-        output.result(&report);
+        output.result(&report)?;
         Ok(ExitCode::from(u8::from(!report.passed)))
     }
 

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use half::{bf16, f16};
 
 use crate::mlir::Scalar;
+use crate::rounding::nearest_f16;
 
 /// The orderings for which a comparison holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,7 +190,7 @@ fn decode(ty: Scalar, bits: u64) -> f64 {
 fn encode(ty: Scalar, value: f64) -> u64 {
     match ty {
         Scalar::Bf16 => floor_to_bf16(value as f32).into(),
-        Scalar::F16 => f16::from_f64(value).to_bits().into(),
+        Scalar::F16 => nearest_f16(value).into(),
         Scalar::F32 => (value as f32).to_bits().into(),
         _ => value.to_bits(),
     }

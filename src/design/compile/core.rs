@@ -11,7 +11,7 @@ use crate::design::spelling::{unknown, unsupported};
 use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
 use crate::diagnostic::{Code, Result};
 use crate::mlir::{Bracket, Kind, Operation, Scalar};
-use crate::target::{CASCADE_WORD_BYTES, Way};
+use crate::target::{CASCADE_WORD_BYTES, TileKind, Way};
 
 struct CoreDialect {
     tile: TileId,
@@ -26,8 +26,15 @@ pub(in crate::design) fn core<'t>(
     operation: &Operation<'t>,
 ) -> Result<Core> {
     let tile = scope.tile(&mut operation.operands.clone().parentheses()?)?;
+    let invalid = |what: &str| {
+        let message = format!("{} {what}", model.tile_name(tile));
+        operation.error(message).coded(Code::InvalidDesign)
+    };
+    if model.tiles[tile].kind != TileKind::Core {
+        return Err(invalid("cannot have a core").help("core tiles are in rows 2 to 5"));
+    }
     if model.core_on(tile).is_some() {
-        return Err(operation.error(format!("{} has a core already", model.tile_name(tile))));
+        return Err(invalid("has a core already"));
     }
     let dialect = CoreDialect {
         tile,

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use half::{bf16, f16};
+use half::f16;
 use serde::{Serialize, Serializer};
 
+use crate::rounding::{nearest_bf16, nearest_f16};
 use crate::signature::ElementType;
 
 /// The bits of an element, with their type.
@@ -47,8 +48,8 @@ impl Number {
     #[inline]
     pub fn from_float(element: ElementType, value: f64) -> Option<Self> {
         let bits = match element {
-            ElementType::Bf16 => bf16::from_f64(value).to_bits().into(),
-            ElementType::F16 => f16::from_f64(value).to_bits().into(),
+            ElementType::Bf16 => nearest_bf16(value).into(),
+            ElementType::F16 => nearest_f16(value).into(),
             ElementType::F32 => (value as f32).to_bits().into(),
             ElementType::F64 => value.to_bits(),
             _ => return None,

@@ -1,6 +1,8 @@
 // The AIE API for kernels that run in the simulator. docs/kernels.md says what it covers.
 #pragma once
 
+#include "../npu_sim/hide_macros.h"
+
 #include "accum.hpp"
 #include "arithmetic.hpp"
 #include "buffer_stream.hpp"
@@ -20,3 +22,5 @@
 #include "tensor_stream.hpp"
 #include "tile.hpp"
 #include "vector.hpp"
+
+#include "../npu_sim/restore_macros.h"

@@ -5,6 +5,8 @@
 
 #include <cstdio>
 
+#include "../npu_sim/hide_macros.h"
+
 namespace aie {
 namespace detail {
 
@@ -49,3 +51,5 @@ template <class V> void print_matrix(const V &v, unsigned columns, const char *p
 }
 
 } // namespace aie
+
+#include "../npu_sim/restore_macros.h"

@@ -16,6 +16,8 @@
 // Lets a kernel tell the simulator from the device.
 #define NPU_SIM 1
 
+#include "hide_macros.h"
+
 #include "hints.h"
 #include "host.h"
 
@@ -42,3 +44,5 @@ typedef uint64_t uint64;
 #else
 #include "c_types.h"
 #endif
+
+#include "restore_macros.h"
