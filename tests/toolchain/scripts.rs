@@ -8,6 +8,7 @@ const PRINTING: &str = "import sys\nfrom depth import DEPTH\nprint('generating',
     print(text.replace('2 : i32', f'{DEPTH} : i32').replace('npu2', sys.argv[1]))\n";
 
 #[test]
+#[ignore = "needs python3"]
 fn a_script_is_run_afresh_with_its_arguments() {
     let project = Project::new();
     project.write("design.py", PRINTING);
@@ -22,6 +23,7 @@ fn a_script_is_run_afresh_with_its_arguments() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_scripts_flags_reach_aiecc_and_the_key() {
     let project = Project::new();
     for package in ["aie", "aie/utils"] {
@@ -44,6 +46,7 @@ fn a_scripts_flags_reach_aiecc_and_the_key() {
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn each_failure_of_a_script_has_its_cause() {
     let project = Project::new();
     for (text, status, causes) in [
