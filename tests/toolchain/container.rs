@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::common::doubles::{Doubles, SCALE_DESIGN, SCALE_KERNEL};
-use crate::common::{Outcome, Sandbox, repository, script};
+use crate::common::doubles::{Doubles, SCALE_DESIGN, SCALE_KERNEL, executable};
+use crate::common::{Outcome, Sandbox, script};
 
 const FOLDER: &str = "mes d\u{e9}signs, v2";
 const INSIDE: &str = "/opt/only-inside";
@@ -59,7 +59,7 @@ fn podman_builds_from_a_path_with_a_space_and_an_accent() {
 }
 
 #[test]
-#[ignore = "needs bubblewrap"]
+#[ignore = "needs bubblewrap and python3"]
 fn the_mounts_are_enough_for_an_engines_double() {
     let sandbox = Sandbox::new();
     let home = sandbox.outside("image");
@@ -67,11 +67,10 @@ fn the_mounts_are_enough_for_an_engines_double() {
     let mut moving = Command::new("sh");
     let rewrite = r#"grep -rlF "$0" "$0" | xargs sed -i "s|$0|$1|g""#;
     Outcome::of(moving.args(["-c", rewrite]).arg(&home).arg(INSIDE)).succeeds();
+    let engine = sandbox.outside("engine");
+    script(&engine, &format!("exec {:?} engine \"$@\"", executable()));
     builds_with_tools_that_we_cannot_see(&sandbox, |command| {
-        command.env(
-            "NPU_BUILD_CONTAINER_ENGINE",
-            repository("tests/toolchain/engine.py"),
-        );
+        command.env("NPU_BUILD_CONTAINER_ENGINE", &engine);
         command.env("IMAGE_FOLDER", &home).arg("--container=iron");
     });
 }

@@ -3,6 +3,10 @@
 //! They refuse the flags and spellings that the real releases refuse, link by name, and record
 //! every start. What they make is well formed and depends on every input, but computes nothing.
 //! Kernels go through the host's g++, with an empty `<aie_api/aie.hpp>`.
+//!
+//! This is the tests' side. The tools themselves are in `program/`.
+
+mod executable;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Outcome, Sandbox, repository};
+pub use executable::executable;
 
 /// One release for each of aiecc's command lines, and the first without `subview.access`.
 pub const RELEASES: [&str; 5] = ["1.2.0", "1.3.4", "1.4.0", "1.4.2", "1.4.4"];
@@ -49,8 +54,8 @@ impl Doubles {
     }
 
     pub fn at(home: &Path, release: &str) -> Self {
-        let mut install = Command::new(repository("tests/common/doubles/install.sh"));
-        Outcome::of(install.arg(home).arg(release)).succeeds();
+        let mut install = Command::new(executable());
+        Outcome::of(install.arg("install").arg(home).arg(release)).succeeds();
         Self { home: home.into() }
     }
 

@@ -1,0 +1,70 @@
+//! Where the doubles' program is.
+//!
+//! It is an example, so that it is never installed. But Cargo tells tests nothing of examples, and
+//! builds none for `--test NAME` or for a benchmark, so we ask for it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::{Outcome, repository};
+
+const FEATURES: [(&str, bool); 4] = [
+    ("default", cfg!(feature = "default")),
+    ("cli", cfg!(feature = "cli")),
+    ("sim", cfg!(feature = "sim")),
+    ("remote-cache", cfg!(feature = "remote-cache")),
+];
+
+pub fn executable() -> &'static Path {
+    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(build);
+    &EXECUTABLE
+}
+
+fn build() -> PathBuf {
+    let mut cargo = cargo_build();
+    cargo.args([
+        "--example=doubles",
+        "--message-format=json-render-diagnostics",
+    ]);
+    let messages = Outcome::of(&mut cargo).succeeds().stdout;
+    let executable = |line| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    messages
+        .lines()
+        .find_map(executable)
+        .expect("Cargo names what it has built")
+}
+
+/// With the settings that we were built with, so that nothing is compiled twice.
+fn cargo_build() -> Command {
+    let outputs = Path::new(env!("CARGO_BIN_EXE_npu-build")).parent().unwrap();
+    let profile = match outputs.file_name().unwrap().to_str().unwrap() {
+        "debug" => "test",
+        name => name,
+    };
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository(""));
+    cargo.args(["build", "--frozen", "--profile", profile]);
+    cargo.arg("--target-dir").arg(outputs.parent().unwrap());
+    cargo.arg("--no-default-features");
+    for (feature, _) in FEATURES.iter().filter(|(_, is_on)| *is_on) {
+        cargo.args(["--features", feature]);
+    }
+    // Cargo sets these for a test, and a build script that watches one would run again.
+    for (name, _) in env::vars_os() {
+        let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
+        if prefixes
+            .iter()
+            .any(|it| name.to_string_lossy().starts_with(it))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
