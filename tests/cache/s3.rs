@@ -84,7 +84,7 @@ fn a_second_checkout_builds_without_compiling() {
 
 #[test]
 #[ignore = "needs the S3 server of .ci/s3"]
-fn a_real_servers_refusals_are_explained() {
+fn a_servers_refusals_are_explained() {
     let project = real_server();
     let reader = signed(&project, "reader");
     let outcome = reader.with(WRITE, "1").starts(&[], BOTH);
