@@ -18,7 +18,8 @@ use crate::toolchain::host::HostCompiler;
 impl Toolchain {
     /// Looks for faults in a design and its kernels, with none of AMD's tools and no device.
     ///
-    /// Only a design that cannot be read gives `Err`. A fault shows in the [verdict](Findings::verdict).
+    /// A fault shows in the [verdict](Findings::verdict). `Err` means that there could be no check: a
+    /// file is missing, the text is not MLIR, or an option is wrong.
     ///
     /// ```no_run
     /// use npu_build::{Design, Toolchain, Verdict};

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Once;
 
 use super::gather::Builds;
 use super::identifier;
@@ -11,6 +12,19 @@ use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
 
 /// What every design's module has.
 const PROGRAM: &str = include_str!("program.rs.in");
+
+/// Cargo keeps `OUT_DIR`, so a design that has since been renamed or removed would live on there.
+pub(super) fn forget_earlier_runs(folder: &Path) -> Result<()> {
+    // A script may compile several `Build`s.
+    static ONCE: Once = Once::new();
+    let mut removed = Ok(());
+    ONCE.call_once(|| {
+        if folder.exists() {
+            removed = fs::remove_dir_all(folder);
+        }
+    });
+    removed.map_err(|cause| Error::io("remove", folder, cause))
+}
 
 /// Writes `folder/MODULE.rs`, and the files that it embeds.
 pub(super) fn write(folder: &Path, module: &str, builds: &Builds) -> Result<()> {

@@ -112,8 +112,10 @@ impl Build {
             prebuilt: self.prebuilt.as_deref(),
             simulator: self.simulator,
         };
+        let folder = cargo.out_dir.join("npu-build");
+        bindings::forget_earlier_runs(&folder)?;
         for (module, builds) in modules.iter().zip(gatherer.gather(&entries)?) {
-            bindings::write(&cargo.out_dir.join("npu-build"), module, &builds)?;
+            bindings::write(&folder, module, &builds)?;
         }
         cargo.finish();
         Ok(())

@@ -125,7 +125,8 @@ impl Program {
     /// chain gets the sum of its steps' limits. A late run on an NPU passes if it has ended before
     /// anything waits for it.
     ///
-    /// An NPU's driver has a limit of its own, usually 2 s, which this cannot extend.
+    /// An NPU's driver has a limit of its own, usually 2 s, which this cannot extend. With `None`,
+    /// the simulator allows a run 300 s, and one call of a kernel 10 s.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
     }

@@ -12,7 +12,7 @@ use super::backend::Memory;
 use super::batch::Region;
 use super::lock;
 use super::queue::Queue;
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 
 pub(super) struct Storage {
     pub memory: Arc<dyn Memory>,
@@ -212,14 +212,11 @@ impl State {
         else {
             return Ok(());
         };
-        // The root cause comes last, however many runs have passed the failure on.
-        let root = cause
-            .diagnostics()
-            .iter()
-            .skip_while(|it| it.message() == SPOILED);
-        Err(Error::new(cause.kind(), SPOILED)
-            .help("write to the buffer, or make it the output of a run that succeeds")
-            .and(root.cloned()))
+        // Said once, however many runs have passed the failure on.
+        let is_said = cause.diagnostics().iter().any(|it| it.message() == SPOILED);
+        let effect = Diagnostic::error(SPOILED)
+            .help("write to the buffer, or make it the output of a run that succeeds");
+        Err(cause.duplicate().and((!is_said).then_some(effect)))
     }
 }
 

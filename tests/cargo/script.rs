@@ -313,3 +313,21 @@ fn a_build_of_nothing_is_refused() {
     let error = Build::new().try_compile().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Usage);
 }
+
+#[test]
+fn a_renamed_design_leaves_no_module_behind() {
+    let demo = Crate::with_script(|build| build.manifest("npu.toml").simulator(true));
+    let has = |name: &str| {
+        demo.0
+            .path(&format!("target/out/npu-build/{name}.rs"))
+            .exists()
+    };
+    demo.without_tools(&[]).succeeds();
+    assert!(has("scale"));
+    demo.0.write(
+        "npu.toml",
+        MANIFEST.replace("designs.scale", "designs.triple"),
+    );
+    demo.without_tools(&[]).succeeds();
+    assert!(has("triple") && !has("scale"));
+}

@@ -57,6 +57,18 @@ fn a_crash_fails_its_run_and_the_program_starts_afresh() {
 }
 
 #[test]
+fn the_output_of_a_failed_run_gives_its_cause_first() -> Result<()> {
+    let (session, program) = load(&OBEDIENT);
+    let (input, mut output) = (session.upload(&[CRASH; 256])?, session.alloc::<i32>(256)?);
+    let failure = program.run((&input, &mut output)).unwrap_err();
+    assert_eq!(
+        output.read().unwrap_err().diagnostics()[0],
+        failure.diagnostics()[0]
+    );
+    Ok(())
+}
+
+#[test]
 fn a_kernel_that_never_returns_meets_the_timeout() {
     let mut loaded = load(&OBEDIENT);
     loaded.1.set_timeout(Some(Duration::from_millis(200)));
