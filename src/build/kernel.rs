@@ -79,6 +79,26 @@ impl Kernel {
         self
     }
 
+    /// Whether it speaks of the same file as `other`, and of no other object.
+    pub(crate) fn amends(&self, other: &Self) -> bool {
+        let place = |it: &Self| it.path.canonicalize().unwrap_or_else(|_| it.path.clone());
+        let by_stem = Path::new(&self.name()).with_extension("o");
+        let serves = other.object.as_deref().map_or(&*by_stem, Path::new);
+        let is_same_object = self
+            .object
+            .as_ref()
+            .is_none_or(|it| Path::new(it) == serves);
+        place(self) == place(other) && is_same_object
+    }
+
+    /// Takes the options of `other`, which win over its own.
+    pub(crate) fn amend(&mut self, other: &Self) {
+        self.options = other.options.over(&self.options);
+        self.object = other.object.clone().or(self.object.take());
+        self.prefix = other.prefix.clone().or(self.prefix.take());
+        self.renames.extend(other.renames.clone());
+    }
+
     /// The file's name, for progress and messages.
     pub(crate) fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or(self.path.as_os_str());

@@ -23,7 +23,7 @@ use crate::machine::{Layout, Placement};
 pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
     let model = match &reading.model {
         Ok(model) => model,
-        Err(error) => return stopped_by(error),
+        Err(error) => return stopped_by(error).into_iter().map(unread).collect(),
     };
     let mut findings = under_any_placement(model, |layout| {
         let mut findings = limits::findings(reading, model, layout);
@@ -33,6 +33,16 @@ pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
     });
     findings.extend(transfers::findings(reading, model));
     findings
+}
+
+/// Says why a design that could not be read does not simply fail.
+fn unread(finding: Diagnostic) -> Diagnostic {
+    match finding.is(Code::Undecided) {
+        true => finding.note(
+            "nothing was checked; aiecc may still take the design, so only `--deny undecided` fails on this",
+        ),
+        false => finding,
+    }
 }
 
 /// Only whether a run can end.

@@ -22,6 +22,7 @@ pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
     let mut findings = Vec::from_iter(model.links.iter().find_map(|it| empty_slice(model, it)));
     // Whatever keeps the sequence from being evaluated is reported by running it.
     if let Ok(script) = model.script(None) {
+        findings.extend(zero_stride(model, &script));
         findings.extend(oversized(model, &script));
         findings.extend(unavailable_descriptor(model, &script));
         findings.extend(past_declared_types(reading, model, &script));
@@ -75,6 +76,23 @@ fn empty_slice(model: &Model, link: &FifoLink) -> Option<Diagnostic> {
         .label(model.place(link.span), "");
     Some(finding.note("a slice ends at the next offset, whatever its FIFO's type says")
         .help("give the offsets in rising order; to send two tiles the same data, make both consumers of one FIFO"))
+}
+
+/// The registers hold a stride less one.
+fn zero_stride(model: &Model, script: &Script) -> Option<Diagnostic> {
+    script.actions.iter().find_map(|(action, _)| {
+        let Action::Describe(_, descriptor) = action else {
+            return None;
+        };
+        let mut dimensions = descriptor.pattern.dimensions.iter();
+        let size = dimensions.find(|it| it.stride == 0 && it.size > 1)?.size;
+        let finding = Diagnostic::error(format!(
+            "this transfer has a size of {size} with a stride of 0"
+        ))
+        .coded(Code::TransferLimit)
+        .label(model.place(descriptor.span), "");
+        Some(finding.help("only the outermost of four dimensions can repeat data"))
+    })
 }
 
 fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {

@@ -165,3 +165,34 @@ fn a_folder_keeps_what_the_manifest_above_says_of_its_design() {
         assert_eq!(names, ["kept", "kept"], "{folder}");
     }
 }
+
+#[test]
+fn a_kernel_on_the_command_line_amends_the_same_one_in_the_file() {
+    let project = Project::new();
+    project.write("npu.toml", TWO_DESIGNS);
+    for kernel in ["./scale.cc -DA=7", "scale.cc -DA=7 -o scale.o"] {
+        let words = ["one", "--no-cache", "--kernel", kernel];
+        assert!(
+            !project
+                .tools
+                .run(&project, words)
+                .succeeds()
+                .stderr
+                .contains("warning")
+        );
+        let starts = project.tools.take_starts();
+        let compiles: Vec<_> = starts.iter().filter(|it| it.has("-c")).collect();
+        assert!(
+            matches!(compiles[..], [only] if only.has("-DA=7") && !only.has("-DA=2")),
+            "{compiles:?}"
+        );
+    }
+}
+
+#[test]
+fn inspect_takes_a_design_by_its_name() {
+    let project = Project::new();
+    project.write("npu.toml", TWO_DESIGNS);
+    let report = project.run(["inspect", "both", "--json"]).succeeds().json();
+    assert_eq!(report["args"][0]["name"], "source");
+}

@@ -364,7 +364,7 @@ fn what_a_tile_has() {
 fn what_a_descriptor_can_say() {
     let wide = [(
         "[0, 0, 0, 0][1, 1, 1, 8192][0, 0, 0, 1]",
-        "[0, 0, 0, 0][1, 1, 4, 2048][0, 0, 0, 1]",
+        "[0, 0, 0, 0][1, 1, 4, 2048][0, 0, 1024, 1]",
     )];
     warning("transfer-limit", FIFOS, &wide, &["inner size of 2048"]);
     warning(
@@ -451,5 +451,17 @@ fn slips_of_the_hand() {
         FIFOS,
         &misspelt,
         &["mean `aiex.npu.dma_wait`?"],
+    );
+}
+
+#[test]
+fn only_the_outermost_stride_may_be_zero() {
+    let design = include_str!("../data/samples/passthrough_npu2/design.mlir");
+    let repeated = [("[1, 1, 1, 1024][0, 0, 0, 1]", "[1, 1, 2, 512][0, 0, 0, 1]")];
+    error(
+        "transfer-limit",
+        design,
+        &repeated,
+        &["a size of 2 with a stride of 0"],
     );
 }

@@ -74,8 +74,12 @@ fn bf16_comes_as_floats_or_as_bits() {
             npy(descr, "(1024,)", bytemuck::cast_slice(&rounded)),
         );
         let outcome = sandbox.simulate("design.mlir --in 0=floats.npy --expect 1=bits.npy");
-        outcome.succeeds().mentions(&["exactly"]);
+        outcome.succeeds().mentions(&["bits.npy exactly"]);
     }
+    let outcome = sandbox.simulate("design.mlir --in 0=bits.npy --expect 1=floats.npy");
+    outcome
+        .succeeds()
+        .mentions(&["floats.npy (rounded to bf16) exactly"]);
 }
 
 #[test]

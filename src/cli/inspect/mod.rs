@@ -5,6 +5,7 @@ mod binary;
 mod design;
 mod graph;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,8 +25,12 @@ use graph::{GraphReport, Notation};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Inspect {
-    /// A design, xclbin, control code, build record, or the folder of a build or a design
+    /// A design as for `run`, an xclbin, control code, a build record or its folder
     file: PathBuf,
+
+    /// Arguments for a design.py
+    #[arg(last = true, value_name = "SCRIPT_ARGS")]
+    script_arguments: Vec<OsString>,
 
     /// List every instruction of control code, with the words that can be patched
     #[arg(long)]
@@ -50,6 +55,11 @@ pub(super) struct Inspect {
 
 impl Inspect {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
+        if !self.file.exists()
+            && let Some(design) = self.only_design()
+        {
+            return self.design(design, output).map(|()| ExitCode::SUCCESS);
+        }
         let subject = format!("`{}`", self.file.display());
         let bytes = (!self.file.is_dir())
             .then(|| read_file(&self.file))
@@ -82,19 +92,17 @@ impl Inspect {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// What `run` would take the folder for.
+    /// What `run` would take a folder or a name for.
     fn only_design(&self) -> Option<Design> {
-        let chosen = self
-            .file
-            .is_dir()
-            .then(|| Chosen::find(Some(&self.file), None))?;
+        let chosen = (!self.file.is_file()).then(|| Chosen::find(Some(&self.file), None))?;
         match &chosen.ok()?.entries[..] {
             [only] => only.designs().into_iter().next(),
             _ => None,
         }
     }
 
-    fn design(&self, mut design: Design, output: &Output) -> Result<()> {
+    fn design(&self, design: Design, output: &Output) -> Result<()> {
+        let mut design = design.script_args(&self.script_arguments);
         design.selection = Selection {
             device: self.device.or(design.selection.device),
             device_symbol: self

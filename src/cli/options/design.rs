@@ -126,9 +126,22 @@ impl DesignOptions {
         for kernel in &mut design.kernels {
             kernel.options.defines.retain(|it| !options.replaces(it));
         }
-        design.kernels.extend(self.kernels.iter().map(Kernel::new));
-        for description in &self.described_kernels {
-            design.kernels.push(described_kernel(description)?);
+        let described = self.described_kernels.iter().map(|it| described_kernel(it));
+        let given = self
+            .kernels
+            .iter()
+            .map(|it| Ok(Kernel::new(it)))
+            .chain(described);
+        let declared = design.kernels.len();
+        for kernel in given.collect::<Result<Vec<_>>>()? {
+            let mut same = design.kernels[..declared]
+                .iter_mut()
+                .filter(|it| kernel.amends(it))
+                .peekable();
+            match same.peek() {
+                Some(_) => same.for_each(|it| it.amend(&kernel)),
+                None => design.kernels.push(kernel),
+            }
         }
 
         let selection = &mut design.selection;

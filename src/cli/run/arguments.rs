@@ -214,6 +214,7 @@ impl Slot {
         if let Some(expected) = &mut self.expected {
             let against = expected.path.display().to_string();
             let mut comparison = Comparison::new(against, element, tolerance);
+            comparison.rounded_from = expected.rounded_from();
             expected.read(|at, piece| comparison.add(&bytes[at..][..piece.len()], piece))?;
             comparisons.push(comparison);
         }

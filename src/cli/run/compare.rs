@@ -44,11 +44,15 @@ fn margin(text: &str) -> Result<f64, &'static str> {
 
 impl Tolerance {
     fn is_given(self) -> bool {
-        self.ulps.is_some() || self.atol.or(self.rtol).is_some()
+        self.ulps.is_some() || self.has_margin()
+    }
+
+    fn has_margin(self) -> bool {
+        self.atol.or(self.rtol).is_some()
     }
 
     fn accepts(self, ulps: u64, error: f64, expected: f64) -> bool {
-        let by_default = self.atol.is_none() && self.rtol.is_none();
+        let by_default = !self.has_margin();
         let margin = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * expected.abs();
         ulps <= self.ulps.unwrap_or(by_default.into()) || error.abs() <= margin
     }
@@ -59,6 +63,8 @@ impl Tolerance {
 pub(super) struct Comparison {
     /// A file, or the simulator.
     against: String,
+    /// The floats of that file, if they had to be rounded to the output's type.
+    pub rounded_from: Option<ElementType>,
     #[serde(skip)]
     element: ElementType,
     #[serde(skip)]
@@ -106,6 +112,7 @@ impl Comparison {
     pub fn new(against: String, element: ElementType, tolerance: Tolerance) -> Self {
         Self {
             against,
+            rounded_from: None,
             element,
             tolerance,
             compared: 0,
@@ -156,7 +163,11 @@ impl Comparison {
             }
         }
         self.mismatches += 1;
-        let distance = ulps.map_or(f64::INFINITY, |_| error.abs());
+        let distance = match ulps {
+            None => f64::INFINITY,
+            Some(_) if self.tolerance.has_margin() => error.abs(),
+            Some(ulps) => ulps as f64,
+        };
         let place = self.worst.partition_point(|it| it.distance >= distance);
         if place < WORST_PLACES {
             let mismatch = Mismatch {
@@ -206,6 +217,9 @@ impl Comparison {
         let report = Diagnostic::error(message).coded(Code::Mismatch);
         let report = report.note(format!("the worst places:\n{}", places.join("\n")));
         match self.element.is_float() {
+            true if self.element == ElementType::F32 && !self.tolerance.has_margin() => report
+                .note("a core's vector unit rounds the terms of a float sum first, so sums that cancel are many ULPs from a CPU's")
+                .help("--ulps, --atol and --rtol set the tolerance"),
             true => report.help("--ulps, --atol and --rtol set the tolerance"),
             false if self.tolerance.is_given() => report.note(format!(
                 "`{name}` holds integers, which must be equal: tolerances are for floats"
@@ -258,12 +272,15 @@ impl Errors {
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
-            against,
             different,
             mismatches,
             compared,
             ..
         } = self;
+        let against = match self.rounded_from {
+            Some(_) => format!("{} (rounded to {})", self.against, self.element),
+            None => self.against.clone(),
+        };
         match (different, mismatches) {
             (0, _) => return write!(f, "matches {against} exactly"),
             (_, 0) => write!(

@@ -63,6 +63,12 @@ impl Input {
         Ok(input)
     }
 
+    /// The type in the file, if that is a float which the argument's cannot always hold.
+    pub fn rounded_from(&self) -> Option<ElementType> {
+        let is_lossy = self.stored != self.element && self.stored.size() >= self.element.size();
+        (self.stored.is_float() && is_lossy).then_some(self.stored)
+    }
+
     /// Gives `take` each piece of the data in turn, with its offset in bytes.
     pub fn read(&mut self, mut take: impl FnMut(usize, &[u8])) -> Result<()> {
         let (from, to) = (self.stored, self.element);
@@ -276,6 +282,10 @@ fn misfit(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
         Some(_) if fits(tensor.bytes(), parameter) => {
             error.help("convert it, or save it as raw bytes to pass its bits as they are")
         }
+        Some(stored) if stored.is_float() && !parameter.element.is_float() => error.help(format!(
+            "floats are never turned into integers: convert it to {}",
+            parameter.element
+        )),
         Some(_) => error,
     }
 }
