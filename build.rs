@@ -1,4 +1,4 @@
-//! Lists the files of toolchain/sim, so that the crate can carry them.
+//! Lists the files of toolchain/sim, so that the crate can carry them, and says how to link the program.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -6,6 +6,19 @@ use std::{env, fs, io};
 const FOLDER: &str = "toolchain/sim";
 
 fn main() -> io::Result<()> {
+    link_at_a_fixed_address();
+    list_simulator_files()
+}
+
+/// Relocating the program at every start is a quarter of the time of a cached build.
+fn link_at_a_fixed_address() {
+    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static"));
+    if !is_static && env::var("TARGET").is_ok_and(|it| it == "x86_64-unknown-linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}
+
+fn list_simulator_files() -> io::Result<()> {
     println!("cargo::rerun-if-changed={FOLDER}");
     let mut files = Vec::new();
     collect(Path::new(FOLDER), &mut files)?;

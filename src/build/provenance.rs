@@ -1,5 +1,6 @@
 //! What an artifact was made from, in a form that can be verified with no tool at hand.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::design::Origin;
@@ -28,11 +29,21 @@ pub(super) fn record(
     }
     let scripts = inputs.printed.iter().flat_map(|it| &it.files_read);
     let scripts = scripts.filter_map(|path| Some((absolute(path), cache.digest(path).ok()?)));
-    for (path, digest) in outcome.files_read().chain(scripts) {
+    // Headers come in hundreds, from a few folders.
+    let mut ways = HashMap::new();
+    let way_to = |folder: &Path| {
         // A project's folder often holds its virtual environment.
-        let is_installed = path.to_string_lossy().contains("/site-packages/");
-        if !is_installed && folders.iter().any(|folder| path.starts_with(folder)) {
-            let path = relative(&home, &path).display().to_string();
+        let is_installed = folder.iter().any(|part| part == "site-packages");
+        let is_ours = !is_installed && folders.iter().any(|it| folder.starts_with(it));
+        is_ours.then(|| relative(&home, folder))
+    };
+    for (path, digest) in outcome.files_read().chain(scripts) {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+            continue;
+        };
+        let way = ways.entry(folder.as_os_str().to_owned());
+        if let Some(way) = way.or_insert_with(|| way_to(folder)) {
+            let path = way.join(name).to_string_lossy().into_owned();
             provenance.files.insert(path, digest.to_string());
         }
     }

@@ -39,17 +39,20 @@ impl Digest {
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let digit = |byte: u8| match byte {
-            b'0'..=b'9' => Some(byte - b'0'),
-            b'a'..=b'f' => Some(byte - b'a' + 10),
-            _ => None,
-        };
         let text: &[u8; 64] = text.as_bytes().try_into().ok()?;
-        let mut bytes = [0; 32];
-        for (byte, &[high, low]) in bytes.iter_mut().zip(text.as_chunks().0) {
-            *byte = digit(high)? << 4 | digit(low)?;
-        }
-        Some(Self(bytes))
+        // A hit reads one for each header, and branches on random digits would mostly miss.
+        let value = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);
+        let pairs = text.as_chunks().0;
+        let digest = Self(std::array::from_fn(|index| {
+            let [high, low] = pairs[index].map(value);
+            high << 4 | low
+        }));
+        (digest.hexadecimal() == *text).then_some(digest)
+    }
+
+    fn hexadecimal(&self) -> [u8; 64] {
+        let nibble = |index: usize| self.0[index / 2] >> (4 - index % 2 * 4) & 0xf;
+        std::array::from_fn(|index| b"0123456789abcdef"[usize::from(nibble(index))])
     }
 }
 
@@ -61,9 +64,7 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A hit shows one for each header, and formatting byte by byte would be a tenth of its work.
-        let [high, low] = [0, 1].map(|half| u128::from_be_bytes(self.0.as_chunks().0[half]));
-        write!(f, "{high:032x}{low:032x}")
+        f.write_str(str::from_utf8(&self.hexadecimal()).expect("digits are ASCII"))
     }
 }
 
@@ -83,5 +84,20 @@ impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::parse(&String::deserialize(deserializer)?)
             .ok_or_else(|| de::Error::custom("not a SHA-256"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_shown_is_read_back() {
+        let text = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+        assert_eq!(Digest::of("").to_string(), text);
+        assert_eq!(Digest::parse(text), Some(Digest::of("")));
+        for other in [&text[1..], &text.to_uppercase(), &text.replace("e3", "é")] {
+            assert_eq!(Digest::parse(other), None);
+        }
     }
 }
