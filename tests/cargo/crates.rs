@@ -231,7 +231,7 @@ fn a_new_crate_runs_and_passes_its_test() {
     let sandbox = Sandbox::new();
     fs::rename(outer.path("my-kernel"), sandbox.path("")).unwrap();
     let ran = run(&sandbox, "run").succeeds();
-    assert_eq!(ran.stdout, "[0, 1, 2, 3] -> [1, 2, 3, 4] (Simulator)\n");
+    assert_eq!(ran.stdout, "[0, 1, 2, 3] -> [1, 2, 3, 4] (simulator)\n");
     assert!(!ran.stderr.contains("`my-kernel` (bin"), "{}", ran.stderr);
     run(&sandbox, "test").succeeds().mentions(&["1 passed"]);
 }
