@@ -22,7 +22,6 @@ pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
     let mut findings = Vec::from_iter(model.links.iter().find_map(|it| empty_slice(model, it)));
     // Whatever keeps the sequence from being evaluated is reported by running it.
     if let Ok(script) = model.script(None) {
-        findings.extend(zero_stride(model, &script));
         findings.extend(oversized(model, &script));
         findings.extend(unavailable_descriptor(model, &script));
         findings.extend(past_declared_types(reading, model, &script));
@@ -78,27 +77,22 @@ fn empty_slice(model: &Model, link: &FifoLink) -> Option<Diagnostic> {
         .help("give the offsets in rising order; to send two tiles the same data, make both consumers of one FIFO"))
 }
 
-/// The registers hold a stride less one.
-fn zero_stride(model: &Model, script: &Script) -> Option<Diagnostic> {
-    script.actions.iter().find_map(|(action, _)| {
-        let Action::Describe(_, descriptor) = action else {
-            return None;
-        };
-        let mut dimensions = descriptor.pattern.dimensions.iter();
-        let size = dimensions.find(|it| it.stride == 0 && it.size > 1)?.size;
-        let finding = Diagnostic::error(format!(
-            "this transfer has a size of {size} with a stride of 0"
-        ))
-        .coded(Code::TransferLimit)
-        .label(model.place(descriptor.span), "");
-        Some(finding.help("only the outermost of four dimensions can repeat data"))
-    })
+/// The registers hold a stride less one, so only the iteration can stand still.
+fn zero_stride(descriptor: &Descriptor) -> Option<String> {
+    let mut dimensions = descriptor.pattern.dimensions.iter();
+    let size = dimensions.find(|it| it.stride == 0 && it.size > 1)?.size;
+    Some(format!(
+        "this transfer has a size of {size} with a stride of 0, which only the outermost of four may have"
+    ))
 }
 
 fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
     script.actions.iter().find_map(|(action, span)| {
         let (message, span) = match *action {
-            Action::Describe(slot, ref it) => (excess(it, model.tiles[slot.tile].kind)?, it.span),
+            Action::Describe(slot, ref it) => {
+                let fault = zero_stride(it).or_else(|| excess(it, model.tiles[slot.tile].kind));
+                (fault?, it.span)
+            }
             Action::Push { executions, .. } if executions > MAX_TASK_EXECUTIONS => (
                 format!(
                     "this task runs {executions} times, and a channel allows {MAX_TASK_EXECUTIONS}"
@@ -108,11 +102,9 @@ fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
             _ => return None,
         };
         let finding = Diagnostic::warning(message).label(model.place(span), "");
-        Some(
-            finding.coded(Code::TransferLimit).note(
-                "newer releases of aiecc split some such transfers, and older ones refuse them",
-            ),
-        )
+        Some(finding.coded(Code::TransferLimit).note(
+            "newer releases of aiecc rearrange some such transfers, and older ones refuse them",
+        ))
     })
 }
 

@@ -458,7 +458,7 @@ fn slips_of_the_hand() {
 fn only_the_outermost_stride_may_be_zero() {
     let design = include_str!("../data/samples/passthrough_npu2/design.mlir");
     let repeated = [("[1, 1, 1, 1024][0, 0, 0, 1]", "[1, 1, 2, 512][0, 0, 0, 1]")];
-    error(
+    warning(
         "transfer-limit",
         design,
         &repeated,
