@@ -26,6 +26,7 @@ for_each_release![
     makes_every_output,
     builds_the_instructions_alone,
     respells_a_copy_of_what_it_refuses,
+    builds_the_newer_acquire,
     builds_from_an_odd_path,
     chooses_among_devices,
     shows_a_syntax_error_at_the_users_line,
@@ -77,6 +78,19 @@ fn respells_a_copy_of_what_it_refuses(project: &Project) {
     let outcome = project.build(SCALE).succeeds();
     outcome.mentions(&["note[respelled]", "the device's name", "`runtime_sequence`"]);
     assert_eq!(project.read("design.mlir"), old.as_bytes());
+}
+
+fn builds_the_newer_acquire(project: &Project) {
+    let lines = SCALE_DESIGN
+        .lines()
+        .filter(|it| !it.contains("subview.access"));
+    let design = (lines.collect::<Vec<_>>().join("\n"))
+        .replace("!aie.objectfifosubview<memref<64xi32>>", "memref<64xi32>")
+        .replace("%ins", "%x")
+        .replace("%outs", "%y");
+    project.write("design.mlir", design);
+    project.build(SCALE).succeeds();
+    assert!(project.read("build/design.xclbin").starts_with(b"xclbin2"));
 }
 
 fn builds_from_an_odd_path(project: &Project) {

@@ -1,6 +1,6 @@
 //! Rewrites a design into the spelling that another release of mlir-aie takes, line for line.
 //!
-//! No table says which release takes what. The caller names a line that aiecc could not parse, and
+//! No table says which release takes what. The caller names a line whose spelling aiecc refused, and
 //! the rule that knows another spelling of that line is applied to the whole design. A rule leaves
 //! alone whatever it cannot rewrite with the same meaning.
 

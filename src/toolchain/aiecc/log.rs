@@ -1,5 +1,7 @@
 //! What aiecc printed, with its places moved from the staged design to the user's.
 
+use std::collections::HashSet;
+
 use super::run::STAGED;
 use crate::diagnostic::{Code, Diagnostic, Place, Severity, Source};
 use crate::toolchain::Outcome;
@@ -34,18 +36,23 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// The line of the design that a failed run could not parse.
-    pub fn unparsed_line(outcome: &Outcome) -> Option<usize> {
+    /// The line of the design whose spelling a failed run refused.
+    pub fn misspelt_line(outcome: &Outcome) -> Option<usize> {
         let text = Some(outcome).filter(|it| !it.succeeded())?.log();
         let first = messages(&text).find(|it| it.severity == Severity::Error)?;
         let was_parsed = first.text.starts_with('\'') || text.contains("see current operation");
-        let location = first.location.filter(|at| is_in_design(at) && !was_parsed);
+        // Where only a type has changed between releases, it is the verifier that objects.
+        let is_spelling = !was_parsed || first.text.contains("' op result #");
+        let location = first.location.filter(|at| is_in_design(at) && is_spelling);
         location.map(|at| at.line)
     }
 
-    /// The errors that are causes, in order.
+    /// The errors that are causes, in order. Unrolled loops repeat theirs, so each comes once.
     pub fn errors(&self) -> impl Iterator<Item = Message<'a>> {
-        messages(self.text).filter(|it| it.severity == Severity::Error && !is_echo(it.text))
+        let mut seen = HashSet::new();
+        messages(self.text)
+            .filter(|it| it.severity == Severity::Error && !is_echo(it.text))
+            .filter(move |it| seen.insert((it.text, it.location.map(|at| at.line))))
     }
 
     /// Each warning about the design, once.

@@ -76,7 +76,7 @@ impl Run<'_> {
         let mut best: Option<(usize, Attempt)> = None;
         loop {
             let attempt = self.attempt(respelling)?;
-            let Some(line) = Log::unparsed_line(&attempt.outcome) else {
+            let Some(line) = Log::misspelt_line(&attempt.outcome) else {
                 return Ok(attempt);
             };
             let next = attempt.respelling.at_line(line);

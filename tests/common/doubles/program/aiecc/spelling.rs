@@ -32,7 +32,7 @@ const SPELLINGS: &[(&str, Taken, &str)] = &[
     (r"(use_lock|rtp_write)\(.*, *%\w+\)", Since(Release::GRAPH), "expected integer value"),
     (r"!aie\.objectfifosubview", Before(Release::DIRECT_ACQUIRE), "unknown type `objectfifosubview`"),
     (r"objectfifo\.acquire.*\) *: *memref", Since(Release::DIRECT_ACQUIRE),
-        "custom op 'aie.objectfifo.acquire' invalid kind of type specified"),
+        "'aie.objectfifo.acquire' op result #0 must be , but got 'memref<64xi32>'"),
 ];
 
 const KNOWN_DEVICE: &str = r"aie\.device\((npu1(_[1-3]col)?|npu2(_[1-7]col)?)\)";
