@@ -3,7 +3,7 @@
 mod files;
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -187,6 +187,16 @@ pub(crate) struct Provenance {
     /// The SHA-256 of each further file of the project that was read, such as a header, by its
     /// path from the design's folder.
     pub files: BTreeMap<String, String>,
+    pub kernels: Vec<KernelRecord>,
+}
+
+/// Enough of a kernel to tell whether the simulator is given the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct KernelRecord {
+    /// The file's name, without its folder.
+    pub name: String,
+    pub sha256: String,
+    pub defines: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

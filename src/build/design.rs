@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::kernel::{CompileOptions, Kernel};
 use super::npu::AieccFlags;
+use super::{CompileOptions, Kernel};
 use crate::artifact::Extra;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, counted};

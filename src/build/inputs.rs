@@ -1,6 +1,6 @@
 //! A design's text and kernels, ready to be built.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::design::Origin;
@@ -19,6 +19,7 @@ pub(crate) struct Inputs {
     pub aiecc_flags: Vec<String>,
     /// If the design is a script.
     pub printed: Option<Printed>,
+    flag_files: Vec<PathBuf>,
 }
 
 impl Inputs {
@@ -38,9 +39,10 @@ impl Inputs {
             Origin::File(path) => (Arc::new(read_mlir(path)?), None),
         };
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
-        let mut kernels = Vec::new();
+        let (mut kernels, mut flag_files) = (Vec::new(), Vec::new());
         for kernel in merged(&design.kernels, declared) {
-            let kernel = design.effective(&kernel);
+            let mut kernel = design.effective(&kernel);
+            flag_files.extend(kernel.options.read_flag_files()?);
             kernel.options.validate()?;
             if !kernels.contains(&kernel) {
                 kernels.push(kernel);
@@ -52,7 +54,14 @@ impl Inputs {
             kernels,
             aiecc_flags: scripts.chain(&design.aiecc_flags).cloned().collect(),
             printed,
+            flag_files,
         })
+    }
+
+    /// The files, beyond the design's own, that loading has read.
+    pub fn files_read(&self) -> impl Iterator<Item = &Path> {
+        let scripts = self.printed.iter().flat_map(|it| &it.files_read);
+        scripts.chain(&self.flag_files).map(PathBuf::as_path)
     }
 }
 

@@ -161,6 +161,11 @@ impl<'a> Log<'a> {
 
 /// Adds all that makes a tool the one that it is.
 pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
+    let place = match identity.is_launched {
+        true => "a launcher or container",
+        false => "this machine",
+    };
+    key.premise("the source of the tools", place);
     for (label, path) in &identity.files {
         key.tool(&format!("the tool `{label}`"), path);
     }

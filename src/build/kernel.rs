@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use super::CompileOptions;
 use crate::cache::Key;
-use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
 ///
@@ -56,6 +56,8 @@ impl Kernel {
     }
 
     /// Passes flags to Peano. Of these, the simulator's compiler gets only the preprocessor's.
+    ///
+    /// `@FILE` stands for the flags in that file.
     pub fn flags(mut self, flags: impl IntoIterator<Item: Into<String>>) -> Self {
         self.options.extend(flags, Path::new(""));
         self
@@ -119,6 +121,7 @@ impl Kernel {
             defines,
             includes,
             flags,
+            ..
         } = &self.options;
         key.file("the source", &self.path)
             .list("the defines", defines)
@@ -150,102 +153,5 @@ impl Language {
                 .contains(&&*other.to_lowercase())
                 .then_some(Self::Cxx),
         }
-    }
-}
-
-/// What a compiler is told beyond the source.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct CompileOptions {
-    /// Each `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-    pub includes: Vec<PathBuf>,
-    /// For Peano alone. They come before the defines.
-    pub flags: Vec<String>,
-}
-
-impl CompileOptions {
-    /// Adds the words of a compiler's command line, whose `-I` folders are relative to `base`.
-    pub fn extend(&mut self, words: impl IntoIterator<Item: Into<String>>, base: &Path) {
-        let mut words = words.into_iter().map(Into::into);
-        while let Some(word) = words.next() {
-            let Some((flag @ ("-D" | "-I" | "-U"), joined)) = word.split_at_checked(2) else {
-                self.flags.push(word);
-                continue;
-            };
-            let value = match joined {
-                "" => words.next().unwrap_or_default(),
-                _ => joined.to_owned(),
-            };
-            match flag {
-                "-D" => self.defines.push(value),
-                "-I" => self.includes.push(base.join(value)),
-                _ => {
-                    self.defines.retain(|define| macro_name(define) != value);
-                    self.flags.push(format!("-U{value}"));
-                }
-            }
-        }
-    }
-
-    /// These options on top of `shared`: their macros win, and their folders are searched first.
-    pub fn over(&self, shared: &Self) -> Self {
-        let kept = shared.defines.iter().filter(|it| !self.replaces(it));
-        Self {
-            defines: kept.chain(&self.defines).cloned().collect(),
-            includes: [&self.includes[..], &shared.includes].concat(),
-            flags: [&shared.flags[..], &self.flags].concat(),
-        }
-    }
-
-    /// Whether these options define or undefine the same macro as `define`.
-    pub fn replaces(&self, define: &str) -> bool {
-        let name = macro_name(define);
-        let undefined = self.flags.iter().filter_map(|flag| flag.strip_prefix("-U"));
-        let defined = self.defines.iter().map(|own| macro_name(own));
-        defined.chain(undefined).any(|own| own == name)
-    }
-
-    /// Refuses a definition that a compiler would take for something else.
-    pub fn validate(&self) -> Result<()> {
-        let is_malformed = |define: &&String| {
-            let name = macro_name(define);
-            !name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-                || !name.chars().all(|c| c.is_alphanumeric() || c == '_')
-                || define.contains(['\n', '\r', '\0'])
-        };
-        let Some(define) = self.defines.iter().find(is_malformed) else {
-            return Ok(());
-        };
-        let message = format!("`{}` does not define a macro", define.escape_debug());
-        Err(Error::new(ErrorKind::Usage, message).help("write NAME or NAME=VALUE, on one line"))
-    }
-}
-
-fn macro_name(define: &str) -> &str {
-    define.split(['=', '(']).next().unwrap_or(define)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn options(words: &str) -> CompileOptions {
-        let mut options = CompileOptions::default();
-        options.extend(words.split(' '), Path::new("base"));
-        options
-    }
-
-    #[test]
-    fn flags_are_sorted_by_kind_whether_joined_or_apart() {
-        let options = options("-DA=1 -D B -Iinc -I /abs -O3 -UA");
-        assert_eq!(options.defines, ["B"]);
-        assert_eq!(options.includes, [Path::new("base/inc"), Path::new("/abs")]);
-        assert_eq!(options.flags, ["-O3", "-UA"]);
-    }
-
-    #[test]
-    fn a_kernels_own_options_win() {
-        let merged = options("-DM=2 -Iown -O3").over(&options("-DM=1 -DN=1 -Iall -O1"));
-        assert_eq!(merged, options("-DN=1 -DM=2 -Iown -Iall -O1 -O3"));
     }
 }

@@ -153,9 +153,7 @@ impl Pipeline<'_> {
     }
 
     fn tell_what_was_read(&self, outcome: &Outcome) {
-        let printed = self.inputs.printed.as_ref();
-        let scripts = printed.into_iter().flat_map(|it| &it.files_read);
-        for path in scripts.map(|it| &**it).chain(self.design.path()) {
+        for path in self.inputs.files_read().chain(self.design.path()) {
             self.tell(Event::ReadFile(path));
         }
         for (path, _) in outcome.files_read() {

@@ -5,11 +5,11 @@ use std::path::{Component, Path, PathBuf};
 
 use super::design::Origin;
 use super::{Design, Inputs, tidied};
-use crate::artifact::{Provenance, sha256};
+use crate::artifact::{KernelRecord, Provenance, sha256};
 use crate::cache::{Cache, Digest, Outcome};
 use crate::diagnostic::{Result, Source};
 
-/// Fills in the recipe and the project's files.
+/// Fills in the recipe, the kernels and the project's files.
 pub(super) fn record(
     provenance: &mut Provenance,
     design: &Design,
@@ -21,14 +21,21 @@ pub(super) fn record(
         Some(_) => design.recipe(cache)?,
         None => design.recipe_with(&inputs.source, cache)?,
     };
+    for kernel in &inputs.kernels {
+        provenance.kernels.push(KernelRecord {
+            name: kernel.name(),
+            sha256: cache.digest(&kernel.path)?.to_string(),
+            defines: kernel.options.defines.iter().cloned().collect(),
+        });
+    }
     let home = absolute(design.folder());
     let mut folders = vec![home.clone()];
     for kernel in design.kernels.iter().map(|it| design.effective(it)) {
         let own = kernel.options.includes.iter().map(|it| &**it);
         folders.extend(own.chain(kernel.path.parent()).map(absolute));
     }
-    let scripts = inputs.printed.iter().flat_map(|it| &it.files_read);
-    let scripts = scripts.filter_map(|path| Some((absolute(path), cache.digest(path).ok()?)));
+    let loaded = inputs.files_read();
+    let loaded = loaded.filter_map(|path| Some((absolute(path), cache.digest(path).ok()?)));
     // Headers come in hundreds, from a few folders.
     let mut ways = HashMap::new();
     let way_to = |folder: &Path| {
@@ -37,7 +44,7 @@ pub(super) fn record(
         let is_ours = !is_installed && folders.iter().any(|it| folder.starts_with(it));
         is_ours.then(|| relative(&home, folder))
     };
-    for (path, digest) in outcome.files_read().chain(scripts) {
+    for (path, digest) in outcome.files_read().chain(loaded) {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
             continue;
         };
@@ -62,7 +69,8 @@ impl Design {
     fn recipe_with(&self, source: &Source, cache: &Cache) -> Result<String> {
         let home = absolute(self.folder());
         let kernels = self.kernels.iter().map(|kernel| {
-            let kernel = self.effective(kernel);
+            let mut kernel = self.effective(kernel);
+            kernel.options.read_flag_files()?;
             let includes = kernel.options.includes.iter();
             let includes = includes.map(|it| relative(&home, &absolute(it)).display().to_string());
             Ok(serde_json::json!([

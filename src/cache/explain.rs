@@ -66,6 +66,9 @@ fn broken(step: &Step<'_>, store: &Store, manifest: Digest) -> Option<Vec<String
 }
 
 fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {
+    if let Some(reason) = now.iter().find_map(|new| changed_premise(before, new)) {
+        return vec![reason];
+    }
     let mut gone: Vec<_> = before.iter().collect();
     let mut take = |matches: &dyn Fn(&Ingredient) -> bool| {
         let index = gone.iter().position(|old| matches(old))?;
@@ -82,6 +85,16 @@ fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {
         .collect();
     reasons.extend(gone.iter().map(|old| format!("{} was removed", title(old))));
     reasons
+}
+
+fn changed_premise(before: &[Ingredient], new: &Ingredient) -> Option<String> {
+    let old = before.iter().find(|old| old.name == new.name)?;
+    match (&old.shown, &new.shown) {
+        (Shown::Premise(was), Shown::Premise(is)) if was != is => {
+            Some(format!("{} changed from {was} to {is}", new.name))
+        }
+        _ => None,
+    }
 }
 
 fn difference(old: &Ingredient, new: &Ingredient) -> String {

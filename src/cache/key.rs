@@ -41,6 +41,8 @@ pub(super) struct Ingredient {
 pub(super) enum Shown {
     Nothing,
     Text(String),
+    /// See [`Key::premise`].
+    Premise(String),
     List(Vec<String>),
     File(String),
     /// Its path, and whether it exists.
@@ -67,6 +69,11 @@ impl Key {
             .filter(|text| text.len() <= LONGEST_SHOWN && !text.contains(char::is_control))
             .map_or(Shown::Nothing, |text| Shown::Text(text.to_owned()));
         self.add(name, Digest::of(value), shown)
+    }
+
+    /// A choice that other ingredients follow from, so that its change alone explains a miss.
+    pub fn premise(&mut self, name: &str, choice: &str) -> &mut Self {
+        self.add(name, Digest::of(choice), Shown::Premise(choice.to_owned()))
     }
 
     /// Flags and the like, in order. A miss names those that came and went.

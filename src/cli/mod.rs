@@ -20,6 +20,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::{env, io};
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -32,6 +33,8 @@ use output::Output;
 const LEADING_FLAGS: [&str; 5] = ["--json", "-v", "--verbose", "-q", "--quiet"];
 /// The words that are about the program as a whole.
 const PROGRAM_WORDS: [&str; 5] = ["help", "-h", "--help", "-V", "--version"];
+/// How a compiler's flags begin, other than `-D` and `-I`.
+const COMPILER_FLAGS: [&str; 8] = ["-O", "-U", "-W", "-f", "-g", "-i", "-m", "-s"];
 
 #[derive(Debug, Parser)]
 #[command(name = "npu-build", version, about)]
@@ -96,7 +99,7 @@ impl Command {
 pub fn main() -> ExitCode {
     start_log();
     let words = with_command(env::args_os().collect());
-    let cli = match Cli::try_parse_from(&words) {
+    let cli = match Cli::try_parse_from(&words).map_err(|it| with_flag_advice(it, &words)) {
         Ok(cli) => cli,
         Err(refusal) if refusal.use_stderr() && words.iter().any(|word| word == "--json") => {
             let text = refusal.to_string();
@@ -132,6 +135,24 @@ fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
         _ => words.insert(words.len().min(1), "build".into()),
     }
     words
+}
+
+/// Says where a compiler's flag, such as `-O3`, belongs.
+fn with_flag_advice(mut refusal: clap::Error, words: &[OsString]) -> clap::Error {
+    let unknown = refusal
+        .get(ContextKind::InvalidArg)
+        .map(ToString::to_string);
+    let unknown = unknown.filter(|it| COMPILER_FLAGS.contains(&it.as_str()));
+    let mut words = words.iter().filter_map(|word| word.to_str());
+    if let Some(flag) = unknown.and_then(|start| words.rfind(|word| word.starts_with(&start))) {
+        let tip = format!("to give it to the kernels' compiler, use '--kernel-flag={flag}'");
+        refusal.insert(ContextKind::InvalidArg, ContextValue::String(flag.into()));
+        refusal.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![tip.into()]),
+        );
+    }
+    refusal
 }
 
 /// The subcommand that `word` is most likely a misspelling of.

@@ -98,6 +98,7 @@ codes! {
     Cache = "cache",
 
     // Running.
+    OtherKernel = "other-kernel",
     TraceIgnored = "trace-ignored",
     Mismatch = "mismatch",
     RoundingBias = "rounding-bias",

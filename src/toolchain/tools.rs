@@ -29,6 +29,7 @@ pub(crate) struct Identity {
     pub files: BTreeMap<String, PathBuf>,
     /// The variables that the tool reads and, behind a launcher, digests of its files.
     pub facts: BTreeMap<String, String>,
+    pub is_launched: bool,
 }
 
 /// AMD's tools. Finding them starts no process, except one probe behind a launcher.
@@ -161,7 +162,10 @@ impl Tools {
     }
 
     pub(super) fn identity(&self, parts: &[Part]) -> Identity {
-        let mut identity = Identity::default();
+        let mut identity = Identity {
+            is_launched: self.is_launched(),
+            ..Identity::default()
+        };
         let Ok(found) = self.found() else {
             return identity;
         };

@@ -45,6 +45,7 @@ fn wrong_usage_exits_with_2() {
         ("design.mlir --emit exe", "pdi, elf or full-elf"),
         ("scale.cc design.mlir", "put the design first"),
         ("design.mlir scale.cc -D 1X", "does not define a macro"),
+        ("design.mlir scale.cc -O3", "--kernel-flag=-O3"),
         ("design.mlir scale.cc -- 4", "is not a script"),
         (
             "design.mlir --kernel='-DX scale.cc'",

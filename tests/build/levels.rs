@@ -179,3 +179,21 @@ fn another_installs_headers_are_not_taken_for_the_same() {
         .exits(1)
         .mentions(&["another release"]);
 }
+
+#[test]
+fn a_file_of_flags_counts_by_its_content_and_reaches_the_simulator() {
+    let project = Project::new();
+    project.edit("scale.cc", "3 *", "N *");
+    let arguments = "design.mlir scale.cc --kernel-flag @flags.rsp";
+    project.write("flags.rsp", "\u{feff}-O1\r\n@more.rsp\r\n");
+    project.write("more.rsp", "'-DN=(1 + 2)'");
+    assert_eq!(project.started_by(arguments), ["aiecc", "clang++"]);
+    assert_eq!(project.started_by(arguments), NONE);
+    project
+        .build(&format!("run {arguments} --backend sim"))
+        .succeeds();
+    project.write("more.rsp", "-DN=4");
+    assert_eq!(project.started_by(arguments), ["aiecc", "clang++"]);
+    project.write("more.rsp", "@flags.rsp");
+    project.build(arguments).exits(1).mentions(&["in a circle"]);
+}

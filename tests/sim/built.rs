@@ -28,3 +28,30 @@ fn real_instructions_give_the_bytes_that_the_sequence_gives() {
         sandbox.simulate(&words).succeeds().mentions(&["exactly"]);
     }
 }
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
+    let sandbox = copy_of("samples/eltwise_mul");
+    let manifest =
+        "designs.mul = { file = 'design.mlir', kernels = ['mul.cc'], defines = { N = 1 } }";
+    sandbox.write("npu.toml", manifest);
+    Outcome::of(&mut sandbox.with_real_tools(["--device", "npu2"])).succeeds();
+    let run = |words: &str| sandbox.simulate(&format!("build/mul/npu2/mul.json {words} --json"));
+    for same in ["--manifest npu.toml", "mul.cc -DN=1"] {
+        assert_eq!(
+            run(same).succeeds().json()["diagnostics"],
+            serde_json::json!([])
+        );
+    }
+    run("mul.cc")
+        .succeeds()
+        .mentions(&["other-kernel", "with `-DN=1`"]);
+    sandbox.write(
+        "mul.cc",
+        [sandbox.read("mul.cc"), b"// Edited.\n".into()].concat(),
+    );
+    run("mul.cc -DN=1")
+        .succeeds()
+        .mentions(&["has changed since"]);
+}

@@ -36,11 +36,11 @@ fn every_tool_goes_through_a_launcher_that_alone_knows_where_they_are() {
 fn a_plain_prefix_gives_what_the_tools_themselves_give() {
     let project = Project::new();
     project.build(SCALE).succeeds();
-    let launched = format!("{SCALE} --launcher 'nice -n 1' -o nice -v");
+    let launched = format!("{SCALE} --launcher 'nice -n 1' -o nice -v --explain");
     project
         .build(&launched)
         .succeeds()
-        .mentions(&["nice -n 1 "]);
+        .mentions(&["nice -n 1 ", "from this machine to a launcher"]);
     assert!(project.read("nice/design.xclbin") == project.read("build/design.xclbin"));
 }
 

@@ -77,12 +77,14 @@ impl Assembler<'_> {
             log.warn([Diagnostic::remark(message).coded(Code::NoSequence)]);
         }
         let mut key = self.key("xclbin", products)?;
-        match self.is_separable() {
-            true => key.value("the design", outside_sequences(reading)),
-            false => key
-                .value("the design", &self.text)
-                .value("its sequence", "included"),
-        };
+        key.value("the design", outside_sequences(reading));
+        if !self.is_separable() {
+            let bodies = sequence_bodies(reading).map(|it| &reading.source.text()[it.range()]);
+            key.value(
+                "the sequence, which this step cannot leave out,",
+                Digest::of_parts(bodies),
+            );
+        }
         let step = Step::new("Building", self.title());
         let mut made = self.job.run_quietly(&step, &key, |_| self.run(products))?;
 
@@ -263,12 +265,14 @@ fn staged_text(job: &Job<'_>, linked: &Linked) -> Result<String> {
     Ok(design::read(Arc::new(source), &job.design.selection)?.text_for_device())
 }
 
-fn outside_sequences(reading: &Reading) -> String {
+fn sequence_bodies(reading: &Reading) -> impl Iterator<Item = Span> {
     let sequences = reading.outline.devices.iter().flat_map(|it| &it.sequences);
-    replaced(
-        &reading.source,
-        sequences.map(|it| (it.body, "{}".to_owned())),
-    )
+    sequences.map(|it| it.body)
+}
+
+fn outside_sequences(reading: &Reading) -> String {
+    let edits = sequence_bodies(reading).map(|body| (body, "{}".to_owned()));
+    replaced(&reading.source, edits)
 }
 
 /// Without `loc(#loc1)` and `#loc1 = ...`, whose numbers change with every line of a sequence.
@@ -299,5 +303,5 @@ fn placed_source(bytes: &[u8]) -> Option<Arc<Source>> {
 }
 
 fn name_of(product: Product) -> String {
-    format!("{product:?}")
+    product.description().to_owned()
 }

@@ -122,9 +122,6 @@ fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<
             arguments: &peano.command(compile, &output).arguments,
             launched: job.tools.is_launched(),
         });
-        for file in compile.flags.iter().filter_map(|it| it.strip_prefix('@')) {
-            work.read(file.as_ref());
-        }
         let product = Product::new(()).file(OBJECT, read_output(job, &output)?);
         Ok(product.warnings(compiled.warnings))
     })?;

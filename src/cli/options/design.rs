@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::{Chosen, parsed};
 use crate::build::CompileOptions;
-use crate::manifest::Entry;
+use crate::manifest::{Entry, Manifest};
 use crate::{Design, Device, Error, ErrorKind, Kernel, Result};
 
 /// Which design is meant, and how it is to be compiled.
@@ -114,11 +114,24 @@ impl DesignOptions {
         }
     }
 
+    pub fn gives_kernels(&self) -> bool {
+        !self.kernels.is_empty() || !self.described_kernels.is_empty() || self.manifest.is_some()
+    }
+
+    /// Gives `design` the kernels that `--manifest` declares under its name.
+    pub fn take_declared_kernels(&self, design: &mut Design) -> Result<()> {
+        if let Some(path) = &self.manifest {
+            let declared = Manifest::open(path)?.entry(&design.name)?.design.clone();
+            (design.kernels, design.shared) = (declared.kernels, declared.shared);
+        }
+        Ok(())
+    }
+
     pub fn apply(&self, design: &mut Design) -> Result<()> {
         let mut options = CompileOptions {
             defines: self.defines.clone(),
             includes: self.includes.clone(),
-            flags: Vec::new(),
+            ..CompileOptions::default()
         };
         options.extend(&self.kernel_flags, Path::new(""));
         design.shared = options.over(&design.shared);

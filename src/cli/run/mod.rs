@@ -108,6 +108,7 @@ impl Run {
             .map(|_| prepare(Backend::Sim))
             .transpose()?;
         let mut findings = Findings::new(*output, &self.design, launcher.artifact.warnings());
+        findings.extend(subject.other_kernels(&model.as_ref().unwrap_or(&launcher).artifact));
         let mut arguments = Arguments::resolve(&self.arguments, &launcher, &mut findings)?;
         let mut launch = |launcher: &Launcher| {
             let outcome = launcher.launch(&mut arguments, self.repeat, &mut findings);

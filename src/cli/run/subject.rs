@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::artifact::KernelRecord;
 use crate::build::Language;
 use crate::cli::options::DesignOptions;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::format::Kind;
 use crate::{Artifact, Design, Error, ErrorKind, Result, Target, Toolchain};
 
@@ -56,10 +58,11 @@ impl<'a> Subject<'a> {
             Self::Designs(designs) => return Ok((build(designs[0].clone())?, None)),
             Self::Built(artifact, options) => (artifact, options),
         };
-        if artifact.runs_on(Target::Simulator) && options.kernels.is_empty() {
+        if artifact.runs_on(Target::Simulator) && !options.gives_kernels() {
             return Ok((Artifact::clone(artifact), None));
         }
         let mut design = Design::placed(artifact)?;
+        options.take_declared_kernels(&mut design)?;
         options.apply(&mut design)?;
         let insts = instructions(options);
         design.kernels.retain(|kernel| Some(&*kernel.path) != insts);
@@ -71,6 +74,39 @@ impl<'a> Subject<'a> {
             _ => error,
         });
         Ok((simulated?, artifact.instructions()))
+    }
+
+    /// Warns of each kernel in `running` that is not the one which the subject was built with.
+    pub fn other_kernels(&self, running: &Artifact) -> Vec<Diagnostic> {
+        let Self::Built(artifact, _) = self else {
+            return Vec::new();
+        };
+        let built = &artifact.provenance.kernels;
+        let given = running.provenance.kernels.iter();
+        let warning = |kernel: &KernelRecord| {
+            let original = built.iter().find(|it| it.name == kernel.name)?;
+            let (name, design) = (&kernel.name, artifact.name());
+            let finding = Diagnostic::warning(match original.sha256 == kernel.sha256 {
+                true => format!(
+                    "`{name}` is simulated with {}, but `{design}` was built with {}",
+                    defines_of(kernel),
+                    defines_of(original)
+                ),
+                false => format!("`{name}` has changed since `{design}` was built"),
+            });
+            let help = "give the build's own sources and flags, or its --manifest; or run the design itself";
+            Some(finding.coded(Code::OtherKernel).help(help))
+        };
+        let others = given.filter(|it| !built.contains(it));
+        others.filter_map(warning).collect()
+    }
+}
+
+fn defines_of(kernel: &KernelRecord) -> String {
+    let flags: Vec<_> = kernel.defines.iter().map(|it| format!("-D{it}")).collect();
+    match flags.is_empty() {
+        true => "no -D flag".to_owned(),
+        false => format!("`{}`", flags.join(" ")),
     }
 }
 

@@ -66,6 +66,10 @@ impl Product {
         matches!(self, Self::Xclbin | Self::Pdi | Self::FullElf)
     }
 
+    pub fn description(self) -> &'static str {
+        self.naming().2
+    }
+
     /// The flag that names its file, the name that we give it, and what people call it.
     pub(super) fn naming(self) -> (Option<&'static str>, &'static str, &'static str) {
         match self {

@@ -52,7 +52,7 @@ pub(super) fn absence(run: &Run<'_>, product: Product, log: &Log<'_>) -> Error {
     if product == Product::Xclbin && run.aiecc.installation.xclbinutil.is_none() {
         return no_such_tool(run, "xclbinutil");
     }
-    let what = product.naming().2;
+    let what = product.description();
     let error = build(format!("aiecc reported success, but wrote no {what}"));
     let error = match product {
         Product::Instructions if !run.assembly.text.contains("sequence") => {

@@ -135,7 +135,7 @@ impl<'a> Aiecc<'a> {
     /// Asks aiecc for its flags, unless this very aiecc has been asked before.
     pub(super) fn dialect(&self) -> Result<&'a Dialect> {
         let dialect = self.tools.dialect.get_or_init(|| {
-            let Identity { files, facts } = self.tools.identity(&[Part::Aiecc]);
+            let Identity { files, facts, .. } = self.tools.identity(&[Part::Aiecc]);
             let stamps = files.values().map(|file| {
                 let stamp =
                     |it: std::fs::Metadata| (it.ino(), it.len(), it.ctime(), it.ctime_nsec());
