@@ -190,12 +190,11 @@ pub(crate) struct Provenance {
     pub kernels: Vec<KernelRecord>,
 }
 
-/// Enough of a kernel to tell whether the simulator is given the same.
+/// With the files' digests, enough to tell whether the simulator is given the same kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KernelRecord {
     /// The file's name, without its folder.
     pub name: String,
-    pub sha256: String,
     pub defines: BTreeSet<String>,
 }
 

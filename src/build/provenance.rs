@@ -24,7 +24,6 @@ pub(super) fn record(
     for kernel in &inputs.kernels {
         provenance.kernels.push(KernelRecord {
             name: kernel.name(),
-            sha256: cache.digest(&kernel.path)?.to_string(),
             defines: kernel.options.defines.iter().cloned().collect(),
         });
     }

@@ -106,6 +106,7 @@ codes! {
     Unrepeatable = "unrepeatable",
     ReinterpretedInput = "reinterpreted-input",
     TransposedInput = "transposed-input",
+    RandomInput = "random-input",
     UnreadInput = "unread-input",
     RawOutput = "raw-output",
     MisalignedAccess = "misaligned-access",

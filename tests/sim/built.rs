@@ -36,6 +36,11 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
     let manifest =
         "designs.mul = { file = 'design.mlir', kernels = ['mul.cc'], defines = { N = 1 } }";
     sandbox.write("npu.toml", manifest);
+    sandbox.write("note.h", "");
+    sandbox.write(
+        "mul.cc",
+        [b"#include \"note.h\"\n".into(), sandbox.read("mul.cc")].concat(),
+    );
     Outcome::of(&mut sandbox.with_real_tools(["--device", "npu2"])).succeeds();
     let run = |words: &str| sandbox.simulate(&format!("build/mul/npu2/mul.json {words} --json"));
     for same in ["--manifest npu.toml", "mul.cc -DN=1"] {
@@ -47,11 +52,9 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
     run("mul.cc")
         .succeeds()
         .mentions(&["other-kernel", "with `-DN=1`"]);
-    sandbox.write(
-        "mul.cc",
-        [sandbox.read("mul.cc"), b"// Edited.\n".into()].concat(),
-    );
+    run("").exits(1).mentions(&["add mul.cc", "--manifest"]);
+    sandbox.write("note.h", "// Edited.\n");
     run("mul.cc -DN=1")
         .succeeds()
-        .mentions(&["has changed since"]);
+        .mentions(&["`note.h` has changed since"]);
 }

@@ -218,6 +218,10 @@ fn mixed_up_flags_lose_no_file() {
         .succeeds()
         .mentions(&["unread-input"]);
     sandbox
+        .simulate("design.mlir --expect 1=x")
+        .exits(1)
+        .mentions(&["random-input"]);
+    sandbox
         .simulate("design.mlir --in 0=x --out 1=x")
         .succeeds();
     assert_eq!(sandbox.read_values::<i32>("x"), counting::<i32>());

@@ -16,6 +16,7 @@ use super::launch::{self, Launcher};
 use super::report::{ArgumentReport, Findings};
 use super::save::Destination;
 use crate::diagnostic::nearest;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::format::tensor::{Container, Number};
 use crate::signature::ParameterKind;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
@@ -180,7 +181,24 @@ impl Arguments {
             let simulated = simulated.map(|all| all[index].read()).transpose()?;
             slot.examine(buffers[index].read()?, simulated, tolerance, findings)
         };
-        self.slots.iter_mut().enumerate().map(examine).collect()
+        let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(examine).collect();
+        if findings.has_error() && self.slots.iter().any(|it| it.expected.is_some()) {
+            findings.extend(self.random_input());
+        }
+        reports
+    }
+
+    /// The likeliest reason why a result is not the one in a file.
+    fn random_input(&self) -> Option<Diagnostic> {
+        let unfilled = self.slots.iter().filter(|it| it.input.is_none());
+        let random = (unfilled.map(|it| &it.parameter))
+            .find(|it| it.direction == Direction::In && !it.is_scalar())?;
+        let name = &random.name;
+        let note = Diagnostic::remark(format!("the input `{name}` was random"));
+        Some(
+            note.coded(Code::RandomInput)
+                .help(format!("give it with `--in {name}=FILE`")),
+        )
     }
 }
 

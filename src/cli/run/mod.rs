@@ -3,6 +3,7 @@
 mod arguments;
 mod compare;
 mod contents;
+mod departures;
 mod files;
 mod input;
 mod launch;

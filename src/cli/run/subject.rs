@@ -1,15 +1,15 @@
 //! What is to be run: a design, or what a build has left of one.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::artifact::KernelRecord;
+use super::departures;
 use crate::build::Language;
 use crate::cli::options::DesignOptions;
-use crate::diagnostic::{Code, Diagnostic};
 use crate::format::Kind;
-use crate::{Artifact, Design, Error, ErrorKind, Result, Target, Toolchain};
+use crate::{Artifact, Design, Diagnostic, Error, ErrorKind, Result, Target, Toolchain};
 
 #[derive(Debug)]
 pub(super) enum Subject<'a> {
@@ -66,48 +66,37 @@ impl<'a> Subject<'a> {
         options.apply(&mut design)?;
         let insts = instructions(options);
         design.kernels.retain(|kernel| Some(&*kernel.path) != insts);
-        let lacks_kernels = design.kernels.is_empty();
+        let lacks_kernels = design.kernels.is_empty() && !artifact.provenance.kernels.is_empty();
         let simulated = build(design).map_err(|error| match error.kind() {
-            ErrorKind::Design if lacks_kernels => error.note(
-                "the simulator cannot run an xclbin's machine code, and needs the kernels' sources",
-            ),
+            ErrorKind::Design if lacks_kernels => without_kernels(artifact),
             _ => error,
         });
         Ok((simulated?, artifact.instructions()))
     }
 
-    /// Warns of each kernel in `running` that is not the one which the subject was built with.
+    /// Warns where the kernels in `running` are not those that the subject was built with.
     pub fn other_kernels(&self, running: &Artifact) -> Vec<Diagnostic> {
-        let Self::Built(artifact, _) = self else {
-            return Vec::new();
-        };
-        let built = &artifact.provenance.kernels;
-        let given = running.provenance.kernels.iter();
-        let warning = |kernel: &KernelRecord| {
-            let original = built.iter().find(|it| it.name == kernel.name)?;
-            let (name, design) = (&kernel.name, artifact.name());
-            let finding = Diagnostic::warning(match original.sha256 == kernel.sha256 {
-                true => format!(
-                    "`{name}` is simulated with {}, but `{design}` was built with {}",
-                    defines_of(kernel),
-                    defines_of(original)
-                ),
-                false => format!("`{name}` has changed since `{design}` was built"),
-            });
-            let help = "give the build's own sources and flags, or its --manifest; or run the design itself";
-            Some(finding.coded(Code::OtherKernel).help(help))
-        };
-        let others = given.filter(|it| !built.contains(it));
-        others.filter_map(warning).collect()
+        match self {
+            Self::Built(built, _) => departures::between(built, running),
+            Self::Designs(_) => Vec::new(),
+        }
     }
 }
 
-fn defines_of(kernel: &KernelRecord) -> String {
-    let flags: Vec<_> = kernel.defines.iter().map(|it| format!("-D{it}")).collect();
-    match flags.is_empty() {
-        true => "no -D flag".to_owned(),
-        false => format!("`{}`", flags.join(" ")),
-    }
+fn without_kernels(artifact: &Artifact) -> Error {
+    let names: BTreeSet<_> = (artifact.provenance.kernels.iter())
+        .map(|it| &*it.name)
+        .collect();
+    let message = format!(
+        "the simulator needs the sources of the kernels of `{}`",
+        artifact.name()
+    );
+    let error =
+        Error::new(ErrorKind::Design, message).note("it cannot run an xclbin's machine code");
+    let sources = Vec::from_iter(names).join(" ");
+    error.help(format!(
+        "add {sources} to the command line, with the build's flags; or give `--manifest npu.toml`"
+    ))
 }
 
 /// The file after an xclbin, unless that is a kernel.
