@@ -237,11 +237,11 @@ impl Design {
     }
 
     /// `kernel` with all the options that it is compiled with.
-    pub(crate) fn effective(&self, kernel: &Kernel) -> Kernel {
-        Kernel {
-            options: kernel.options.over(&self.shared),
+    pub(crate) fn effective(&self, kernel: &Kernel) -> Result<Kernel> {
+        Ok(Kernel {
+            options: kernel.options.over(&self.shared).with_flag_files_read()?,
             ..kernel.clone()
-        }
+        })
     }
 }
 

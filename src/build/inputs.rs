@@ -19,7 +19,6 @@ pub(crate) struct Inputs {
     pub aiecc_flags: Vec<String>,
     /// If the design is a script.
     pub printed: Option<Printed>,
-    flag_files: Vec<PathBuf>,
 }
 
 impl Inputs {
@@ -39,10 +38,9 @@ impl Inputs {
             Origin::File(path) => (Arc::new(read_mlir(path)?), None),
         };
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
-        let (mut kernels, mut flag_files) = (Vec::new(), Vec::new());
+        let mut kernels = Vec::new();
         for kernel in merged(&design.kernels, declared) {
-            let mut kernel = design.effective(&kernel);
-            flag_files.extend(kernel.options.read_flag_files()?);
+            let kernel = design.effective(&kernel)?;
             kernel.options.validate()?;
             if !kernels.contains(&kernel) {
                 kernels.push(kernel);
@@ -54,14 +52,14 @@ impl Inputs {
             kernels,
             aiecc_flags: scripts.chain(&design.aiecc_flags).cloned().collect(),
             printed,
-            flag_files,
         })
     }
 
     /// The files, beyond the design's own, that loading has read.
     pub fn files_read(&self) -> impl Iterator<Item = &Path> {
         let scripts = self.printed.iter().flat_map(|it| &it.files_read);
-        scripts.chain(&self.flag_files).map(PathBuf::as_path)
+        let flag_files = self.kernels.iter().flat_map(|it| &it.options.flag_files);
+        scripts.chain(flag_files).map(PathBuf::as_path)
     }
 }
 

@@ -121,7 +121,7 @@ impl Kernel {
             defines,
             includes,
             flags,
-            ..
+            flag_files: _,
         } = &self.options;
         key.file("the source", &self.path)
             .list("the defines", defines)

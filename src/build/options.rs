@@ -14,7 +14,7 @@ pub(crate) struct CompileOptions {
     pub includes: Vec<PathBuf>,
     /// For Peano alone. They come before the defines.
     pub flags: Vec<String>,
-    /// Each given as `@FILE`, and yet to be [read](Self::read_flag_files).
+    /// Each given as `@FILE`, which [`Self::with_flag_files_read`] expands.
     pub flag_files: Vec<PathBuf>,
 }
 
@@ -57,8 +57,8 @@ impl CompileOptions {
     }
 
     /// Puts the flags of each `@FILE` beneath these, where the cache and the simulator see them.
-    /// Returns the files.
-    pub fn read_flag_files(&mut self) -> Result<Vec<PathBuf>> {
+    /// `flag_files` then lists all that were read.
+    pub fn with_flag_files_read(mut self) -> Result<Self> {
         let mut read = Vec::new();
         while let Some(path) = self.flag_files.pop() {
             let refuse = |why: &str| {
@@ -68,16 +68,17 @@ impl CompileOptions {
             if read.len() == MAX_FLAG_FILES {
                 return Err(refuse("it is named in a circle, or by too many files"));
             }
-            let words = shlex::split(&Source::read(&path)?.text().replace('\r', ""));
+            let words = shlex::split(Source::read(&path)?.text());
             let mut filed = Self::default();
             filed.extend(
                 words.ok_or_else(|| refuse("a quote is not closed"))?,
                 Path::new(""),
             );
-            *self = self.over(&filed);
+            self = self.over(&filed);
             read.push(path);
         }
-        Ok(read)
+        self.flag_files = read;
+        Ok(self)
     }
 
     /// Whether these options define or undefine the same macro as `define`.

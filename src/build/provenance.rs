@@ -29,7 +29,8 @@ pub(super) fn record(
     }
     let home = absolute(design.folder());
     let mut folders = vec![home.clone()];
-    for kernel in design.kernels.iter().map(|it| design.effective(it)) {
+    for kernel in &design.kernels {
+        let kernel = design.effective(kernel)?;
         let own = kernel.options.includes.iter().map(|it| &**it);
         folders.extend(own.chain(kernel.path.parent()).map(absolute));
     }
@@ -68,8 +69,7 @@ impl Design {
     fn recipe_with(&self, source: &Source, cache: &Cache) -> Result<String> {
         let home = absolute(self.folder());
         let kernels = self.kernels.iter().map(|kernel| {
-            let mut kernel = self.effective(kernel);
-            kernel.options.read_flag_files()?;
+            let kernel = self.effective(kernel)?;
             let includes = kernel.options.includes.iter();
             let includes = includes.map(|it| relative(&home, &absolute(it)).display().to_string());
             Ok(serde_json::json!([

@@ -38,7 +38,7 @@ impl Gatherer<'_> {
             self.cargo.watch(folder);
         }
         for entry in entries {
-            self.watch_sources(&entry.design);
+            self.watch_sources(&entry.design)?;
         }
         if self.cargo.is_docs_rs() {
             return entries.iter().map(|it| self.outline(it)).collect();
@@ -47,15 +47,17 @@ impl Gatherer<'_> {
     }
 
     /// A build names what it read only if it succeeds, and cannot name a header that is yet to come.
-    fn watch_sources(&self, design: &Design) {
+    fn watch_sources(&self, design: &Design) -> Result<()> {
         if let Some(path) = design.path() {
             self.cargo.watch(path);
         }
-        for kernel in design.kernels.iter().map(|it| design.effective(it)) {
+        for kernel in &design.kernels {
+            let kernel = design.effective(kernel)?;
             for path in kernel.options.includes.iter().chain([&kernel.path]) {
                 self.cargo.watch(path);
             }
         }
+        Ok(())
     }
 
     fn builds(&self, entry: &Entry) -> Result<Builds> {

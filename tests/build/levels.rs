@@ -197,3 +197,24 @@ fn a_file_of_flags_counts_by_its_content_and_reaches_the_simulator() {
     project.write("more.rsp", "@flags.rsp");
     project.build(arguments).exits(1).mentions(&["in a circle"]);
 }
+
+#[test]
+fn the_record_has_the_headers_that_a_file_of_flags_leads_to() {
+    let project = Project::new();
+    let header = project.outside("elsewhere/n.h");
+    fs::create_dir(project.outside("elsewhere")).unwrap();
+    fs::write(&header, "").unwrap();
+    project.write(
+        "flags.rsp",
+        format!("'-I{}'", project.outside("elsewhere").display()),
+    );
+    project.edit("scale.cc", "extern", "#include <n.h>\nextern");
+    project
+        .build("design.mlir scale.cc --kernel-flag @flags.rsp")
+        .succeeds();
+    let files = project.json("build/design.json")["files"].to_string();
+    assert!(
+        files.contains("elsewhere/n.h") && files.contains("flags.rsp"),
+        "{files}"
+    );
+}
