@@ -11,7 +11,7 @@ pub(super) fn script(model: &Model, bytes: &[u8]) -> Result<Script> {
     let mut recorder = Recorder::new(model, span.unwrap_or_default());
     let code = ControlCode::parse(bytes)?;
     if let Some(other) = code
-        .generation()
+        .true_generation()
         .filter(|&it| it != model.device.generation())
     {
         let message = format!(

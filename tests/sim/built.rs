@@ -58,3 +58,17 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
         .succeeds()
         .mentions(&["`note.h` has changed since"]);
 }
+
+#[test]
+fn control_code_with_an_early_header_is_told_by_its_width() {
+    let sandbox = copy_of("samples/passthrough_npu2");
+    let mut early = sandbox.read("insts.bin");
+    let npu1 = 3;
+    early[2] = npu1;
+    sandbox.write("early.bin", early);
+    sandbox.simulate("design.mlir --insts early.bin").succeeds();
+    sandbox
+        .simulate("design.mlir --insts early.bin --device npu1")
+        .exits(1)
+        .mentions(&["the control code is for npu2"]);
+}

@@ -150,6 +150,14 @@ impl ControlCode {
         (Generation::ALL.into_iter()).find(|it| it.facts().control_code_id == id)
     }
 
+    /// Until 2025 aiecc wrote npu1's number for every device, but no npu1 is wider than 5.
+    pub(crate) fn true_generation(&self) -> Option<Generation> {
+        match self.columns() {
+            ..=5 => self.generation(),
+            _ => Some(Generation::Npu2),
+        }
+    }
+
     /// The width of the device that it was built for.
     pub fn columns(&self) -> usize {
         (self.words[1] as u8).into()

@@ -91,12 +91,7 @@ impl Interface {
 
     /// Refuses control code that was built for another generation.
     pub fn admit_header(&self, code: &ControlCode) -> Result<()> {
-        // Until 2025 aiecc wrote npu1's number for every device, but no npu1 is wider than 5.
-        let built_for = if code.columns() > 5 {
-            Some(Generation::Npu2)
-        } else {
-            code.generation()
-        };
+        let built_for = code.true_generation();
         if built_for == Some(self.generation) {
             return Ok(());
         }
