@@ -15,8 +15,7 @@ use super::input::Input;
 use super::launch::{self, Launcher};
 use super::report::{ArgumentReport, Findings};
 use super::save::Destination;
-use crate::diagnostic::nearest;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Diagnostic, nearest};
 use crate::format::tensor::{Container, Number};
 use crate::signature::ParameterKind;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
@@ -53,6 +52,8 @@ pub(super) struct Arguments {
     /// Each with the arguments that it is to hold.
     destinations: Vec<(Destination, Vec<usize>)>,
     seed: u64,
+    /// Said only after a failure.
+    random_input: Option<Diagnostic>,
 }
 
 struct Slot {
@@ -86,6 +87,7 @@ impl Arguments {
         };
         files.refuse_loss(&parameters)?;
         findings.extend(files.unread_input(&parameters));
+        let random_input = files.random_input(&parameters);
         let mut slots = Vec::new();
         for (index, (mut parameter, scalar)) in parameters.into_iter().zip(scalars).enumerate() {
             if expectations.contains_key(&index) && !parameter.direction.is_written() {
@@ -114,6 +116,7 @@ impl Arguments {
             slots,
             destinations,
             seed: options.seed,
+            random_input,
         })
     }
 
@@ -182,23 +185,10 @@ impl Arguments {
             slot.examine(buffers[index].read()?, simulated, tolerance, findings)
         };
         let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(examine).collect();
-        if findings.has_error() && self.slots.iter().any(|it| it.expected.is_some()) {
-            findings.extend(self.random_input());
+        if findings.has_error() {
+            findings.extend(self.random_input.take());
         }
         reports
-    }
-
-    /// The likeliest reason why a result is not the one in a file.
-    fn random_input(&self) -> Option<Diagnostic> {
-        let unfilled = self.slots.iter().filter(|it| it.input.is_none());
-        let random = (unfilled.map(|it| &it.parameter))
-            .find(|it| it.direction == Direction::In && !it.is_scalar())?;
-        let name = &random.name;
-        let note = Diagnostic::remark(format!("the input `{name}` was random"));
-        Some(
-            note.coded(Code::RandomInput)
-                .help(format!("give it with `--in {name}=FILE`")),
-        )
     }
 }
 
