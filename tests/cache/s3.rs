@@ -26,7 +26,7 @@ fn signed(project: &Project, key: &str) -> Project {
     project.with("AWS_SECRET_ACCESS_KEY", format!("{key}-secret"))
 }
 
-/// Answers every request alike after a delay, and repeats it in the body, as S3's errors do.
+/// Answers each request after a delay, and repeats it in the body, as S3's errors do.
 struct Server {
     endpoint: String,
     requests: Arc<Mutex<Vec<String>>>,
@@ -34,6 +34,10 @@ struct Server {
 
 impl Server {
     fn start(status: &'static str, delay: Duration) -> Self {
+        Self::answering(move |_| status, delay)
+    }
+
+    fn answering(status: impl Fn(&str) -> &'static str + Send + 'static, delay: Duration) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             endpoint: format!("http://{}", listener.local_addr().unwrap()),
@@ -47,7 +51,11 @@ impl Server {
                 let head = head.join("\n");
                 requests.lock().unwrap().push(head.clone());
                 thread::sleep(delay);
-                let headers = format!("Content-Length: {}\r\nConnection: close", head.len());
+                let status = status(&head);
+                let headers = format!(
+                    "Content-Length: {}\r\nETag: \"1\"\r\nConnection: close",
+                    head.len()
+                );
                 _ = write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{head}");
                 _ = stream.read_to_end(&mut Vec::new());
             }
@@ -90,7 +98,7 @@ fn a_servers_refusals_are_explained() {
     let outcome = reader.with(WRITE, "1").starts(&[], BOTH);
     outcome.mentions(&["cannot be written: access was denied"]);
     let outcome = project.colleague("anonymous").starts(&[], BOTH);
-    outcome.mentions(&["cannot be used: access was denied"]);
+    outcome.mentions(&["denied every read"]);
     let lost = signed(&project.colleague("lost"), "writer").with(REMOTE, "s3://absent");
     lost.starts(&[], BOTH).mentions(&["no such bucket"]);
 }
@@ -109,6 +117,27 @@ fn without_credentials_requests_are_anonymous_and_a_hit_makes_none() {
     }
     project.copy("copy").starts(&[], NOTHING);
     assert!(server.take_requests().is_empty());
+}
+
+#[test]
+fn a_bucket_that_may_not_be_listed_fills() {
+    let status = |head: &str| match head.starts_with("PUT") {
+        true => "200 OK",
+        false => "403 Forbidden",
+    };
+    let server = Server::answering(status, Duration::ZERO);
+    let project = signed(&served_by(&server.endpoint), "writer");
+    let log = project.with(WRITE, "1").starts(&[], BOTH).stderr;
+    assert!(!log.contains("warning"), "{log}");
+    assert!(
+        server
+            .take_requests()
+            .iter()
+            .any(|it| it.starts_with("PUT"))
+    );
+
+    let reader = project.colleague("reader").starts(&[], BOTH);
+    reader.mentions(&["denied every read", "s3:ListBucket"]);
 }
 
 #[test]

@@ -11,8 +11,8 @@ use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt};
 use tokio::runtime::{self, Runtime};
 
-use super::Bucket;
 use super::s3::S3;
+use super::{Answer, Bucket};
 use crate::cache::roots::absolute;
 use crate::cache::settings::REMOTE;
 use crate::cache::store::LARGEST_FILE;
@@ -98,13 +98,14 @@ impl Client {
 }
 
 impl Bucket for Client {
-    fn get(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn get(&self, path: &str) -> Result<Answer, String> {
         let (runtime, store) = self.connection()?;
         runtime.block_on(async {
             match store.get(&self.locate(path)).await {
                 Ok(found) if found.meta.size > LARGEST_FILE => Err("an entry is too large".into()),
-                Ok(found) => Ok(Some(found.bytes().await.map_err(describe)?.into())),
-                Err(error @ Error::NotFound { .. }) if !lacks_bucket(&error) => Ok(None),
+                Ok(found) => Ok(Answer::Found(found.bytes().await.map_err(describe)?.into())),
+                Err(error @ Error::NotFound { .. }) if !lacks_bucket(&error) => Ok(Answer::Missing),
+                Err(Error::PermissionDenied { .. }) => Ok(Answer::Denied),
                 Err(error) => Err(describe(error)),
             }
         })

@@ -24,8 +24,15 @@ const RENEWAL: Duration = Duration::from_secs(600);
 
 /// Files by path. An error is a phrase for the user, and never holds a credential.
 trait Bucket: Send + Sync {
-    fn get(&self, path: &str) -> Result<Option<Vec<u8>>, String>;
+    fn get(&self, path: &str) -> Result<Answer, String>;
     fn put(&self, path: &str, bytes: Vec<u8>) -> Result<(), String>;
+}
+
+enum Answer {
+    Found(Vec<u8>),
+    Missing,
+    /// S3 also says this of a missing file, to a caller who may not list the bucket.
+    Denied,
 }
 
 pub(crate) struct Remote {
@@ -42,6 +49,9 @@ struct State {
     waited: Duration,
     given_up: bool,
     refuses_writes: bool,
+    denied_a_read: bool,
+    /// Whether any request has succeeded, which shows that the credentials are right.
+    has_access: bool,
     /// Products that a manifest names, but that are missing or damaged.
     lost: HashSet<Digest>,
     warnings: Vec<Diagnostic>,
@@ -87,12 +97,18 @@ impl Remote {
     pub(super) fn get(&self, shelf: Shelf, name: Digest) -> Option<Vec<u8>> {
         let path = path(shelf, name);
         let file = match self.request(move |bucket| bucket.get(&path))? {
-            Ok(file) => file?,
+            Ok(Answer::Found(file)) => file,
+            Ok(Answer::Missing) => return None,
+            Ok(Answer::Denied) => {
+                locked(&self.state).denied_a_read = true;
+                return None;
+            }
             Err(why) => {
                 self.give_up(&why);
                 return None;
             }
         };
+        locked(&self.state).has_access = true;
         let is_genuine =
             |content: &Vec<u8>| shelf != Shelf::Products || Digest::of(content) == name;
         let content = unseal(name, file).filter(is_genuine);
@@ -108,10 +124,14 @@ impl Remote {
         }
         let path = path(shelf, name);
         let file = [content, seal(name, content).as_ref()].concat();
-        if let Some(Err(why)) = self.request(move |bucket| bucket.put(&path, file)) {
-            locked(&self.state).refuses_writes = true;
-            let problem = format!("cannot be written: {why}");
-            self.warn(&problem, "what was built is kept on this machine only");
+        match self.request(move |bucket| bucket.put(&path, file)) {
+            Some(Ok(())) => locked(&self.state).has_access = true,
+            Some(Err(why)) => {
+                locked(&self.state).refuses_writes = true;
+                let problem = format!("cannot be written: {why}");
+                self.warn(&problem, "what was built is kept on this machine only");
+            }
+            None => {}
         }
     }
 
@@ -124,6 +144,16 @@ impl Remote {
     }
 
     pub(super) fn take_warnings(&self) -> Vec<Diagnostic> {
+        let denied_all = {
+            let mut state = locked(&self.state);
+            std::mem::take(&mut state.denied_a_read) && !state.has_access
+        };
+        if denied_all {
+            self.warn(
+                "denied every read; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                "if they are right, the entries are only missing: S3 tells that to those who have `s3:ListBucket`",
+            );
+        }
         std::mem::take(&mut locked(&self.state).warnings)
     }
 
@@ -178,6 +208,8 @@ impl State {
             waited: Duration::ZERO,
             given_up: false,
             refuses_writes: false,
+            denied_a_read: false,
+            has_access: false,
             lost: HashSet::new(),
             warnings,
         }
