@@ -59,7 +59,9 @@ impl Inputs {
     pub fn files_read(&self) -> impl Iterator<Item = &Path> {
         let scripts = self.printed.iter().flat_map(|it| &it.files_read);
         let flag_files = self.kernels.iter().flat_map(|it| &it.options.flag_files);
-        scripts.chain(flag_files).map(PathBuf::as_path)
+        scripts
+            .chain(flag_files.map(|it| &it.path))
+            .map(PathBuf::as_path)
     }
 }
 

@@ -121,6 +121,7 @@ impl Kernel {
             defines,
             includes,
             flags,
+            flags_as_written: _,
             flag_files: _,
         } = &self.options;
         key.file("the source", &self.path)

@@ -7,6 +7,11 @@ use crate::diagnostic::{Error, ErrorKind, Result, Source};
 /// More must be a file that names itself.
 const MAX_FLAG_FILES: usize = 64;
 
+/// Flags that name a header. One that is not at that path is looked for as `#include` would.
+const HEADER_FLAGS: [&str; 4] = ["-include", "-imacros", "--include=", "--imacros="];
+/// Flags that name a folder, apart from `-I`.
+const FOLDER_FLAGS: [&str; 4] = ["-isystem", "-iquote", "-idirafter", "--include-directory="];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileOptions {
     /// Each `NAME` or `NAME=VALUE`.
@@ -14,19 +19,31 @@ pub(crate) struct CompileOptions {
     pub includes: Vec<PathBuf>,
     /// For Peano alone. They come before the defines.
     pub flags: Vec<String>,
+    /// `flags` with their paths as the user wrote them, which is the same in every checkout.
+    pub flags_as_written: Vec<String>,
     /// Each given as `@FILE`, which [`Self::with_flag_files_read`] expands.
-    pub flag_files: Vec<PathBuf>,
+    pub flag_files: Vec<FlagFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FlagFile {
+    pub path: PathBuf,
+    /// Where the paths within it start.
+    base: PathBuf,
 }
 
 impl CompileOptions {
-    /// Adds the words of a compiler's command line, whose `-I` and `@` paths are relative to `base`.
+    /// Adds the words of a compiler's command line, whose paths are relative to `base`.
     pub fn extend(&mut self, words: impl IntoIterator<Item: Into<String>>, base: &Path) {
         let mut words = words.into_iter().map(Into::into);
         while let Some(word) = words.next() {
             let Some((flag @ ("-D" | "-I" | "-U"), joined)) = word.split_at_checked(2) else {
                 match word.strip_prefix('@') {
-                    Some(file) => self.flag_files.push(base.join(file)),
-                    None => self.flags.push(word),
+                    Some(file) => self.flag_files.push(FlagFile {
+                        path: base.join(file),
+                        base: base.to_owned(),
+                    }),
+                    None => self.push_flag(word, base),
                 }
                 continue;
             };
@@ -39,10 +56,29 @@ impl CompileOptions {
                 "-I" => self.includes.push(base.join(value)),
                 _ => {
                     self.defines.retain(|define| macro_name(define) != value);
-                    self.flags.push(format!("-U{value}"));
+                    self.push_flag(format!("-U{value}"), base);
                 }
             }
         }
+    }
+
+    fn push_flag(&mut self, word: String, base: &Path) {
+        let previous = self.flags.last().map_or("", String::as_str);
+        let rebase = |flag: &str| {
+            let (prefix, path) = match previous == flag {
+                true => ("", &*word),
+                false => (flag, word.strip_prefix(flag).filter(|it| !it.is_empty())?),
+            };
+            let path = base.join(path);
+            (FOLDER_FLAGS.contains(&flag) || path.is_file())
+                .then(|| format!("{prefix}{}", path.display()))
+        };
+        let rebased = HEADER_FLAGS
+            .into_iter()
+            .chain(FOLDER_FLAGS)
+            .find_map(rebase);
+        self.flags.push(rebased.unwrap_or_else(|| word.clone()));
+        self.flags_as_written.push(word);
     }
 
     /// These options on top of `shared`: their macros win, and their folders are searched first.
@@ -52,6 +88,7 @@ impl CompileOptions {
             defines: kept.chain(&self.defines).cloned().collect(),
             includes: [&self.includes[..], &shared.includes].concat(),
             flags: [&shared.flags[..], &self.flags].concat(),
+            flags_as_written: [&shared.flags_as_written[..], &self.flags_as_written].concat(),
             flag_files: [&shared.flag_files[..], &self.flag_files].concat(),
         }
     }
@@ -60,7 +97,8 @@ impl CompileOptions {
     /// `flag_files` then lists all that were read.
     pub fn with_flag_files_read(mut self) -> Result<Self> {
         let mut read = Vec::new();
-        while let Some(path) = self.flag_files.pop() {
+        while let Some(file) = self.flag_files.pop() {
+            let path = &file.path;
             let refuse = |why: &str| {
                 let message = format!("the flags in `{}` cannot be read: {why}", path.display());
                 Error::new(ErrorKind::Invalid, message)
@@ -68,14 +106,14 @@ impl CompileOptions {
             if read.len() == MAX_FLAG_FILES {
                 return Err(refuse("it is named in a circle, or by too many files"));
             }
-            let words = shlex::split(Source::read(&path)?.text());
+            let words = shlex::split(Source::read(path)?.text());
             let mut filed = Self::default();
             filed.extend(
                 words.ok_or_else(|| refuse("a quote is not closed"))?,
-                Path::new(""),
+                &file.base,
             );
             self = self.over(&filed);
-            read.push(path);
+            read.push(file);
         }
         self.flag_files = read;
         Ok(self)
@@ -125,6 +163,15 @@ mod tests {
         assert_eq!(options.defines, ["B"]);
         assert_eq!(options.includes, [Path::new("base/inc"), Path::new("/abs")]);
         assert_eq!(options.flags, ["-O3", "-UA"]);
+    }
+
+    #[test]
+    fn paths_within_flags_start_from_the_base() {
+        let options = options("-isystem a -iquoteb -idirafter /c -include cstdint -mllvm d");
+        assert_eq!(
+            options.flags.join(" "),
+            "-isystem base/a -iquotebase/b -idirafter /c -include cstdint -mllvm d"
+        );
     }
 
     #[test]

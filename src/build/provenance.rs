@@ -76,7 +76,7 @@ impl Design {
                 cache.digest(&kernel.path)?.to_string(),
                 kernel.options.defines,
                 includes.collect::<Vec<_>>(),
-                kernel.options.flags,
+                kernel.options.flags_as_written,
                 kernel.object,
                 kernel.prefix,
                 kernel.renames,

@@ -196,3 +196,25 @@ fn inspect_takes_a_design_by_its_name() {
     let report = project.run(["inspect", "both", "--json"]).succeeds().json();
     assert_eq!(report["args"][0]["name"], "source");
 }
+
+#[test]
+fn paths_within_flags_start_from_the_files_folder() {
+    let project = Project::new();
+    project.write(
+        "npu.toml",
+        r#"[designs.one]
+           file = "design.mlir"
+           kernels = "scale.cc"
+           kernel-flags = ["-include", "a.h", "@flags.txt"]"#,
+    );
+    project.write("flags.txt", "-Iinclude -imacros b.h");
+    project.write(
+        "a.h",
+        "#include <c.h>\n#if B + C != 3\n#error another header was read\n#endif\n",
+    );
+    project.write("b.h", "#define B 1\n");
+    project.write("include/c.h", "#define C 2\n");
+    project.write("below/b.h", "#define B 5\n");
+    let mut check = project.command(["check"]);
+    Outcome::of(check.current_dir(project.path("below"))).succeeds();
+}
