@@ -9,7 +9,7 @@ use super::job::{Job, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
 use crate::check::stack::Frames;
-use crate::check::{self, Findings, signature, undecided};
+use crate::check::{self, Findings, compile_errors, signature, undecided};
 use crate::design::{self, CoreOutline, Function, Reading};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 use crate::target::Target;
@@ -114,7 +114,7 @@ pub(super) fn kernels(
 }
 
 /// Compiles the kernels as the simulator would, to see their signatures. `with_links` also reports
-/// functions that none of them defines.
+/// a kernel that cannot compile, and functions that none of them defines.
 fn kernels_on_the_host(job: &Job<'_>, with_links: bool) -> Result<Vec<Diagnostic>> {
     if job.kernels.is_empty() {
         return Ok(Vec::new());
@@ -139,6 +139,10 @@ fn kernels_on_the_host(job: &Job<'_>, with_links: bool) -> Result<Vec<Diagnostic
             Ok(object) => object,
             Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
                 return Err(error);
+            }
+            Err(cause) if with_links && compile_errors::is_certain(&cause.diagnostics()[0]) => {
+                findings.push(cause.diagnostics()[0].clone());
+                Arc::default()
             }
             Err(cause) => {
                 let mut finding =

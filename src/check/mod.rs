@@ -4,6 +4,7 @@
 //! and what cannot be told is a note with the code `undecided`.
 
 mod blank;
+pub(crate) mod compile_errors;
 mod findings;
 mod limits;
 mod liveness;
@@ -38,9 +39,7 @@ pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
 /// Says why a design that could not be read does not simply fail.
 fn unread(finding: Diagnostic) -> Diagnostic {
     match finding.is(Code::Undecided) {
-        true => finding.note(
-            "nothing was checked; aiecc may still take the design, so only `--deny undecided` fails on this",
-        ),
+        true => finding.note("nothing was checked; aiecc may still take the design"),
         false => finding,
     }
 }

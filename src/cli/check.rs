@@ -9,8 +9,11 @@ use serde::Serialize;
 
 use super::options::{DesignOptions, ToolOptions};
 use super::output::Output;
-use crate::diagnostic::counted;
+use crate::diagnostic::{Code, counted};
 use crate::{Findings, Result, Severity, Verdict};
+
+/// The exit status when no fault was found, but not everything could be checked.
+const UNDECIDED: u8 = 4;
 
 #[derive(Debug, Args)]
 #[command(mut_arg("no_check", |it| it.hide(true)))]
@@ -38,6 +41,7 @@ impl Check {
         let designs = toolchain.each(&self.design.designs()?, |design| {
             Ok(Checked {
                 name: design.name.clone(),
+                allows_undecided: design.allowed.contains(Code::Undecided.name()),
                 findings: toolchain.check(design)?,
             })
         })?;
@@ -52,10 +56,15 @@ impl Check {
             Deniable::Warnings => designs.iter().any(|it| it.count(Severity::Warning) > 0),
             Deniable::Undecided => verdict == Verdict::Undecided,
         });
+        let status = if verdict == Verdict::Failed || is_denied {
+            ExitCode::FAILURE
+        } else if designs.iter().any(Checked::lacks_verdict) {
+            ExitCode::from(UNDECIDED)
+        } else {
+            ExitCode::SUCCESS
+        };
         output.result(&Report { verdict, designs })?;
-        Ok(ExitCode::from(u8::from(
-            verdict == Verdict::Failed || is_denied,
-        )))
+        Ok(status)
     }
 }
 
@@ -68,11 +77,17 @@ struct Report {
 #[derive(Serialize)]
 struct Checked {
     name: String,
+    #[serde(skip)]
+    allows_undecided: bool,
     #[serde(flatten)]
     findings: Findings,
 }
 
 impl Checked {
+    fn lacks_verdict(&self) -> bool {
+        self.findings.verdict() == Verdict::Undecided && !self.allows_undecided
+    }
+
     fn count(&self, severity: Severity) -> usize {
         let diagnostics = self.findings.diagnostics().iter();
         diagnostics.filter(|it| it.severity() == severity).count()

@@ -54,10 +54,10 @@ fn code_that_grows_without_bound() {
         1,
     );
     check(&design)
-        .succeeds()
+        .exits(4)
         .mentions(&["undecided", "operations"]);
     check(design.replace("call @f2(", "call @f1("))
-        .succeeds()
+        .exits(4)
         .mentions(&["undecided", "recursion"]);
 }
 
@@ -65,19 +65,19 @@ fn code_that_grows_without_bound() {
 fn a_sequence_that_never_ends() {
     let writes = "scf.for %i = %0 to %many step %1 {\naiex.npu.rtp_write(@bias, 0, 5)\n}";
     check(with_sequence(writes))
-        .succeeds()
+        .exits(4)
         .mentions(&["undecided", "steps"]);
 }
 
 #[test]
 fn more_memory_than_any_array_has() {
     check(DESIGN.replace("[2, 2]", "[2, 2000000000]"))
-        .succeeds()
+        .exits(4)
         .mentions(&["undecided", "depth over 1024"]);
     let deep = DESIGN
         .replace("[2, 2]", "[1024, 1024]")
         .replace("256xi32", "131072xi32");
-    check(deep).succeeds().mentions(&["undecided", "256 MiB"]);
+    check(deep).exits(4).mentions(&["undecided", "256 MiB"]);
     check(DESIGN.replace("memref<1xi32>", "memref<99999999999xi32>"))
         .exits(1)
         .mentions(&["memory-overflow"]);

@@ -159,8 +159,12 @@ fn a_hit_replays_the_warnings_and_an_undecided_design_builds_quietly() {
     sandbox.write("d.mlir", fs::read(data("sim/counted.mlir")).unwrap());
     sandbox
         .run(["check", "d.mlir"])
-        .succeeds()
+        .exits(4)
         .mentions(&["d (npu2): undecided", "with 1 for each"]);
+    sandbox
+        .run(["check", "d.mlir", "--allow=undecided"])
+        .succeeds()
+        .mentions(&["d (npu2): undecided"]);
     sandbox
         .run(["check", "d.mlir", "--deny=undecided", "--allow=undecided"])
         .exits(1);

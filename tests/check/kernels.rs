@@ -99,17 +99,42 @@ fn a_definition_is_seen_through_macros_and_namespaces() {
 
 #[test]
 fn what_the_host_cannot_compile_is_undecided() {
-    let source = "extern \"C\" void fill(float) { __builtin_aie2p_novelty(); }";
-    check(&["i32"], source)
-        .succeeds()
+    for body in [
+        "__builtin_aie2p_novelty();",
+        "v64novelty x; x = 1;",
+        "int x chess_novelty(1);",
+    ] {
+        check(
+            &["i32"],
+            &format!("extern \"C\" void fill(int) {{\n{body}\n}}"),
+        )
+        .exits(4)
         .mentions(&["): undecided", "Peano may still compile it"]);
+    }
 
     let sandbox = project(&["i32"], "");
     sandbox.write("fill.cc", defining("float"));
     let mut command = sandbox.command(["check", "design.mlir", "fill.cc"]);
     Outcome::of(command.env("CXX", "no-such-compiler"))
-        .succeeds()
+        .exits(4)
         .mentions(&["): undecided"]);
+}
+
+#[test]
+fn what_no_compiler_takes_is_an_error() {
+    for body in [
+        "int x = 1",
+        "int *__restrict x = (0;",
+        "#error define ROWS",
+        "static_assert(1 > 2);",
+    ] {
+        check(
+            &["i32"],
+            &format!("extern \"C\" void fill(int) {{\n{body}\n}}"),
+        )
+        .exits(1)
+        .mentions(&["error[compiler]", "fill.cc:", "): 1 error"]);
+    }
 }
 
 #[test]
