@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod spawn;
+mod status;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -11,6 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
+use super::status::StatusSource;
 use super::{Invocation, Outcome, interrupt};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
@@ -21,25 +22,26 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
     interrupt::check_interrupt()?;
     let outcome = Started::new(invocation).and_then(Started::finish);
     if let (Err(_), Some(stop)) = (interrupt::check_interrupt(), &invocation.on_interrupt) {
-        let _ = command(stop).output();
+        let _ = command(stop).and_then(|(mut command, _)| command.output());
     }
     interrupt::check_interrupt()?;
     outcome.map_err(|cause| cannot_start(invocation, cause))
 }
 
-fn command(invocation: &Invocation) -> Command {
-    let mut command = Command::new(&invocation.program);
-    command.args(&invocation.arguments).stdin(Stdio::null());
+fn command(invocation: &Invocation) -> io::Result<(Command, StatusSource)> {
+    let (mut command, status) = StatusSource::command(&invocation.program)?;
+    command.args(&invocation.arguments);
     command.envs(invocation.variables.iter().cloned());
     if let Some(folder) = &invocation.folder {
         command.current_dir(folder);
     }
-    command
+    Ok((command, status))
 }
 
 /// Output goes to files in memory, since a pipe stays open as long as any grandchild lives.
 struct Started {
     child: Child,
+    status: StatusSource,
     group: Option<interrupt::Group>,
     stdout: File,
     stderr: File,
@@ -49,7 +51,7 @@ impl Started {
     fn new(invocation: &Invocation) -> io::Result<Self> {
         let capture = || memfd_create("output", MFdFlags::MFD_CLOEXEC).map(File::from);
         let (stdout, stderr) = (capture()?, capture()?);
-        let mut command = command(invocation);
+        let (mut command, status) = command(invocation)?;
         command.stdout(stdout.try_clone()?);
         command.stderr(stderr.try_clone()?);
         // In a program that leaves signals alone, children stay where the terminal's reach them.
@@ -61,6 +63,7 @@ impl Started {
         let group = grouped.then(|| interrupt::Group::enlist(pid(&child)));
         Ok(Self {
             child,
+            status,
             group,
             stdout,
             stderr,
@@ -71,7 +74,7 @@ impl Started {
         // The group is let go before its leader is reaped, while its number cannot be reused.
         let wanted_terminal = self.group.is_some() && wait_for_end(pid(&self.child));
         drop(self.group);
-        let status = self.child.wait()?;
+        let status = self.status.wait(&mut self.child)?;
         if wanted_terminal {
             let cause = "it asked for the terminal, as `sudo` and `docker run -t` do";
             return Err(io::Error::other(cause));
