@@ -170,6 +170,8 @@ pub(crate) struct SimulatorImage {
 pub(crate) struct KernelLibrary {
     /// A shared object.
     pub image: Arc<[u8]>,
+    /// The version of the interface between it and the simulator.
+    pub abi: u32,
     /// The extensions of the instruction set that it may use.
     pub cpu_features: Vec<String>,
     /// Indices into the outline's cores. Each loads a copy of its own.

@@ -54,6 +54,8 @@ pub(super) struct Part {
 struct Library {
     #[serde(flatten)]
     part: Part,
+    /// Absent means 1.
+    abi: Option<u32>,
     cpu_features: Vec<String>,
     cores: Vec<usize>,
 }
@@ -95,6 +97,7 @@ impl Artifact {
             simulator: self.simulator.as_ref().map(|image| {
                 let library = |(index, library): (usize, &KernelLibrary)| Library {
                     part: part(&format!("sim{index}.so"), &library.image),
+                    abi: Some(library.abi),
                     cpu_features: library.cpu_features.clone(),
                     cores: library.cores.clone(),
                 };
@@ -177,6 +180,7 @@ impl Record {
         let library = |library: Library| {
             Ok(KernelLibrary {
                 image: load(&library.part)?,
+                abi: library.abi.unwrap_or(1),
                 cpu_features: library.cpu_features,
                 cores: library.cores,
             })

@@ -17,7 +17,7 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
 use crate::target::Target;
 use crate::toolchain::Runner;
-use crate::toolchain::host::{HostCompiler, Link, cpu_features, embedded_files};
+use crate::toolchain::host::{ABI, HostCompiler, Link, cpu_features, embedded_files};
 
 const OUTPUT: &str = "output";
 
@@ -257,6 +257,7 @@ fn link(
     })?;
     Ok(KernelLibrary {
         image: output_of(&product),
+        abi: ABI,
         cpu_features: cpu_features().into_iter().map(String::from).collect(),
         cores: bundle.cores.clone(),
     })

@@ -98,6 +98,7 @@ codes! {
     Cache = "cache",
 
     // Running.
+    WritesInput = "writes-input",
     OtherKernel = "other-kernel",
     TraceIgnored = "trace-ignored",
     Mismatch = "mismatch",

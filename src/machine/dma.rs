@@ -182,6 +182,9 @@ impl Machine<'_> {
                 .into_iter()
                 .for_each(|it| it.executions += 1);
         }
+        if self.dmas[id].sink.is_some() && substrate.is_read_only(descriptor.memory) {
+            return Err(self.writes_input(descriptor));
+        }
         let available = match descriptor.memory {
             _ if self.dmas[id].is_traced => u64::MAX,
             Memory::Tile(buffer) => self.layout.buffers[buffer as usize].bytes,
@@ -258,6 +261,15 @@ impl Machine<'_> {
     }
 
     #[cold]
+    fn writes_input(&self, descriptor: &Descriptor) -> crate::Error {
+        let name = self.memory_name(descriptor.memory);
+        let message = format!("a transfer writes to {name}, which the run has only as an input");
+        let fault = Diagnostic::error(message)
+            .label(self.model.place(descriptor.span), "this descriptor")
+            .help("check the channel that it is queued on, and that this run has set all of it");
+        self.fault(Code::WritesInput, fault)
+    }
+
     fn out_of_bounds(&self, descriptor: &Descriptor, end: u64, available: u64) -> crate::Error {
         let name = self.memory_name(descriptor.memory);
         let fault = Diagnostic::error(format!("a transfer runs past the end of {name}"))

@@ -57,6 +57,11 @@ pub(crate) trait Substrate {
         None
     }
 
+    /// Whether the caller passed this buffer as an input, which no DMA may write.
+    fn is_read_only(&self, _memory: Memory) -> bool {
+        false
+    }
+
     /// Records that something unknown was written to a buffer.
     fn forget(&mut self, _memory: Memory) {}
 

@@ -1,14 +1,14 @@
 //! The simulator as a back end.
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Session;
 use super::backend::{Allocation, Backend, HostView, Loaded, Memory, Request};
 use super::batch::Value;
 use super::threaded::{Executor, Launch};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::sim::{Invocation, Region, Settings, SharedMemory, Simulation, refused};
+use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, refused};
 use crate::target::Target;
 
 impl Session {
@@ -21,12 +21,28 @@ impl Session {
     }
 
     pub(crate) fn simulator_with(settings: Settings) -> Self {
-        Self::new(Simulator(settings))
+        Self::new(Simulator {
+            settings,
+            pool: OnceLock::new(),
+        })
     }
 }
 
 #[derive(Debug)]
-struct Simulator(Settings);
+struct Simulator {
+    settings: Settings,
+    /// Made at its first use, where a failure can be reported.
+    pool: OnceLock<Arc<Pool>>,
+}
+
+impl Simulator {
+    fn pool(&self) -> Result<&Arc<Pool>> {
+        match self.pool.get() {
+            Some(pool) => Ok(pool),
+            None => Pool::new().map(|pool| self.pool.get_or_init(|| pool)),
+        }
+    }
+}
 
 impl Backend for Simulator {
     fn target(&self) -> Target {
@@ -34,8 +50,8 @@ impl Backend for Simulator {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation> {
-        let memory = SharedMemory::new(bytes)?;
-        let host = HostView::of_file(memory.as_fd(), bytes);
+        let memory = self.pool()?.allocate(bytes)?;
+        let host = HostView::of_file(self.pool()?.as_fd(), memory.offset, bytes);
         Ok(Allocation {
             host: host.map_err(|cause| refused(&format!("map {bytes} bytes"), cause))?,
             device: Arc::new(memory),
@@ -43,7 +59,8 @@ impl Backend for Simulator {
     }
 
     fn load(&self, request: Request<'_>) -> Result<Loaded> {
-        Loaded::threaded(Simulation::load(request.artifact, self.0.clone())?)
+        let (pool, settings) = (Arc::clone(self.pool()?), self.settings.clone());
+        Loaded::threaded(Simulation::load(request.artifact, pool, settings)?)
     }
 }
 
@@ -56,6 +73,7 @@ impl Executor for Simulation {
             buffers.push(value.region().map(|region| Region {
                 memory: region.memory(),
                 range: region.bytes.clone(),
+                writable: region.direction.is_written(),
             }));
             if let Value::Scalar(bits) = value {
                 scalars.push(*bits);

@@ -57,6 +57,7 @@ impl Loaded {
         Ok(Self {
             queue: Queue::new(Threaded {
                 shared,
+                owner: std::process::id(),
                 worker: Some((orders, thread)),
             }),
             code: Box::new(Sequence(None)),
@@ -76,6 +77,8 @@ impl Code for Sequence {
 
 struct Threaded {
     shared: Arc<Shared>,
+    /// The process that has the thread.
+    owner: u32,
     /// `None` only while dropping.
     worker: Option<(mpsc::Sender<Order>, JoinHandle<()>)>,
 }
@@ -177,7 +180,11 @@ impl Context for Threaded {
 
 impl Drop for Threaded {
     fn drop(&mut self) {
-        if let Some((orders, thread)) = self.worker.take() {
+        let worker = self.worker.take();
+        if self.owner != std::process::id() {
+            // In a forked child, the thread's share of the executor is never dropped either.
+            std::mem::forget(worker);
+        } else if let Some((orders, thread)) = worker {
             drop(orders);
             let _ = thread.join();
         }

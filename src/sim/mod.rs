@@ -12,6 +12,7 @@ compile_error!("the simulator needs x86-64 Linux: build without the `sim` and `c
 mod arena;
 mod channel;
 mod lines;
+mod pool;
 mod process;
 mod protocol;
 mod report;
@@ -19,7 +20,7 @@ mod shared;
 mod simulation;
 mod worker;
 
-pub(crate) use shared::SharedMemory;
+pub(crate) use pool::{Pool, SharedMemory};
 pub(crate) use simulation::{Invocation, Region, Settings, Simulation};
 
 use crate::diagnostic::{Error, ErrorKind};
@@ -32,7 +33,7 @@ pub(crate) fn refused(what: &str, cause: impl Into<std::io::Error>) -> Error {
         format!("the simulator cannot {what}: {cause}"),
     );
     match cause.raw_os_error() {
-        Some(nix::libc::EMFILE) => error.help("each buffer is an open file: raise `ulimit -n`"),
+        Some(nix::libc::EMFILE) => error.help("close some files, or raise `ulimit -n`"),
         Some(nix::libc::ENOMEM) => error.help("free some memory, or raise `ulimit -v`"),
         _ => error,
     }

@@ -12,6 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::OnceLock;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
@@ -23,6 +24,12 @@ use super::worker;
 const SOCKET_VARIABLE: &str = "NPU_BUILD_SIM_WORKER";
 /// Shows in `ps`, and makes a program that is somehow not taken over refuse to start.
 const ARGUMENT: &str = "--npu-build-simulator-worker";
+pub(super) const HOW_IT_STARTS: &str =
+    "the worker is this program, started again through /proc/self/exe";
+
+/// The shared library that this crate is in, if it is in one. It is opened as it is loaded, since
+/// its path may later name another release, or nothing.
+static OWN_LIBRARY: OnceLock<io::Result<File>> = OnceLock::new();
 
 // The number puts it before the host program's own constructors, but after the standard library's.
 #[used]
@@ -31,6 +38,9 @@ static CONSTRUCTOR: extern "C" fn() = take_over;
 
 extern "C" fn take_over() {
     let Some(socket) = std::env::var_os(SOCKET_VARIABLE) else {
+        if let Some(path) = own_library() {
+            OWN_LIBRARY.get_or_init(|| File::open(path));
+        }
         return;
     };
     // SAFETY: this only reads the process's start-up vector.
@@ -46,45 +56,56 @@ extern "C" fn take_over() {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Started {
-    pub child: Child,
-    pub socket: UnixStream,
-    /// The worker opens it by our descriptor, which must stay open until then.
-    pub preloaded: Option<File>,
-}
-
-/// Starts a worker, under `debugger` if that is not empty.
-pub(super) fn start(debugger: &[OsString]) -> io::Result<Started> {
+/// Starts a worker, under `debugger` if that is not empty, and returns our end of its socket.
+pub(super) fn start(debugger: &[OsString]) -> io::Result<(Child, UnixStream)> {
+    // This keeps any linker from dropping the constructor.
+    std::hint::black_box(&CONSTRUCTOR);
     let (socket, theirs) = UnixStream::pair()?;
     let mut command = match debugger {
-        [] => plain(theirs),
+        [] => plain(theirs)?,
         [program, arguments @ ..] => debugged(program, arguments, theirs)?,
     };
-    let preloaded = own_library().map(File::open).transpose()?;
-    if let Some(library) = &preloaded {
-        // By descriptor, since this list has no way to quote a space or a colon.
-        let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-        list.push(" ");
-        list.push(public_path(library)?);
-        command.env("LD_PRELOAD", list);
-    }
+    // What the user has preloaded is meant for the host, and would start a second time.
+    match OWN_LIBRARY.get() {
+        None => command.env_remove("LD_PRELOAD"),
+        Some(Ok(library)) => command.env("LD_PRELOAD", public_path(library)?),
+        Some(Err(cause)) => {
+            let message = format!("cannot open the shared library that holds it: {cause}");
+            return Err(io::Error::other(message));
+        }
+    };
     // What kernels print must not mix with the host program's results.
     let child = command.arg(ARGUMENT).stdout(io::stderr()).spawn()?;
-    Ok(Started {
-        child,
-        socket,
-        preloaded,
-    })
+    Ok((child, socket))
 }
 
-fn plain(socket: UnixStream) -> Command {
+fn plain(socket: UnixStream) -> io::Result<Command> {
     // This name still works once the program's file has been replaced or deleted.
     let mut command = Command::new("/proc/self/exe");
     command
+        .args(loader_arguments()?)
         .env(SOCKET_VARIABLE, libc::STDIN_FILENO.to_string())
-        .stdin(OwnedFd::from(socket));
-    command
+        .stdin(OwnedFd::from(socket))
+        // A host that survives Ctrl-C must not lose its workers to it.
+        .process_group(0);
+    Ok(command)
+}
+
+/// In a host that was started as `ld.so [OPTION]... PROGRAM`, the executable is the loader. These
+/// are the words that it needs.
+fn loader_arguments() -> io::Result<Vec<OsString>> {
+    // SAFETY: this only reads the process's start-up vector.
+    if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
+        return Ok(Vec::new());
+    }
+    let line = std::fs::read("/proc/self/cmdline")?;
+    let words = line.split_inclusive(|&byte| byte == 0);
+    let taken = words
+        .clone()
+        .count()
+        .saturating_sub(std::env::args_os().len());
+    let word = |it: &[u8]| OsStr::from_bytes(&it[..it.len() - 1]).to_owned();
+    Ok(words.skip(1).take(taken).map(word).collect())
 }
 
 /// A debugger needs the terminal, so the socket goes under its own number.
@@ -102,8 +123,7 @@ fn debugged(program: &OsStr, arguments: &[OsString], socket: UnixStream) -> io::
 
 /// The shared library that this crate is in, unless it is in the program itself.
 fn own_library() -> Option<&'static Path> {
-    // Using the constructor also keeps any linker from dropping it.
-    let ours = loaded_object(*std::hint::black_box(&CONSTRUCTOR) as usize)?;
+    let ours = loaded_object(CONSTRUCTOR as usize)?;
     // SAFETY: this only reads the process's start-up vector.
     let program = loaded_object(unsafe { libc::getauxval(libc::AT_PHDR) } as usize)?;
     (ours.dli_fbase != program.dli_fbase).then(|| {

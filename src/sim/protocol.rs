@@ -1,4 +1,4 @@
-//! What a worker and its parent tell each other. Both are the same build, so nothing has a version.
+//! What a worker and its parent tell each other.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,13 +8,18 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
+use super::shared::Window;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Span};
 
 /// Asks a worker to say where it is, and to end.
 pub(super) const STOP: Signal = Signal::SIGUSR1;
 
-/// The first message. Its files are the [`Progress`], then each library's image.
+/// A worker's first message, which must be its parent's too. Raise the number with any change here.
+pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 1");
+
+/// The parent's first message. Its files are the [`Progress`], the pool of host buffers, and then
+/// each library's image.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Setup<'a> {
     pub file: Cow<'a, str>,
@@ -33,7 +38,7 @@ pub(super) enum Order {
     Timeline,
 }
 
-/// Its files are one for each buffer, then the control code if there is any.
+/// Its file is the control code, if there is any.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Run {
     /// By parameter; `None` for a scalar.
@@ -44,8 +49,8 @@ pub(super) struct Run {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct HostBuffer {
-    pub memory: u64,
-    pub memory_bytes: usize,
+    /// The whole buffer, within the pool.
+    pub window: Window,
     pub range: Range<usize>,
 }
 
@@ -126,6 +131,12 @@ pub(super) struct CallSite {
 }
 
 impl Progress {
+    pub const WINDOW: Window = Window {
+        offset: 0,
+        bytes: size_of::<Self>(),
+        writable: true,
+    };
+
     /// # Safety
     /// `memory` must be aligned, mapped for `'a`, and only ever used as a `Progress`.
     pub unsafe fn at<'a>(memory: std::ptr::NonNull<[u8]>) -> &'a Self {

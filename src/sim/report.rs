@@ -91,7 +91,7 @@ impl Death<'_> {
             return Error::new(ErrorKind::Interrupted, "interrupted");
         }
         if self.debugged && self.fault.is_none() {
-            return Error::new(ErrorKind::Interrupted, "the debugger has ended the run");
+            return debugger_has_ended();
         }
         self.blame_kernel(loaded)
             .unwrap_or_else(|| self.blame_worker())
@@ -156,7 +156,8 @@ impl Death<'_> {
             (Some(fault), _) => scene.describe(fault),
             (None, None) => match self.status.and_then(|status| status.signal()) {
                 Some(signal) => killed(signal),
-                None => exited(),
+                None if self.status.is_some() => exited(),
+                None => Deed::crash("ended its process, or was killed"),
             },
         }
     }
@@ -186,6 +187,10 @@ impl Death<'_> {
             None => error.note("the system may have run out of memory"),
         }
     }
+}
+
+pub(super) fn debugger_has_ended() -> Error {
+    Error::new(ErrorKind::Interrupted, "the debugger has ended the run")
 }
 
 fn unfinished(limit: Limit) -> Deed {

@@ -3,49 +3,23 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
-use nix::sys::sysinfo::sysinfo;
+use serde::{Deserialize, Serialize};
 
 use super::refused;
 use crate::diagnostic::Result;
 
-/// A file with no name, for both to map. It starts zeroed.
-#[derive(Debug)]
-pub(crate) struct SharedMemory {
-    /// Never given to another memory of this process.
-    pub(super) id: u64,
-    pub(super) bytes: usize,
-    file: File,
-}
-
-impl SharedMemory {
-    pub fn new(bytes: usize) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let create = || {
-            // Pages come only when touched, and it would be too late for an error then.
-            if sysinfo().is_ok_and(|it| bytes as u64 > it.ram_total() + it.swap_total()) {
-                return Err(io::Error::other("this machine has less memory than that"));
-            }
-            let file = anonymous_file("npu-buffer", &[])?;
-            file.set_len(bytes as u64).map(|()| file)
-        };
-        Ok(Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            bytes,
-            file: create().map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?,
-        })
-    }
-}
-
-impl AsFd for SharedMemory {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
-    }
+/// The part of a file to map, and whether it may be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Window {
+    pub offset: u64,
+    pub bytes: usize,
+    pub writable: bool,
 }
 
 #[derive(Debug)]
@@ -57,13 +31,25 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    pub fn new(file: BorrowedFd<'_>, bytes: usize, flags: MapFlags) -> Result<Self> {
+    /// With `populate`, all the pages are mapped at once.
+    pub fn new(file: BorrowedFd<'_>, window: Window, populate: bool) -> Result<Self> {
+        let Window { offset, bytes, .. } = window;
         let length = NonZeroUsize::new(bytes).unwrap_or(NonZeroUsize::MIN);
-        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let (mut access, mut flags) = (ProtFlags::PROT_READ, MapFlags::MAP_SHARED);
+        access.set(ProtFlags::PROT_WRITE, window.writable);
+        flags.set(MapFlags::MAP_POPULATE, populate);
         // SAFETY: the kernel picks the address, so nothing is replaced.
-        let start = unsafe { mmap(None, length, access, flags | MapFlags::MAP_SHARED, file, 0) }
+        let start = unsafe { mmap(None, length, access, flags, file, offset as i64) }
             .map_err(|cause| refused(&format!("map {bytes} bytes"), cause))?;
         Ok(Self(NonNull::slice_from_raw_parts(start.cast(), bytes)))
+    }
+
+    pub fn part(&self, range: Range<usize>) -> Option<NonNull<[u8]>> {
+        (range.start <= range.end && range.end <= self.0.len()).then(|| {
+            // SAFETY: the offset is within the mapping.
+            let start = unsafe { self.0.cast::<u8>().add(range.start) };
+            NonNull::slice_from_raw_parts(start, range.len())
+        })
     }
 }
 

@@ -8,18 +8,19 @@ use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::sys::mman::MapFlags;
 use nix::unistd::Pid;
 
 use super::channel::Channel;
-use super::protocol::{HostBuffer, Order, Progress, Reply, Run, STOP, Setup};
-use super::report::{Death, Limit};
-use super::shared::{Mapping, SharedMemory, anonymous_file};
+use super::pool::{Pool, SharedMemory};
+use super::protocol::{GREETING, HostBuffer, Order, Progress, Reply, Run, STOP, Setup};
+use super::report::{Death, Limit, debugger_has_ended};
+use super::shared::{Mapping, Window, anonymous_file};
 use super::{process, refused};
 use crate::artifact::{Artifact, SimulatorImage};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
-use crate::toolchain::host::cpu_features;
+use crate::toolchain::host::{ABI, cpu_features};
+use crate::toolchain::process::check_interrupt;
 
 /// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
 const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(300);
@@ -45,6 +46,8 @@ pub(crate) struct Settings {
 pub(crate) struct Region<'a> {
     pub memory: &'a SharedMemory,
     pub range: Range<usize>,
+    /// If not, a transfer that writes to it fails the run.
+    pub writable: bool,
 }
 
 /// One run of the sequence.
@@ -69,11 +72,13 @@ pub(super) struct Loaded {
     pub design: Arc<Source>,
     pub selection: Selection,
     pub image: SimulatorImage,
+    pool: Arc<Pool>,
     settings: Settings,
 }
 
 impl Simulation {
-    pub fn load(artifact: &Artifact, settings: Settings) -> Result<Self> {
+    /// Its runs take buffers of `pool`.
+    pub fn load(artifact: &Artifact, pool: Arc<Pool>, settings: Settings) -> Result<Self> {
         let refuse = |why: String| {
             let message = format!("the simulator cannot load `{}`: {why}", artifact.name);
             Error::new(ErrorKind::Invalid, message).help("build it again, on this machine")
@@ -81,6 +86,10 @@ impl Simulation {
         let (Some(design), Some(image)) = (&artifact.design, &artifact.simulator) else {
             return Err(refuse("its design is missing".into()));
         };
+        if let Some(library) = image.libraries.iter().find(|it| it.abi > ABI) {
+            let versions = format!("their ABI is {}; this one runs up to {ABI}", library.abi);
+            return Err(refuse("a newer npu-build compiled its kernels".into()).note(versions));
+        }
         let present = cpu_features();
         let mut needed = image.libraries.iter().flat_map(|it| &it.cpu_features);
         if let Some(feature) = needed.find(|it| !present.contains(&it.as_str())) {
@@ -90,6 +99,7 @@ impl Simulation {
             design: Arc::clone(design),
             selection: artifact.selection.clone(),
             image: image.clone(),
+            pool,
             settings,
         };
         let worker = Some(Worker::start(&loaded)?);
@@ -139,17 +149,19 @@ impl Worker {
             .map(|library| anonymous_file("npu-kernels", &library.image))
             .collect::<io::Result<_>>()
             .map_err(|cause| refused("hold the kernels", cause))?;
-        let board = SharedMemory::new(size_of::<Progress>())?;
-        let progress = Mapping::new(board.as_fd(), board.bytes, MapFlags::empty())?;
-        let started = process::start(&settings.debugger)
+        let board = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
+            .map_err(|cause| refused("create shared memory", cause))?;
+        let progress = Mapping::new(board.as_fd(), Progress::WINDOW, false)?;
+        let (child, socket) = process::start(&settings.debugger)
             .map_err(|cause| cannot_start(&settings.debugger, cause))?;
         let mut worker = Self {
-            child: started.child,
-            channel: Channel::new(started.socket),
+            child,
+            channel: Channel::new(socket),
             progress,
             debugged: !settings.debugger.is_empty(),
             spent: false,
         };
+        worker.await_greeting()?;
 
         let setup = Setup {
             file: loaded.design.name().into(),
@@ -160,12 +172,37 @@ impl Worker {
             record: settings.record,
             debugged: worker.debugged,
         };
-        let mut files = vec![board.as_fd()];
+        let mut files = vec![board.as_fd(), loaded.pool.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
         worker.tell(&setup, &files)?;
         worker.listen(loaded, LOAD_LIMIT, None)?;
-        drop(started.preloaded);
         Ok(worker)
+    }
+
+    /// Makes sure that the process is a worker, and of this release.
+    fn await_greeting(&mut self) -> Result<()> {
+        let mut ticks = 0..LOAD_LIMIT.div_duration_f32(TICK) as u32;
+        let heard = loop {
+            match self.channel.receive::<String>(Some(TICK)) {
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                    if !self.debugged && ticks.next().is_none() {
+                        break None;
+                    }
+                }
+                heard => break heard.ok(),
+            }
+        };
+        check_interrupt()?;
+        let error = |what: &str| {
+            let message = format!("the simulator's worker {what}");
+            Error::new(ErrorKind::Unavailable, message).note(process::HOW_IT_STARTS)
+        };
+        match heard {
+            Some(greeting) if greeting == GREETING => Ok(()),
+            Some(other) => Err(error(&format!("is {other}, but this is {GREETING}"))),
+            None if self.debugged => Err(debugger_has_ended()),
+            None => Err(error("did not start")),
+        }
     }
 
     fn run(&mut self, loaded: &Loaded, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
@@ -174,13 +211,16 @@ impl Worker {
             None => (DEFAULT_RUN_LIMIT, Some(DEFAULT_KERNEL_LIMIT)),
         };
         let describe = |region: &Region<'_>| HostBuffer {
-            memory: region.memory.id,
-            memory_bytes: region.memory.bytes,
+            window: Window {
+                offset: region.memory.offset,
+                bytes: region.memory.bytes,
+                writable: region.writable,
+            },
             range: region.range.clone(),
         };
         let buffers = invocation.buffers.iter();
         let order = Order::Run(Run {
-            buffers: (buffers.clone().map(|it| it.as_ref().map(describe))).collect(),
+            buffers: (buffers.map(|it| it.as_ref().map(describe))).collect(),
             scalars: invocation.scalars.to_vec(),
             timeout: (!self.debugged).then_some(run_limit),
         });
@@ -188,8 +228,7 @@ impl Worker {
             .map(|code| anonymous_file("npu-control-code", code))
             .transpose()
             .map_err(|cause| refused("hold the control code", cause))?;
-        let files = buffers.flatten().map(|region| region.memory.as_fd());
-        let files: Vec<_> = files.chain(control_code.iter().map(AsFd::as_fd)).collect();
+        let files: Vec<_> = control_code.iter().map(AsFd::as_fd).collect();
         self.tell(&order, &files)?;
         match self.listen(loaded, run_limit, kernel_limit)? {
             Reply::Done(warnings) => Ok(warnings),
@@ -223,7 +262,8 @@ impl Worker {
                     return Err(self.bury(loaded, None, None));
                 }
                 Err(_) if self.debugged => continue,
-                Err(_) => {}
+                // The terminal's signals do not reach the worker.
+                Err(_) => check_interrupt().inspect_err(|_| _ = self.end())?,
             }
             let tick = since.elapsed().min(2 * TICK);
             let stint = self.progress().stint();
@@ -272,7 +312,8 @@ impl Worker {
         // A debugger has the terminal, and ends when its user says so.
         if self.debugged {
             self.channel.close();
-        } else {
+        } else if let Ok(None) = self.child.try_wait() {
+            // Had the host reaped it, its number could be another process's by now.
             let _ = self.child.kill();
         }
         self.child.wait().ok()
@@ -296,7 +337,6 @@ fn cannot_start(debugger: &[OsString], cause: io::Error) -> Error {
             let message = format!("cannot start the debugger `{}`: {cause}", program.display());
             Error::new(ErrorKind::Unavailable, message).help("check that it is on PATH")
         }
-        None => refused("start its worker", cause)
-            .note("the worker is this program, started again through /proc/self/exe"),
+        None => refused("start its worker", cause).note(process::HOW_IT_STARTS),
     }
 }

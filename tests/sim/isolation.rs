@@ -113,6 +113,24 @@ fn an_embedded_artifact_runs_unless_the_cpu_lacks_what_it_needs() {
 }
 
 #[test]
+fn a_record_with_no_abi_has_the_first_and_a_later_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let record = std::fs::read(OBEDIENT.save(&folder).unwrap()).unwrap();
+    let mut record: serde_json::Value = serde_json::from_slice(&record).unwrap();
+    let library = std::fs::read(folder.path().join("design.sim0.so")).unwrap();
+    let embed = |record: String| Artifact::from_bytes(record.as_bytes(), &[&library]).unwrap();
+
+    record["simulator"][0]["abi"] = 1000.into();
+    let error = Session::simulator().load(&embed(record.to_string()));
+    let error = error.unwrap_err().to_string();
+    assert!(error.contains("a newer npu-build"), "{error}");
+
+    let entry = record["simulator"][0].as_object_mut().unwrap();
+    entry.remove("abi");
+    assert_eq!(calls(&load(&embed(record.to_string())), 0).unwrap(), 4);
+}
+
+#[test]
 fn floats_of_the_wrong_kind_are_refused() {
     let design = Design::open(crate::common::data("samples/passthrough_npu2/design.mlir")).unwrap();
     let artifact = Toolchain::from_env()

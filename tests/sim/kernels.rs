@@ -209,6 +209,15 @@ fn one_letter_macros_reach_the_kernel_and_not_our_templates() {
 }
 
 #[test]
+fn flags_that_change_the_meaning_reach_the_kernel() {
+    let sandbox = one_core("enum Small { one }; out[0] = char(-1); out[1] = sizeof(Small) + MORE;");
+    let flags = "--kernel-flag=-funsigned-char --kernel-flag=-fshort-enums";
+    let words = format!("design.mlir kernel.cc --out 1=y {flags} --kernel-flag=-Wp,-DMORE=10");
+    sandbox.simulate(&words).succeeds();
+    assert_eq!(sandbox.read_values::<i32>("y")[..2], [255, 11]);
+}
+
+#[test]
 #[ignore = "needs gdb"]
 fn leaving_gdb_is_no_fault_of_the_kernel() {
     let outcome = one_core("out[0] = in[0];").simulate("design.mlir kernel.cc --gdb");

@@ -112,8 +112,8 @@ pub(in crate::runtime) struct HostView(pub(super) Arc<Mapping>);
 
 impl HostView {
     /// A view of a file that only the runs of a back end write to.
-    pub fn of_file(file: BorrowedFd<'_>, bytes: usize) -> std::io::Result<Self> {
-        Ok(Self(Arc::new(Mapping::of_file(file, 0, bytes)?)))
+    pub fn of_file(file: BorrowedFd<'_>, offset: u64, bytes: usize) -> std::io::Result<Self> {
+        Ok(Self(Arc::new(Mapping::of_file(file, offset, bytes)?)))
     }
 
     pub fn bytes(&self, range: Range<usize>) -> &[u8] {

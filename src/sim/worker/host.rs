@@ -4,65 +4,72 @@ use std::collections::VecDeque;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 
-use nix::sys::mman::MapFlags;
-
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::sim::protocol::HostBuffer;
-use crate::sim::shared::Mapping;
+use crate::sim::shared::{Mapping, Window};
 
-/// Mapping costs more than a small run, so the buffers of the last run or two stay mapped. A mapping
-/// also keeps its memory alive, so there are few.
-const SPARE_MAPPINGS: usize = 4;
+/// Mapping costs more than a small run, so the buffers of the last few runs stay mapped.
+const SPARE_MAPPINGS: usize = 16;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct HostMemory {
-    /// By the parent's id, the most recently used first.
-    mappings: VecDeque<(u64, Mapping)>,
+    pool: OwnedFd,
+    /// The most recently used first.
+    mappings: VecDeque<(Window, Mapping)>,
     /// By parameter, for the current run.
-    bound: Vec<Option<NonNull<[u8]>>>,
+    bound: Vec<Option<Bound>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Bound {
+    bytes: NonNull<[u8]>,
+    writable: bool,
 }
 
 impl HostMemory {
-    /// Makes `buffers` the arguments of the next run, taking one of `files` for each.
-    pub fn bind(
-        &mut self,
-        buffers: &[Option<HostBuffer>],
-        files: &mut impl Iterator<Item = OwnedFd>,
-    ) -> Result<()> {
+    pub fn new(pool: OwnedFd) -> Self {
+        Self {
+            pool,
+            mappings: VecDeque::new(),
+            bound: Vec::new(),
+        }
+    }
+
+    /// Makes `buffers` the arguments of the next run.
+    pub fn bind(&mut self, buffers: &[Option<HostBuffer>]) -> Result<()> {
         self.bound.clear();
         for buffer in buffers {
-            let bytes = buffer.as_ref().map(|it| self.map(it, files.next()));
-            self.bound.push(bytes.transpose()?);
+            let bound = buffer.as_ref().map(|it| self.map(it)).transpose()?;
+            self.bound.push(bound);
         }
         self.mappings.truncate(buffers.len() + SPARE_MAPPINGS);
         Ok(())
     }
 
-    fn map(&mut self, buffer: &HostBuffer, file: Option<OwnedFd>) -> Result<NonNull<[u8]>> {
-        let lost = || Error::new(ErrorKind::Run, "a buffer did not reach the simulator");
-        let known = self.mappings.iter().position(|it| it.0 == buffer.memory);
+    fn map(&mut self, &HostBuffer { window, ref range }: &HostBuffer) -> Result<Bound> {
+        let known = self.mappings.iter().position(|it| it.0 == window);
         let mapping = match known.and_then(|index| self.mappings.remove(index)) {
             Some((_, mapping)) => mapping,
-            None => {
-                // One system call is far cheaper than a fault for each page.
-                let mut flags = MapFlags::empty();
-                flags.set(
-                    MapFlags::MAP_POPULATE,
-                    buffer.range.len() == buffer.memory_bytes,
-                );
-                Mapping::new(file.ok_or_else(lost)?.as_fd(), buffer.memory_bytes, flags)?
-            }
+            // One system call is far cheaper than a fault for each page.
+            None => Mapping::new(self.pool.as_fd(), window, range.len() == window.bytes)?,
         };
-        let mut whole = mapping.0;
-        self.mappings.push_front((buffer.memory, mapping));
-        // SAFETY: the mapping is alive, and no other reference to it is.
-        let part = unsafe { whole.as_mut() }.get_mut(buffer.range.clone());
-        part.map(NonNull::from).ok_or_else(lost)
+        let bytes = mapping.part(range.clone());
+        self.mappings.push_front((window, mapping));
+        let lost = || Error::new(ErrorKind::Run, "a buffer did not reach the simulator");
+        Ok(Bound {
+            bytes: bytes.ok_or_else(lost)?,
+            writable: window.writable,
+        })
     }
 
+    pub fn is_read_only(&self, parameter: u32) -> bool {
+        matches!(self.bound.get(parameter as usize), Some(Some(it)) if !it.writable)
+    }
+
+    /// A write to those of an input ends the worker.
     #[inline]
     pub fn bytes(&mut self, parameter: u32) -> Option<&mut [u8]> {
-        let mut bytes = (*self.bound.get(parameter as usize)?)?;
+        let mut bytes = (*self.bound.get(parameter as usize)?)?.bytes;
         // SAFETY: bound memory stays mapped until the next `bind`. Buffers may overlap, but the
         // borrow of `self` allows one reference at a time, and the parent keeps off during a run.
         Some(unsafe { bytes.as_mut() })

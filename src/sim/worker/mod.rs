@@ -15,14 +15,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::mman::MapFlags;
 use nix::sys::signal::SigSet;
 use nix::unistd::getppid;
 
 pub(super) use self::core::STACK_BYTES;
+use self::host::HostMemory;
 use self::substrate::Silicon;
 use super::channel::Channel;
-use super::protocol::{Order, Progress, Reply, Run, Setup};
+use super::protocol::{GREETING, Order, Progress, Reply, Run, Setup};
 use super::refused;
 use super::shared::Mapping;
 use crate::design;
@@ -47,12 +47,13 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let lost = |cause| refused("reach its parent", cause);
     let socket = channel.as_fd().try_clone_to_owned().map_err(lost)?;
     follow_parent(socket.try_clone().map_err(lost)?).map_err(lost)?;
+    channel.send(&GREETING, &[]).map_err(lost)?;
     let setup: Setup<'_> = receive(channel).map_err(lost)?;
     traps::install(socket, setup.debugged).map_err(|cause| refused("catch signals", cause))?;
 
     let mut files = channel.take_files();
-    let images: io::Result<Vec<_>> = files.drain(1..).map(contents).collect();
-    let progress = Mapping::new(files[0].as_fd(), size_of::<Progress>(), MapFlags::empty())?;
+    let images: io::Result<Vec<_>> = files.drain(2..).map(contents).collect();
+    let progress = Mapping::new(files[0].as_fd(), Progress::WINDOW, false)?;
     // SAFETY: the parent made the memory for this, and it is mapped until this function returns.
     let progress = unsafe { Progress::at(progress.0) };
 
@@ -60,7 +61,8 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let reading = design::read(source, &setup.selection)?;
     let model = reading.model?;
     let layout = Layout::lower(&model, Placement::default())?;
-    let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress)?;
+    let host = HostMemory::new(files.remove(1));
+    let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress, host)?;
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
         silicon.load(cores, &image)?;
     }
@@ -88,9 +90,8 @@ fn launch(
     run: &Run,
     files: Vec<OwnedFd>,
 ) -> Result<Vec<Diagnostic>> {
-    let mut files = files.into_iter();
-    silicon.host.bind(&run.buffers, &mut files)?;
-    let control_code = files.next().map(contents).transpose();
+    silicon.host.bind(&run.buffers)?;
+    let control_code = files.into_iter().next().map(contents).transpose();
     let control_code = control_code.map_err(|cause| refused("read the control code", cause))?;
     let launch = Launch {
         scalars: Some(run.scalars.clone()),

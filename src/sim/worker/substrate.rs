@@ -42,13 +42,14 @@ impl<'a> Silicon<'a> {
         outline: &'a Outline,
         layout: &Layout,
         progress: &'a Progress,
+        host: HostMemory,
     ) -> Result<Self> {
         Ok(Self {
             model,
             outline,
             progress,
             arena: Arena::map(&layout.buffers)?,
-            host: HostMemory::default(),
+            host,
             cores: outline.cores.iter().map(|_| None).collect(),
         })
     }
@@ -156,6 +157,11 @@ impl Substrate for Silicon<'_> {
             }
             (Memory::Host(_), Memory::Host(_)) => None,
         }
+    }
+
+    #[inline]
+    fn is_read_only(&self, memory: Memory) -> bool {
+        matches!(memory, Memory::Host(parameter) if self.host.is_read_only(parameter))
     }
 
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>> {

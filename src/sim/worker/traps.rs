@@ -70,6 +70,8 @@ pub(super) fn install(parent: OwnedFd, debugged: bool) -> io::Result<()> {
         libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0);
         nix::errno::Errno::result(libc::sigaltstack(&stack, ptr::null_mut()))?;
         sigaction(Signal::SIGPIPE, &ignore)?;
+        // A terminal may stop a process of another group that prints.
+        sigaction(Signal::SIGTTOU, &ignore)?;
         for signal in FATAL {
             sigaction(signal, &catch)?;
         }

@@ -18,15 +18,39 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use headers::{HEADERS_ALIAS, Headers};
 
 const USUAL_NAMES: [&str; 3] = ["g++", "clang++", "c++"];
-/// Of the flags meant for Peano, those that change what the source means.
-const PREPROCESSOR_FLAGS: [&str; 6] = [
+/// Of the flags meant for Peano, those that change what the source means and take a value.
+const FLAGS_WITH_VALUES: [&str; 14] = [
+    "-D",
     "-U",
+    "-I",
     "-include",
     "-imacros",
     "-isystem",
     "-iquote",
     "-idirafter",
+    "-Xpreprocessor",
+    "--define-macro",
+    "--undefine-macro",
+    "--include",
+    "--include-directory",
+    "--imacros",
 ];
+/// How the others of that kind begin.
+const FLAG_PREFIXES: [&str; 11] = [
+    "-Wp,-D",
+    "-Wp,-U",
+    "-Wp,-I",
+    "-Wp,-i",
+    "-fsigned-char",
+    "-funsigned-char",
+    "-fno-signed-char",
+    "-fno-unsigned-char",
+    "-fshort-",
+    "-fno-short-",
+    "-fpack-struct",
+];
+/// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
+pub(crate) const ABI: u32 = 1;
 pub(super) const GETTING_A_COMPILER: &str =
     "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
 /// Where sanitizer.c keeps its shadow memory.
@@ -109,7 +133,7 @@ impl HostCompiler {
             .joined("-isystem", headers.searched_last())
             .joined("-idirafter", headers.searched_last().join("aie_kernels"))
             .joined("-include", headers.prelude())
-            .args(preprocessor_flags(compile.flags))
+            .args(semantic_flags(compile.flags))
             .args(compile.defines.iter().map(|define| format!("-D{define}")));
         let include = |command: Invocation, folder| command.joined("-I", absolute(folder));
         let includes = compile.includes.iter().map(PathBuf::as_path);
@@ -222,12 +246,13 @@ fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path))
 }
 
-fn preprocessor_flags(flags: &[String]) -> Vec<&String> {
+fn semantic_flags(flags: &[String]) -> Vec<&String> {
     let (mut kept, mut flags) = (Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
-        if PREPROCESSOR_FLAGS.contains(&flag.as_str()) {
+        let mut known = FLAGS_WITH_VALUES.iter().chain(&FLAG_PREFIXES);
+        if FLAGS_WITH_VALUES.contains(&flag.as_str()) {
             kept.extend(flags.next().into_iter().flat_map(|value| [flag, value]));
-        } else if PREPROCESSOR_FLAGS.iter().any(|it| flag.starts_with(it)) {
+        } else if known.any(|it| flag.starts_with(it)) {
             kept.push(flag);
         }
     }
@@ -256,11 +281,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_preprocessors_flags_are_kept() {
+    fn only_flags_that_change_the_meaning_are_kept() {
         let flags = "-O3 -include a.h -mllvm -x -UA -isystem/inc -iquote".split(' ');
         let flags: Vec<_> = flags.map(String::from).collect();
         assert_eq!(
-            preprocessor_flags(&flags),
+            semantic_flags(&flags),
             ["-include", "a.h", "-UA", "-isystem/inc"]
         );
     }

@@ -20,20 +20,21 @@ const FEATURES: [(&str, bool); 4] = [
 ];
 
 pub fn executable() -> &'static Path {
-    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(build);
+    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| build_example("doubles"));
     &EXECUTABLE
 }
 
-fn build() -> PathBuf {
+pub fn build_example(name: &str) -> PathBuf {
     let mut cargo = cargo_build();
     cargo.args([
-        "--example=doubles",
+        &format!("--example={name}"),
         "--message-format=json-render-diagnostics",
     ]);
     let messages = Outcome::of(&mut cargo).succeeds().stdout;
     let executable = |line| {
         let message: Value = serde_json::from_str(line).ok()?;
-        message["executable"].as_str().map(PathBuf::from)
+        let file = message["filenames"][0].as_str().map(PathBuf::from);
+        file.filter(|_| message["target"]["name"] == name)
     };
     messages
         .lines()

@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Outcome, Sandbox, repository};
-pub use executable::executable;
+#[allow(unused_imports, reason = "each test program uses its own part")]
+pub use executable::{build_example, executable};
 
 /// One release for each of aiecc's command lines, and the first without `subview.access`.
 pub const RELEASES: [&str; 5] = ["1.2.0", "1.3.4", "1.4.0", "1.4.2", "1.4.4"];
