@@ -1,5 +1,6 @@
-//! Lists the files of toolchain/sim, so that the crate can carry them, and says how to link the program.
+//! Lists the files of toolchain/sim for the crate to embed, and hashes the sources for cache keys.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -7,7 +8,28 @@ const FOLDER: &str = "toolchain/sim";
 
 fn main() -> io::Result<()> {
     link_at_a_fixed_address();
+    hash_sources("NPU_BUILD_SOURCES", "src")?;
+    hash_sources("NPU_BUILD_HOST_COMPILER_SOURCES", "src/toolchain/host")?;
     list_simulator_files()
+}
+
+/// Sets `variable` to a hash of `folder`. The crate's version is the same at many commits.
+fn hash_sources(variable: &str, folder: &str) -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    for path in watch(folder)? {
+        fs::read(path)?.hash(&mut hasher);
+    }
+    println!("cargo::rustc-env={variable}={:016x}", hasher.finish());
+    Ok(())
+}
+
+/// The files below `folder`, in order. Cargo runs this script again when they change.
+fn watch(folder: &str) -> io::Result<Vec<PathBuf>> {
+    println!("cargo::rerun-if-changed={folder}");
+    let mut files = Vec::new();
+    collect(Path::new(folder), &mut files)?;
+    files.sort();
+    Ok(files)
 }
 
 /// Relocating the program at every start is a quarter of the time of a cached build.
@@ -19,10 +41,7 @@ fn link_at_a_fixed_address() {
 }
 
 fn list_simulator_files() -> io::Result<()> {
-    println!("cargo::rerun-if-changed={FOLDER}");
-    let mut files = Vec::new();
-    collect(Path::new(FOLDER), &mut files)?;
-    files.sort();
+    let files = watch(FOLDER)?;
     let entry = |path: &PathBuf| {
         let name = path.strip_prefix(FOLDER).unwrap_or(path);
         let full = format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?})"#);

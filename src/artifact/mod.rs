@@ -189,6 +189,18 @@ pub(crate) struct Provenance {
     /// The SHA-256 of each further file of the project that was read, such as a header, by its
     /// path from the design's folder.
     pub files: BTreeMap<String, String>,
+    /// The files that were looked for and found, but not read.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub present: BTreeSet<String>,
+    /// Those that were looked for in vain. A folder's name ends with `/`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub absent: BTreeSet<String>,
+    /// A digest of the file names in each folder that the design's script listed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub listed: BTreeMap<String, String>,
+    /// A digest of each environment variable that the script read, or `None` if it was not set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, Option<String>>,
     pub kernels: Vec<KernelRecord>,
 }
 

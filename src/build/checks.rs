@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
@@ -69,22 +70,73 @@ pub(super) fn beside<T>(
     let check = || {
         let mut findings = check::design(job.reading);
         if target == Target::Npu {
-            // The build itself reports a kernel that is missing or does not fit.
-            findings.extend(kernels_on_the_host(&job.detached(), false).unwrap_or_default());
+            findings.extend(kernels_beside_peano(job));
         }
         // Whether a design is valid is for aiecc to say.
-        findings.retain(|it| !it.is(Code::Undecided) && !it.is(Code::InvalidDesign));
-        job.judge(findings)
+        let is_open = |it: &Diagnostic| it.is(Code::Undecided) || it.is(Code::InvalidDesign);
+        let (open, decided): (Vec<_>, _) = findings.into_iter().partition(is_open);
+        job.judge(decided).map(|()| open)
     };
     thread::scope(|scope| {
         let checking = scope.spawn(check);
         let compiled = compile();
         let verdict = checking.join().unwrap_or_else(|panic| resume_unwind(panic));
-        match compiled {
-            Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
-            compiled => verdict.and(compiled),
+        let (open, compiled) = match compiled {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            compiled => (verdict?, compiled?),
+        };
+        let other_note = Diagnostic::remark("").coded(Code::NotUnderstood);
+        let has_said = (job.log.warnings().iter()).any(|it| it.is(Code::NotUnderstood))
+            || job.reading.model.is_err() && job.design.allows(&other_note);
+        if let Some(reason) = open.first().filter(|_| !has_said) {
+            let reason = reason.message.lines().next().unwrap_or_default();
+            let message = format!("the build could not check everything: {reason}");
+            job.log.warn([undecided(Diagnostic::remark(message))]);
         }
+        Ok(compiled)
     })
+}
+
+/// Checks the kernels' signatures in a build for an NPU, whose key lacks the host's compiler. A
+/// build in which that could not be done must not stand for one in which it can.
+fn kernels_beside_peano(job: &Job<'_>) -> Vec<Diagnostic> {
+    let findings = match kernels_on_the_host(&job.detached(), false) {
+        Ok(findings) => findings,
+        // The build itself reports a kernel that does not fit.
+        Err(error) if error.kind() == ErrorKind::Design => Vec::new(),
+        Err(error) => vec![undecided(Diagnostic::remark(error.message()))],
+    };
+    let has_sources = job
+        .kernels
+        .iter()
+        .any(|it| Language::of(&it.path).is_some());
+    let skipped = findings.iter().filter(|it| it.is(Code::Undecided));
+    for (finding, whole) in skipped.filter_map(|it| Some((it, job.whole?))) {
+        whole.keep_local();
+        // With no place in a source, the fault is the compiler's, and may pass.
+        if has_sources && finding.labels.is_empty() {
+            whole.do_not_keep("the kernels' signatures could not be checked");
+        }
+    }
+    findings
+}
+
+/// Refuses an object that was found beside the design, if the source beside it is newer.
+pub(super) fn ready_object(job: &Job<'_>, object: &Path) -> Result<()> {
+    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let sources = ["cc", "cpp", "cxx", "c"].map(|it| object.with_extension(it));
+    let is_newer = |source: &&PathBuf| {
+        job.whole.inspect(|whole| whole.read(source));
+        modified(source) > modified(object)
+    };
+    job.judge(sources.iter().find(is_newer).map(|source| {
+        let (object, source) = (object.display(), source.display());
+        Diagnostic::error(format!("`{object}` is older than `{source}`"))
+            .coded(Code::ReadyObject)
+            .help(format!(
+                "give `{source}` as a kernel, or give `{object}` to link it as it is"
+            ))
+    }))
 }
 
 /// Checks the compiled kernels against the design, before anything is linked.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::cache::{Observation, is_system_path};
 use crate::diagnostic::Diagnostic;
 
 /// Something that has happened in a build. Events come from several threads.
@@ -13,6 +14,8 @@ pub(crate) enum Event<'a> {
     Started(&'a Step),
     /// A step that started has ended, well or badly.
     Finished(&'a Step),
+    /// Another build is running the same step, and this one waits for its result.
+    Waiting(&'a Step),
     /// A step's result came from the cache.
     Fresh(&'a Step),
     /// Why a step's result was not in the cache. Sent only if explanations were asked for.
@@ -21,10 +24,29 @@ pub(crate) enum Event<'a> {
     Command(&'a str),
     /// A warning or a note, new or replayed from the cache. Errors are returned, not sent.
     Finding(&'a Diagnostic),
-    /// The result depends on this file. It may be sent more than once.
+    /// The result depends on this file, or on what this folder holds. It may be sent more than once.
     ReadFile(&'a Path),
+    /// The result depends on there being nothing at this path. It may be sent more than once.
+    NotFound(&'a Path),
     /// The result depends on this environment variable. It may be sent more than once.
     ReadVariable(&'a str),
+}
+
+impl<'a> Event<'a> {
+    /// The event that tells of a dependency.
+    pub(crate) fn of(observation: &'a Observation) -> Option<Self> {
+        match observation {
+            Observation::File(path, _)
+            | Observation::Tool(path, _)
+            | Observation::Listing(path, _)
+            | Observation::Present(path) => Some(Self::ReadFile(path)),
+            Observation::NoFile(path) | Observation::NoFolder(path) => {
+                (!is_system_path(path)).then_some(Self::NotFound(path))
+            }
+            Observation::Variable(name, _) => Some(Self::ReadVariable(name)),
+            Observation::Location(..) | Observation::Here(_) => None,
+        }
+    }
 }
 
 /// A part of a build that is cached by itself.

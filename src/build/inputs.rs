@@ -123,6 +123,7 @@ fn merged(given: &[Kernel], declared: &[ScriptKernel]) -> Vec<Kernel> {
         **kernel == Kernel::new(&kernel.path) && declared.iter().any(same)
     };
     let from_script = declared.iter().map(|it| Kernel {
+        prefix: it.prefix.clone(),
         renames: it.renames.clone(),
         ..Kernel::new(&it.source).flags(&it.flags).object(&it.object)
     });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,11 +12,14 @@ use serde::de::DeserializeOwned;
 use super::event::{Event, Step};
 use super::jobs::{Jobs, locked};
 use super::plan::{Planner, Symbols};
-use super::{Design, Kernel, Toolchain};
+use super::{Design, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::toolchain::process::check_interrupt;
 use crate::toolchain::{Identity, Peano, Tools};
+
+const SILENT_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
@@ -90,7 +94,8 @@ impl Job<'_> {
         let Toolchain {
             observer, explains, ..
         } = self.log.toolchain;
-        let outcome = key.run(|work| {
+        let outcome = key.run(self.log.waiting(step), |work| {
+            wrappers::observe(key, work);
             self.log.has_compiled.store(true, Ordering::Relaxed);
             if *explains {
                 let reasons = step
@@ -152,6 +157,17 @@ impl<'a> Log<'a> {
             (place, it.message.clone())
         });
         warnings
+    }
+
+    /// What to do while another build holds `step`: say so once, and stop if interrupted.
+    pub fn waiting(&self, step: &Step) -> impl FnMut(Duration) -> Result<()> {
+        let mut has_said = false;
+        move |waited| {
+            if waited > SILENT_WAIT && !std::mem::replace(&mut has_said, true) {
+                self.toolchain.observer.tell(Event::Waiting(step));
+            }
+            check_interrupt()
+        }
     }
 
     pub fn has_compiled(&self) -> bool {

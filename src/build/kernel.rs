@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::CompileOptions;
-use crate::cache::Key;
+use crate::cache::{Key, probes_by_macro};
 
 /// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
 ///
@@ -126,7 +126,8 @@ impl Kernel {
         } = &self.options;
         key.file("the source", &self.path)
             .list("the defines", defines)
-            .list("the flags", flags);
+            .list("the flags", flags)
+            .distrust_old_entries(probes_by_macro);
         for folder in includes {
             key.folder("an include folder", folder);
         }

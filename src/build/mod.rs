@@ -24,6 +24,7 @@ mod plan;
 mod provenance;
 mod simulator;
 mod toolchain;
+mod wrappers;
 
 pub use design::Design;
 pub use kernel::Kernel;

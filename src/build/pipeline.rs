@@ -1,5 +1,6 @@
 //! The step of a whole build, around all the others.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::event::{Event, Step};
@@ -7,10 +8,11 @@ use super::job::{Job, Log, add_values, anchored};
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::artifact::Artifact;
-use crate::cache::{Key, Outcome, Product, Work};
+use crate::cache::{Dependencies, Key, Outcome, Product, Work};
 use crate::design;
 use crate::diagnostic::Result;
 use crate::target::Target;
+use crate::toolchain::host::HostCompiler;
 use crate::toolchain::{Tools, env};
 
 #[derive(Debug)]
@@ -34,6 +36,7 @@ struct Pipeline<'a> {
 pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> Result<Built> {
     let tools = &toolchain.tools(design);
     let inputs = &Inputs::load(design, tools)?;
+    let loaded = provenance::of_inputs(inputs, &toolchain.cache);
     let log = &Log::new(toolchain, design);
     let pipeline = Pipeline {
         toolchain,
@@ -44,7 +47,8 @@ pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> R
         log,
     };
     let (key, is_complete) = pipeline.key();
-    let outcome = key.run(|whole| {
+    let step = Step::new("Building", &design.name);
+    let outcome = key.run(log.waiting(&step), |whole| {
         if !is_complete {
             whole.do_not_keep("a tool was not found");
         }
@@ -53,7 +57,18 @@ pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> R
     log.warn(toolchain.cache.take_warnings());
     key.files()
         .for_each(|path| pipeline.tell(Event::ReadFile(path)));
-    pipeline.finish(outcome?)
+    if outcome.as_ref().is_ok_and(|it| it.hit) {
+        pipeline.tell(Event::Fresh(&step));
+    }
+    let mut outcome = outcome?;
+    outcome.dependencies.extend(loaded);
+    pipeline.finish(&key, outcome)
+}
+
+/// Tells one version of a program from another, as far as that can be done without reading it.
+fn stamp(program: &Path) -> String {
+    let metadata = program.metadata().ok();
+    format!("{:?}", metadata.map(|it| (it.len(), it.modified().ok())))
 }
 
 impl Pipeline<'_> {
@@ -69,6 +84,18 @@ impl Pipeline<'_> {
             .list("the allowed findings", &design.allowed)
             .value("the checks", [u8::from(design.check)])
             .value("the target", format!("{:?}", self.target));
+        // The checks' findings are stored, and depend on this program and on the host's compiler.
+        key.value("npu-build", env!("NPU_BUILD_SOURCES"))
+            .local_value(stamp(Path::new("/proc/self/exe")));
+        // A hit would upload the whole build alone, which other releases cannot use.
+        if let Some(remote) = self.toolchain.cache.remote().filter(|it| it.is_writable()) {
+            key.local_value(remote.address());
+        }
+        if self.target == Target::Npu && design.check && !inputs.kernels.is_empty() {
+            for compiler in HostCompiler::find(self.tools.runner().clone()).iter() {
+                (compiler.programs()).for_each(|it| _ = key.local_value(stamp(&it)));
+            }
+        }
         for kernel in &inputs.kernels {
             kernel.add_to(&mut key);
             key.list("the object's name", &kernel.object)
@@ -113,7 +140,7 @@ impl Pipeline<'_> {
         }))
     }
 
-    fn finish(&self, outcome: Outcome) -> Result<Built> {
+    fn finish(&self, key: &Key, outcome: Outcome) -> Result<Built> {
         let Self {
             design,
             inputs,
@@ -128,14 +155,12 @@ impl Pipeline<'_> {
             &mut artifact.provenance,
             design,
             inputs,
-            &outcome,
+            key,
+            &outcome.dependencies,
             &self.toolchain.cache,
         )?;
 
-        if outcome.hit {
-            self.tell(Event::Fresh(&Step::new("Building", &design.name)));
-        }
-        self.tell_what_was_read(&outcome);
+        self.tell_dependencies(&outcome.dependencies);
         log.warn(outcome.product.warnings);
         log.warn(inputs.printed.iter().flat_map(|it| it.warnings.clone()));
         artifact.warnings = log.warnings();
@@ -152,17 +177,13 @@ impl Pipeline<'_> {
         })
     }
 
-    fn tell_what_was_read(&self, outcome: &Outcome) {
-        for path in self.inputs.files_read().chain(self.design.path()) {
-            self.tell(Event::ReadFile(path));
+    fn tell_dependencies(&self, dependencies: &Dependencies) {
+        (self.design.path()).inspect(|path| self.tell(Event::ReadFile(path)));
+        for name in env::variables_read() {
+            self.tell(Event::ReadVariable(name));
         }
-        for (path, _) in outcome.files_read() {
-            self.tell(Event::ReadFile(&path));
-        }
-        let variables = env::variables_read().into_iter().map(str::to_owned);
-        for name in variables.chain(outcome.variables_read()) {
-            self.tell(Event::ReadVariable(&name));
-        }
+        let observations = dependencies.observations.iter();
+        (observations.filter_map(Event::of)).for_each(|event| self.tell(event));
     }
 
     fn tell(&self, event: Event<'_>) {

@@ -6,15 +6,45 @@ use std::path::{Component, Path, PathBuf};
 use super::design::Origin;
 use super::{Design, Inputs, tidied};
 use crate::artifact::{KernelRecord, Provenance, sha256};
-use crate::cache::{Cache, Digest, Outcome};
+use crate::cache::{Cache, Dependencies, Digest, Key, Observation, absolute, is_system_path};
 use crate::diagnostic::{Result, Source};
 
-/// Fills in the recipe, the kernels and the project's files.
+/// In place of a file's digest. No file has it, so the artifact is stale from the start.
+const CHANGED: &str = "changed during the build";
+
+/// What loading the design has read and looked for: files of flags, and all that its script used.
+pub(super) fn of_inputs(inputs: &Inputs, cache: &Cache) -> Dependencies {
+    let read = (inputs.files_read()).map(|path| Observation::content(&absolute(path), cache));
+    let mut dependencies = Dependencies {
+        observations: read.collect(),
+        changed: Vec::new(),
+    };
+    if let Some(script) = inputs.printed.as_ref().map(|it| &it.accesses) {
+        let all = &mut dependencies.observations;
+        for path in &script.looked_for {
+            all.push(Observation::existence(path));
+        }
+        all.extend(
+            script
+                .missing_folders
+                .iter()
+                .cloned()
+                .map(Observation::NoFolder),
+        );
+        all.extend(script.listed.iter().map(|it| Observation::listing(it)));
+        all.extend(script.variables.iter().map(|it| Observation::variable(it)));
+        dependencies.changed.clone_from(&script.changed);
+    }
+    dependencies
+}
+
+/// Fills in the recipe, the kernels, and those of `dependencies` that are the project's.
 pub(super) fn record(
     provenance: &mut Provenance,
     design: &Design,
     inputs: &Inputs,
-    outcome: &Outcome,
+    key: &Key,
+    dependencies: &Dependencies,
     cache: &Cache,
 ) -> Result<()> {
     provenance.recipe = match inputs.printed {
@@ -28,36 +58,92 @@ pub(super) fn record(
         });
     }
     let home = absolute(design.folder());
-    let mut folders = vec![home.clone()];
-    for kernel in &design.kernels {
-        let kernel = design.effective(kernel)?;
-        let own = kernel.options.includes.iter().map(|it| &**it);
-        folders.extend(own.chain(kernel.path.parent()).map(absolute));
-    }
-    let loaded = inputs.files_read();
-    let loaded = loaded.filter_map(|path| Some((absolute(path), cache.digest(path).ok()?)));
+    let script_folders = inputs.printed.iter().flat_map(|it| &it.foreign_folders);
+    let foreign: Vec<_> = key.installations().chain(script_folders).collect();
+    // A project may lie within a tool's folder, and the other way round.
+    let is_foreign = |folder: &Path| {
+        let holds_only_it = |it: &&PathBuf| {
+            folder.starts_with(it) && !(home.starts_with(it) && folder.starts_with(&home))
+        };
+        let installed = folder.strip_prefix(&home).unwrap_or(folder).join("_");
+        is_system_path(&Path::new(".").join(installed)) || foreign.iter().any(holds_only_it)
+    };
     // Headers come in hundreds, from a few folders.
     let mut ways = HashMap::new();
-    let way_to = |folder: &Path| {
-        // A project's folder often holds its virtual environment.
-        let is_installed = folder.iter().any(|part| part == "site-packages");
-        let is_ours = !is_installed && folders.iter().any(|it| folder.starts_with(it));
-        is_ours.then(|| relative(&home, folder))
-    };
-    for (path, digest) in outcome.files_read().chain(loaded) {
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-            continue;
-        };
+    let mut name_of = |path: &Path| {
+        let folder = path.parent()?;
         let way = ways.entry(folder.as_os_str().to_owned());
-        if let Some(way) = way.or_insert_with(|| way_to(folder)) {
-            let path = way.join(name).to_string_lossy().into_owned();
-            provenance.files.insert(path, digest.to_string());
+        let way = way.or_insert_with(|| (!is_foreign(folder)).then(|| relative(&home, folder)));
+        Some(way.as_ref()?.join(path.file_name()?).display().to_string())
+    };
+    for observation in &dependencies.observations {
+        let name = observation.path().and_then(|path| name_of(path));
+        match (observation, name) {
+            (Observation::File(path, digest), Some(name)) => {
+                let digest = match dependencies.changed.contains(path) {
+                    true => CHANGED.to_owned(),
+                    false => digest.to_string(),
+                };
+                provenance.files.insert(name, digest);
+            }
+            (Observation::Listing(folder, digest), _) if !is_foreign(folder) => {
+                let name = format!("./{}", relative(&home, folder).display());
+                provenance.listed.insert(name, digest.to_string());
+            }
+            (Observation::Present(_), Some(name)) => _ = provenance.present.insert(name),
+            (Observation::NoFile(_), Some(name)) => _ = provenance.absent.insert(name),
+            // Behind a launcher, the tools' folders are missing here.
+            (Observation::NoFolder(path), Some(name))
+                if !foreign.iter().any(|it| it.starts_with(path)) =>
+            {
+                provenance.absent.insert(name + "/");
+            }
+            _ => {}
+        }
+    }
+    for name in inputs.printed.iter().flat_map(|it| &it.accesses.variables) {
+        if let Observation::Variable(name, value) = Observation::variable(name) {
+            (provenance.variables).insert(name, value.map(|it| it.to_string()));
         }
     }
     Ok(())
 }
 
 impl Design {
+    /// What must still be so for an artifact with this record to be this design's.
+    pub(crate) fn recorded_dependencies(&self, provenance: &Provenance) -> Vec<Observation> {
+        let path = |name: &String| absolute(&self.folder().join(name));
+        let digest = |text: &String| Digest::parse(text).unwrap_or_else(|| Digest::of(text));
+        let Provenance {
+            files,
+            listed,
+            present,
+            absent,
+            variables,
+            ..
+        } = provenance;
+        let files = files
+            .iter()
+            .map(|(name, it)| Observation::File(path(name), digest(it)));
+        let listed = listed
+            .iter()
+            .map(|(name, it)| Observation::Listing(path(name), digest(it)));
+        let present = present.iter().map(|name| Observation::Present(path(name)));
+        let absent = absent.iter().map(|name| match name.ends_with('/') {
+            true => Observation::NoFolder(path(name)),
+            false => Observation::NoFile(path(name)),
+        });
+        let variables = variables
+            .iter()
+            .map(|(name, it)| Observation::Variable(name.clone(), it.as_ref().map(digest)));
+        files
+            .chain(listed)
+            .chain(present)
+            .chain(absent)
+            .chain(variables)
+            .collect()
+    }
+
     /// A digest of the design's file, its kernels and their options, the same in every checkout.
     pub(crate) fn recipe(&self, cache: &Cache) -> Result<String> {
         match &self.origin {
@@ -91,10 +177,6 @@ impl Design {
         ]);
         Ok(sha256(recipe.to_string().as_bytes()))
     }
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned())
 }
 
 /// The way from the folder `from` to `to`, going by their names alone.

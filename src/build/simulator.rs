@@ -10,7 +10,7 @@ use super::design::Origin;
 use super::job::{Job, add_values, anchored};
 use super::npu::compile_of;
 use super::plan::{Member, Plan, Symbols};
-use super::{Design, Inputs, Kernel, Step, checks};
+use super::{Design, Inputs, Kernel, Step, checks, wrappers};
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
 use crate::cache::{Compilation, Digest, Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -75,6 +75,7 @@ fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
     key.list("the compiler's own flags", &compiler.command().arguments)
         .list("the CPU's features", cpu_features())
         .value("the simulator's headers", *HEADERS)
+        .value("npu-build", env!("NPU_BUILD_HOST_COMPILER_SOURCES"))
         .value(
             "the instrumentation",
             format!("{:?}", design.instrumentation),
@@ -130,7 +131,11 @@ pub(super) fn compile_quietly(
     kernel: &Kernel,
 ) -> Result<Arc<[u8]>> {
     let key = object_key(job, compiler, kernel)?;
-    let outcome = key.run(|work| make_object(job, compiler, kernel, work).map(anchored))?;
+    let step = Step::new("Compiling", kernel.title());
+    let outcome = key.run(job.log.waiting(&step), |work| {
+        wrappers::observe(&key, work);
+        make_object(job, compiler, kernel, work).map(anchored)
+    })?;
     Ok(output_of(&outcome.product))
 }
 

@@ -38,7 +38,7 @@ impl Digest {
         }
     }
 
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let text: &[u8; 64] = text.as_bytes().try_into().ok()?;
         // A hit reads one for each header, and branches on random digits would mostly miss.
         let value = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);

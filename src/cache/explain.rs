@@ -60,7 +60,7 @@ fn broken(step: &Step<'_>, store: &Store, manifest: Digest) -> Option<Vec<String
     let manifest = Manifest::decode(store.get(Shelf::Manifests, manifest));
     let describe_broken = |(_, observations): (_, Vec<Observation>)| {
         let broken = observations.iter().filter(|it| !it.holds(&step.key.cache));
-        broken.map(describe).collect()
+        broken.map(Observation::describe_change).collect()
     };
     (manifest.variants(&step.key.roots).map(describe_broken)).min_by_key(Vec::len)
 }
@@ -135,20 +135,5 @@ fn title(ingredient: &Ingredient) -> String {
         Shown::File(file) if !name.contains(file) => format!("{name} `{file}`"),
         Shown::Folder(path, _) => format!("{name}, `{}`,", shown(Path::new(path))),
         _ => name.clone(),
-    }
-}
-
-fn describe(broken: &Observation) -> String {
-    match broken {
-        Observation::File(path, _) if path.exists() => format!("`{}` changed", shown(path)),
-        Observation::File(path, _) | Observation::Present(path) => {
-            format!("`{}` is gone", shown(path))
-        }
-        Observation::NoFile(path) | Observation::NoFolder(path) => {
-            format!("`{}` is new, where a file was looked for", shown(path))
-        }
-        Observation::Location(_, old) => format!("the path `{}` was built in", old.display()),
-        Observation::Here(_) => "the working directory changed".into(),
-        Observation::Variable(name, _) => format!("the variable `{name}` changed"),
     }
 }

@@ -9,6 +9,9 @@ use super::remote::Remote;
 use super::roots::{Owner, Roots, absolute};
 use super::{Cache, Digest};
 
+/// Part of every key. Changing it discards all that any release has stored.
+const VERSION: &str = "0.1.0";
+
 /// A longer value is only said to have changed.
 const LONGEST_SHOWN: usize = 48;
 
@@ -26,6 +29,10 @@ pub(crate) struct Key {
     /// Each with the index of its ingredient. A hit may need no more than their stat data.
     pub(super) files: Vec<(usize, PathBuf)>,
     pub(super) local: bool,
+    /// See [`Self::local_value`].
+    pub(super) local_values: Vec<Digest>,
+    /// See [`Self::distrust_old_entries`].
+    pub(super) distrusted: Option<fn(&Path) -> bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +66,8 @@ impl Key {
             roots: Roots::default(),
             files: Vec::new(),
             local: false,
+            local_values: Vec::new(),
+            distrusted: None,
         }
     }
 
@@ -69,6 +78,18 @@ impl Key {
             .filter(|text| text.len() <= LONGEST_SHOWN && !text.contains(char::is_control))
             .map_or(Shown::Nothing, |text| Shown::Text(text.to_owned()));
         self.add(name, Digest::of(value), shown)
+    }
+
+    /// A value that counts only in this machine's cache, and not in the shared one.
+    pub fn local_value(&mut self, value: impl AsRef<[u8]>) -> &mut Self {
+        self.local_values.push(Digest::of(value));
+        self
+    }
+
+    /// Passes over the entries of release 0.1.0 that read a file for which `test` holds.
+    pub fn distrust_old_entries(&mut self, test: fn(&Path) -> bool) -> &mut Self {
+        self.distrusted = Some(test);
+        self
     }
 
     /// A choice that other ingredients follow from, so that its change alone explains a miss.
@@ -120,6 +141,22 @@ impl Key {
         self.files.iter().map(|(_, path)| &**path)
     }
 
+    /// Whether the file that is this ingredient was given to [`Self::tool`].
+    pub(super) fn is_tool(&self, ingredient: usize) -> bool {
+        self.ingredients[ingredient].shown == Shown::Nothing
+    }
+
+    /// The files that were given to [`Self::tool`].
+    pub fn tools(&self) -> impl Iterator<Item = &Path> {
+        let tools = self.files.iter().filter(|it| self.is_tool(it.0));
+        tools.map(|(_, path)| &**path)
+    }
+
+    /// The folders that were given to [`Self::installation`].
+    pub fn installations(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.installations()
+    }
+
     fn root(&mut self, owner: Owner, name: &str, path: &Path) -> &mut Self {
         let path = absolute(path);
         // What is observed of a missing folder lies outside it, and would hold for any other.
@@ -146,7 +183,7 @@ impl Key {
 
     /// Covers the ingredients, but for the content of files.
     pub(super) fn outline(&self) -> Digest {
-        let head = [env!("CARGO_PKG_VERSION"), self.kind].map(str::as_bytes);
+        let head = [VERSION, self.kind].map(str::as_bytes);
         let ingredients = self.ingredients.iter();
         let ingredients = ingredients.flat_map(|it| [it.name.as_bytes(), it.digest.as_ref()]);
         Digest::of_parts(head.into_iter().chain(ingredients))
@@ -179,5 +216,21 @@ impl Key {
 
     pub(super) fn remote(&self) -> Option<&Remote> {
         self.cache.remote().filter(|_| !self.local)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cache::step::Step;
+
+    #[test]
+    fn a_key_has_the_digest_that_the_first_release_gave_it() {
+        let mut key = Cache::disabled().key("kernel", "");
+        key.value("a value", "1").list("a list", ["a", "b"]);
+        assert_eq!(
+            Step::new(&key).unwrap().digest.to_string(),
+            "f27fb1a9a58b3c5708e0f55c94db86ee87461715545f913f6e7a64202c0c4d30"
+        );
     }
 }

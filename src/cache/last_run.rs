@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{Moment, Stamp};
 use super::key::Ingredient;
 use super::observation::Observation;
+use super::roots::is_system_path;
 use super::step::Step;
 use super::store::Shelf;
 use super::{Digest, Key};
@@ -29,7 +30,10 @@ pub(super) struct LastRun {
 pub(super) struct Receipt {
     pub product: Digest,
     /// What was read of files and of the environment.
-    pub read: Vec<Observation>,
+    read: Vec<Observation>,
+    /// What was found or missed outside the system's folders, which the build record needs.
+    #[serde(default)]
+    looked_for: Vec<Observation>,
     /// The other paths that bear on an observation.
     watched: Vec<PathBuf>,
     /// A digest of all those paths' stat data, and of the key's circumstances.
@@ -66,9 +70,10 @@ impl Receipt {
         let mut missing = BTreeMap::<&Path, Vec<_>>::new();
         for observation in observations {
             match observation {
-                Observation::File(..) | Observation::Variable(..) | Observation::Here(_) => {
-                    read.push(observation.clone())
-                }
+                Observation::File(..)
+                | Observation::Tool(..)
+                | Observation::Variable(..)
+                | Observation::Here(_) => read.push(observation.clone()),
                 Observation::Location(..) => {}
                 Observation::NoFile(path) | Observation::NoFolder(path) if !path.is_symlink() => {
                     let folder = path.parent().unwrap_or(path);
@@ -90,12 +95,21 @@ impl Receipt {
         let sound = stamps.iter().flatten().all(|stamp| stamp.predates(floor))
             && observations.iter().all(|it| it.holds(&key.cache))
             && stamps == self::stamps(&read, &watched);
+        let is_search = |it: &&Observation| {
+            it.file().is_none() && it.path().is_some_and(|path| !is_system_path(path))
+        };
         sound.then(|| Self {
             product,
             state: state(key, &stamps),
             read,
+            looked_for: (observations.iter().filter(is_search).cloned()).collect(),
             watched,
         })
+    }
+
+    pub fn into_observations(mut self) -> Vec<Observation> {
+        self.read.append(&mut self.looked_for);
+        self.read
     }
 
     pub fn is_valid(&self, key: &Key) -> bool {
@@ -121,6 +135,7 @@ fn state(key: &Key, stamps: &[Option<Stamp>]) -> Digest {
     Digest::of_parts([
         key.outline(),
         Digest::of_parts(paths.map(|path| path.as_os_str().as_encoded_bytes())),
+        Digest::of_parts(&key.local_values),
         Digest::of_parts(publisher.map(|remote| remote.address())),
         Digest::of_parts(stamps.iter().map(|it| it.map_or([0; 40], Stamp::to_bytes))),
     ])

@@ -1,6 +1,6 @@
 //! Finds a step's product, or has it made and keeps it.
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,7 +11,7 @@ use super::observation::Observation;
 use super::step::Step;
 use super::store::{Counters, Shelf, Store};
 use super::work::Findings;
-use super::{Digest, Key, Product, Work, locked};
+use super::{Dependencies, Digest, Key, Product, Work, locked};
 use crate::diagnostic::Result;
 
 /// A step's product, and what it depends on.
@@ -20,33 +20,18 @@ pub(crate) struct Outcome<T = ()> {
     pub product: Product<T>,
     /// Whether it came from the cache.
     pub hit: bool,
-    observations: Vec<Observation>,
-}
-
-impl<T> Outcome<T> {
-    /// The files that the step and those within it read, by their full paths. Some may repeat.
-    pub fn files_read(&self) -> impl Iterator<Item = (PathBuf, Digest)> {
-        self.observations.iter().filter_map(|it| match it {
-            Observation::File(path, digest) => Some((path.clone(), *digest)),
-            _ => None,
-        })
-    }
-
-    /// The environment variables that they read.
-    pub fn variables_read(&self) -> impl Iterator<Item = String> {
-        self.observations.iter().filter_map(|it| match it {
-            Observation::Variable(name, _) => Some(name.clone()),
-            _ => None,
-        })
-    }
+    /// Of the step and those within it.
+    pub dependencies: Dependencies,
 }
 
 impl Key {
     /// The stored product, or else the one that `make` makes. Errors are never stored.
     ///
     /// While one caller makes it, others with the same key wait, so take job slots inside `make`.
+    /// `waiting` is called again and again meanwhile, with the time so far, and may end the wait.
     pub fn run<T: Serialize + DeserializeOwned>(
         &self,
+        waiting: impl FnMut(Duration) -> Result<()>,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
     ) -> Result<Outcome<T>> {
         if let Some(outcome) = self.by_receipt() {
@@ -59,7 +44,7 @@ impl Key {
         if let Some(outcome) = step.by_manifest(store) {
             return Ok(outcome);
         }
-        let _turn = store.lock(step.digest);
+        let _turn = store.lock(step.digest, waiting)?;
         let found = step.by_manifest(store).or_else(|| step.by_download(store));
         let outcome = found.map_or_else(|| step.make(make), Ok);
         if self.cache.parent.is_none() {
@@ -83,7 +68,10 @@ impl Key {
         Some(Outcome {
             product,
             hit: true,
-            observations: receipt.read,
+            dependencies: Dependencies {
+                observations: receipt.into_observations(),
+                changed: Vec::new(),
+            },
         })
     }
 
@@ -112,7 +100,7 @@ impl Step<'_> {
 
     fn by_download<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
         let remote = self.key.remote()?;
-        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.digest));
+        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.shared_digest));
         manifest
             .matching(self.key)
             .find_map(|(variant, observations)| {
@@ -195,7 +183,7 @@ impl Step<'_> {
         else {
             return;
         };
-        let key = self.digest;
+        let key = self.shared_digest;
         let manifest = Manifest::decode(remote.get(Shelf::Manifests, key));
         if (manifest.equivalent(variant)).is_none_or(|it| remote.has_lost(it.product)) {
             remote.put(Shelf::Products, variant.product, product);
@@ -218,7 +206,10 @@ impl Step<'_> {
         Outcome {
             product,
             hit,
-            observations: self.observations().chain(findings.observations).collect(),
+            dependencies: Dependencies {
+                observations: self.observations().chain(findings.observations).collect(),
+                changed: findings.changed,
+            },
         }
     }
 

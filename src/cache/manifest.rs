@@ -19,6 +19,9 @@ pub(super) struct Variant {
     pub product: Digest,
     /// Whether the product must stay on this machine.
     pub local: bool,
+    /// Absent in the entries of release 0.1.0, which missed `__has_include(MACRO)`.
+    #[serde(default)]
+    complete: bool,
     observations: Vec<Observation<Portable>>,
 }
 
@@ -52,7 +55,9 @@ impl Manifest {
 
     /// The variants whose observations all hold.
     pub fn matching(&self, key: &Key) -> impl Iterator<Item = (&Variant, Vec<Observation>)> {
-        (self.variants(&key.roots)).filter(|(_, seen)| seen.iter().all(|it| it.holds(&key.cache)))
+        self.variants(&key.roots).filter(|(variant, seen)| {
+            seen.iter().all(|it| it.holds(&key.cache)) && variant.is_trusted(key, seen)
+        })
     }
 }
 
@@ -65,7 +70,15 @@ impl Variant {
         Self {
             product,
             local: findings.local,
+            complete: true,
             observations,
         }
+    }
+
+    fn is_trusted(&self, key: &Key, observations: &[Observation]) -> bool {
+        let read = observations.iter().filter_map(Observation::file);
+        let sources = key.files.iter().filter(|it| !key.is_tool(it.0));
+        let mut files = read.chain(sources.map(|(_, path)| path));
+        self.complete || !(key.distrusted).is_some_and(|test| files.any(|path| test(path)))
     }
 }

@@ -9,7 +9,7 @@
 //!     .file("the source", &source)
 //!     .folder("an include folder", &include)
 //!     .list("the flags", &flags)
-//!     .run(|work| {
+//!     .run(waiting, |work| {
 //!         compile(&source, work.scratch()?)?;
 //!         work.compiled(&Compilation { .. });
 //!         Ok(Product::new(()).file("object", bytes))
@@ -19,6 +19,7 @@
 //! Trouble with the cache itself never fails a step: see [`Cache::take_warnings`].
 
 mod compiler;
+mod dependencies;
 mod digest;
 mod explain;
 mod files;
@@ -40,11 +41,14 @@ mod work;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use compiler::Compilation;
+pub(crate) use compiler::{Compilation, probes_by_macro};
+pub(crate) use dependencies::Dependencies;
 pub(crate) use digest::Digest;
 pub(crate) use key::Key;
 pub(crate) use lookup::Outcome;
+pub(crate) use observation::Observation;
 pub(crate) use product::Product;
+pub(crate) use roots::{absolute, is_system_path, shown};
 pub(crate) use size::Size;
 pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
@@ -115,8 +119,9 @@ impl Cache {
 
     /// Starts the key of a step.
     ///
-    /// `kind` is part of the key. `subject` is not: it tells the step from others of its kind, so
-    /// that a miss can be explained by comparison with its last run.
+    /// `kind` is part of the key, and is the step's version too: change it, as to `xclbin 2`, when
+    /// the products that earlier releases stored are no longer right. `subject` is not: it tells
+    /// the step from others of its kind, so that a miss can be explained from its last run.
     pub fn key(&self, kind: &'static str, subject: &str) -> Key {
         Key::new(self.clone(), kind, subject)
     }

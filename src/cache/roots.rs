@@ -28,6 +28,11 @@ impl Roots {
         self.0.iter().map(|(_, folder)| folder)
     }
 
+    pub fn installations(&self) -> impl Iterator<Item = &PathBuf> {
+        let own = self.0.iter().filter(|it| it.0 == Owner::Installation);
+        own.map(|(_, folder)| folder)
+    }
+
     /// The outermost root that holds `path`. A key covers how its roots nest, so it does not matter
     /// through which of them the path was reached.
     pub fn holder(&self, path: &Path) -> Option<usize> {
@@ -61,15 +66,28 @@ impl Roots {
     }
 }
 
+/// Whether `path` belongs to the operating system or to an installed Python package.
+pub(crate) fn is_system_path(path: &Path) -> bool {
+    const FOLDERS: &str = "/bin/ /lib/ /opt/xilinx/ /usr/include/ /usr/lib/ /usr/lib64/ \
+                           /usr/bin/ /usr/share/ /usr/local/include/ /usr/local/lib/ \
+                           /etc/ /proc/ /sys/ /dev/ /nix/store/";
+    let path = path.to_string_lossy();
+    FOLDERS
+        .split(' ')
+        .any(|it| path.starts_with(it) && !path.starts_with("/dev/shm/"))
+        || path.contains("/site-packages/")
+        || path.contains("/dist-packages/")
+}
+
 /// Leaves `..` and symbolic links alone, as compilers do.
-pub(super) fn absolute(path: &Path) -> PathBuf {
+pub(crate) fn absolute(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let path = std::path::absolute(&path).unwrap_or(path);
     path.components().collect()
 }
 
 /// From the working directory, if it is below that.
-pub(super) fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     let below = path.strip_prefix(absolute(Path::new("."))).unwrap_or(path);
     match below.as_os_str().is_empty() {
         true => ".".into(),

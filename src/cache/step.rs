@@ -12,8 +12,10 @@ use crate::diagnostic::{Error, Result};
 #[derive(Debug)]
 pub(super) struct Step<'a> {
     pub key: &'a Key,
-    /// Names the step's manifest, in every checkout.
+    /// Names the step's manifest in the local cache, in every checkout.
     pub digest: Digest,
+    /// The same in the shared cache.
+    pub shared_digest: Digest,
     /// The key's, with the content of its files.
     pub ingredients: Vec<Ingredient>,
     pub files: Vec<(&'a PathBuf, Hashed)>,
@@ -31,9 +33,13 @@ impl<'a> Step<'a> {
             files.push((path, hashed));
         }
         let contents = files.iter().map(|(_, hashed)| hashed.digest);
+        let shared_digest =
+            Digest::of_parts([key.outline(), key.layout()].into_iter().chain(contents));
         Ok(Self {
             key,
-            digest: Digest::of_parts([key.outline(), key.layout()].into_iter().chain(contents)),
+            digest: (key.local_values.iter())
+                .fold(shared_digest, |digest, &it| Digest::of_parts([digest, it])),
+            shared_digest,
             ingredients,
             files,
         })
@@ -41,11 +47,17 @@ impl<'a> Step<'a> {
 
     /// The files among the ingredients.
     pub fn observations(&self) -> impl Iterator<Item = Observation> {
-        (self.files.iter()).map(|&(path, hashed)| Observation::File(path.clone(), hashed.digest))
+        let files = self.key.files.iter().zip(&self.files);
+        files.map(
+            |((index, path), (_, hashed))| match self.key.is_tool(*index) {
+                true => Observation::Tool(path.clone(), hashed.digest),
+                false => Observation::File(path.clone(), hashed.digest),
+            },
+        )
     }
 
     /// Whether this says only what an ingredient says already.
     pub fn covers(&self, observation: &Observation) -> bool {
-        matches!(observation, Observation::File(path, _) if self.files.iter().any(|it| it.0 == path))
+        (observation.file()).is_some_and(|path| self.files.iter().any(|it| it.0 == path))
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Findings {
     pub local: bool,
     /// Why the product must not be kept.
     pub veto: Option<String>,
+    /// Files that changed while the step ran.
+    pub changed: Vec<PathBuf>,
     /// Folders whose content follows from the key.
     pub ignored: Vec<PathBuf>,
 }
@@ -99,11 +101,19 @@ impl<'a> Work<'a> {
 
     /// The product depends on this file's content, or on there being no such file.
     pub fn read(&self, path: &Path) {
-        let path = absolute(path);
-        self.observe(match self.inner.digest(&path) {
-            Ok(digest) => Observation::File(path, digest),
-            Err(_) => Observation::existence(&path),
-        });
+        self.observe(Observation::content(&absolute(path), &self.inner));
+    }
+
+    /// The product depends on this program, which is not in the key.
+    pub fn started(&self, program: &Path) {
+        if let Ok(digest) = self.inner.digest(program) {
+            self.observe(Observation::Tool(absolute(program), digest));
+        }
+    }
+
+    /// As [`Key::local`](super::Key::local).
+    pub fn keep_local(&self) {
+        locked(&self.trace.findings).local = true;
     }
 
     /// The product depends on whether this file exists, as after a search along a path.
@@ -141,31 +151,30 @@ impl<'a> Work<'a> {
         observations.sort();
         observations.dedup();
         findings.local |= self.step.key.local;
-        findings.veto = findings
-            .veto
-            .or_else(|| self.objection(&findings.observations));
+        findings.changed = self.disturbed(&findings.observations);
+        findings.veto = (findings.veto.take()).or_else(|| Self::objection(&findings));
         findings
     }
 
-    fn objection(&self, observations: &[Observation]) -> Option<String> {
-        let mut paths = observations.iter().filter_map(Observation::path);
+    fn objection(findings: &Findings) -> Option<String> {
+        let mut paths = findings.observations.iter().filter_map(Observation::path);
         if let Some(path) = paths.find(|path| path.to_str().is_none()) {
             return Some(format!("the path `{}` is not UTF-8", shown(path)));
         }
-        let path = self.disturbed(observations)?;
+        let path = findings.changed.first()?;
         Some(format!("`{}` changed during the build", shown(path)))
     }
 
-    /// Finds something that changed while the step ran, so that there is no knowing what it saw.
-    fn disturbed<'p>(&'p self, observations: &'p [Observation]) -> Option<&'p PathBuf> {
+    /// The files that changed while the step ran, so that there is no knowing what it saw.
+    fn disturbed(&self, observations: &[Observation]) -> Vec<PathBuf> {
         let keyed = self.step.files.iter();
-        let mut edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
-        if let Some((path, _)) = edited.next() {
-            return Some(path);
-        }
+        let edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
         let mut checked = HashSet::new();
-        observations.iter().find_map(|observation| {
-            let (Observation::File(path, _) | Observation::Present(path)) = observation else {
+        let observed = observations.iter().filter_map(|observation| {
+            let (Observation::File(path, _)
+            | Observation::Tool(path, _)
+            | Observation::Present(path)) = observation
+            else {
                 return None;
             };
             let undisturbed = observation.holds(&self.inner)
@@ -174,7 +183,8 @@ impl<'a> Work<'a> {
                     // Asked twice, since a busy folder's two times are not set at once.
                     .all(|part| !(self.was_swapped(part) && self.was_swapped(part)));
             (!undisturbed).then_some(path)
-        })
+        });
+        edited.map(|it| it.0).chain(observed).cloned().collect()
     }
 
     /// Whether a link or a folder was put here since the start, which brings old files with it.

@@ -1,6 +1,7 @@
 //! A design's builds within a program, and the choice among them.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -16,6 +17,8 @@ pub struct Embedded {
     /// By the device's name, which is empty if it is not known.
     npu: &'static [(&'static str, Files)],
     simulator: Files,
+    /// Whether the user has yet to be told that there is no build for an NPU.
+    needs_notice: AtomicBool,
 }
 
 impl Embedded {
@@ -24,8 +27,10 @@ impl Embedded {
         name: &'static str,
         npu: &'static [(&'static str, Files)],
         simulator: Files,
+        needs_notice: bool,
     ) -> Self {
         Self {
+            needs_notice: AtomicBool::new(needs_notice),
             name,
             npu,
             simulator: if cfg!(feature = "sim") {
@@ -43,6 +48,13 @@ impl Embedded {
             Target::Simulator => self.simulator,
         };
         let (record, parts) = files.split_last().ok_or_else(|| self.lacks(session))?;
+        if self.needs_notice.swap(false, Ordering::Relaxed) {
+            eprintln!(
+                "warning: `{}` runs only on the simulator, since AMD's tools were missing when \
+                 it was built; for an NPU, run `npu-build setup` and build again",
+                self.name
+            );
+        }
         session.load_with(&Artifact::from_bytes(record, parts)?, options)
     }
 
@@ -73,7 +85,7 @@ impl Embedded {
             ),
             (Target::Npu, []) => (
                 "an NPU, since AMD's tools were missing".into(),
-                "run `npu-build setup`, `cargo clean` and build again; or set NPU_BUILD_BACKEND=sim",
+                "run `npu-build setup` and build again; or set NPU_BUILD_BACKEND=sim",
             ),
             (Target::Npu, builds) => {
                 let devices: Vec<_> = builds.iter().map(|&(device, _)| device).collect();

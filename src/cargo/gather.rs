@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::host::Cargo;
 use super::prebuilt::{self, Prebuilt};
 use crate::artifact::Artifact;
-use crate::build::{Design, Inputs, Toolchain};
+use crate::build::{Design, Event, Inputs, Toolchain};
 use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::manifest::Entry;
@@ -22,6 +22,8 @@ pub(super) struct Builds {
     pub parameters: Option<Vec<Parameter>>,
     pub npu: Vec<Artifact>,
     pub simulator: Option<Artifact>,
+    /// Whether it runs only on the simulator, and Cargo hides the warning that says so.
+    pub needs_notice: bool,
 }
 
 pub(super) struct Gatherer<'a> {
@@ -46,7 +48,7 @@ impl Gatherer<'_> {
         self.toolchain.each(entries, |entry| self.builds(entry))
     }
 
-    /// A build names what it read only if it succeeds, and cannot name a header that is yet to come.
+    /// A build names what it read only if it succeeds, and a crate may go on without it.
     fn watch_sources(&self, design: &Design) -> Result<()> {
         if let Some(path) = design.path() {
             self.cargo.watch(path);
@@ -82,6 +84,7 @@ impl Gatherer<'_> {
         Ok(Builds {
             name: entry.design.name.clone(),
             parameters,
+            needs_notice: npu.is_empty() && self.cargo.hides_warnings(),
             npu,
             simulator,
         })
@@ -103,12 +106,12 @@ impl Gatherer<'_> {
         };
         if self.simulator_may_stand_in() {
             refusal.inspect(|why| self.cargo.warn(why));
-            let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
+            for path in self.toolchain.tools(design).places_to_install() {
+                self.cargo.hear(Event::NotFound(&path));
+            }
             let warning = Diagnostic::warning("this build will run only on the simulator")
                 .note(missing.message())
-                .help(format!(
-                    "for an NPU, run `npu-build setup`, then `cargo clean -p {package}`"
-                ));
+                .help("for an NPU, run `npu-build setup` and build again");
             self.cargo.warn(&warning);
             return Ok(None);
         }
@@ -164,6 +167,7 @@ impl Gatherer<'_> {
             parameters,
             npu: Vec::new(),
             simulator: None,
+            needs_notice: false,
         })
     }
 

@@ -1,11 +1,15 @@
 //! What a build script hears from Cargo, and what it says back.
 
 use std::collections::BTreeSet;
-use std::env;
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+use std::{env, io};
 
 use crate::build::{Event, Toolchain};
+use crate::cache::Digest;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::toolchain;
 
@@ -55,12 +59,7 @@ impl Cargo {
     /// Makes `toolchain` report here, and share Cargo's jobs.
     pub fn adopt(&self, toolchain: Toolchain) -> Toolchain {
         let cargo = self.clone();
-        let toolchain = toolchain.observe(move |event| match event {
-            Event::Finding(finding) => cargo.warn(finding),
-            Event::ReadFile(path) => cargo.watch(path),
-            Event::ReadVariable(name) => drop(cargo.heard().variables.insert(name.to_owned())),
-            _ => {}
-        });
+        let toolchain = toolchain.observe(move |event| cargo.hear(event));
         let limit = env::var("NUM_JOBS").ok().and_then(|it| it.parse().ok());
         match jobserver() {
             Some(server) => toolchain.jobserver(server, limit.unwrap_or(0)),
@@ -68,7 +67,25 @@ impl Cargo {
         }
     }
 
-    /// Has the script run again when this file, or anything in this folder, changes.
+    /// Whether the crate comes from a registry or from git. Cargo shows no warning of such a one.
+    pub fn hides_warnings(&self) -> bool {
+        let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+        folder.join(".cargo-checksum.json").exists()
+            || folder.ancestors().any(|it| it.join(".cargo-ok").exists())
+    }
+
+    pub fn hear(&self, event: Event<'_>) {
+        match event {
+            Event::Finding(finding) => self.warn(finding),
+            // A folder of that name is not what was looked for.
+            Event::NotFound(path) if path.is_dir() => {}
+            Event::ReadFile(path) | Event::NotFound(path) => self.watch(path),
+            Event::ReadVariable(name) => _ = self.heard().variables.insert(name.to_owned()),
+            _ => {}
+        }
+    }
+
+    /// Has the script run again when this file, or anything in this folder, changes or appears.
     pub fn watch(&self, path: &Path) {
         self.heard().paths.extend(std::path::absolute(path));
     }
@@ -87,18 +104,24 @@ impl Cargo {
 
     /// Says what to watch. Cargo runs a script that has failed again anyway, and would only print
     /// this list before the error.
-    pub fn finish(&self) {
+    pub fn finish(&self, folder: &Path) -> Result<()> {
         let heard = self.heard();
-        for path in heard.paths.iter().filter(|path| self.can_rest(path)) {
+        let links = folder.join(".missing");
+        let missing = heard.paths.iter().filter(|path| !path.exists());
+        link_to_missing(&links, missing).map_err(|cause| Error::io("write", &links, cause))?;
+        for path in (heard.paths.iter().filter(|path| self.can_rest(path))).chain([&links]) {
             // A name that cannot be told stands for a missing file, which always counts as changed.
             let name = path.to_string_lossy().replace(['\n', '\r'], "\u{fffd}");
             println!("cargo::rerun-if-changed={name}");
         }
         let mut variables = BTreeSet::from_iter(toolchain::env::variables_read());
         variables.extend(heard.variables.iter().map(String::as_str));
+        // An editor's differs from a terminal's. The programs that were found on it are watched.
+        variables.remove("PATH");
         for name in variables {
             println!("cargo::rerun-if-env-changed={name}");
         }
+        Ok(())
     }
 
     /// A temporary file that is gone, or a folder that Cargo builds in, would always seem changed.
@@ -111,6 +134,22 @@ impl Cargo {
     fn heard(&self) -> MutexGuard<'_, Heard> {
         self.heard.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Fills `folder` with a link to each of `paths`, so that Cargo can watch for them to appear.
+///
+/// Cargo takes a missing path for a changed one, and would always run the script. But within a
+/// folder it passes over a dangling link, and counts one that has come to lead somewhere.
+fn link_to_missing<'a>(folder: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for path in paths {
+        let name = Digest::of(path.as_os_str().as_encoded_bytes()).to_string();
+        match symlink(path, folder.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
+    }
+    File::open(folder)?.set_modified(SystemTime::UNIX_EPOCH)
 }
 
 #[allow(unsafe_code, reason = "a jobserver is inherited as raw descriptors")]

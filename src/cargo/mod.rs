@@ -117,8 +117,7 @@ impl Build {
         for (module, builds) in modules.iter().zip(gatherer.gather(&entries)?) {
             bindings::write(&folder, module, &builds)?;
         }
-        cargo.finish();
-        Ok(())
+        cargo.finish(&folder)
     }
 
     fn entries(&self, cargo: &Cargo) -> Result<Vec<Entry>> {

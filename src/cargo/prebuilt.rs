@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::host::Cargo;
 use crate::artifact::Artifact;
-use crate::build::Design;
-use crate::cache::Cache;
+use crate::build::{Design, Event};
+use crate::cache::{Cache, Observation, shown};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::target::Target;
 
@@ -33,25 +33,20 @@ pub(super) fn find(
                 continue;
             }
         };
-        let mut changed = None;
-        for (name, digest) in &artifact.provenance.files {
-            let path = design.folder().join(name);
-            cargo.watch(&path);
-            if !cache
-                .digest(&path)
-                .is_ok_and(|it| it.to_string() == *digest)
-            {
-                changed.get_or_insert_with(|| format!("`{}`", path.display()));
+        let dependencies = design.recorded_dependencies(&artifact.provenance);
+        (dependencies.iter().filter_map(Event::of)).for_each(|it| cargo.hear(it));
+        let change = match dependencies.iter().find(|it| !it.holds(cache)) {
+            Some(Observation::File(path, _)) => format!("`{}` has changed", shown(path)),
+            Some(other) => other.describe_change(),
+            None if artifact.provenance.recipe != recipe => {
+                "the design, a kernel or an option has changed".to_owned()
             }
-        }
-        if artifact.provenance.recipe != recipe {
-            changed.get_or_insert_with(|| "the design, a kernel or an option".to_owned());
-        }
-        let Some(changed) = changed else {
-            design.apply_names(&mut artifact.parameters)?;
-            return Ok(Prebuilt::Fresh(Box::new(artifact)));
+            None => {
+                design.apply_names(&mut artifact.parameters)?;
+                return Ok(Prebuilt::Fresh(Box::new(artifact)));
+            }
         };
-        fault = format!("`{}` is stale, for {changed} has changed", record.display());
+        fault = format!("`{}` is stale, for {change}", record.display());
     }
     let device = design.selection.device.map(|it| format!(" for {it}"));
     let (name, device) = (&design.name, device.unwrap_or_default());

@@ -75,6 +75,12 @@ impl Progress {
             }
             (_, Verbosity::Quiet) => {}
             (Event::Started(step), _) => output.status(step.verb, &step.subject),
+            (Event::Waiting(step), _) => {
+                output.status(
+                    "Waiting",
+                    format_args!("for another build of {}", step.subject),
+                );
+            }
             (Event::Fresh(step), Verbosity::Verbose) => output.status("Fresh", &step.subject),
             (Event::Command(command), Verbosity::Verbose) => output.status("Running", command),
             _ => {}

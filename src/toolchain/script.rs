@@ -23,11 +23,28 @@ pub(crate) struct Printed {
     pub kernels: Vec<ScriptKernel>,
     /// What `@iron.jit` was told to give aiecc.
     pub aiecc_flags: Vec<String>,
-    /// The script and the user's modules that it imported.
+    /// The script, and the user's modules and files that it read.
     pub files_read: Vec<PathBuf>,
+    pub accesses: Accesses,
+    /// Folders that its kernels may come from, and that are no part of the project.
+    pub foreign_folders: Vec<PathBuf>,
     pub warnings: Vec<Diagnostic>,
     /// Holds the kernels that the script gave as text, so keep this until they are compiled.
     _folder: WorkFolder,
+}
+
+/// What else a script's result depends on.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Accesses {
+    /// Files, whether or not they were found.
+    pub looked_for: Vec<PathBuf>,
+    pub missing_folders: Vec<PathBuf>,
+    /// Folders whose entries it listed.
+    pub listed: Vec<PathBuf>,
+    pub variables: Vec<String>,
+    /// Files that changed after it had opened them.
+    pub changed: Vec<PathBuf>,
 }
 
 /// The `ExternalFunction`s of a script that share an object.
@@ -38,6 +55,8 @@ pub(crate) struct ScriptKernel {
     pub object: String,
     /// Words for the compiler, `-I` and `-D` among them.
     pub flags: Vec<String>,
+    /// Put before every symbol that the object defines.
+    pub prefix: Option<String>,
     /// The design's name for a symbol, by the source's.
     pub renames: BTreeMap<String, String>,
 }
@@ -51,6 +70,7 @@ struct Report {
     aiecc_flags: Vec<String>,
     functions: Vec<Function>,
     files: Vec<PathBuf>,
+    accesses: Accesses,
     assumed_device: Option<String>,
     failure: Option<Failure>,
 }
@@ -59,6 +79,7 @@ struct Report {
 struct Function {
     symbol: String,
     source_symbol: String,
+    prefix: Option<String>,
     object: String,
     file: Option<PathBuf>,
     text: Option<String>,
@@ -142,6 +163,11 @@ impl Tools {
                 .chain(report.files)
                 .filter(|it| it.exists())
                 .collect(),
+            accesses: report.accesses,
+            foreign_folders: (self.installation()?.mlir_aie.iter())
+                .map(|it| it.root.clone())
+                .chain([folder.path().to_owned()])
+                .collect(),
             warnings: assumed.into_iter().collect(),
             _folder: folder,
         })
@@ -217,6 +243,7 @@ fn kernels(
             source,
             object: function.object.clone(),
             flags: function.flags,
+            prefix: function.prefix.map(|it| it + "_"),
             renames,
         };
         kernels.insert(function.object, kernel);

@@ -120,3 +120,12 @@ fn a_users_own_json_is_not_overwritten() {
     project.build("design.json scale.cc -o .").exits(1);
     assert_eq!(project.read("design.json"), SCALE_DESIGN.as_bytes());
 }
+
+#[test]
+fn a_rebuild_removes_the_outputs_that_it_no_longer_makes() {
+    let project = Project::new();
+    project.build("design.mlir scale.cc --emit pdi").succeeds();
+    assert!(project.path("build/design.pdi").exists());
+    project.build("design.mlir scale.cc").succeeds();
+    assert!(!project.path("build/design.pdi").exists());
+}

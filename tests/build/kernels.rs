@@ -156,13 +156,12 @@ fn an_object_beside_the_design_is_used_only_if_no_kernel_is_given() {
     let new = project.read("build/design.xclbin");
     assert_ne!(old, new);
 
-    project
-        .build("design.mlir")
-        .succeeds()
-        .mentions(&["linked as it is"]);
+    project.build("design.mlir").exits(1).mentions(&["older"]);
+    project.build("design.mlir --allow ready-object").succeeds();
     assert_eq!(project.read("build/design.xclbin"), old);
     fs::rename(project.path("new.o"), project.path("scale.o")).unwrap();
-    project.build("design.mlir").succeeds();
+    let outcome = project.build("design.mlir").succeeds();
+    outcome.mentions(&["linked as it is"]);
     assert_eq!(project.read("build/design.xclbin"), new);
 }
 

@@ -1,9 +1,13 @@
 //! Many builds at once, on one cache.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::project::*;
 
@@ -148,4 +152,18 @@ fn builds_survive_kills_gc_and_clear() {
     });
     project.upkeep(&["verify"]).succeeds();
     project.is_right(&[defines[0]]);
+}
+
+#[test]
+fn a_build_says_that_it_waits_for_another_and_can_be_interrupted() {
+    let project = Project::new();
+    let holder = start_and_hold(&project, "aiecc");
+    let mut waiter = start(project.building(&[]));
+    let mut log = BufReader::new(waiter.stderr.take().unwrap()).lines();
+    let line = log.next().unwrap().unwrap();
+    assert_eq!(line.trim(), "Waiting for another build of scale");
+    kill(Pid::from_raw(waiter.id().cast_signed()), Signal::SIGINT).unwrap();
+    assert!(!waiter.wait().unwrap().success());
+    project.write("go", "");
+    finish(holder);
 }

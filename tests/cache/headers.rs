@@ -249,3 +249,30 @@ fn nor_is_what_changes_and_changes_back() {
     project.tools.after("clang++", "");
     project.misses(&[], BOTH, "`scale.cc` changed during the build");
 }
+
+#[test]
+fn a_new_header_answers_a_has_include_of_a_macro() {
+    let probe = "#if __has_include(NAME)\n#include NAME\n#else\n#define FACTOR 1\n#endif";
+    for definition in [
+        "#define NAME \"user.h\"",
+        "#define A <user.h>\n#define NAME A",
+    ] {
+        let project = including(&format!("{definition}\n{probe}"), &[]);
+        notices(&project, "include/user.h", "`include/user.h` is new");
+    }
+
+    let mut project = Project::new();
+    project.write("scale.cc", kernel(probe));
+    project.arguments.push("-DNAME=\"user.h\"".into());
+    project.starts(&[], BOTH);
+    project.starts(&[], NOTHING);
+    notices(&project, "user.h", "`user.h` is new");
+
+    // Only a preprocessor can tell this name.
+    let quoted = format!("#define QUOTE(x) #x\n#define NAME QUOTE(other.h)\n{probe}");
+    project.arguments.pop();
+    project.write("scale.cc", kernel(&quoted));
+    project.build(&[]);
+    project.write("other.h", factor(9));
+    project.is_right(&[]);
+}

@@ -10,4 +10,5 @@ mod project;
 mod property;
 mod s3;
 mod shared;
+mod stale;
 mod store;

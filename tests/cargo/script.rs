@@ -43,7 +43,12 @@ impl Crate {
     /// The script, in the environment of `model`.
     fn script(&self, model: &Command, variables: &[(&str, &str)]) -> Outcome {
         let mut script = Command::new(env::current_exe().unwrap());
-        script.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
+        script.args([
+            thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+            "--include-ignored",
+        ]);
         script.current_dir(self.0.path("")).env_clear();
         script.envs(model.get_envs().filter_map(|(name, it)| Some((name, it?))));
         script
@@ -96,6 +101,18 @@ fn watches(outcome: &Outcome, endings: &[&str]) {
     assert!(paths.iter().all(|it| fs::exists(it).unwrap()), "{paths:#?}");
 }
 
+/// Asserts that Cargo would notice a new file at each of these paths, which are missing now.
+#[track_caller]
+fn awaits(outcome: &Outcome, endings: &[&str]) {
+    let folders = said(outcome, "rerun-if-changed").into_iter();
+    let entries = folders.flat_map(fs::read_dir).flatten().flatten();
+    let targets: Vec<_> = entries.flat_map(|it| it.path().read_link()).collect();
+    for ending in endings {
+        let is_it = |it: &std::path::PathBuf| it.ends_with(ending) && !it.exists();
+        assert!(targets.iter().any(is_it), "no {ending} in {targets:#?}");
+    }
+}
+
 #[test]
 fn cargo_is_told_of_all_that_was_read_on_a_miss_and_on_a_hit() {
     let it = Crate::with_script(|build| build.manifest("npu.toml"));
@@ -123,7 +140,7 @@ fn cargo_is_told_of_all_that_was_read_on_a_miss_and_on_a_hit() {
         ] {
             assert!(variables.contains(&name), "no {name} in {variables:?}");
         }
-        assert!(!variables.contains(&"NPU_BUILD_BACKEND"));
+        assert!(!variables.contains(&"NPU_BUILD_BACKEND") && !variables.contains(&"PATH"));
         assert_eq!(said(&outcome, "warning"), [""; 0]);
         assert_eq!(it.embedded(), ["npu1", "npu2"]);
     }
@@ -216,11 +233,12 @@ fn the_simulator_stands_in_for_a_release_only_when_told_to() {
     let it = Crate::with_script(|build| build.manifest("npu.toml").simulator(true));
     let warning = [
         "cargo::warning=this build will run only on the simulator",
-        "cargo clean -p demo",
+        "npu-build setup",
     ];
     let debug = it.without_tools(&[]).succeeds().mentions(&warning);
     assert_eq!(it.embedded(), ["simulator"]);
     watches(&debug, &[HEADER]);
+    awaits(&debug, &["toolchains/current", "project/.venv/pyvenv.cfg"]);
     assert!(said(&debug, "rerun-if-env-changed").contains(&"MLIR_AIE_INSTALL_DIR"));
 
     for backend in ["", "auto"] {
@@ -330,4 +348,98 @@ fn a_renamed_design_leaves_no_module_behind() {
     );
     demo.without_tools(&[]).succeeds();
     assert!(has("triple") && !has("scale"));
+}
+
+#[test]
+fn a_prebuilt_artifact_depends_on_all_that_its_build_read_and_looked_for() {
+    let it = Crate::with_script(|build| build.manifest("npu.toml").prebuilt("ready"));
+    let tools = Doubles::new(&it.0);
+    let options = "include = ['first', 'late']\nkernel-flags = ['-include', 'inc/cfg.h']";
+    it.0.write("npu.toml", format!("{MANIFEST}{options}"));
+    it.0.write("npu/scale.cc", format!("#include <more.h>\n{KERNEL}"));
+    for name in ["first/other.h", "late/more.h", "inc/cfg.h"] {
+        it.0.write(name, "");
+    }
+    awaits(
+        &it.with_tools(&tools, &[]).succeeds(),
+        &["ready", "first/more.h"],
+    );
+    for _ in ["miss", "hit", "hit"] {
+        tools.run(&it.0, ["-o", "ready"]).succeeds();
+        let fresh = it.without_tools(&[]).succeeds();
+        watches(&fresh, &["inc/cfg.h"]);
+        awaits(&fresh, &["first/more.h"]);
+    }
+    it.0.write("first/more.h", "");
+    it.without_tools(&[])
+        .exits(1)
+        .mentions(&["first/more.h` is new"]);
+    fs::remove_file(it.0.path("first/more.h")).unwrap();
+    it.0.write("inc/cfg.h", "// new");
+    it.without_tools(&[])
+        .exits(1)
+        .mentions(&["cfg.h` has changed"]);
+
+    tools.after("clang++", "echo '// saved meanwhile' >inc/cfg.h");
+    tools.run(&it.0, ["-o", "ready"]).succeeds();
+    it.without_tools(&[])
+        .exits(1)
+        .mentions(&["cfg.h` has changed"]);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_prebuilt_artifact_depends_on_all_that_its_script_used() {
+    let it = Crate::with_script(|build| build.manifest("npu.toml").prebuilt("ready"));
+    let tools = Doubles::new(&it.0);
+    it.0.write("npu.toml", MANIFEST.replace("design.mlir", "design.py"));
+    let script = "import glob, json, os, sys\nfrom pathlib import Path\n\
+        here = Path(__file__).parent\nsys.path.append(str(here / '../common'))\nimport gen\n\
+        json.load(open(here / 'size.json')), (here / 'local.json').exists(), os.getenv('DEPTH')\n\
+        glob.glob(f'{here}/parts/*'), dict(os.environ), (here / 'log.txt').write_text('')\n\
+        print((here / 'design.mlir').read_text())";
+    it.0.write("npu/design.py", script);
+    for name in ["common/gen.py", "npu/size.json", "npu/parts/a"] {
+        it.0.write(name, "1");
+    }
+    let built = it.with_tools(&tools, &[]).succeeds();
+    watches(&built, &["gen.py", "size.json", "parts"]);
+    awaits(&built, &["npu/local.json", "npu/gen.py"]);
+    assert!(said(&built, "rerun-if-env-changed").contains(&"DEPTH"));
+
+    tools.run(&it.0, ["-o", "ready"]).succeeds();
+    fs::remove_file(it.0.path("npu/log.txt")).unwrap();
+    let moved = Crate(Sandbox::new());
+    fs::rename(it.0.path(""), moved.0.path("")).unwrap();
+    moved.without_tools(&[]).succeeds();
+    let is_stale = |variables| {
+        _ = moved
+            .without_tools(variables)
+            .exits(1)
+            .mentions(&["is stale"])
+    };
+    is_stale(&[("DEPTH", "3")]);
+    for name in ["common/gen.py", "npu/size.json"] {
+        moved.0.write(name, "2");
+        is_stale(&[]);
+        moved.0.write(name, "1");
+    }
+    for name in ["npu/gen.py", "npu/local.json", "npu/parts/b"] {
+        moved.0.write(name, "1");
+        is_stale(&[]);
+        fs::remove_file(moved.0.path(name)).unwrap();
+    }
+    moved.without_tools(&[]).succeeds();
+}
+
+#[test]
+fn a_crate_from_a_registry_says_at_run_time_that_it_has_no_build_for_an_npu() {
+    let it = Crate::with_script(|build| build.manifest("npu.toml").simulator(true));
+    let folder = it.0.path("");
+    let variables = [("CARGO_MANIFEST_DIR", folder.to_str().unwrap())];
+    it.without_tools(&variables).succeeds();
+    assert!(it.bindings().contains(", false);"));
+    it.0.write(".cargo-ok", "");
+    it.without_tools(&variables).succeeds();
+    assert!(it.bindings().contains(", true);"));
 }

@@ -142,7 +142,7 @@ fn a_build_stops_on_a_hang_unless_told_not_to_look() {
 }
 
 #[test]
-fn a_hit_replays_the_warnings_and_an_undecided_design_builds_quietly() {
+fn a_hit_replays_the_warnings_and_a_build_says_what_it_could_not_check() {
     let sandbox = Sandbox::new();
     let tools = Doubles::new(&sandbox);
     let design = fs::read_to_string(data("samples/passthrough_npu2/design.mlir")).unwrap();
@@ -168,13 +168,14 @@ fn a_hit_replays_the_warnings_and_an_undecided_design_builds_quietly() {
     sandbox
         .run(["check", "d.mlir", "--deny=undecided", "--allow=undecided"])
         .exits(1);
-    assert!(
-        !tools
-            .run(&sandbox, ["d.mlir"])
-            .succeeds()
-            .stderr
-            .contains("undecided")
-    );
+    for _ in ["miss", "hit"] {
+        let log = tools.run(&sandbox, ["d.mlir"]).succeeds().stderr;
+        let said = "note[undecided]: the build could not check everything";
+        assert_eq!(log.matches(said).count(), 1, "{log}");
+        assert!(!log.contains("-->"), "{log}");
+    }
+    let allowed = tools.run(&sandbox, ["d.mlir", "--allow=undecided"]);
+    assert!(!allowed.succeeds().stderr.contains("undecided"));
 }
 
 #[test]

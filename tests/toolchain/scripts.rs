@@ -86,3 +86,27 @@ fn a_real_jit_design_gives_its_kernels_and_flags_and_does_not_launch() {
     assert!(!sandbox.path("launched").exists(), "{outcome:?}");
     assert!(sandbox.read("build/jit.xclbin").starts_with(b"xclbin2"));
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn a_symbol_prefix_applies_to_every_function_of_the_object() {
+    let project = Project::new();
+    let function = "class ExternalFunction:\n  def __init__(self, name, prefix):\n    \
+        self._original_name, self._symbol_prefix, self._name = name, prefix, f'{prefix}_{name}'\n    \
+        self._source_file, self._object_file_name = 'pair.cc', 'pair.o'\n    \
+        self._include_dirs = self._compile_flags = []";
+    project.write("iron/aie/__init__.py", "");
+    project.write("iron/aie/iron.py", function);
+    let script = "from aie.iron import ExternalFunction\nExternalFunction('bump', 'p1')\n\
+                  print(open('design.mlir').read())";
+    project.write("design.py", script);
+    project.write(
+        "pair.cc",
+        "extern \"C\" { void wipe(int *, int *) {} void bump(int *, int *) {} }",
+    );
+    project.calls(&[("p1_wipe", "pair.o"), ("p1_bump", "pair.o")]);
+    for command in ["build", "run"] {
+        let mut command = project.tools.command(&project, [command, "design.py"]);
+        Outcome::of(command.env("PYTHONPATH", project.path("iron"))).succeeds();
+    }
+}

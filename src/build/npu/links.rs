@@ -86,6 +86,7 @@ impl Linker<'_> {
             if members.is_empty()
                 && let Some(kernel) = self.ready_made(link)
             {
+                checks::ready_object(job, &kernel.path)?;
                 let object = Object::of(job, &kernel, self.generation, link.merge)?;
                 symbols.push(object.symbols());
                 self.objects.push(object);

@@ -72,6 +72,9 @@ impl Work<'_> {
             }
             search.add(file, scan);
         }
+        if !search.expand_probes() {
+            self.do_not_keep(format!("a header uses `{}`", scan::COMPUTED_PROBE));
+        }
         for folder in environment_folders() {
             // The variable would name the same folder in another checkout.
             self.observe(match folder.is_absolute() {
@@ -102,6 +105,15 @@ impl Work<'_> {
                 self.looked_for(&file);
             }
         }
+    }
+}
+
+/// Whether the file at `path` gives `__has_include` a macro.
+pub(crate) fn probes_by_macro(path: &Path) -> bool {
+    let source = fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&source).contains("__has_include") && {
+        let scan = scan::scan(&source);
+        !scan.probes.is_empty() || scan.untrackable.is_some()
     }
 }
 

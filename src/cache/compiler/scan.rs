@@ -3,11 +3,18 @@
 /// Names whose meaning depends on something that no depfile lists.
 const UNTRACKABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", ".incbin"];
 
+/// A `__has_include` whose header only a preprocessor could name.
+pub(super) const COMPUTED_PROBE: &str = "__has_include(MACRO(..))";
+
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Scan {
     pub requests: Vec<Request>,
     /// Whether a macro supplies some header's name.
     pub computed: bool,
+    /// The macros that `__has_include` is given.
+    pub probes: Vec<String>,
+    /// Each `#define`: the name, and all that follows it.
+    pub macros: Vec<(String, String)>,
     pub untrackable: Option<&'static str>,
 }
 
@@ -34,10 +41,20 @@ pub(super) fn scan(source: &[u8]) -> Scan {
         };
         let operands = ["include", "import", "embed"].map(|it| directive.strip_prefix(it));
         if let Some(operand) = operands.into_iter().flatten().next() {
-            scan.request(operand, "");
+            let (operand, next) = without_next(operand);
+            match Request::parse(operand, next) {
+                Some(request) => scan.requests.push(request),
+                None => scan.computed = true,
+            }
         }
-        for operand in directive.split("__has_include").skip(1) {
-            scan.request(operand, "(");
+        let definition = directive.strip_prefix("define").map(identifier);
+        if let Some((name, body)) = definition {
+            scan.macros.push((name.to_owned(), body.to_owned()));
+        }
+        // Some headers define it for compilers that lack it.
+        if definition.is_none_or(|(name, _)| !name.starts_with("__has_include")) {
+            let has_parameters = definition.is_some_and(|(_, body)| body.starts_with('('));
+            scan.add_probes(directive, has_parameters);
         }
     }
     scan
@@ -47,22 +64,47 @@ pub(super) fn untrackable(code: &str) -> Option<&'static str> {
     UNTRACKABLE.into_iter().find(|name| code.contains(name))
 }
 
+/// Splits off the identifier that `text` starts with, which may be empty.
+pub(super) fn identifier(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_');
+    text.split_at(end.unwrap_or(text.len()))
+}
+
+fn without_next(text: &str) -> (&str, bool) {
+    let rest = text.strip_prefix("_next");
+    (rest.unwrap_or(text).trim_start(), rest.is_some())
+}
+
 impl Scan {
-    fn request(&mut self, text: &str, opening: &str) {
-        let next = text.starts_with("_next");
-        let text = text.trim_start_matches("_next").trim_start();
-        let Some(operand) = text.strip_prefix(opening).map(str::trim_start) else {
-            return;
-        };
-        let between = |open, close| Some(operand.strip_prefix(open)?.split_once(close)?.0);
-        match between('"', '"').or_else(|| between('<', '>')) {
-            Some(name) => self.requests.push(Request {
-                name: name.to_owned(),
-                quoted: operand.starts_with('"'),
-                next,
-            }),
-            None => self.computed = true,
+    /// Adds each `__has_include` of `text`, which may be the body of a macro with parameters.
+    fn add_probes(&mut self, text: &str, has_parameters: bool) {
+        for (operand, next) in text.split("__has_include").skip(1).map(without_next) {
+            let Some(operand) = operand.strip_prefix('(') else {
+                continue;
+            };
+            let (name, rest) = identifier(operand);
+            match Request::parse(operand, next) {
+                Some(request) => self.requests.push(request),
+                None if !has_parameters && rest.trim_start().starts_with(')') => {
+                    self.probes.push(name.to_owned());
+                }
+                None => self.untrackable = Some(COMPUTED_PROBE),
+            }
         }
+    }
+}
+
+impl Request {
+    /// From text that starts with `"NAME"` or `<NAME>`.
+    pub fn parse(text: &str, next: bool) -> Option<Self> {
+        let text = text.trim_start();
+        let between = |open, close| Some(text.strip_prefix(open)?.split_once(close)?.0);
+        Some(Self {
+            name: between('"', '"').or_else(|| between('<', '>'))?.to_owned(),
+            quoted: text.starts_with('"'),
+            next,
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::scan::{Request, Scan};
+use super::scan::{Request, Scan, identifier};
 use super::{Compilation, environment_folders};
 use crate::cache::roots::absolute;
 
@@ -30,6 +30,10 @@ pub(super) struct Search {
     requests: HashSet<(Request, Option<PathBuf>)>,
     /// The folders of files that name a header through a macro.
     computing: BTreeSet<PathBuf>,
+    /// Each macro that `__has_include` is given, with the folder of the file that asks.
+    probes: BTreeSet<(String, PathBuf)>,
+    /// Every definition of every macro, whether or not its condition holds.
+    macros: Vec<(String, String)>,
 }
 
 impl Search {
@@ -45,6 +49,11 @@ impl Search {
                 };
             if let Some(folder) = operand("-I") {
                 search.ordered.push(full(folder));
+            } else if let Some(define) = operand("-D") {
+                let define = define.to_string_lossy();
+                if let Some((name, body)) = define.split_once('=') {
+                    search.macros.push((name.to_owned(), format!(" {body}")));
+                }
             } else if let Some(folder) =
                 (["-iquote", "-isystem", "-idirafter"].into_iter()).find_map(&mut operand)
             {
@@ -74,6 +83,30 @@ impl Search {
         if scan.computed {
             self.computing.insert(folder.to_owned());
         }
+        let probes = scan.probes.into_iter().map(|it| (it, folder.to_owned()));
+        self.probes.extend(probes);
+        self.macros.extend(scan.macros);
+    }
+
+    /// Asks for each header that a macro in a `__has_include` may name. `false` if one is unknown.
+    pub fn expand_probes(&mut self) -> bool {
+        let mut pending = Vec::from_iter(self.probes.clone());
+        let mut are_known = true;
+        while let Some((name, from)) = pending.pop() {
+            for (_, body) in self.macros.iter().filter(|it| it.0 == name) {
+                let (alias, rest) = identifier(body);
+                // As if for `__has_include_next`, which looks in the most places.
+                if let Some(request) = Request::parse(body, true) {
+                    let beside = request.quoted.then(|| from.clone());
+                    self.requests.insert((request, beside));
+                } else if !rest.trim().is_empty() {
+                    are_known = false;
+                } else if self.probes.insert((alias.to_owned(), from.clone())) {
+                    pending.push((alias.to_owned(), from.clone()));
+                }
+            }
+        }
+        are_known
     }
 
     /// The headers that were asked for by their full paths, which do not move with a checkout.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::{Store, options, touch};
 use crate::cache::Digest;
+use crate::diagnostic::Result;
 
 pub(super) const LOCKS: &str = "locks";
 
@@ -29,18 +30,23 @@ pub(super) enum Attempt {
 
 impl Store {
     /// Waits for the lock with this name. `None` if it cannot be had, as in a read-only cache.
-    pub(in crate::cache) fn lock(&self, name: Digest) -> Option<Lock> {
+    pub(in crate::cache) fn lock(
+        &self,
+        name: Digest,
+        mut waiting: impl FnMut(Duration) -> Result<()>,
+    ) -> Result<Option<Lock>> {
         let path = self.folder.join(format!("{LOCKS}/{name}"));
-        self.prepare(&path).ok()?;
+        _ = self.prepare(&path);
         let start = Instant::now();
         loop {
             match Lock::attempt(&path) {
-                Attempt::Taken(lock) => return Some(lock),
+                Attempt::Taken(lock) => return Ok(Some(lock)),
                 Attempt::Busy if start.elapsed() < LONGEST_WAIT => {
+                    waiting(start.elapsed())?;
                     let pause = start.elapsed() / 8 + Duration::from_millis(1);
                     thread::sleep(pause.min(Duration::from_millis(50)));
                 }
-                Attempt::Busy | Attempt::Impossible => return None,
+                Attempt::Busy | Attempt::Impossible => return Ok(None),
             }
         }
     }

@@ -201,6 +201,45 @@ fn environments(settings: &Settings) -> impl Iterator<Item = PathBuf> {
     active.filter_map(env::path).chain(nearby)
 }
 
+impl super::Tools {
+    /// Paths at which something appears when the missing tools are installed.
+    pub fn places_to_install(&self) -> Vec<PathBuf> {
+        let mut places = Vec::from_iter(own_folder().map(|it| it.join(CURRENT)));
+        for folder in self.settings.near.iter().flat_map(|it| it.canonicalize()) {
+            let nearby = folder
+                .ancestors()
+                .flat_map(|it| ENVIRONMENT_NAMES.map(|name| it.join(name)));
+            places.extend(nearby.map(|it| it.join("pyvenv.cfg")));
+        }
+        for lib in environments(&self.settings).map(|it| it.join("lib")) {
+            let pythons = names_in(&lib)
+                .into_iter()
+                .filter(|it| it.starts_with("python3"));
+            for site in pythons.map(|it| lib.join(it).join("site-packages")) {
+                places.extend(["mlir_aie", "llvm-aie"].map(|it| site.join(it)));
+            }
+        }
+        let Settings {
+            aiecc,
+            mlir_aie,
+            peano,
+            ..
+        } = self.settings.clone();
+        let aieccs = mlir_aie
+            .into_iter()
+            .chain(env::path("MLIR_AIE_INSTALL_DIR"));
+        let bins = aieccs.map(|it| it.join("bin")).chain(env::paths("PATH"));
+        places.extend(
+            bins.map(|it| it.join("aiecc"))
+                .chain(aiecc)
+                .chain(env::path("AIECC_PATH")),
+        );
+        let peanos = peano.into_iter().chain(env::path("PEANO_INSTALL_DIR"));
+        places.extend(peanos.map(|it| it.join("bin/clang++")));
+        places
+    }
+}
+
 /// Anyone can leave a `.venv` in /tmp, and nobody asked us to run what is in it.
 fn is_trusted(folder: &Path) -> bool {
     let owners = [0, nix::unistd::geteuid().as_raw()];
