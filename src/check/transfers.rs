@@ -150,7 +150,7 @@ fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> 
 fn past_declared_types(reading: &Reading, model: &Model, script: &Script) -> Vec<Diagnostic> {
     let parameters = reading.parameters.iter().flatten();
     let buffers = parameters
-        .zip(&script.uses)
+        .zip(&script.footprint.buffers)
         .filter(|it| it.0.kind == ParameterKind::Buffer);
     let findings = buffers.filter_map(|(parameter, used)| {
         let declared = (parameter.shape.iter()).fold(parameter.element.size() as u64, |it, &size| it.saturating_mul(size));

@@ -45,14 +45,6 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    /// One past the last byte that so many executions touch.
-    pub fn end(&self, executions: u64) -> u64 {
-        self.pattern
-            .reach(executions)
-            .saturating_mul(WORD_BITS / 8)
-            .saturating_add(self.offset)
-    }
-
     /// Whether it differs from another in nothing but where it is written.
     pub fn does_as(&self, other: &Self) -> bool {
         let span = other.span;

@@ -1,13 +1,11 @@
 //! What a design expects of its host: each argument's name, type, direction and true extent.
 
-use super::code::{HostEffect, Memory, Value};
 use super::reader::syntax;
-use super::script::HostUse;
 use super::spelling::name_of;
 use super::{Model, Sequence, Type};
 use crate::mlir::{Operation, Scalar};
 use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
-use crate::target::{MAX_HOST_BUFFERS, Way};
+use crate::target::{BufferUse, MAX_HOST_BUFFERS};
 
 /// The model may be incomplete; without its sequence, only what is declared is known.
 pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Parameter>> {
@@ -15,10 +13,10 @@ pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Paramete
     let mut parameters: Vec<_> = declared
         .map(|(name, ty)| parameter(&name.text()[1..], &ty))
         .collect::<Option<_>>()?;
-    if let Ok(script) = model.script(None) {
-        apply_uses(&mut parameters, script.uses);
-    } else if let Some(sequence) = &model.sequence {
-        apply_directions(&mut parameters, sequence);
+    match model.script(None).map(|script| script.footprint) {
+        Ok(footprint) if footprint.unbounded.is_some() => {}
+        Ok(footprint) => apply_uses(&mut parameters, footprint.buffers),
+        Err(_) => apply_directions(&mut parameters, model.sequence.as_ref()),
     }
     sequence.walk(&mut |operation| {
         if name_of(operation) == "aie.trace.host_config" {
@@ -102,8 +100,8 @@ fn trace_buffer(name: String, bytes: u64) -> Parameter {
     }
 }
 
-fn apply_uses(parameters: &mut Vec<Parameter>, mut uses: Vec<HostUse>) {
-    uses.resize(uses.len().max(parameters.len()), HostUse::default());
+fn apply_uses(parameters: &mut Vec<Parameter>, mut uses: Vec<BufferUse>) {
+    uses.resize(uses.len().max(parameters.len()), BufferUse::default());
     for (index, used) in uses.iter().enumerate().skip(parameters.len()) {
         let is_last = index + 1 == uses.len();
         parameters.push(trace_buffer(
@@ -120,44 +118,22 @@ fn apply_uses(parameters: &mut Vec<Parameter>, mut uses: Vec<HostUse>) {
         .zip(uses)
         .filter(|it| !it.0.is_scalar())
     {
-        parameter.direction = Direction::of(used.read, used.written);
+        parameter.direction = used.direction();
         parameter.extent = Some(used.extent);
         parameter.bytes = parameter.bytes.max(used.extent);
     }
 }
 
 /// For a sequence that cannot be evaluated yet: what it could do, whatever its arguments.
-fn apply_directions(parameters: &mut [Parameter], sequence: &Sequence) {
-    let mut uses = vec![HostUse::default(); parameters.len()];
-    for (effect, _) in sequence.code.effects() {
-        match effect {
-            HostEffect::Patch { .. } | HostEffect::WriteDescriptor { .. } => return,
-            HostEffect::Configure { task, .. } => {
-                for template in &task.descriptors {
-                    match (
-                        sequence.code.registers[template.buffer],
-                        task.endpoint.way(),
-                    ) {
-                        (Value::Address(Memory::Host(index), _), Way::Mm2s) => {
-                            uses[index as usize].read = true
-                        }
-                        (Value::Address(Memory::Host(index), _), Way::S2mm) => {
-                            uses[index as usize].written = true
-                        }
-                        (Value::Address(Memory::Tile(_), _), _) => {}
-                        _ => return,
-                    }
-                }
-            }
-            _ => {}
+fn apply_directions(parameters: &mut [Parameter], sequence: Option<&Sequence>) {
+    let Some(footprint) = sequence.and_then(Sequence::possible_footprint) else {
+        return;
+    };
+    for (index, parameter) in parameters.iter_mut().enumerate() {
+        if !parameter.is_scalar() {
+            let used = footprint.buffers.get(index);
+            parameter.direction = used.map_or(Direction::Unused, BufferUse::direction);
         }
-    }
-    for (parameter, used) in parameters
-        .iter_mut()
-        .zip(uses)
-        .filter(|it| !it.0.is_scalar())
-    {
-        parameter.direction = Direction::of(used.read, used.written);
     }
 }
 

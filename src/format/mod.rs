@@ -7,6 +7,6 @@ pub(crate) mod tensor;
 mod xclbin;
 
 pub use control::{ControlCode, Instruction};
-pub(crate) use control::{Footprint, Transfer, host_offset};
+pub(crate) use control::{Transfer, host_offset};
 pub(crate) use identify::Kind;
 pub(crate) use xclbin::{KernelArgument, Partition, Xclbin, XclbinKernel};

@@ -40,7 +40,7 @@ impl<'a> Argument<'a> {
     }
 
     fn of_slice<T: Element>(slice: &Slice<'a, T>, writable: bool) -> Self {
-        let (storage, bytes) = (&slice.buffer.storage, slice.bytes());
+        let (storage, bytes) = (&*slice.buffer.storage, slice.bytes());
         Self {
             name: None,
             given: Given::Buffer {

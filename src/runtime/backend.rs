@@ -12,8 +12,8 @@ use super::queue::Queue;
 pub(super) use super::xdna::HostView;
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::format::{ControlCode, Footprint};
-use crate::target::{Device, Target};
+use crate::format::ControlCode;
+use crate::target::{Device, Footprint, Target};
 
 pub(super) trait Backend: Any + Debug + Send + Sync {
     fn target(&self) -> Target;
@@ -69,7 +69,7 @@ pub(super) trait Code: Any + Debug + Send + Sync {
     fn variant(&self, control_code: &ControlCode) -> Result<Box<dyn Code>>;
 
     /// Fails if control code with this footprint cannot run in this context.
-    fn admit(&self, _footprint: &Footprint) -> Result<()> {
+    fn admit(&self, _code: &ControlCode, _footprint: &Footprint) -> Result<()> {
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Typed memory that the host and a device share.
 
+#![allow(unsafe_code)]
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
@@ -7,7 +9,8 @@ use std::sync::Arc;
 
 use half::{bf16, f16};
 
-use super::backend::{Allocation, HostView};
+use super::backend::Allocation;
+use super::fork::ProcessLocal;
 use super::storage::{Access, Storage};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::signature::ElementType;
@@ -50,9 +53,7 @@ elements!(bf16: Bf16, f16: F16, f32: F32, f64: F64);
 /// # }
 /// ```
 pub struct Buffer<T: Element> {
-    /// Dropped first, so that no mapping outlives the open device.
-    host: HostView,
-    pub(super) storage: Arc<Storage>,
+    pub(super) storage: ProcessLocal<Arc<Storage>>,
     len: usize,
     element: PhantomData<T>,
 }
@@ -60,8 +61,7 @@ pub struct Buffer<T: Element> {
 impl<T: Element> Buffer<T> {
     pub(super) fn new(allocation: Allocation, session: u64, len: usize) -> Self {
         Self {
-            storage: Storage::new(allocation.device, session, len * size_of::<T>()),
-            host: allocation.host,
+            storage: ProcessLocal::new(Storage::new(allocation, session, len * size_of::<T>())),
             len,
             element: PhantomData,
         }
@@ -84,16 +84,20 @@ impl<T: Element> Buffer<T> {
 
     /// The contents, to be changed in place. After a failed run, they are whatever it left.
     pub fn write(&mut self) -> Result<&mut [T]> {
-        let bytes = self.all();
-        self.storage.admit_host(Access::Modify, bytes.clone())?;
-        Ok(bytemuck::cast_slice_mut(self.host.bytes_mut(bytes)))
+        let mut place = self
+            .storage
+            .local()?
+            .admit_host(Access::Modify, self.all())?;
+        // SAFETY: no run is using the bytes, and none can start while `self` is borrowed mutably.
+        Ok(bytemuck::cast_slice_mut(unsafe { place.as_mut() }))
     }
 
     /// Copies `source` in, from element `offset` on. This is the fastest way to fill a buffer.
     pub fn upload(&mut self, offset: usize, source: &[T]) -> Result<()> {
         let bytes = self.span(offset, source.len())?;
-        self.storage.admit_host(Access::Store, bytes.clone())?;
-        (self.storage.memory).store(self.host.bytes_mut(bytes), bytemuck::cast_slice(source));
+        let mut place = self.storage.local()?.admit_host(Access::Store, bytes)?;
+        // SAFETY: no run is using the bytes, and `self` is borrowed mutably.
+        (self.storage.memory).store(unsafe { place.as_mut() }, bytemuck::cast_slice(source));
         Ok(())
     }
 
@@ -127,19 +131,20 @@ impl<T: Element> Buffer<T> {
     /// Waits for its runs, and writes it back from the CPU's caches, for another device to see.
     /// Runs need no such call.
     pub fn flush(&self) -> Result<()> {
-        self.storage.flush(self.all())
+        self.storage.local()?.flush()
     }
 
     /// Waits for its runs, and drops it from the CPU's caches, to show what another device wrote.
     /// Runs need no such call.
     pub fn invalidate(&mut self) -> Result<()> {
-        // On x86 one instruction does both.
-        self.flush()
+        // SAFETY: `self` is borrowed mutably.
+        unsafe { self.storage.local()?.invalidate() }
     }
 
     fn view(&self, bytes: Range<usize>) -> Result<&[T]> {
-        self.storage.admit_host(Access::Read, bytes.clone())?;
-        Ok(bytemuck::cast_slice(self.host.bytes(bytes)))
+        let place = self.storage.local()?.admit_host(Access::Read, bytes)?;
+        // SAFETY: no run is writing to the bytes, and none can start to while `self` is borrowed.
+        Ok(bytemuck::cast_slice(unsafe { place.as_ref() }))
     }
 
     fn all(&self) -> Range<usize> {
@@ -163,7 +168,7 @@ impl<T: Element> Buffer<T> {
 impl<T: Element> Drop for Buffer<T> {
     fn drop(&mut self) {
         // If waiting fails, the run keeps the memory.
-        let _ = self.storage.await_idle();
+        let _ = self.storage.local().map(|it| it.await_idle());
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::batch::{Batch, Region, Value};
+use super::fork::ProcessLocal;
 use super::queue::Queue;
 use super::{Arguments, Program, Report, Run};
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -24,8 +25,8 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 #[derive(Debug, Default)]
 #[must_use = "a chain does nothing until it is run or started"]
 pub struct Chain {
-    queue: Option<Arc<Queue>>,
-    batch: Batch,
+    queue: Option<ProcessLocal<Arc<Queue>>>,
+    batch: ProcessLocal<Batch>,
 }
 
 impl Chain {
@@ -39,6 +40,7 @@ impl Chain {
     /// A program and its [variants](Program::variant) do. On an NPU, but not on the simulator, so do
     /// programs that a session has loaded from one xclbin with the same hints.
     pub fn push<'a>(&mut self, program: &Program, arguments: impl Arguments<'a>) -> Result<()> {
+        self.batch.local()?;
         if self
             .queue
             .as_ref()
@@ -52,7 +54,7 @@ impl Chain {
         program.append(&mut self.batch, arguments.into_list().as_ref())?;
         let added = self.batch.values[first..].iter();
         added.filter_map(Value::region).for_each(Region::promise);
-        self.queue.get_or_insert_with(|| Arc::clone(&program.queue));
+        self.queue.get_or_insert_with(|| program.queue.clone());
         Ok(())
     }
 
@@ -67,12 +69,15 @@ impl Chain {
         self.queue
             .as_ref()
             .ok_or_else(empty)?
-            .submit(self.batch.clone())
+            .local()?
+            .submit(Batch::clone(&self.batch))
     }
 }
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        self.batch.regions().for_each(Region::withdraw);
+        if let Ok(batch) = self.batch.local() {
+            batch.regions().for_each(Region::withdraw);
+        }
     }
 }

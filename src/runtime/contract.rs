@@ -5,10 +5,9 @@ use super::argument::Given;
 use super::backend::Slot;
 use super::batch::{Region, Value};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
-use crate::format::Footprint;
 use crate::rounding::{nearest_bf16, nearest_f16};
 use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
-use crate::target::WORD_BYTES;
+use crate::target::{Footprint, WORD_BYTES};
 
 #[derive(Debug)]
 pub(super) struct Contract {
@@ -225,7 +224,7 @@ fn adopt(terms: &mut Vec<Parameter>, footprint: &Footprint, has_design: bool) ->
         });
     }
     for (index, term) in terms.iter_mut().enumerate() {
-        let used = footprint.buffers.get(index).copied().unwrap_or_default();
+        let used = footprint.buffers.get(index).cloned().unwrap_or_default();
         let (mut direction, mut extent) = (used.direction(), used.extent);
         if term.is_scalar() {
             if direction == Direction::Unused {

@@ -7,6 +7,7 @@ mod buffer;
 mod chain;
 mod contract;
 mod explain;
+mod fork;
 mod options;
 mod program;
 mod queue;

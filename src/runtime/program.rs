@@ -7,21 +7,22 @@ use std::time::{Duration, Instant};
 use super::backend::{Code, Loaded, Request};
 use super::batch::{Batch, Region, Step};
 use super::contract::{Contract, Evidence};
+use super::fork::ProcessLocal;
 use super::queue::Queue;
 use super::{Argument, Arguments, LoadOptions, Report, Run, Session, lock};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::ControlCode;
 use crate::signature::{Direction, Parameter};
-use crate::target::Target;
+use crate::target::{Footprint, Target};
 
 /// A design on a device, ready to run. Threads may share it; its runs take turns, in order.
 ///
 /// Dropping it waits for its runs.
 pub struct Program {
     session: Session,
-    pub(super) queue: Arc<Queue>,
-    routine: Arc<Routine>,
+    pub(super) queue: ProcessLocal<Arc<Queue>>,
+    routine: ProcessLocal<Arc<Routine>>,
     timeout: Option<Duration>,
 }
 
@@ -34,8 +35,10 @@ pub(super) struct Routine {
     pub original: bool,
     pub code: Box<dyn Code>,
     pub contract: Contract,
+    /// On an NPU, whose transfers can outlast a run.
+    pub footprint: Option<Footprint>,
     pub timings: Mutex<Timings>,
-    trusted: bool,
+    pub trusted: bool,
 }
 
 /// Where a program's time has gone, on the host's clock. A chain's steps share its time equally.
@@ -78,14 +81,14 @@ impl Program {
             control_code: control_code.as_ref(),
             options,
         };
-        let Loaded { queue, code } = session.backend.load(request)?;
+        let Loaded { queue, code } = session.backend.local()?.load(request)?;
         let routine = Routine::new(session, artifact, control_code, true, code, options.trusted)?;
         let load = start.elapsed();
         lock(&routine.timings).load = load;
         tracing::debug!(elapsed = ?load, "loaded");
         Ok(Self {
             session: session.clone(),
-            queue,
+            queue: ProcessLocal::new(queue),
             routine,
             timeout: None,
         })
@@ -114,7 +117,7 @@ impl Program {
     /// It waits only while the device's queue is full, or a program of another xclbin has yet to
     /// finish with one of the buffers.
     pub fn start<'a>(&self, arguments: impl Arguments<'a>) -> Result<Run> {
-        let mut batch = self.queue.empty_batch();
+        let mut batch = self.queue.local()?.empty_batch();
         self.append(&mut batch, arguments.into_list().as_ref())?;
         self.queue.submit(batch)
     }
@@ -141,7 +144,7 @@ impl Program {
         control_code.check()?;
         Ok(Self {
             session: self.session.clone(),
-            queue: Arc::clone(&self.queue),
+            queue: self.queue.clone(),
             routine: self.routine_for(control_code)?,
             timeout: self.timeout,
         })
@@ -168,17 +171,17 @@ impl Program {
 
     /// What the simulator has recorded since loading, in the JSON that Perfetto opens.
     pub(crate) fn timeline(&self) -> Option<String> {
-        self.queue.drain().ok()?;
+        self.queue.local().ok()?.drain().ok()?;
         self.queue.context.timeline()
     }
 
-    fn routine_for(&self, control_code: ControlCode) -> Result<Arc<Routine>> {
+    fn routine_for(&self, control_code: ControlCode) -> Result<ProcessLocal<Arc<Routine>>> {
         let Routine {
             artifact,
             code,
             trusted,
             ..
-        } = &*self.routine;
+        } = &**self.routine.local()?;
         let (artifact, code) = (Arc::clone(artifact), code.variant(&control_code)?);
         Routine::new(
             &self.session,
@@ -193,7 +196,7 @@ impl Program {
     /// Checks the arguments, and adds a step with them.
     pub(super) fn append(&self, batch: &mut Batch, arguments: &[Argument<'_>]) -> Result<()> {
         let first = batch.values.len();
-        let bound = self.routine.contract.bind(arguments, &mut batch.values);
+        let bound = (self.routine.local()?.contract).bind(arguments, &mut batch.values);
         bound.inspect_err(|_| batch.values.truncate(first))?;
         batch.steps.push(Step {
             routine: Arc::clone(&self.routine),
@@ -212,13 +215,13 @@ impl Routine {
         original: bool,
         code: Box<dyn Code>,
         trusted: bool,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<ProcessLocal<Arc<Self>>> {
         let executed = control_code
             .as_ref()
             .filter(|_| !original || session.target() == Target::Npu);
         let footprint = executed.map(ControlCode::footprint);
-        if let Some(footprint) = &footprint {
-            code.admit(footprint)?;
+        if let Some((executed, footprint)) = executed.zip(footprint.as_ref()) {
+            code.admit(executed, footprint)?;
         }
         let evidence = Evidence {
             declared: artifact.parameters(),
@@ -237,22 +240,23 @@ impl Routine {
         };
         let contract = Contract::draw_up(session.id, evidence, scratch)?;
         let timings = Mutex::default();
-        Ok(Arc::new(Self {
+        Ok(ProcessLocal::new(Arc::new(Self {
             artifact,
             control_code,
             original,
             code,
             contract,
+            footprint: footprint.filter(|_| session.target() == Target::Npu),
             timings,
             trusted,
-        }))
+        })))
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
         // If waiting fails, the runs keep what they use.
-        let _ = self.queue.drain();
+        let _ = self.queue.local().map(|it| it.drain());
     }
 }
 

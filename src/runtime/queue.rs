@@ -1,19 +1,21 @@
 //! The runs of one context, from submission until someone has heard how they ended.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::backend::{Context, Failure};
+use super::backend::{Context, Failure, Memory};
 use super::batch::{Batch, Region, Value};
 use super::run::{Report, Run};
 use super::{explain, lock};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::target::ShimResource;
 
 /// Starting one more run than this first waits for the oldest.
 const MAX_IN_FLIGHT: usize = 32;
 
+/// The context is dropped first, since it may be writing to memory that the state keeps.
 pub(super) struct Queue {
     pub context: Box<dyn Context>,
     state: Mutex<State>,
@@ -25,6 +27,10 @@ struct State {
     flights: VecDeque<Flight>,
     outcomes: VecDeque<(u64, Result<Report>)>,
     spare: Vec<Batch>,
+    /// What the outputs that no run has awaited are still using.
+    unfinished: BTreeSet<ShimResource>,
+    /// The memory that those outputs may write to, by its address.
+    retained: BTreeMap<usize, Arc<dyn Memory>>,
 }
 
 /// A batch that the device may be using. It keeps the batch's memory and code alive.
@@ -64,6 +70,7 @@ impl Queue {
             self.wait(oldest, None)?;
             state = lock(&self.state);
         }
+        state.guard_late_writes(&batch)?;
         let prepared = Instant::now();
         let ticket = self.context.submit(&batch)?;
         let submitted = Instant::now();
@@ -158,6 +165,39 @@ impl Queue {
 }
 
 impl State {
+    /// Finds the buffers that the device may write to after the batch has ended. They stay allocated
+    /// for as long as the context, and the host sees only a copy of them.
+    fn guard_late_writes(&mut self, batch: &Batch) -> Result<()> {
+        for (step, values) in batch.steps() {
+            let Some(footprint) = &step.routine.footprint else {
+                continue;
+            };
+            self.unfinished.extend(&footprint.unfinished);
+            let is_unsure = footprint.unbounded.is_some() && !step.routine.trusted;
+            if self.unfinished.is_empty() && !is_unsure {
+                continue;
+            }
+            for (index, value) in values.iter().enumerate() {
+                let Some(region) = value.region() else {
+                    continue;
+                };
+                let used = footprint.buffers.get(index).filter(|it| it.extent > 0);
+                let is_exposed = used.is_some_and(|it| !it.resources.is_disjoint(&self.unfinished));
+                if region.direction.is_written() && (is_exposed || is_unsure) {
+                    region.isolate_host()?;
+                    let memory = &region.storage.memory;
+                    (self.retained.entry(Arc::as_ptr(memory).addr()))
+                        .or_insert_with(|| Arc::clone(memory));
+                } else if is_exposed {
+                    return Err(input_at_risk(
+                        step.routine.contract.parameters()[index].name(),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn flight(&mut self, ticket: u64) -> Option<&mut Flight> {
         self.flights
             .iter_mut()
@@ -225,6 +265,13 @@ fn blame(batch: &Batch, failure: Failure) -> Error {
         true => explain::timeout(error, &batch.steps[step].routine, failure.instruction),
         false => error,
     }
+}
+
+fn input_at_risk(name: &str) -> Error {
+    let message = format!("an earlier run's output could still be written to the input `{name}`");
+    Error::new(ErrorKind::Unsupported, message)
+        .note("that run never awaited it, and this control code reuses its descriptor")
+        .help("await every output, or give the input another descriptor")
 }
 
 pub(super) fn overdue(limit: Duration) -> Error {

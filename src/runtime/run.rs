@@ -7,6 +7,7 @@ use std::task::{self, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::fork::ProcessLocal;
 use super::lock;
 use super::queue::Queue;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
@@ -22,7 +23,7 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 #[must_use = "a failure shows only when the run is awaited, or its output is read"]
 pub struct Run {
     /// `None` once the outcome has been taken.
-    queue: Option<Arc<Queue>>,
+    queue: Option<ProcessLocal<Arc<Queue>>>,
     ticket: u64,
     deadline: Option<Instant>,
     /// Whom the thread that waits on a future's behalf is to wake.
@@ -52,7 +53,7 @@ impl Report {
 impl Run {
     pub(super) fn new(queue: Arc<Queue>, ticket: u64, deadline: Option<Instant>) -> Self {
         Self {
-            queue: Some(queue),
+            queue: Some(ProcessLocal::new(queue)),
             ticket,
             deadline,
             waker: None,
@@ -67,7 +68,7 @@ impl Run {
     /// Waits at most `patience`, and says whether [`wait`](Self::wait) would now return at once.
     /// The run goes on either way.
     pub fn wait_for(&self, patience: Duration) -> bool {
-        let Some(queue) = &self.queue else {
+        let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) else {
             return true;
         };
         let until = [Instant::now().checked_add(patience), self.deadline]
@@ -87,6 +88,7 @@ impl Run {
         self.queue
             .take()
             .ok_or_else(taken)?
+            .local()?
             .finish(self.ticket, self.deadline)
     }
 
@@ -123,7 +125,7 @@ impl Future for Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        if let Some(queue) = &self.queue {
+        if let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) {
             queue.disown(self.ticket);
         }
     }

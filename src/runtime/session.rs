@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::backend::Backend;
+use super::fork::ProcessLocal;
 use super::{Buffer, Element, LoadOptions, Program};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -31,7 +32,7 @@ const BACKEND_VARIABLE: &str = "NPU_BUILD_BACKEND";
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    pub(super) backend: Arc<dyn Backend>,
+    pub(super) backend: ProcessLocal<Arc<dyn Backend>>,
     pub(super) id: u64,
 }
 
@@ -39,7 +40,7 @@ impl Session {
     pub(super) fn new(backend: impl Backend) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
-            backend: Arc::new(backend),
+            backend: ProcessLocal::new(Arc::new(backend)),
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
         }
     }
@@ -52,6 +53,7 @@ impl Session {
 
     /// As [`from_env`](Self::from_env), but with `auto` as the default. This suits tests.
     ///
+    /// If the machine has an NPU that cannot be used, it says why on standard error, once.
     /// Without the feature `sim`, it can open only an NPU.
     pub fn auto() -> Result<Self> {
         Self::named_or("auto")
@@ -69,7 +71,7 @@ impl Session {
             #[cfg(feature = "sim")]
             "auto" => Self::open(0).or_else(|error| match error.kind() {
                 ErrorKind::Unavailable => {
-                    tracing::info!("using the simulator: {}", error.message());
+                    report_fallback(&error);
                     Ok(Self::simulator())
                 }
                 _ => Err(error),
@@ -115,7 +117,7 @@ impl Session {
             Error::new(ErrorKind::Argument, message)
         })?;
         Ok(Buffer::new(
-            self.backend.allocate(bytes.max(1))?,
+            self.backend.local()?.allocate(bytes.max(1))?,
             self.id,
             len,
         ))
@@ -195,6 +197,28 @@ impl Artifact {
         }
         Ok(self)
     }
+}
+
+/// Tells the user of a machine with an NPU why it is not used.
+#[cfg(feature = "sim")]
+fn report_fallback(reason: &Error) {
+    use std::io::Write;
+
+    static REPORTED: std::sync::Once = std::sync::Once::new();
+    tracing::info!("using the simulator: {}", reason.message());
+    if !super::Npu::is_present() {
+        return;
+    }
+    let warning =
+        crate::Diagnostic::warning("npu-build is using the simulator, not this machine's NPU")
+            .note(reason.message());
+    let warning = (reason.diagnostics()[0].remedies())
+        .fold(warning, |warning, remedy| warning.help(remedy))
+        .help(format!(
+            "set {BACKEND_VARIABLE} to `sim` to choose the simulator, or to `npu` to fail"
+        ));
+    // Few programs collect logs, and `cargo test` hides what `eprintln!` prints.
+    REPORTED.call_once(|| _ = writeln!(std::io::stderr(), "{warning}"));
 }
 
 fn cannot_run(artifact: &Artifact, target: Target) -> Error {

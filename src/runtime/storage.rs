@@ -3,18 +3,27 @@
 //! This, and not a borrow, keeps the host away from memory in flight, so `mem::forget` changes
 //! nothing. A queue's lock is taken before a storage's, never after.
 
+#![allow(unsafe_code)]
+
 use std::fmt;
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use super::backend::Memory;
+use super::backend::{Allocation, HostView, Memory};
 use super::batch::Region;
 use super::lock;
 use super::queue::Queue;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 
 pub(super) struct Storage {
+    /// Dropped first, so that no mapping outlives the open device.
+    shared: HostView,
+    /// What the host sees in place of `shared`, once the device may write that at any time. It acts
+    /// as one more cache: dirty bytes are copied from it, and stale ones into it.
+    private: OnceLock<HostView>,
+    bytes: usize,
     pub memory: Arc<dyn Memory>,
     pub session: u64,
     state: Mutex<State>,
@@ -55,22 +64,25 @@ pub(super) enum Access {
 
 impl Storage {
     /// The zeros of new memory may still be in the CPU's caches.
-    pub fn new(memory: Arc<dyn Memory>, session: u64, bytes: usize) -> Arc<Self> {
+    pub fn new(allocation: Allocation, session: u64, bytes: usize) -> Arc<Self> {
         let state = Mutex::new(State {
             dirty: 0..bytes,
             ..State::default()
         });
         Arc::new(Self {
-            memory,
+            shared: allocation.host,
+            private: OnceLock::new(),
+            bytes,
+            memory: allocation.device,
             session,
             state,
             has_failed: AtomicBool::new(false),
         })
     }
 
-    /// Waits until the host may use `bytes`. It may for as long as it borrows the buffer, since no
-    /// run can take the buffer in a conflicting way meanwhile.
-    pub fn admit_host(&self, access: Access, bytes: Range<usize>) -> Result<()> {
+    /// Waits until the host may use `bytes`, and says where they are. It may for as long as it borrows
+    /// the buffer, since no run can take the buffer in a conflicting way meanwhile.
+    pub fn admit_host(&self, access: Access, bytes: Range<usize>) -> Result<NonNull<[u8]>> {
         let writes = access != Access::Read;
         let mut state = self.without(|user| writes || user.writes)?;
         if state.promised_writes > 0 || (writes && state.promised > 0) {
@@ -81,6 +93,17 @@ impl Storage {
             state.unspoil(&bytes);
         } else {
             state.check_unspoiled(&bytes)?;
+        }
+        if let Some(private) = self.private.get() {
+            // All at once, so that no later view changes the bytes under this one.
+            let stale = std::mem::take(&mut state.stale);
+            self.memory.flush(stale.clone());
+            // SAFETY: bytes turn stale only while the buffer is borrowed mutably, so none is viewed.
+            unsafe { copy(&self.shared, private, stale) };
+            if writes {
+                state.dirty = hull(&state.dirty, &bytes);
+            }
+            return Ok(private.part(bytes));
         }
         let outdated = common(&state.stale, &bytes);
         if access != Access::Store && !outdated.is_empty() {
@@ -94,7 +117,7 @@ impl Storage {
             Access::Store if common(&state.dirty, &bytes) == state.dirty => state.dirty = 0..0,
             Access::Store | Access::Read => {}
         }
-        Ok(())
+        Ok(self.shared.part(bytes))
     }
 
     /// Waits for every run that uses the buffer.
@@ -102,12 +125,42 @@ impl Storage {
         self.without(|_| true).map(drop)
     }
 
-    /// Waits for every run, and leaves none of `bytes`, which are all there are, in the CPU's caches.
-    pub fn flush(&self, bytes: Range<usize>) -> Result<()> {
+    /// Waits for every run, and leaves nothing in the CPU's caches.
+    pub fn flush(&self) -> Result<()> {
         let mut state = self.without(|_| true)?;
-        self.memory.flush(bytes);
-        (state.dirty, state.stale) = (0..0, 0..0);
+        if self.private.get().is_some() {
+            self.write_back(&mut state);
+        } else {
+            self.memory.flush(0..self.bytes);
+            (state.dirty, state.stale) = (0..0, 0..0);
+        }
         Ok(())
+    }
+
+    /// As [`Self::flush`], so that the host next sees what is in memory.
+    ///
+    /// # Safety
+    /// No view of the buffer may be alive.
+    pub unsafe fn invalidate(&self) -> Result<()> {
+        self.flush()?;
+        if self.private.get().is_some() {
+            lock(&self.state).stale = 0..self.bytes;
+        }
+        Ok(())
+    }
+
+    fn write_back(&self, state: &mut State) {
+        let dirty = std::mem::take(&mut state.dirty);
+        if dirty.is_empty() {
+            return;
+        }
+        if let Some(private) = self.private.get() {
+            // A stale cache line would be written back over its other bytes.
+            self.memory.flush(dirty.clone());
+            // SAFETY: the host has no view of the shared memory, and is not writing to its copy.
+            unsafe { copy(private, &self.shared, dirty.clone()) };
+        }
+        self.memory.flush(dirty);
     }
 
     /// Waits for the runs that `conflicts`.
@@ -147,8 +200,22 @@ impl Region {
         let writes = self.direction.is_written();
         let conflicts = |user: &User| (writes || user.writes) && !Arc::ptr_eq(&user.queue, queue);
         let mut state = self.storage.without(conflicts)?;
-        if !state.dirty.is_empty() {
-            self.storage.memory.flush(std::mem::take(&mut state.dirty));
+        self.storage.write_back(&mut state);
+        Ok(())
+    }
+
+    /// Gives the host a copy of its own from now on. The region must be prepared, and be an output,
+    /// so that the buffer has no view.
+    pub fn isolate_host(&self) -> Result<()> {
+        let Storage { private, bytes, .. } = &*self.storage;
+        let mut state = self.state();
+        if private.get().is_none() {
+            let copy = HostView::private((*bytes).max(1)).map_err(|cause| {
+                let message = format!("cannot allocate a copy of {bytes} bytes: {cause}");
+                Error::new(ErrorKind::Run, message).help("free some memory, or raise `ulimit -v`")
+            })?;
+            private.get_or_init(|| copy);
+            state.stale = 0..*bytes;
         }
         Ok(())
     }
@@ -226,6 +293,14 @@ impl fmt::Debug for Storage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.memory.fmt(f)
     }
+}
+
+/// # Safety
+/// Nothing in this process may be using the bytes of `to`, or writing those of `from`.
+unsafe fn copy(from: &HostView, to: &HostView, bytes: Range<usize>) {
+    let (from, to) = (from.part(bytes.clone()), to.part(bytes));
+    // SAFETY: both are mapped, apart and of one length, and the caller answers for the rest.
+    unsafe { (from.cast::<u8>()).copy_to_nonoverlapping(to.cast(), to.len()) };
 }
 
 fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {

@@ -1,5 +1,6 @@
 //! The NPU generations, their limits and their registers.
 
+mod footprint;
 mod limits;
 mod pattern;
 mod registers;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Error, ErrorKind, nearest};
 
+pub(crate) use footprint::*;
 pub(crate) use limits::*;
 pub(crate) use pattern::*;
 pub(crate) use registers::*;

@@ -6,8 +6,8 @@ use npu_build::{Artifact, ControlCode, ErrorKind, Instruction, Session};
 
 use crate::common::corpus::{Entry, entries};
 use crate::common::{Outcome, Sandbox};
-use crate::fails;
 use crate::mock::{self, CURRENT};
+use crate::{fails, paired};
 
 /// Each stream that has a transaction header.
 pub fn streams() -> Vec<(Entry, ControlCode)> {
@@ -95,6 +95,28 @@ fn every_stream_has_the_manifests_facts_and_is_written_back_as_it_was() {
         let is_obscure = |it: Instruction| matches!(it, Instruction::Other { .. });
         assert!(!code.instructions().any(is_obscure), "{:?}", entry.path);
     }
+}
+
+#[test]
+#[ignore = "needs NPU_BUILD_CORPUS"]
+fn every_stream_loads_on_its_generation() {
+    mock::on(&[CURRENT, "npu1"], |_| {
+        let session = Session::open(0).unwrap();
+        let generation = session.npu().unwrap().generation().unwrap();
+        let xclbin = format!("samples/passthrough_{generation}/final.xclbin");
+        let mut loaded = 0;
+        for (entry, code) in streams() {
+            match session.load(&paired(&xclbin, &code)) {
+                Ok(_) => loaded += 1,
+                Err(error) => {
+                    let misfits = ["but this NPU is an", "buffers, but the xclbin has 5"];
+                    let is_misfit = misfits.iter().any(|it| error.message().contains(it));
+                    assert!(is_misfit, "{:?}: {error}", entry.path);
+                }
+            }
+        }
+        assert!(loaded > 0);
+    });
 }
 
 #[test]

@@ -171,6 +171,22 @@ fn a_failed_chain_names_its_step() {
 }
 
 #[test]
+fn a_hung_chain_has_its_step_its_report_and_the_limit_of_its_driver() {
+    mock::on(&[CURRENT, "minor 8", "legacy"], |driver| {
+        let mut rig = Rig::on_npu();
+        let limit = match &*rig.session.npu().unwrap().status().unwrap().driver {
+            "0.8" => "a fixed limit of 60 s",
+            "1.0" => "`timeout_in_sec`",
+            _ => "`tdr_timeout_ms`",
+        };
+        driver.order("end timeout at 3");
+        let texts = ["the run hung", "step 3 of", "context pc 0x28b0", limit];
+        fails(chain_of_30(&mut rig).run(), ErrorKind::Timeout, &texts);
+        rig.works();
+    });
+}
+
+#[test]
 fn a_chain_whose_second_packet_is_refused_has_failed() {
     mock::on(BOTH, |driver| {
         let mut rig = Rig::on_npu();
@@ -192,7 +208,7 @@ fn a_failed_wait_leaves_the_buffers_in_use() {
         fails(
             rig.start().wait(),
             ErrorKind::Run,
-            &["wait for a run", "EIO"],
+            &["wait for a run", "EIO", "rescan the PCI bus or reboot"],
         );
         fails(
             rig.input.write(),

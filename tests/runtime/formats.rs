@@ -11,7 +11,7 @@ use crate::{fails, sample, sample_code};
 fn random_instruction(random: &mut Rng) -> Instruction {
     let [address, value, mask] = [0; 3].map(|_| random.u32(..));
     let [column, row, columns, rows] = value.to_le_bytes();
-    match random.u8(..10) {
+    match random.u8(..11) {
         0 => Instruction::Write { address, value },
         1 => Instruction::MaskWrite {
             address,
@@ -47,8 +47,9 @@ fn random_instruction(random: &mut Rng) -> Instruction {
             address: random.u64(..),
         },
         8 => Instruction::Other {
-            words: vec![0x83, 12, value],
+            words: vec![0x84, 12, value],
         },
+        9 => Instruction::RecordTimer { id: value },
         _ => Instruction::NoOperation,
     }
 }

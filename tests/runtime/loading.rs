@@ -147,15 +147,15 @@ fn control_code_that_may_touch_anything_needs_the_callers_word() {
 
         let mut obscure = sample_code();
         obscure.push(Instruction::Other {
-            words: vec![0x83, 12, 0],
+            words: vec![0x82, 12, 0],
         });
         let artifact = paired(SAMPLE, &obscure);
         fails(
             rig.session.load(&artifact),
             ErrorKind::Unsupported,
-            &["0x83", "trust_control_code"],
+            &["0x82", "trust_control_code"],
         );
-        // SAFETY: that opcode only records the time.
+        // SAFETY: the mock passes over that opcode.
         let trusting = unsafe { LoadOptions::new().trust_control_code() };
         rig.program = rig.session.load_with(&artifact, &trusting).unwrap();
         rig.works();
@@ -190,10 +190,10 @@ fn the_kernels_and_variants_of_an_xclbin_share_a_context() {
     });
 }
 
-/// Linux 6.14 drops a command with more than 7 buffers, unless it comes in a chain.
+/// Linux 6.14 and AMD's legacy driver drop a command with more than 7 buffers, unless it comes in a chain.
 #[test]
 fn a_kernel_takes_16_buffers_alone_and_in_a_long_chain() {
-    mock::on(BOTH, |_| {
+    mock::on(&[CURRENT, "6.14", "legacy"], |_| {
         let artifact = paired("xclbins/sixteen_buffers.xclbin", &copying(6, 15));
         let mut rig = Rig::new(Session::open(0).unwrap(), &artifact);
         for steps in [1, 45] {
@@ -237,7 +237,7 @@ fn a_scalar_is_checked_and_passed_by_value() {
 
 #[test]
 fn hints_reach_the_driver() {
-    mock::on(BOTH, |driver| {
+    mock::on(&[CURRENT, "6.14", "legacy"], |driver| {
         let session = Session::open(0).unwrap();
         let hints = LoadOptions::new()
             .priority(Priority::Low)

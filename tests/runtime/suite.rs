@@ -9,6 +9,8 @@ use std::time::Duration;
 use npu_build::{Argument, Chain, Design, Direction, ErrorKind, Session, Target, Toolchain, bf16};
 
 use crate::common::Sandbox;
+use crate::footprints::a_variant_cannot_rely_on_an_earlier_runs_descriptors;
+use crate::hosts::a_forked_child_is_refused_and_leaves_its_parent_alone;
 use crate::{Rig, WORDS, copying, fails, mock, ramp, sample, sample_code};
 
 macro_rules! on_every_device {
@@ -44,6 +46,8 @@ on_every_device!(
     patches_apply_to_later_runs,
     everything_outlives_its_session,
     timings_count_the_runs,
+    a_variant_cannot_rely_on_an_earlier_runs_descriptors,
+    a_forked_child_is_refused_and_leaves_its_parent_alone,
 );
 
 fn simulated() -> Rig {

@@ -66,7 +66,8 @@ impl Model {
     pub fn extents(&self, scalars: &[u64]) -> Result<Vec<u64>> {
         let mut extents: Vec<_> = self
             .script(Some(scalars))?
-            .uses
+            .footprint
+            .buffers
             .iter()
             .map(|it| it.extent)
             .collect();

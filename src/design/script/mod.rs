@@ -4,15 +4,15 @@
 //! from compiled control code, and it tells how far each host buffer is used.
 
 mod evaluate;
+mod footprint;
 mod registers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::code::Memory;
 use super::{Channel, Descriptor, Endpoint, FifoId, LockId, Model, Slot, TileId};
 use crate::diagnostic::{Error, ErrorKind, Result, Span};
-use crate::target::{DescriptorFile, Way};
+use crate::target::{DescriptorFile, Footprint};
 
 /// Some 40 times the longest public sequence.
 const MAX_ACTIONS: usize = 2 << 20;
@@ -20,8 +20,9 @@ const MAX_ACTIONS: usize = 2 << 20;
 #[derive(Debug, Default)]
 pub(crate) struct Script {
     pub actions: Vec<(Action, Span)>,
-    /// By parameter. There may be more than the sequence declares: see [`Recorder::patch`].
-    pub uses: Vec<HostUse>,
+    /// Its buffers go by parameter. There may be more than the sequence declares: see
+    /// [`Recorder::patch`].
+    pub footprint: Footprint,
     /// The first task for which its tile had no descriptor left.
     pub exhausted: Option<(TileId, Span)>,
     /// Whether it waits for room before it queues a task, as newer compilers make it do.
@@ -61,24 +62,13 @@ pub(crate) enum Action {
     Reload,
 }
 
-/// What the transfers do with one host buffer.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct HostUse {
-    pub read: bool,
-    pub written: bool,
-    /// One past the last byte.
-    pub extent: u64,
-    /// The transfer that reaches furthest.
-    pub furthest: Span,
-}
-
 /// Builds a script, following what the descriptors hold as it goes.
 #[derive(Debug)]
 pub(crate) struct Recorder<'m> {
     model: &'m Model,
     script: Script,
-    /// Each descriptor that the script has written, and how often it has been queued since.
-    table: HashMap<Slot, (Descriptor, u64)>,
+    /// Each descriptor that the script has written.
+    table: HashMap<Slot, Descriptor>,
     file: DescriptorFile,
     /// Descriptors whose registers have changed since they were last queued.
     changed: HashMap<Slot, registers::Change>,
@@ -98,7 +88,8 @@ impl<'m> Recorder<'m> {
         }
     }
 
-    pub fn finish(self) -> Script {
+    pub fn finish(mut self) -> Script {
+        self.script.footprint = footprint::of_actions(self.model, &self.script.actions);
         self.script
     }
 
@@ -116,7 +107,7 @@ impl<'m> Recorder<'m> {
 
     fn describe(&mut self, slot: Slot, descriptor: Descriptor) -> Result<()> {
         self.changed.remove(&slot);
-        self.table.insert(slot, (descriptor.clone(), 0));
+        self.table.insert(slot, descriptor.clone());
         self.record(Action::Describe(slot, Arc::new(descriptor)))
     }
 
@@ -136,22 +127,7 @@ impl<'m> Recorder<'m> {
                 number,
             };
             self.apply_change(slot)?;
-            next = self
-                .table
-                .get(&slot)
-                .and_then(|(descriptor, _)| descriptor.next);
-        }
-        // A chain that leads back into itself never ends.
-        let queued = if next.is_some() { u64::MAX } else { executions };
-        for number in chain {
-            self.note_use(
-                Slot {
-                    tile: endpoint.tile(),
-                    number,
-                },
-                endpoint.way(),
-                queued,
-            );
+            next = self.table.get(&slot).and_then(|descriptor| descriptor.next);
         }
         self.record(Action::Push {
             endpoint,
@@ -159,23 +135,6 @@ impl<'m> Recorder<'m> {
             executions,
             issue_token,
         })
-    }
-
-    fn note_use(&mut self, slot: Slot, way: Way, executions: u64) {
-        let Some((descriptor, queued)) = self.table.get_mut(&slot) else {
-            return;
-        };
-        *queued = queued.saturating_add(executions);
-        if let Memory::Host(parameter) = descriptor.memory {
-            let uses = &mut self.script.uses;
-            uses.resize(uses.len().max(parameter as usize + 1), HostUse::default());
-            let used = &mut uses[parameter as usize];
-            used.read |= way == Way::Mm2s;
-            used.written |= way == Way::S2mm;
-            if descriptor.end(*queued) > used.extent {
-                (used.extent, used.furthest) = (descriptor.end(*queued), descriptor.span);
-            }
-        }
     }
 
     pub fn unsupported(&self, what: impl std::fmt::Display) -> Error {

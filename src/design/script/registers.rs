@@ -110,7 +110,7 @@ impl Recorder<'_> {
         };
         match (self.changed.get_mut(&slot), self.table.get(&slot)) {
             (Some(Change::Fields(raw)), _) => (raw.argument, raw.address) = (Some(buffer), offset),
-            (None, Some((descriptor, _))) => {
+            (None, Some(descriptor)) => {
                 let memory = Memory::Host(buffer as u32);
                 return self.describe(
                     slot,

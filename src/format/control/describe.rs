@@ -98,6 +98,7 @@ impl fmt::Display for Instruction {
             }
             Self::Preempt { level } => write!(f, "allow preemption at level {level}"),
             Self::LoadPdi { id, .. } => write!(f, "load PDI {id}"),
+            Self::RecordTimer { id } => write!(f, "record timer {id}"),
             Self::NoOperation => f.write_str("do nothing"),
             Self::Other { ref words } => {
                 let opcode = words.first().map_or(0, |&word| word as u8);

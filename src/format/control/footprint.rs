@@ -1,11 +1,12 @@
-//! What control code does to the host's memory.
+//! Turns control code's writes to registers into the steps that a footprint is made from.
 
 use std::collections::BTreeMap;
 
 use super::{ControlCode, Instruction, host_offset};
-use crate::signature::Direction;
+use crate::diagnostic::Span;
 use crate::target::{
-    DescriptorFile, MAX_HOST_BUFFERS, Pattern, Position, Push, Register, TileKind, WORD_BYTES, Way,
+    DescriptorFile, Footprint, FootprintTracker, HostAccess, MAX_HOST_BUFFERS, Pattern, Position,
+    Push, Register, ShimChannel, ShimDescriptor, TileKind, Unbounded, Way,
 };
 
 /// One descriptor's part of a task on a shim's DMA channel.
@@ -26,32 +27,6 @@ pub(crate) struct Transfer {
     pub issues_token: bool,
 }
 
-/// What a run does to one buffer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct BufferUse {
-    read: bool,
-    written: bool,
-    /// One past the last byte that is touched.
-    pub extent: u64,
-}
-
-impl BufferUse {
-    pub fn direction(self) -> Direction {
-        Direction::of(self.read, self.written)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Footprint {
-    /// By index, up to the highest that the code names.
-    pub buffers: Vec<BufferUse>,
-    /// The first reason why the code may touch more than `buffers` says.
-    pub unbounded: Option<String>,
-    /// One past the highest column that is addressed.
-    pub columns: usize,
-    pub loads_pdi: bool,
-}
-
 impl ControlCode {
     pub(crate) fn footprint(&self) -> Footprint {
         self.transfers(|_| {})
@@ -61,10 +36,25 @@ impl ControlCode {
     pub(crate) fn transfers(&self, mut visit: impl FnMut(Transfer)) -> Footprint {
         let mut walk = Walk::default();
         for (index, instruction) in self.instructions().enumerate() {
+            // A descriptor is written with no address and then patched, which counts as one step.
+            if !matches!(instruction, Instruction::Patch { .. }) {
+                walk.report_changes();
+            }
             walk.instruction = index;
             walk.step(&instruction, &mut visit);
         }
-        walk.footprint
+        walk.report_changes();
+        walk.tracker.finish(walk.unbounded)
+    }
+
+    /// One past the highest column that it writes to.
+    pub(crate) fn columns_used(&self) -> usize {
+        let last_address = |instruction: Instruction| match instruction {
+            Instruction::Patch { address, .. } => Some(address),
+            _ => instruction.writes().map(|(address, ..)| address).max(),
+        };
+        let highest = self.instructions().filter_map(last_address).max();
+        highest.map_or(0, |it| usize::from(Register::at(it).0.column) + 1)
     }
 }
 
@@ -72,14 +62,19 @@ impl ControlCode {
 const ADDRESS_WORD: u8 = 1;
 /// The word that holds its iteration counter, which lasts from task to task.
 const ITERATION_WORD: u8 = 6;
+/// The bits that decide what it touches, apart from the address, which a patch sets.
+const NEEDED_BITS: [u32; 8] = [!0, 0, 0, !0, !0, !0, !0, !0];
 
 #[derive(Default)]
 struct Walk {
-    footprint: Footprint,
+    tracker: FootprintTracker,
+    unbounded: Option<String>,
     instruction: usize,
     descriptors: DescriptorFile,
-    /// How often each descriptor has run since its iteration counter was set.
-    executions: BTreeMap<(Position, u8), u64>,
+    /// The bits of each descriptor that the code has written.
+    written: BTreeMap<(Position, u8), [u32; 8]>,
+    /// The changes that the tracker has yet to hear of, and whether each set the iteration counter.
+    changed: BTreeMap<(Position, u8), bool>,
 }
 
 impl Walk {
@@ -90,74 +85,88 @@ impl Walk {
                 buffer,
                 offset,
             } => self.patch(address, buffer, offset),
-            Instruction::LoadPdi { .. } => {
-                self.footprint.loads_pdi = true;
-                self.doubt("configures the array anew");
+            Instruction::Wait {
+                column,
+                row: 0,
+                columns,
+                rows: 1..,
+                sends,
+                channel,
+            } => {
+                let way = if sends { Way::Mm2s } else { Way::S2mm };
+                for column in column..column.saturating_add(columns) {
+                    let outcome = self.tracker.wait(shim_channel(column, way, channel));
+                    self.note(outcome);
+                }
             }
+            Instruction::LoadPdi { .. } => self.give_up("configures the array anew"),
             Instruction::Other { ref words } => {
-                self.doubt(&format!(
-                    "(opcode {:#04x}) is not understood",
-                    words[0] as u8
-                ));
+                let opcode = words[0] as u8;
+                self.give_up(&format!("(opcode {opcode:#04x}) is not understood"));
             }
             _ => {}
         }
         for (address, value, mask) in instruction.writes() {
-            match self.shim_register(address) {
+            match shim_register(address) {
                 Some((tile, Register::Descriptor { id, word })) => {
                     self.descriptors.write(tile, id, word, value, mask);
-                    if (word, mask) == (ITERATION_WORD, u32::MAX) {
-                        self.executions.remove(&(tile, id));
-                    }
+                    self.written.entry((tile, id)).or_default()[usize::from(word)] |= mask;
+                    *self.changed.entry((tile, id)).or_default() |=
+                        (word, mask) == (ITERATION_WORD, u32::MAX);
                 }
                 Some((tile, Register::Queue { way, channel })) if mask == u32::MAX => {
-                    self.start(
-                        tile,
-                        way,
-                        channel,
-                        Push::decode(TileKind::Shim, value),
-                        visit,
-                    );
+                    let push = Push::decode(TileKind::Shim, value);
+                    self.start(tile, way, channel, push, visit);
                 }
-                Some((_, Register::Queue { .. })) => self.doubt("writes part of a task queue"),
+                Some((_, Register::Queue { .. })) => self.give_up("writes part of a task queue"),
                 _ => {}
             }
         }
     }
 
-    /// Only a shim can reach the host.
-    fn shim_register(&mut self, address: u32) -> Option<(Position, Register)> {
-        let (tile, register) = Register::at(address);
-        self.footprint.columns = self.footprint.columns.max(usize::from(tile.column) + 1);
-        (tile.kind() == TileKind::Shim).then_some((tile, register))
-    }
-
     fn patch(&mut self, address: u32, buffer: u32, offset: u32) {
         let index = buffer as usize;
         if index >= MAX_HOST_BUFFERS {
-            return self.doubt(&format!("names buffer {buffer}, which no kernel has"));
+            return self.give_up(&format!("names buffer {buffer}, which no kernel has"));
         }
-        if index >= self.footprint.buffers.len() {
-            self.footprint
-                .buffers
-                .resize(index + 1, BufferUse::default());
-        }
-        match (self.shim_register(address), host_offset(buffer, offset)) {
-            (
-                Some((
-                    tile,
-                    Register::Descriptor {
-                        id,
-                        word: ADDRESS_WORD,
-                    },
-                )),
-                Some(offset),
-            ) => {
+        self.tracker.buffer(index);
+        let Some(offset) = host_offset(buffer, offset) else {
+            return self.give_up(&format!("addresses buffer {buffer} as only a full ELF may"));
+        };
+        match shim_register(address) {
+            Some((tile, Register::Descriptor { id, word })) if word == ADDRESS_WORD => {
                 self.descriptors.patch(tile, id, index, offset.into());
+                self.changed.entry((tile, id)).or_default();
+                self.report_change(tile, id);
             }
-            (_, Some(_)) => self.doubt("puts a buffer's address elsewhere than in a descriptor"),
-            (_, None) => self.doubt(&format!("addresses buffer {buffer} as only a full ELF may")),
+            _ => self.give_up("puts a buffer's address elsewhere than in a descriptor"),
         }
+    }
+
+    fn report_changes(&mut self) {
+        while let Some((&(tile, id), _)) = self.changed.first_key_value() {
+            self.report_change(tile, id);
+        }
+    }
+
+    fn report_change(&mut self, tile: Position, id: u8) {
+        let resets_iteration = self.changed.remove(&(tile, id)).unwrap_or_default();
+        let written = self.written.get(&(tile, id)).copied().unwrap_or_default();
+        let is_known = (written.iter().zip(NEEDED_BITS)).all(|(has, needs)| has & needs == needs);
+        let known = self.descriptors.get(tile, id).filter(|_| is_known);
+        let access = known.map(|it| HostAccess {
+            buffer: it.argument,
+            offset: it.address,
+            pattern: it.pattern,
+            next: it.next.map(u16::from),
+            span: Span::default(),
+        });
+        let id = ShimDescriptor {
+            shim: tile.column.into(),
+            number: id.into(),
+        };
+        let outcome = self.tracker.describe(id, access, resets_iteration);
+        self.note(outcome);
     }
 
     fn start(
@@ -168,34 +177,18 @@ impl Walk {
         push: Push,
         visit: &mut impl FnMut(Transfer),
     ) {
-        let (mut next, mut seen) = (Some(push.descriptor), 0_u32);
-        while let Some(id) = next {
-            if seen & 1 << id != 0 {
-                return self.doubt("starts a chain of descriptors that never ends");
-            }
-            seen |= 1 << id;
+        self.report_changes();
+        let (queue, first) = (shim_channel(tile.column, way, channel), push.descriptor);
+        let outcome = (self.tracker).push(queue, first.into(), push.executions, push.issue_token);
+        self.note(outcome);
+        let (chain, is_endless) = self.tracker.chain(queue.shim, first.into());
+        if is_endless {
+            self.give_up("starts a chain of descriptors that never ends");
+        }
+        for id in chain.iter().map(|it| it.number as u8) {
             let Some(descriptor) = self.descriptors.get(tile, id) else {
-                return self.doubt(&format!(
-                    "starts descriptor {id} of {tile}, which it never set"
-                ));
+                return;
             };
-            let executions = self.executions.entry((tile, id)).or_default();
-            *executions += push.executions;
-            let reach = descriptor
-                .pattern
-                .reach(*executions)
-                .saturating_mul(WORD_BYTES as u64);
-            match descriptor.argument {
-                _ if reach == 0 => {}
-                Some(index) => {
-                    let buffer = &mut self.footprint.buffers[index];
-                    buffer.extent = buffer.extent.max(descriptor.address.saturating_add(reach));
-                    buffer.read |= way == Way::Mm2s;
-                    buffer.written |= way == Way::S2mm;
-                }
-                None => self.doubt("starts a transfer at a fixed address, in none of its buffers"),
-            }
-            next = descriptor.next;
             visit(Transfer {
                 instruction: self.instruction,
                 tile,
@@ -206,13 +199,30 @@ impl Walk {
                 offset: descriptor.address,
                 pattern: descriptor.pattern,
                 executions: push.executions,
-                issues_token: push.issue_token && next.is_none(),
+                issues_token: push.issue_token && descriptor.next.is_none(),
             });
         }
     }
 
-    fn doubt(&mut self, why: &str) {
+    fn note(&mut self, outcome: Result<(), Unbounded>) {
+        outcome.unwrap_or_else(|why| self.give_up(why));
+    }
+
+    fn give_up(&mut self, why: &str) {
         let index = self.instruction;
-        (self.footprint.unbounded).get_or_insert_with(|| format!("instruction {index} {why}"));
+        (self.unbounded).get_or_insert_with(|| format!("instruction {index} {why}"));
+    }
+}
+
+/// Only a shim can reach the host.
+fn shim_register(address: u32) -> Option<(Position, Register)> {
+    Some(Register::at(address)).filter(|(tile, _)| tile.kind() == TileKind::Shim)
+}
+
+fn shim_channel(column: u8, way: Way, number: u8) -> ShimChannel {
+    ShimChannel {
+        shim: column.into(),
+        way,
+        number: number.into(),
     }
 }

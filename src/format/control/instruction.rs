@@ -10,6 +10,7 @@ const LOAD_PDI: u8 = 0x08;
 /// From here up, an instruction's second word is its size.
 const WAIT: u8 = 0x80;
 const PATCH: u8 = 0x81;
+const RECORD_TIMER: u8 = 0x83;
 
 /// The firmware adds this to the first few buffers' addresses. For the rest, the offset includes it.
 const HOST_APERTURE: u32 = 0x8000_0000;
@@ -53,6 +54,8 @@ pub enum Instruction {
     Preempt { level: u8 },
     /// Configures the array anew, which only a full ELF can ask for.
     LoadPdi { id: u16, bytes: u32, address: u64 },
+    /// Has the firmware note the time under this number. It touches none of the run's buffers.
+    RecordTimer { id: u32 },
     /// Does nothing.
     NoOperation,
     /// An instruction that is not understood, whose opcode is the first word's low byte. If its
@@ -147,6 +150,7 @@ impl Layout {
                 bytes,
                 address: u64::from(high) << 32 | u64::from(low),
             },
+            (_, RECORD_TIMER, &[_, id]) => Instruction::RecordTimer { id },
             (_, NO_OPERATION, []) => Instruction::NoOperation,
             _ => Instruction::Other {
                 words: words.to_vec(),
@@ -224,6 +228,7 @@ impl Layout {
                 let first = u32::from(id) << 16 | u32::from(LOAD_PDI);
                 words.extend([first, bytes, address as u32, (address >> 32) as u32]);
             }
+            Instruction::RecordTimer { id } => words.extend([RECORD_TIMER.into(), 12, id]),
             Instruction::NoOperation => words.push(NO_OPERATION.into()),
             Instruction::Other { words: ref other } => words.extend(other),
         }

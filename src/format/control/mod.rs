@@ -6,7 +6,7 @@ mod instruction;
 
 use std::fmt;
 
-pub(crate) use footprint::{Footprint, Transfer};
+pub(crate) use footprint::Transfer;
 pub use instruction::Instruction;
 use instruction::Layout;
 pub(crate) use instruction::host_offset;

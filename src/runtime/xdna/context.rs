@@ -40,8 +40,6 @@ pub(super) struct HardwareContext {
     handle: ContextHandle,
     _pdis: Vec<Block>,
     node: Arc<Node>,
-    /// Whether the driver itself puts a single command into a list.
-    lists_everything: std::sync::OnceLock<bool>,
 }
 
 #[derive(Debug, Default)]
@@ -116,22 +114,21 @@ impl HardwareContext {
             handle,
             _pdis: pdis,
             node: Arc::clone(node),
-            lists_everything: std::sync::OnceLock::new(),
         })
     }
 
     fn fits_alone(&self, step: &Step) -> bool {
-        let lists_everything = || {
-            let option = std::fs::read("/sys/module/amdxdna/parameters/force_cmdlist");
-            option.map_or(!self.node.is_early(), |value| value.starts_with(b"Y"))
-        };
         kernel_of(step).interface.payload_bytes <= MAILBOX_PAYLOAD_BYTES
-            || *self.lists_everything.get_or_init(lists_everything)
+            || self.node.version.lists_every_command()
     }
 
-    /// An early driver may report a failed chain as completed, but still names the member.
+    /// A driver that reports a failed chain as completed still names the member.
     fn unfailed(&self) -> u32 {
-        if self.node.is_early() { u32::MAX } else { 0 }
+        if self.node.version.may_garble_chain_state() {
+            u32::MAX
+        } else {
+            0
+        }
     }
 
     /// Submits `steps` as one packet.
@@ -200,13 +197,18 @@ impl HardwareContext {
             Some(submitted.failed_member()).filter(|&it| packet.chained && it != self.unfailed());
         let state = match (submitted.state(), member) {
             (State::COMPLETED, None) => return Ok(()),
-            (_, Some(_)) if self.node.is_early() => State::ERROR,
+            (State::TIMEOUT, _) if self.node.version.may_report_timeouts() => State::TIMEOUT,
+            (_, Some(_)) if self.node.version.may_garble_chain_state() => State::ERROR,
             (State::COMPLETED, Some(_)) => State::ERROR,
             (state, _) => state,
         };
-        let step = first_step + member.map_or(0, |it| it as usize).min(packet.steps - 1);
-        // Whichever member failed, the report is in the first.
-        let health = busy[0].health().filter(|_| state == State::TIMEOUT);
+        let failed = member.map_or(0, |it| it as usize).min(packet.steps - 1);
+        // AMD's legacy driver puts the report in the failed member, and the others in the first.
+        let health = busy[failed].health().or_else(|| busy[0].health());
+        let (step, health) = (
+            first_step + failed,
+            health.filter(|_| state == State::TIMEOUT),
+        );
         Err(failure::describe(&self.node, step, state, health))
     }
 }

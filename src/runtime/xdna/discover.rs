@@ -34,6 +34,11 @@ impl Npu {
         Self::all().collect()
     }
 
+    /// Whether the machine has one, usable or not.
+    pub(crate) fn is_present() -> bool {
+        Self::all().next().is_some() || on_the_bus().next().is_some()
+    }
+
     /// Trying each node in turn finds the first much sooner than listing folders does.
     fn all() -> impl Iterator<Item = Self> {
         (0..MAX_NODES).filter_map(Self::at)

@@ -19,7 +19,7 @@ pub(super) fn refused(operation: &str, cause: Errno) -> Error {
         Errno::ENOMEM => error.help("free some memory, or raise `ulimit -v`"),
         Errno::EMFILE => error.help("close some files, or raise `ulimit -n`"),
         Errno::ENODEV | Errno::EIO => {
-            error.help("the NPU has failed or gone: reload the amdxdna module")
+            error.help("the NPU has failed or gone: reload the amdxdna module, and if that is not enough, rescan the PCI bus or reboot")
         }
         _ => error.help("`sudo dmesg | grep amdxdna` may say why"),
     }
@@ -69,8 +69,9 @@ pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
     let is_full = match cause {
         // One of AMD's own drivers says `ENOENT` at the limit.
         Errno::ENOSPC | Errno::ENOENT | Errno::ENODEV | Errno::EBUSY => !live.is_empty(),
-        // An early driver leaves the limit to the firmware, whose refusals all look alike.
-        Errno::EINVAL => node.is_early() && !hinted && live.len() >= LOWEST_CONTEXT_LIMIT,
+        Errno::EINVAL => {
+            node.version.may_not_count_contexts() && !hinted && live.len() >= LOWEST_CONTEXT_LIMIT
+        }
         _ => false,
     };
     let error = match cause {

@@ -7,8 +7,8 @@ use crate::diagnostic::{Error, ErrorKind};
 use crate::runtime::backend::Failure;
 
 pub(super) fn describe(node: &Node, step: usize, state: State, health: Option<Health>) -> Failure {
-    // An early driver leaves the packet of a hung command as it was.
-    let hung = state == State::TIMEOUT || (state == State::NEW && node.is_early());
+    let hung =
+        state == State::TIMEOUT || (state == State::NEW && node.version.may_leave_hangs_new());
     let message = match state {
         _ if hung => "the run hung, and the driver reset its context",
         State::ABORT => "the driver aborted the run",
@@ -29,9 +29,10 @@ pub(super) fn describe(node: &Node, step: usize, state: State, health: Option<He
         error = error.note(describe_fault(fault));
     }
     let error = match state {
-        _ if hung => error.help(
-            "a correct run is ended too if it is slow: amdxdna's `tdr_timeout_ms` sets the limit",
-        ),
+        _ if hung => error.help(format!(
+            "a correct run is ended too if it is slow: {}",
+            node.version.time_limit()
+        )),
         State::ABORT => {
             error.help("that follows a hang in the same context, or a suspend: run it again")
         }

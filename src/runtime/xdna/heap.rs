@@ -47,7 +47,7 @@ impl Heap {
     pub fn new(node: &Arc<Node>, generation: Generation) -> Result<Arc<Self>> {
         let reserve =
             |chunks: usize| Mapping::reserve((chunks + 1) * CHUNK_BYTES).map(|it| (it, chunks));
-        let may_grow = generation != Generation::Npu1 && node.version > (0, 0);
+        let may_grow = generation != Generation::Npu1 && node.version.can_grow_heap();
         // Under a limit on addresses, a heap that cannot grow is better than none.
         let (space, max_chunks) = reserve(if may_grow { MAX_CHUNKS } else { 1 })
             .or_else(|_| reserve(1))

@@ -14,6 +14,7 @@ use std::thread::{self, JoinHandle, Scope};
 
 use nix::errno::Errno;
 use nix::libc;
+use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
 use crate::runtime::lock;
@@ -42,6 +43,9 @@ impl Keeper {
         let (orders, jobs) = mpsc::channel();
         let (report, opened) = mpsc::channel();
         let number = inner.as_raw_fd();
+        // A signal handler on these threads would find other files under its descriptors' numbers.
+        // They inherit this mask.
+        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
         let thread =
             worker().spawn(
                 move || match secede(number).and_then(|it| Ok((it, open()?))) {
@@ -58,7 +62,9 @@ impl Keeper {
                     }
                     Err(cause) => drop(report.send(Err(cause))),
                 },
-            )?;
+            );
+        mask.thread_set_mask()?;
+        let thread = thread?;
         opened.recv().map_err(io::Error::other)??;
         Ok(Self {
             crew: Some((orders, thread)),

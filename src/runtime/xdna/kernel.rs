@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::heap::{Block, Heap};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
-use crate::format::{ControlCode, Footprint, Xclbin, XclbinKernel};
+use crate::format::{ControlCode, Instruction, Xclbin, XclbinKernel};
 use crate::runtime::backend::{Code, Slot};
-use crate::target::Generation;
+use crate::target::{Footprint, Generation};
 
 /// The driver's limit for a context.
 const MAX_UNITS: usize = 32;
@@ -162,8 +162,8 @@ impl Code for Kernel {
         )
     }
 
-    fn admit(&self, footprint: &Footprint) -> Result<()> {
-        if footprint.loads_pdi {
+    fn admit(&self, code: &ControlCode, footprint: &Footprint) -> Result<()> {
+        if (code.instructions()).any(|it| matches!(it, Instruction::LoadPdi { .. })) {
             let message = "the control code loads PDIs itself, which needs the full-ELF flow";
             return Err(Error::new(ErrorKind::Unsupported, message)
                 .help("that flow is not supported yet: run the design with XRT, or build each device on its own"));
@@ -176,9 +176,9 @@ impl Code for Kernel {
         let in_place =
             |(index, slot): &(usize, &Slot)| slot.is_buffer && slot.bytes.start == place(*index);
         let buffers = slots.iter().enumerate().take_while(in_place).count();
-        let (noun, used, available) = match footprint.columns > columns {
-            true => ("column", footprint.columns, columns),
-            false => ("buffer", footprint.buffers.len(), buffers),
+        let (noun, used, available) = match code.columns_used() {
+            used if used > columns => ("column", used, columns),
+            _ => ("buffer", footprint.buffers.len(), buffers),
         };
         if used <= available {
             return Ok(());

@@ -6,7 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use nix::sys::mman::{MapFlags, MmapAdvise, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
 
 /// A range of addresses, unmapped on drop.
 #[derive(Debug)]
@@ -36,17 +36,30 @@ impl Mapping {
                 offset as _,
             )
         }?;
-        Ok(Self {
+        let mapping = Self {
             start: start.cast(),
             bytes,
-        })
+        };
+        mapping.hide_from_children(0..bytes)?;
+        Ok(mapping)
+    }
+
+    /// A forked child would otherwise share these pages with its parent.
+    fn hide_from_children(&self, part: Range<usize>) -> nix::Result<()> {
+        let part = self.part(part);
+        // SAFETY: the advice changes nothing in this process.
+        unsafe { madvise(part.cast(), part.len(), MmapAdvise::MADV_DONTFORK) }
     }
 
     /// Addresses with no memory behind them.
     pub fn reserve(bytes: usize) -> nix::Result<Self> {
-        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
+        Self::anonymous(bytes, ProtFlags::PROT_NONE, MapFlags::MAP_NORESERVE)
+    }
+
+    fn anonymous(bytes: usize, access: ProtFlags, flags: MapFlags) -> nix::Result<Self> {
+        let flags = flags | MapFlags::MAP_PRIVATE;
         // SAFETY: the kernel picks the address, so nothing is replaced.
-        let start = unsafe { mmap_anonymous(None, length(bytes)?, ProtFlags::PROT_NONE, flags) }?;
+        let start = unsafe { mmap_anonymous(None, length(bytes)?, access, flags) }?;
         Ok(Self {
             start: start.cast(),
             bytes,
@@ -75,8 +88,8 @@ impl Mapping {
                 file,
                 offset as _,
             )
-        }
-        .map(drop)
+        }?;
+        self.hide_from_children(part)
     }
 
     pub fn len(&self) -> usize {
@@ -105,8 +118,7 @@ fn length(bytes: usize) -> nix::Result<NonZeroUsize> {
     NonZeroUsize::new(bytes).ok_or(nix::Error::EINVAL)
 }
 
-/// The host's one way to a buffer's bytes. Its owner, a `Buffer`, asks for them only once the
-/// buffer's storage has admitted it, and so while no run conflicts.
+/// Where the host finds a buffer's bytes.
 #[derive(Debug)]
 pub(in crate::runtime) struct HostView(pub(super) Arc<Mapping>);
 
@@ -116,13 +128,13 @@ impl HostView {
         Ok(Self(Arc::new(Mapping::of_file(file, offset, bytes)?)))
     }
 
-    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
-        // SAFETY: the memory is mapped, there is no other view, and no run is writing to it.
-        unsafe { self.0.part(range).as_ref() }
+    /// Zeroed memory that no device can reach.
+    pub fn private(bytes: usize) -> std::io::Result<Self> {
+        let mapping = Mapping::anonymous(bytes, READ_WRITE, MapFlags::empty())?;
+        Ok(Self(Arc::new(mapping)))
     }
 
-    pub fn bytes_mut(&mut self, range: Range<usize>) -> &mut [u8] {
-        // SAFETY: the memory is mapped, there is no other view, and no run is using it.
-        unsafe { self.0.part(range).as_mut() }
+    pub fn part(&self, range: Range<usize>) -> NonNull<[u8]> {
+        self.0.part(range)
     }
 }

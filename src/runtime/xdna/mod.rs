@@ -18,6 +18,7 @@ mod node;
 mod status;
 mod uapi;
 mod unchecked;
+mod version;
 
 use std::any::Any;
 use std::path::Path;
@@ -58,7 +59,7 @@ impl Session {
     }
 
     fn xdna(&self) -> Option<&Xdna> {
-        (&*self.backend as &dyn Any).downcast_ref()
+        (&**self.backend as &dyn Any).downcast_ref()
     }
 }
 
@@ -87,7 +88,7 @@ impl Xdna {
         let node = Arc::new(Node::open_for_contexts(npu.path())?);
         let heap = Heap::new(&node, generation)?;
         let array = status::array(&node)?;
-        tracing::debug!(%generation, driver = ?node.version, "opened");
+        tracing::debug!(%generation, driver = %node.version, "opened");
         let (allocator, contexts) = (Allocator::new(&node), Mutex::default());
         Ok(Self {
             npu,

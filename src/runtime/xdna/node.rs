@@ -17,16 +17,15 @@ use super::errors::{self, refused};
 use super::keeper::Keeper;
 use super::mapping::Mapping;
 use super::uapi::{self, Request};
+use super::version::DriverVersion;
 use crate::diagnostic::Result;
 
 const DRIVER_NAME: &[u8] = b"amdxdna";
-/// The first version known to be free of the faults of Linux 6.14's driver.
-const SETTLED_VERSION: (i32, i32) = (0, 10);
 
 #[derive(Debug)]
 pub(super) struct Node {
     descriptor: Descriptor,
-    pub version: (i32, i32),
+    pub version: DriverVersion,
 }
 
 #[derive(Debug)]
@@ -49,7 +48,7 @@ impl Node {
         match unsafe { ioctl(file.as_fd(), request) } {
             Ok(reply) if name.starts_with(DRIVER_NAME) => Ok(Self {
                 descriptor: Descriptor::Direct(file),
-                version: (reply.version_major, reply.version_minor),
+                version: DriverVersion(reply.version_major, reply.version_minor),
             }),
             _ => Err(errors::not_an_npu(path)),
         }
@@ -57,17 +56,12 @@ impl Node {
 
     pub fn open_for_contexts(path: &Path) -> Result<Self> {
         let mut node = Self::open(path)?;
-        if node.is_early() {
+        if node.version.destroys_contexts_on_close() {
             let owned = path.to_owned();
             let keeper = Keeper::start(move || open_file(&owned));
             node.descriptor = Descriptor::Kept(keeper.map_err(|it| errors::cannot_open(path, it))?);
         }
         Ok(node)
-    }
-
-    /// Whether the driver may have the faults of Linux 6.14's.
-    pub fn is_early(&self) -> bool {
-        self.version < SETTLED_VERSION
     }
 
     fn with<R: Send + 'static>(
@@ -167,13 +161,15 @@ impl Node {
         operations_per_cycle: u32,
         qos: &uapi::Qos,
     ) -> nix::Result<ContextHandle> {
+        // AMD's legacy driver reads a longer structure.
+        let padded = [*qos, uapi::Qos::default()];
         let request = uapi::CreateContext {
-            qos_p: address(qos),
+            qos_p: address(&padded),
             max_opc: operations_per_cycle,
             num_tiles: tiles,
             ..Default::default()
         };
-        // SAFETY: `qos` outlives the call.
+        // SAFETY: `padded` outlives the call.
         let reply = unsafe { self.call(request) }?;
         Ok(ContextHandle {
             node: Arc::clone(self),

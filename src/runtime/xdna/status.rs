@@ -99,7 +99,7 @@ impl Npu {
         let power: Option<uapi::Power> = node.query(uapi::INFO_POWER_MODE).ok();
         let resources: Option<uapi::Resources> = node.query(uapi::INFO_RESOURCES).ok();
         Ok(NpuStatus {
-            driver: format!("{}.{}", node.version.0, node.version.1),
+            driver: node.version.to_string(),
             firmware: firmware.map(
                 |uapi::Firmware {
                      major,

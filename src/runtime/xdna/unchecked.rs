@@ -29,6 +29,7 @@ impl Session {
     /// While a view from [`Buffer::read`] lives, nothing else may write to the memory; and while one
     /// from [`Buffer::write`] does, nothing else may use it. That includes other buffers on it.
     pub unsafe fn import<T: Element>(&self, dma_buf: impl AsFd) -> Result<Buffer<T>> {
+        self.backend.local()?;
         let allocator = &self.xdna().ok_or_else(cannot_share)?.allocator;
         let (allocation, bytes) = allocator.import(dma_buf.as_fd())?;
         let buffer = Buffer::new(allocation, self.id, bytes / size_of::<T>());

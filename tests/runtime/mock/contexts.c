@@ -24,7 +24,7 @@ bool in_use(struct file *file, u32 handle) {
   for (u32 id = 1; id < MAX_CONTEXTS; id++) {
     struct context *context = find_context(file, id);
     if (!context) continue;
-    if (file->bos[handle].type == HEAP) return true;
+    if (file->bos[handle].type == HEAP || awaits_output(context, &file->bos[handle])) return true;
     for (u32 i = 0; i < context->unit_count; i++)
       if (context->units[i] == handle) return true;
     for (u64 point = context->finished; point < context->submitted; point++) {
@@ -47,6 +47,7 @@ int create_context(struct file *file, void *argument) {
   u64 reserved;
   if (it->ext || it->ext_flags) return EINVAL;
   if (!it->qos) return EFAULT;
+  if (settings.legacy && ((u32 *)it->qos)[6] | ((u32 *)it->qos)[7]) violation("the legacy driver reads 32 bytes of QoS");
   if (!file->chunk_count) return ENOENT;
   if (!columns || columns > (settings.npu1 ? 5 : 8)) return EINVAL;
   if (2ull * it->qos->gops * it->qos->fps > 60000) return EINVAL;
@@ -74,6 +75,12 @@ static void destroy(struct file *file, struct context *context) {
 void destroy_contexts(struct file *file) {
   for (u32 id = 0; id < MAX_CONTEXTS; id++)
     if (find_context(file, id)) destroy(file, file->contexts[id]);
+}
+
+void drain_contexts(void) {
+  for (int i = 0; i < MAX_FILES; i++)
+    for (u32 id = 0; files[i] && id < MAX_CONTEXTS; id++)
+      if (find_context(files[i], id)) drain_outputs(files[i], files[i]->contexts[id]);
 }
 
 int destroy_context(struct file *file, void *argument) {

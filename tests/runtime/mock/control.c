@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-struct settings settings;
+struct settings settings = {.minor = 10};
 struct file *files[MAX_FILES];
 pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t released = PTHREAD_COND_INITIALIZER;
@@ -46,7 +46,7 @@ static void obey(const char *order) {
       {"iova", &settings.iova, true},       {"idle", &settings.idle, true},
       {"lenient", &settings.lenient, true}, {"admin", &settings.admin, true},
       {"hold", &settings.held, true},       {"release", &settings.held, false},
-      {"stays-open", &settings.stays_open, true},
+      {"legacy", &settings.legacy, true},   {"stays-open", &settings.stays_open, true},
   };
   for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
     if (strcmp(order, switches[i].name) == 0) {
@@ -58,6 +58,8 @@ static void obey(const char *order) {
   if (strcmp(order, "untraced") == 0) {
     trace_file = NULL;
     return;
+  } else if (strcmp(order, "drain") == 0) {
+    return drain_contexts();
   } else if (strncmp(order, "fail ", 5) == 0) {
     fault.times = 1, fault.skip = 0;
     sscanf(order, "fail %31s %15s times %d after %d", fault.call, error, &fault.times, &fault.skip);
@@ -68,7 +70,7 @@ static void obey(const char *order) {
   } else if (strncmp(order, "end ", 4) == 0) {
     settings.ending_step = 0;
     if (sscanf(order, "end %15s at %u", settings.ending, &settings.ending_step) > 0) return;
-  } else if (sscanf(order, "foreign %u", &settings.foreign) == 1 ||
+  } else if (sscanf(order, "foreign %u", &settings.foreign) == 1 || sscanf(order, "minor %u", &settings.minor) == 1 ||
              sscanf(order, "heap-used %lu", &settings.heap_used) == 1) {
     return;
   }

@@ -2,11 +2,14 @@
 //
 // The array is a loop-back: all that the control code reads from the host comes out again, in
 // order, at what it writes. Only linear transfers in version 0.1 are understood.
+//
+// An output is written as late as it can be: at the wait for its token, with what its descriptor
+// holds by then. One that its command never awaited comes later still, as bytes of LATE_BYTE.
 #include "mock.h"
 
 enum { OPCODE = 2, CODE = 4, CODE_BYTES = 6, BUFFERS = 7 };     // words of a START_CU packet
 enum { MEMBER_COUNT = 1, ERROR_INDEX = 3, MEMBERS = 7 };        // words of a chain
-enum { MAILBOX_BYTES = 76, LIST_BYTES = 4096, MAX_TRANSFERS = 64 };
+enum { MAILBOX_BYTES = 76, LIST_BYTES = 4096, MAX_TRANSFERS = 64, LATE_BYTE = 0x5a };
 
 static u32 opcode_of(const u32 *packet) { return packet[0] >> 23 & 31; }
 static u32 count_of(const u32 *packet) { return packet[0] >> 12 & 0x7ff; }
@@ -67,53 +70,109 @@ struct transfer {
   u64 size;
 };
 
-static void loop_back(struct transfer *read, u32 reads, struct transfer *written, u32 writes) {
-  while (reads && writes) {
-    u64 size = read->size < written->size ? read->size : written->size;
-    memmove(written->bytes, read->bytes, size);
-    read->bytes += size, written->bytes += size;
-    if (!(read->size -= size)) read++, reads--;
-    if (!(written->size -= size)) written++, writes--;
+// What a command has read from the host and not yet written back.
+struct stream {
+  u32 next, count;
+  struct transfer reads[MAX_TRANSFERS];
+};
+
+static void loop_back(struct stream *stream, struct transfer written) {
+  while (written.size && stream->next < stream->count) {
+    struct transfer *read = &stream->reads[stream->next];
+    u64 size = read->size < written.size ? read->size : written.size;
+    memmove(written.bytes, read->bytes, size);
+    read->bytes += size, written.bytes += size, written.size -= size;
+    if (!(read->size -= size)) stream->next++;
   }
 }
 
-static void run_control_code(struct file *file, const struct job *job, const u32 *packet) {
+static void write_late(struct file *file, struct descriptor it) {
+  for (struct bo *bo = file->bos; bo <= &file->bos[file->highest_handle]; bo++) {
+    if (!holds(bo, it.address, it.size)) continue;
+    memset(bo_bytes(file, bo) + (it.address - address_of(bo)), LATE_BYTE, it.size);
+    return;
+  }
+  violation("the NPU writes %lu bytes at %#lx after its command, in no buffer", it.size, it.address);
+}
+
+// Runs a channel's oldest task, and says whether that issued a token.
+static bool end_task(struct file *file, const struct job *job, struct shim *shim, struct channel *channel,
+                     struct stream *stream) {
+  __auto_type task = channel->tasks[0];
+  struct descriptor it = shim->descriptors[task.descriptor];
+  memmove(channel->tasks, channel->tasks + 1, --channel->count * sizeof task);
+  if (task.late)
+    write_late(file, it);
+  else
+    loop_back(stream, (struct transfer){reach(file, job, it.address, it.size), it.size});
+  return task.issues_token;
+}
+
+#define FOR_EACH_OUTPUT(context) \
+  for (__auto_type shim = (context)->shims; (context)->queued && shim < (context)->shims + 8; shim++) \
+    for (__auto_type channel = shim->outputs; channel < shim->outputs + 2; channel++)
+
+bool awaits_output(const struct context *context, const struct bo *bo) {
+  FOR_EACH_OUTPUT(context)
+    for (u32 i = 0; i < channel->count; i++)
+      if (holds(bo, shim->descriptors[channel->tasks[i].descriptor].address, 1)) return true;
+  return false;
+}
+
+void drain_outputs(struct file *file, struct context *context) {
+  FOR_EACH_OUTPUT(context)
+    for (; channel->count; context->queued--) end_task(file, NULL, shim, channel, NULL);
+}
+
+static void run_control_code(struct file *file, struct context *context, const struct job *job, const u32 *packet) {
   const u32 *word = (u32 *)reach(file, job, pair(&packet[CODE]), packet[CODE_BYTES]);
   if (pair(&packet[OPCODE]) != 3 || word[3] != packet[CODE_BYTES]) violation("the packet misstates its control code");
   if ((word[0] >> 16 & 0xff) != (settings.npu1 ? 3u : 4u)) violation("the control code is for another NPU");
   if ((word[0] & 0xffff) != 0x100) return;
-  struct { u64 address, size; } descriptors[8][16] = {0};
-  struct transfer transfers[2][MAX_TRANSFERS];
-  u32 counts[2] = {0, 0};
+  struct stream stream;
+  stream.next = stream.count = 0;
   const u32 *end = word + word[3] / 4;
   for (word += 4; word < end;) {
-    u32 opcode = word[0] & 0xff, address = opcode == 0x81 ? word[6] : word[2];
-    u32 column = address >> 25 & 7, offset = address & 0x1ffffff, id = offset / 0x20 % 16;
-    if (opcode == 0x01 && offset >> 9 == 0x1d000 >> 9) {
-      descriptors[column][id].size = 4ull * word[4];
-      descriptors[column][id].address = word[5];
+    u32 opcode = word[0] & 0xff, address = opcode == 0x81 ? word[6] : word[2], offset = address & 0x1ffffff;
+    struct shim *shim = &context->shims[address >> 25 & 7];
+    struct descriptor *descriptor = &shim->descriptors[offset / 0x20 % 16];
+    if (opcode <= 0x01 && offset >> 9 == 0x1d000 >> 9 && offset % 0x20 == 0) {
+      descriptor->size = 4ull * word[4];
+      if (opcode == 0x01) descriptor->address = word[5];
     } else if (opcode == 0x81) {
       // The firmware adds the aperture for five buffers, and the control code for the rest.
       u64 patched = pair(&packet[BUFFERS + 2 * word[8]]) + word[10] + (word[8] < 5 ? 0x80000000 : 0);
-      descriptors[column][id].address = patched - 0x80000000;
-    } else if (opcode == 0x00 && (offset & ~0x18) == 0x1d204) {
-      bool is_read = offset & 0x10;
-      __auto_type it = descriptors[column][word[4] & 15];
-      if (counts[is_read] == MAX_TRANSFERS) violation("the mock moves at most %d transfers", MAX_TRANSFERS);
-      transfers[is_read][counts[is_read]++] = (struct transfer){reach(file, job, it.address, it.size), it.size};
+      descriptor->address = patched - 0x80000000;
+    } else if (opcode == 0x00 && (offset & ~0x8) == 0x1d214) {
+      struct descriptor it = shim->descriptors[word[4] & 15];
+      if (stream.count == MAX_TRANSFERS) violation("the mock reads at most %d transfers", MAX_TRANSFERS);
+      stream.reads[stream.count++] = (struct transfer){reach(file, job, it.address, it.size), it.size};
+    } else if (opcode == 0x00 && (offset & ~0x8) == 0x1d204) {
+      struct channel *channel = &shim->outputs[offset >> 3 & 1];
+      if (channel->count == MAX_TASKS) violation("the mock queues at most %d tasks", MAX_TASKS);
+      channel->tasks[channel->count++] = (__typeof__(*channel->tasks)){word[4] & 15, word[4] >> 31, false};
+      context->queued++;
+    } else if (opcode == 0x80 && !(word[2] & 0xffff)) {
+      for (u32 column = word[2] >> 16, left = word[3] >> 16 & 0xff; left--; column++) {
+        shim = &context->shims[column & 7];
+        struct channel *channel = &shim->outputs[word[3] >> 24 & 1];
+        for (bool has_token = false; channel->count && !has_token; context->queued--)
+          has_token = end_task(file, job, shim, channel, &stream);
+      }
     } else if (opcode > 0x03 && opcode < 0x80) {
       violation("the mock cannot run opcode %#x", opcode);
     }
     word += (opcode >= 0x80 ? word[1] : opcode == 0x01 ? word[3] : opcode == 0x03 ? word[6] : word[5]) / 4;
   }
-  loop_back(transfers[1], counts[1], transfers[0], counts[0]);
+  FOR_EACH_OUTPUT(context)
+    for (u32 i = 0; i < channel->count; i++) channel->tasks[i].late = true;
 }
 
 static bool is_runnable(const struct context *context, const u32 *packet) {
   return opcode_of(packet) == START_CU && packet[1] && (u32)__builtin_ctz(packet[1]) < context->unit_count;
 }
 
-// Ends a command as the test has ordered. `first` is its first member, or itself.
+// Ends a command as the test has ordered. `first` is the member that gets the report, or itself.
 static void end_badly(u32 *packet, u32 *first, u32 step) {
   bool chain = packet != first, timeout = !strcmp(settings.ending, "timeout");
   u32 state = timeout ? TIMEOUT : !strcmp(settings.ending, "abort") ? ABORT : !strcmp(settings.ending, "new") ? NEW : ERROR;
@@ -140,11 +199,11 @@ void run_job(struct file *file, struct context *context, const struct job *job) 
     list_bytes += payload_bytes(member) + (settings.early ? 8 : 52);
     if (!is_runnable(context, member) || list_bytes > LIST_BYTES) return;
   }
-  if (!chain && settings.early && payload_bytes(packet) > MAILBOX_BYTES) return;
+  if (!chain && (settings.early || settings.legacy) && payload_bytes(packet) > MAILBOX_BYTES) return;
   for (u32 step = 0; step < steps; step++) {
     if (*settings.ending && settings.ending_step-- == 0)
-      return end_badly(packet, chain ? member_of(file, packet, 0) : packet, step);
-    if (!settings.idle) run_control_code(file, job, chain ? member_of(file, packet, step) : packet);
+      return end_badly(packet, chain ? member_of(file, packet, settings.legacy ? step : 0) : packet, step);
+    if (!settings.idle) run_control_code(file, context, job, chain ? member_of(file, packet, step) : packet);
   }
   set_state_of(packet, COMPLETED);
 }

@@ -129,7 +129,15 @@ static void before_child(void) {
   }
 SPAWN(posix_spawn)
 SPAWN(posix_spawnp)
-EXPORT pid_t fork(void) { return before_child(), REAL(fork)(); }
+
+// The parent's mappings mean nothing in the child, which may map other things at their addresses.
+EXPORT pid_t fork(void) {
+  before_child();
+  pid_t child = REAL(fork)();
+  for (int i = 0; !child && i < MAX_FILES; i++)
+    for (u32 handle = 1; files[i] && handle <= files[i]->highest_handle; handle++) files[i]->bos[handle].mapped = NULL;
+  return child;
+}
 
 EXPORT void *mmap(void *at, size_t size, int access, int flags, int fd, off_t offset) {
   struct file **slot = fd >= 0 ? slot_of(fd) : NULL;

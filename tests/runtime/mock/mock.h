@@ -25,7 +25,7 @@ typedef uint64_t u64;
 #define HEAP_GRAIN (32ull << 10)
 #define NO_ADDRESS (~0ull)
 
-enum { MAX_FILES = 16, MAX_BOS = 4096, MAX_CONTEXTS = 256, MAX_PINNED = 512, RING = 4 };
+enum { MAX_FILES = 16, MAX_BOS = 8192, MAX_CONTEXTS = 256, MAX_PINNED = 512, RING = 4, MAX_TASKS = 64 };
 enum { SHARE = 1, HEAP, DEV, CMD };
 enum { NEW = 1, COMPLETED = 4, ERROR, ABORT, TIMEOUT = 8 };
 enum { START_CU = 0, CHAIN = 19 };
@@ -42,12 +42,30 @@ struct job {
   u32 command, pinned_count, pinned[MAX_PINNED];
 };
 
+struct descriptor {
+  u64 address, size;
+};
+
+// The tasks that an S2MM channel has yet to run, oldest first.
+struct channel {
+  u32 count;
+  struct { u32 descriptor; bool issues_token, late; } tasks[MAX_TASKS];
+};
+
+// A column's shim, which keeps its state from one command to the next.
+struct shim {
+  struct descriptor descriptors[16];
+  struct channel outputs[2];
+};
+
 struct context {
   bool live;
   u32 columns, unit_count, units[32];
   u64 reserved; // the address of its share of the heap
   u64 submitted, finished;
   struct job ring[RING];
+  u32 queued; // tasks, in all the shims
+  struct shim shims[8];
 };
 
 struct file {
@@ -60,9 +78,12 @@ struct file {
 };
 
 // What the test has asked for, with the order that asks for it. Besides these,
-// `fail CALL ERRNO [times N [after M]]` makes a call fail, and `untraced` ends the trace.
+// `fail CALL ERRNO [times N [after M]]` makes a call fail, `untraced` ends the trace, and
+// `drain` makes the outputs that no command awaited arrive.
 struct settings {
   bool early;      // `6.14`: that version of Linux
+  bool legacy;     // `legacy`: AMD's legacy driver, which says 1.0
+  u32 minor;       // `minor N`: version 0.N, or else 0.10
   bool npu1;       // `npu1`: or else npu4
   bool iova;       // `iova`: buffers have device addresses
   bool idle;       // `idle`: commands complete without moving data
@@ -103,9 +124,12 @@ bool in_use(struct file *file, u32 handle);
 u32 context_limit(void);
 u32 live_contexts(void);
 void destroy_contexts(struct file *file);
+void drain_contexts(void);
 
 // firmware.c
 void trace_packet(struct file *file, const struct bo *command);
+bool awaits_output(const struct context *context, const struct bo *bo);
+void drain_outputs(struct file *file, struct context *context);
 void run_job(struct file *file, struct context *context, const struct job *job);
 
 // The ioctls. Each returns 0 or an errno.

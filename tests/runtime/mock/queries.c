@@ -18,7 +18,7 @@ int version(struct file *file, void *argument) {
   struct { int major, minor, patch; size_t name_size; char *name; size_t rest[4]; } *it = argument;
   static const char name[] = "amdxdna_accel_driver";
   (void)file;
-  it->major = it->patch = 0, it->minor = settings.early ? 0 : 10;
+  it->major = settings.legacy, it->minor = settings.early || settings.legacy ? 0 : settings.minor, it->patch = 0;
   memcpy(it->name, name, it->name_size < strlen(name) ? it->name_size : strlen(name));
   it->name_size = strlen(name);
   trace("VERSION\n");
