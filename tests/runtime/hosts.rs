@@ -151,3 +151,13 @@ fn taking_the_simulator_beside_an_npu_is_explained_even_in_a_passing_test() {
     fs::remove_dir_all(machine.path("sys")).unwrap();
     assert_eq!(said(&machine, "auto"), "");
 }
+
+#[test]
+fn an_embedded_design_with_no_build_for_the_npu_says_why_and_never_simulates() {
+    mock::on(&[CURRENT], |_| {
+        let embedded = npu_build::__Embedded::new("gain", &[], &[b"{}"]);
+        let outcome = embedded.load(&Session::auto().unwrap(), &Default::default());
+        let texts = ["AMD's tools were missing", "npu-build setup"];
+        fails(outcome, ErrorKind::Unavailable, &texts);
+    });
+}
