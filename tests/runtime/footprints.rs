@@ -161,7 +161,7 @@ fn recording_a_timer_touches_nothing() {
 
 #[test]
 fn a_sequence_with_scalars_writes_whatever_it_may_queue_as_an_output() {
-    let design = std::fs::read_to_string(data("designs/requeued_input.mlir")).unwrap();
+    let design = std::fs::read_to_string(data("sim/writes_input.mlir")).unwrap();
     let directions = |design: &str| {
         let sandbox = Sandbox::new();
         sandbox.write("design.mlir", design);
