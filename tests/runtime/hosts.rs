@@ -155,7 +155,7 @@ fn taking_the_simulator_beside_an_npu_is_explained_even_in_a_passing_test() {
 #[test]
 fn an_embedded_design_with_no_build_for_the_npu_says_why_and_never_simulates() {
     mock::on(&[CURRENT], |_| {
-        let embedded = npu_build::__Embedded::new("gain", &[], &[b"{}"]);
+        let embedded = npu_build::__Embedded::new("gain", &[], &[b"{}"], true);
         let outcome = embedded.load(&Session::auto().unwrap(), &Default::default());
         let texts = ["AMD's tools were missing", "npu-build setup"];
         fails(outcome, ErrorKind::Unavailable, &texts);
