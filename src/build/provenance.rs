@@ -59,10 +59,13 @@ pub(super) fn record(
     }
     let home = absolute(design.folder());
     let script_folders = inputs.printed.iter().flat_map(|it| &it.foreign_folders);
-    let foreign: Vec<_> = key.installations().chain(script_folders).collect();
+    // A compiler names its own headers with links resolved.
+    let spellings = |it: &PathBuf| it.canonicalize().into_iter().chain([it.clone()]);
+    let foreign = key.installations().chain(script_folders);
+    let foreign: Vec<_> = foreign.flat_map(spellings).collect();
     // A project may lie within a tool's folder, and the other way round.
     let is_foreign = |folder: &Path| {
-        let holds_only_it = |it: &&PathBuf| {
+        let holds_only_it = |it: &PathBuf| {
             folder.starts_with(it) && !(home.starts_with(it) && folder.starts_with(&home))
         };
         let installed = folder.strip_prefix(&home).unwrap_or(folder).join("_");

@@ -66,17 +66,14 @@ impl Roots {
     }
 }
 
-/// Whether `path` belongs to the operating system or to an installed Python package.
+/// Whether `path` belongs to the operating system, a compiler or an installed Python package.
 pub(crate) fn is_system_path(path: &Path) -> bool {
-    const FOLDERS: &str = "/bin/ /lib/ /opt/xilinx/ /usr/include/ /usr/lib/ /usr/lib64/ \
-                           /usr/bin/ /usr/share/ /usr/local/include/ /usr/local/lib/ \
-                           /etc/ /proc/ /sys/ /dev/ /nix/store/";
+    const STARTS: &str = "/bin/ /dev/ /etc/ /lib/ /nix/store/ /opt/xilinx/ /proc/ /sys/ /usr/bin/ \
+        /usr/include/ /usr/lib/ /usr/lib64/ /usr/local/include/ /usr/local/lib/ /usr/share/";
+    const PARTS: &str = "/dist-packages/ /include/c++/ /lib/clang/ /lib/gcc/ /site-packages/";
     let path = path.to_string_lossy();
-    FOLDERS
-        .split(' ')
-        .any(|it| path.starts_with(it) && !path.starts_with("/dev/shm/"))
-        || path.contains("/site-packages/")
-        || path.contains("/dist-packages/")
+    STARTS.split(' ').any(|it| path.starts_with(it)) && !path.starts_with("/dev/shm/")
+        || PARTS.split(' ').any(|it| path.contains(it))
 }
 
 /// Leaves `..` and symbolic links alone, as compilers do.
