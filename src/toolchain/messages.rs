@@ -7,6 +7,8 @@ use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, Severity, cou
 
 /// Later errors mostly follow from the first ones.
 const MAX_ERRORS: usize = 5;
+/// Each costs a read of its source, and a compiler can print millions.
+const MAX_READ_PER_SEVERITY: usize = 100;
 const MAX_NOTES: usize = 4;
 const MAX_QUOTED_LINES: usize = 12;
 const MAX_QUOTED_CHARS: usize = 300;
@@ -82,6 +84,7 @@ pub(crate) fn compiler_diagnostics(log: &str) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
     // gcc names the lines that led to an error before the error itself.
     let mut required_from = None;
+    let (mut errors, mut warnings, mut is_skipping) = (0, 0, false);
     for line in log.lines() {
         if let Some(head) = line.strip_suffix(":   required from here") {
             required_from = Location::parse(head);
@@ -89,6 +92,15 @@ pub(crate) fn compiler_diagnostics(log: &str) -> Vec<Diagnostic> {
         let Some(message) = Message::parse(line) else {
             continue;
         };
+        if message.severity != Severity::Note {
+            let is_error = message.severity == Severity::Error;
+            let count = if is_error { &mut errors } else { &mut warnings };
+            *count += 1;
+            is_skipping = *count > MAX_READ_PER_SEVERITY;
+        }
+        if is_skipping {
+            continue;
+        }
         let text = shortened(message.text);
         if message.severity != Severity::Note {
             let mut diagnostic = Diagnostic::new(message.severity, text).coded(Code::Compiler);
@@ -122,7 +134,12 @@ pub(crate) fn compiler_failure(source: &Path, outcome: &Outcome) -> Error {
         let message = format!("{subject}: the compiler {}", outcome.ending());
         return quoting(Error::new(ErrorKind::Build, message), &log);
     }
-    let summary = format!("{subject}, for {}", counted(errors.len(), "error"));
+    let bound = if errors.len() == MAX_READ_PER_SEVERITY {
+        "at least "
+    } else {
+        ""
+    };
+    let summary = format!("{subject}, for {bound}{}", counted(errors.len(), "error"));
     errors.truncate(MAX_ERRORS);
     let first = errors.remove(0).note(summary);
     Error::from_diagnostic(ErrorKind::Build, first).and(errors)

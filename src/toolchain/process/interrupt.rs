@@ -1,5 +1,8 @@
 //! Stops every child, and every child's child, when the user interrupts.
 
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -24,28 +27,48 @@ pub(super) fn is_watched() -> bool {
     WATCHED.load(Ordering::SeqCst)
 }
 
-/// A running child's process group, which an interrupt stops.
-pub(super) struct Group(Pid);
+/// The process group of a running tool, which stops, continues and ends with this process.
+///
+/// Its leader is a shell that waits for the end of a pipe from us, and then kills the group. So the
+/// tool and its children do not outlive us, even if we are killed outright.
+pub(super) struct Group {
+    leader: Child,
+}
 
 impl Group {
-    pub fn enlist(leader: Pid) -> Self {
-        groups().push(leader);
-        let group = Self(leader);
-        group.kill_if_interrupted();
-        group
+    pub fn new() -> io::Result<Self> {
+        const WATCHDOG: &str = "trap '' HUP TERM TSTP; read -r _; kill -s KILL 0";
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", WATCHDOG]).process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let group = Self {
+            leader: shell.spawn()?,
+        };
+        groups().push(group.id());
+        Ok(group)
     }
 
-    fn kill_if_interrupted(&self) {
-        if check_interrupt().is_err() {
-            let _ = killpg(self.0, Signal::SIGKILL);
-        }
+    pub fn id(&self) -> Pid {
+        Pid::from_raw(self.leader.id().cast_signed())
+    }
+
+    pub fn kill(&self) {
+        let _ = killpg(self.id(), Signal::SIGKILL);
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        self.kill_if_interrupted();
-        groups().retain(|&leader| leader != self.0);
+        if check_interrupt().is_err() {
+            self.kill();
+        }
+        groups().retain(|&it| it != self.id());
+        // Only the leader: a server that a tool has left running is not ours to stop.
+        let _ = self.leader.kill();
+        let _ = self.leader.wait();
     }
 }
 
@@ -62,7 +85,7 @@ pub(crate) fn stop_tools_on_interrupt() {
     use std::thread;
     use std::time::Duration;
 
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
     const GRACE: Duration = Duration::from_secs(1);
 
@@ -73,15 +96,28 @@ pub(crate) fn stop_tools_on_interrupt() {
         }
         !groups.is_empty()
     };
-    let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-    let ignored = ignored_signals();
-    let wanted = wanted.iter().filter(|&n| ignored >> (n - 1) & 1 == 0);
+    let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP];
+    let wanted = wanted.iter().filter(|&&it| !is_ignored(it));
     let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else {
         return;
     };
     WATCHED.store(true, Ordering::SeqCst);
     thread::spawn(move || {
-        let Some(received) = signals.forever().next() else {
+        let suspends = |&signal: &i32| {
+            if signal == SIGTSTP {
+                // The lock keeps a new tool from starting in between.
+                let groups = groups();
+                groups
+                    .iter()
+                    .for_each(|&it| _ = killpg(it, Signal::SIGTSTP));
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+                groups
+                    .iter()
+                    .for_each(|&it| _ = killpg(it, Signal::SIGCONT));
+            }
+            signal == SIGTSTP
+        };
+        let Some(received) = signals.forever().find(|it| !suspends(it)) else {
             return;
         };
         INTERRUPTED.store(true, Ordering::SeqCst);
@@ -97,11 +133,11 @@ pub(crate) fn stop_tools_on_interrupt() {
     });
 }
 
-/// A bit for each signal that `nohup` or a shell has told us to ignore.
+/// Whether `nohup` or a shell has set a signal to be ignored.
 #[cfg(feature = "cli")]
-fn ignored_signals() -> u64 {
+fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .unwrap_or(0)
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }

@@ -1,122 +1,159 @@
 //! Starts a child, and waits for it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
+use super::interrupt::{self, Group};
 use super::status::StatusSource;
-use super::{Invocation, Outcome, interrupt};
+use super::{Invocation, Outcome};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
-/// Of a longer stream, only the end is kept. It is more than the largest design that is read.
-const MAX_OUTPUT_BYTES: u64 = 65 << 20;
+/// A tool that prints more is stopped. A script may print the largest design that is read.
+const MAX_STDOUT_BYTES: u64 = 65 << 20;
+const MAX_STDERR_BYTES: u64 = 32 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
     interrupt::check_interrupt()?;
-    let outcome = Started::new(invocation).and_then(Started::finish);
-    if let (Err(_), Some(stop)) = (interrupt::check_interrupt(), &invocation.on_interrupt) {
-        let _ = command(stop).and_then(|(mut command, _)| command.output());
+    let outcome = Started::new(invocation)
+        .map_err(|cause| cannot_start(invocation, cause))
+        .and_then(|started| started.finish(invocation));
+    let outcome = interrupt::check_interrupt().and(outcome);
+    if let (Err(_), Some(stop)) = (&outcome, &invocation.on_interrupt) {
+        let _ = Command::new(&stop.program).args(&stop.arguments).output();
     }
-    interrupt::check_interrupt()?;
-    outcome.map_err(|cause| cannot_start(invocation, cause))
+    outcome
 }
 
-fn command(invocation: &Invocation) -> io::Result<(Command, StatusSource)> {
-    let (mut command, status) = StatusSource::command(&invocation.program)?;
-    command.args(&invocation.arguments);
-    command.envs(invocation.variables.iter().cloned());
-    if let Some(folder) = &invocation.folder {
-        command.current_dir(folder);
-    }
-    Ok((command, status))
-}
-
-/// Output goes to files in memory, since a pipe stays open as long as any grandchild lives.
 struct Started {
     child: Child,
-    status: StatusSource,
-    group: Option<interrupt::Group>,
+    /// In a program that leaves signals alone, children stay where the terminal's reach them.
+    group: Option<Group>,
+    /// Files in memory, since a pipe stays open as long as any grandchild lives.
     stdout: File,
     stderr: File,
+    status: StatusSource,
 }
 
 impl Started {
     fn new(invocation: &Invocation) -> io::Result<Self> {
         let capture = || memfd_create("output", MFdFlags::MFD_CLOEXEC).map(File::from);
         let (stdout, stderr) = (capture()?, capture()?);
-        let (mut command, status) = command(invocation)?;
-        command.stdout(stdout.try_clone()?);
-        command.stderr(stderr.try_clone()?);
-        // In a program that leaves signals alone, children stay where the terminal's reach them.
-        let grouped = interrupt::is_watched();
-        if grouped {
-            command.process_group(0);
+        let (mut command, status) = StatusSource::command(&invocation.program)?;
+        command.args(&invocation.arguments);
+        command.envs(invocation.variables.iter().cloned());
+        command
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+        if let Some(folder) = &invocation.folder {
+            command.current_dir(folder);
         }
-        let child = command.spawn()?;
-        let group = grouped.then(|| interrupt::Group::enlist(pid(&child)));
+        let group = interrupt::is_watched().then(Group::new).transpose()?;
+        if let Some(group) = &group {
+            command.process_group(group.id().as_raw());
+        }
         Ok(Self {
-            child,
-            status,
+            child: command.spawn()?,
             group,
             stdout,
             stderr,
+            status,
         })
     }
 
-    fn finish(mut self) -> io::Result<Outcome> {
-        // The group is let go before its leader is reaped, while its number cannot be reused.
-        let wanted_terminal = self.group.is_some() && wait_for_end(pid(&self.child));
-        drop(self.group);
-        let status = self.status.wait(&mut self.child)?;
+    fn finish(mut self, invocation: &Invocation) -> Result<Outcome> {
+        let wanted_terminal = thread::scope(|scope| {
+            let (running, ended) = mpsc::channel::<()>();
+            let this = &self;
+            scope.spawn(move || {
+                while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    if this.flooded_stream().is_some() {
+                        this.kill();
+                    }
+                }
+            });
+            let wanted_terminal = self.wait_for_end();
+            drop(running);
+            wanted_terminal
+        });
+        let failed = |cause| cannot_start(invocation, cause);
+        let status = self.status.wait(&mut self.child);
         if wanted_terminal {
             let cause = "it asked for the terminal, as `sudo` and `docker run -t` do";
-            return Err(io::Error::other(cause));
+            return Err(failed(io::Error::other(cause)));
+        }
+        if let Some((stream, limit)) = self.flooded_stream() {
+            let (program, limit) = (invocation.program.display(), limit >> 20);
+            let message =
+                format!("`{program}` was stopped, after it printed more than {limit} MiB");
+            let start = text_of(stream, 600).map_err(failed)?;
+            return Err(Error::new(ErrorKind::Build, message).note(format!("it began:\n{start}")));
         }
         Ok(Outcome {
-            status,
-            stdout: captured(self.stdout)?,
-            stderr: captured(self.stderr)?,
+            status: status.map_err(failed)?,
+            stdout: text_of(&self.stdout, MAX_STDOUT_BYTES).map_err(failed)?,
+            stderr: text_of(&self.stderr, MAX_STDERR_BYTES).map_err(failed)?,
         })
     }
-}
 
-fn pid(child: &Child) -> Pid {
-    Pid::from_raw(child.id().cast_signed())
-}
+    fn flooded_stream(&self) -> Option<(&File, u64)> {
+        let mut streams = [
+            (&self.stdout, MAX_STDOUT_BYTES),
+            (&self.stderr, MAX_STDERR_BYTES),
+        ]
+        .into_iter();
+        streams.find(|(file, limit)| file.metadata().is_ok_and(|it| it.len() > *limit))
+    }
 
-/// Waits without reaping. Returns true, having killed the group, if it stopped for the terminal.
-fn wait_for_end(leader: Pid) -> bool {
-    let changes = WaitPidFlag::WEXITED | WaitPidFlag::WSTOPPED | WaitPidFlag::WNOWAIT;
-    loop {
-        match waitid(Id::Pid(leader), changes) {
-            Ok(WaitStatus::Stopped(_, Signal::SIGTTIN | Signal::SIGTTOU)) => {
-                let _ = killpg(leader, Signal::SIGKILL);
-                return true;
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    fn kill(&self) {
+        match &self.group {
+            Some(group) => group.kill(),
+            None => _ = kill(self.pid(), Signal::SIGKILL),
+        }
+    }
+
+    /// Does not reap the child, so its number stays ours to kill. Returns true, having killed it,
+    /// if it stopped for the terminal.
+    fn wait_for_end(&self) -> bool {
+        let child = || Id::Pid(self.pid());
+        let changes = WaitPidFlag::WEXITED | WaitPidFlag::WSTOPPED | WaitPidFlag::WNOWAIT;
+        loop {
+            match waitid(child(), changes) {
+                Ok(WaitStatus::Stopped(_, Signal::SIGTTIN | Signal::SIGTTOU))
+                    if self.group.is_some() =>
+                {
+                    self.kill();
+                    return true;
+                }
+                Ok(WaitStatus::Stopped(..)) => {
+                    let _ = waitid(child(), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG);
+                }
+                Err(Errno::EINTR) => {}
+                _ => return false,
             }
-            Ok(WaitStatus::Stopped(..)) => {
-                let _ = waitid(
-                    Id::Pid(leader),
-                    WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG,
-                );
-            }
-            Err(Errno::EINTR) => {}
-            _ => return false,
         }
     }
 }
 
-fn captured(mut file: File) -> io::Result<String> {
-    let start = file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES);
-    file.seek(SeekFrom::Start(start))?;
+fn text_of(mut file: &File, max_bytes: u64) -> io::Result<String> {
+    file.rewind()?;
     let mut bytes = Vec::new();
-    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    file.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
