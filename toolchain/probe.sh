@@ -44,7 +44,6 @@ fi
 
 case $mlir_aie in */lib/python3*/site-packages/mlir_aie) PATH=${mlir_aie%/lib/python3*}/bin:$PATH ;; esac
 PATH=${mlir_aie:+$mlir_aie/bin:}$PATH:${XILINX_XRT:-/opt/xilinx/xrt}/bin
-xclbinutil=$(program "${AIE_XCLBINUTIL:-xclbinutil}")
 aiebu=$(program aiebu-asm)
 objcopy=$(program "${peano:-/none}/bin/llvm-objcopy" || program llvm-objcopy)
 archiver=$(program "${peano:-/none}/bin/llvm-ar" || program llvm-ar)
@@ -54,7 +53,6 @@ say aiecc "$aiecc"
 say mlir_aie "$mlir_aie"
 say peano "$peano"
 say python3 "$(program python3 || program python)"
-say xclbinutil "$xclbinutil"
 say aiebu-asm "$aiebu"
 say llvm-objcopy "$objcopy"
 say llvm-ar "$archiver"
@@ -103,6 +101,5 @@ case $aiecc in
 *.py) identify aiecc "$aiecc" "$m/bin" "$m/python/aie/compiler" "$m/python/aie/_mlir_libs" ;;
 *) identify aiecc "$aiecc" "$m/bin/aiecc" "$m/bin/bootgen" "$m"/lib/*.so* "$m/lib/regdb" ;;
 esac
-identify xclbinutil "$xclbinutil" "${xclbinutil%/*}/unwrapped/xclbinutil"
 identify aiebu-asm "$aiebu" "${aiebu%/*}/unwrapped/aiebu-asm"
 say complete yes

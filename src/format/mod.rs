@@ -9,4 +9,4 @@ mod xclbin;
 pub use control::{ControlCode, Instruction};
 pub(crate) use control::{Transfer, host_offset};
 pub(crate) use identify::Kind;
-pub(crate) use xclbin::{KernelArgument, Partition, Xclbin, XclbinKernel};
+pub(crate) use xclbin::{KernelArgument, NewKernel, Packer, Partition, Xclbin, XclbinKernel};

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::aiecc::{GETTING_AIEBU, GETTING_XCLBINUTIL};
+use super::aiecc::GETTING_AIEBU;
 use super::launcher::Access;
-use super::messages::quoting;
 use super::{Compile, Invocation, Outcome, Tools, WorkFolder};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::target::Generation;
@@ -24,25 +23,6 @@ impl Tools {
             peano.compile(compile, object).map(drop)
         })?;
         Ok(self.describe(peano.version(), peano.root()))
-    }
-
-    pub fn examine_xclbinutil(&self) -> Result<String> {
-        let found = &self.installation()?.xclbinutil;
-        let program = self.required("xclbinutil", found.as_deref(), GETTING_XCLBINUTIL)?;
-        // `--help` hides this flag, which aiecc needs. Given alone, it is refused in one of two ways.
-        let outcome = self.ask(Invocation::new(program).arg("--add-kernel"))?;
-        let (name, answer) = (program.display(), outcome.log());
-        let error = if answer.contains("unrecognised option") {
-            unavailable(format!("`{name}` is too old: it has no `--add-kernel`"))
-        } else if answer.contains("'--add-kernel'") {
-            return Ok(self.describe(None, program));
-        } else {
-            quoting(
-                unavailable(format!("`{name}` {}", outcome.ending())),
-                &answer,
-            )
-        };
-        Err(error.help(GETTING_XCLBINUTIL))
     }
 
     pub fn examine_aiebu(&self) -> Result<String> {

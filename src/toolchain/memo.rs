@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::Settings;
 
 /// Raise this when a question or the form of its answer changes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// Somewhere to keep answers, such as the cache.
 pub(crate) trait Memory: Debug + Send + Sync {

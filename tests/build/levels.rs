@@ -59,7 +59,7 @@ fn a_changed_transfer_builds_only_the_instructions() {
         panic!("expected aiecc alone");
     };
     assert!(
-        aiecc.has("--get-npu-insts") && !aiecc.has("--get-xclbin"),
+        aiecc.has("--get-npu-insts") && !aiecc.has("--get-pdi"),
         "{aiecc:?}"
     );
     assert_equals_uncached(&project);
@@ -80,7 +80,7 @@ fn any_other_change_to_the_design_builds_the_xclbin() {
     ] {
         project.edit("design.mlir", from, to);
         project.build(SCALE).succeeds();
-        assert!(project.last("aiecc").has("--get-xclbin"), "after `{to}`");
+        assert!(project.last("aiecc").has("--get-pdi"), "after `{to}`");
     }
 }
 
@@ -93,7 +93,7 @@ fn a_sequence_that_moves_the_placement_builds_the_xclbin() {
         "sed -i 's/aie.tile(0, 2)/aie.tile(0, 3)/' $(find . -name input_with_addresses.mlir)";
     project.tools.after("aiecc", moves);
     project.build(SCALE).succeeds();
-    assert!(project.last("aiecc").has("--get-xclbin"));
+    assert!(project.last("aiecc").has("--get-pdi"));
 }
 
 #[test]
@@ -134,24 +134,17 @@ fn a_miss_is_explained_by_its_cause() {
 #[test]
 fn a_file_that_an_aiecc_flag_names_counts_by_its_content() {
     let project = Project::new();
-    // The double knows no flag that names an input, so it is told of one.
-    let aiecc = project.tools.tool("aiecc");
-    let inner = aiecc.with_file_name("inner").join("aiecc");
-    fs::create_dir(inner.parent().unwrap()).unwrap();
-    fs::copy(&aiecc, &inner).unwrap();
-    let drops = "for word; do shift; case $word in --xclbin-input=*) test -s \"${word#*=}\" || exit 1;; \
-                 *) set -- \"$@\" \"$word\";; esac; done";
-    fs::write(
-        &aiecc,
-        format!("#!/bin/sh\n{drops}\nexec '{}' \"$@\"\n", inner.display()),
-    )
-    .unwrap();
-
-    let arguments = "design.mlir scale.cc --aiecc-flag --xclbin-input --aiecc-flag base.xclbin";
-    project.write("base.xclbin", "one");
-    assert_eq!(project.started_by(arguments), ["aiecc", "clang++"]);
+    project.build(SCALE).succeeds();
+    let mut base = project.read("build/design.xclbin");
+    let arguments = "design.mlir scale.cc --aiecc-flag --xclbin-input --aiecc-flag base.xclbin \
+        --aiecc-flag=--xclbin-kernel-name=SECOND --aiecc-flag=--xclbin-kernel-id=0x902";
+    project.write("base.xclbin", &base);
+    assert_eq!(project.started_by(arguments), ["aiecc"]);
+    let inspected = project.build("inspect build/design.xclbin");
+    inspected.succeeds().mentions(&["MLIR_AIE", "SECOND"]);
     assert_eq!(project.started_by(arguments), NONE);
-    project.write("base.xclbin", "two");
+    base[420] ^= 1;
+    project.write("base.xclbin", &base);
     assert_eq!(project.started_by(arguments), ["aiecc"]);
 }
 

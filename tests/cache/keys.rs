@@ -49,7 +49,12 @@ fn the_sequence_alone_keeps_the_xclbin() {
     let starts = project.tools.take_starts();
     let working: Vec<_> = starts.iter().filter(|it| !it.has("--help")).collect();
     assert_eq!(working.len(), 1);
-    assert!(!working[0].arguments.iter().any(|it| it.contains("xclbin")));
+    assert!(
+        !working[0]
+            .arguments
+            .iter()
+            .any(|it| it.contains("pdi-name"))
+    );
     assert!(project.outputs("build")[0] == xclbin);
     assert!(project.outputs("build")[1] != instructions);
     project.starts(&[], NOTHING);
@@ -88,7 +93,11 @@ fn the_flags_and_their_order() {
 #[test]
 fn a_file_that_a_flag_of_aiecc_names() {
     let project = Project::built();
-    let flag = ["--aiecc-flag=--xclbin-input=base.xclbin"];
+    let flag = [
+        "--aiecc-flag=--xclbin-input=base.xclbin",
+        "--aiecc-flag=--xclbin-kernel-name=SECOND",
+        "--aiecc-flag=--xclbin-kernel-id=0x902",
+    ];
     let [mut xclbin, _] = project.outputs("build");
     project.write("base.xclbin", &xclbin);
     project.starts(&flag, AIECC);
@@ -109,7 +118,7 @@ fn the_device() {
 
 #[test]
 fn the_outputs_asked_for() {
-    Project::built().misses(&["--emit=pdi"], AIECC, "the outputs");
+    Project::built().misses(&["--emit=elf"], AIECC, "the outputs");
 }
 
 #[test]
@@ -150,7 +159,7 @@ fn each_tool() {
         .join("lib/aie2p-none-unknown-elf/libc.a");
     append(&library, "new");
     project.misses(&[], AIECC, "libc.a");
-    for name in ["aiecc", "opt", "llc", "clang", "ld.lld", "xclbinutil"] {
+    for name in ["aiecc", "opt", "llc", "clang", "ld.lld"] {
         append(&project.tools.tool(name), "# new\n");
         project.starts(&[], AIECC).mentions(&[name]);
     }

@@ -99,3 +99,16 @@ fn trouble_with_the_engine_is_explained() {
         .exits(3)
         .mentions(&["in the image `iron`", "No such image", &user]);
 }
+
+#[test]
+fn docker_is_asked_whether_it_is_rootless() {
+    let sandbox = Sandbox::new();
+    sandbox.write("design.mlir", SCALE_DESIGN);
+    sandbox.write("scale.cc", SCALE_KERNEL);
+    let docker = r#"[ "$1" = info ] && echo '[name=seccomp name=rootless]' && exit
+        echo "given $7" >&2; exit 125"#;
+    script(&sandbox.outside("bin/docker"), docker);
+    let mut command = sandbox.command([".", "--container=iron"]);
+    let outcome = Outcome::of(command.env("PATH", sandbox.outside("bin")));
+    outcome.exits(3).mentions(&["given --user=0:0"]);
+}

@@ -19,7 +19,7 @@ fn statuses(outcome: &Outcome) -> String {
 fn working_tools_are_ready_and_named() {
     let project = Project::new();
     let outcome = project.build("doctor --json");
-    let expected = "aiecc:ok peano:ok xclbinutil:ok aiebu-asm:ok iron:warning";
+    let expected = "aiecc:ok peano:ok aiebu-asm:ok iron:warning";
     assert_eq!(statuses(&outcome), expected);
     project.build("doctor").mentions(&[
         "To run on the simulator: ready",
@@ -32,7 +32,7 @@ fn working_tools_are_ready_and_named() {
 fn a_bare_machine_is_told_how_to_get_each_tool() {
     let sandbox = Sandbox::new();
     let outcome = Outcome::of(sandbox.command(["doctor"]).env("PATH", sandbox.path("")));
-    let remedies = ["apt install g++", "npu-build setup", "libxrt-utils"];
+    let remedies = ["apt install g++", "npu-build setup"];
     outcome.exits(3).mentions(&remedies);
 }
 
@@ -40,10 +40,6 @@ fn a_bare_machine_is_told_how_to_get_each_tool() {
 fn a_tool_that_is_there_but_unfit_fails() {
     let project = Project::of_release("1.3.3");
     let tools = &project.tools;
-    script(
-        &tools.tool("xclbinutil"),
-        "echo ERROR: unrecognised option \"'$1'\"; exit 1",
-    );
     script(
         &tools.tool("aiecc"),
         "echo 'GLIBC_2.35 not found' >&2; exit 1",
@@ -55,12 +51,11 @@ fn a_tool_that_is_there_but_unfit_fails() {
     fs::remove_dir_all(tools.mlir_aie().join("include")).unwrap();
     let mut command = tools.command(&project, ["doctor", "--json"]);
     let outcome = Outcome::of(command.env("CXX", project.outside("old-g++"))).exits(3);
-    assert!(statuses(&outcome).starts_with("aiecc:failed release:warning peano:failed xcl"));
+    assert!(statuses(&outcome).starts_with("aiecc:failed release:warning peano:failed aiebu"));
     outcome.mentions(&[
         "GLIBC_2.35 not found",
         "Peano cannot read",
         "aie_api/aie.hpp",
-        "is too old",
         "cannot compile a kernel",
     ]);
 }
@@ -76,6 +71,6 @@ fn a_wrong_setting_is_reported_once() {
 #[ignore = "needs the real aiecc"]
 fn the_real_tools_pass() {
     let outcome = Outcome::of(&mut Sandbox::new().with_real_tools(["doctor", "--json"]));
-    let expected = "aiecc:ok peano:ok xclbinutil:ok aiebu-asm:ok iron:ok";
+    let expected = "aiecc:ok peano:ok aiebu-asm:ok iron:ok";
     assert_eq!(statuses(&outcome), expected, "{}", outcome.stdout);
 }

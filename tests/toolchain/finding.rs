@@ -8,7 +8,7 @@ use crate::common::doubles::Doubles;
 use crate::common::project::{Project, SCALE};
 use crate::common::{Outcome, script};
 
-/// A build that has been told nothing of the tools but where xclbinutil is.
+/// A build that has been told nothing of the tools.
 fn bare(project: &Project) -> Command {
     let mut command = project.tools.command(project, SCALE.split(' '));
     command.env_remove("VIRTUAL_ENV");
@@ -70,12 +70,7 @@ fn pips_stub_is_looked_behind() {
 #[test]
 fn a_wrong_path_is_never_passed_over() {
     let project = Project::new();
-    for name in [
-        "MLIR_AIE_INSTALL_DIR",
-        "PEANO_INSTALL_DIR",
-        "AIECC_PATH",
-        "AIE_XCLBINUTIL",
-    ] {
+    for name in ["MLIR_AIE_INSTALL_DIR", "PEANO_INSTALL_DIR", "AIECC_PATH"] {
         let mut command = project.tools.command(&project, SCALE.split(' '));
         let outcome = Outcome::of(command.env(name, "/no/such")).exits(3);
         outcome.mentions(&[&format!("{name} names `/no/such`, which does not exist")]);

@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::common::project::{Project, SCALE};
+use crate::common::project::{NONE, Project, SCALE};
 use crate::common::{Outcome, data};
 
 /// A fault that a user can make.
@@ -98,12 +98,48 @@ fn each_fault_of_the_real_aiecc_gives_its_cause_at_once() {
 }
 
 #[test]
-#[ignore = "needs the real aiecc"]
-fn the_real_aiecc_without_xclbinutil_says_how_to_get_it() {
+fn the_errors_of_newer_releases_get_their_remedy() {
+    #[rustfmt::skip]
+    let errors = [
+        ("'aie.buffer' op could not be placed: buffer \"b\" needs 4096 bytes", "FIFOs shallower"),
+        ("stack_size is absent, so this core uses the device default of 1024 bytes", "set `stack_size`"),
+        ("stack_size = 512 is insufficient: this core needs 1088 bytes", "set `stack_size`"),
+        ("data_size 64 is smaller than the 96 bytes this core's linked sections occupy", "raise `data_size`"),
+        ("Cannot translate write32 with non-constant address or value to a static TXN binary", "scalar arguments"),
+    ];
     let project = Project::new();
-    project.copy(&data("samples/passthrough_npu2"));
-    let mut command = project.with_real_tools([DESIGN]);
-    let outcome = Outcome::of(command.env("PATH", project.outside("empty")).arg("-q"));
-    assert_leads_with(&outcome, "xclbinutil");
-    outcome.exits(3).mentions(&["libxrt-utils"]);
+    for (error, remedy) in errors {
+        let log = project.write("log", format!("/w/aie.mlir:4:5: error: {error}\n"));
+        project
+            .tools
+            .before("aiecc", &format!("cat {log:?} >&2; exit 1"));
+        let outcome = project.build(SCALE).exits(1);
+        outcome.mentions(&[error, "--> design.mlir:4:5", remedy]);
+    }
+}
+
+#[test]
+fn a_cached_warning_names_the_design_that_is_built() {
+    let project = Project::new();
+    let log = "/w/aie.mlir:5:5: warning: later\n/w/aie.mlir:4:5: warning: earlier\n\
+               /w/aie.mlir:4:5: warning: Bank-aware allocation failed, trying basic allocation.\n";
+    let log = project.write("log", log);
+    project.tools.before("aiecc", &format!("cat {log:?} >&2"));
+    let shown = |design: &str| {
+        let outcome = project.build(&format!("{design} scale.cc")).succeeds();
+        let lines = outcome.stderr.lines().map(str::trim);
+        let lines = lines.filter(|it| it.starts_with("warning") || it.starts_with("-->"));
+        lines
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace(design, "DESIGN")
+    };
+    let expected = "warning[aiecc]: earlier --> DESIGN:4:5 warning[aiecc]: later --> DESIGN:5:5";
+    assert_eq!(shown(DESIGN), expected);
+    project.tools.take_starts();
+    for copy in [DESIGN, "other.mlir", "two/second.mlir"] {
+        project.write(copy, project.read(DESIGN));
+        assert_eq!(shown(copy), expected, "{copy}");
+    }
+    assert_eq!(project.tools.take_tools(), NONE);
 }

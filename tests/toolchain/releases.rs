@@ -30,7 +30,6 @@ for_each_release![
     builds_from_an_odd_path,
     chooses_among_devices,
     shows_a_syntax_error_at_the_users_line,
-    explains_a_missing_xclbinutil,
     explains_a_flag_that_it_refuses,
     takes_neither_status_nor_output_alone_for_success,
 ];
@@ -62,12 +61,21 @@ fn builds_the_instructions_alone(project: &Project) {
     project.build(SCALE).succeeds();
     project.edit("design.mlir", "1, 1, 1, 256]", "1, 1, 1, 128]");
     project.build(SCALE).succeeds();
-    assert!(!project.last("aiecc").arguments.concat().contains("xclbin"));
+    assert!(
+        !project
+            .last("aiecc")
+            .arguments
+            .concat()
+            .contains("pdi-name")
+    );
     let uncached = format!("{SCALE} --no-cache -o full");
     project.build(&uncached).succeeds();
     for file in ["design.xclbin", "design.insts.bin"] {
         assert!(project.read(&format!("build/{file}")) == project.read(&format!("full/{file}")));
     }
+    let placed = |folder| project.json(&format!("{folder}/design.json"))["placed_design"].take();
+    assert!(placed("build").to_string().contains("1, 1, 1, 128]"));
+    assert_eq!(placed("build"), placed("full"));
 }
 
 fn respells_a_copy_of_what_it_refuses(project: &Project) {
@@ -131,12 +139,6 @@ fn shows_a_syntax_error_at_the_users_line(project: &Project) {
     );
 }
 
-fn explains_a_missing_xclbinutil(project: &Project) {
-    fs::remove_file(project.tools.tool("xclbinutil")).unwrap();
-    let outcome = project.build(SCALE).exits(3);
-    outcome.mentions(&["needs `xclbinutil`", "libxrt-utils"]);
-}
-
 fn explains_a_flag_that_it_refuses(project: &Project) {
     let outcome = project.build(&format!("{SCALE} --aiecc-flag=--faster"));
     outcome
@@ -151,6 +153,20 @@ fn takes_neither_status_nor_output_alone_for_success(project: &Project) {
     project.tools.after("aiecc", "echo too late >&2; exit 1");
     project.build(SCALE).exits(1).mentions(&["too late"]);
     assert_eq!(project.files_in("build"), NONE);
+}
+
+#[test]
+fn only_a_late_release_shares_the_lowering_and_skips_the_placement() {
+    for (release, is_late) in [("1.3.4", false), ("1.4.2", false), ("1.4.5", true)] {
+        let project = Project::of_release(release);
+        project.build(SCALE).succeeds();
+        assert_eq!(project.last("aiecc").has("--unified"), is_late);
+        project.edit("design.mlir", "1, 1, 1, 256]", "1, 1, 1, 128]");
+        project.build(SCALE).succeeds();
+        let aiecc = project.last("aiecc");
+        assert_eq!(aiecc.has("--get-input-with-symbols"), is_late);
+        assert_eq!(aiecc.has("--get-input-with-addresses"), release == "1.4.2");
+    }
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn environments(project: &Project) -> usize {
     names.iter().filter(|it| it.contains("-env-")).count()
 }
 
-/// With nothing said of the tools but where xclbinutil is.
+/// With nothing said of the tools.
 fn run(project: &Project, arguments: &str) -> Outcome {
     let mut command = project.command(arguments.split(' '));
     Outcome::of(command.env("PATH", project.tools.search_path()))
@@ -53,8 +53,6 @@ fn what_is_installed_is_found_and_builds() {
         .mentions(&[
             "Installing Peano 22.0.0.2026092101+0006955e from",
             "mlir-aie 1.4.4 and Peano 22.0.0.2026092101+0006955e are now in",
-            "found no `xclbinutil`",
-            "libxrt-utils",
         ]);
     run(&project, SCALE).succeeds();
     run(&project, "doctor").mentions(&["To build for an NPU: ready", "ok       iron"]);
@@ -107,13 +105,57 @@ fn an_interrupted_install_leaves_nothing_in_use() {
 #[ignore = "needs python3"]
 fn a_nightly_that_has_vanished_is_explained() {
     let project = with_wheels("1.4.4");
-    let outcome = Outcome::of(&mut setup(&project, &["--release", "1.4.3"]));
+    let outcome = Outcome::of(&mut setup(
+        &project,
+        &["--peano-version", "22.0.0.2026090701"],
+    ));
     outcome.exits(3).mentions(&[
         "has no wheel of Peano 22.0.0.2026090701",
         "its newest are 22.0.0.2026092101+0006955e",
         "old ones are deleted",
         "--peano-version",
     ]);
+    assert_eq!(environments(&project), 0);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_pinned_nightly_that_has_vanished_gives_way_to_the_next() {
+    let project = with_wheels("1.4.4");
+    pack(&project, &Doubles::of_release(&project, "1.4.5"));
+    let pinned = "llvm_aie-22.0.0.2026092101+0006955e-py3-none-any.whl";
+    fs::remove_file(project.path(WHEELS).join(pinned)).unwrap();
+    for changed in [true, false] {
+        let outcome = Outcome::of(&mut setup(&project, &["--release=1.4.4", "--json"])).succeeds();
+        assert_eq!(outcome.json()["peano"], "22.0.0.2026102001+4f5df13d");
+        assert_eq!(outcome.json()["changed"], changed);
+        outcome.mentions(&["Peano 22.0.0.2026092101+0006955e is gone"]);
+    }
+    run(&project, SCALE).succeeds();
+}
+
+#[test]
+fn no_network_is_not_taken_for_a_missing_wheel() {
+    let project = Project::new();
+    fs::create_dir(project.path(WHEELS)).unwrap();
+    let python = r#"
+        if [ "$3" = venv ]; then mkdir "$4/bin"; exec cp "$0" "$4/bin/python"; fi
+        echo "WARNING: Retrying (Retry(total=0)) after connection broken by 'NewConnectionError(\
+'Temporary failure in name resolution')': /page" >&2
+        echo "ERROR: Could not find a version that satisfies it (from versions: none)" >&2
+        exit 1"#;
+    script(&project.path("bin/python3"), python);
+    let outcome = Outcome::of(&mut setup(
+        &project,
+        &["--python=bin/python3", "--release=1.4.5"],
+    ));
+    let expected = [
+        "Peano 22.0.0.2026102001",
+        "is the network down?",
+        "name resolution",
+        "HTTPS_PROXY",
+    ];
+    outcome.exits(3).mentions(&expected);
     assert_eq!(environments(&project), 0);
 }
 

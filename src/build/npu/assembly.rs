@@ -1,19 +1,20 @@
 //! The steps that run aiecc.
 //!
-//! The xclbin's key leaves out the body of a sequence that only moves data. When that alone has
-//! changed, a second step makes the instructions again and keeps the xclbin.
+//! The PDI's key leaves out the body of a sequence that only moves data. When that alone has
+//! changed, a second step makes the instructions again and keeps the PDI.
 
 use std::sync::Arc;
 
 use super::flags::AieccFlags;
 use super::links::Linked;
-use super::{Files, mentions_core, product_for, tool_record};
+use super::{Files, mentions_core, product_for, sequence, tool_record, xclbin};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::build::Step;
 use crate::build::job::{Job, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Result, Source, Span};
+use crate::format::ControlCode;
 use crate::toolchain::{Assembly, Product};
 
 /// What aiecc made, and the digest of the text that it was given.
@@ -43,13 +44,8 @@ pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
             .warn([Diagnostic::remark(message).coded(Code::FullElf)]);
         (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
     } else {
-        files = assembler.xclbin_and_instructions(&products)?;
-        let mut take = |product| files.remove(&name_of(product));
-        artifact.npu = Some(NpuImage {
-            xclbin: take(Product::Xclbin).unwrap_or_default(),
-            insts: take(Product::Instructions).unwrap_or_default(),
-            placed_design: take(Product::PlacedDesign).and_then(|it| placed_source(&it)),
-        });
+        files = assembler.pdi_and_instructions(&products)?;
+        artifact.npu = Some(assembler.image(&files)?);
     }
     if extras.contains(&Extra::FullElf) {
         files.extend(assembler.full_elf()?);
@@ -65,7 +61,24 @@ pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
 }
 
 impl Assembler<'_> {
-    fn xclbin_and_instructions(&self, products: &[Product]) -> Result<Files> {
+    fn image(&self, files: &Files) -> Result<NpuImage> {
+        let file = |product| files.get(&name_of(product));
+        let insts = file(Product::Instructions).cloned().unwrap_or_default();
+        let code = ControlCode::parse(&insts).ok();
+        if let Some(code) = &code {
+            sequence::refuse_omissions(self.job.reading, code)?;
+        }
+        let pack =
+            |pdi: &Arc<[u8]>| xclbin::pack(self.job.reading, &self.flags, pdi, code.as_ref());
+        let xclbin = file(Product::Pdi).map(pack).transpose()?;
+        Ok(NpuImage {
+            xclbin: xclbin.unwrap_or_default().into(),
+            insts,
+            placed_design: file(Product::PlacedDesign).and_then(|it| placed_source(it)),
+        })
+    }
+
+    fn pdi_and_instructions(&self, products: &[Product]) -> Result<Files> {
         let Job {
             design,
             reading,
@@ -103,29 +116,44 @@ impl Assembler<'_> {
             made.warnings.retain(|it| it.labels.is_empty());
             made.warnings.extend(newer.warnings);
         }
+        // A cached step may have been run for a copy of the design under another name.
+        for label in made.warnings.iter_mut().flat_map(|it| &mut it.labels) {
+            label.place.file = reading.source.name().to_owned();
+        }
         log.warn(made.warnings);
         Ok(made.files)
     }
 
     /// The instructions alone, if aiecc places the design as it did for `earlier`; else everything.
     fn instructions(&self, earlier: &Made, products: &[Product]) -> Result<Made> {
-        let made = self.run(&[Product::Instructions, Product::PlacedDesign])?;
-        let placement = |made: &Made| {
-            let placed = made.files.get(&name_of(Product::PlacedDesign))?;
-            Some(self.placement(placed))
+        let reading = |made: &Made, product| self.reread(made.files.get(&name_of(product))?);
+        // An aiecc that offers the lowered design has to compile every core for the placed one.
+        let compared = match reading(earlier, Product::LoweredDesign) {
+            Some(_) => Product::LoweredDesign,
+            None => Product::PlacedDesign,
         };
-        if placement(&made) == placement(earlier) {
-            return Ok(made);
+        let made = self.run(&[Product::Instructions, compared])?;
+        let [old, new] = [earlier, &made].map(|it| reading(it, compared));
+        let is_given = made.files.contains_key(&name_of(compared));
+        let is_same = old.as_ref().map(outside_sequences) == new.as_ref().map(outside_sequences);
+        if !is_same || is_given && new.is_none() {
+            tracing::debug!("the new sequence changes the placement, and so the xclbin");
+            return self.run(products);
         }
-        tracing::debug!("the new sequence changes the placement, and so the xclbin");
-        self.run(products)
+        Ok(match (new, reading(earlier, Product::PlacedDesign)) {
+            (Some(lowered), Some(placed)) if compared == Product::LoweredDesign => made.file(
+                name_of(Product::PlacedDesign),
+                with_sequences_of(&placed, &lowered).into_bytes(),
+            ),
+            _ => made,
+        })
     }
 
-    /// What a placed design says of the xclbin.
-    fn placement(&self, placed: &[u8]) -> String {
-        let text = without_locations(&String::from_utf8_lossy(placed));
-        let source = Arc::new(Source::new("placed.mlir", &text));
-        design::read(source, &self.job.design.selection).map_or(text, |it| outside_sequences(&it))
+    /// Reads a design that aiecc has printed.
+    fn reread(&self, printed: &[u8]) -> Option<Reading> {
+        let text = without_locations(&String::from_utf8_lossy(printed));
+        let source = Arc::new(Source::new("placed.mlir", text));
+        design::read(source, &self.job.design.selection).ok()
     }
 
     fn full_elf(&self) -> Result<Files> {
@@ -168,7 +196,7 @@ impl Assembler<'_> {
 
         let mut made = Made::new(Digest::of(&self.text)).warnings(assembled.warnings);
         for (product, mut bytes) in assembled.products {
-            if product == Product::PlacedDesign {
+            if product.is_design() {
                 let text = String::from_utf8_lossy(&bytes);
                 bytes = text
                     .replace(&format!("{}/", folder.path().display()), "")
@@ -206,10 +234,10 @@ impl Assembler<'_> {
         let has_sequence = self.outline().sequence.is_some()
             || self.is_obscure() && self.text.contains("sequence");
         let extras = self.job.design.extras.iter().map(|&it| product_for(it));
-        [Product::Xclbin, Product::PlacedDesign]
+        [Product::Pdi, Product::PlacedDesign, Product::LoweredDesign]
             .into_iter()
             .chain(has_sequence.then_some(Product::Instructions))
-            .chain(extras.filter(|&it| it != Product::FullElf))
+            .chain(extras.filter(|&it| it == Product::InstructionsElf))
             .collect()
     }
 
@@ -273,6 +301,11 @@ fn sequence_bodies(reading: &Reading) -> impl Iterator<Item = Span> {
 fn outside_sequences(reading: &Reading) -> String {
     let edits = sequence_bodies(reading).map(|body| (body, "{}".to_owned()));
     replaced(&reading.source, edits)
+}
+
+fn with_sequences_of(design: &Reading, other: &Reading) -> String {
+    let bodies = sequence_bodies(other).map(|it| other.source.text()[it.range()].to_owned());
+    replaced(&design.source, sequence_bodies(design).zip(bodies))
 }
 
 /// Without `loc(#loc1)` and `#loc1 = ...`, whose numbers change with every line of a sequence.

@@ -40,6 +40,22 @@ impl AieccFlags {
             .map(|it| input(it).map_or(&**it, |(flag, _)| flag))
     }
 
+    /// The flags, with the words of each `@FILE` in its place.
+    pub fn expanded(&self) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        for word in &self.0 {
+            match word.strip_prefix('@').map(Path::new) {
+                Some(path) => {
+                    let text = std::fs::read_to_string(path);
+                    let text = text.map_err(|cause| Error::io("read", path, cause))?;
+                    words.extend(shlex::Shlex::new(&text));
+                }
+                None => words.push(word.clone()),
+            }
+        }
+        Ok(words)
+    }
+
     /// The flags, naming copies of their inputs in `folder`, where aiecc is sure to see them.
     pub fn stage(&self, folder: &WorkFolder) -> Result<Vec<String>> {
         let stage = |(index, word): (usize, &String)| {

@@ -4,6 +4,8 @@ mod assembly;
 mod flags;
 mod links;
 mod objects;
+mod sequence;
+mod xclbin;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -38,7 +40,7 @@ pub(super) fn add_tools(
     let text = inputs.source.text();
     let extras = design.extras.iter().map(|&extra| product_for(extra));
     let mut products: Vec<_> = extras
-        .chain([Product::Xclbin, Product::Instructions])
+        .chain([Product::Pdi, Product::Instructions])
         .collect();
     if text.contains("aiex.configure") || text.contains("load_pdi") {
         products.push(Product::FullElf);
@@ -52,6 +54,9 @@ pub(super) fn add_tools(
         sequence: None,
         flags: &[],
     };
+    // The warnings name it.
+    let file_name = design.path().and_then(Path::file_name);
+    key.list("the design's file name", file_name);
     AieccFlags::new(&inputs.aiecc_flags).add_to(key);
     add_tool(key, &tools.aiecc()?.identity(&assembly)?);
     if let Some(kernel) = inputs.kernels.first() {
@@ -74,6 +79,7 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
         job.log.warn([not_understood(cause)]);
     }
     refuse_odd_symbols(job)?;
+    sequence::refuse_scalar_dependence(job.reading)?;
     // Without an aiecc there is no point in compiling.
     let aiecc = job.tools.aiecc()?;
     job.log.warn(aiecc.warnings());

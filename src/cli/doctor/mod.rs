@@ -101,11 +101,10 @@ fn building(tools: &Tools) -> Section {
     checks.extend(match tools.are_reachable() {
         true => [
             Check::of("peano", tools.examine_peano()),
-            Check::of("xclbinutil", tools.examine_xclbinutil()),
             Check::of("aiebu-asm", tools.examine_aiebu()).optional(),
             Check::of("iron", tools.examine_iron()).optional(),
         ],
-        false => ["peano", "xclbinutil", "aiebu-asm", "iron"].map(Check::skipped),
+        false => ["peano", "aiebu-asm", "iron"].map(Check::skipped),
     });
     Section::new("build", "To build for an NPU", checks)
 }

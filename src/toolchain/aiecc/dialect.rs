@@ -10,6 +10,8 @@ use super::Product;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     flags: BTreeSet<String>,
+    /// Whether `--unified` compiles all cores as one object, which is slower than without it.
+    unifies_objects: bool,
 }
 
 impl Dialect {
@@ -18,6 +20,7 @@ impl Dialect {
         let flags = words.filter(|word| word.starts_with("--"));
         Self {
             flags: flags.map(str::to_owned).collect(),
+            unifies_objects: help.contains("one shared object"),
         }
     }
 
@@ -25,7 +28,7 @@ impl Dialect {
         self.flags.contains(flag)
     }
 
-    /// Whether outputs are asked for with `--get-*`, which `--help` does not list.
+    /// Whether outputs are asked for with `--get-*`, which not every `--help` lists.
     fn gets(&self) -> bool {
         !self.has("--aie-generate-xclbin")
     }
@@ -39,6 +42,10 @@ impl Dialect {
         if !self.gets() && !products.iter().any(|product| product.holds_cores()) {
             wanted.push("--no-compile");
         }
+        if self.gets() && !self.unifies_objects {
+            // Lowers the design once, and not once for each core.
+            wanted.push("--unified");
+        }
         wanted.retain(|flag| self.has(flag));
         wanted
     }
@@ -46,12 +53,14 @@ impl Dialect {
     /// The flag that asks for a product, if this aiecc has one.
     pub fn selector(&self, product: Product) -> Option<&'static str> {
         let (old, new) = match product {
-            Product::Xclbin => ("--aie-generate-xclbin", "--get-xclbin"),
             Product::Instructions => ("--aie-generate-npu-insts", "--get-npu-insts"),
             Product::Pdi => ("--aie-generate-pdi", "--get-pdi"),
             Product::InstructionsElf => ("--aie-generate-elf", "--get-elf"),
             Product::FullElf => ("--generate-full-elf", "--get-full-elf"),
             Product::PlacedDesign => ("", "--get-input-with-addresses"),
+            Product::LoweredDesign => {
+                return Some("--get-input-with-symbols").filter(|it| self.has(it));
+            }
         };
         if self.gets() {
             Some(new)
@@ -63,7 +72,12 @@ impl Dialect {
 
 impl Product {
     pub(super) fn holds_cores(self) -> bool {
-        matches!(self, Self::Xclbin | Self::Pdi | Self::FullElf)
+        matches!(self, Self::Pdi | Self::FullElf)
+    }
+
+    /// Whether it is MLIR, which not every aiecc gives.
+    pub fn is_design(self) -> bool {
+        matches!(self, Self::PlacedDesign | Self::LoweredDesign)
     }
 
     pub fn description(self) -> &'static str {
@@ -73,12 +87,12 @@ impl Product {
     /// The flag that names its file, the name that we give it, and what people call it.
     pub(super) fn naming(self) -> (Option<&'static str>, &'static str, &'static str) {
         match self {
-            Self::Xclbin => (Some("--xclbin-name="), "final.xclbin", "xclbin"),
             Self::Instructions => (Some("--npu-insts-name="), "insts.bin", "instructions"),
             Self::Pdi => (Some("--pdi-name="), "final.pdi", "PDI"),
             Self::InstructionsElf => (Some("--elf-name="), "insts.elf", "instruction ELF"),
             Self::FullElf => (Some("--full-elf-name="), "full.elf", "full ELF"),
             Self::PlacedDesign => (None, "input_with_addresses.mlir", "placed design"),
+            Self::LoweredDesign => (None, "input_with_symbols.mlir", "lowered design"),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::log::Log;
 use super::run::Run;
-use super::{GETTING_AIEBU, GETTING_XCLBINUTIL, Product};
+use super::{GETTING_AIEBU, Product};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, nearest};
 use crate::target::PROGRAM_BYTES;
 use crate::toolchain::Outcome;
@@ -12,11 +12,14 @@ use crate::toolchain::messages::{quoting, shortened};
 
 const MAX_ERRORS: usize = 3;
 const MAX_BUFFERS_LISTED: usize = 6;
+const SMALLER_BUFFERS: &str =
+    "make the objects smaller or the FIFOs shallower, or spread the work over more tiles";
 
 /// The error for a run that failed.
 pub(super) fn failure(run: &Run<'_>, outcome: &Outcome, log: &Log<'_>) -> Error {
     let explanations = [
         buffer_overflow,
+        with_known_remedy,
         section_overflow,
         program_overflow,
         undefined_symbol,
@@ -49,9 +52,6 @@ pub(super) fn failure(run: &Run<'_>, outcome: &Outcome, log: &Log<'_>) -> Error 
 
 /// The error for a run that reported success and left a product out.
 pub(super) fn absence(run: &Run<'_>, product: Product, log: &Log<'_>) -> Error {
-    if product == Product::Xclbin && run.aiecc.installation.xclbinutil.is_none() {
-        return no_such_tool(run, "xclbinutil");
-    }
     let what = product.description();
     let error = build(format!("aiecc reported success, but wrote no {what}"));
     let error = match product {
@@ -148,9 +148,38 @@ fn buffer_overflow(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         "the buffers of tile {position} exceed its memory by {excess} bytes"
     ));
     let remark = format!("needs {needed} bytes, and has {available}");
-    Some(at(error, log.place(message), &remark)
-        .note(format!("the largest, in bytes: {}", listed.join(", ")))
-        .help("make the objects smaller or the FIFOs shallower, or spread the work over more tiles"))
+    Some(
+        at(error, log.place(message), &remark)
+            .note(format!("the largest, in bytes: {}", listed.join(", ")))
+            .help(SMALLER_BUFFERS),
+    )
+}
+
+/// Errors whose own words give the cause and the place.
+fn with_known_remedy(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
+    const FIXED_CODE: &str = "instructions are fixed when they are built, so they cannot depend on \
+        the sequence's scalar arguments: make those constants, or run with `--backend sim`";
+    const STACK: &str = "set `stack_size` on this `aie.core`, or `Worker(stack_size=...)` in IRON";
+    const REMEDIES: [(&str, &str); 8] = [
+        ("could not be placed", SMALLER_BUFFERS),
+        ("could not place buffers", SMALLER_BUFFERS),
+        ("stack_size is absent", STACK),
+        ("is insufficient: this core needs", STACK),
+        (
+            "bytes this core's linked sections occupy",
+            "raise `data_size` on this `aie.core`, or shrink the kernels' globals and tables",
+        ),
+        ("to a static TXN binary", FIXED_CODE),
+        ("--get-npu-cpp", FIXED_CODE),
+        (
+            "cannot fit in bank",
+            "shrink it, or do not pin it to a bank",
+        ),
+    ];
+    log.errors().find_map(|message| {
+        let (_, remedy) = REMEDIES.iter().find(|it| message.text.contains(it.0))?;
+        Some(Error::from_diagnostic(ErrorKind::Build, log.diagnostic(message)).help(*remedy))
+    })
 }
 
 fn section_overflow(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
@@ -282,7 +311,6 @@ fn no_such_tool(run: &Run<'_>, name: &str) -> Error {
     let whereabouts = run.aiecc.tools.whereabouts();
     let message = format!("aiecc needs `{name}`, which was not found{whereabouts}");
     Error::new(ErrorKind::Unavailable, message).help(match name {
-        "xclbinutil" => GETTING_XCLBINUTIL,
         "aiebu-asm" => GETTING_AIEBU,
         _ => "the installation is incomplete: see `npu-build doctor`, or run `npu-build setup`",
     })
@@ -310,7 +338,7 @@ fn unknown_flag(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
 fn unfit_tool(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     const MISMATCH: &str =
         "this Peano does not go with this mlir-aie: `npu-build setup` installs a pair";
-    const SIGNS: [(&str, &str); 4] = [
+    const SIGNS: [(&str, &str); 3] = [
         (
             "unrecognized architecture 'aie",
             "the LLVM that ran is not Peano: set PEANO_INSTALL_DIR to llvm-aie",
@@ -319,10 +347,6 @@ fn unfit_tool(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         (
             "unable to legalize instruction",
             "Peano cannot compile this core's body: try `--aiecc-flag=--opt-level=1`, or move the arithmetic into a kernel",
-        ),
-        (
-            "unrecognised option '--add-kernel",
-            "this xclbinutil is too old; XRT 2.21 and later are known to work",
         ),
     ];
     let (sign, help) = SIGNS

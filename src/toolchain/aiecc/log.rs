@@ -21,6 +21,14 @@ const ECHOES: [&str; 9] = [
     "may not occur within a group",
 ];
 
+/// Warnings that only say that aiecc went on to its other allocator. If that fails, so does aiecc.
+const ALLOCATOR_RETRIES: [&str; 4] = [
+    "Failed to allocate buffer",
+    "Not all requested buffers fit",
+    "allocated buffers exceeded available memory",
+    "Bank-aware allocation failed",
+];
+
 pub(super) struct Log<'a> {
     pub text: &'a str,
     source: &'a Source,
@@ -55,10 +63,19 @@ impl<'a> Log<'a> {
             .filter(move |it| seen.insert((it.text, it.location.map(|at| at.line))))
     }
 
-    /// Each warning about the design, once.
+    /// Each warning about the design, once, in the order of its lines.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings: Vec<Diagnostic> = Vec::new();
-        for message in messages(self.text).filter(|it| it.severity == Severity::Warning) {
+        let is_retry = |it: &Message<'_>| {
+            ALLOCATOR_RETRIES
+                .iter()
+                .any(|retry| it.text.contains(retry))
+        };
+        let mut found: Vec<_> = messages(self.text)
+            .filter(|it| it.severity == Severity::Warning && !is_retry(it))
+            .collect();
+        found.sort_by_key(|it| (it.location.map(|at| (at.line, at.column)), it.text));
+        for message in found {
             let warning = self.diagnostic(message).coded(Code::Aiecc);
             if warnings.len() < MAX_WARNINGS
                 && warnings.iter().all(|it| it.message != warning.message)

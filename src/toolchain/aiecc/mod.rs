@@ -1,4 +1,4 @@
-//! aiecc, which turns a design and its kernel objects into an xclbin and instructions.
+//! aiecc, which turns a design and its kernel objects into a PDI and instructions.
 
 mod dialect;
 mod explain;
@@ -18,15 +18,12 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 
 pub(super) use dialect::Dialect;
 
-pub(super) const GETTING_XCLBINUTIL: &str = "install XRT's tools, which need no NPU: `apt install \
-    libxrt-utils` on Ubuntu 26.04 or Debian sid, or from ppa:amd-team/xrt on Ubuntu 24.04";
-pub(super) const GETTING_AIEBU: &str =
-    "only ELF outputs need it; Debian has it in the package `libxrt-utils-npu`";
+pub(super) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
+    without it; Debian and Ubuntu have it in the package `libxrt-utils-npu`";
 
 /// A file that aiecc can make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Product {
-    Xclbin,
     Instructions,
     Pdi,
     InstructionsElf,
@@ -34,6 +31,8 @@ pub(crate) enum Product {
     FullElf,
     /// The design with tiles and addresses chosen. Left out if this aiecc does not give it.
     PlacedDesign,
+    /// The same, before its buffers have addresses. Only newer releases give it.
+    LoweredDesign,
 }
 
 /// One run of aiecc.
@@ -76,16 +75,13 @@ impl<'a> Aiecc<'a> {
         }
     }
 
-    /// Covers aiecc and all that it starts for `assembly`. Fails if one of those is missing.
+    /// Covers aiecc and all that it starts for `assembly`. Fails if Peano is needed and missing.
     pub fn identity(&self, assembly: &Assembly<'_>) -> Result<Identity> {
         let wants = |product| assembly.products.contains(&product);
         let mut parts = vec![Part::Aiecc];
         if assembly.has_cores {
             self.tools.peano()?;
             parts.push(Part::Linker);
-        }
-        if wants(Product::Xclbin) {
-            parts.push(Part::Xclbinutil);
         }
         if wants(Product::InstructionsElf) || wants(Product::FullElf) {
             parts.push(Part::Aiebu);

@@ -116,6 +116,10 @@ impl Run<'_> {
         for &product in assembly.products {
             let (name_flag, file, what) = product.naming();
             match (dialect.selector(product), name_flag) {
+                // Some releases put the PDI's name after that of their own folder.
+                (Some(selector), Some(flag)) if product == Product::Pdi => {
+                    command = command.arg(selector).joined(flag, file)
+                }
                 (Some(selector), Some(flag)) => {
                     command = command.arg(selector).joined(flag, self.path(file))
                 }
@@ -162,7 +166,7 @@ impl Run<'_> {
             let intermediate = || fs::read(self.path(INTERMEDIATES).join(file));
             match fs::read(self.path(file)).or_else(|_| intermediate()) {
                 Ok(bytes) if !bytes.is_empty() => drop(products.insert(product, bytes)),
-                _ if product == Product::PlacedDesign => {}
+                _ if product.is_design() => {}
                 _ => return Err(product),
             }
         }

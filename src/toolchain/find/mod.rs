@@ -22,7 +22,6 @@ pub(super) struct Installation {
     pub mlir_aie: Option<Package>,
     pub peano: Option<Package>,
     pub python: Option<PathBuf>,
-    pub xclbinutil: Option<PathBuf>,
     pub aiebu: Option<PathBuf>,
     pub objcopy: Option<PathBuf>,
     pub archiver: Option<PathBuf>,
@@ -95,13 +94,10 @@ impl Installation {
 
         let own_bin = mlir_aie.as_ref().map(Package::bin);
         let environment = mlir_aie.as_ref().and_then(Package::environment);
-        let chosen = Given::program_variable("AIE_XCLBINUTIL");
-        let chosen = chosen.as_ref().map(Given::program).transpose()?;
         let xrt = env::path("XILINX_XRT").unwrap_or_else(|| "/opt/xilinx/xrt".into());
         let xrt = [xrt.join("bin"), "/opt/xilinx/aiebu/bin".into()];
-        let search_path: Vec<_> = (chosen.iter().filter_map(|path| path.parent()))
-            .map(Path::to_owned)
-            .chain(own_bin)
+        let search_path: Vec<_> = own_bin
+            .into_iter()
             .chain(environment.map(|folder| folder.join("bin")))
             .chain(env::paths("PATH").into_iter().filter(|it| it.is_absolute()))
             .chain(xrt.into_iter().filter(|folder| folder.is_dir()))
@@ -117,7 +113,6 @@ impl Installation {
             python: (search_path.iter())
                 .flat_map(|folder| ["python3", "python"].map(|name| folder.join(name)))
                 .find(|file| is_program(file)),
-            xclbinutil: chosen.or_else(|| within(&search_path, "xclbinutil")),
             aiebu: within(&search_path, "aiebu-asm"),
             objcopy: llvm("llvm-objcopy"),
             archiver: llvm("llvm-ar"),

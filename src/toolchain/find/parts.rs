@@ -14,7 +14,6 @@ pub(crate) enum Part {
     /// What renames the symbols of kernels, and compiles and links cores.
     Linker,
     Aiecc,
-    Xclbinutil,
     Aiebu,
 }
 
@@ -25,7 +24,6 @@ impl Part {
             Self::Compiler => "Peano",
             Self::Linker => "Peano's linker",
             Self::Aiecc => "aiecc",
-            Self::Xclbinutil => "xclbinutil",
             Self::Aiebu => "aiebu-asm",
         }
     }
@@ -34,7 +32,7 @@ impl Part {
     pub fn variables(self) -> &'static [&'static str] {
         match self {
             Self::Compiler | Self::Linker => &["CCC_OVERRIDE_OPTIONS"],
-            Self::Aiecc | Self::Xclbinutil | Self::Aiebu => &[],
+            Self::Aiecc | Self::Aiebu => &[],
         }
     }
 }
@@ -74,7 +72,6 @@ impl Installation {
                     files.of_package("mlir-aie", &self.mlir_aie, &patterns);
                 }
             }
-            Part::Xclbinutil => files.program("xclbinutil", &self.xclbinutil),
             Part::Aiebu => files.program("aiebu-asm", &self.aiebu),
         }
         files.0

@@ -45,7 +45,10 @@ impl Request {
         let pair = self.pair()?;
         let home = Home::enter(|| stage("Waiting", "for another `npu-build setup`".into()))?;
         let present = home.find(&pair).filter(|_| !self.force);
-        let present = present.filter(|folder| verify(folder).is_ok());
+        let present = present.filter(|folder| {
+            verify(folder).is_ok()
+                && (pair.peano.is_replaceable || substitute_in(folder, &pair).is_none())
+        });
         let is_new = present.is_none();
         let folder = match present {
             Some(folder) => folder,
@@ -58,11 +61,22 @@ impl Request {
             }
         };
         home.select(&folder, &pair)?;
+        let substitute = substitute_in(&folder, &pair);
+        let mut warnings = advice(&folder)?;
+        warnings.extend(substitute.iter().map(|version| {
+            Diagnostic::warning(format!(
+                "{} is gone, so {version} was installed",
+                pair.peano
+            ))
+            .coded(Code::PeanoMismatch)
+            .note("Peano is published as nightly builds, and old ones are deleted")
+            .help("`--force --wheels DIR` installs a kept copy")
+        }));
         Ok(Installed {
-            warnings: advice(&folder)?,
+            warnings,
             folder,
             mlir_aie: pair.mlir_aie.version,
-            peano: pair.peano.version,
+            peano: substitute.unwrap_or(pair.peano.version),
             is_new,
         })
     }
@@ -104,6 +118,12 @@ fn tools_in(folder: &Path) -> Tools {
     Tools::new(settings, Runner::default())
 }
 
+/// The version of the Peano in `folder`, if it is not the one that was asked for.
+fn substitute_in(folder: &Path, pair: &Pair) -> Option<String> {
+    let version = tools_in(folder).peano().ok()?.version()?.to_owned();
+    (!pair.peano.is_met_by(&version)).then_some(version)
+}
+
 fn verify(folder: &Path) -> Result<()> {
     let tools = tools_in(folder);
     tools.installation().map_err(|_| {
@@ -118,11 +138,6 @@ fn verify(folder: &Path) -> Result<()> {
 fn advice(folder: &Path) -> Result<Vec<Diagnostic>> {
     let tools = tools_in(folder);
     let mut advice = tools.aiecc()?.warnings();
-    if let Err(error) = tools.examine_xclbinutil() {
-        let Diagnostic { message, help, .. } = &error.diagnostics()[0];
-        let warning = Diagnostic::warning(message).note("neither wheel has one");
-        advice.push(warning.coded(Code::Xclbinutil).help(help.concat()));
-    }
     let preferred = Installation::on_this_machine(&Settings::default()).map(|it| it.aiecc);
     let is_ours = |aiecc: &PathBuf| folder.canonicalize().is_ok_and(|it| aiecc.starts_with(it));
     let rival = match (Launcher::chosen(&Settings::default()), preferred) {

@@ -36,9 +36,12 @@ impl<'a> Pip<'a> {
     pub fn install(&self, wheel: &Wheel) -> Result<()> {
         let command = self.command(wheel).args(["--no-index", "--no-deps"]);
         let outcome = self.runner.run(&command)?;
-        match outcome.succeeded() {
-            true => Ok(()),
-            false => Err(explain(wheel, &outcome)),
+        if outcome.succeeded() {
+            return Ok(());
+        }
+        match wheel.substitute(&offered_versions(&outcome).unwrap_or_default()) {
+            Some(substitute) => self.install(&substitute),
+            None => Err(explain(wheel, &outcome)),
         }
     }
 
@@ -51,6 +54,9 @@ impl<'a> Pip<'a> {
         let outcome = self.runner.run(&self.command(wheel))?;
         if outcome.succeeded() {
             return Ok(());
+        }
+        if let Some(error) = offline_error("pip's index", &outcome) {
+            return Err(error);
         }
         let message = format!("cannot install the Python packages that {wheel} needs");
         Err(unavailable(message, &outcome)
@@ -65,7 +71,7 @@ impl<'a> Pip<'a> {
         Invocation::new(&self.python)
             // With IRON on PYTHONPATH, pip would take its packages for installed.
             .args(["-I", "-m", "pip", "install", "--no-user"])
-            .args(["--disable-pip-version-check", "--no-input"])
+            .args(["--disable-pip-version-check", "--no-input", "--retries=2"])
             .joined("--find-links=", source)
             .arg(wheel.requirement())
     }
@@ -107,20 +113,48 @@ fn unavailable(message: String, outcome: &Outcome) -> Error {
     quoting(error, &words.unwrap_or_else(|| outcome.log()))
 }
 
+/// The versions that pip found in place of the one it was asked for, oldest first.
+fn offered_versions(outcome: &Outcome) -> Option<Vec<&str>> {
+    let (_, rest) = outcome.stderr.split_once("(from versions: ")?;
+    let versions = rest.split_once(')')?.0.split(", ");
+    Some(versions.filter(|&it| it != "none").collect())
+}
+
+/// pip reports a page that it cannot reach as one with no wheels, after its warnings.
+fn offline_error(source: impl std::fmt::Display, outcome: &Outcome) -> Option<Error> {
+    let (_, cause) = outcome.stderr.rsplit_once("connection broken by ")?;
+    if offered_versions(outcome).is_some_and(|it| !it.is_empty()) {
+        return None;
+    }
+    let error = Error::new(
+        ErrorKind::Unavailable,
+        format!("cannot reach {source}: is the network down?"),
+    );
+    Some(quoting(error, cause.lines().next()?).help(
+        "behind a proxy, set HTTPS_PROXY; with no network, bring the wheels and use --wheels",
+    ))
+}
+
 fn explain(wheel: &Wheel, outcome: &Outcome) -> Error {
     let source = &wheel.source;
-    let offered = outcome.stderr.split_once("(from versions: ");
-    let Some((offered, _)) = offered.and_then(|(_, rest)| rest.split_once(')')) else {
+    if let Some(error) = offline_error(source, outcome) {
+        return error;
+    }
+    let Some(offered) = offered_versions(outcome) else {
         return unavailable(format!("cannot install {wheel} from {source}"), outcome);
     };
     let message = format!("{source} has no wheel of {wheel} for this machine");
-    if offered == "none" {
+    if offered.is_empty() {
         return unavailable(message, outcome).help(match source {
             Source::Page(_) => "if the page cannot be reached, get the wheels and use --wheels",
             Source::Folder(_) => "a wheel must keep its name, and suit this Python and this glibc",
         });
     }
-    let newest: Vec<_> = offered.rsplit(", ").take(MAX_VERSIONS_LISTED).collect();
+    let newest: Vec<_> = offered
+        .into_iter()
+        .rev()
+        .take(MAX_VERSIONS_LISTED)
+        .collect();
     let error = Error::new(ErrorKind::Unavailable, message)
         .note(format!("its newest are {}", newest.join(", ")));
     if !wheel.is_peano() {

@@ -23,9 +23,11 @@ pub(super) struct Wheel {
     pub project: &'static str,
     pub version: String,
     pub source: Source,
+    /// Whether another build may be taken if this one is gone.
+    pub is_replaceable: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Source {
     Page(String),
     Folder(PathBuf),
@@ -49,11 +51,13 @@ impl Pair {
                 project: PEANO,
                 version: peano,
                 source: source(pins.peano_page.clone()),
+                is_replaceable: request.peano.is_none(),
             },
             mlir_aie: Wheel {
                 project: MLIR_AIE,
                 source: source(format!("{}{release}", pins.mlir_aie_page)),
                 version: release,
+                is_replaceable: false,
             },
         })
     }
@@ -62,6 +66,27 @@ impl Pair {
 impl Wheel {
     pub fn requirement(&self) -> String {
         format!("{}=={}", self.project, self.version)
+    }
+
+    /// The next nightly of the same major version among `offered`, or else the last before it.
+    pub fn substitute(&self, offered: &[&str]) -> Option<Self> {
+        let major = self.version.split('.').next();
+        let mut related = offered.iter().filter(|it| it.split('.').next() == major);
+        let next = related.clone().find(|&&it| it > self.version.as_str());
+        Some(Self {
+            project: self.project,
+            version: next
+                .or(related.next_back())
+                .filter(|_| self.is_replaceable)?
+                .to_string(),
+            source: self.source.clone(),
+            is_replaceable: false,
+        })
+    }
+
+    /// A requirement with no `+COMMIT` is met by a version with one.
+    pub fn is_met_by(&self, version: &str) -> bool {
+        version == self.version || version.split('+').next() == Some(&self.version)
     }
 
     pub fn is_peano(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -82,8 +83,16 @@ impl<'a> Container<'a> {
         let is_podman = name.to_string_lossy().contains("podman")
             || std::fs::metadata(&self.engine).is_ok_and(|it| it.len() < 4096)
                 && std::fs::read_to_string(&self.engine).is_ok_and(|it| it.contains("podman"));
-        let is_rootless = env::text("DOCKER_HOST").is_some_and(|host| host.contains("/run/user/"));
-        if is_podman || is_rootless {
+        // Only Docker knows which daemon its settings and contexts choose.
+        static IS_ROOTLESS: OnceLock<bool> = OnceLock::new();
+        let is_rootless = || {
+            let question =
+                Invocation::new(&self.engine).args(["info", "--format={{.SecurityOptions}}"]);
+            question
+                .ask()
+                .is_ok_and(|it| it.stdout.contains("name=rootless"))
+        };
+        if is_podman || *IS_ROOTLESS.get_or_init(is_rootless) {
             return "0:0".to_owned();
         }
         format!("{}:{}", geteuid(), getegid())

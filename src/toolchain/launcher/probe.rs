@@ -89,7 +89,6 @@ pub(in crate::toolchain) fn probe(
         mlir_aie: report.package("mlir_aie"),
         peano: report.package("peano"),
         python: report.path("python3"),
-        xclbinutil: report.path("xclbinutil"),
         aiebu: report.path("aiebu-asm"),
         objcopy: report.path("llvm-objcopy"),
         archiver: report.path("llvm-ar"),

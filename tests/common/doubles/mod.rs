@@ -80,7 +80,7 @@ impl Doubles {
         files.find(|file| file.exists()).expect("no such double")
     }
 
-    /// A `PATH` with `xclbinutil` on it.
+    /// A `PATH` with `aiebu-asm` on it.
     pub fn search_path(&self) -> String {
         format!("{}/xrt:/usr/local/bin:/usr/bin:/bin", self.home.display())
     }

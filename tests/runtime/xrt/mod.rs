@@ -132,3 +132,13 @@ fn a_chain_of_30() {
         chain.run().unwrap();
     });
 }
+
+#[test]
+#[ignore = "needs NPU_BUILD_XRT and the real aiecc"]
+fn the_xclbin_of_a_real_build() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&data("samples/eltwise_mul"));
+    Outcome::of(&mut sandbox.with_real_tools(["design.mlir", "mul.cc"])).succeeds();
+    let xclbin = sandbox.path("build/design.xclbin");
+    compare("one-run", xclbin.to_str().unwrap(), "MLIR_AIE", 1, run_once);
+}

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::failure::Result;
 use crate::release::{Driver, Release};
 
-const XRT: &[&str] = &["xclbinutil", "aiebu-asm"];
+const XRT: &[&str] = &["aiebu-asm"];
 const PEANO: &[&str] = &["clang++", "clang", "opt", "llc", "ld.lld", "llvm-ar"];
 
 pub fn install(home: &Path, release: Release) -> Result {

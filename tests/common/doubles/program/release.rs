@@ -22,6 +22,7 @@ impl Release {
     pub const GRAPH: Self = Self(1, 4, 0);
     pub const PEANO_BY_DEFAULT: Self = Self(1, 4, 1);
     pub const DIRECT_ACQUIRE: Self = Self(1, 4, 3);
+    pub const PLACES_AFTER_COMPILING: Self = Self(1, 4, 4);
 
     pub fn driver(self) -> Driver {
         if self < Self::NATIVE {
@@ -41,7 +42,8 @@ impl Release {
             Self(1, 4, 0) => "21.0.0.2026072001",
             Self(1, 4, 1 | 2) => "21.0.0.2026080301",
             Self(1, 4, 3) => "22.0.0.2026090701",
-            _ => "22.0.0.2026092101+0006955e",
+            Self(1, 4, 4) => "22.0.0.2026092101+0006955e",
+            _ => "22.0.0.2026102001+4f5df13d",
         }
     }
 }

@@ -28,8 +28,6 @@ pub fn start(home: &Path, release: Release, file: &Path, arguments: &[&str]) -> 
         "clang++" => peano::compile(&salt, arguments)?,
         "llvm-objcopy" => peano::objcopy(arguments)?,
         "llvm-ar" => peano::ar(arguments)?,
-        // It is only ever asked whether it knows this flag.
-        "xclbinutil" => fail!("ERROR: the required argument for option '--add-kernel' is missing"),
         // The others only have to exist.
         _ => {}
     }

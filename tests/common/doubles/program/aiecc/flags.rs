@@ -15,7 +15,9 @@ const SHAPING: [&str; 5] = [
     "--expand-load-pdis",
     "--device-name",
 ];
-const OTHERS: [&str; 6] = [
+const OTHERS: [&str; 8] = [
+    "--unified",
+    "--xclbin-kernel-id",
     "--peano",
     "--tmpdir",
     "-j",
@@ -79,8 +81,15 @@ pub fn print_help(release: Release) {
         Driver::Graph => "OVERVIEW: aiecc declarative driver",
     };
     println!("{title}");
-    // The graph's selectors are taken, but not listed.
-    for flag in known(release).iter().filter(|it| !it.starts_with("--get-")) {
+    let is_late = release >= Release::PLACES_AFTER_COMPILING;
+    if !is_late {
+        println!("  --unified  - Compile all cores of a device together into one shared object");
+    }
+    // At first the graph's selectors were taken, but not listed.
+    for flag in known(release)
+        .iter()
+        .filter(|it| is_late || !it.starts_with("--get-"))
+    {
         println!("  {flag}=<value>  - ...");
     }
 }
@@ -93,6 +102,9 @@ fn known(release: Release) -> Vec<&'static str> {
     }
     if release < Release::PEANO_BY_DEFAULT {
         flags.extend(NO_CHESS);
+    }
+    if release >= Release::PLACES_AFTER_COMPILING {
+        flags.push("--get-input-with-symbols");
     }
     if driver == Driver::Graph {
         flags.extend(["--no-progress", "--output-dir"]);

@@ -81,7 +81,9 @@ impl Aiecc<'_> {
     }
 
     fn build(&self, design: &Design) -> Result {
-        fs::write(self.flags.work_folder().join(PLACED_DESIGN), &design.text)?;
+        if self.driver != Driver::Graph {
+            fs::write(self.flags.work_folder().join(PLACED_DESIGN), &design.text)?;
+        }
         if self.driver == Driver::Python {
             self.need("aie-translate")?;
         }
@@ -105,9 +107,14 @@ impl Aiecc<'_> {
         for product in wanted {
             self.write(product, design, &linked)?;
         }
-        if self.flags.has("--get-input-with-addresses") {
-            let folder = Path::new(self.flags.value("--output-dir").unwrap_or("."));
-            fs::write(folder.join(PLACED_DESIGN), &design.text)?;
+        for stage in ["addresses", "symbols"] {
+            if self.flags.has(&format!("--get-input-with-{stage}")) {
+                let folder = Path::new(self.flags.value("--output-dir").unwrap_or("."));
+                fs::write(
+                    folder.join(format!("input_with_{stage}.mlir")),
+                    &design.text,
+                )?;
+            }
         }
         if self.driver == Driver::Native {
             println!("Compilation completed successfully");
@@ -118,16 +125,22 @@ impl Aiecc<'_> {
     fn builds_cores(&self, wanted: &[Product]) -> bool {
         match self.driver {
             Driver::Python | Driver::Native => !self.flags.has("--no-compile"),
-            Driver::Graph => wanted != [Product::Insts] || self.release >= Release::DIRECT_ACQUIRE,
+            Driver::Graph => {
+                wanted != [Product::Insts]
+                    || self.release >= Release::PLACES_AFTER_COMPILING
+                        && self.flags.has("--get-input-with-addresses")
+            }
         }
     }
 
     fn need(&self, tool: &str) -> Result {
-        let absent =
-            format!("aiecc: ShellCommand: tool '{tool}' not found in search paths or PATH");
-        which::which(tool)
-            .map(drop)
-            .map_err(|_| self.failure(&absent))
+        which::which(tool).map(drop).map_err(|_| self.missing(tool))
+    }
+
+    fn missing(&self, tool: &str) -> Failure {
+        self.failure(&format!(
+            "aiecc: ShellCommand: tool '{tool}' not found in search paths or PATH"
+        ))
     }
 
     fn failure(&self, cause: &str) -> Failure {

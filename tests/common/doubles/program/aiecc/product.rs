@@ -55,20 +55,22 @@ impl Aiecc<'_> {
     pub(super) fn write(&self, product: Product, design: &Design, linked: &[Vec<u8>]) -> Result {
         match product {
             Product::Insts if !design.has_sequence() => return Ok(()),
-            // This driver leaves the xclbin out, and still reports success.
-            Product::Xclbin
-                if self.driver == Driver::Native && self.need("xclbinutil").is_err() =>
-            {
-                return Ok(());
-            }
-            Product::Xclbin => self.need("xclbinutil")?,
+            // There is no `xclbinutil`. This driver leaves the xclbin out, and reports success.
+            Product::Xclbin if self.driver == Driver::Native => return Ok(()),
+            Product::Xclbin => return Err(self.missing("xclbinutil")),
             _ => {}
         }
-        if matches!(product, Product::Xclbin | Product::Pdi | Product::FullElf) {
+        if matches!(product, Product::Pdi | Product::FullElf) {
             self.need_a_path_that_bootgen_can_parse()?;
         }
         let Some(path) = self.flags.value(product.naming_flag()) else {
             fail!("doubles: expected {}", product.naming_flag());
+        };
+        let path = match (product, self.driver) {
+            (Product::Pdi, Driver::Native) => {
+                format!("{}/{path}", self.flags.work_folder().display())
+            }
+            _ => path.to_owned(),
         };
         Ok(fs::write(path, self.contents(product, design, linked))?)
     }
@@ -84,8 +86,7 @@ impl Aiecc<'_> {
     fn contents(&self, product: Product, design: &Design, linked: &[Vec<u8>]) -> Vec<u8> {
         let configuration = || self.digest((design.without_sequence_bodies(), linked));
         match product {
-            Product::Xclbin => xclbin(design.architecture(), configuration()),
-            Product::Pdi => configuration().into(),
+            Product::Xclbin | Product::Pdi => configuration().into(),
             Product::Insts => {
                 let sequence = self.digest((&design.text, self.flags.value("--sequence-name")));
                 control_code(design.architecture(), sequence)
@@ -101,20 +102,6 @@ impl Aiecc<'_> {
         self.salt
             .digest((inputs, self.flags.shaping(), self.release))
     }
-}
-
-/// A real xclbin, whose UUID is the start of the digest.
-fn xclbin(architecture: Architecture, digest: Digest) -> Vec<u8> {
-    const NPU1: &[u8] = include_bytes!("../../../../data/samples/passthrough_npu1/final.xclbin");
-    const NPU2: &[u8] = include_bytes!("../../../../data/samples/passthrough_npu2/final.xclbin");
-    const UUID: std::ops::Range<usize> = 416..432;
-
-    let mut xclbin = match architecture {
-        Architecture::Aie2 => NPU1.to_vec(),
-        Architecture::Aie2p => NPU2.to_vec(),
-    };
-    xclbin[UUID].copy_from_slice(&digest[..UUID.len()]);
-    xclbin
 }
 
 /// A transaction that writes the start of the digest to the memory of tile (0, 2).

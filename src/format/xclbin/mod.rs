@@ -1,15 +1,31 @@
 //! The xclbin container, as far as it describes an NPU design.
 
+mod pack;
+
 use std::ops::Range;
 
 use super::identify::{Kind, damaged, truncated};
 use crate::diagnostic::Result;
 
+pub(crate) use pack::{NewKernel, Packer};
+
 pub(super) const MAGIC: &[u8] = b"xclbin2\0";
+/// Offsets in the file's header.
+const FILE_LENGTH: usize = 304;
+const FILE_UUID: usize = 416;
+const SECTION_COUNT: usize = 448;
 const SECTION_TABLE: usize = 456;
 const SECTION_ENTRY_BYTES: usize = 40;
+/// Kinds of section.
 const EMBEDDED_METADATA: u32 = 2;
+const MEM_TOPOLOGY: u32 = 6;
+const CONNECTIVITY: u32 = 7;
+const IP_LAYOUT: u32 = 8;
+const GROUP_TOPOLOGY: u32 = 26;
+const GROUP_CONNECTIVITY: u32 = 27;
 const AIE_PARTITION: u32 = 32;
+/// The offset, in the partition, of its array of PDIs.
+const PARTITION_PDIS: usize = 120;
 /// The partition's records for a PDI and for a group of its configuration have the same size.
 const RECORD_BYTES: usize = 96;
 /// Of sections, PDIs, their groups or kernel ids, and kernels. Vendors' overlays have a few dozen.
@@ -78,12 +94,12 @@ impl Xclbin {
             other => return Err(other.refusal(subject, "an xclbin")),
         }
         let file = Fields { bytes, start: 0 };
-        let length = file.u64(304).unwrap_or(0).max(SECTION_TABLE as u64);
+        let length = file.u64(FILE_LENGTH).unwrap_or(0).max(SECTION_TABLE as u64);
         if length > bytes.len() as u64 {
             return Err(truncated(subject, bytes.len(), length));
         }
         let fault = |why: &str| damaged(subject, why);
-        let (uuid, sections) = (file.get(416).map(Uuid).zip(sections(file)))
+        let (uuid, sections) = (file.get(FILE_UUID).map(Uuid).zip(sections(file)))
             .ok_or_else(|| fault("its table of sections points outside it"))?;
         let find = |kind| {
             let section = sections
@@ -116,15 +132,15 @@ impl Section {
     pub fn name(&self) -> Option<&'static str> {
         Some(match self.kind {
             EMBEDDED_METADATA => "EMBEDDED_METADATA",
-            6 => "MEM_TOPOLOGY",
-            7 => "CONNECTIVITY",
-            8 => "IP_LAYOUT",
+            MEM_TOPOLOGY => "MEM_TOPOLOGY",
+            CONNECTIVITY => "CONNECTIVITY",
+            IP_LAYOUT => "IP_LAYOUT",
             14 => "BUILD_METADATA",
             15 => "KEYVALUE_METADATA",
             22 => "SYSTEM_METADATA",
             25 => "AIE_METADATA",
-            26 => "GROUP_TOPOLOGY",
-            27 => "GROUP_CONNECTIVITY",
+            GROUP_TOPOLOGY => "GROUP_TOPOLOGY",
+            GROUP_CONNECTIVITY => "GROUP_CONNECTIVITY",
             AIE_PARTITION => "AIE_PARTITION",
             _ => return None,
         })
@@ -195,7 +211,7 @@ impl Fields<'_> {
 }
 
 fn sections(file: Fields<'_>) -> Option<Vec<Section>> {
-    let table_bytes = (file.u32(448)? as usize).checked_mul(SECTION_ENTRY_BYTES)?;
+    let table_bytes = (file.u32(SECTION_COUNT)? as usize).checked_mul(SECTION_ENTRY_BYTES)?;
     let section = |entry: Fields<'_>| {
         let [offset, length] = [24, 32].map(|at| usize::try_from(entry.u64(at)?).ok());
         Some(Section {
@@ -224,7 +240,7 @@ fn partition(section: Fields<'_>) -> Option<Partition> {
         })
     };
     let pdis = section
-        .array(120, section, RECORD_BYTES)?
+        .array(PARTITION_PDIS, section, RECORD_BYTES)?
         .records(RECORD_BYTES)?;
     Some(Partition {
         columns: u16::from_le_bytes(section.get(32)?).into(),

@@ -1,0 +1,100 @@
+//! Packs aiecc's PDI into an xclbin, as aiecc would with XRT's `xclbinutil`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::flags::AieccFlags;
+use crate::design::{self, Reading, Selection};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::format::{ControlCode, Instruction, NewKernel, Packer};
+use crate::target::MAX_HOST_BUFFERS;
+
+/// With fewer, a command is too short for the firmware to take in a chain.
+const MIN_HOST_BUFFERS: usize = 5;
+
+/// `code` is missing for a device with no sequence, or in a format that is not known.
+pub(super) fn pack(
+    reading: &Reading,
+    flags: &AieccFlags,
+    pdi: &[u8],
+    code: Option<&ControlCode>,
+) -> Result<Vec<u8>> {
+    let (columns, array_columns) = match (reading.device(), code) {
+        (Ok(device), _) => (device.columns(), device.generation().device().columns()),
+        (Err(_), Some(code)) => (code.columns(), code.columns()),
+        (Err(unknown), None) => return Err(unknown),
+    };
+    let words = flags.expanded()?;
+    let value = |name| value_of(&words, name);
+    let kernel = NewKernel {
+        name: value("xclbin-kernel-name").unwrap_or("MLIR_AIE"),
+        instance: value("xclbin-instance-name").unwrap_or("MLIRAIE"),
+        id: value("xclbin-kernel-id").map_or(Ok(0x901), kernel_id)?,
+        buffers: host_buffers(reading, code)?,
+        pdi,
+        columns,
+    };
+    let packer = match value("xclbin-input").map(Path::new) {
+        Some(path) => {
+            let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+            Packer::extending(&format!("`{}`", path.display()), &bytes)?
+        }
+        None => Packer::new(columns, array_columns),
+    };
+    packer.pack(&kernel)
+}
+
+/// The last value of a flag, in any spelling that aiecc takes.
+fn value_of<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
+    words.iter().enumerate().rev().find_map(|(index, word)| {
+        let rest = word.strip_prefix('-')?.trim_start_matches('-');
+        match rest.strip_prefix(name)? {
+            "" => words.get(index + 1).map(String::as_str),
+            joined => joined.strip_prefix('='),
+        }
+    })
+}
+
+fn kernel_id(text: &str) -> Result<u64> {
+    let id = match text.to_lowercase().strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    id.map_err(|_| {
+        let message = format!("`--xclbin-kernel-id` takes a number such as 0x902, not `{text}`");
+        Error::new(ErrorKind::Usage, message)
+    })
+}
+
+/// One for each argument of the sequence, and for any further buffer that its code patches in.
+fn host_buffers(reading: &Reading, code: Option<&ControlCode>) -> Result<usize> {
+    let declared = match reading.outline.sequence {
+        Some(_) => reading.parameters.as_ref().map(Vec::len),
+        None => siblings_arguments(reading),
+    };
+    let instructions = code.into_iter().flat_map(ControlCode::instructions);
+    let patched = instructions.filter_map(|instruction| match instruction {
+        Instruction::Patch { buffer, .. } => Some(buffer as usize + 1),
+        _ => None,
+    });
+    let count = patched.chain(declared).fold(MIN_HOST_BUFFERS, usize::max);
+    if count > MAX_HOST_BUFFERS {
+        let message = format!(
+            "the sequence takes {count} buffers, and an xclbin's kernel at most {MAX_HOST_BUFFERS}"
+        );
+        return Err(Error::new(ErrorKind::Design, message).help("join some of them into one"));
+    }
+    Ok(count)
+}
+
+/// A device with no sequence is run with that of another, and perhaps a buffer of control packets.
+fn siblings_arguments(reading: &Reading) -> Option<usize> {
+    let mut devices = reading.outline.devices.iter();
+    let selection = Selection {
+        device_symbol: Some(devices.find(|it| !it.sequences.is_empty())?.symbol.clone()),
+        ..Selection::default()
+    };
+    let sibling = design::read(Arc::clone(&reading.source), &selection).ok()?;
+    let takes_packets = reading.source.text().contains("@ctrlpkt");
+    Some(sibling.parameters?.len() + usize::from(takes_packets))
+}
