@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::design::respell::Respelling;
 use crate::diagnostic::Source;
-use crate::format::tensor::Container;
+use crate::format::tensor::{Container, text};
 use crate::format::{Kind, Xclbin};
 use crate::{Artifact, ControlCode, build, check, design};
 
@@ -55,6 +55,10 @@ pub fn record(bytes: &[u8]) {
 }
 
 pub fn tensor(bytes: &[u8]) {
+    if let Ok(mut table) = text::Table::parse(bytes) {
+        table.drop_numbering(|count| count == 4);
+        drop(table.to_array(crate::ElementType::I32));
+    }
     let header = Container::sniff(bytes)
         .and_then(|(format, length)| Some((format, bytes.get(..length as usize)?)));
     let tensors = header.and_then(|(format, header)| format.parse(header).ok());

@@ -1,13 +1,21 @@
 //! A design's text and kernels, ready to be built.
 
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::design::Origin;
 use super::{Design, Kernel, Language, is_script, tidied};
-use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
 use crate::toolchain::{Printed, ScriptKernel, Tools};
+
+/// A core has 16 KiB for its program, so this leaves room for any debugging information.
+const MAX_KERNEL_BYTES: u64 = 64 << 20;
+/// How an object, an archive and LLVM's bitcode begin.
+const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<", b"BC\xc0\xde"];
+const DATA_EXTENSIONS: [&str; 7] = ["npy", "npz", "safetensors", "csv", "tsv", "json", "gz"];
 
 #[derive(Debug)]
 pub(crate) struct Inputs {
@@ -42,6 +50,7 @@ impl Inputs {
         for kernel in merged(&design.kernels, declared) {
             let kernel = design.effective(&kernel)?;
             kernel.options.validate()?;
+            check_kernel_file(&kernel.path)?;
             if !kernels.contains(&kernel) {
                 kernels.push(kernel);
             }
@@ -89,6 +98,44 @@ fn read_mlir(path: &Path) -> Result<Source> {
             source => Ok(tidied(source)),
         },
     }
+}
+
+/// Refuses what cannot be a kernel from its size and its first bytes, before anything reads it all.
+fn check_kernel_file(path: &Path) -> Result<()> {
+    let unreadable = |cause| Error::io("read", path, cause);
+    let refuse = |kind, what: &str| Error::new(kind, format!("`{}` is {what}", path.display()));
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    if !metadata.is_file() {
+        let help = "a kernel is a C++ or C source, an object, an archive, or LLVM IR";
+        return Err(refuse(ErrorKind::Usage, "not a regular file").help(help));
+    }
+    let mut start = Vec::new();
+    let file = File::open(path).map_err(unreadable)?;
+    file.take(4096)
+        .read_to_end(&mut start)
+        .map_err(unreadable)?;
+
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_named = |extensions: &[&str]| extensions.iter().any(|it| extension == *it);
+    let is_compiled = is_named(&["o", "a"]) || COMPILED.iter().any(|it| start.starts_with(it));
+    let text = decode_text(&start);
+    let is_numeric = |c: char| c.is_ascii_digit() || c.is_whitespace() || "+-.,;eE".contains(c);
+    let is_numbers = !text.trim().is_empty() && text.chars().all(is_numeric);
+    if !is_compiled && (is_named(&DATA_EXTENSIONS) || text.contains('\0') || is_numbers) {
+        let help = format!(
+            "`npu-build run` takes data as `--in ARG={}`",
+            path.display()
+        );
+        return Err(refuse(ErrorKind::Usage, "data, not a kernel").help(help));
+    }
+    if metadata.len() > MAX_KERNEL_BYTES {
+        let what = format!(
+            "larger than the limit of {} MiB for a kernel",
+            MAX_KERNEL_BYTES >> 20
+        );
+        return Err(refuse(ErrorKind::Invalid, &what));
+    }
+    Ok(())
 }
 
 fn refuse_misuse(design: &Design) -> Result<()> {

@@ -1,6 +1,10 @@
 //! Text that was copied from a web page or a terminal.
 
-use crate::diagnostic::Source;
+use std::fs;
+use std::path::Path;
+
+use super::Kernel;
+use crate::diagnostic::{Error, Result, Source};
 
 const ESCAPE: char = '\x1b';
 const FENCE: &str = "```";
@@ -37,6 +41,33 @@ pub(crate) fn tidied(source: Source) -> Source {
         }
     }
     Source::new(source.name(), text)
+}
+
+/// The kernel as a compiler can read it. If its source is in UTF-16 or needs tidying, that is a
+/// copy in `folder`, whose lines and includes are still the original's.
+pub(super) fn compilable(kernel: &Kernel, folder: &Path) -> Result<Kernel> {
+    let bytes = Source::read_bytes(&kernel.path)?;
+    let source = Source::decode(kernel.path.display().to_string(), &bytes)?;
+    let (text, is_utf16) = (source.text().to_owned(), bytes.contains(&0));
+    // A raw string may span lines, and would be taken for code.
+    let tidy = if text.contains("R\"") {
+        source
+    } else {
+        tidied(source)
+    };
+    let mut kernel = kernel.clone();
+    if is_utf16 || tidy.text() != text {
+        let original = std::path::absolute(&kernel.path).unwrap_or(kernel.path.clone());
+        let name = (original.to_string_lossy().bytes())
+            .map(|byte| format!("\\{byte:03o}"))
+            .collect::<String>();
+        kernel.path = folder.join(kernel.name());
+        fs::write(&kernel.path, format!("#line 1 \"{name}\"\n{}", tidy.text()))
+            .map_err(|cause| Error::io("write", &kernel.path, cause))?;
+        let beside = format!("-iquote{}", original.with_file_name("").display());
+        kernel.options.flags.insert(0, beside);
+    }
+    Ok(kernel)
 }
 
 fn unfenced(text: &str) -> Option<String> {

@@ -160,7 +160,8 @@ fn make_object(
         work.scratch()?.join("kernel.o"),
         work.scratch()?.join("kernel.d"),
     );
-    let compile = compile_of(kernel, job.reading.device()?.generation(), false);
+    let compilable = super::pasted::compilable(kernel, work.scratch()?)?;
+    let compile = compile_of(&compilable, job.reading.device()?.generation(), false);
     let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
     let warnings = compiler.compile(&command, &kernel.path)?;
     work.compiled(&Compilation {

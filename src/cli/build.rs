@@ -10,10 +10,11 @@ use clap::Args;
 use serde::Serialize;
 
 use super::compile_commands;
+use super::files::FileGuard;
 use super::options::{DesignOptions, ToolOptions, parsed};
 use super::output::Output;
 use super::progress::Verbosity;
-use crate::build::{Built, CompileCommand};
+use crate::build::Built;
 use crate::manifest::Entry;
 use crate::toolchain::process::check_interrupt;
 use crate::{Design, Device, Diagnostic, Extra, Parameter, Result, Target};
@@ -43,7 +44,9 @@ impl Build {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let start = Instant::now();
         let chosen = self.design.chosen()?;
-        let toolchain = self.tools.toolchain(output)?;
+        let guard = FileGuard::default();
+        chosen.manifest.iter().for_each(|path| guard.protect(path));
+        let toolchain = self.tools.guarded_toolchain(output, &guard)?;
         let mut designs: Vec<Design> = chosen.entries.iter().flat_map(Entry::designs).collect();
         for design in &mut designs {
             design.extras.extend(&self.emit);
@@ -57,19 +60,34 @@ impl Build {
         }
 
         let folder = self.out_dir.unwrap_or_else(|| chosen.root.join("build"));
-        let artifacts = toolchain.each(&designs, |design| {
-            let built = toolchain.produce(design, Target::Npu)?;
-            check_interrupt()?;
-            let device = built.artifact.device.map_or("unknown", Device::name);
+        let builds = toolchain.each(&designs, |design| toolchain.produce(design, Target::Npu))?;
+        check_interrupt()?;
+        let folder_of = |Built { artifact, .. }: &Built| {
+            let device = artifact.device.map_or("unknown", Device::name);
             match chosen.manifest {
-                Some(_) => Saved::new(built, &folder.join(&design.name).join(device)),
-                None => Saved::new(built, &folder),
+                Some(_) => folder.join(&artifact.name).join(device),
+                None => folder.clone(),
             }
-        })?;
-        compile_commands::update(
-            &folder,
-            artifacts.iter().flat_map(|it| &it.compile_commands),
-        )?;
+        };
+        for built in &builds {
+            for (name, contents) in built.artifact.to_files() {
+                guard.claim_unless_equal(&folder_of(built).join(name), &contents)?;
+            }
+        }
+        let commands = builds.iter().flat_map(|it| &it.compile_commands);
+        let database = compile_commands::updated(&folder, commands);
+        let claim = |(path, text): (PathBuf, String)| Ok((guard.claim(&path)?, text));
+        let database: Option<Result<_>> = database.map(claim);
+        let database = database.transpose()?;
+
+        let save = |built| {
+            let folder = folder_of(&built);
+            Saved::new(built, &folder)
+        };
+        let artifacts: Vec<_> = builds.into_iter().map(save).collect::<Result<_>>()?;
+        if let Some((destination, text)) = database {
+            destination.write(|file| file.write_all(text.as_bytes()))?;
+        }
 
         if self.tools.verbosity() > Verbosity::Quiet {
             let names: Vec<_> = artifacts.iter().map(Saved::title).collect();
@@ -100,8 +118,6 @@ struct Saved {
     record: String,
     args: Option<Vec<Parameter>>,
     warnings: Vec<Diagnostic>,
-    #[serde(skip)]
-    compile_commands: Vec<CompileCommand>,
 }
 
 impl Saved {
@@ -120,7 +136,6 @@ impl Saved {
             name: artifact.name,
             args: artifact.parameters,
             warnings: artifact.warnings,
-            compile_commands: built.compile_commands,
         })
     }
 

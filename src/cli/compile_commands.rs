@@ -1,19 +1,18 @@
 //! compile_commands.json, from which clangd learns how the kernels are compiled.
 
-use std::path::Path;
-use std::{env, fs};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use serde_json::{Value, json};
 
-use crate::Result;
-use crate::artifact::write_whole;
 use crate::build::CompileCommand;
 
-/// Puts `commands` into the folder's database. Its entries for other files, such as CMake's, stay.
-pub(super) fn update<'a>(
+/// The path and the new text of the folder's database, if `commands` change it. Its entries for
+/// other files, such as CMake's, stay.
+pub(super) fn updated<'a>(
     folder: &Path,
     commands: impl Iterator<Item = &'a CompileCommand>,
-) -> Result<()> {
+) -> Option<(PathBuf, String)> {
     let here = env::current_dir().unwrap_or_default();
     let entry = |CompileCommand { source, command }: &CompileCommand| {
         json!({
@@ -24,19 +23,22 @@ pub(super) fn update<'a>(
     };
     let ours: Vec<_> = commands.map(entry).collect();
     if ours.is_empty() {
-        return Ok(());
+        return None;
     }
     let path = folder.join("compile_commands.json");
-    let present = fs::read(&path).unwrap_or_else(|_| b"[]".into());
+    let present = match fs::read(&path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => b"[]".into(),
+        present => present.unwrap_or_default(),
+    };
     let Ok(mut entries) = serde_json::from_slice::<Vec<Value>>(&present) else {
         tracing::warn!(?path, "not a compilation database, and so left alone");
-        return Ok(());
+        return None;
     };
     let is_ours = |entry: &Value| ours.iter().any(|it| it["file"] == entry["file"]);
     if entries.iter().filter(|it| is_ours(it)).eq(&ours) {
-        return Ok(());
+        return None;
     }
     entries.retain(|entry| !is_ours(entry));
     entries.extend(ours);
-    write_whole(&path, format!("{:#}\n", Value::from(entries)).as_bytes())
+    Some((path, format!("{:#}\n", Value::from(entries))))
 }

@@ -7,6 +7,7 @@ mod compile_commands;
 mod completions;
 mod devices;
 mod doctor;
+mod files;
 mod inspect;
 mod man;
 mod new;
@@ -29,6 +30,8 @@ use crate::toolchain::process::stop_tools_on_interrupt;
 use crate::{Error, ErrorKind, Result};
 use output::Output;
 
+/// The exit status after a signal.
+const INTERRUPTED: u8 = 130;
 /// The flags that may come before a subcommand's name.
 const LEADING_FLAGS: [&str; 5] = ["--json", "-v", "--verbose", "-q", "--quiet"];
 /// The words that are about the program as a whole.
@@ -108,8 +111,11 @@ pub fn main() -> ExitCode {
         }
         Err(refusal) => refusal.exit(),
     };
-    stop_tools_on_interrupt();
     let output = Output::new(cli.json);
+    stop_tools_on_interrupt(move || {
+        output.failure(&Error::new(ErrorKind::Interrupted, "interrupted"));
+        std::process::exit(INTERRUPTED.into())
+    });
     let outcome = cli.command.run(&output);
     outcome.unwrap_or_else(|error| fail(&output, &error))
 }
@@ -119,7 +125,7 @@ fn fail(output: &Output, error: &Error) -> ExitCode {
     ExitCode::from(match error.kind() {
         ErrorKind::Usage => 2,
         ErrorKind::Unavailable => 3,
-        ErrorKind::Interrupted => 130,
+        ErrorKind::Interrupted => INTERRUPTED,
         _ => 1,
     })
 }

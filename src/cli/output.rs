@@ -2,17 +2,23 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Diagnostic, Error, Result};
+use crate::{Diagnostic, Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Output {
     json: bool,
     colour: bool,
+    /// Whether stdout carries data, so that the result has to go to stderr.
+    stdout_is_taken: bool,
 }
+
+/// Set by the first JSON document. An interrupt may race with the command to print one.
+static HAS_PRINTED_JSON: AtomicBool = AtomicBool::new(false);
 
 impl Output {
     pub fn new(json: bool) -> Self {
@@ -20,13 +26,27 @@ impl Output {
         Self {
             json,
             colour: io::stderr().is_terminal() && !wants_plain,
+            stdout_is_taken: false,
         }
+    }
+
+    /// For a command that writes data to stdout.
+    pub fn without_stdout(self) -> Result<Self> {
+        if self.json {
+            let message = "--json and an output file cannot both go to stdout";
+            return Err(Error::new(ErrorKind::Usage, message).help("save the output to a file"));
+        }
+        Ok(Self {
+            stdout_is_taken: true,
+            ..self
+        })
     }
 
     /// Prints a command's one result, as JSON or for a person. The text ends its own last line.
     pub fn result(&self, report: &(impl Serialize + Display)) -> Result<()> {
         let printed = match self.json {
-            true => print(|stdout| json_line(stdout, report)),
+            true => print_json(report),
+            false if self.stdout_is_taken => write!(io::stderr(), "{report}"),
             false => print(|stdout| write!(stdout, "{report}")),
         };
         printed.or_else(|cause| match cause.kind() {
@@ -62,7 +82,7 @@ impl Output {
         }
         if self.json {
             let report = json!({ "error": error.kind(), "diagnostics": error.diagnostics() });
-            let _ = print(|stdout| json_line(stdout, &report));
+            let _ = print_json(&report);
         }
     }
 }
@@ -85,7 +105,12 @@ fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()>
     stdout.flush()
 }
 
-fn json_line(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, document)?;
-    writeln!(out)
+fn print_json(document: &impl Serialize) -> io::Result<()> {
+    if HAS_PRINTED_JSON.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
+    print(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, document)?;
+        writeln!(stdout)
+    })
 }

@@ -107,6 +107,7 @@ codes! {
     Unrepeatable = "unrepeatable",
     ReinterpretedInput = "reinterpreted-input",
     TransposedInput = "transposed-input",
+    SkippedText = "skipped-text",
     RandomInput = "random-input",
     UnreadInput = "unread-input",
     RawOutput = "raw-output",

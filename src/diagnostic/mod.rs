@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use code::Code;
 pub use error::{Error, ErrorKind, Result};
-pub(crate) use source::{Place, Source, Span};
+pub(crate) use source::{Place, Source, Span, decode_text};
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

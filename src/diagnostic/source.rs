@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
@@ -85,37 +86,24 @@ impl Source {
         Self::decode(path.display().to_string(), &Self::read_bytes(path)?)
     }
 
-    /// Stops as soon as there is too much to [decode](Self::decode).
+    /// Refuses a file that is too large before reading it, and a pipe as soon as it is.
     pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+        let unreadable = |cause| Error::io("read", path, cause);
+        let file = File::open(path).map_err(unreadable)?;
+        check_size(path.display(), file.metadata().map_err(unreadable)?.len())?;
         let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::io("read", path, cause))?;
+        (file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
         Ok(bytes)
     }
 
-    /// Takes UTF-8, UTF-16 with a byte-order mark, or Latin-1, and makes every line end in `\n`.
+    /// Takes what [`decode_text`] does, unless it is too large or is binary.
     pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Result<Self> {
         let name = name.into();
-        if bytes.len() as u64 > MAX_SOURCE_BYTES {
-            let limit = MAX_SOURCE_BYTES >> 20;
-            let message = format!("`{name}` is larger than the limit of {limit} MiB for a source");
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
-        let mut text = match bytes {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-                Ok(text) => text.to_owned(),
-                Err(_) => rest.iter().copied().map(char::from).collect(),
-            },
-        };
+        check_size(&name, bytes.len() as u64)?;
+        let text = decode_text(bytes);
         if text.contains('\0') {
             let message = format!("`{name}` is a binary file, where text was expected");
             return Err(Error::new(ErrorKind::Invalid, message));
-        }
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
         Ok(Self::new(name, text))
     }
@@ -177,6 +165,31 @@ impl Source {
             let breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
             std::iter::once(0).chain(breaks).collect()
         })
+    }
+}
+
+fn check_size(name: impl Display, bytes: u64) -> Result<()> {
+    if bytes <= MAX_SOURCE_BYTES {
+        return Ok(());
+    }
+    let limit = MAX_SOURCE_BYTES >> 20;
+    let message = format!("`{name}` is larger than the limit of {limit} MiB for a source");
+    Err(Error::new(ErrorKind::Invalid, message))
+}
+
+/// Takes UTF-8, UTF-16 with a byte-order mark, or Latin-1, and makes every line end in `\n`.
+pub(crate) fn decode_text(bytes: &[u8]) -> String {
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
+            Ok(text) => text.to_owned(),
+            Err(_) => rest.iter().copied().map(char::from).collect(),
+        },
+    };
+    match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text,
     }
 }
 

@@ -51,6 +51,16 @@ fn after_a_hang_the_design_is_checked_and_its_wait_is_shown() {
 }
 
 #[test]
+fn an_npu_that_goes_unused_gets_the_reason_and_the_remedy() {
+    let (machine, sandbox) = (Machine::new(""), Sandbox::new());
+    sandbox.copy(&sample(""));
+    let outcome = run(&machine, &sandbox, "design.mlir --quiet").succeeds();
+    outcome.mentions(&["simulator, not on the NPU", "aiecc", "npu-build setup"]);
+    let chosen = run(&machine, &sandbox, "design.mlir --backend sim").succeeds();
+    assert!(!chosen.stderr.contains("warning"));
+}
+
+#[test]
 fn a_trace_is_saved() {
     let (machine, sandbox) = (Machine::new(""), Sandbox::new());
     build_sample(&sandbox, &copying(0, 2));

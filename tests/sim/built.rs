@@ -31,7 +31,7 @@ fn real_instructions_give_the_bytes_that_the_sequence_gives() {
 
 #[test]
 #[ignore = "needs the real aiecc"]
-fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
+fn a_real_build_is_simulated_with_its_own_kernels_or_not_at_all() {
     let sandbox = copy_of("samples/eltwise_mul");
     let manifest =
         "designs.mul = { file = 'design.mlir', kernels = ['mul.cc'], defines = { N = 1 } }";
@@ -49,13 +49,14 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_a_warning() {
             serde_json::json!([])
         );
     }
+    run("mul.cc --allow other-kernel").succeeds();
     run("mul.cc")
-        .succeeds()
+        .exits(1)
         .mentions(&["other-kernel", "with `-DN=1`"]);
     run("").exits(1).mentions(&["add mul.cc", "--manifest"]);
     sandbox.write("note.h", "// Edited.\n");
     run("mul.cc -DN=1")
-        .succeeds()
+        .exits(1)
         .mentions(&["`note.h` has changed since"]);
 }
 

@@ -1,12 +1,14 @@
 //! The files of `--in`, `--out` and `--expect`.
 
+use std::io::Write;
+
 use npu_build::bf16;
 
 use crate::common::{Outcome, Sandbox, data};
 use crate::support::{copy_of, each};
 
 /// A design with no core that copies 1,024 elements of this type.
-fn copier(element: &str) -> Sandbox {
+pub fn copier(element: &str) -> Sandbox {
     let design = std::fs::read_to_string(data("samples/passthrough_npu2/design.mlir")).unwrap();
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -22,7 +24,7 @@ fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\0", &length[..], header.as_bytes(), data].concat()
 }
 
-fn counting<T: From<i16>>() -> Vec<T> {
+pub fn counting<T: From<i16>>() -> Vec<T> {
     (-512..512).map(T::from).collect()
 }
 
@@ -188,11 +190,11 @@ fn floats_take_tolerances() {
 fn raw_bytes_under_a_misleading_name_get_a_warning() {
     let sandbox = copier("i32");
     let saved = sandbox
-        .simulate("design.mlir --out 0=x.bin --out 1=y.CSV")
+        .simulate("design.mlir --out 0=x.bin --out 1=y.MAT")
         .succeeds();
     assert_eq!(saved.stderr.matches("warning[raw-output]").count(), 1);
-    saved.mentions(&["`y.CSV` gets raw bytes"]);
-    assert_eq!(sandbox.read("y.CSV"), sandbox.read("x.bin"));
+    saved.mentions(&["`y.MAT` gets raw bytes"]);
+    assert_eq!(sandbox.read("y.MAT"), sandbox.read("x.bin"));
 }
 
 #[test]
@@ -209,7 +211,11 @@ fn an_argument_has_the_keys_that_inspect_gives_it() {
 fn mixed_up_flags_lose_no_file() {
     let sandbox = copier("i32");
     sandbox.write_values("x", &counting::<i32>());
-    for flags in ["--in 1=x --out 0=./x", "--expect 1=x --out 1=x"] {
+    for flags in [
+        "--in 1=x --out 0=./x",
+        "--expect 1=x --out 1=x",
+        "--in 0=x --out 1=x",
+    ] {
         let outcome = sandbox.simulate(&format!("design.mlir {flags}"));
         outcome.exits(2).mentions(&["would overwrite"]);
     }
@@ -221,9 +227,6 @@ fn mixed_up_flags_lose_no_file() {
         .simulate("design.mlir --expect 1=x")
         .exits(1)
         .mentions(&["random-input"]);
-    sandbox
-        .simulate("design.mlir --in 0=x --out 1=x")
-        .succeeds();
     assert_eq!(sandbox.read_values::<i32>("x"), counting::<i32>());
 }
 
@@ -246,4 +249,142 @@ fn a_result_that_cannot_be_printed_is_a_failure() {
     let mut inspect = sandbox.command(["inspect", "design.mlir", "--json"]);
     let outcome = Outcome::of(inspect.stdout(std::fs::File::create("/dev/full").unwrap()));
     outcome.exits(1).mentions(&["No space left"]);
+}
+
+#[test]
+fn text_and_npz_read_back_what_they_saved() {
+    for element in ["i32", "bf16", "f32"] {
+        let sandbox = copier(element);
+        sandbox.simulate("design.mlir --out 0=raw").succeeds();
+        for file in ["y.csv", "y.tsv", "y.txt", "y.npz"] {
+            sandbox
+                .simulate(&format!("design.mlir --out 1={file}"))
+                .succeeds();
+            sandbox
+                .simulate(&format!("design.mlir --in 0={file} --out 1=again"))
+                .succeeds();
+            assert_eq!(
+                sandbox.read("again"),
+                sandbox.read("raw"),
+                "{element} {file}"
+            );
+        }
+    }
+}
+
+#[test]
+fn text_is_never_taken_for_raw_bytes() {
+    let sandbox = copier("i32");
+    let values: Vec<i32> = (0..1024).map(|it| 100 + it % 900).collect();
+    let text: String = values.iter().map(|it| format!("{it}\n")).collect();
+    assert_eq!(text.len(), size_of_val(&*values));
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(text.as_bytes()).unwrap();
+    sandbox.write("x.txt.gz", packed.finish().unwrap());
+    sandbox.write("x.bin", &text);
+    sandbox.write("../home/x", &text);
+    for file in ["x.bin", "x.txt.gz", "~/x"] {
+        sandbox
+            .simulate(&format!("design.mlir --in 0={file} --out 1=y"))
+            .succeeds();
+        assert_eq!(sandbox.read_values::<i32>("y"), values, "{file}");
+    }
+    sandbox.write("x", text.replacen("102", "1O2", 1));
+    sandbox
+        .simulate("design.mlir --in 0=x")
+        .exits(1)
+        .mentions(&["line 3 has `1O2`"]);
+    sandbox.write("x", format!("values\n{}", &text[4..]));
+    sandbox
+        .simulate("design.mlir --in 0=x")
+        .exits(1)
+        .mentions(&["holds 1023 numbers", "line 1"]);
+}
+
+#[test]
+fn numpys_own_archive_is_read_and_added_to() {
+    let sandbox = copier("i32");
+    // From `np.savez_compressed(x=np.arange(-512, 512), other=[1.5])`.
+    sandbox.write(
+        "all.npz",
+        std::fs::read(data("sim/compressed.npz")).unwrap(),
+    );
+    sandbox.simulate("design.mlir --out 1=all.npz:y").succeeds();
+    sandbox
+        .simulate("design.mlir --in 0=all.npz:x --out 1=y")
+        .succeeds();
+    assert_eq!(sandbox.read_values::<i32>("y"), counting::<i32>());
+    sandbox
+        .simulate("design.mlir --in 0=all.npz")
+        .exits(1)
+        .mentions(&["it has x, other, y"]);
+}
+
+#[test]
+fn a_value_that_does_not_fit_is_an_error_or_a_mismatch() {
+    let wide = |value: i64| npy("<i8", "(1024,)", bytemuck::cast_slice(&[value; 1024]));
+    let sandbox = copier("i8");
+    sandbox.write("wrapped.npy", wide(-56));
+    sandbox.write("true.npy", wide(200));
+    sandbox
+        .simulate("design.mlir --in 0=true.npy")
+        .exits(1)
+        .mentions(&["200, does not fit i8"]);
+    let outcome = sandbox.simulate("design.mlir --in 0=wrapped.npy --expect 1=true.npy");
+    outcome
+        .exits(1)
+        .mentions(&["is -56, expected 200", "overflowed"]);
+
+    let sandbox = copier("ui8");
+    sandbox.write("x.npy", npy("|i1", "(1024,)", &[0xff; 1024]));
+    sandbox
+        .simulate("design.mlir --in 0=x.npy")
+        .exits(1)
+        .mentions(&["-1, does not fit u8"]);
+
+    let sandbox = copier("f16");
+    sandbox.write("inf.txt", "inf\n".repeat(1024));
+    sandbox.write("large.txt", "1e6\n".repeat(1024));
+    sandbox
+        .simulate("design.mlir --in 0=large.txt")
+        .exits(1)
+        .mentions(&["does not fit f16"]);
+    let outcome = sandbox.simulate("design.mlir --in 0=inf.txt --expect 1=large.txt");
+    outcome.exits(1).mentions(&["is inf, expected 1000000.0"]);
+}
+
+#[test]
+fn a_safetensors_file_keeps_what_is_not_replaced() {
+    let sandbox = copier("i32");
+    let header = r#"{"__metadata__":{"by":"me"},
+        "onnx::mask:0":{"dtype":"BOOL","shape":[1024],"data_offsets":[0,1024]},
+        "small":{"dtype":"F8_E4M3","shape":[1024],"data_offsets":[1024,2048]}}"#;
+    let length = (header.len() as u64).to_le_bytes();
+    sandbox.write(
+        "m.safetensors",
+        [&length[..], header.as_bytes(), &[1; 1024], &[2; 1024]].concat(),
+    );
+    for _ in 0..2 {
+        sandbox
+            .simulate("design.mlir --out 1=m.safetensors")
+            .succeeds();
+    }
+    assert!(String::from_utf8_lossy(&sandbox.read("m.safetensors")).contains(r#""by":"me""#));
+    sandbox
+        .simulate("design.mlir --in 0=m.safetensors:onnx::mask:0 --out 1=y")
+        .succeeds();
+    assert_eq!(sandbox.read_values::<i32>("y"), [1; 1024]);
+    sandbox
+        .simulate("design.mlir --in 0=m.safetensors:small")
+        .exits(1)
+        .mentions(&["F8_E4M3"]);
+
+    for name in ["damaged.safetensors", "damaged.npz"] {
+        sandbox.write(name, "something else");
+        sandbox
+            .simulate(&format!("design.mlir --out 1={name}"))
+            .exits(1)
+            .mentions(&["cannot keep"]);
+        assert_eq!(sandbox.read(name), b"something else");
+    }
 }

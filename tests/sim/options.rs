@@ -54,7 +54,7 @@ fn wrong_usage_names_the_arguments() {
         ("--arg 2=4 --in 3=f", "1  y (out) memref<16xi32>"),
         ("--arg 2=4 --in f", "a position or a name"),
         ("--arg 2=4 --expect x=f", "never writes `x`"),
-        ("--arg 2=4 --out x=f --out y=f", "names `f` twice"),
+        ("--arg 2=4 --out x=f --out y=f", "another output, `f`"),
         ("--arg 2=4 --repeat 0", "--repeat"),
     ] {
         sandbox

@@ -107,6 +107,8 @@ fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<
     let product = job.run(&Step::new("Compiling", title), &key, |work| {
         let folder = job.tools.work_folder()?;
         work.ignore(folder.path());
+        let compilable = crate::build::pasted::compilable(kernel, folder.path())?;
+        let compile = &compile_of(&compilable, compile.generation, compile.merge);
         let output = folder.path().join(if compile.merge {
             "kernel.ll"
         } else {

@@ -7,6 +7,7 @@ use clap::Args;
 
 use super::{Chosen, parsed};
 use crate::build::CompileOptions;
+use crate::cli::files::FileGuard;
 use crate::manifest::{Entry, Manifest};
 use crate::{Design, Device, Error, ErrorKind, Kernel, Result};
 
@@ -101,8 +102,10 @@ impl DesignOptions {
     }
 
     /// The one design that is meant, once for each of its devices.
-    pub fn design_for_each_device(&self) -> Result<Vec<Design>> {
-        match &self.chosen()?.entries[..] {
+    pub fn design_for_each_device(&self, guard: &FileGuard) -> Result<Vec<Design>> {
+        let chosen = self.chosen()?;
+        chosen.manifest.iter().for_each(|path| guard.protect(path));
+        match &chosen.entries[..] {
             [only] => Ok(only.designs()),
             several => {
                 let names: Vec<_> = several.iter().map(|entry| &*entry.design.name).collect();
@@ -112,6 +115,16 @@ impl DesignOptions {
                 )
             }
         }
+    }
+
+    /// The files that the command line names.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let paths = self
+            .design
+            .iter()
+            .chain(&self.kernels)
+            .chain(&self.manifest);
+        paths.map(PathBuf::as_path)
     }
 
     pub fn gives_kernels(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod design;
 mod project;
+mod sources;
 mod tools;
 
 pub(super) use design::DesignOptions;

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::build::{Language, is_script};
+use super::sources::kernels_among;
+use crate::build::is_script;
 use crate::cli::nearest_command;
-use crate::diagnostic::Source;
 use crate::manifest::{Entry, FILE_NAME, Manifest};
 use crate::{Design, Error, ErrorKind, Kernel, Result};
 
@@ -91,7 +91,9 @@ impl Chosen {
         }
         let entries = fs::read_dir(folder).map_err(|cause| Error::io("read", folder, cause))?;
         let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        files.retain(|path| path.is_file());
+        // Such as the `._design.mlir` that a Mac's archive leaves.
+        let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+        files.retain(|path| path.is_file() && !path.file_name().is_some_and(is_hidden));
         files.sort();
         let mut designs: Vec<_> = files
             .iter()
@@ -107,8 +109,9 @@ impl Chosen {
             return Err(Error::new(ErrorKind::Usage, message).help("name the design's file"));
         };
         let mut design = Design::open(path)?;
-        let sources = files.iter().filter(|path| is_kernel_source(path));
-        design.kernels.extend(sources.map(Kernel::new));
+        design
+            .kernels
+            .extend(kernels_among(&files).map(Kernel::new));
         Ok(Self::single(design))
     }
 
@@ -120,12 +123,6 @@ impl Chosen {
             root: PathBuf::new(),
         }
     }
-}
-
-/// A design's folder often holds its host program too.
-fn is_kernel_source(path: &Path) -> bool {
-    let has_main = |source: Source| source.text().contains("int main(");
-    Language::of(path).is_some() && !Source::read(path).is_ok_and(has_main)
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

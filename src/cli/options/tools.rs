@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::build::Event;
+use crate::cli::files::FileGuard;
 use crate::cli::output::Output;
 use crate::cli::progress::{Progress, Verbosity};
 use crate::toolchain::{Launcher, Settings};
@@ -78,6 +80,12 @@ impl LocationOptions {
 impl ToolOptions {
     /// A toolchain that shows its progress, and prints each warning as it comes.
     pub fn toolchain(&self, output: &Output) -> Result<Toolchain> {
+        self.guarded_toolchain(output, &FileGuard::default())
+    }
+
+    /// The same, and it tells `guard` of every file that its builds read.
+    pub fn guarded_toolchain(&self, output: &Output, guard: &FileGuard) -> Result<Toolchain> {
+        let guard = guard.clone();
         let progress = Progress::new(*output, self.verbosity());
         let mut toolchain = Toolchain::from_env();
         toolchain.settings = self.location.settings();
@@ -85,7 +93,10 @@ impl ToolOptions {
             toolchain = toolchain.jobs(jobs);
         }
         let toolchain = toolchain.explain(self.explain);
-        let toolchain = toolchain.observe(move |event| progress.show(event));
+        let toolchain = toolchain.observe(move |event| match event {
+            Event::ReadFile(path) => guard.protect(path),
+            _ => progress.show(event),
+        });
         Ok(match self.no_cache {
             true => toolchain.no_cache(),
             false => toolchain,

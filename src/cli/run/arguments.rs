@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use clap::Args;
 
@@ -13,10 +12,12 @@ use super::contents::{self, Glance, Unwritten};
 use super::files::Files;
 use super::input::Input;
 use super::launch::{self, Launcher};
+use super::location::Location;
 use super::report::{ArgumentReport, Findings};
-use super::save::Destination;
+use super::save::DataOutput;
+use crate::cli::files::FileGuard;
 use crate::diagnostic::{Diagnostic, nearest};
-use crate::format::tensor::{Container, Number};
+use crate::format::tensor::Number;
 use crate::signature::ParameterKind;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
 
@@ -49,8 +50,7 @@ pub(super) type Buffers = Vec<Buffer<u8>>;
 
 pub(super) struct Arguments {
     slots: Vec<Slot>,
-    /// Each with the arguments that it is to hold.
-    destinations: Vec<(Destination, Vec<usize>)>,
+    outputs: BTreeMap<usize, Location>,
     seed: u64,
     /// Said only after a failure.
     random_input: Option<Diagnostic>,
@@ -68,6 +68,7 @@ impl Arguments {
     pub fn resolve(
         options: &ArgumentOptions,
         launcher: &Launcher,
+        guard: &FileGuard,
         findings: &mut Findings,
     ) -> Result<Self> {
         let mut parameters = launcher.program.parameters().to_vec();
@@ -77,15 +78,20 @@ impl Arguments {
         let scalars: Vec<_> = scalars.collect::<Result<_>>()?;
         measure(&mut parameters, &scalars, launcher)?;
 
-        let inputs = assign("--in", &options.inputs, &parameters)?;
-        let expectations = assign("--expect", &options.expectations, &parameters)?;
-        let outputs = assign("--out", &options.outputs, &parameters)?;
+        let locate = |flag, assignments, parse: fn(&OsStr) -> Location| -> Result<BTreeMap<_, _>> {
+            let given = assign(flag, assignments, &parameters)?.into_iter();
+            Ok(given.map(|(index, it)| (index, parse(it))).collect())
+        };
+        let inputs = locate("--in", &options.inputs, Location::to_read)?;
+        let expectations = locate("--expect", &options.expectations, Location::to_read)?;
+        let outputs = locate("--out", &options.outputs, Location::to_write)?;
+        for location in inputs.values().chain(expectations.values()) {
+            guard.protect(&location.path);
+        }
         let files = Files {
             inputs: &inputs,
             expectations: &expectations,
-            outputs: &outputs,
         };
-        files.refuse_loss(&parameters)?;
         findings.extend(files.unread_input(&parameters));
         let random_input = files.random_input(&parameters);
         let mut slots = Vec::new();
@@ -94,13 +100,13 @@ impl Arguments {
                 let message = format!("--expect: the design never writes `{}`", parameter.name);
                 return Err(usage(message, launcher.program.parameters()));
             }
-            let open = |files: &BTreeMap<usize, &OsStr>| {
-                let file = files.get(&index).map(Path::new);
+            let open = |files: &BTreeMap<usize, Location>| {
+                let file = files.get(&index);
                 file.map(|file| Input::open(file, &parameter)).transpose()
             };
             let (input, expected) = (open(&inputs)?, open(&expectations)?);
             for file in input.iter().chain(&expected) {
-                findings.extend(file.remark.clone());
+                findings.extend(file.findings.clone());
                 parameter.bytes = parameter.bytes.max(file.bytes as u64);
             }
             slots.push(Slot {
@@ -110,11 +116,9 @@ impl Arguments {
                 expected,
             });
         }
-        let destinations = destinations(&outputs)?;
-        findings.extend(destinations.iter().filter_map(|(it, _)| it.misnomer()));
         Ok(Self {
             slots,
-            destinations,
+            outputs,
             seed: options.seed,
             random_input,
         })
@@ -133,7 +137,7 @@ impl Arguments {
         for (index, (slot, buffer)) in self.slots.iter_mut().zip(buffers).enumerate() {
             let (bytes, starts_as_sentinel) = (buffer.write()?, slot.starts_as_sentinel());
             if let Some(input) = &mut slot.input {
-                input.read(|at, piece| bytes[at..][..piece.len()].copy_from_slice(piece))?;
+                input.fill(bytes)?;
             } else if starts_as_sentinel {
                 contents::fill_with_sentinel(bytes);
             } else if slot.parameter.direction.is_read() {
@@ -163,13 +167,36 @@ impl Arguments {
         Ok(hasher.finish())
     }
 
-    pub fn save(&self, buffers: &Buffers) -> Result<()> {
-        self.destinations
-            .iter()
-            .try_for_each(|(destination, indices)| {
-                let tensor = |&it: &usize| Ok((&self.slots[it].parameter, buffers[it].read()?));
-                destination.write_tensors(&indices.iter().map(tensor).collect::<Result<Vec<_>>>()?)
-            })
+    /// Claims the files of `--out`.
+    pub fn outputs(&self, guard: &FileGuard) -> Result<Vec<DataOutput>> {
+        let outputs = self.outputs.iter();
+        DataOutput::claim_all(
+            outputs.map(|(&it, location)| (it, &self.slots[it].parameter, location)),
+            guard,
+        )
+    }
+
+    /// Whether every launch should give what `--expect` names, even with no fresh buffers.
+    pub fn expects_every_launch(&self) -> bool {
+        let mut slots = self.slots.iter();
+        slots.clone().any(|it| it.expected.is_some())
+            && slots.all(|it| it.parameter.direction != Direction::InOut)
+    }
+
+    /// An error for each output that is not what `--expect` names.
+    pub fn mismatches(
+        &mut self,
+        buffers: &Buffers,
+        tolerance: Tolerance,
+    ) -> Result<Vec<Diagnostic>> {
+        let mut errors = Vec::new();
+        for (slot, buffer) in self.slots.iter_mut().zip(buffers) {
+            let failed = slot
+                .compare(buffer.read()?, tolerance)?
+                .filter(|it| !it.passed());
+            errors.extend(failed.map(|it| it.failure(&slot.parameter)));
+        }
+        Ok(errors)
     }
 
     /// Sums up each argument, and compares the outputs with files and with the simulator's.
@@ -202,6 +229,20 @@ impl Slot {
         self.is_output() && self.parameter.direction == Direction::Out && self.input.is_none()
     }
 
+    fn compare(&mut self, bytes: &[u8], tolerance: Tolerance) -> Result<Option<Comparison>> {
+        let Some(expected) = &mut self.expected else {
+            return Ok(None);
+        };
+        let (against, stored) = (expected.path.display().to_string(), expected.stored);
+        let mut comparison = Comparison::new(against, expected.element, tolerance);
+        comparison.rounded_from = expected.rounded_from();
+        expected.read(|range, piece| {
+            comparison.add(&bytes[range], piece, stored);
+            Ok(())
+        })?;
+        Ok(Some(comparison))
+    }
+
     fn examine(
         &mut self,
         bytes: &[u8],
@@ -209,6 +250,7 @@ impl Slot {
         tolerance: Tolerance,
         findings: &mut Findings,
     ) -> Result<ArgumentReport> {
+        let mut comparisons = Vec::from_iter(self.compare(bytes, tolerance)?);
         let parameter = &self.parameter;
         let unwritten = self
             .starts_as_sentinel()
@@ -218,17 +260,9 @@ impl Slot {
         let file = self.expected.as_ref().or(self.input.as_ref());
         let element = file.map_or(parameter.element, |file| file.element);
 
-        let mut comparisons = Vec::new();
-        if let Some(expected) = &mut self.expected {
-            let against = expected.path.display().to_string();
-            let mut comparison = Comparison::new(against, element, tolerance);
-            comparison.rounded_from = expected.rounded_from();
-            expected.read(|at, piece| comparison.add(&bytes[at..][..piece.len()], piece))?;
-            comparisons.push(comparison);
-        }
         if let Some(simulated) = simulated.filter(|_| self.is_output()) {
             let mut comparison = Comparison::new("the simulator".into(), element, tolerance);
-            comparison.add(bytes, simulated);
+            comparison.add(bytes, simulated, element);
             comparisons.push(comparison);
         }
         findings.extend(comparisons.iter().flat_map(|it| it.findings(parameter)));
@@ -337,23 +371,4 @@ fn measure(
         }
     }
     Ok(())
-}
-
-fn destinations(outputs: &BTreeMap<usize, &OsStr>) -> Result<Vec<(Destination, Vec<usize>)>> {
-    let mut destinations: Vec<(Destination, Vec<usize>)> = Vec::new();
-    for (&index, path) in outputs {
-        let path = Path::new(path);
-        match destinations.iter_mut().find(|(it, _)| it.path() == path) {
-            None => destinations.push((Destination::new(path)?, vec![index])),
-            Some((_, indices)) if Container::named(path) == Some(Container::Safetensors) => {
-                indices.push(index);
-            }
-            Some(_) => {
-                let message = format!("--out names `{}` twice", path.display());
-                return Err(Error::new(ErrorKind::Usage, message)
-                    .help("only a .safetensors file can hold several arguments"));
-            }
-        }
-    }
-    Ok(destinations)
 }

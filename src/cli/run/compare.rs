@@ -76,7 +76,9 @@ pub(super) struct Comparison {
     different: u64,
     /// Of those, where either value is infinite or NaN.
     not_finite: u64,
-    /// These three are `None` if there is any such.
+    /// Expected values that the output's type cannot hold.
+    out_of_range: u64,
+    /// These three are `None` if any value is not finite.
     max_ulps: Option<u64>,
     max_error: Option<f64>,
     mean_error: Option<f64>,
@@ -119,6 +121,7 @@ impl Comparison {
             mismatches: 0,
             different: 0,
             not_finite: 0,
+            out_of_range: 0,
             max_ulps: Some(0),
             max_error: Some(0.0),
             mean_error: Some(0.0),
@@ -127,23 +130,27 @@ impl Comparison {
         }
     }
 
-    /// Takes the next piece of both.
-    pub fn add(&mut self, actual: &[u8], expected: &[u8]) {
-        if actual != expected {
-            let pairs = Number::all(self.element, actual).zip(Number::all(self.element, expected));
+    /// Takes the next piece of both. What is expected has the type `stored`, and is rounded to the
+    /// output's. A value that the output's type cannot hold matches nothing.
+    pub fn add(&mut self, actual: &[u8], expected: &[u8], stored: ElementType) {
+        let element = self.element;
+        if stored != element || actual != expected {
+            let pairs = Number::all(element, actual).zip(Number::all(stored, expected));
             for (index, (actual, expected)) in (self.compared..).zip(pairs) {
                 let both_nan = actual.value().is_nan() && expected.value().is_nan();
-                if actual.rank() != expected.rank() && !both_nan {
-                    self.add_difference(index, actual, expected);
+                match expected.to(element) {
+                    Some(expected) if actual.rank() == expected.rank() || both_nan => {}
+                    Some(expected) => self.add_difference(index, actual, expected, true),
+                    None => self.add_difference(index, actual, expected, false),
                 }
             }
         }
-        self.compared += (expected.len() / self.element.size()) as u64;
+        self.compared += (actual.len() / element.size()) as u64;
         self.mean_error =
             (self.not_finite == 0).then(|| self.errors.sum / self.compared.max(1) as f64);
     }
 
-    fn add_difference(&mut self, index: u64, actual: Number, expected: Number) {
+    fn add_difference(&mut self, index: u64, actual: Number, expected: Number, fits: bool) {
         let (is_float, wanted) = (self.element.is_float(), expected.value());
         let steps = actual.rank() - expected.rank();
         let error = if is_float {
@@ -151,7 +158,9 @@ impl Comparison {
         } else {
             steps as f64
         };
-        let ulps = error.is_finite().then_some(steps.unsigned_abs() as u64);
+        let ulps = u64::try_from(steps.unsigned_abs()).unwrap_or(u64::MAX);
+        let ulps = (error.is_finite() && (fits || !is_float)).then_some(ulps);
+        self.out_of_range += u64::from(!fits);
         self.different += 1;
         self.not_finite += u64::from(ulps.is_none());
         self.max_ulps = self.max_ulps.zip(ulps).map(|(most, it)| most.max(it));
@@ -192,7 +201,7 @@ impl Comparison {
         failure.into_iter().chain(self.bias(&parameter.name))
     }
 
-    fn failure(&self, parameter: &Parameter) -> Diagnostic {
+    pub fn failure(&self, parameter: &Parameter) -> Diagnostic {
         let Self {
             mismatches,
             against,
@@ -217,6 +226,10 @@ impl Comparison {
         let report = Diagnostic::error(message).coded(Code::Mismatch);
         let report = report.note(format!("the worst places:\n{}", places.join("\n")));
         match self.element.is_float() {
+            _ if self.out_of_range > 0 => report.note(format!(
+                "{} cannot hold {} of the expected values, so the kernel may have overflowed",
+                self.element, self.out_of_range
+            )),
             true if self.element == ElementType::F32 && !self.tolerance.has_margin() => report
                 .note("a core's vector unit rounds the terms of a float sum first, so sums that cancel are many ULPs from a CPU's")
                 .help("--ulps, --atol and --rtol set the tolerance"),
@@ -320,7 +333,11 @@ mod tests {
 
     fn compared(actual: &[f32], expected: &[f32], tolerance: Tolerance) -> Comparison {
         let mut comparison = Comparison::new(String::new(), ElementType::F32, tolerance);
-        comparison.add(bytemuck::cast_slice(actual), bytemuck::cast_slice(expected));
+        comparison.add(
+            bytemuck::cast_slice(actual),
+            bytemuck::cast_slice(expected),
+            ElementType::F32,
+        );
         comparison
     }
 

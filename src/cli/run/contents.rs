@@ -18,7 +18,7 @@ pub(super) fn fill_randomly(bytes: &mut [u8], element: ElementType, seed: u64) {
     if element.size() == 1 {
         return random.fill(bytes);
     }
-    let is_signed = Number::from_integer(element, -1).is_some_and(|it| it.rank() < 0);
+    let is_signed = Number::from_integer(element, -1).is_some();
     // Drawing among ready values is several times faster than converting each.
     let values: Vec<_> = match element.is_float() {
         true => (0..1 << 14)

@@ -26,11 +26,12 @@ pub(super) fn between(built: &Artifact, simulated: &Artifact) -> Vec<Diagnostic>
             "`{name}` is simulated with {given}, but `{design}` was built with {recorded}"
         ))
     });
-    let warning = |message| {
-        (Diagnostic::warning(message).coded(Code::OtherKernel))
+    let error = |message| {
+        (Diagnostic::error(message).coded(Code::OtherKernel))
             .help("this run says nothing of the xclbin: build again, or give the build's own sources and flags")
+            .help("to simulate these kernels all the same, pass `--allow other-kernel`")
     };
-    files.chain(defines).map(warning).collect()
+    files.chain(defines).map(error).collect()
 }
 
 fn defines_of(kernel: &KernelRecord) -> String {

@@ -1,47 +1,20 @@
-//! Notices `--in`, `--out` and `--expect` flags that have been mixed up.
+//! Notices `--in` and `--expect` flags that have been mixed up.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs;
 
+use super::location::Location;
 use crate::diagnostic::Code;
-use crate::{Diagnostic, Direction, Error, ErrorKind, Parameter, Result};
+use crate::{Diagnostic, Direction, Parameter};
 
 /// By the parameter's index.
-type Named<'a> = &'a BTreeMap<usize, &'a OsStr>;
+type Named<'a> = &'a BTreeMap<usize, Location>;
 
 pub(super) struct Files<'a> {
     pub inputs: Named<'a>,
     pub expectations: Named<'a>,
-    pub outputs: Named<'a>,
 }
 
 impl Files<'_> {
-    /// Fails if a reference would be overwritten, or an input replaced with random data.
-    pub fn refuse_loss(&self, parameters: &[Parameter]) -> Result<()> {
-        for (index, output) in self.outputs {
-            let Ok(place) = fs::canonicalize(output) else {
-                continue;
-            };
-            let is_among = |files: Named<'_>| {
-                (files.values()).any(|file| fs::canonicalize(file).is_ok_and(|it| it == place))
-            };
-            let reader = if is_among(self.expectations) {
-                "--expect"
-            } else if self.is_random(*index, &parameters[*index]) && is_among(self.inputs) {
-                "--in"
-            } else {
-                continue;
-            };
-            let message = format!(
-                "--out would overwrite `{}`, which {reader} reads",
-                output.display()
-            );
-            return Err(Error::new(ErrorKind::Usage, message).help("save to another file"));
-        }
-        Ok(())
-    }
-
     /// A warning if a file fills an output, while an input has none.
     pub fn unread_input(&self, parameters: &[Parameter]) -> Option<Diagnostic> {
         let mut filled = self.inputs.keys().map(|&index| &parameters[index]);

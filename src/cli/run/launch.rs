@@ -1,25 +1,24 @@
 //! Chooses a device, loads the design on it, and launches it.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 
 use super::arguments::{Arguments, Buffers};
+use super::compare::Tolerance;
 use super::report::Findings;
-use super::save::Destination;
 use super::subject::Subject;
 use super::{Backend, Run};
-use crate::cli::output::Output;
-use crate::cli::progress::Verbosity;
+use crate::artifact::read_file;
+use crate::cli::files::Destination;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
 use crate::sim::Settings;
 use crate::toolchain::process::check_interrupt;
 use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
-use crate::{LoadOptions, Program, Result, Session, Target, Toolchain};
+use crate::{LoadOptions, Npu, Program, Result, Session, Severity, Target, Toolchain};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Simulator")]
@@ -99,6 +98,8 @@ pub(super) struct Launcher {
     pub artifact: Artifact,
     /// Why `auto` chose the simulator.
     pub reason: Option<String>,
+    /// The same with its remedy, if the machine has an NPU.
+    pub fallback: Option<Diagnostic>,
 }
 
 #[derive(Debug)]
@@ -109,66 +110,80 @@ pub(super) struct Outcome {
 }
 
 impl Launcher {
+    /// The design on an NPU, or else on the simulator for each of the project's devices.
     pub fn prepare(
         run: &Run,
         backend: Backend,
         subject: &Subject<'_>,
         toolchain: &Toolchain,
-        output: &Output,
-    ) -> Result<Self> {
-        let on_npu = match (backend, run.simulator.first_given()) {
-            (Backend::Npu, _) => Ok(for_npu(run.npu, subject, toolchain)?),
-            (Backend::Sim, _) => Err(None),
-            (Backend::Auto, Some(flag)) => Err(Some(format!("{flag} needs it"))),
-            (Backend::Auto, None) => match for_npu(run.npu, subject, toolchain) {
-                Err(error) if error.kind() == ErrorKind::Unavailable => {
-                    Err(Some(error.message().to_owned()))
+    ) -> Result<Vec<Self>> {
+        let (reason, fallback) = match (backend, run.simulator.first_given()) {
+            (Backend::Sim, _) => (None, None),
+            (Backend::Auto, Some(flag)) => (Some(format!("{flag} needs it")), None),
+            _ => match for_npu(run.npu, subject, toolchain) {
+                Ok((session, artifact)) => {
+                    return Ok(vec![Self::load(run, session, artifact, None)?]);
                 }
-                other => Ok(other?),
+                Err(error)
+                    if backend == Backend::Auto && error.kind() == ErrorKind::Unavailable =>
+                {
+                    (Some(error.message().to_owned()), fallback_warning(&error))
+                }
+                Err(error) => return Err(error),
             },
         };
-        let (session, artifact, insts, reason) = match on_npu {
-            Ok((session, artifact)) => (session, artifact, None, None),
-            Err(reason) => {
-                let built = subject.for_simulator(toolchain, |it| run.simulator.instrument(it));
-                let (artifact, insts) = built.map_err(|error| match &reason {
-                    Some(why) if error.kind() == ErrorKind::Unavailable => {
-                        error.note(format!("the simulator was chosen: {why}"))
-                    }
-                    _ => error,
-                })?;
-                let session = Session::simulator_with(run.simulator.settings(&artifact));
-                (session, artifact, insts, reason)
-            }
+        let mut devices = subject.devices();
+        // Control code is for one device.
+        if run.insts.is_some() {
+            devices.truncate(1);
+        }
+        let simulate = |device| {
+            let launcher = Self::simulated(run, subject, device, toolchain);
+            let launcher = launcher.map_err(|error| match &reason {
+                Some(why) if error.kind() == ErrorKind::Unavailable => {
+                    error.note(format!("the simulator was chosen: {why}"))
+                }
+                _ => error,
+            })?;
+            Ok(Self {
+                reason: reason.clone(),
+                fallback: fallback.clone(),
+                ..launcher
+            })
         };
+        devices.into_iter().map(simulate).collect()
+    }
 
+    pub fn simulated(
+        run: &Run,
+        subject: &Subject<'_>,
+        device: Option<Device>,
+        toolchain: &Toolchain,
+    ) -> Result<Self> {
+        let (artifact, insts) =
+            subject.for_simulator(device, toolchain, |it| run.simulator.instrument(it))?;
+        let session = Session::simulator_with(run.simulator.settings(&artifact));
+        Self::load(run, session, artifact, insts)
+    }
+
+    fn load(run: &Run, session: Session, artifact: Artifact, insts: Option<&[u8]>) -> Result<Self> {
         let options = run
             .xclbin_kernel
             .iter()
             .fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = session.load_with(&artifact, &options)?;
-        let read = |path: &PathBuf| fs::read(path).map_err(|cause| Error::io("read", path, cause));
-        if let Some(bytes) = run
-            .insts
-            .as_ref()
-            .map(read)
-            .transpose()?
-            .as_deref()
-            .or(insts)
-        {
+        let given = run.insts.as_deref().map(read_file).transpose()?;
+        if let Some(bytes) = given.as_deref().or(insts) {
             program = program.variant(ControlCode::parse(bytes)?)?;
         }
         program.set_timeout(run.timeout);
-        let launcher = Self {
+        Ok(Self {
             session,
             program,
             artifact,
-            reason,
-        };
-        if run.tools.verbosity() > Verbosity::Quiet {
-            output.status("Running", launcher.description());
-        }
-        Ok(launcher)
+            reason: None,
+            fallback: None,
+        })
     }
 
     pub fn backend_name(&self) -> &'static str {
@@ -178,7 +193,7 @@ impl Launcher {
         }
     }
 
-    fn description(&self) -> String {
+    pub fn description(&self) -> String {
         let name = self.artifact.name();
         match (self.session.target(), &self.reason) {
             (Target::Npu, _) => format!("{name} on the NPU"),
@@ -192,10 +207,13 @@ impl Launcher {
         &self,
         arguments: &mut Arguments,
         launches: u32,
+        tolerance: Tolerance,
         findings: &mut Findings,
     ) -> Result<Outcome> {
         let mut buffers = arguments.allocate(&self.session)?;
         let (mut times, mut first_outputs) = (Vec::new(), None);
+        // The outputs that were last compared, and the first that were wrong.
+        let (mut compared, mut wrong) = (None, None);
         for launch in 1..=launches {
             check_interrupt()?;
             if launch == 1 || launch == launches {
@@ -208,18 +226,29 @@ impl Launcher {
             })?;
             findings.extend(report.warnings().iter().cloned());
             times.push(report.elapsed());
-            if launch == 1 && launches > 1 {
-                first_outputs = Some(arguments.digest_outputs(&buffers)?);
+            if launch < launches && (launch == 1 || arguments.expects_every_launch()) {
+                let digest = arguments.digest_outputs(&buffers)?;
+                first_outputs.get_or_insert(digest);
+                if wrong.is_none() && compared.replace(digest) != Some(digest) {
+                    let errors = arguments.mismatches(&buffers, tolerance)?;
+                    wrong = (!errors.is_empty()).then_some((launch, errors));
+                }
             }
         }
-        if let Some(first) = first_outputs
-            && first != arguments.digest_outputs(&buffers)?
-        {
+        let last_outputs = (launches > 1)
+            .then(|| arguments.digest_outputs(&buffers))
+            .transpose()?;
+        // If the last launch is wrong in the same way, its own comparison says so.
+        if let Some((launch, errors)) = wrong.filter(|_| compared != last_outputs) {
+            let note = format!("this was launch {launch} of {launches}");
+            findings.extend(errors.into_iter().map(|error| error.note(&note)));
+        }
+        if first_outputs != last_outputs {
             let message = format!("launch {launches} gave other outputs than the first");
             findings.extend([Diagnostic::warning(message)
                 .coded(Code::Unrepeatable)
                 .note("tile memory, kernels' statics and data left in FIFOs last between launches")
-                .note("what is shown, saved and compared is the last launch's")]);
+                .note("what is shown and saved is the last launch's")]);
         }
         Ok(Outcome { buffers, times })
     }
@@ -229,6 +258,19 @@ impl Launcher {
         let write = |json: String| destination.write(|file| file.write_all(json.as_bytes()));
         self.program.timeline().map_or(Ok(()), write)
     }
+}
+
+/// Why an NPU goes unused, and what to do about it. `None` on a machine that has none.
+fn fallback_warning(error: &Error) -> Option<Diagnostic> {
+    let cause = error.diagnostics()[0].clone();
+    Npu::is_present().then(|| Diagnostic {
+        severity: Severity::Warning,
+        message: format!(
+            "running on the simulator, not on the NPU: {}",
+            cause.message
+        ),
+        ..cause
+    })
 }
 
 /// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.

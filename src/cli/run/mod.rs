@@ -3,10 +3,12 @@
 mod arguments;
 mod compare;
 mod contents;
+mod data_file;
 mod departures;
 mod files;
 mod input;
 mod launch;
+mod location;
 mod report;
 mod save;
 mod subject;
@@ -17,14 +19,16 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
+use super::files::FileGuard;
 use super::options::{DesignOptions, ToolOptions};
 use super::output::Output;
+use super::progress::Verbosity;
+use crate::diagnostic::Code;
 use crate::{Error, ErrorKind, Result};
 use arguments::{ArgumentOptions, Arguments};
 use compare::Tolerance;
 use launch::{Launcher, SimulatorOptions};
-use report::{Findings, Report, Times};
-use save::Destination;
+use report::{DeviceReport, Findings, Report, Times};
 use subject::Subject;
 
 const MAX_LAUNCHES: i64 = 10_000_000;
@@ -32,7 +36,8 @@ const MAX_LAUNCHES: i64 = 10_000_000;
 #[derive(Debug, Args)]
 #[command(
     after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
-ARG is a position from 0, or a name. FILE is .npy, .safetensors, or raw little-endian bytes."
+ARG is a position from 0, or a name. FILE is .npy, .npz, .safetensors, .csv, .tsv, .txt,
+or raw little-endian bytes; `-` is stdin or stdout."
 )]
 pub(super) struct Run {
     /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
@@ -92,41 +97,77 @@ enum Backend {
 impl Run {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let backend = self.backend()?;
-        let subject = Subject::find(&self.design)?;
-        let toolchain = self.tools.toolchain(output)?;
-        let trace = self
-            .simulator
-            .trace
-            .as_deref()
-            .map(Destination::new)
-            .transpose()?;
-        let prepare = |backend| Launcher::prepare(&self, backend, &subject, &toolchain, output);
+        let guard = FileGuard::default();
+        self.insts.iter().for_each(|path| guard.protect(path));
+        let subject = Subject::find(&self.design, &guard)?;
+        let toolchain = self.tools.guarded_toolchain(output, &guard)?;
+        let launchers = Launcher::prepare(&self, backend, &subject, &toolchain)?;
+        let first = &launchers[0];
+        let simulate =
+            |_| Launcher::simulated(&self, &subject, first.artifact.device(), &toolchain);
+        let model = self.compare.as_ref().map(simulate).transpose()?;
 
-        let launcher = prepare(backend)?;
-        let model = self
-            .compare
-            .as_ref()
-            .map(|_| prepare(Backend::Sim))
-            .transpose()?;
-        let mut findings = Findings::new(*output, &self.design, launcher.artifact.warnings());
-        findings.extend(subject.other_kernels(&model.as_ref().unwrap_or(&launcher).artifact));
-        let mut arguments = Arguments::resolve(&self.arguments, &launcher, &mut findings)?;
-        let mut launch = |launcher: &Launcher| {
-            let outcome = launcher.launch(&mut arguments, self.repeat, &mut findings);
-            let traced = trace.as_ref().map(|trace| launcher.save_timeline(trace));
-            outcome.and_then(|outcome| traced.transpose().map(|_| outcome))
+        let mut findings = Findings::new(*output, &self.design);
+        (launchers.iter()).for_each(|it| findings.record(it.artifact.warnings()));
+        findings.extend(first.fallback.clone());
+        let mut changes = subject.other_kernels(&model.as_ref().unwrap_or(first).artifact);
+        if !changes.is_empty() && !self.design.allow.contains(&Code::OtherKernel.name().into()) {
+            return Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes));
+        }
+        let mut arguments = Arguments::resolve(&self.arguments, first, &guard, &mut findings)?;
+        let saved = arguments.outputs(&guard)?;
+        findings.extend(saved.iter().filter_map(|it| it.misnomer()));
+        let trace = self.simulator.trace.as_deref().map(location::expand_home);
+        let trace = trace.map(|path| guard.claim(&path)).transpose()?;
+        let output = match guard.has_claimed_stdout() {
+            true => output.without_stdout()?,
+            false => *output,
         };
-        let outcome = launch(&launcher)?;
-        let simulated = model.as_ref().map(launch).transpose()?;
 
-        arguments.save(&outcome.buffers)?;
-        let simulated = simulated.as_ref().map(|it| &it.buffers);
+        let (mut devices, mut parameters) = (Vec::new(), first.program.parameters());
+        for launcher in &launchers {
+            let (device, is_first) = (launcher.artifact.device(), devices.is_empty());
+            let context = device.filter(|_| launchers.len() > 1);
+            let context = context.map(|device| format!("this was on {device}"));
+            findings.context.clone_from(&context);
+            // A script may print other arguments for another device.
+            if launcher.program.parameters() != parameters {
+                parameters = launcher.program.parameters();
+                arguments = Arguments::resolve(&self.arguments, launcher, &guard, &mut findings)?;
+            }
+            let mut launch = |launcher: &Launcher| {
+                if self.tools.verbosity() > Verbosity::Quiet {
+                    output.status("Running", launcher.description());
+                }
+                let outcome =
+                    launcher.launch(&mut arguments, self.repeat, self.tolerance, &mut findings);
+                let trace = trace.as_ref().filter(|_| is_first || outcome.is_err());
+                let traced = trace.map(|trace| launcher.save_timeline(trace));
+                let outcome = outcome.map_err(|error| context.iter().fold(error, Error::note))?;
+                traced.transpose().map(|_| outcome)
+            };
+            let outcome = launch(launcher)?;
+            let simulated = model.as_ref().map(launch).transpose()?;
+            if is_first {
+                saved.iter().try_for_each(|it| it.save(&outcome.buffers))?;
+            }
+            let simulated = simulated.as_ref().map(|it| &it.buffers);
+            devices.push(DeviceReport {
+                device,
+                args: arguments.examine(
+                    &outcome.buffers,
+                    simulated,
+                    self.tolerance,
+                    &mut findings,
+                )?,
+                time: Times::of(outcome.times),
+            });
+        }
         let report = Report {
-            backend: launcher.backend_name(),
-            device: launcher.artifact.device(),
-            reason: launcher.reason.clone(),
-            args: arguments.examine(&outcome.buffers, simulated, self.tolerance, &mut findings)?,
-            time: Times::of(outcome.times),
+            backend: first.backend_name(),
+            reason: first.reason.clone(),
+            first: devices.remove(0),
+            other_devices: devices,
             passed: !findings.has_error(),
             diagnostics: findings.into_all(),
         };

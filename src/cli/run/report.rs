@@ -15,13 +15,21 @@ use crate::{Device, Diagnostic, ElementType, Parameter};
 #[derive(Debug, Serialize)]
 pub(super) struct Report {
     pub backend: &'static str,
-    pub device: Option<Device>,
     /// Why `auto` chose the simulator.
     pub reason: Option<String>,
-    pub args: Vec<ArgumentReport>,
-    pub time: Times,
+    #[serde(flatten)]
+    pub first: DeviceReport,
+    /// The simulator runs each of a project's devices.
+    pub other_devices: Vec<DeviceReport>,
     pub passed: bool,
     pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct DeviceReport {
+    pub device: Option<Device>,
+    pub args: Vec<ArgumentReport>,
+    pub time: Times,
 }
 
 #[derive(Debug, Serialize)]
@@ -86,6 +94,16 @@ impl fmt::Display for Times {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_simulated = self.backend == "sim";
+        self.first.write(f, is_simulated)?;
+        self.other_devices.iter().try_for_each(|device| {
+            writeln!(f)?;
+            device.write(f, is_simulated)
+        })
+    }
+}
+
+impl DeviceReport {
+    fn write(&self, f: &mut fmt::Formatter<'_>, is_simulated: bool) -> fmt::Result {
         let backend = if is_simulated { "simulator" } else { "NPU" };
         match self.device {
             Some(device) => writeln!(f, "device  {backend} ({device})")?,
@@ -138,28 +156,42 @@ pub(super) struct Findings {
     output: Output,
     allowed: Vec<String>,
     all: Vec<Diagnostic>,
+    /// Added to each error, to say which of several devices it is about.
+    pub context: Option<String>,
 }
 
 impl Findings {
-    /// The build has printed its own.
-    pub fn new(output: Output, options: &DesignOptions, of_build: &[Diagnostic]) -> Self {
+    pub fn new(output: Output, options: &DesignOptions) -> Self {
         Self {
             output,
             allowed: options.allow.clone(),
-            all: of_build.to_vec(),
+            all: Vec::new(),
+            context: None,
         }
     }
 
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Diagnostic>) {
-        for finding in findings {
+        for mut finding in findings {
             let is_allowed = finding
                 .code
                 .as_ref()
                 .is_some_and(|it| self.allowed.contains(it));
             let is_known = self.all.iter().any(|it| it.message == finding.message);
             if finding.is_error() || !(is_allowed || is_known) {
+                if finding.is_error() {
+                    finding.notes.extend(self.context.clone());
+                }
                 self.output.diagnostic(&finding);
                 self.all.push(finding);
+            }
+        }
+    }
+
+    /// Keeps the warnings that a build has printed.
+    pub fn record(&mut self, of_build: &[Diagnostic]) {
+        for finding in of_build {
+            if !self.all.contains(finding) {
+                self.all.push(finding.clone());
             }
         }
     }

@@ -1,111 +1,96 @@
-//! Writes the files of `--out` and `--trace`.
+//! Writes the files of `--out`.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
-
+use super::arguments::Buffers;
+use super::location::Location;
+use crate::cli::files::{Destination, FileGuard};
 use crate::diagnostic::Code;
-use crate::format::tensor::{Container, Described, Number};
-use crate::{Diagnostic, Error, Parameter, Result};
+use crate::format::tensor::{Array, FileFormat};
+use crate::{Diagnostic, Error, ErrorKind, Parameter, Result};
 
 /// Extensions that promise a format which is not written.
-const OTHER_FORMATS: [&str; 10] = [
-    "csv", "tsv", "txt", "json", "npz", "pt", "pth", "h5", "mat", "png",
-];
+const OTHER_FORMATS: [&str; 8] = ["json", "pt", "pth", "h5", "mat", "png", "gz", "xlsx"];
 
-/// A file that is known to be writable. What it holds now stays until the new content is whole.
+/// A file, and the arguments that it is to hold.
 #[derive(Debug)]
-pub(super) struct Destination(PathBuf);
+pub(super) struct DataOutput {
+    destination: Destination,
+    format: FileFormat,
+    /// By index, each under the name that it has in the file.
+    arguments: Vec<(usize, Parameter)>,
+}
 
-impl Destination {
-    /// Fails now, so that a long run is not made in vain.
-    pub fn new(path: &Path) -> Result<Self> {
-        let destination = Self(path.to_owned());
-        let staged = destination.stage();
-        staged.map_err(|cause| Error::io("write", path, cause))?;
-        Ok(destination)
+impl DataOutput {
+    /// Finds every fault that it can, so that a long run is not made in vain.
+    pub fn claim_all<'a>(
+        wanted: impl Iterator<Item = (usize, &'a Parameter, &'a Location)>,
+        guard: &FileGuard,
+    ) -> Result<Vec<Self>> {
+        let mut outputs: Vec<Self> = Vec::new();
+        for (index, parameter, Location { path, name }) in wanted {
+            let mut parameter = parameter.clone();
+            parameter.name = name.clone().unwrap_or(parameter.name);
+            let format = FileFormat::of(path);
+            let has_room = |it: &&mut Self| {
+                (it.format == format && format.holds_several() && it.destination.is_at(path))
+                    && (it.arguments.iter()).all(|(_, other)| other.name != parameter.name)
+            };
+            if let Some(output) = outputs.iter_mut().find(has_room) {
+                output.arguments.push((index, parameter));
+                continue;
+            }
+            let output = Self {
+                destination: guard.claim(path)?,
+                format,
+                arguments: vec![(index, parameter)],
+            };
+            if format.holds_several() {
+                output.check_earlier()?;
+            }
+            outputs.push(output);
+        }
+        Ok(outputs)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.0
+    fn check_earlier(&self) -> Result<()> {
+        let earlier = self.destination.open_earlier();
+        let checked = earlier.and_then(|it| it.map_or(Ok(()), |it| self.format.check_earlier(it)));
+        checked.map_err(|cause| {
+            let path = self.destination.path().display();
+            let message = format!("cannot keep the tensors that `{path}` holds now: {cause}");
+            Error::new(ErrorKind::Invalid, message).help("delete it, or save to another file")
+        })
     }
 
     /// A warning if the file is to get raw bytes, and its name says otherwise.
     pub fn misnomer(&self) -> Option<Diagnostic> {
-        let extension = self.0.extension()?.to_str()?.to_ascii_lowercase();
+        let path = self.destination.path();
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         OTHER_FORMATS.contains(&&*extension).then(|| {
-            let message = format!("`{}` gets raw bytes, whatever its name", self.0.display());
+            let message = format!("`{}` gets raw bytes, whatever its name", path.display());
             Diagnostic::warning(message)
                 .coded(Code::RawOutput)
-                .help("name it .npy or .safetensors, to keep the type and the shape")
+                .help("name it .npy, .npz, .safetensors, .csv, .tsv or .txt")
         })
     }
 
-    pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
-            let mut writer = BufWriter::new(file);
-            content(&mut writer).and_then(|()| writer.flush())
-        };
-        let written = self.stage().and_then(|staged| match staged {
-            None => fill(&File::options().append(true).open(&self.0)?),
-            Some((file, target)) => {
-                fill(file.as_file())?;
-                Ok(file.persist(target).map(drop)?)
-            }
-        });
-        written.map_err(|cause| Error::io("write", &self.0, cause))
-    }
-
-    /// Saves arguments in the format that the file's name asks for.
-    pub fn write_tensors(&self, arguments: &[(&Parameter, &[u8])]) -> Result<()> {
-        let Some(container) = Container::named(&self.0) else {
-            return self.write(|file| file.write_all(arguments[0].1));
-        };
-        let shapes: Vec<_> = arguments.iter().map(|(it, _)| shape(it)).collect();
-        let tensors: Vec<_> = (arguments.iter().zip(&shapes))
-            .map(|((parameter, _), shape)| Described {
+    pub fn save(&self, buffers: &Buffers) -> Result<()> {
+        let arrays = self.arguments.iter().map(|(index, parameter)| {
+            Ok(Array {
                 name: &parameter.name,
-                element: container.stores(parameter.element),
-                shape,
+                element: parameter.element,
+                shape: shape(parameter),
+                data: buffers[*index].read()?,
             })
-            .collect();
-        self.write(|file| {
-            file.write_all(&container.header(&tensors))?;
-            for (&(parameter, bytes), Described { element, .. }) in arguments.iter().zip(tensors) {
-                if element == parameter.element {
-                    file.write_all(bytes)?;
-                    continue;
-                }
-                for number in Number::all(parameter.element, bytes).filter_map(|it| it.to(element))
-                {
-                    file.write_all(&number.bits().to_le_bytes()[..element.size()])?;
-                }
-            }
-            Ok(())
+        });
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        // Two runs that add to one file at once would each drop the other's tensors.
+        let is_update = self.format.holds_several();
+        let _lock = is_update.then(|| self.destination.lock_folder());
+        self.destination.write(|file| {
+            let earlier = is_update.then(|| self.destination.open_earlier());
+            self.format
+                .write(file, &arrays, earlier.transpose()?.flatten())
         })
-    }
-
-    /// A new file, and the path that it is to replace. `None` for a pipe or a device.
-    fn stage(&self) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-        let present = fs::metadata(&self.0).ok();
-        match &present {
-            Some(it) if it.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            Some(it) if !it.is_file() || self.0.starts_with("/dev/stdout") => return Ok(None),
-            _ => {}
-        }
-        let target = fs::canonicalize(&self.0).or_else(|_| std::path::absolute(&self.0))?;
-        let folder = target.parent().unwrap_or(&target);
-        fs::create_dir_all(folder)?;
-        let permissions = present.map_or(Permissions::from_mode(0o666), |it| it.permissions());
-        let staged = (tempfile::Builder::new()
-            .permissions(permissions)
-            .tempfile_in(folder))
-        // Its own message names the temporary file.
-        .map_err(|cause| io::Error::from(cause.kind()))?;
-        Ok(Some((staged, target)))
     }
 }
 

@@ -7,9 +7,10 @@ use std::path::Path;
 
 use super::departures;
 use crate::build::Language;
+use crate::cli::files::FileGuard;
 use crate::cli::options::DesignOptions;
 use crate::format::Kind;
-use crate::{Artifact, Design, Diagnostic, Error, ErrorKind, Result, Target, Toolchain};
+use crate::{Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Target, Toolchain};
 
 #[derive(Debug)]
 pub(super) enum Subject<'a> {
@@ -20,7 +21,8 @@ pub(super) enum Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn find(options: &'a DesignOptions) -> Result<Self> {
+    pub fn find(options: &'a DesignOptions, guard: &FileGuard) -> Result<Self> {
+        options.paths().for_each(|path| guard.protect(path));
         let artifact = match (&options.design, instructions(options)) {
             (Some(xclbin), Some(insts))
                 if is_built(xclbin) || is_named_xclbin(xclbin) || is_built(insts) =>
@@ -31,13 +33,23 @@ impl<'a> Subject<'a> {
                 error
                     .help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
             })?,
-            (path, _) => match options.design_for_each_device() {
+            (path, _) => match options.design_for_each_device(guard) {
                 Ok(designs) => return Ok(Self::Designs(designs)),
                 Err(error) => (path.iter().filter(|path| path.is_dir()))
                     .find_map(|folder| Artifact::open(folder).ok())
                     .ok_or(error)?,
             },
         };
+        if let Some(path) = &options.design {
+            let folder = if path.is_dir() {
+                path.clone()
+            } else {
+                path.with_file_name("")
+            };
+            for (name, _) in artifact.to_files() {
+                guard.protect(&folder.join(name));
+            }
+        }
         match (options.device, artifact.device()) {
             (Some(asked), Some(built)) if asked != built => {
                 let message = format!("`{}` is already built, for {built}", artifact.name());
@@ -47,15 +59,27 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// The devices that a project names for the design. `None` stands for the design's own.
+    pub fn devices(&self) -> Vec<Option<Device>> {
+        match self {
+            Self::Designs(designs) => designs.iter().map(|it| it.selection.device).collect(),
+            Self::Built(..) => vec![None],
+        }
+    }
+
     /// An artifact for the simulator, and the control code to execute in place of its sequence.
     pub fn for_simulator(
         &self,
+        device: Option<Device>,
         toolchain: &Toolchain,
         adjust: impl Fn(Design) -> Design,
     ) -> Result<(Artifact, Option<&[u8]>)> {
         let build = |design| toolchain.build(&adjust(design), Target::Simulator);
         let (artifact, options) = match self {
-            Self::Designs(designs) => return Ok((build(designs[0].clone())?, None)),
+            Self::Designs(designs) => {
+                let design = designs.iter().find(|it| it.selection.device == device);
+                return Ok((build(design.unwrap_or(&designs[0]).clone())?, None));
+            }
             Self::Built(artifact, options) => (artifact, options),
         };
         if artifact.runs_on(Target::Simulator) && !options.gives_kernels() {
@@ -74,7 +98,7 @@ impl<'a> Subject<'a> {
         Ok((simulated?, artifact.instructions()))
     }
 
-    /// Warns where the kernels in `running` are not those that the subject was built with.
+    /// An error wherever the kernels in `running` are not those that the subject was built with.
     pub fn other_kernels(&self, running: &Artifact) -> Vec<Diagnostic> {
         match self {
             Self::Built(built, _) => departures::between(built, running),

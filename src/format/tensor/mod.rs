@@ -1,11 +1,14 @@
-//! Tensor files: NumPy's `.npy`, safetensors, and raw little-endian bytes.
+//! Tensor files: NumPy's `.npy` and `.npz`, safetensors, text, and raw little-endian bytes.
 //!
-//! Only headers are handled here, so that a large tensor can go straight between file and buffer.
+//! Headers are read apart from data, so that a large tensor can go straight into its buffer.
 
 mod npy;
+pub(crate) mod npz;
 mod number;
 mod safetensors;
+pub(crate) mod text;
 
+use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
@@ -14,11 +17,11 @@ pub(crate) use number::Number;
 use crate::signature::ElementType;
 
 /// How many bytes [`Container::sniff`] needs.
-pub(crate) const SNIFF_BYTES: usize = 12;
+const SNIFF_BYTES: u64 = 12;
 /// That of safetensors.
 pub(crate) const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-/// A kind of file that describes its tensors.
+/// A kind of file that begins with a header which describes its tensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Container {
     Npy,
@@ -29,8 +32,10 @@ pub(crate) enum Container {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tensor {
     pub name: String,
-    /// `None` for plain bytes.
+    /// `None` for raw bytes, and for a type that no design has.
     pub element: Option<ElementType>,
+    /// As the file spells it. Empty for raw bytes.
+    pub type_name: String,
     pub shape: Vec<u64>,
     /// Where in the file it is.
     pub data: Range<u64>,
@@ -39,21 +44,81 @@ pub(crate) struct Tensor {
 }
 
 /// A tensor that is to be written.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Described<'a> {
+#[derive(Clone, Debug)]
+pub(crate) struct Array<'a> {
     pub name: &'a str,
     pub element: ElementType,
-    pub shape: &'a [u64],
+    pub shape: Vec<u64>,
+    pub data: &'a [u8],
+}
+
+/// What a file's extension asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileFormat {
+    Npy,
+    Npz,
+    Safetensors,
+    Text { delimiter: u8 },
+    Raw,
+}
+
+impl FileFormat {
+    pub fn of(path: &Path) -> Self {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.as_encoded_bytes() {
+            b"npy" => Self::Npy,
+            b"npz" => Self::Npz,
+            b"safetensors" => Self::Safetensors,
+            b"csv" => Self::Text { delimiter: b',' },
+            b"tsv" => Self::Text { delimiter: b'\t' },
+            b"txt" => Self::Text { delimiter: b' ' },
+            _ => Self::Raw,
+        }
+    }
+
+    /// Whether such a file holds several tensors, by name.
+    pub fn holds_several(self) -> bool {
+        matches!(self, Self::Npz | Self::Safetensors)
+    }
+
+    /// Fails if [`Self::write`] could not keep the tensors of `earlier`.
+    pub fn check_earlier(self, mut earlier: impl Read + Seek) -> io::Result<()> {
+        match self {
+            Self::Npz => npz::Archive::open(earlier).map(drop),
+            Self::Safetensors => safetensors::read_header(&mut earlier).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes one array or, if the format holds several, any number and the others of `earlier`.
+    pub fn write(
+        self,
+        out: &mut dyn Write,
+        arrays: &[Array<'_>],
+        earlier: Option<impl Read + Seek>,
+    ) -> io::Result<()> {
+        match self {
+            Self::Npy => npy::write(out, &arrays[0]),
+            Self::Npz => npz::write(out, arrays, earlier),
+            Self::Safetensors => safetensors::write(out, arrays, earlier),
+            Self::Text { delimiter } => text::write(out, &arrays[0], delimiter),
+            Self::Raw => out.write_all(arrays[0].data),
+        }
+    }
+}
+
+/// The first `bytes` of a file, or all of a shorter one.
+pub(crate) fn read_start(file: &mut (impl Read + Seek), bytes: u64) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.rewind()?;
+    file.take(bytes).read_to_end(&mut start)?;
+    Ok(start)
 }
 
 impl Container {
-    /// The kind that a file's name promises.
-    pub fn named(path: &Path) -> Option<Self> {
-        match &*path.extension()?.to_str()?.to_ascii_lowercase() {
-            "npy" => Some(Self::Npy),
-            "safetensors" => Some(Self::Safetensors),
-            _ => None,
-        }
+    /// As [`Self::sniff`], for a file.
+    pub fn of(file: &mut (impl Read + Seek)) -> io::Result<Option<(Self, u64)>> {
+        Ok(Self::sniff(&read_start(file, SNIFF_BYTES)?))
     }
 
     /// The kind that a file seems to be from its first bytes, and the length of its header.
@@ -68,22 +133,6 @@ impl Container {
         match self {
             Self::Npy => npy::parse(header).map(|tensor| vec![tensor]),
             Self::Safetensors => safetensors::parse(header),
-        }
-    }
-
-    /// The type in which this kind of file holds `element`. NumPy has no bf16.
-    pub fn stores(self, element: ElementType) -> ElementType {
-        match (self, element) {
-            (Self::Npy, ElementType::Bf16) => ElementType::F32,
-            _ => element,
-        }
-    }
-
-    /// What comes before the data of `tensors`. An `.npy` file takes just one.
-    pub fn header(self, tensors: &[Described<'_>]) -> Vec<u8> {
-        match self {
-            Self::Npy => npy::header(tensors[0]),
-            Self::Safetensors => safetensors::header(tensors),
         }
     }
 }
@@ -127,16 +176,32 @@ impl Tensor {
 mod tests {
     use super::*;
 
+    /// The header of a file with one array.
+    fn written(container: Container, element: ElementType, shape: &[u64]) -> Vec<u8> {
+        let array = Array {
+            name: "c",
+            element,
+            shape: shape.into(),
+            data: &vec![0; shape.iter().product::<u64>() as usize * element.size()],
+        };
+        let format = match container {
+            Container::Npy => FileFormat::Npy,
+            Container::Safetensors => FileFormat::Safetensors,
+        };
+        let (mut file, size) = (Vec::new(), array.data.len());
+        format
+            .write(&mut file, &[array], None::<io::Empty>)
+            .unwrap();
+        file.truncate(file.len() - size);
+        file
+    }
+
     #[test]
     fn what_is_written_is_read_back() {
         for container in [Container::Npy, Container::Safetensors] {
             for shape in [&[6][..], &[2, 3], &[1, 3, 2]] {
-                let (name, element) = ("c", ElementType::I16);
-                let header = container.header(&[Described {
-                    name,
-                    element,
-                    shape,
-                }]);
+                let element = ElementType::I16;
+                let header = written(container, element, shape);
                 let start = header.len() as u64;
                 assert_eq!(Container::sniff(&header), Some((container, start)));
                 let tensor = container.parse(&header).unwrap().remove(0);
@@ -149,13 +214,8 @@ mod tests {
     #[test]
     fn a_damaged_header_never_panics() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (name, element, shape) = ("c", ElementType::F32, &[20, 30][..]);
         for container in [Container::Npy, Container::Safetensors] {
-            let intact = container.header(&[Described {
-                name,
-                element,
-                shape,
-            }]);
+            let intact = written(container, ElementType::F32, &[20, 30]);
             let refused = (0..2000).filter(|_| {
                 let mut header = intact.clone();
                 header[random.usize(..intact.len())] = random.u8(..);

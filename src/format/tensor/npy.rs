@@ -1,8 +1,9 @@
 //! The header of an `.npy` file: a magic string, a version, a length and a Python dictionary.
 
+use std::io::{self, Write};
 use std::ops::Range;
 
-use super::{Described, Tensor};
+use super::{Array, Number, Tensor};
 use crate::signature::ElementType;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -49,6 +50,8 @@ pub(super) fn parse(header: &[u8]) -> Result<Tensor, String> {
     let (element, size) = match (known, code.strip_prefix('V').map(str::parse::<u64>)) {
         (Some(&(_, element)), _) => (Some(element), element.size() as u64),
         (None, Some(Ok(size))) => (None, size),
+        // The float8_e5m2 of ml_dtypes.
+        _ if code == "f1" => (None, 1),
         _ => return Err(format!("its type, {spelling:?}, is not one of a design's")),
     };
     let shape = shape(value("shape")?).ok_or("its shape is not a tuple of sizes")?;
@@ -61,6 +64,7 @@ pub(super) fn parse(header: &[u8]) -> Result<Tensor, String> {
     Ok(Tensor {
         name: String::new(),
         element,
+        type_name: spelling.to_owned(),
         shape,
         data: start..end,
         big_endian: spelling.starts_with('>'),
@@ -81,11 +85,26 @@ fn between(text: &str, open: char, close: char) -> Option<&str> {
     Some(text.strip_prefix(open)?.split_once(close)?.0)
 }
 
-pub(super) fn header(tensor: Described<'_>) -> Vec<u8> {
-    let found = TYPES.iter().find(|&&(_, it)| it == tensor.element);
+/// NumPy has no bf16, so that is widened to `float32`.
+pub(super) fn write(out: &mut dyn Write, array: &Array<'_>) -> io::Result<()> {
+    if array.element != ElementType::Bf16 {
+        out.write_all(&header(array.element, &array.shape))?;
+        return out.write_all(array.data);
+    }
+    out.write_all(&header(ElementType::F32, &array.shape))?;
+    array.data.chunks(1 << 16).try_for_each(|piece| {
+        let widen = |number: Number| ((number.bits() as u32) << 16).to_le_bytes();
+        out.write_all(&Vec::from_iter(
+            Number::all(array.element, piece).flat_map(widen),
+        ))
+    })
+}
+
+fn header(element: ElementType, shape: &[u64]) -> Vec<u8> {
+    let found = TYPES.iter().find(|&&(_, it)| it == element);
     let (code, _) = found.expect("every type is in the table");
-    let order = if tensor.element.size() == 1 { '|' } else { '<' };
-    let shape: String = tensor.shape.iter().map(|it| format!("{it}, ")).collect();
+    let order = if element.size() == 1 { '|' } else { '<' };
+    let shape: String = shape.iter().map(|it| format!("{it}, ")).collect();
     let shape = shape.trim_end();
     let text =
         format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");

@@ -31,20 +31,17 @@ impl Number {
         })
     }
 
-    /// `None` if it fits an integer type neither with a sign nor without; MLIR's integers have none.
+    /// `None` if `element` cannot hold it.
     #[inline]
     pub fn from_integer(element: ElementType, value: i128) -> Option<Self> {
         if element.is_float() {
             return Self::from_float(element, value as f64);
         }
-        let limit = 1 << (element.size() * 8);
-        let bits = (value & (limit - 1)) as u64;
-        (-limit / 2..limit)
-            .contains(&value)
-            .then_some(Self { element, bits })
+        let bits = (value & ((1 << (element.size() * 8)) - 1)) as u64;
+        Some(Self { element, bits }).filter(|number| number.rank() == value)
     }
 
-    /// Rounds to nearest. `None` if `element` is an integer type.
+    /// Rounds to nearest. `None` if `element` is an integer type, or `value` overflows it.
     #[inline]
     pub fn from_float(element: ElementType, value: f64) -> Option<Self> {
         let bits = match element {
@@ -54,19 +51,19 @@ impl Number {
             ElementType::F64 => value.to_bits(),
             _ => return None,
         };
-        Some(Self { element, bits })
+        Some(Self { element, bits }).filter(|it| it.value().is_finite() || !value.is_finite())
     }
 
-    /// Reads `12`, `-0x1f` or, for a float, `1.5e3`.
+    /// Reads `12`, `-0x1f` or, for a float, `1.5e3`. Hexadecimal may set the sign bit.
     pub fn parse(element: ElementType, text: &str) -> Option<Self> {
         if element.is_float() {
-            return Self::from_float(element, text.parse().ok()?);
+            return Self::from_float(element, parse_float(text)?);
         }
-        let value = match text.replace('_', "").to_lowercase().split_once("0x") {
-            Some((sign @ ("" | "-"), digits)) => i128::from_str_radix(&[sign, digits].concat(), 16),
-            _ => text.replace('_', "").parse(),
-        };
-        Self::from_integer(element, value.ok()?)
+        let value = parse_integer(&text.replace('_', ""))?;
+        let is_pattern =
+            text.to_lowercase().starts_with("0x") && value >> (element.size() * 8) == 0;
+        let bits = value as u64;
+        Self::from_integer(element, value).or(is_pattern.then_some(Self { element, bits }))
     }
 
     /// The same value in another type, if that has it or a float near it.
@@ -116,6 +113,22 @@ impl Number {
     }
 }
 
+/// Reads decimal or hexadecimal.
+pub(super) fn parse_integer(text: &str) -> Option<i128> {
+    match text.split_once("0x").or_else(|| text.split_once("0X")) {
+        Some((sign @ ("" | "-"), digits)) => {
+            i128::from_str_radix(&[sign, digits].concat(), 16).ok()
+        }
+        _ => text.parse().ok(),
+    }
+}
+
+/// Takes `inf` and `nan`, but no digits that overflow.
+pub(super) fn parse_float(text: &str) -> Option<f64> {
+    let has_digit = || text.contains(|c: char| c.is_ascii_digit());
+    (text.parse().ok()).filter(|value: &f64| value.is_finite() || !has_digit())
+}
+
 /// With no more digits than tell it from its neighbours.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -151,14 +164,15 @@ mod tests {
     }
 
     #[test]
-    fn an_integer_may_be_given_with_either_sign() {
-        assert_eq!(shown(I8, "255").unwrap(), "-1");
-        assert_eq!(shown(U8, "-0x80").unwrap(), "128");
+    fn a_value_must_fit_its_type() {
+        assert_eq!(shown(I8, "0xff").unwrap(), "-1");
+        assert_eq!(shown(I8, "-0x80").unwrap(), "-128");
+        assert_eq!([shown(U8, "-1"), shown(F32, "1e39")], [None, None]);
         assert_eq!(
             shown(I64, "9_223_372_036_854_775_807").unwrap(),
             i64::MAX.to_string()
         );
-        for text in ["256", "-129", "1.0", ""] {
+        for text in ["128", "0x100", "-129", "1.0", ""] {
             assert_eq!(shown(I8, text), None, "{text}");
         }
     }

@@ -79,9 +79,9 @@ fn groups() -> MutexGuard<'static, Vec<Pid>> {
 /// Takes over the signals that end a program, which is the business of `main` and not of a library.
 ///
 /// A signal then stops the tools, whose callers fail with [`ErrorKind::Interrupted`] and clean up
-/// as they return. If the program has not ended soon after, the signal ends it.
+/// as they return. If the program has not ended soon after, `give_up` is called to end it.
 #[cfg(feature = "cli")]
-pub(crate) fn stop_tools_on_interrupt() {
+pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
     use std::thread;
     use std::time::Duration;
 
@@ -117,9 +117,9 @@ pub(crate) fn stop_tools_on_interrupt() {
             }
             signal == SIGTSTP
         };
-        let Some(received) = signals.forever().find(|it| !suspends(it)) else {
+        if signals.forever().find(|it| !suspends(it)).is_none() {
             return;
-        };
+        }
         INTERRUPTED.store(true, Ordering::SeqCst);
         if signal_all(Signal::SIGTERM) {
             thread::sleep(GRACE);
@@ -129,7 +129,7 @@ pub(crate) fn stop_tools_on_interrupt() {
         } else {
             thread::sleep(GRACE / 4);
         }
-        let _ = signal_hook::low_level::emulate_default_handler(received);
+        give_up();
     });
 }
 
