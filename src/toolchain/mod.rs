@@ -16,7 +16,7 @@ mod script;
 mod tools;
 mod work;
 
-pub(crate) use aiecc::{Aiecc, Assembly, Product};
+pub(crate) use aiecc::{Aiecc, Assembly, Product, is_allocator_retry};
 #[cfg(feature = "sim")]
 pub(crate) use examine::examine_host_compiler;
 pub(crate) use install::Request;

@@ -112,3 +112,22 @@ fn the_real_xclbinutil_agrees_on_a_second_kernel_with_nine_arguments() {
     ];
     assert_agree(&sandbox, &flags);
 }
+
+#[test]
+#[ignore = "needs the real aiecc, xclbinutil and NPU_BUILD_FIRST_RELEASE"]
+fn a_real_xclbin_in_the_first_releases_cache_is_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&data("samples/eltwise_mul"));
+    let mut ours = sandbox.with_real_tools(["design.mlir", "mul.cc", "-v"]);
+    let mut first = Command::new(std::env::var_os("NPU_BUILD_FIRST_RELEASE").unwrap());
+    first
+        .args(ours.get_args())
+        .current_dir(sandbox.path(""))
+        .env_clear();
+    Outcome::of(first.envs(ours.get_envs().filter_map(|(name, it)| Some((name, it?))))).succeeds();
+    let stored = sandbox.read("build/design.xclbin");
+
+    let outcome = Outcome::of(&mut ours).succeeds();
+    assert!(!outcome.stderr.contains("aie.mlir"), "{outcome:?}");
+    assert!(sections(&sandbox.read("build/design.xclbin")) == sections(&stored));
+}

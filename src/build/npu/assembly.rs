@@ -13,9 +13,9 @@ use crate::build::Step;
 use crate::build::job::{Job, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
-use crate::diagnostic::{Code, Diagnostic, Result, Source, Span};
-use crate::format::ControlCode;
-use crate::toolchain::{Assembly, Product};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};
+use crate::format::{ControlCode, Xclbin};
+use crate::toolchain::{Assembly, Identity, Product, is_allocator_retry};
 
 /// What aiecc made, and the digest of the text that it was given.
 type Made = cache::Product<Digest>;
@@ -89,17 +89,15 @@ impl Assembler<'_> {
             let message = "the design has no runtime sequence, so there are no instructions";
             log.warn([Diagnostic::remark(message).coded(Code::NoSequence)]);
         }
-        let mut key = self.key("xclbin", products)?;
-        key.value("the design", outside_sequences(reading));
-        if !self.is_separable() {
-            let bodies = sequence_bodies(reading).map(|it| &reading.source.text()[it.range()]);
-            key.value(
-                "the sequence, which this step cannot leave out,",
-                Digest::of_parts(bodies),
-            );
-        }
         let step = Step::new("Building", self.title());
-        let mut made = self.job.run_quietly(&step, &key, |_| self.run(products))?;
+        let mut made = match self.stored_by_first_release(products) {
+            Some(made) => made,
+            None => {
+                let key = self.key("xclbin", products)?;
+                let key = self.with_configuration(key);
+                self.job.run_quietly(&step, &key, |_| self.run(products))?
+            }
+        };
 
         if made.value != Digest::of(&self.text) {
             let mut key = self.key("instructions", products)?;
@@ -122,6 +120,40 @@ impl Assembler<'_> {
         }
         log.warn(made.warnings);
         Ok(made.files)
+    }
+
+    /// Adds all of the design that can reach the PDI.
+    fn with_configuration(&self, mut key: Key) -> Key {
+        let reading = self.job.reading;
+        key.value("the design", outside_sequences(reading));
+        if !self.is_separable() {
+            let bodies = sequence_bodies(reading).map(|it| &reading.source.text()[it.range()]);
+            key.value(
+                "the sequence, which this step cannot leave out,",
+                Digest::of_parts(bodies),
+            );
+        }
+        key
+    }
+
+    /// Release 0.1.0 had aiecc pack the xclbin, and stored that, under a key with `xclbinutil` in it.
+    fn stored_by_first_release(&self, products: &[Product]) -> Option<Made> {
+        let aiecc = self.job.tools.aiecc().ok()?;
+        let mut identity = aiecc.identity(&self.assembly(products, &[])).ok()?;
+        identity.files.extend(aiecc.xclbinutil()?);
+        let outputs = products.iter().filter_map(|&product| match product {
+            Product::Pdi => Some("xclbin".to_owned()),
+            Product::LoweredDesign => None,
+            other => Some(name_of(other)),
+        });
+        let key = self.with_configuration(self.key_of("xclbin", outputs, &identity));
+        let absent = || Error::new(ErrorKind::Build, "not stored");
+        let mut made: Made = key.run(|_| Ok(()), |_| Err(absent())).ok()?.product;
+        let file = made.files.remove("xclbin")?;
+        let pdi = Xclbin::parse("", &file).ok()?.partition?.pdis.pop()?;
+        // Its warnings were not filtered as they are now.
+        made.warnings.retain(|it| !is_allocator_retry(&it.message));
+        Some(made.file(name_of(Product::Pdi), &file[pdi.image]))
     }
 
     /// The instructions alone, if aiecc places the design as it did for `earlier`; else everything.
@@ -166,20 +198,33 @@ impl Assembler<'_> {
 
     /// All that goes into a run of aiecc, but for the design's text.
     fn key(&self, kind: &'static str, products: &[Product]) -> Result<Key> {
-        let Job { design, tools, .. } = self.job;
-        let assembly = self.assembly(products, &[]);
+        let identity = self
+            .job
+            .tools
+            .aiecc()?
+            .identity(&self.assembly(products, &[]))?;
+        Ok(self.key_of(kind, products.iter().copied().map(name_of), &identity))
+    }
+
+    fn key_of(
+        &self,
+        kind: &'static str,
+        outputs: impl Iterator<Item = String>,
+        tools: &Identity,
+    ) -> Key {
+        let (design, assembly) = (self.job.design, self.assembly(&[], &[]));
         let mut key = self.job.cache().key(kind, &design.name);
         key.folder("the design's folder", design.folder())
             .list("the device", design.selection.device.map(|it| it.name()))
             .list("the device's symbol", assembly.device_symbol)
             .list("the sequence's symbol", assembly.sequence)
-            .list("the outputs", products.iter().copied().map(name_of));
+            .list("the outputs", outputs);
         for (name, bytes) in &self.linked.files {
             key.value(&format!("the linked file `{name}`"), bytes);
         }
         self.flags.add_to(&mut key);
-        add_tool(&mut key, &tools.aiecc()?.identity(&assembly)?);
-        Ok(key)
+        add_tool(&mut key, tools);
+        key
     }
 
     fn run(&self, products: &[Product]) -> Result<Made> {

@@ -66,13 +66,8 @@ impl<'a> Log<'a> {
     /// Each warning about the design, once, in the order of its lines.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings: Vec<Diagnostic> = Vec::new();
-        let is_retry = |it: &Message<'_>| {
-            ALLOCATOR_RETRIES
-                .iter()
-                .any(|retry| it.text.contains(retry))
-        };
         let mut found: Vec<_> = messages(self.text)
-            .filter(|it| it.severity == Severity::Warning && !is_retry(it))
+            .filter(|it| it.severity == Severity::Warning && !is_allocator_retry(it.text))
             .collect();
         found.sort_by_key(|it| (it.location.map(|at| (at.line, at.column)), it.text));
         for message in found {
@@ -151,4 +146,8 @@ fn is_in_design(location: &Location<'_>) -> bool {
 
 fn is_echo(line: &str) -> bool {
     ECHOES.iter().any(|echo| line.contains(echo))
+}
+
+pub(crate) fn is_allocator_retry(warning: &str) -> bool {
+    ALLOCATOR_RETRIES.iter().any(|it| warning.contains(it))
 }

@@ -7,7 +7,7 @@ mod run;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::find::{Installation, Part};
 use super::launcher::Access;
@@ -17,6 +17,7 @@ use super::{Identity, Invocation, Tools, WorkFolder, releases};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 
 pub(super) use dialect::Dialect;
+pub(crate) use log::is_allocator_retry;
 
 pub(super) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
     without it; Debian and Ubuntu have it in the package `libxrt-utils-npu`";
@@ -87,6 +88,15 @@ impl<'a> Aiecc<'a> {
             parts.push(Part::Aiebu);
         }
         Ok(self.tools.identity(&parts))
+    }
+
+    /// The files of this machine's `xclbinutil`, which the keys of release 0.1.0 include.
+    pub fn xclbinutil(&self) -> Option<impl Iterator<Item = (String, PathBuf)>> {
+        let mut folders = self.installation.search_path.iter();
+        let folder = folders.find(|it| it.join("xclbinutil").is_file())?;
+        let files =
+            ["xclbinutil", "unwrapped/xclbinutil"].map(|it| (it.to_owned(), folder.join(it)));
+        Some(files.into_iter().filter(|it| it.1.is_file()))
     }
 
     /// The release, if it is known.

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Failure, Result};
 use crate::release::Release;
 use crate::salt::Salt;
 use crate::{aiecc, peano};
