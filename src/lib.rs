@@ -27,6 +27,7 @@
 // Much of the crate serves only the simulator or the command line.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod arch;
 mod artifact;
 mod build;
 mod cache;
@@ -38,13 +39,11 @@ mod format;
 mod machine;
 mod manifest;
 mod mlir;
-mod rounding;
+mod os;
 mod runtime;
-mod signature;
 #[cfg(feature = "sim")]
 mod sim;
-mod target;
-mod toolchain;
+mod tools;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -58,6 +57,7 @@ pub mod fuzz;
 #[doc = include_str!("../docs/library.md")]
 struct Manual;
 
+pub use arch::{Device, Direction, ElementType, Generation, Parameter, Target};
 pub use artifact::{Artifact, Extra};
 pub use build::{Design, Kernel, Toolchain};
 pub use cargo::Build;
@@ -71,5 +71,3 @@ pub use runtime::{
     Argument, Arguments, Buffer, Chain, ContextStatus, Element, LoadOptions, Npu, NpuStatus,
     PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,
 };
-pub use signature::{Direction, ElementType, Parameter};
-pub use target::{Device, Generation, Target};

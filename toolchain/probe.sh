@@ -1,5 +1,5 @@
 #!/bin/sh
-# Finds and identifies the tools behind a launcher, as src/toolchain/find does without one.
+# Finds and identifies the tools behind a launcher, as src/tools/find does without one.
 # Arguments, each perhaps empty: the aiecc, mlir-aie and Peano that the user named; the mlir-aie and
 # Peano of the calling machine; and the STAMP:DIGEST pairs of the last run.
 aiecc=$1 known=$6

@@ -10,10 +10,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
-use crate::signature::Parameter;
-use crate::target::{Device, Target};
 
 pub(crate) use files::{read as read_file, write_whole};
 pub(crate) use record::{is_file_name, is_record, sha256};

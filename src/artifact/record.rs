@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorImage};
+use crate::arch::{Device, Parameter};
 use crate::design::Selection;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
-use crate::signature::Parameter;
-use crate::target::Device;
 
 const FORMAT: &str = "npu-build record";
 /// Raise this when an older program would misread a record. A key that it may ignore needs no more.

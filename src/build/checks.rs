@@ -9,12 +9,12 @@ use std::thread;
 use super::job::{Job, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
+use crate::arch::Target;
 use crate::check::stack::Frames;
-use crate::check::{self, Findings, compile_errors, signature, undecided};
+use crate::check::{self, Findings, compile_errors, prototypes, undecided};
 use crate::design::{self, CoreOutline, Function, Reading};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
-use crate::target::Target;
-use crate::toolchain::host::HostCompiler;
+use crate::tools::host::HostCompiler;
 
 impl Toolchain {
     /// Looks for faults in a design and its kernels, with none of AMD's tools and no device.
@@ -226,14 +226,14 @@ fn signatures(
 ) -> Vec<Diagnostic> {
     let definitions: Vec<_> = objects
         .iter()
-        .map(|it| signature::definitions(it))
+        .map(|it| prototypes::definitions(it))
         .collect();
     let mut seen = BTreeSet::new();
     let calls = calls(planner, plan)
         .filter(|(_, function, member)| seen.insert((function.span, member.kernel)));
     let findings = calls.filter_map(|(_, function, member)| {
         let definition = definitions[member.kernel].get(member.source_name(&function.symbol))?;
-        signature::finding(&reading.source, function, definition)
+        prototypes::finding(&reading.source, function, definition)
     });
     findings.collect()
 }

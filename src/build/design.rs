@@ -9,12 +9,11 @@ use std::sync::Arc;
 
 use super::npu::AieccFlags;
 use super::{CompileOptions, Kernel};
+use crate::arch::{Device, Parameter};
 use crate::artifact::Extra;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, counted};
-use crate::signature::Parameter;
-use crate::target::Device;
-use crate::toolchain::host::Instrumentation;
+use crate::tools::host::Instrumentation;
 
 /// An IRON design and its kernels. [`Toolchain::build`](crate::Toolchain::build) builds it.
 ///

@@ -9,7 +9,7 @@ use super::design::Origin;
 use super::{Design, Kernel, Language, is_script, tidied};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
-use crate::toolchain::{Printed, ScriptKernel, Tools};
+use crate::tools::{Printed, ScriptKernel, Tools};
 
 /// A core has 16 KiB for its program, so this leaves room for any debugging information.
 const MAX_KERNEL_BYTES: u64 = 64 << 20;

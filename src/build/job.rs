@@ -16,8 +16,8 @@ use super::{Design, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::toolchain::process::check_interrupt;
-use crate::toolchain::{Identity, Peano, Tools};
+use crate::os::process::check_interrupt;
+use crate::tools::{Identity, Peano, Tools};
 
 const SILENT_WAIT: Duration = Duration::from_millis(500);
 

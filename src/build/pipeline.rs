@@ -7,13 +7,14 @@ use super::event::{Event, Step};
 use super::job::{Job, Log, add_values, anchored};
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
+use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::cache::{Dependencies, Key, Outcome, Product, Work};
 use crate::design;
 use crate::diagnostic::Result;
-use crate::target::Target;
-use crate::toolchain::host::HostCompiler;
-use crate::toolchain::{Tools, env};
+use crate::os::env;
+use crate::tools::Tools;
+use crate::tools::host::HostCompiler;
 
 #[derive(Debug)]
 pub(crate) struct Built {

@@ -11,13 +11,13 @@ use super::job::{Job, add_values, anchored};
 use super::npu::compile_of;
 use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Kernel, Step, checks, wrappers};
+use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
 use crate::cache::{Compilation, Digest, Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
-use crate::target::Target;
-use crate::toolchain::Runner;
-use crate::toolchain::host::{ABI, HostCompiler, Link, cpu_features, embedded_files};
+use crate::os::Runner;
+use crate::tools::host::{ABI, HostCompiler, Link, cpu_features, embedded_files};
 
 const OUTPUT: &str = "output";
 

@@ -7,12 +7,13 @@ use super::Design;
 use super::event::{Event, Observer};
 use super::jobs::{Jobs, locked};
 use super::pipeline::{self, Built};
+use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::cache::Cache;
 use crate::diagnostic::Result;
-use crate::target::Target;
-use crate::toolchain::process::quoted;
-use crate::toolchain::{Launcher, Runner, Settings, Tools};
+use crate::os::Runner;
+use crate::os::process::quoted;
+use crate::tools::{Launcher, Settings, Tools};
 
 /// Builds designs, through a cache.
 ///

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::cache::{Key, Work};
-use crate::toolchain::env;
+use crate::os::env;
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
 

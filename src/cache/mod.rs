@@ -54,7 +54,7 @@ pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::toolchain::Memory;
+use crate::tools::Memory;
 use files::{Files, Hashed};
 use remote::Remote;
 use store::{Shelf, Store};

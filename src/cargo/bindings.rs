@@ -6,9 +6,9 @@ use std::sync::Once;
 
 use super::gather::Builds;
 use super::identifier;
+use crate::arch::{Direction, ElementType, Parameter, ParameterKind};
 use crate::artifact::{Artifact, write_whole};
 use crate::diagnostic::{Error, Result};
-use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
 
 /// What every design's module has.
 const PROGRAM: &str = include_str!("program.rs.in");

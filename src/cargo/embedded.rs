@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::arch::{Device, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::runtime::{LoadOptions, Program, Session};
-use crate::target::{Device, Target};
 
 /// The contents of an artifact's files, the record last. Empty if there is no such build.
 type Files = &'static [&'static [u8]];

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::host::Cargo;
 use super::prebuilt::{self, Prebuilt};
+use crate::arch::{Parameter, Target};
 use crate::artifact::Artifact;
 use crate::build::{Design, Event, Inputs, Toolchain};
 use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::manifest::Entry;
-use crate::signature::Parameter;
-use crate::target::Target;
-use crate::toolchain::env;
+use crate::os::env;
 
 /// All that a crate carries of one design.
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use std::{env, io};
 use crate::build::{Event, Toolchain};
 use crate::cache::Digest;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::toolchain;
+use crate::os;
 
 /// The Cargo that has started this process.
 #[derive(Clone, Debug)]
@@ -53,7 +53,7 @@ impl Cargo {
 
     /// Whether only the crate's documentation is wanted, on a machine that has no tools.
     pub fn is_docs_rs(&self) -> bool {
-        toolchain::env::var("DOCS_RS").is_some()
+        os::env::var("DOCS_RS").is_some()
     }
 
     /// Makes `toolchain` report here, and share Cargo's jobs.
@@ -114,7 +114,7 @@ impl Cargo {
             let name = path.to_string_lossy().replace(['\n', '\r'], "\u{fffd}");
             println!("cargo::rerun-if-changed={name}");
         }
-        let mut variables = BTreeSet::from_iter(toolchain::env::variables_read());
+        let mut variables = BTreeSet::from_iter(os::env::variables_read());
         variables.extend(heard.variables.iter().map(String::as_str));
         // An editor's differs from a terminal's. The programs that were found on it are watched.
         variables.remove("PATH");

@@ -18,10 +18,10 @@ use std::process;
 
 pub use embedded::Embedded;
 
+use crate::arch::Device;
 use crate::build::{Design, Toolchain};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::manifest::{Entry, Manifest};
-use crate::target::Device;
 use gather::Gatherer;
 use host::Cargo;
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::host::Cargo;
+use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::build::{Design, Event};
 use crate::cache::{Cache, Observation, shown};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::target::Target;
 
 pub(super) enum Prebuilt {
     Fresh(Box<Artifact>),

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
+use crate::arch::Device;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::target::Device;
 
 /// What a check makes of a design as a whole, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

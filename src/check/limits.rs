@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::{Gauge, TileUsage, usage};
+use crate::arch::{DmaDirection, MAX_LOCK_VALUE, TileKind};
 use crate::design::{Model, Reading, TileId};
 use crate::diagnostic::{Code, Diagnostic, Severity, Span, counted};
 use crate::machine::Layout;
-use crate::target::{MAX_LOCK_VALUE, TileKind, Way};
 
 /// The largest users of a resource are the ones worth changing.
 const USERS_SHOWN: usize = 4;
@@ -64,24 +64,27 @@ impl Array<'_> {
     }
 
     fn channels(&self, tile: &TileUsage) -> Option<Diagnostic> {
-        [(Way::Mm2s, tile.mm2s), (Way::S2mm, tile.s2mm)]
-            .into_iter()
-            .find_map(|(way, gauge)| {
-                let mut used: Vec<_> = (self.layout.flows.iter())
-                    .flat_map(|flow| flow.channels().map(|it| (it, flow.span)))
-                    .filter(|(it, _)| (it.tile, it.way) == (tile.id, way))
-                    .collect();
-                used.sort_by_key(|it| it.0);
-                used.dedup_by_key(|it| it.0);
-                let noun = format!("{way} channel");
-                let finding =
-                    self.exceeded(tile, gauge, &noun, used.into_iter().map(|it| (it.1, 1)))?;
-                Some(
-                    finding
-                        .coded(Code::TooManyChannels)
-                        .help("merge FIFOs, or join and split them on a memory tile"),
-                )
-            })
+        [
+            (DmaDirection::Mm2s, tile.mm2s),
+            (DmaDirection::S2mm, tile.s2mm),
+        ]
+        .into_iter()
+        .find_map(|(way, gauge)| {
+            let mut used: Vec<_> = (self.layout.flows.iter())
+                .flat_map(|flow| flow.channels().map(|it| (it, flow.span)))
+                .filter(|(it, _)| (it.tile, it.way) == (tile.id, way))
+                .collect();
+            used.sort_by_key(|it| it.0);
+            used.dedup_by_key(|it| it.0);
+            let noun = format!("{way} channel");
+            let finding =
+                self.exceeded(tile, gauge, &noun, used.into_iter().map(|it| (it.1, 1)))?;
+            Some(
+                finding
+                    .coded(Code::TooManyChannels)
+                    .help("merge FIFOs, or join and split them on a memory tile"),
+            )
+        })
     }
 
     fn descriptors(&self, tile: &TileUsage) -> Option<Diagnostic> {

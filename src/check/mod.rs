@@ -8,7 +8,7 @@ pub(crate) mod compile_errors;
 mod findings;
 mod limits;
 mod liveness;
-pub(crate) mod signature;
+pub(crate) mod prototypes;
 pub(crate) mod stack;
 mod transfers;
 mod usage;

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SymbolKind};
 
+use crate::arch::DEFAULT_STACK_BYTES;
 use crate::design::{CoreOutline, Function};
 use crate::diagnostic::{Code, Diagnostic, Source};
-use crate::target::DEFAULT_STACK_BYTES;
 
 const ALIGNMENT: u64 = 64;
 

@@ -1,11 +1,10 @@
 //! Transfers that a descriptor cannot express, or that reach past a declared type.
 
-use crate::design::script::{Action, Script};
+use crate::arch::{MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, ParameterKind, TileKind};
+use crate::design::sequence::{Action, Script};
 use crate::design::{Descriptor, FifoLink, Model, Reading, Slot};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::machine::Layout;
-use crate::signature::ParameterKind;
-use crate::target::{MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, TileKind};
 
 /// Of the descriptors that are set when the design is loaded.
 pub(super) fn fixed(model: &Model, layout: &Layout) -> Option<Diagnostic> {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use crate::arch::{DEFAULT_STACK_BYTES, DmaDirection, TileKind};
 use crate::design::{Model, Outline, TileId};
 use crate::machine::Layout;
-use crate::target::{DEFAULT_STACK_BYTES, TileKind, Way};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Gauge {
@@ -78,8 +78,8 @@ pub(crate) fn usage(outline: &Outline, model: &Model, layout: &Layout) -> Vec<Ti
         .collect();
     for channel in channels {
         match channel.way {
-            Way::Mm2s => tiles[channel.tile].mm2s.used += 1,
-            Way::S2mm => tiles[channel.tile].s2mm.used += 1,
+            DmaDirection::Mm2s => tiles[channel.tile].mm2s.used += 1,
+            DmaDirection::S2mm => tiles[channel.tile].s2mm.used += 1,
         }
     }
     tiles.retain(|it| {

@@ -16,7 +16,7 @@ use super::output::Output;
 use super::progress::Verbosity;
 use crate::build::Built;
 use crate::manifest::Entry;
-use crate::toolchain::process::check_interrupt;
+use crate::os::process::check_interrupt;
 use crate::{Design, Device, Diagnostic, Extra, Parameter, Result, Target};
 
 #[derive(Debug, Args)]

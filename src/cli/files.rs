@@ -12,7 +12,7 @@ use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
 use nix::unistd::{AccessFlags, access, linkat};
 
 use crate::artifact::read_file;
-use crate::toolchain::process::check_interrupt;
+use crate::os::process::check_interrupt;
 use crate::{Error, ErrorKind, Result};
 
 const STDOUT: &str = "/dev/stdout";

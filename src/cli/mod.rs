@@ -26,7 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::toolchain::process::stop_tools_on_interrupt;
+use crate::os::process::stop_tools_on_interrupt;
 use crate::{Error, ErrorKind, Result};
 use output::Output;
 

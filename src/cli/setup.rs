@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::output::Output;
 use super::progress::{Progress, Verbosity};
 use crate::build::{Event, Step};
-use crate::toolchain::{Request, Runner};
+use crate::os::Runner;
+use crate::tools::Request;
 use crate::{Diagnostic, Result};
 
 #[derive(Debug, clap::Args)]

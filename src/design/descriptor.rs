@@ -1,9 +1,9 @@
 //! Buffer descriptors in the hardware's units, and how a design's elements turn into them.
 
-use super::code::{Fault, LockOperand, Memory, Reg, Template, Value};
+use super::ir::{Fault, LockOperand, Memory, Reg, Template, Value};
 use super::{LockAction, LockId, Model, TileId};
+use crate::arch::{Dimension, Iteration, Packet, Pattern, TileKind};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
-use crate::target::{Dimension, Iteration, Packet, Pattern, TileKind};
 
 const WORD_BITS: u64 = 32;
 

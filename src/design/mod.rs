@@ -3,15 +3,15 @@
 //! A design is read at three depths, and each does without the next. The [`Outline`] is enough to
 //! build, the parameters are enough to run on an NPU, and the [`Model`] is for checking and simulating.
 
-pub(crate) mod code;
 mod compile;
 mod descriptor;
+pub(crate) mod ir;
 mod model;
 mod outline;
 mod parameters;
 mod reader;
 mod scope;
-pub(crate) mod script;
+pub(crate) mod sequence;
 mod spelling;
 
 pub(crate) mod respell;
@@ -25,10 +25,9 @@ pub(crate) use descriptor::{Descriptor, LockUse, Slot, Walk};
 pub(crate) use model::*;
 pub(crate) use outline::*;
 
+use crate::arch::{Device, Generation, Parameter};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 use crate::mlir::Tree;
-use crate::signature::Parameter;
-use crate::target::{Device, Generation};
 
 /// Which part of a module is meant, and what it is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

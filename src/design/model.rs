@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::code::{Code, CoreEffect, HostEffect, Reg};
+use super::ir::{Code, CoreEffect, HostEffect, Reg};
 use super::{Descriptor, Function, Slot};
+use crate::arch::{Device, Dimension, DmaDirection, Position, ROWS, TileKind};
 use crate::diagnostic::{Error, Place, Source, Span};
 use crate::mlir::{Scalar, Shaped};
-use crate::target::{Device, Dimension, Position, ROWS, TileKind, Way};
 
 /// Declares an index that cannot be taken for one of another kind.
 macro_rules! index_type {
@@ -243,7 +243,7 @@ impl Fifo {
 #[derive(Debug)]
 pub(crate) struct FifoEnd {
     pub tile: TileId,
-    pub way: Way,
+    pub way: DmaDirection,
     /// Its shape is constant.
     pub object: Shaped,
     /// As declared.
@@ -291,7 +291,7 @@ impl FifoLink {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Channel {
     pub tile: TileId,
-    pub way: Way,
+    pub way: DmaDirection,
     pub index: u8,
 }
 
@@ -310,7 +310,7 @@ impl Channel {
 pub(crate) enum Endpoint {
     Channel(Channel),
     /// Whichever channel of this shim the FIFO is given.
-    Fifo(FifoId, TileId, Way),
+    Fifo(FifoId, TileId, DmaDirection),
 }
 
 impl Endpoint {
@@ -320,7 +320,7 @@ impl Endpoint {
         }
     }
 
-    pub fn way(self) -> Way {
+    pub fn way(self) -> DmaDirection {
         match self {
             Self::Channel(Channel { way, .. }) | Self::Fifo(_, _, way) => way,
         }
@@ -374,7 +374,11 @@ pub(crate) struct Flow {
 impl Flow {
     /// The DMA channels at its ends.
     pub fn channels(&self) -> impl Iterator<Item = Channel> + use<> {
-        let ends = [(self.source, Way::Mm2s), (self.destination, Way::S2mm)].into_iter();
+        let ends = [
+            (self.source, DmaDirection::Mm2s),
+            (self.destination, DmaDirection::S2mm),
+        ]
+        .into_iter();
         ends.filter_map(
             |(
                 Port {

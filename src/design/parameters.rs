@@ -3,9 +3,8 @@
 use super::reader::syntax;
 use super::spelling::name_of;
 use super::{Model, Sequence, Type};
+use crate::arch::{BufferUse, Direction, ElementType, MAX_HOST_BUFFERS, Parameter, ParameterKind};
 use crate::mlir::{Operation, Scalar};
-use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
-use crate::target::{BufferUse, MAX_HOST_BUFFERS};
 
 /// The model may be incomplete; without its sequence, only what is declared is known.
 pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Parameter>> {

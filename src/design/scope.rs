@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::outline::Callee;
 use super::{BufferId, Channel, FifoId, LockId, TileId};
+use crate::arch::{DmaDirection, Packet};
 use crate::diagnostic::{Code, Error, Result, nearest};
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar, Shaped};
-use crate::target::{Packet, Way};
 
 /// Something that the device declares.
 #[derive(Clone, Debug)]
@@ -98,8 +98,8 @@ impl<'t> Scope<'t> {
 }
 
 /// Reads `MM2S, 0` or `MM2S : 0`.
-pub(super) fn way_and_index(cursor: &mut Cursor<'_>) -> Result<(Way, u8)> {
-    let way = cursor.choice(&[("S2MM", Way::S2mm), ("MM2S", Way::Mm2s)])?;
+pub(super) fn way_and_index(cursor: &mut Cursor<'_>) -> Result<(DmaDirection, u8)> {
+    let way = cursor.choice(&[("S2MM", DmaDirection::S2mm), ("MM2S", DmaDirection::Mm2s)])?;
     if !cursor.eat(":") {
         cursor.expect(",")?;
     }

@@ -2,6 +2,7 @@
 
 mod control;
 mod identify;
+pub(crate) mod rounding;
 #[cfg(feature = "cli")]
 pub(crate) mod tensor;
 mod xclbin;

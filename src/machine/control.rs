@@ -1,10 +1,10 @@
 //! Compiled control code, as a script.
 
+use crate::arch::{DmaDirection, Position, Register};
 use crate::design::Model;
-use crate::design::script::{Recorder, Script};
+use crate::design::sequence::{Recorder, Script};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction, host_offset};
-use crate::target::{Position, Register, Way};
 
 pub(super) fn script(model: &Model, bytes: &[u8]) -> Result<Script> {
     let span = model.sequence.as_ref().map(|it| it.span);
@@ -54,7 +54,11 @@ fn record(recorder: &mut Recorder<'_>, instruction: &Instruction) -> Result<()> 
             sends,
             channel,
         } => {
-            let way = if sends { Way::Mm2s } else { Way::S2mm };
+            let way = if sends {
+                DmaDirection::Mm2s
+            } else {
+                DmaDirection::S2mm
+            };
             recorder.sync(Position { column, row }, [columns, rows], way, channel)
         }
         Instruction::MaskPoll { address, .. }

@@ -1,7 +1,7 @@
 //! Copying between a buffer, in a descriptor's order, and a flat stream.
 
 use super::dma::Transfer;
-use crate::target::{Pattern, WORD_BYTES};
+use crate::arch::{Pattern, WORD_BYTES};
 
 /// Keeps a table within the processor's nearest cache.
 const MAX_RUNS: u64 = 8192;

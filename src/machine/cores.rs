@@ -4,10 +4,10 @@ use super::layout::Pool;
 use super::ports::Ports;
 use super::scheduler::{Actor, Attempt, Wait};
 use super::{Call, KernelStep, Machine, Memory, Request, Substrate, Value};
-use crate::design::code::{CoreEffect, Fault, Memories, Stop, Thread};
+use crate::arch::CASCADE_WORD_BYTES;
+use crate::design::ir::{CoreEffect, Fault, Memories, Stop, Thread};
 use crate::design::{FifoId, LockAction, LockUse};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
-use crate::target::CASCADE_WORD_BYTES;
 
 /// A kernel counts as this many instructions, so that a core that only calls gives way soon.
 const CALL_FUEL: u64 = 256;

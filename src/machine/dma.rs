@@ -7,9 +7,9 @@ use super::network::{SinkId, SourceId};
 use super::scheduler::{Actor, Attempt, Wait};
 use super::table::Prepared;
 use super::{Machine, Memory, Substrate};
+use crate::arch::{DmaDirection, WORD_BYTES};
 use crate::design::{Channel, Descriptor, Slot, Start, index_type};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::target::{WORD_BYTES, Way};
 
 /// A ring without locks would otherwise never give way.
 const DESCRIPTORS_PER_TURN: usize = 16;
@@ -76,8 +76,8 @@ impl Machine<'_> {
         *self.dma_ids.entry(channel).or_insert_with(|| {
             let actor = Actor::Dma(DmaId(self.dmas.len() as u32));
             let (source, sink) = match channel.way {
-                Way::Mm2s => (self.network.attach_writer(channel.port(), actor), None),
-                Way::S2mm => (None, self.network.attach_reader(channel.port(), actor)),
+                DmaDirection::Mm2s => (self.network.attach_writer(channel.port(), actor), None),
+                DmaDirection::S2mm => (None, self.network.attach_reader(channel.port(), actor)),
             };
             let dma = Dma {
                 channel,
@@ -144,8 +144,8 @@ impl Machine<'_> {
                 return Ok(wait);
             }
             let moved = match self.dmas[id].channel.way {
-                Way::Mm2s => self.send(substrate, id)?,
-                Way::S2mm => self.receive(substrate, id),
+                DmaDirection::Mm2s => self.send(substrate, id)?,
+                DmaDirection::S2mm => self.receive(substrate, id),
             };
             if let Err(wait) = moved {
                 return Ok(wait);

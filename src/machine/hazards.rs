@@ -6,10 +6,10 @@ use super::dma::DmaId;
 use super::network::SLACK_WORDS;
 use super::scheduler::Wait;
 use super::{Machine, Memory};
+use crate::arch::{DmaDirection, QUEUE_DEPTH, TileKind};
 use crate::design::LockId;
-use crate::design::code::CoreEffect;
+use crate::design::ir::CoreEffect;
 use crate::diagnostic::{Code, Diagnostic, Span, counted};
-use crate::target::{QUEUE_DEPTH, TileKind, Way};
 
 /// A large design repeats one mistake on every column.
 const MAX_OF_A_KIND: usize = 3;
@@ -214,7 +214,7 @@ impl Machine<'_> {
     fn leftover(&self) -> Option<(String, Span)> {
         let unsent = self.dma_ids().find_map(|id| {
             let task = self.dmas[id].tasks.front()?;
-            let is_input = self.is_on_shim(id) && self.dmas[id].channel.way == Way::Mm2s;
+            let is_input = self.is_on_shim(id) && self.dmas[id].channel.way == DmaDirection::Mm2s;
             is_input.then(|| {
                 (
                     format!("a transfer on {} unfinished", self.dma_name(id)),

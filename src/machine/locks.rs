@@ -2,9 +2,9 @@
 
 use super::Machine;
 use super::scheduler::{Actor, Attempt, Wait};
+use crate::arch::MAX_LOCK_VALUE;
 use crate::design::{LockAction, LockId, LockUse};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::target::MAX_LOCK_VALUE;
 
 #[derive(Debug, Default)]
 pub(super) struct Semaphore {

@@ -39,8 +39,8 @@ use self::scheduler::{Actor, Scheduler, Wait};
 use self::sequencer::Sequencer;
 use self::table::Table;
 use self::timeline::Timeline;
-use crate::design::code::Thread;
-use crate::design::script::Script;
+use crate::design::ir::Thread;
+use crate::design::sequence::Script;
 use crate::design::{Bundle, Channel, FifoPort, Model, Port};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
 

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use super::network::{SinkId, SourceId};
 use super::scheduler::{Actor, Attempt, Wait};
 use super::{Machine, Request};
+use crate::arch::{CASCADE_WORD_BYTES, Position, TileKind};
 use crate::design::{LockAction, LockUse};
 use crate::diagnostic::{Result, Span};
-use crate::target::{CASCADE_WORD_BYTES, Position, TileKind};
 
 const CASCADE_DEPTH: usize = 4;
 

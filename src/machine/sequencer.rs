@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::dma::DmaId;
 use super::scheduler::{Attempt, Wait};
 use super::{Machine, Memory, Substrate};
-use crate::design::script::{Action, Script};
+use crate::arch::{QUEUE_DEPTH, TileKind, WORD_BYTES};
+use crate::design::sequence::{Action, Script};
 use crate::design::{Descriptor, Endpoint, FifoId, LockId, Slot};
 use crate::diagnostic::{Code, Diagnostic, Result, Span};
-use crate::target::{QUEUE_DEPTH, TileKind, WORD_BYTES};
 
 #[derive(Debug, Default)]
 pub(super) struct Sequencer {

@@ -1,8 +1,8 @@
 //! What the machine runs on: memory and kernels. The checks and the simulator each supply their own.
 
-pub(crate) use crate::design::code::{Memory, Value};
+use crate::arch::CASCADE_WORD_BYTES;
+pub(crate) use crate::design::ir::{Memory, Value};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::target::CASCADE_WORD_BYTES;
 
 /// A core's call of a kernel.
 #[derive(Clone, Copy, Debug)]

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::copy::Runs;
+use crate::arch::{Pattern, WORD_BYTES};
 use crate::design::{Descriptor, Slot};
-use crate::target::{Pattern, WORD_BYTES};
 
 /// A descriptor, with what every execution would otherwise work out again.
 #[derive(Debug)]

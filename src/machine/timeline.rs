@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Machine;
 use super::dma::DmaId;
 use super::scheduler::Actor;
+use crate::arch::MAX_LOCK_VALUE;
 use crate::design::{Lock, LockAction, LockId, LockUse};
-use crate::target::MAX_LOCK_VALUE;
 
 const CALL_TICKS: u64 = 1000;
 /// About 100 MB of JSON, which Perfetto still opens.

@@ -5,8 +5,8 @@ use super::dma::{DmaId, Transfer};
 use super::network::{SinkId, SourceId};
 use super::scheduler::{Actor, Attempt, Wait};
 use super::{Machine, Substrate};
+use crate::arch::{Packet, Position, WORD_BYTES};
 use crate::diagnostic::{Result, Span};
-use crate::target::{Packet, Position, WORD_BYTES};
 
 /// The most that is gathered at once, so that it stays in the processor's cache.
 const CHUNK_WORDS: u64 = 1 << 14;

@@ -6,9 +6,9 @@ mod value;
 use std::iter;
 use std::path::{Path, PathBuf};
 
+use crate::arch::Device;
 use crate::build::{Design, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
-use crate::target::Device;
 
 pub(crate) const FILE_NAME: &str = "npu.toml";
 

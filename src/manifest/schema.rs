@@ -7,10 +7,10 @@ use toml::de::DeValue;
 
 use super::Entry;
 use super::value::{self, Table, Value};
+use crate::arch::Device;
 use crate::artifact::{Extra, is_file_name};
 use crate::build::{CompileOptions, Design, Kernel, rebase_aiecc_flags};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
-use crate::target::Device;
 
 const VERSION: u64 = 1;
 

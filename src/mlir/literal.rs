@@ -2,7 +2,7 @@
 
 use super::{Bracket, Cursor, Kind, Scalar};
 use crate::diagnostic::Result;
-use crate::rounding::{nearest_bf16, nearest_f16};
+use crate::format::rounding::{nearest_bf16, nearest_f16};
 
 pub(super) fn integer(text: &str) -> Option<i64> {
     let digits = text.trim_start_matches('-');

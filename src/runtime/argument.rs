@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::storage::Storage;
 use super::{Buffer, Element, Slice, SliceMut};
-use crate::signature::ElementType;
+use crate::arch::ElementType;
 
 /// One argument of a run: `&Buffer` or a [`Slice`] for an input, `&mut Buffer` or a [`SliceMut`]
 /// for an output, or a number.

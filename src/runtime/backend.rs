@@ -10,10 +10,10 @@ use super::LoadOptions;
 use super::batch::Batch;
 use super::queue::Queue;
 pub(super) use super::xdna::HostView;
+use crate::arch::{Device, Footprint, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::format::ControlCode;
-use crate::target::{Device, Footprint, Target};
 
 pub(super) trait Backend: Any + Debug + Send + Sync {
     fn target(&self) -> Target;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::backend::Memory;
 use super::program::Routine;
 use super::storage::Storage;
-use crate::signature::Direction;
+use crate::arch::Direction;
 
 /// Launches that are submitted as one. Batches are reused, so that a run allocates nothing.
 #[derive(Clone, Debug, Default)]

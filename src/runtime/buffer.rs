@@ -12,8 +12,8 @@ use half::{bf16, f16};
 use super::backend::Allocation;
 use super::fork::ProcessLocal;
 use super::storage::{Access, Storage};
+use crate::arch::ElementType;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::signature::ElementType;
 
 /// A type that a [`Buffer`] can hold: an integer, a float, [`bf16`] or [`f16`](struct@f16).
 pub trait Element: bytemuck::Pod + Send + Sync + sealed::Element {

@@ -4,10 +4,9 @@ use super::Argument;
 use super::argument::Given;
 use super::backend::Slot;
 use super::batch::{Region, Value};
+use crate::arch::{Direction, ElementType, Footprint, Parameter, ParameterKind, WORD_BYTES};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
-use crate::rounding::{nearest_bf16, nearest_f16};
-use crate::signature::{Direction, ElementType, Parameter, ParameterKind};
-use crate::target::{Footprint, WORD_BYTES};
+use crate::format::rounding::{nearest_bf16, nearest_f16};
 
 #[derive(Debug)]
 pub(super) struct Contract {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::program::Routine;
-use crate::design::script::Action;
+use crate::design::sequence::Action;
 use crate::design::{self, Model};
 use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::format::{ControlCode, Instruction};

@@ -10,11 +10,10 @@ use super::contract::{Contract, Evidence};
 use super::fork::ProcessLocal;
 use super::queue::Queue;
 use super::{Argument, Arguments, LoadOptions, Report, Run, Session, lock};
+use crate::arch::{Direction, Footprint, Parameter, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::ControlCode;
-use crate::signature::{Direction, Parameter};
-use crate::target::{Footprint, Target};
 
 /// A design on a device, ready to run. Threads may share it; its runs take turns, in order.
 ///

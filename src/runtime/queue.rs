@@ -9,8 +9,8 @@ use super::backend::{Context, Failure, Memory};
 use super::batch::{Batch, Region, Value};
 use super::run::{Report, Run};
 use super::{explain, lock};
+use crate::arch::ShimResource;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::target::ShimResource;
 
 /// Starting one more run than this first waits for the oldest.
 const MAX_IN_FLIGHT: usize = 32;

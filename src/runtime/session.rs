@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::backend::Backend;
 use super::fork::ProcessLocal;
 use super::{Buffer, Element, LoadOptions, Program};
+use crate::arch::{Device, Target};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Kind};
-use crate::target::{Device, Target};
 
 const BACKEND_VARIABLE: &str = "NPU_BUILD_BACKEND";
 

@@ -7,9 +7,9 @@ use super::Session;
 use super::backend::{Allocation, Backend, HostView, Loaded, Memory, Request};
 use super::batch::Value;
 use super::threaded::{Executor, Launch};
+use crate::arch::Target;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, refused};
-use crate::target::Target;
 
 impl Session {
     /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::shared::{anonymous_file, public_path};
 use crate::diagnostic::Place;
-use crate::toolchain::Invocation;
-use crate::toolchain::host::is_foreign;
+use crate::os::Invocation;
+use crate::tools::host::is_foreign;
 
 /// The first comes with binutils, which the host compiler needs anyway.
 const TOOLS: [&str; 2] = ["addr2line", "llvm-addr2line"];

@@ -19,8 +19,8 @@ use super::{process, refused};
 use crate::artifact::{Artifact, SimulatorImage};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
-use crate::toolchain::host::{ABI, cpu_features};
-use crate::toolchain::process::check_interrupt;
+use crate::os::process::check_interrupt;
+use crate::tools::host::{ABI, cpu_features};
 
 /// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
 const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(300);

@@ -15,7 +15,7 @@ use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};
 use crate::format::{ControlCode, Xclbin};
-use crate::toolchain::{Assembly, Identity, Product, is_allocator_retry};
+use crate::tools::{Assembly, Identity, Product, is_allocator_retry};
 
 /// What aiecc made, and the digest of the text that it was given.
 type Made = cache::Product<Digest>;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::cache::Key;
 use crate::diagnostic::{Error, Result};
-use crate::toolchain::WorkFolder;
+use crate::os::WorkFolder;
 
 /// What comes before the path, in each flag that names a file to be read.
 const INPUT_FLAGS: [&str; 3] = ["--xclbin-input=", "--check-against-image=", "@"];

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::objects::{Form, Object};
 use super::{Files, read_output};
+use crate::arch::{Generation, Target};
 use crate::build::job::{Job, add_tool, add_values};
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;
 use crate::design::Link;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
-use crate::target::{Generation, Target};
 
 /// Stands in for a file of which the cores use nothing.
 const EMPTY_ARCHIVE: &[u8] = b"!<arch>\n";

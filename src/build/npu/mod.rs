@@ -13,12 +13,13 @@ use std::sync::Arc;
 
 use super::job::{Job, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
+use crate::arch::Generation;
 use crate::artifact::{Artifact, Extra, ToolRecord};
 use crate::cache::{Digest, Key};
 use crate::design::is_placeholder;
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
-use crate::target::Generation;
-use crate::toolchain::{Assembly, Identity, Invocation, Product, Tools};
+use crate::os::Invocation;
+use crate::tools::{Assembly, Identity, Product, Tools};
 
 pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};
 pub(super) use objects::compile_of;

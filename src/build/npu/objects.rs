@@ -7,13 +7,13 @@ use std::sync::Arc;
 use object::read::archive::ArchiveFile;
 
 use super::read_output;
+use crate::arch::Generation;
 use crate::build::job::{Job, add_peano};
 use crate::build::plan::Symbols;
 use crate::build::{Kernel, Step};
 use crate::cache::{Compilation, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::target::Generation;
-use crate::toolchain::Compile;
+use crate::tools::Compile;
 
 /// `e_machine` of every generation's objects.
 const EM_AIE: u16 = 264;

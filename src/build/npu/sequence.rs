@@ -3,12 +3,12 @@
 //! Control code is a fixed list. aiecc leaves out, without a word, whatever is under a branch or a
 //! loop that it cannot resolve.
 
-use crate::design::code::Instruction as Operation;
-use crate::design::script::Action;
+use crate::arch::Register;
+use crate::design::ir::Instruction as Operation;
+use crate::design::sequence::Action;
 use crate::design::{Model, Reading};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction};
-use crate::target::Register;
 
 pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
     let Ok(

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::flags::AieccFlags;
+use crate::arch::MAX_HOST_BUFFERS;
 use crate::design::{self, Reading, Selection};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction, NewKernel, Packer};
-use crate::target::MAX_HOST_BUFFERS;
 
 /// With fewer, a command is too short for the firmware to take in a chain.
 const MIN_HOST_BUFFERS: usize = 5;

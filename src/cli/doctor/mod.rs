@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::options::LocationOptions;
 use super::output::Output;
+use crate::os::Runner;
+use crate::os::process::check_interrupt;
 use crate::runtime::Hardware;
-use crate::toolchain::process::check_interrupt;
-use crate::toolchain::{Runner, Tools, examine_host_compiler};
+use crate::tools::{Tools, examine_host_compiler};
 use crate::{Diagnostic, Result};
 
 #[derive(Debug, clap::Args)]

@@ -5,9 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::arch::{Register, TileKind};
 use crate::diagnostic::counted;
 use crate::format::{KernelArgument, Transfer, Xclbin};
-use crate::target::{Register, TileKind};
 use crate::{ControlCode, Direction, Generation, Instruction, Result};
 
 #[derive(Serialize)]

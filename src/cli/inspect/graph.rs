@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use crate::design::code::CoreEffect;
+use crate::design::ir::CoreEffect;
 use crate::design::{Bundle, Model, TileId};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize)]

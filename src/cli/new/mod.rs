@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::output::Output;
 use crate::cargo::identifier;
-use crate::toolchain::process::quoted;
+use crate::os::process::quoted;
 use crate::{Diagnostic, Error, ErrorKind, Result};
 use source::Source;
 

@@ -8,7 +8,7 @@ use crate::build::Event;
 use crate::cli::files::FileGuard;
 use crate::cli::output::Output;
 use crate::cli::progress::{Progress, Verbosity};
-use crate::toolchain::{Launcher, Settings};
+use crate::tools::{Launcher, Settings};
 use crate::{Result, Toolchain};
 
 /// Where AMD's tools are, and how they are started.

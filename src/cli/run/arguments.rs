@@ -15,10 +15,10 @@ use super::launch::{self, Launcher};
 use super::location::Location;
 use super::report::{ArgumentReport, Findings};
 use super::save::DataOutput;
+use crate::arch::ParameterKind;
 use crate::cli::files::FileGuard;
 use crate::diagnostic::{Diagnostic, nearest};
 use crate::format::tensor::Number;
-use crate::signature::ParameterKind;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
 
 #[derive(Debug, Args)]

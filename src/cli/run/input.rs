@@ -8,7 +8,7 @@ use super::data_file::{self, DataFile, Stream, fits, is_undeclared};
 use super::location::Location;
 use crate::diagnostic::{Code, counted};
 use crate::format::tensor::{Number, Tensor};
-use crate::toolchain::process::check_interrupt;
+use crate::os::process::check_interrupt;
 use crate::{Diagnostic, ElementType, Error, ErrorKind, Parameter, Result};
 
 const PIECE_ELEMENTS: usize = 1 << 16;

@@ -15,8 +15,8 @@ use crate::artifact::read_file;
 use crate::cli::files::Destination;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
+use crate::os::process::check_interrupt;
 use crate::sim::Settings;
-use crate::toolchain::process::check_interrupt;
 use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
 use crate::{LoadOptions, Npu, Program, Result, Session, Severity, Target, Toolchain};
 

@@ -2,7 +2,7 @@
 
 use super::{Compiler, Dialect, Local};
 use crate::design::Type;
-use crate::design::code::{Binary, Reg};
+use crate::design::ir::{Binary, Reg};
 use crate::design::spelling::unknown;
 use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};

@@ -2,7 +2,7 @@
 
 use super::{Compiler, Dialect, Local};
 use crate::design::Type;
-use crate::design::code::{Binary, Comparison, Conversion, Instruction, Reg, Value};
+use crate::design::ir::{Binary, Comparison, Conversion, Instruction, Reg, Value};
 use crate::design::reader::syntax::{self, BOOLEAN};
 use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;

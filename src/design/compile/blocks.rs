@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Compiler, Dialect, Local};
-use crate::design::code::{Binary, Comparison, Instruction, Label};
+use crate::design::ir::{Binary, Comparison, Instruction, Label};
 use crate::design::reader::syntax;
 use crate::design::scope::undefined;
 use crate::design::spelling::name_of;

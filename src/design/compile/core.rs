@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::memory::result_type;
 use super::{Compiler, Dialect, Local};
-use crate::design::code::{CoreEffect, Instruction};
+use crate::arch::{CASCADE_WORD_BYTES, DmaDirection, TileKind};
+use crate::design::ir::{CoreEffect, Instruction};
 use crate::design::outline::Callee;
 use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{unknown, unsupported};
 use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
 use crate::diagnostic::{Code, Result};
 use crate::mlir::{Bracket, Kind, Operation, Scalar};
-use crate::target::{CASCADE_WORD_BYTES, TileKind, Way};
 
 struct CoreDialect {
     tile: TileId,
@@ -133,7 +133,10 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
         operands.skip_attributes();
         let fifo = self.scope.fifo(&mut operands)?;
         let mut inside = operands.parentheses()?;
-        let way = inside.choice(&[("Produce", Way::Mm2s), ("Consume", Way::S2mm)])?;
+        let way = inside.choice(&[
+            ("Produce", DmaDirection::Mm2s),
+            ("Consume", DmaDirection::S2mm),
+        ])?;
         inside.expect(",")?;
         let count = inside.number::<u16>()?.into();
 
@@ -142,7 +145,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             .ends()
             .position(|end| (end.tile, end.way) == (*tile, way));
         let end = end.ok_or_else(|| {
-            let role = if way == Way::Mm2s {
+            let role = if way == DmaDirection::Mm2s {
                 "the producer"
             } else {
                 "a consumer"

@@ -2,14 +2,14 @@
 
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
-use crate::design::code::{Binary, HostEffect, Memory, Reg, Task, Template, Value};
+use crate::arch::{DmaDirection, Packet, TileKind};
+use crate::design::ir::{Binary, HostEffect, Memory, Reg, Task, Template, Value};
 use crate::design::reader::syntax;
 use crate::design::scope::{Item, Scope};
 use crate::design::spelling::{is_trace, unsupported};
 use crate::design::{Argument, Endpoint, Model, Sequence, Type};
 use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
-use crate::target::{Packet, TileKind, Way};
 
 pub(super) struct HostDialect;
 
@@ -262,7 +262,8 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             .then(|| syntax::packet(&mut inside))
             .transpose()?;
         let destination = self.named_channel(&mut attributes.required("metadata")?)?;
-        let issue_token = attributes.flag("issue_token") || destination.0.way() == Way::S2mm;
+        let issue_token =
+            attributes.flag("issue_token") || destination.0.way() == DmaDirection::S2mm;
         Ok(self.configure(destination, vec![template], None, issue_token))
     }
 

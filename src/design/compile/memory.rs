@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Compiler, Dialect, Local};
-use crate::design::code::{Address, Binary, Instruction, Memory, Reg, Value};
+use crate::design::ir::{Address, Binary, Instruction, Memory, Reg, Value};
 use crate::design::reader::syntax;
 use crate::design::spelling::{unknown, unsupported};
 use crate::design::{Buffer, BufferId, Type};

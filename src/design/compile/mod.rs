@@ -18,7 +18,7 @@ pub(super) use self::core::core;
 pub(super) use host::sequence;
 pub(super) use program::dma_program;
 
-use super::code::{Binary, Code, Instruction, Label, Memory, Reg, Value};
+use super::ir::{Binary, Code, Instruction, Label, Memory, Reg, Value};
 use super::scope::{Item, Scope, results, undefined};
 use super::spelling::{name_of, unknown, unsupported};
 use super::{LockId, Model, Type};

@@ -3,13 +3,13 @@
 use super::Compiler;
 use super::host::HostDialect;
 use super::template::block_named;
+use crate::arch::DmaDirection;
 use crate::design::Model;
-use crate::design::code::{Template, Value};
+use crate::design::ir::{Template, Value};
 use crate::design::scope::{Scope, way_and_index};
 use crate::design::spelling::name_of;
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Cursor, Operation};
-use crate::target::Way;
 
 #[derive(Debug)]
 pub(in crate::design) struct Program {
@@ -21,7 +21,7 @@ pub(in crate::design) struct Program {
 
 #[derive(Debug)]
 pub(in crate::design) struct Chain {
-    pub way: Way,
+    pub way: DmaDirection,
     pub channel: u8,
     /// An index into the program's descriptors.
     pub first: usize,

@@ -5,12 +5,12 @@
 use super::Compiler;
 use super::host::HostDialect;
 use super::memory::layout_of;
-use crate::design::code::{Base, HostEffect, Memory, Reg, Value};
+use crate::arch::{Packet, Pattern, Position, RawDescriptor, TileKind};
+use crate::design::ir::{Base, HostEffect, Memory, Reg, Value};
 use crate::design::scope::{Item, way_and_index};
 use crate::design::spelling::unknown;
 use crate::diagnostic::Result;
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation};
-use crate::target::{Packet, Pattern, Position, RawDescriptor, TileKind};
 
 impl<'t> Compiler<'_, 't, HostDialect> {
     pub(super) fn register_operation(

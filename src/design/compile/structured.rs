@@ -2,7 +2,7 @@
 
 use super::{Compiler, Dialect, Local};
 use crate::design::Type;
-use crate::design::code::{Binary, Comparison, Instruction, Label, Quiet, Reg, Value};
+use crate::design::ir::{Binary, Comparison, Instruction, Label, Quiet, Reg, Value};
 use crate::design::spelling::{name_of, unknown};
 use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};

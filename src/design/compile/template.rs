@@ -2,14 +2,14 @@
 
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
+use crate::arch::{Iteration, Packet};
 use crate::design::LockAction;
-use crate::design::code::{LockOperand, Reg, Template};
+use crate::design::ir::{LockOperand, Reg, Template};
 use crate::design::reader::syntax;
 use crate::design::scope::undefined;
 use crate::design::spelling::{name_of, unsupported};
 use crate::diagnostic::Result;
 use crate::mlir::{Attributes, Block, Bracket, Cursor, Kind, Operation};
-use crate::target::{Iteration, Packet};
 
 impl Template {
     /// The whole of a buffer, with no locks.

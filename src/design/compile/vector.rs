@@ -3,7 +3,7 @@
 use super::memory::{layout_of, result_type, width_of};
 use super::{Compiler, Dialect, Local};
 use crate::design::Type;
-use crate::design::code::{Address, Instruction, Reg};
+use crate::design::ir::{Address, Instruction, Reg};
 use crate::design::reader::syntax;
 use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;

@@ -2,13 +2,13 @@
 
 use super::storage::after_symbol;
 use super::{Reader, syntax};
+use crate::arch::Position;
 use crate::design::descriptor::{Unresolved, Writer};
 use crate::design::scope::{Item, way_and_index};
 use crate::design::spelling::unsupported;
 use crate::design::{Allocation, Channel, Slot, Start, TileId, compile};
 use crate::diagnostic::Result;
 use crate::mlir::{Kind, Operation};
-use crate::target::Position;
 
 impl<'t> Reader<'t> {
     /// `aie.shim_dma_allocation @name(%shim, MM2S, 0)`, or the older `@name(MM2S, 0, column)`

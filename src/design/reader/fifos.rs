@@ -2,12 +2,12 @@
 
 use super::storage::after_symbol;
 use super::{Reader, syntax};
+use crate::arch::{DmaDirection, MAX_TASK_EXECUTIONS};
 use crate::design::scope::Item;
 use crate::design::spelling::unsupported;
 use crate::design::{Fifo, FifoEnd, FifoId, FifoLink, TileId};
 use crate::diagnostic::Result;
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation, Shaped};
-use crate::target::{MAX_TASK_EXECUTIONS, Way};
 
 /// Far more than any tile has locks or descriptors for. It bounds the work of lowering.
 const MAX_DEPTH: u32 = 1024;
@@ -35,12 +35,12 @@ impl<'t> Reader<'t> {
         };
         operands.finish()?;
 
-        let mut ends = vec![self.end(&mut inside, Way::Mm2s, &sent)?];
+        let mut ends = vec![self.end(&mut inside, DmaDirection::Mm2s, &sent)?];
         inside.expect(",")?;
         ends.extend(
             inside
                 .group(Bracket::Curly)?
-                .list(|it| self.end(it, Way::S2mm, &received))?,
+                .list(|it| self.end(it, DmaDirection::S2mm, &received))?,
         );
         inside.expect(",")?;
         let depths_are_listed = inside.at(Kind::Group(Bracket::Square));
@@ -98,7 +98,7 @@ impl<'t> Reader<'t> {
     }
 
     /// `%tile`, or `%tile dimensionsToStream [...]`
-    fn end(&self, cursor: &mut Cursor<'t>, way: Way, object: &Shaped) -> Result<FifoEnd> {
+    fn end(&self, cursor: &mut Cursor<'t>, way: DmaDirection, object: &Shaped) -> Result<FifoEnd> {
         let tile = self.scope.tile(cursor)?;
         let keywords = [
             "dimensionsToStream",

@@ -12,9 +12,9 @@ use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown};
 use super::{Model, Outline, Tile, TileId, compile};
+use crate::arch::{Device, Position, ROWS};
 use crate::diagnostic::{Code, Error, Result};
 use crate::mlir::{Operation, Tree};
-use crate::target::{Device, Position, ROWS};
 
 /// As much of a model as could be read.
 #[derive(Debug)]

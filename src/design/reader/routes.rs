@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::Reader;
+use crate::arch::{Position, TileKind};
 use crate::design::spelling::{name_of, unknown};
 use crate::design::{Bundle, Flow, Port, TileId};
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
-use crate::target::{Position, TileKind};
 
 /// A side of a switch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

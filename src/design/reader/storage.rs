@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use super::{Reader, display_name, syntax};
-use crate::design::code::HostEffect;
+use crate::arch::{Position, ROWS, TileKind};
+use crate::design::ir::HostEffect;
 use crate::design::scope::Item;
 use crate::design::spelling::name_of;
 use crate::design::{Buffer, BufferId, Lock, LockId, Tile, TileId};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
-use crate::target::{Position, ROWS, TileKind};
 
 impl<'t> Reader<'t> {
     /// `aie.tile(0, 2)`

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::arch::{Dimension, Packet, TileKind};
 use crate::design::Type;
 use crate::design::spelling::unsupported;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Node, Operation, Scalar, Shaped, dense};
-use crate::target::{Dimension, Packet, TileKind};
 
 pub(in crate::design) const BOOLEAN: Scalar = Scalar::Int {
     bits: 1,

@@ -39,7 +39,7 @@ pub(super) fn current_device<'t>(editor: &mut Editor<'t>, operation: &Operation<
         .parentheses()
         .ok()?
         .next()?;
-    let device = name.text().parse::<crate::target::Device>().ok()?;
+    let device = name.text().parse::<crate::arch::Device>().ok()?;
     let current = device.generation().device().name();
     device
         .is_retired()

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Instruction, Transfer, host_offset};
+use crate::arch::{DmaDirection, Position, Register, WORD_BYTES};
 use crate::diagnostic::counted;
-use crate::target::{Position, Register, WORD_BYTES, Way};
 
 struct Address(u32);
 
@@ -85,7 +85,11 @@ impl fmt::Display for Instruction {
                 sends,
                 channel,
             } => {
-                let way = if sends { Way::Mm2s } else { Way::S2mm };
+                let way = if sends {
+                    DmaDirection::Mm2s
+                } else {
+                    DmaDirection::S2mm
+                };
                 write!(
                     f,
                     "wait for {way} {channel} of {}",
@@ -147,7 +151,7 @@ impl fmt::Display for Transfer {
             offset,
             ..
         } = *self;
-        let (verb, link) = if way == Way::Mm2s {
+        let (verb, link) = if way == DmaDirection::Mm2s {
             ("read", "to")
         } else {
             ("write", "from")

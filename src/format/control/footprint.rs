@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{ControlCode, Instruction, host_offset};
-use crate::diagnostic::Span;
-use crate::target::{
-    DescriptorFile, Footprint, FootprintTracker, HostAccess, MAX_HOST_BUFFERS, Pattern, Position,
-    Push, Register, ShimChannel, ShimDescriptor, TileKind, Unbounded, Way,
+use crate::arch::{
+    DescriptorFile, DmaDirection, Footprint, FootprintTracker, HostAccess, MAX_HOST_BUFFERS,
+    Pattern, Position, Push, Register, ShimChannel, ShimDescriptor, TileKind, Unbounded,
 };
+use crate::diagnostic::Span;
 
 /// One descriptor's part of a task on a shim's DMA channel.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub(crate) struct Transfer {
     /// The index of the instruction that starts it.
     pub instruction: usize,
     pub tile: Position,
-    pub way: Way,
+    pub way: DmaDirection,
     pub channel: u8,
     pub descriptor: u8,
     /// `None` if it uses a fixed address.
@@ -93,7 +93,11 @@ impl Walk {
                 sends,
                 channel,
             } => {
-                let way = if sends { Way::Mm2s } else { Way::S2mm };
+                let way = if sends {
+                    DmaDirection::Mm2s
+                } else {
+                    DmaDirection::S2mm
+                };
                 for column in column..column.saturating_add(columns) {
                     let outcome = self.tracker.wait(shim_channel(column, way, channel));
                     self.note(outcome);
@@ -172,7 +176,7 @@ impl Walk {
     fn start(
         &mut self,
         tile: Position,
-        way: Way,
+        way: DmaDirection,
         channel: u8,
         push: Push,
         visit: &mut impl FnMut(Transfer),
@@ -219,7 +223,7 @@ fn shim_register(address: u32) -> Option<(Position, Register)> {
     Some(Register::at(address)).filter(|(tile, _)| tile.kind() == TileKind::Shim)
 }
 
-fn shim_channel(column: u8, way: Way, number: u8) -> ShimChannel {
+fn shim_channel(column: u8, way: DmaDirection, number: u8) -> ShimChannel {
     ShimChannel {
         shim: column.into(),
         way,

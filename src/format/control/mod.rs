@@ -12,8 +12,8 @@ use instruction::Layout;
 pub(crate) use instruction::host_offset;
 
 use super::identify::{self, Kind, damaged, truncated};
+use crate::arch::{Device, Generation, ROWS};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::target::{Device, Generation, ROWS};
 
 const HEADER_WORDS: usize = 4;
 /// Where the header keeps the number of instructions, and the size of everything.

@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub(crate) use number::Number;
 
-use crate::signature::ElementType;
+use crate::arch::ElementType;
 
 /// How many bytes [`Container::sniff`] needs.
 const SNIFF_BYTES: u64 = 12;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use super::{Array, Number, Tensor};
-use crate::signature::ElementType;
+use crate::arch::ElementType;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const DATA_ALIGNMENT: usize = 64;

@@ -5,8 +5,8 @@ use std::fmt;
 use half::f16;
 use serde::{Serialize, Serializer};
 
-use crate::rounding::{nearest_bf16, nearest_f16};
-use crate::signature::ElementType;
+use crate::arch::ElementType;
+use crate::format::rounding::{nearest_bf16, nearest_f16};
 
 /// The bits of an element, with their type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

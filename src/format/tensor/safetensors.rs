@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
 use super::{Array, Container, Tensor, read_start};
-use crate::signature::ElementType;
+use crate::arch::ElementType;
 
 const LENGTH_BYTES: usize = 8;
 const TYPES: [(Dtype, ElementType); 13] = [

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use super::{Array, Number};
+use crate::arch::ElementType;
 use crate::diagnostic::{counted, decode_text};
-use crate::signature::ElementType;
 
 /// In the order in which they are looked for, since a comma may be a decimal mark. With none of
 /// them, spaces separate the cells.

@@ -1,15 +1,15 @@
 //! Names the root of a hang, and says what would mend it.
 
 use super::Trail;
-use crate::design::code::CoreEffect;
-use crate::design::script::Action;
+use crate::arch::{DmaDirection, QUEUE_DEPTH};
+use crate::design::ir::CoreEffect;
+use crate::design::sequence::Action;
 use crate::design::{LockAction, LockUse};
 use crate::diagnostic::{Code, Diagnostic, counted};
 use crate::machine::Machine;
 use crate::machine::cores::FifoUse;
 use crate::machine::dma::DmaId;
 use crate::machine::scheduler::{Actor, Wait};
-use crate::target::{QUEUE_DEPTH, Way};
 
 pub(super) struct Cause {
     pub code: Code,
@@ -221,25 +221,25 @@ impl Machine<'_> {
                 format!("its last descriptor has run, after {moved} in this launch"),
                 "raise its `iter_count` or `repeat_count`, or close the chain into a ring",
             ),
-            (Way::Mm2s, None) => (
+            (DmaDirection::Mm2s, None) => (
                 Code::UnfilledFifo,
                 format!("the sequence never fills {name}"),
                 "nothing is sent on this".into(),
                 "add a transfer for it to the sequence, before the wait",
             ),
-            (Way::S2mm, None) => (
+            (DmaDirection::S2mm, None) => (
                 Code::UndrainedFifo,
                 format!("the sequence never drains {name}"),
                 "this fills up, and holds back its producer".into(),
                 "add a transfer for it to the sequence, before the wait",
             ),
-            (Way::Mm2s, Some(_)) => (
+            (DmaDirection::Mm2s, Some(_)) => (
                 Code::UnbalancedCounts,
                 format!("the design needs more from {name} than the sequence sends"),
                 format!("{moved} in all, with this last transfer"),
                 "send more, drain less, or change how many objects the cores take and give",
             ),
-            (Way::S2mm, Some(_)) => (
+            (DmaDirection::S2mm, Some(_)) => (
                 Code::UnbalancedCounts,
                 format!("the design puts more into {name} than the sequence drains"),
                 format!("{moved} in all, with this last transfer"),

@@ -6,8 +6,8 @@ mod report;
 use super::dma::DmaId;
 use super::scheduler::{Actor, Wait};
 use super::{Machine, Substrate};
-use crate::design::code::CoreEffect;
-use crate::design::script::Action;
+use crate::design::ir::CoreEffect;
+use crate::design::sequence::Action;
 use crate::design::{Bundle, LockAction, LockId, Port, Slot, TileId};
 use crate::diagnostic::{Error, Span};
 

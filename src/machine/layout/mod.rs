@@ -8,12 +8,12 @@ mod rings;
 
 use std::sync::Arc;
 
+use crate::arch::DmaDirection;
 use crate::design::{
     Buffer, BufferId, Channel, Descriptor, Endpoint, FifoId, FifoLink, Flow, Lock, LockId, Model,
     Slot, Start, TileId, index_type,
 };
 use crate::diagnostic::Result;
-use crate::target::Way;
 
 index_type!(PoolId);
 
@@ -155,8 +155,8 @@ impl<'m> Lowering<'m> {
         let mut links = self.links[fifo].iter().map(|&it| &self.model.links[it]);
         links.find(|link| {
             let side = match end.way {
-                Way::Mm2s => &link.outputs,
-                Way::S2mm => &link.inputs,
+                DmaDirection::Mm2s => &link.outputs,
+                DmaDirection::S2mm => &link.inputs,
             };
             link.tile == end.tile && side.contains(&fifo)
         })

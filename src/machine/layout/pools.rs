@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::{EndId, LockPair, Lowering, Placement, Pool, PoolId};
+use crate::arch::{DmaDirection, Position, TileKind};
 use crate::design::{Buffer, BufferId, FifoId, FifoLink, Lock, LockId, TileId};
 use crate::diagnostic::Result;
-use crate::target::{Position, TileKind, Way};
 
 /// Some 40 times the memory of the largest array.
 const MAX_BYTES: u64 = 256 << 20;
@@ -177,7 +177,7 @@ impl Lowering<'_> {
         let (owner, index) = wanted.owner;
         let fifo = &self.model.fifos[owner];
         let end = fifo.end(index);
-        let initial = if end.way == Way::Mm2s {
+        let initial = if end.way == DmaDirection::Mm2s {
             &fifo.initial[..]
         } else {
             &[]

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::{Layout, Placement};
-use crate::design::code::Memory;
+use crate::design::ir::Memory;
 use crate::design::respell::real_tests::{BEFORE, accepted, corpus, read};
 use crate::design::{self, LockUse, Model, Slot};
 use crate::diagnostic::Source;
@@ -40,7 +40,7 @@ fn inventory(model: &Model) -> Vec<String> {
     let locks = layout
         .locks
         .iter()
-        .filter(|it| model.tiles[it.tile].kind != crate::target::TileKind::Shim);
+        .filter(|it| model.tiles[it.tile].kind != crate::arch::TileKind::Shim);
     let locks = locks.map(|it| format!("{}: lock at {}", tile(it.tile), it.initial));
     let flows = layout
         .flows

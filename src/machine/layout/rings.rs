@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{End, EndId, Lowering, Pool};
-use crate::design::code::Memory;
+use crate::arch::{DmaDirection, TileKind};
+use crate::design::ir::Memory;
 use crate::design::{Descriptor, FifoId, LockAction, LockUse, Slot, Start, Walk};
 use crate::diagnostic::Result;
-use crate::target::{TileKind, Way};
 
 /// A part of every object, in elements, and the index of the locks that guard it.
 type Slice = (Range<u64>, usize);
@@ -73,7 +73,7 @@ impl Lowering<'_> {
     fn ring(&self, id: EndId, pool: &Pool, counted: bool, room: usize) -> Result<Vec<Descriptor>> {
         let fifo = &self.model.fifos[id.0];
         let end = fifo.end(id.1);
-        let fills = end.way == Way::S2mm;
+        let fills = end.way == DmaDirection::S2mm;
         let slices = self.slices(id, pool);
         let is_single = pool.objects.len() * slices.len() == 1 && !counted;
         let repeats = if fills || is_single {

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::errors;
+use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
-use crate::target::Generation;
 
 const DRIVER: &str = "/sys/bus/pci/drivers/amdxdna";
 const PCI_DEVICES: &str = "/sys/bus/pci/devices";

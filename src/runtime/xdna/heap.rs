@@ -8,9 +8,9 @@ use super::errors::{self, refused};
 use super::mapping::Mapping;
 use super::node::{Handle, Node};
 use super::{cache, uapi};
+use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::runtime::lock;
-use crate::target::Generation;
 
 /// The unit in which the heap grows. The firmware also wants its host address aligned to this.
 const CHUNK_BYTES: usize = 64 << 20;

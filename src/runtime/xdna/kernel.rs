@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::heap::{Block, Heap};
+use crate::arch::{Footprint, Generation};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
 use crate::format::{ControlCode, Instruction, Xclbin, XclbinKernel};
 use crate::runtime::backend::{Code, Slot};
-use crate::target::{Footprint, Generation};
 
 /// The driver's limit for a context.
 const MAX_UNITS: usize = 32;

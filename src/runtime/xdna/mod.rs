@@ -38,9 +38,9 @@ use super::backend::{Allocation, Backend, Loaded, Request};
 use super::options::Hints;
 use super::queue::Queue;
 use super::{Session, lock};
+use crate::arch::{Device, Generation, Target};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Xclbin;
-use crate::target::{Device, Generation, Target};
 
 impl Session {
     /// Opens an NPU. The first, and usually the only one, is 0.

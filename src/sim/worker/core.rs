@@ -12,12 +12,12 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::abi::{Frame, Returned};
 use super::traps;
+use crate::arch::CASCADE_WORD_BYTES;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Request;
 use crate::sim::protocol::Fault;
 use crate::sim::refused;
 use crate::sim::shared::{anonymous_file, public_path};
-use crate::target::CASCADE_WORD_BYTES;
 
 /// Host code needs far more than the device's, above all when it is not optimised.
 pub(in crate::sim) const STACK_BYTES: usize = 8 << 20;

@@ -1,0 +1,423 @@
+//! Running a sequence's code to get its script.
+
+use std::collections::{HashMap, HashSet};
+
+use super::registers::Change;
+use super::{Action, Recorder, Script};
+use crate::arch::{DmaDirection, Position, TileKind};
+use crate::design::descriptor::{Unresolved, Writer};
+use crate::design::ir::{
+    Base, Fault, HostEffect, Memories, Memory, Reg, Stop, Task, Thread, Value,
+};
+use crate::design::{Channel, Endpoint, Model, Slot};
+use crate::diagnostic::{Error, ErrorKind, Result, counted};
+
+/// Instructions; a second or so.
+const FUEL: u64 = if cfg!(fuzzing) { 10_000 } else { 100_000_000 };
+
+impl Model {
+    /// The script of one launch, given the bits of the scalar arguments. With `None` for those, it
+    /// fails if any transfer depends on them.
+    pub fn script(&self, scalars: Option<&[u64]>) -> Result<Script> {
+        let Some(sequence) = &self.sequence else {
+            let error = Error::new(
+                ErrorKind::Design,
+                format!("`{}` has no runtime sequence", self.source.name()),
+            );
+            return Err(error.help("add an `aie.runtime_sequence` that moves data in and out"));
+        };
+        let mut evaluator = Evaluator {
+            thread: Thread::new(&sequence.code),
+            data: Data {
+                model: self,
+                buffers: HashMap::new(),
+            },
+            recorder: Recorder::new(self, sequence.span),
+            tasks: Vec::new(),
+            taken: self.descriptors.iter().map(|&(slot, _)| slot).collect(),
+        };
+        if let Some(scalars) = scalars {
+            let wanted: Vec<_> = sequence
+                .arguments
+                .iter()
+                .filter_map(|it| Some((it.register, it.scalar?)))
+                .collect();
+            if wanted.len() != scalars.len() {
+                let message = format!(
+                    "the sequence takes {}, not {}",
+                    counted(wanted.len(), "scalar argument"),
+                    scalars.len()
+                );
+                return Err(Error::new(ErrorKind::Argument, message));
+            }
+            for ((register, ty), &bits) in wanted.into_iter().zip(scalars) {
+                evaluator.thread.registers[register] = Value::Bits(ty.wrap(bits));
+            }
+        }
+        match evaluator.run() {
+            Ok(()) => Ok(evaluator.recorder.finish()),
+            Err(Unresolved::Error(error)) => Err(error),
+            Err(Unresolved::Fault(fault)) => Err(evaluator.explain(fault)),
+        }
+    }
+
+    /// For each parameter, one past the last byte that is touched, given the scalar arguments' bits
+    /// in order.
+    pub fn extents(&self, scalars: &[u64]) -> Result<Vec<u64>> {
+        let mut extents: Vec<_> = self
+            .script(Some(scalars))?
+            .footprint
+            .buffers
+            .iter()
+            .map(|it| it.extent)
+            .collect();
+        let declared = self.sequence.as_ref().map_or(0, |it| it.arguments.len());
+        extents.resize(extents.len().max(declared), 0);
+        Ok(extents)
+    }
+}
+
+/// The sequence's own memory: the globals that it writes to the array in blocks.
+struct Data<'m> {
+    model: &'m Model,
+    buffers: HashMap<u32, Option<Vec<u8>>>,
+}
+
+impl Memories for Data<'_> {
+    const HAS_DATA: bool = true;
+
+    fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
+        let Memory::Tile(index) = memory else {
+            return None;
+        };
+        let buffer = &self.model.buffers[index as usize];
+        let contents = || buffer.tile.is_none().then(|| buffer.contents());
+        self.buffers
+            .entry(index)
+            .or_insert_with(contents)
+            .as_deref_mut()
+    }
+
+    fn forget(&mut self, memory: Memory) {
+        if let Memory::Tile(index) = memory {
+            self.buffers.insert(index, None);
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Configured {
+    endpoint: Endpoint,
+    first: u16,
+    executions: u64,
+    issue_token: bool,
+    /// Those that it has yet to give back.
+    slots: Vec<Slot>,
+}
+
+struct Evaluator<'m> {
+    thread: Thread<'m, HostEffect>,
+    data: Data<'m>,
+    recorder: Recorder<'m>,
+    tasks: Vec<Configured>,
+    /// The descriptors that aiecc would not give to the next task.
+    taken: HashSet<Slot>,
+}
+
+impl Evaluator<'_> {
+    fn run(&mut self) -> Result<(), Unresolved> {
+        let mut fuel = FUEL;
+        loop {
+            let stop = self.thread.run(&mut self.data, &mut fuel)?;
+            self.recorder.span = self.thread.span();
+            match stop {
+                Stop::Effect(effect) => self.perform(effect)?,
+                Stop::Ended => return Ok(()),
+                Stop::OutOfFuel | Stop::Spinning => {
+                    return Err(self
+                        .recorder
+                        .unsupported(format!("a sequence of more than {FUEL} operations"))
+                        .into());
+                }
+            }
+            self.thread.advance();
+        }
+    }
+
+    fn perform(&mut self, effect: &HostEffect) -> Result<(), Unresolved> {
+        let Self {
+            thread, recorder, ..
+        } = self;
+        let small = |register: Reg| {
+            thread
+                .bits(register)
+                .map(|bits| bits.try_into().unwrap_or(u8::MAX))
+        };
+        match *effect {
+            HostEffect::Configure { to, ref task } => {
+                let task = self.configure(task)?;
+                self.thread.registers[to] = Value::Bits(self.tasks.len() as u64);
+                self.tasks.push(task);
+            }
+            HostEffect::Start(task) => {
+                let &mut Configured {
+                    endpoint,
+                    first,
+                    executions,
+                    issue_token,
+                    ..
+                } = self.task(task)?;
+                self.recorder
+                    .push(endpoint, first, executions, issue_token)?;
+            }
+            HostEffect::Await(task) => {
+                let endpoint = self.free(task)?;
+                self.recorder.record(Action::Await(endpoint))?;
+            }
+            HostEffect::Free(task) => _ = self.free(task)?,
+            HostEffect::Wait(endpoint) => recorder.record(Action::Await(endpoint))?,
+            HostEffect::Sync {
+                column,
+                row,
+                direction,
+                channel,
+                columns,
+                rows,
+            } => {
+                let way = if small(direction)? == 0 {
+                    DmaDirection::S2mm
+                } else {
+                    DmaDirection::Mm2s
+                };
+                let corner = Position {
+                    column: small(column)?,
+                    row: small(row)?,
+                };
+                recorder.sync(
+                    corner,
+                    [small(columns)?, small(rows)?],
+                    way,
+                    small(channel)?,
+                )?;
+            }
+            HostEffect::SetLock { lock, value } => {
+                recorder.record(Action::SetLock(lock, thread.integer(value)?))?
+            }
+            HostEffect::Write {
+                base,
+                address,
+                value,
+                mask,
+            } => {
+                let [address, value, mask] =
+                    [address, value, mask].map(|it| thread.bits(it).map(|bits| bits as u32));
+                self.write(base, address?, 0, value.ok(), mask?)?;
+            }
+            HostEffect::BlockWrite {
+                base,
+                address,
+                data,
+                bytes,
+            } => {
+                let address = thread.bits(address)? as u32;
+                let data = thread
+                    .read(&mut self.data, data, bytes)?
+                    .ok_or(Fault::Unknown)?
+                    .to_vec();
+                for (&word, index) in data.as_chunks().0.iter().zip(0..) {
+                    self.write(
+                        base,
+                        address,
+                        index,
+                        Some(u32::from_le_bytes(word)),
+                        u32::MAX,
+                    )?;
+                }
+            }
+            HostEffect::Patch {
+                address,
+                buffer,
+                offset,
+            } => {
+                recorder.patch(
+                    thread.bits(address)? as u32,
+                    buffer,
+                    (thread.bits(offset)? as u32).into(),
+                )?;
+            }
+            HostEffect::WriteDescriptor {
+                tile,
+                id,
+                ref descriptor,
+            } => {
+                let slot = Slot {
+                    tile: recorder.tile(tile)?,
+                    number: id.into(),
+                };
+                recorder
+                    .changed
+                    .insert(slot, Change::Fields((**descriptor).clone()));
+            }
+            HostEffect::Push {
+                tile,
+                way,
+                channel,
+                id,
+                repeats,
+                issue_token,
+            } => {
+                let endpoint = Endpoint::Channel(Channel {
+                    tile: recorder.tile(tile)?,
+                    way,
+                    index: channel,
+                });
+                recorder.push(
+                    endpoint,
+                    small(id)?.into(),
+                    thread.bits(repeats)?.saturating_add(1),
+                    issue_token,
+                )?;
+            }
+            HostEffect::ResetChannel(channel) => recorder.record(Action::ResetChannel(channel))?,
+            HostEffect::ResetCore(tile) => recorder.record(Action::ResetCore(tile))?,
+            HostEffect::Reload => recorder.record(Action::Reload)?,
+            HostEffect::ResetFifo(fifo) => recorder.record(Action::ResetFifo(fifo))?,
+        }
+        Ok(())
+    }
+
+    /// Writes the word that is `word` words past the address.
+    fn write(
+        &mut self,
+        base: Base,
+        address: u32,
+        word: u32,
+        value: Option<u32>,
+        mask: u32,
+    ) -> Result<(), Unresolved> {
+        let address = match base {
+            Base::Array => address,
+            Base::Tile(tile) => tile.address(address),
+            Base::Buffer(buffer) => {
+                let Value::Address(Memory::Tile(buffer), start) = self.thread.registers[buffer]
+                else {
+                    return Err(self
+                        .recorder
+                        .error("the sequence can only write to a tile's buffer")
+                        .into());
+                };
+                let byte = address
+                    .saturating_add(word)
+                    .saturating_mul(4)
+                    .saturating_add(start);
+                return Ok(self.recorder.record(Action::Store {
+                    buffer,
+                    byte,
+                    value,
+                    mask,
+                })?);
+            }
+        };
+        Ok(self
+            .recorder
+            .write(address.wrapping_add(4 * word), value, mask)?)
+    }
+
+    fn configure(&mut self, task: &Task) -> Result<Configured, Unresolved> {
+        let tile = task.endpoint.tile();
+        let mut slots = Vec::new();
+        for template in &task.descriptors {
+            let slot = match template.id {
+                Some(id) => Slot {
+                    tile,
+                    number: id.into(),
+                },
+                None => self.free_slot(task.endpoint)?,
+            };
+            // aiecc keeps no account of the ids that `dma_memcpy_nd` uses.
+            self.taken.extend(task.repeats.map(|_| slot));
+            slots.push(slot);
+        }
+        for (template, &slot) in task.descriptors.iter().zip(&slots) {
+            let mut descriptor = template.resolve(
+                self.recorder.model,
+                tile,
+                Writer::Sequence,
+                &self.thread.registers,
+            )?;
+            descriptor.next = template.next.map(|next| slots[next].number);
+            self.recorder.describe(slot, descriptor)?;
+        }
+        let executions = match task.repeats {
+            Some(repeats) => self.thread.bits(repeats)?.saturating_add(1),
+            None => self
+                .thread
+                .bits(task.descriptors[0].dimensions[0][0])?
+                .max(1),
+        };
+        Ok(Configured {
+            endpoint: task.endpoint,
+            first: slots[0].number,
+            executions,
+            issue_token: task.issue_token,
+            slots,
+        })
+    }
+
+    /// The lowest id that is free, as aiecc chooses it.
+    fn free_slot(&mut self, endpoint: Endpoint) -> Result<Slot> {
+        let tile = endpoint.tile();
+        let kind = self.recorder.model.tiles[tile].kind;
+        let count = kind.limits().descriptors as u16;
+        let ids = match (kind, endpoint) {
+            (TileKind::Memory, Endpoint::Channel(channel)) if channel.index % 2 == 0 => {
+                0..count / 2
+            }
+            (TileKind::Memory, _) => count / 2..count,
+            _ => 0..count,
+        };
+        let spare = Slot::UNNUMBERED + Slot::MAX_UNNUMBERED;
+        let mut slots = ids
+            .chain(spare..spare + Slot::UNNUMBERED)
+            .map(|number| Slot { tile, number });
+        let slot = slots.find(|slot| !self.taken.contains(slot));
+        let slot = slot.ok_or_else(|| {
+            self.recorder
+                .unsupported("this many tasks that are never freed")
+        })?;
+        if slot.number >= spare {
+            self.recorder
+                .script
+                .exhausted
+                .get_or_insert((tile, self.recorder.span));
+        }
+        Ok(slot)
+    }
+
+    fn task(&mut self, register: Reg) -> Result<&mut Configured, Unresolved> {
+        let task = self.tasks.get_mut(self.thread.bits(register)? as usize);
+        Ok(task.ok_or_else(|| self.recorder.error("this is not a task"))?)
+    }
+
+    fn free(&mut self, register: Reg) -> Result<Endpoint, Unresolved> {
+        let task = self.task(register)?;
+        let endpoint = task.endpoint;
+        for slot in std::mem::take(&mut task.slots) {
+            self.taken.remove(&slot);
+        }
+        Ok(endpoint)
+    }
+
+    fn explain(&mut self, fault: Fault) -> Error {
+        self.recorder.span = self.thread.span();
+        match fault {
+            Fault::Unknown => Error::new(
+                ErrorKind::Unsupported,
+                "what the sequence does depends on its scalar arguments",
+            )
+            .label(self.recorder.model.place(self.recorder.span), ""),
+            Fault::OutOfBounds { .. } => self.recorder.error("this access is outside its buffer"),
+            Fault::DivisionByZero => self.recorder.error("the sequence divides by zero"),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! aiecc, which turns a design and its kernel objects into a PDI and instructions.
+
+mod dialect;
+mod explain;
+mod log;
+mod run;
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::find::{Installation, Part};
+use super::launcher::Access;
+use super::memo::Memo;
+use super::messages::quoting;
+use super::{Identity, Tools, releases};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::os::{Invocation, WorkFolder};
+
+pub(super) use dialect::Dialect;
+pub(crate) use log::is_allocator_retry;
+
+pub(super) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
+    without it; Debian and Ubuntu have it in the package `libxrt-utils-npu`";
+
+/// A file that aiecc can make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Product {
+    Instructions,
+    Pdi,
+    InstructionsElf,
+    /// Asked for alone: it replaces all the others.
+    FullElf,
+    /// The design with tiles and addresses chosen. Left out if this aiecc does not give it.
+    PlacedDesign,
+    /// The same, before its buffers have addresses. Only newer releases give it.
+    LoweredDesign,
+}
+
+/// One run of aiecc.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Assembly<'a> {
+    /// The user's design, which messages point into.
+    pub source: &'a Source,
+    /// What aiecc is to read, with the same lines. It is respelled if aiecc refuses its spelling.
+    pub text: &'a str,
+    /// Whether there may be cores, which need Peano.
+    pub has_cores: bool,
+    pub products: &'a [Product],
+    /// To choose among several. Leave them out when there is only one.
+    pub device_symbol: Option<&'a str>,
+    pub sequence: Option<&'a str>,
+    pub flags: &'a [String],
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Assembled {
+    /// Empty in a dry run.
+    pub products: BTreeMap<Product, Vec<u8>>,
+    /// Also says what was respelled.
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Aiecc<'a> {
+    tools: &'a Tools,
+    installation: &'a Installation,
+    program: &'a Path,
+}
+
+impl<'a> Aiecc<'a> {
+    pub(super) fn new(tools: &'a Tools, installation: &'a Installation, program: &'a Path) -> Self {
+        Self {
+            tools,
+            installation,
+            program,
+        }
+    }
+
+    /// Covers aiecc and all that it starts for `assembly`. Fails if Peano is needed and missing.
+    pub fn identity(&self, assembly: &Assembly<'_>) -> Result<Identity> {
+        let wants = |product| assembly.products.contains(&product);
+        let mut parts = vec![Part::Aiecc];
+        if assembly.has_cores {
+            self.tools.peano()?;
+            parts.push(Part::Linker);
+        }
+        if wants(Product::InstructionsElf) || wants(Product::FullElf) {
+            parts.push(Part::Aiebu);
+        }
+        Ok(self.tools.identity(&parts))
+    }
+
+    /// The files of this machine's `xclbinutil`, which the keys of release 0.1.0 include.
+    pub fn xclbinutil(&self) -> Option<impl Iterator<Item = (String, PathBuf)>> {
+        let mut folders = self.installation.search_path.iter();
+        let folder = folders.find(|it| it.join("xclbinutil").is_file())?;
+        let files =
+            ["xclbinutil", "unwrapped/xclbinutil"].map(|it| (it.to_owned(), folder.join(it)));
+        Some(files.into_iter().filter(|it| it.1.is_file()))
+    }
+
+    /// The release, if it is known.
+    pub fn version(&self) -> Option<&'a str> {
+        let version = self.installation.mlir_aie.as_ref()?.version.as_ref()?;
+        Some(&version.0)
+    }
+
+    pub fn program(&self) -> &'a Path {
+        self.program
+    }
+
+    /// Warns of a release that is known to be faulty, or a Peano that does not go with it.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        releases::warnings(self.installation)
+    }
+
+    /// Runs aiecc in `folder`, which holds each linked file under the design's name for it.
+    ///
+    /// A failure is explained at the user's own lines, and keeps the folder with the log in it.
+    pub fn assemble(
+        &self,
+        assembly: &Assembly<'_>,
+        folder: &WorkFolder,
+        jobs: usize,
+    ) -> Result<Assembled> {
+        let run = run::Run {
+            aiecc: *self,
+            dialect: self.dialect()?,
+            assembly,
+            folder,
+            jobs,
+        };
+        run.finish()
+    }
+
+    fn command(&self) -> Result<Invocation> {
+        let is_python = self.installation.aiecc_is_python();
+        self.tools.in_mlir_aie(self.program, is_python)
+    }
+
+    /// Asks aiecc for its flags, unless this very aiecc has been asked before.
+    pub(super) fn dialect(&self) -> Result<&'a Dialect> {
+        let dialect = self.tools.dialect.get_or_init(|| {
+            let Identity { files, facts, .. } = self.tools.identity(&[Part::Aiecc]);
+            let stamps = files.values().map(|file| {
+                let stamp =
+                    |it: std::fs::Metadata| (it.ino(), it.len(), it.ctime(), it.ctime_nsec());
+                (file, file.metadata().ok().map(stamp))
+            });
+            let question = ("aiecc --help", stamps.collect::<Vec<_>>(), facts);
+            let memo = Memo::of(&self.tools.settings, &question);
+            if let Some(dialect) = memo.recall() {
+                return Ok(dialect);
+            }
+            self.ask_for_help()
+                .inspect(|dialect| memo.remember(dialect))
+        });
+        dialect.as_ref().map_err(Error::duplicate)
+    }
+
+    fn ask_for_help(&self) -> Result<Dialect> {
+        let help = self.command()?.arg("--help");
+        let outcome = self.tools.launched(help, Access::default())?.ask()?;
+        if outcome.succeeded() {
+            return Ok(Dialect::from_help(&outcome.log()));
+        }
+        let (program, ending) = (self.program.display(), outcome.ending());
+        let message = format!("aiecc does not start: `{program} --help` {ending}");
+        Err(
+            quoting(Error::new(ErrorKind::Unavailable, message), &outcome.log()).help(
+                "mlir-aie needs glibc 2.35 or newer; `--container` runs it on an older system",
+            ),
+        )
+    }
+}

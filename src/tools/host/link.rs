@@ -1,0 +1,131 @@
+//! From kernels' objects to a library that the simulator can load.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use super::{HostCompiler, Instrumentation, SHADOW, headers};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::os::{Invocation, Outcome, WorkFolder, env};
+use crate::tools::messages::{Location, quoting};
+
+/// The table of npu_sim/host.h. Names that contain this or [`MODEL`] are the simulator's own, and
+/// all the kernels of a core must share them.
+const SERVICES: &str = "npu_sim";
+const MODEL: &str = "npu_model";
+
+/// The kernels of one core.
+#[derive(Debug)]
+pub(crate) struct Link<'a> {
+    /// Each with the new names of its symbols, by the old.
+    pub objects: Vec<(&'a [u8], &'a BTreeMap<String, String>)>,
+    /// What the design calls. As on the device, code that these do not reach is dropped.
+    pub exports: &'a BTreeSet<&'a str>,
+    pub instrumentation: Instrumentation,
+}
+
+impl HostCompiler {
+    /// Returns a shared object, which is empty in a dry run.
+    pub fn link(&self, link: &Link<'_>) -> Result<Vec<u8>> {
+        let work = WorkFolder::new()?;
+        let mut command = self.command.clone().arg("-shared").env("LC_ALL", "C");
+        for (index, (bytes, renames)) in link.objects.iter().enumerate() {
+            let object = work.write(format!("{index}.o"), bytes)?;
+            let renames = renames.iter().filter(|(old, _)| !is_ours(old));
+            let renames: Vec<_> = renames.map(|(old, new)| format!("{old}={new}")).collect();
+            if !renames.is_empty() {
+                let rename = |copy: Invocation, pair| copy.arg("--redefine-sym").arg(pair);
+                self.tool(&renames.iter().fold(objcopy()?, rename).arg(&object))?;
+            }
+            command = command.arg(object);
+        }
+        if link.instrumentation.sanitize {
+            command = command
+                .args(["-O2", "-fPIC", "-fno-builtin", "-fvisibility=hidden"])
+                .arg(format!("-DNPU_SIM_SHADOW={SHADOW}"))
+                .joined("-I", self.headers()?.searched_last())
+                .args(["-x", "c"])
+                .arg(self.headers()?.sanitizer())
+                .args([
+                    "-x",
+                    "none",
+                    "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset",
+                ]);
+        }
+        let library = work.path().join("kernels.so");
+        let command = command
+            .joined(
+                "-Wl,--version-script=",
+                work.write("exports", script(link.exports))?,
+            )
+            .args(["-Wl,--gc-sections", "-Wl,--no-undefined"])
+            .args(headers::flags("ldflags.txt"))
+            .arg("-o")
+            .arg(&library);
+        self.tool(&command)?;
+        match self.runner.is_dry() {
+            true => Ok(Vec::new()),
+            false => fs::read(&library).map_err(|cause| Error::io("read", &library, cause)),
+        }
+    }
+
+    fn tool(&self, command: &Invocation) -> Result<()> {
+        let outcome = self.runner.run(command)?;
+        outcome
+            .succeeded()
+            .then_some(())
+            .ok_or_else(|| failure(&outcome))
+    }
+}
+
+fn is_ours(symbol: &str) -> bool {
+    symbol.contains(SERVICES) || symbol.contains(MODEL)
+}
+
+fn objcopy() -> Result<Invocation> {
+    let found = ["objcopy", "llvm-objcopy"].iter().find_map(env::program);
+    found.map(Invocation::new).ok_or_else(|| {
+        let message = "renaming a kernel's symbols needs `objcopy`, which was not found";
+        Error::new(ErrorKind::Unavailable, message).help("install binutils")
+    })
+}
+
+/// A version script that exports these names alone. One that it cannot quote is no C function's.
+fn script(exports: &BTreeSet<&str>) -> String {
+    let is_quotable = |name: &&str| !name.contains(|c: char| c == '"' || c.is_control());
+    let names = exports
+        .iter()
+        .copied()
+        .filter(is_quotable)
+        .chain([SERVICES]);
+    let names: String = names.map(|name| format!("\"{name}\"; ")).collect();
+    format!("{{ global: {names}local: *; }};\n")
+}
+
+fn failure(outcome: &Outcome) -> Error {
+    let log = outcome.log();
+    let mut seen = BTreeSet::new();
+    let undefined = log.lines().filter_map(undefined_reference);
+    let mut reports = undefined.filter(|report| seen.insert(report.message.clone()));
+    match reports.next() {
+        Some(first) => Error::from_diagnostic(ErrorKind::Build, first)
+            .help("pass the source that defines it as a further kernel")
+            .and(reports),
+        None => {
+            let message = "could not link the kernels for the simulator";
+            quoting(Error::new(ErrorKind::Build, message), &log)
+        }
+    }
+}
+
+/// Reads ``k.cc:3: undefined reference to `f'``.
+fn undefined_reference(line: &str) -> Option<Diagnostic> {
+    let (head, name) = line.split_once(": undefined reference to `")?;
+    let name = name.trim_end_matches('\'');
+    let report = Diagnostic::error(format!("a kernel uses `{name}`, which nothing defines"));
+    let head = head.rsplit_once("ld: ").map_or(head, |(_, after)| after);
+    let head = head.split(":(").next().unwrap_or(head);
+    Some(match Location::parse(head) {
+        Some(location) => report.label(location.place(), "used here"),
+        None => report,
+    })
+}

@@ -1,0 +1,293 @@
+//! The host's C++ compiler, which builds kernels for the simulator against our own headers.
+
+mod cpu;
+mod headers;
+mod link;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub(crate) use cpu::cpu_features;
+pub(crate) use headers::embedded_files;
+pub(crate) use link::Link;
+
+use super::Compile;
+use super::messages::{compiler_diagnostics, compiler_failure};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::os::{Invocation, Runner, env};
+use headers::{HEADERS_ALIAS, Headers};
+
+const USUAL_NAMES: [&str; 3] = ["g++", "clang++", "c++"];
+/// Of the flags meant for Peano, those that change what the source means and take a value.
+const FLAGS_WITH_VALUES: [&str; 14] = [
+    "-D",
+    "-U",
+    "-I",
+    "-include",
+    "-imacros",
+    "-isystem",
+    "-iquote",
+    "-idirafter",
+    "-Xpreprocessor",
+    "--define-macro",
+    "--undefine-macro",
+    "--include",
+    "--include-directory",
+    "--imacros",
+];
+/// How the others of that kind begin.
+const FLAG_PREFIXES: [&str; 11] = [
+    "-Wp,-D",
+    "-Wp,-U",
+    "-Wp,-I",
+    "-Wp,-i",
+    "-fsigned-char",
+    "-funsigned-char",
+    "-fno-signed-char",
+    "-fno-unsigned-char",
+    "-fshort-",
+    "-fno-short-",
+    "-fpack-struct",
+];
+/// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
+pub(crate) const ABI: u32 = 1;
+pub(super) const GETTING_A_COMPILER: &str =
+    "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
+/// Where sanitizer.c keeps its shadow memory.
+const SHADOW: &str = "0x300000000000";
+
+/// What a kernel is compiled with, beyond the checks that it always has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Instrumentation {
+    /// Checks every access to memory.
+    pub sanitize: bool,
+    /// Leaves the code unoptimised, with all that a debugger needs.
+    pub debug: bool,
+}
+
+/// Finding it starts no process and writes no file.
+#[derive(Debug)]
+pub(crate) struct HostCompiler {
+    command: Invocation,
+    runner: Runner,
+    banner: OnceLock<String>,
+    headers: OnceLock<Result<Headers>>,
+}
+
+impl HostCompiler {
+    /// The one that `CXX` names, or else the first of the usual ones on the path.
+    pub fn find(runner: Runner) -> Result<Self> {
+        let command = match env::text("CXX") {
+            Some(words) => named_command(&words)
+                .ok_or_else(|| missing(format!("cannot find `{words}`, which CXX names")))?,
+            None => (USUAL_NAMES.iter().find_map(env::program))
+                .map(Invocation::new)
+                .ok_or_else(|| missing("the simulator needs a C++ compiler, and found none"))?,
+        };
+        Ok(Self {
+            command,
+            runner,
+            banner: OnceLock::new(),
+            headers: OnceLock::new(),
+        })
+    }
+
+    /// The program and any words after it in `CXX`.
+    pub fn command(&self) -> &Invocation {
+        &self.command
+    }
+
+    /// The files that it is: more than one for a command such as `ccache g++`.
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        self.command.words().filter_map(env::program)
+    }
+
+    /// The first line of its `--version`.
+    pub fn version(&self) -> &str {
+        self.banner.get_or_init(|| {
+            let answer = self.command.clone().arg("--version").ask();
+            let text = answer.map(|it| it.stdout).unwrap_or_default();
+            text.lines().next().unwrap_or_default().to_owned()
+        })
+    }
+
+    /// Where the simulator's headers are for as long as `self` lives.
+    pub fn headers_folder(&self) -> Result<&Path> {
+        self.headers().map(Headers::folder)
+    }
+
+    /// The command that reads a kernel as the simulator does. What to make of it is left to add.
+    pub fn reading(&self, compile: &Compile<'_>, extra: Instrumentation) -> Result<Invocation> {
+        let headers = self.headers()?;
+        let (language, flags) = match compile.source.extension() {
+            Some(extension) if extension == "c" => ("c", "cflags.txt"),
+            _ => ("c++", "cxxflags.txt"),
+        };
+        let own_flags = ["gcc-flags.txt", "clang-flags.txt"][usize::from(self.is_clang())];
+        let architecture = compile.generation.facts().architecture_number;
+        let command = (self.command.clone())
+            .args(headers::flags(flags).chain(headers::flags(own_flags)))
+            .arg(format!("-D__AIEARCH__={architecture}"))
+            .args((extra == Instrumentation::default()).then_some("-DNDEBUG"))
+            .joined("-I", headers.searched_first())
+            .joined("-isystem", headers.searched_last())
+            .joined("-idirafter", headers.searched_last().join("aie_kernels"))
+            .joined("-include", headers.prelude())
+            .args(semantic_flags(compile.flags))
+            .args(compile.defines.iter().map(|define| format!("-D{define}")));
+        let include = |command: Invocation, folder| command.joined("-I", absolute(folder));
+        let includes = compile.includes.iter().map(PathBuf::as_path);
+        Ok((includes.fold(command, include))
+            .args(["-fdiagnostics-color=never", "-x", language])
+            .arg(absolute(compile.source))
+            // The messages are parsed.
+            .env("LC_ALL", "C"))
+    }
+
+    /// The command that makes `object`, and lists the headers that it read in `depfile`.
+    pub fn compiling(
+        &self,
+        compile: &Compile<'_>,
+        extra: Instrumentation,
+        object: &Path,
+        depfile: &Path,
+    ) -> Result<Invocation> {
+        let mut alias = OsString::from(self.headers_folder()?);
+        alias.push(format!("={HEADERS_ALIAS}"));
+        // Debugging information traces a fault to its line, and gives the checks the signatures.
+        let level: &[&str] = match extra {
+            Instrumentation { debug: true, .. } => &["-O0", "-g"],
+            Instrumentation { sanitize: true, .. } => &["-O1", "-g"],
+            _ if self.is_clang() => &["-g"],
+            _ => &["-g", "-fno-var-tracking"],
+        };
+        Ok((self.reading(compile, extra)?)
+            .args(level)
+            // Older binutils misread the file names of version 5.
+            .arg("-gdwarf-4")
+            .args(if extra.sanitize {
+                self.sanitizer_flags()
+            } else {
+                Vec::new()
+            })
+            .joined("-ffile-prefix-map=", alias)
+            .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])
+            .args(["-fstack-clash-protection", "-c", "-MD", "-MF"])
+            .arg(depfile)
+            .arg("-o")
+            .arg(object))
+    }
+
+    /// Runs a command that compiles `source`, and returns the compiler's warnings.
+    pub fn compile(&self, command: &Invocation, source: &Path) -> Result<Vec<Diagnostic>> {
+        let outcome = self.runner.run(command)?;
+        let folder = self.headers_folder()?;
+        let tidy = |diagnostic| user_first(diagnostic, folder);
+        if outcome.succeeded() {
+            let warnings = compiler_diagnostics(&outcome.log());
+            return Ok(warnings.into_iter().map(tidy).collect());
+        }
+        let failure = compiler_failure(source, &outcome);
+        let mut errors = failure.diagnostics().iter().cloned().map(tidy);
+        let first = errors.next().expect("an error has a diagnostic");
+        let version = self.version();
+        Err(Error::from_diagnostic(ErrorKind::Build, first)
+            .note(format!(
+                "the simulator compiles with {version}, against its own aie_api"
+            ))
+            .and(errors))
+    }
+
+    fn headers(&self) -> Result<&Headers> {
+        let unpacked = self.headers.get_or_init(Headers::unpack);
+        unpacked.as_ref().map_err(Error::duplicate)
+    }
+
+    fn is_clang(&self) -> bool {
+        self.version().contains("clang")
+    }
+
+    /// The variant for operating systems needs no run-time library, so sanitizer.c can be that.
+    fn sanitizer_flags(&self) -> Vec<String> {
+        let settings = [
+            "stack=1",
+            "globals=1",
+            "instrumentation-with-call-threshold=0",
+        ];
+        let mut flags = vec!["-fsanitize=kernel-address".to_owned()];
+        if self.is_clang() {
+            let shadow = format!("mapping-offset={SHADOW}");
+            for setting in settings.into_iter().chain([&*shadow]) {
+                flags.extend(["-mllvm".to_owned(), format!("-asan-{setting}")]);
+            }
+        } else {
+            flags.push(format!("-fasan-shadow-offset={SHADOW}"));
+            flags.extend(settings.map(|setting| format!("--param=asan-{setting}")));
+        }
+        flags
+    }
+}
+
+/// A path, which may have spaces, or else a command line.
+fn named_command(text: &str) -> Option<Invocation> {
+    env::program(text).map(Invocation::new).or_else(|| {
+        let words = shlex::split(text)?;
+        let (program, arguments) = words.split_first()?;
+        Some(Invocation::new(env::program(program)?).args(arguments))
+    })
+}
+
+fn missing(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unavailable, message).help(GETTING_A_COMPILER)
+}
+
+/// Also keeps a name that starts with `-` or `@` from being taken for a flag.
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path))
+}
+
+fn semantic_flags(flags: &[String]) -> Vec<&String> {
+    let (mut kept, mut flags) = (Vec::new(), flags.iter());
+    while let Some(flag) = flags.next() {
+        let mut known = FLAGS_WITH_VALUES.iter().chain(&FLAG_PREFIXES);
+        if FLAGS_WITH_VALUES.contains(&flag.as_str()) {
+            kept.extend(flags.next().into_iter().flat_map(|value| [flag, value]));
+        } else if known.any(|it| flag.starts_with(it)) {
+            kept.push(flag);
+        }
+    }
+    kept
+}
+
+/// Leads with the user's own lines, and gives ours a name that outlasts their folder.
+fn user_first(mut diagnostic: Diagnostic, headers: &Path) -> Diagnostic {
+    for label in &mut diagnostic.labels {
+        if let Ok(within) = Path::new(&label.place.file).strip_prefix(headers) {
+            label.place.file = Path::new(HEADERS_ALIAS).join(within).display().to_string();
+        }
+    }
+    (diagnostic.labels).sort_by_key(|label| is_foreign(Path::new(&label.place.file)));
+    diagnostic
+}
+
+/// Whether a source file is the simulator's or the system's, and so not the user's.
+pub(crate) fn is_foreign(file: &Path) -> bool {
+    let folders = [HEADERS_ALIAS, "/usr/include", "/usr/lib"];
+    folders.iter().any(|folder| file.starts_with(folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_flags_that_change_the_meaning_are_kept() {
+        let flags = "-O3 -include a.h -mllvm -x -UA -isystem/inc -iquote".split(' ');
+        let flags: Vec<_> = flags.map(String::from).collect();
+        assert_eq!(
+            semantic_flags(&flags),
+            ["-include", "a.h", "-UA", "-isystem/inc"]
+        );
+    }
+}

@@ -1,0 +1,254 @@
+//! AMD's tools, found when first needed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use super::find::{Installation, Package, Part};
+use super::launcher::{self, Access, Launcher};
+use super::{Aiecc, Memory, Peano};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::os::{Invocation, Runner, WorkFolder, env};
+
+/// What the user has said about the tools. What is left out comes from the environment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub aiecc: Option<PathBuf>,
+    pub mlir_aie: Option<PathBuf>,
+    pub peano: Option<PathBuf>,
+    pub launcher: Option<Launcher>,
+    /// Folders in and above which to look for a virtual environment, before the working directory.
+    pub near: Vec<PathBuf>,
+    /// Where to remember what probing a tool has shown.
+    pub memory: Option<Arc<dyn Memory>>,
+}
+
+/// All about a tool that can change its output, for a cache key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Identity {
+    /// Files to be hashed by content, under labels that do not depend on where they are installed.
+    pub files: BTreeMap<String, PathBuf>,
+    /// The variables that the tool reads and, behind a launcher, digests of its files.
+    pub facts: BTreeMap<String, String>,
+    pub is_launched: bool,
+}
+
+/// AMD's tools. Finding them starts no process, except one probe behind a launcher.
+#[derive(Debug)]
+pub(crate) struct Tools {
+    pub(super) settings: Settings,
+    runner: Runner,
+    launcher: OnceLock<Option<Launcher>>,
+    found: OnceLock<Result<Found>>,
+    /// Where a work folder is seen by the tools behind a prefix.
+    shared_folder: OnceLock<Option<PathBuf>>,
+    pub(super) dialect: OnceLock<Result<super::aiecc::Dialect>>,
+}
+
+#[derive(Debug)]
+struct Found {
+    installation: Installation,
+    /// Of each part, by name, behind a launcher.
+    digests: BTreeMap<String, String>,
+}
+
+impl Tools {
+    pub fn new(settings: Settings, runner: Runner) -> Self {
+        Self {
+            settings,
+            runner,
+            launcher: OnceLock::new(),
+            found: OnceLock::new(),
+            shared_folder: OnceLock::new(),
+            dialect: OnceLock::new(),
+        }
+    }
+
+    pub fn runner(&self) -> &Runner {
+        &self.runner
+    }
+
+    /// Whether the tools run behind a launcher, and so may see other files than we do.
+    pub fn is_launched(&self) -> bool {
+        self.launcher().is_some()
+    }
+
+    /// Whether they can be looked for: no setting names a wrong path, and any launcher works.
+    pub fn are_reachable(&self) -> bool {
+        self.found().is_ok()
+    }
+
+    /// Fails with `Unavailable`, saying how to get it and that `npu-build run` works without.
+    pub fn aiecc(&self) -> Result<Aiecc<'_>> {
+        let installation = self.installation()?;
+        let missing = || self.missing("aiecc", "MLIR_AIE_INSTALL_DIR");
+        let program = installation.aiecc.as_deref().ok_or_else(missing)?;
+        Ok(Aiecc::new(self, installation, program))
+    }
+
+    pub fn peano(&self) -> Result<Peano<'_>> {
+        let installation = self.installation()?;
+        let missing = || match installation.aiecc {
+            Some(_) => self.missing("Peano (llvm-aie)", "PEANO_INSTALL_DIR"),
+            None => self.missing(
+                "aiecc or Peano",
+                "MLIR_AIE_INSTALL_DIR and PEANO_INSTALL_DIR",
+            ),
+        };
+        let package = installation.peano.as_ref().ok_or_else(missing)?;
+        Ok(Peano::new(self, installation, package))
+    }
+
+    /// A fresh folder that the tools can see and whose path they accept. Ask only on a cache miss.
+    pub fn work_folder(&self) -> Result<WorkFolder> {
+        let Some(launcher @ Launcher::Prefix(_)) = self.launcher() else {
+            return WorkFolder::new();
+        };
+        let parent = self.shared_folder.get_or_init(|| {
+            let others = [
+                env::path("HOME").map(|home| home.join(".cache")),
+                Some(".".into()),
+            ];
+            let mut folders = WorkFolder::candidates(others.into_iter().flatten());
+            let seen = folders.find(|folder| self.can_write_in(folder.path()))?;
+            seen.path().parent().map(Path::to_owned)
+        });
+        crate::os::process::check_interrupt()?;
+        let folder = parent.as_deref().and_then(WorkFolder::within);
+        folder.ok_or_else(|| {
+            let message = format!("the tools {launcher} cannot write to any work folder of ours");
+            Error::new(ErrorKind::Unavailable, message)
+                .note("it must have the same path on both sides, of letters, digits and /+._- only")
+                .help("set TMPDIR to such a folder, or use --container, which mounts one")
+        })
+    }
+
+    fn can_write_in(&self, folder: &Path) -> bool {
+        let test = Invocation::new("sh")
+            .args(["-c", r#"test -w "$0""#])
+            .arg(folder);
+        let outcome = self
+            .launched(test, Access::default())
+            .and_then(|it| it.ask());
+        outcome.is_ok_and(|outcome| outcome.succeeded())
+    }
+
+    pub(super) fn launcher(&self) -> Option<&Launcher> {
+        let launcher = self
+            .launcher
+            .get_or_init(|| Launcher::chosen(&self.settings));
+        launcher.as_ref()
+    }
+
+    pub(super) fn installation(&self) -> Result<&Installation> {
+        Ok(&self.found()?.installation)
+    }
+
+    fn found(&self) -> Result<&Found> {
+        let found = self.found.get_or_init(|| {
+            let (installation, digests) = match self.launcher() {
+                Some(launcher) => launcher::probe(launcher, &self.settings)?,
+                None => (
+                    Installation::on_this_machine(&self.settings)?,
+                    BTreeMap::new(),
+                ),
+            };
+            tracing::debug!(?installation);
+            Ok(Found {
+                installation,
+                digests,
+            })
+        });
+        found.as_ref().map_err(Error::duplicate)
+    }
+
+    pub(super) fn identity(&self, parts: &[Part]) -> Identity {
+        let mut identity = Identity {
+            is_launched: self.is_launched(),
+            ..Identity::default()
+        };
+        let Ok(found) = self.found() else {
+            return identity;
+        };
+        for &part in parts {
+            if self.is_launched() {
+                let digest = found.digests.get_key_value(part.name());
+                (identity.facts).extend(digest.map(|(name, it)| (name.clone(), it.clone())));
+            } else {
+                identity.files.extend(found.installation.files(part));
+                let value = |&name: &&'static str| Some((name.to_owned(), env::text(name)?));
+                identity
+                    .facts
+                    .extend(part.variables().iter().filter_map(value));
+            }
+        }
+        identity
+    }
+
+    /// The command that really runs `tool`: itself, or its launcher.
+    pub(super) fn launched(&self, tool: Invocation, mut access: Access) -> Result<Invocation> {
+        let Some(launcher) = self.launcher() else {
+            return Ok(tool);
+        };
+        // What the image has of its own must not be hidden by a folder of the same path here.
+        let Installation {
+            mlir_aie, peano, ..
+        } = self.installation()?;
+        let roots: Vec<_> = mlir_aie.iter().chain(peano).map(|it| &it.root).collect();
+        let overlaps =
+            |folder: &Path, root| folder.starts_with(root) || Path::starts_with(root, folder);
+        (access.read).retain(|folder| !roots.iter().any(|root| overlaps(folder, root)));
+        launcher.wrap(tool, &access)
+    }
+
+    /// A command for one of mlir-aie's programs, which finds the others and IRON's modules.
+    pub(super) fn in_mlir_aie(&self, program: &Path, is_python: bool) -> Result<Invocation> {
+        let installation = self.installation()?;
+        let mut command = Invocation::new(program);
+        if let Ok(path) = std::env::join_paths(&installation.search_path) {
+            command = command.env("PATH", path);
+        }
+        let Some(package @ Package { root, .. }) = &installation.mlir_aie else {
+            return Ok(command);
+        };
+        let is_local = !self.is_launched();
+        if is_local && env::path("MLIR_AIE_INSTALL_DIR").is_some_and(|given| given != *root) {
+            command = command.env("MLIR_AIE_INSTALL_DIR", root);
+        }
+        // A wheel puts its modules on the path itself.
+        if is_python && package.environment().is_none() {
+            let inherited = if is_local {
+                env::paths("PYTHONPATH")
+            } else {
+                Vec::new()
+            };
+            if let Ok(path) = std::env::join_paths([vec![root.join("python")], inherited].concat())
+            {
+                command = command.env("PYTHONPATH", path);
+            }
+        }
+        Ok(command)
+    }
+
+    /// Such as ` in the image `iron``, or nothing.
+    pub(super) fn whereabouts(&self) -> String {
+        (self.launcher()).map_or_else(String::new, |launcher| format!(" {launcher}"))
+    }
+
+    fn missing(&self, what: &str, variables: &str) -> Error {
+        let message = format!(
+            "cannot build for an NPU: found no {what}{}",
+            self.whereabouts()
+        );
+        let help = match self.launcher() {
+            Some(_) => format!("install the tools there, and set {variables} there"),
+            None => format!(
+                "run `npu-build setup` to install the tools; if you have them, \
+                 activate their virtual environment or set {variables}"
+            ),
+        };
+        Error::new(ErrorKind::Unavailable, message)
+            .help(help)
+            .help("`npu-build run` works without them, on the simulator")
+    }
+}
