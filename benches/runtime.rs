@@ -9,9 +9,9 @@
 )]
 
 mod common;
-#[path = "../tests/runtime/mock/mod.rs"]
+#[path = "../tests/mock-driver/mod.rs"]
 mod mock;
-#[path = "../tests/runtime/xrt/host.rs"]
+#[path = "../tests/it/runtime/xrt/host.rs"]
 mod xrt;
 
 use std::alloc::{GlobalAlloc, Layout, System};

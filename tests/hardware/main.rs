@@ -13,7 +13,7 @@
 mod common;
 #[path = "../../designs/hosts.rs"]
 mod hosts;
-#[path = "../runtime/mock/mod.rs"]
+#[path = "../mock-driver/mod.rs"]
 mod mock;
 
 mod designs;

@@ -1,0 +1,7 @@
+//! The C++ headers that kernels are compiled against for the simulator.
+
+mod compiler;
+mod corpus_kernels;
+mod properties;
+mod snapshot;
+mod stored_answers;

@@ -1,0 +1,16 @@
+//! The simulator, and `npu-build run`.
+
+mod built;
+mod corpus;
+mod data;
+mod designs;
+mod directions;
+mod faults;
+mod files;
+mod hosts;
+mod isolation;
+mod kernels;
+mod options;
+mod projects;
+mod samples;
+mod support;
