@@ -1,7 +1,6 @@
 //! Where the doubles' program is.
 //!
-//! It is an example, so that it is never installed. But Cargo tells tests nothing of examples, and
-//! builds none for `--test NAME` or for a benchmark, so we ask for it.
+//! It is a package of its own, which Cargo does not build for our tests unless we ask.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -11,13 +10,6 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::{Outcome, repository};
-
-const FEATURES: [(&str, bool); 4] = [
-    ("default", cfg!(feature = "default")),
-    ("cli", cfg!(feature = "cli")),
-    ("sim", cfg!(feature = "sim")),
-    ("remote-cache", cfg!(feature = "remote-cache")),
-];
 
 pub fn executable() -> &'static Path {
     static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| build_example("doubles"));
@@ -53,10 +45,6 @@ fn cargo_build() -> Command {
     cargo.current_dir(repository(""));
     cargo.args(["build", "--frozen", "--profile", profile]);
     cargo.arg("--target-dir").arg(outputs.parent().unwrap());
-    cargo.arg("--no-default-features");
-    for (feature, _) in FEATURES.iter().filter(|(_, is_on)| *is_on) {
-        cargo.args(["--features", feature]);
-    }
     // Cargo sets these for a test, and a build script that watches one would run again.
     for (name, _) in env::vars_os() {
         let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];

@@ -4,7 +4,7 @@
 //! every start. What they make is well formed and depends on every input, but computes nothing.
 //! Kernels go through the host's g++, with an empty `<aie_api/aie.hpp>`.
 //!
-//! This is the tests' side. The tools themselves are in `program/`.
+//! This is the tests' side. The tools themselves are in tests/doubles.
 
 mod executable;
 
