@@ -15,6 +15,7 @@ mod cargo;
 mod check;
 mod docs;
 mod kernels;
+mod layers;
 mod runtime;
 mod sim;
 mod tools;
