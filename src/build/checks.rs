@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use super::job::{Job, Log};
+use super::context::{Job, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
 use crate::arch::Target;
@@ -52,7 +52,10 @@ impl Toolchain {
             let remark = Diagnostic::remark("no kernel was given, so no signature was checked");
             findings.push(remark.coded(Code::NoKernels));
         }
-        let findings = findings.into_iter().map(super::job::from_here).collect();
+        let findings = findings
+            .into_iter()
+            .map(super::context::from_here)
+            .collect();
         Ok(Findings::new(device, findings, |it| design.allows(it)))
     }
 }

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::CompileOptions;
-use crate::cache::{Key, probes_by_macro};
+use super::headers::probes_by_macro;
+use crate::cache::Key;
 
 /// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
 ///

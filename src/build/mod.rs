@@ -10,11 +10,12 @@
 //! ```
 
 mod checks;
+mod context;
 mod design;
 mod event;
+mod headers;
 mod inputs;
-mod job;
-mod jobs;
+mod job_slots;
 mod kernel;
 mod npu;
 mod options;

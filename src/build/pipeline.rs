@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::context::{Job, Log, add_values, anchored};
 use super::event::{Event, Step};
-use super::job::{Job, Log, add_values, anchored};
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::arch::Target;

@@ -6,14 +6,15 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use super::context::{Job, add_values, anchored};
 use super::design::Origin;
-use super::job::{Job, add_values, anchored};
+use super::headers::{self, Compilation};
 use super::npu::compile_of;
 use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Kernel, Step, checks, wrappers};
 use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
-use crate::cache::{Compilation, Digest, Key, Product, Work};
+use crate::cache::{Digest, Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
 use crate::os::Runner;
@@ -164,12 +165,15 @@ fn make_object(
     let compile = compile_of(&compilable, job.reading.device()?.generation(), false);
     let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
     let warnings = compiler.compile(&command, &kernel.path)?;
-    work.compiled(&Compilation {
-        depfile: &list,
-        directory: Path::new("."),
-        arguments: &command.arguments,
-        launched: false,
-    });
+    headers::observe(
+        work,
+        &Compilation {
+            depfile: &list,
+            directory: Path::new("."),
+            arguments: &command.arguments,
+            launched: false,
+        },
+    );
     Ok(Product::new(())
         .file(OUTPUT, read(&object)?)
         .warnings(warnings))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Design;
 use super::event::{Event, Observer};
-use super::jobs::{Jobs, locked};
+use super::job_slots::{Jobs, locked};
 use super::pipeline::{self, Built};
 use crate::arch::Target;
 use crate::artifact::Artifact;

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::Digest;
+use super::hashed_key::Step;
+use super::index::Manifest;
 use super::key::{Ingredient, Shown};
 use super::last_run::LastRun;
-use super::manifest::Manifest;
 use super::observation::Observation;
 use super::roots::shown;
-use super::step::Step;
 use super::store::{Shelf, Store};
 
 const MOST_REASONS: usize = 8;

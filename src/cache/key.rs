@@ -222,7 +222,7 @@ impl Key {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cache::step::Step;
+    use crate::cache::hashed_key::Step;
 
     #[test]
     fn a_key_has_the_digest_that_the_first_release_gave_it() {

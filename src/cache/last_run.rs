@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Moment, Stamp};
+use super::file_hashes::{Moment, Stamp};
+use super::hashed_key::Step;
 use super::key::Ingredient;
 use super::observation::Observation;
 use super::roots::is_system_path;
-use super::step::Step;
 use super::store::Shelf;
 use super::{Digest, Key};
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::hashed_key::Step;
+use super::index::{Manifest, Variant};
 use super::last_run::{LastRun, Receipt};
-use super::manifest::{Manifest, Variant};
 use super::observation::Observation;
-use super::step::Step;
 use super::store::{Counters, Shelf, Store};
 use super::work::Findings;
 use super::{Dependencies, Digest, Key, Product, Work, locked};

@@ -11,37 +11,35 @@
 //!     .list("the flags", &flags)
 //!     .run(waiting, |work| {
 //!         compile(&source, work.scratch()?)?;
-//!         work.compiled(&Compilation { .. });
+//!         work.read(&header);
 //!         Ok(Product::new(()).file("object", bytes))
 //!     })?;
 //! ```
 //!
 //! Trouble with the cache itself never fails a step: see [`Cache::take_warnings`].
 
-mod compiler;
+mod checksum;
 mod dependencies;
 mod digest;
 mod explain;
-mod files;
+mod file_hashes;
+mod hashed_key;
+mod index;
 mod key;
 mod last_run;
 mod lookup;
-mod manifest;
 mod observation;
 mod product;
 mod remote;
 mod roots;
-mod seal;
 mod settings;
 mod size;
-mod step;
 mod store;
 mod work;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use compiler::{Compilation, probes_by_macro};
 pub(crate) use dependencies::Dependencies;
 pub(crate) use digest::Digest;
 pub(crate) use key::Key;
@@ -55,7 +53,7 @@ pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::tools::Memory;
-use files::{Files, Hashed};
+use file_hashes::{Files, Hashed};
 use remote::Remote;
 use store::{Shelf, Store};
 use work::Trace;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::TempDir;
 
-use super::files::{Moment, Stamp};
+use super::file_hashes::{Moment, Stamp};
+use super::hashed_key::Step;
 use super::observation::Observation;
-use super::roots::{Roots, absolute, shown};
-use super::step::Step;
+use super::roots::{absolute, shown};
 use super::{Cache, Digest, explain, locked};
 use crate::diagnostic::{Error, Result};
 
@@ -131,11 +131,12 @@ impl<'a> Work<'a> {
         locked(&self.trace.findings).veto.get_or_insert(why.into());
     }
 
-    pub(super) fn roots(&self) -> &Roots {
-        &self.step.key.roots
+    /// Whether both paths are stored relative to the same folder of the key.
+    pub fn share_a_root(&self, one: &Path, other: &Path) -> bool {
+        self.step.key.roots.holder(one) == self.step.key.roots.holder(other)
     }
 
-    pub(super) fn observe(&self, observation: Observation) {
+    pub fn observe(&self, observation: Observation) {
         (locked(&self.trace.findings).observations).push(observation);
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Once;
 
-use super::gather::Builds;
+use super::builds::Builds;
 use super::identifier;
 use crate::arch::{Direction, ElementType, Parameter, ParameterKind};
 use crate::artifact::{Artifact, write_whole};

@@ -7,11 +7,11 @@
 //! ```
 
 mod bindings;
+mod builds;
 mod embedded;
-mod gather;
-mod host;
 pub(crate) mod identifier;
 mod prebuilt;
+mod protocol;
 
 use std::path::PathBuf;
 use std::process;
@@ -22,8 +22,8 @@ use crate::arch::Device;
 use crate::build::{Design, Toolchain};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::manifest::{Entry, Manifest};
-use gather::Gatherer;
-use host::Cargo;
+use builds::Gatherer;
+use protocol::Cargo;
 
 /// Builds designs in a build script, for [`include_design!`](crate::include_design) to embed.
 ///

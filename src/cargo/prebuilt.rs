@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::host::Cargo;
+use super::protocol::Cargo;
 use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::build::{Design, Event};

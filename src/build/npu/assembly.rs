@@ -10,7 +10,7 @@ use super::links::Linked;
 use super::{Files, mentions_core, product_for, sequence, tool_record, xclbin};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::build::Step;
-use crate::build::job::{Job, add_tool};
+use crate::build::context::{Job, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};

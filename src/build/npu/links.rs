@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::objects::{Form, Object};
 use super::{Files, read_output};
 use crate::arch::{Generation, Target};
-use crate::build::job::{Job, add_tool, add_values};
+use crate::build::context::{Job, add_tool, add_values};
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::job::{Job, add_peano, add_tool};
+use super::context::{Job, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::arch::Generation;
 use crate::artifact::{Artifact, Extra, ToolRecord};

@@ -8,10 +8,11 @@ use object::read::archive::ArchiveFile;
 
 use super::read_output;
 use crate::arch::Generation;
-use crate::build::job::{Job, add_peano};
+use crate::build::context::{Job, add_peano};
+use crate::build::headers::{self, Compilation};
 use crate::build::plan::Symbols;
 use crate::build::{Kernel, Step};
-use crate::cache::{Compilation, Product};
+use crate::cache::Product;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::tools::Compile;
 
@@ -118,12 +119,15 @@ fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<
             let _slot = job.jobs().take(1);
             peano.compile(compile, &output)?
         };
-        work.compiled(&Compilation {
-            depfile: &compiled.depfile,
-            directory: Path::new("."),
-            arguments: &peano.command(compile, &output).arguments,
-            launched: job.tools.is_launched(),
-        });
+        headers::observe(
+            work,
+            &Compilation {
+                depfile: &compiled.depfile,
+                directory: Path::new("."),
+                arguments: &peano.command(compile, &output).arguments,
+                launched: job.tools.is_launched(),
+            },
+        );
         let product = Product::new(()).file(OBJECT, read_output(job, &output)?);
         Ok(product.warnings(compiled.warnings))
     })?;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use super::seal::{seal, unseal};
+use super::checksum::{seal, unseal};
 use super::settings::{self, REMOTE, REMOTE_TIMEOUT, REMOTE_WRITE};
 use super::store::{LAYOUT, Shelf};
 use super::{Digest, locked};

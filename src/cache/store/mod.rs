@@ -4,7 +4,7 @@
 
 mod counters;
 mod lock;
-mod upkeep;
+mod maintenance;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
@@ -17,9 +17,9 @@ use nix::sys::stat::futimens;
 use nix::sys::time::TimeSpec;
 
 pub(crate) use counters::Counters;
-pub(crate) use upkeep::{Removed, Usage, Verified};
+pub(crate) use maintenance::{Removed, Usage, Verified};
 
-use super::seal::{seal, unseal};
+use super::checksum::{seal, unseal};
 use super::{Digest, Size};
 use crate::diagnostic::Error;
 

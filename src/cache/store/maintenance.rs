@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::lock::{Attempt, LOCKS, Lock};
 use super::{Counters, PARTIAL, Shelf, Store, footprint, open, read};
-use crate::cache::seal::unseal;
+use crate::cache::checksum::unseal;
 use crate::cache::{Digest, Size};
 use crate::diagnostic::{Error, Result};
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::host::Cargo;
 use super::prebuilt::{self, Prebuilt};
+use super::protocol::Cargo;
 use crate::arch::{Parameter, Target};
 use crate::artifact::Artifact;
 use crate::build::{Design, Event, Inputs, Toolchain};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::event::{Event, Step};
-use super::jobs::{Jobs, locked};
+use super::job_slots::{Jobs, locked};
 use super::plan::{Planner, Symbols};
 use super::{Design, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::files::Hashed;
+use super::file_hashes::Hashed;
 use super::key::Ingredient;
 use super::observation::Observation;
 use super::roots::shown;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::scan::{Request, Scan, identifier};
 use super::{Compilation, environment_folders};
-use crate::cache::roots::absolute;
+use crate::cache::absolute;
 
 /// A file that was looked for, and the folder that the search started from.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -1,0 +1,120 @@
+//! What a run of a C++ compiler depends on.
+
+mod depfile;
+mod scan;
+mod search;
+
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::cache::{Observation, Work, absolute, shown};
+use search::{Place, Search};
+
+/// Variables that add to a compiler's search path.
+const PATH_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"];
+
+/// Other variables that change what clang or GCC makes.
+const OTHER_VARIABLES: [&str; 5] = [
+    "CCC_OVERRIDE_OPTIONS",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+    "LIBRARY_PATH",
+    "SOURCE_DATE_EPOCH",
+];
+
+/// A run of clang or GCC that has succeeded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Compilation<'a> {
+    /// What `-MD` wrote.
+    pub depfile: &'a Path,
+    /// The compiler's working directory.
+    pub directory: &'a Path,
+    /// Its arguments, in which `-I` and its like are looked for.
+    pub arguments: &'a [OsString],
+    /// Whether it ran behind a launcher, and so may have read files that are not to be seen here.
+    pub launched: bool,
+}
+
+/// The product depends on the headers that the compiler read, on those that would now be found
+/// in their stead, and on the variables that compilers read.
+pub(super) fn observe(work: &Work<'_>, compilation: &Compilation<'_>) {
+    for name in PATH_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
+        work.variable(name);
+    }
+    let text = fs::read(compilation.depfile).unwrap_or_default();
+    let Some(listed) = depfile::prerequisites(&text).filter(|it| !it.is_empty()) else {
+        return work.do_not_keep("the compiler did not list the headers that it read");
+    };
+    let full = |path: &PathBuf| absolute(&compilation.directory.join(path));
+    let read: BTreeSet<_> = listed.iter().map(full).collect();
+    let mut search = Search::new(compilation);
+    let mut arguments = compilation.arguments.iter();
+    if let Some(name) = arguments.find_map(|it| scan::untrackable(it.to_str()?)) {
+        work.do_not_keep(format!("a flag uses `{name}`"));
+    }
+
+    for file in &read {
+        work.read(file);
+        let Ok(source) = fs::read(file) else {
+            if !compilation.launched {
+                work.do_not_keep(format!("`{}` cannot be read", shown(file)));
+            }
+            continue;
+        };
+        let scan = scan::scan(&source);
+        if let Some(name) = scan.untrackable {
+            work.do_not_keep(format!("`{}` uses `{name}`", shown(file)));
+        }
+        search.add(file, scan);
+    }
+    if !search.expand_probes() {
+        work.do_not_keep(format!("a header uses `{}`", scan::COMPUTED_PROBE));
+    }
+    for folder in environment_folders() {
+        // The variable would name the same folder in another checkout.
+        work.observe(match folder.is_absolute() {
+            true => Observation::location(&absolute(&folder)),
+            false => Observation::Here(absolute(Path::new("."))),
+        });
+    }
+    for path in search.absolute_names() {
+        work.observe(Observation::location(&path));
+    }
+    observe_places(work, search.places(&read), &read);
+}
+
+fn observe_places(work: &Work<'_>, places: BTreeSet<Place>, read: &BTreeSet<PathBuf>) {
+    let digest = |path: &PathBuf| work.cache().digest(path).ok();
+    let contents: HashSet<_> = read.iter().filter_map(digest).collect();
+    for Place { folder, file } in places {
+        if read.contains(&file) {
+            // It was reached from one root but is recorded under another, and they move apart.
+            if !work.share_a_root(&folder, &file) {
+                work.observe(Observation::location(&folder));
+                work.observe(Observation::location(&file));
+            }
+        } else if digest(&file).is_some_and(|content| contents.contains(&content)) {
+            // It is listed under another spelling, or was skipped as a copy of one that is.
+            work.read(&file);
+        } else {
+            work.looked_for(&file);
+        }
+    }
+}
+
+/// Whether the file at `path` gives `__has_include` a macro.
+pub(crate) fn probes_by_macro(path: &Path) -> bool {
+    let source = fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&source).contains("__has_include") && {
+        let scan = scan::scan(&source);
+        !scan.probes.is_empty() || scan.untrackable.is_some()
+    }
+}
+
+fn environment_folders() -> Vec<PathBuf> {
+    let lists = PATH_VARIABLES.into_iter().filter_map(env::var_os);
+    let folders = |list: OsString| env::split_paths(&list).collect::<Vec<_>>();
+    lists.flat_map(folders).collect()
+}
