@@ -120,7 +120,7 @@ impl Artifact {
         }
         fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
         // Two saves at once would mix their files. Where folders cannot be locked, `open` notices.
-        let _turn = File::open(folder).inspect(|folder| drop(folder.lock()));
+        let _lock = File::open(folder).inspect(|folder| drop(folder.lock()));
 
         let files = self.to_files();
         let paths: Vec<_> = files.iter().map(|(name, _)| folder.join(name)).collect();

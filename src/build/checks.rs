@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use super::context::{Job, Log};
+use super::context::{Context, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, simulator};
 use crate::arch::Target;
@@ -36,7 +36,7 @@ impl Toolchain {
         let reading = &design::read(Arc::clone(&inputs.source), &design.selection)?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
-        let job = Job {
+        let context = Context {
             design,
             kernels: &inputs.kernels,
             aiecc_flags: &inputs.aiecc_flags,
@@ -47,14 +47,15 @@ impl Toolchain {
             log: &Log::new(self, design),
         };
         let mut findings = check::design(reading);
-        findings.extend(kernels_on_the_host(&job, true)?);
-        if job.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty()) {
+        findings.extend(kernels_on_the_host(&context, true)?);
+        if context.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty())
+        {
             let remark = Diagnostic::remark("no kernel was given, so no signature was checked");
             findings.push(remark.coded(Code::NoKernels));
         }
         let findings = findings
             .into_iter()
-            .map(super::context::from_here)
+            .map(super::context::with_relative_paths)
             .collect();
         Ok(Findings::new(device, findings, |it| design.allows(it)))
     }
@@ -62,23 +63,23 @@ impl Toolchain {
 
 /// Runs `compile` while the design is checked. A fault in the design outranks a tool's failure,
 /// which it has most likely caused.
-pub(super) fn beside<T>(
-    job: &Job<'_>,
+pub(super) fn run_alongside<T>(
+    context: &Context<'_>,
     target: Target,
     compile: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    if !job.design.check || job.tools.runner().is_dry() {
+    if !context.design.check || context.tools.runner().is_dry() {
         return compile();
     }
     let check = || {
-        let mut findings = check::design(job.reading);
+        let mut findings = check::design(context.reading);
         if target == Target::Npu {
-            findings.extend(kernels_beside_peano(job));
+            findings.extend(kernels_beside_peano(context));
         }
         // Whether a design is valid is for aiecc to say.
         let is_open = |it: &Diagnostic| it.is(Code::Undecided) || it.is(Code::InvalidDesign);
         let (open, decided): (Vec<_>, _) = findings.into_iter().partition(is_open);
-        job.judge(decided).map(|()| open)
+        context.report(decided).map(|()| open)
     };
     thread::scope(|scope| {
         let checking = scope.spawn(check);
@@ -89,12 +90,12 @@ pub(super) fn beside<T>(
             compiled => (verdict?, compiled?),
         };
         let other_note = Diagnostic::remark("").coded(Code::NotUnderstood);
-        let has_said = (job.log.warnings().iter()).any(|it| it.is(Code::NotUnderstood))
-            || job.reading.model.is_err() && job.design.allows(&other_note);
+        let has_said = (context.log.warnings().iter()).any(|it| it.is(Code::NotUnderstood))
+            || context.reading.model.is_err() && context.design.allows(&other_note);
         if let Some(reason) = open.first().filter(|_| !has_said) {
             let reason = reason.message.lines().next().unwrap_or_default();
             let message = format!("the build could not check everything: {reason}");
-            job.log.warn([undecided(Diagnostic::remark(message))]);
+            context.log.warn([undecided(Diagnostic::remark(message))]);
         }
         Ok(compiled)
     })
@@ -102,19 +103,19 @@ pub(super) fn beside<T>(
 
 /// Checks the kernels' signatures in a build for an NPU, whose key lacks the host's compiler. A
 /// build in which that could not be done must not stand for one in which it can.
-fn kernels_beside_peano(job: &Job<'_>) -> Vec<Diagnostic> {
-    let findings = match kernels_on_the_host(&job.detached(), false) {
+fn kernels_beside_peano(context: &Context<'_>) -> Vec<Diagnostic> {
+    let findings = match kernels_on_the_host(&context.detached(), false) {
         Ok(findings) => findings,
         // The build itself reports a kernel that does not fit.
         Err(error) if error.kind() == ErrorKind::Design => Vec::new(),
         Err(error) => vec![undecided(Diagnostic::remark(error.message()))],
     };
-    let has_sources = job
+    let has_sources = context
         .kernels
         .iter()
         .any(|it| Language::of(&it.path).is_some());
     let skipped = findings.iter().filter(|it| it.is(Code::Undecided));
-    for (finding, whole) in skipped.filter_map(|it| Some((it, job.whole?))) {
+    for (finding, whole) in skipped.filter_map(|it| Some((it, context.whole?))) {
         whole.keep_local();
         // With no place in a source, the fault is the compiler's, and may pass.
         if has_sources && finding.labels.is_empty() {
@@ -125,14 +126,14 @@ fn kernels_beside_peano(job: &Job<'_>) -> Vec<Diagnostic> {
 }
 
 /// Refuses an object that was found beside the design, if the source beside it is newer.
-pub(super) fn ready_object(job: &Job<'_>, object: &Path) -> Result<()> {
+pub(super) fn ready_object(context: &Context<'_>, object: &Path) -> Result<()> {
     let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     let sources = ["cc", "cpp", "cxx", "c"].map(|it| object.with_extension(it));
     let is_newer = |source: &&PathBuf| {
-        job.whole.inspect(|whole| whole.read(source));
+        context.whole.inspect(|whole| whole.read(source));
         modified(source) > modified(object)
     };
-    job.judge(sources.iter().find(is_newer).map(|source| {
+    context.report(sources.iter().find(is_newer).map(|source| {
         let (object, source) = (object.display(), source.display());
         Diagnostic::error(format!("`{object}` is older than `{source}`"))
             .coded(Code::ReadyObject)
@@ -144,34 +145,34 @@ pub(super) fn ready_object(job: &Job<'_>, object: &Path) -> Result<()> {
 
 /// Checks the compiled kernels against the design, before anything is linked.
 pub(super) fn kernels(
-    job: &Job<'_>,
+    context: &Context<'_>,
     planner: Planner<'_>,
     plan: &Plan,
     target: Target,
     objects: &[&[u8]],
 ) -> Result<()> {
-    if !job.design.check {
+    if !context.design.check {
         return Ok(());
     }
     let mut findings = planner.findings(plan);
     findings.extend(match target {
-        Target::Npu => stacks(job.reading, planner, plan, objects),
-        Target::Simulator => signatures(job.reading, planner, plan, objects),
+        Target::Npu => stacks(context.reading, planner, plan, objects),
+        Target::Simulator => signatures(context.reading, planner, plan, objects),
     });
     findings.retain(|it| !it.is(Code::Undecided));
-    if job.reading.model.is_err() {
+    if context.reading.model.is_err() {
         // The design may link kernels in a way that was not understood.
         findings
             .iter_mut()
             .for_each(|it| it.severity = Severity::Warning);
     }
-    job.judge(findings)
+    context.report(findings)
 }
 
 /// Compiles the kernels as the simulator would, to see their signatures. `with_links` also reports
 /// a kernel that cannot compile, and functions that none of them defines.
-fn kernels_on_the_host(job: &Job<'_>, with_links: bool) -> Result<Vec<Diagnostic>> {
-    if job.kernels.is_empty() {
+fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Diagnostic>> {
+    if context.kernels.is_empty() {
         return Ok(Vec::new());
     }
     let unchecked = |what: &str, cause: &Diagnostic| {
@@ -184,40 +185,42 @@ fn kernels_on_the_host(job: &Job<'_>, with_links: bool) -> Result<Vec<Diagnostic
         };
         undecided(finding)
     };
-    let compiler = match HostCompiler::find(job.tools.runner().clone()) {
+    let compiler = match HostCompiler::find(context.tools.runner().clone()) {
         Ok(compiler) => compiler,
         Err(cause) => return Ok(vec![unchecked("the kernels", &cause.diagnostics()[0])]),
     };
     let (mut findings, mut objects) = (Vec::new(), Vec::new());
-    for kernel in job.kernels {
-        objects.push(match simulator::compile_quietly(job, &compiler, kernel) {
-            Ok(object) => object,
-            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
-                return Err(error);
-            }
-            Err(cause) if with_links && compile_errors::is_certain(&cause.diagnostics()[0]) => {
-                findings.push(cause.diagnostics()[0].clone());
-                Arc::default()
-            }
-            Err(cause) => {
-                let mut finding =
-                    unchecked(&format!("`{}`", kernel.title()), &cause.diagnostics()[0]);
-                if Language::of(&kernel.path).is_some() {
-                    finding = finding.note("Peano may still compile it");
+    for kernel in context.kernels {
+        objects.push(
+            match simulator::compile_quietly(context, &compiler, kernel) {
+                Ok(object) => object,
+                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+                    return Err(error);
                 }
-                findings.push(finding);
-                Arc::default()
-            }
-        });
+                Err(cause) if with_links && compile_errors::is_certain(&cause.diagnostics()[0]) => {
+                    findings.push(cause.diagnostics()[0].clone());
+                    Arc::default()
+                }
+                Err(cause) => {
+                    let mut finding =
+                        unchecked(&format!("`{}`", kernel.title()), &cause.diagnostics()[0]);
+                    if Language::of(&kernel.path).is_some() {
+                        finding = finding.note("Peano may still compile it");
+                    }
+                    findings.push(finding);
+                    Arc::default()
+                }
+            },
+        );
     }
     let symbols: Vec<_> = objects.iter().map(|it| Symbols::of(it)).collect();
-    let planner = job.planner(job.kernels, &symbols);
+    let planner = context.planner(context.kernels, &symbols);
     let plan = planner.draft()?;
     if with_links && findings.is_empty() {
         findings.extend(planner.findings(&plan));
     }
     let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
-    findings.extend(signatures(job.reading, planner, &plan, &objects));
+    findings.extend(signatures(context.reading, planner, &plan, &objects));
     Ok(findings)
 }
 

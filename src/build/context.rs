@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::event::{Event, Step};
-use super::job_slots::{Jobs, locked};
+use super::job_slots::{JobSlots, locked};
 use super::plan::{Planner, Symbols};
 use super::{Design, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
@@ -22,7 +22,7 @@ use crate::tools::{Identity, Peano, Tools};
 const SILENT_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
-pub(super) struct Job<'a> {
+pub(super) struct Context<'a> {
     pub design: &'a Design,
     /// Each with all its options.
     pub kernels: &'a [Kernel],
@@ -45,7 +45,7 @@ pub(super) struct Log<'a> {
     has_compiled: AtomicBool,
 }
 
-impl Job<'_> {
+impl Context<'_> {
     pub fn cache(&self) -> &Cache {
         self.cache
     }
@@ -59,7 +59,7 @@ impl Job<'_> {
         }
     }
 
-    pub fn jobs(&self) -> &Jobs {
+    pub fn jobs(&self) -> &JobSlots {
         &self.log.toolchain.jobs
     }
 
@@ -101,22 +101,22 @@ impl Job<'_> {
                 let reasons = step
                     .reason
                     .map_or_else(|| work.reasons(), |it| vec![it.into()]);
-                observer.tell(Event::Missed(step, &reasons));
+                observer.send(Event::Missed(step, &reasons));
             }
-            observer.tell(Event::Started(step));
+            observer.send(Event::Started(step));
             let made = make(work);
-            observer.tell(Event::Finished(step));
-            made.map(anchored)
+            observer.send(Event::Finished(step));
+            made.map(with_absolute_paths)
         })?;
         if outcome.hit {
-            observer.tell(Event::Fresh(step));
+            observer.send(Event::Fresh(step));
         }
         Ok(outcome.product)
     }
 
     /// Passes on the warnings among `findings`, and fails if there are errors. Those that the user
     /// allows are dropped.
-    pub fn judge(&self, findings: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
+    pub fn report(&self, findings: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
         let reported = findings.into_iter().filter(|it| !self.design.allows(it));
         let (errors, warnings): (Vec<_>, _) = reported.partition(Diagnostic::is_error);
         self.log.warn(warnings);
@@ -140,9 +140,9 @@ impl<'a> Log<'a> {
     /// Reports each of `findings` once, unless the user allows it.
     pub fn warn(&self, findings: impl IntoIterator<Item = Diagnostic>) {
         let mut warnings = locked(&self.warnings);
-        for finding in findings.into_iter().map(from_here) {
+        for finding in findings.into_iter().map(with_relative_paths) {
             if !self.design.allows(&finding) && !warnings.contains(&finding) {
-                self.toolchain.observer.tell(Event::Finding(&finding));
+                self.toolchain.observer.send(Event::Finding(&finding));
                 warnings.push(finding);
             }
         }
@@ -164,7 +164,7 @@ impl<'a> Log<'a> {
         let mut has_said = false;
         move |waited| {
             if waited > SILENT_WAIT && !std::mem::replace(&mut has_said, true) {
-                self.toolchain.observer.tell(Event::Waiting(step));
+                self.toolchain.observer.send(Event::Waiting(step));
             }
             check_interrupt()
         }
@@ -181,7 +181,7 @@ pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
         true => "a launcher or container",
         false => "this machine",
     };
-    key.premise("the source of the tools", place);
+    key.choice("the source of the tools", place);
     for (label, path) in &identity.files {
         key.tool(&format!("the tool `{label}`"), path);
     }
@@ -203,7 +203,7 @@ pub(super) fn add_values(key: &mut Key, kind: &str, values: &BTreeMap<String, St
 }
 
 /// Gives the warnings' files their full paths, which the cache adjusts when a project moves.
-pub(super) fn anchored<T>(mut product: Product<T>) -> Product<T> {
+pub(super) fn with_absolute_paths<T>(mut product: Product<T>) -> Product<T> {
     for label in product.warnings.iter_mut().flat_map(|it| &mut it.labels) {
         if let Ok(path) = std::path::absolute(&label.place.file) {
             label.place.file = path.display().to_string();
@@ -213,7 +213,7 @@ pub(super) fn anchored<T>(mut product: Product<T>) -> Product<T> {
 }
 
 /// Names the finding's files from the working directory, if they are within it.
-pub(super) fn from_here(mut finding: Diagnostic) -> Diagnostic {
+pub(super) fn with_relative_paths(mut finding: Diagnostic) -> Diagnostic {
     let here = std::env::current_dir().unwrap_or_default();
     for label in &mut finding.labels {
         if let Ok(path) = Path::new(&label.place.file).strip_prefix(&here) {

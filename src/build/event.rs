@@ -86,7 +86,7 @@ impl Observer {
         Self(Some(Arc::new(callback)))
     }
 
-    pub fn tell(&self, event: Event<'_>) {
+    pub fn send(&self, event: Event<'_>) {
         tracing::trace!(?event);
         if let Some(callback) = &self.0 {
             callback(event);

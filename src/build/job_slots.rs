@@ -13,25 +13,25 @@ use crate::diagnostic::Result;
 const JOBSERVER_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
-pub(crate) struct Jobs {
+pub(crate) struct JobSlots {
     limit: usize,
     /// Our own slots that are not in use.
     free: Mutex<usize>,
     freed: Condvar,
     server: Option<jobserver::Client>,
-    /// How many items of [`Self::share_among`] have yet to end.
-    sharers: AtomicUsize,
+    /// How many items of [`Self::map_fairly`] have yet to end.
+    active_items: AtomicUsize,
 }
 
 /// The right to run some number of processes, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Slots<'a> {
-    jobs: &'a Jobs,
+    jobs: &'a JobSlots,
     own: usize,
     borrowed: Vec<jobserver::Acquired>,
 }
 
-impl Jobs {
+impl JobSlots {
     /// At most `limit` at once; 0 means one for each CPU.
     pub fn local(limit: usize) -> Self {
         let cpus = || thread::available_parallelism().map_or(1, NonZero::get);
@@ -41,7 +41,7 @@ impl Jobs {
             free: Mutex::new(limit),
             freed: Condvar::new(),
             server: None,
-            sharers: AtomicUsize::new(0),
+            active_items: AtomicUsize::new(0),
         }
     }
 
@@ -58,7 +58,7 @@ impl Jobs {
     ///
     /// Never wait for a cache entry while holding slots: whoever fills the entry may need them.
     pub fn take(&self, wanted: usize) -> Slots<'_> {
-        let share = self.limit / self.sharers.load(Ordering::Relaxed).max(1);
+        let share = self.limit / self.active_items.load(Ordering::Relaxed).max(1);
         let wanted = wanted.min(share).max(1);
         let mut free = locked(&self.free);
         loop {
@@ -79,20 +79,21 @@ impl Jobs {
     }
 
     /// As [`Self::map`], for items of which none is to take the slots of all.
-    pub fn share_among<T: Sync, R: Send>(
+    pub fn map_fairly<T: Sync, R: Send>(
         &self,
         items: &[T],
         work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.sharers.fetch_add(items.len(), Ordering::Relaxed);
+        self.active_items.fetch_add(items.len(), Ordering::Relaxed);
         let left = AtomicUsize::new(items.len());
         let results = self.map(items, |item| {
             let result = work(item);
             left.fetch_sub(1, Ordering::Relaxed);
-            self.sharers.fetch_sub(1, Ordering::Relaxed);
+            self.active_items.fetch_sub(1, Ordering::Relaxed);
             result
         });
-        self.sharers.fetch_sub(left.into_inner(), Ordering::Relaxed);
+        self.active_items
+            .fetch_sub(left.into_inner(), Ordering::Relaxed);
         results
     }
 
@@ -162,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_taker_gets_only_what_is_free() {
-        let jobs = Jobs::local(3);
+        let jobs = JobSlots::local(3);
         let one = jobs.take(1);
         assert_eq!(jobs.take(8).count(), 2);
         drop(one);
@@ -172,7 +173,7 @@ mod tests {
     #[test]
     fn a_jobserver_gets_its_slots_back() {
         let server = jobserver::Client::new(2).unwrap();
-        let jobs = Jobs::shared(server.clone(), 8);
+        let jobs = JobSlots::shared(server.clone(), 8);
         let all = jobs.take(8);
         assert_eq!((all.count(), server.available().unwrap()), (3, 0));
         drop(all);
@@ -186,6 +187,6 @@ mod tests {
             thread::sleep(Duration::from_micros(item % 3 * 100));
             Ok(item)
         };
-        assert_eq!(Jobs::local(4).map(&items, slowly).unwrap(), items);
+        assert_eq!(JobSlots::local(4).map(&items, slowly).unwrap(), items);
     }
 }

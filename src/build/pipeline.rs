@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::context::{Job, Log, add_values, anchored};
+use super::context::{Context, Log, add_values, with_absolute_paths};
 use super::event::{Event, Step};
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::arch::Target;
 use crate::artifact::Artifact;
-use crate::cache::{Dependencies, Key, Outcome, Product, Work};
+use crate::cache::{Dependencies, Key, Lookup, Product, Work};
 use crate::design;
 use crate::diagnostic::Result;
 use crate::os::env;
@@ -57,9 +57,9 @@ pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> R
     });
     log.warn(toolchain.cache.take_warnings());
     key.files()
-        .for_each(|path| pipeline.tell(Event::ReadFile(path)));
+        .for_each(|path| pipeline.send(Event::ReadFile(path)));
     if outcome.as_ref().is_ok_and(|it| it.hit) {
-        pipeline.tell(Event::Fresh(&step));
+        pipeline.send(Event::Fresh(&step));
     }
     let mut outcome = outcome?;
     outcome.dependencies.extend(loaded);
@@ -113,7 +113,7 @@ impl Pipeline<'_> {
     /// The artifact's files, without what may differ between builds that share a key.
     fn make(&self, whole: &Work<'_>) -> Result<Product> {
         let reading = design::read(Arc::clone(&self.inputs.source), &self.design.selection)?;
-        let job = Job {
+        let context = Context {
             design: self.design,
             kernels: &self.inputs.kernels,
             aiecc_flags: &self.inputs.aiecc_flags,
@@ -123,9 +123,9 @@ impl Pipeline<'_> {
             whole: Some(whole),
             log: self.log,
         };
-        let artifact = checks::beside(&job, self.target, || match self.target {
-            Target::Npu => npu::build(&job),
-            Target::Simulator => simulator::build(&job),
+        let artifact = checks::run_alongside(&context, self.target, || match self.target {
+            Target::Npu => npu::build(&context),
+            Target::Simulator => simulator::build(&context),
         })?;
         let artifact = Artifact {
             name: "stored".to_owned(),
@@ -134,14 +134,14 @@ impl Pipeline<'_> {
             selection: self.design.selection.clone(),
             ..artifact
         };
-        Ok(anchored(Product {
+        Ok(with_absolute_paths(Product {
             value: (),
             files: artifact.to_files().into_iter().collect(),
             warnings: self.log.warnings(),
         }))
     }
 
-    fn finish(&self, key: &Key, outcome: Outcome) -> Result<Built> {
+    fn finish(&self, key: &Key, outcome: Lookup) -> Result<Built> {
         let Self {
             design,
             inputs,
@@ -161,7 +161,7 @@ impl Pipeline<'_> {
             &self.toolchain.cache,
         )?;
 
-        self.tell_dependencies(&outcome.dependencies);
+        self.send_dependencies(&outcome.dependencies);
         log.warn(outcome.product.warnings);
         log.warn(inputs.printed.iter().flat_map(|it| it.warnings.clone()));
         artifact.warnings = log.warnings();
@@ -178,16 +178,16 @@ impl Pipeline<'_> {
         })
     }
 
-    fn tell_dependencies(&self, dependencies: &Dependencies) {
-        (self.design.path()).inspect(|path| self.tell(Event::ReadFile(path)));
+    fn send_dependencies(&self, dependencies: &Dependencies) {
+        (self.design.path()).inspect(|path| self.send(Event::ReadFile(path)));
         for name in env::variables_read() {
-            self.tell(Event::ReadVariable(name));
+            self.send(Event::ReadVariable(name));
         }
         let observations = dependencies.observations.iter();
-        (observations.filter_map(Event::of)).for_each(|event| self.tell(event));
+        (observations.filter_map(Event::of)).for_each(|event| self.send(event));
     }
 
-    fn tell(&self, event: Event<'_>) {
-        self.toolchain.observer.tell(event);
+    fn send(&self, event: Event<'_>) {
+        self.toolchain.observer.send(event);
     }
 }

@@ -72,12 +72,19 @@ pub(super) fn record(
         is_system_path(&Path::new(".").join(installed)) || foreign.iter().any(holds_only_it)
     };
     // Headers come in hundreds, from a few folders.
-    let mut ways = HashMap::new();
+    let mut prefixes = HashMap::new();
     let mut name_of = |path: &Path| {
         let folder = path.parent()?;
-        let way = ways.entry(folder.as_os_str().to_owned());
-        let way = way.or_insert_with(|| (!is_foreign(folder)).then(|| relative(&home, folder)));
-        Some(way.as_ref()?.join(path.file_name()?).display().to_string())
+        let prefix = prefixes.entry(folder.as_os_str().to_owned());
+        let prefix =
+            prefix.or_insert_with(|| (!is_foreign(folder)).then(|| relative(&home, folder)));
+        Some(
+            prefix
+                .as_ref()?
+                .join(path.file_name()?)
+                .display()
+                .to_string(),
+        )
     };
     for observation in &dependencies.observations {
         let name = observation.path().and_then(|path| name_of(path));
@@ -205,8 +212,8 @@ mod tests {
 
     #[test]
     fn a_relative_path_climbs_only_as_far_as_it_must() {
-        let way = |from: &str, to: &str| relative(from.as_ref(), to.as_ref());
-        assert_eq!(way("/a/b", "/a/b/c.h"), Path::new("c.h"));
-        assert_eq!(way("/a/x/../b", "/a/b/../i/c.h"), Path::new("../i/c.h"));
+        let prefix = |from: &str, to: &str| relative(from.as_ref(), to.as_ref());
+        assert_eq!(prefix("/a/b", "/a/b/c.h"), Path::new("c.h"));
+        assert_eq!(prefix("/a/x/../b", "/a/b/../i/c.h"), Path::new("../i/c.h"));
     }
 }

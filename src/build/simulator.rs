@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::context::{Job, add_values, anchored};
+use super::context::{Context, add_values, with_absolute_paths};
 use super::design::Origin;
 use super::headers::{self, Compilation};
 use super::npu::compile_of;
@@ -85,29 +85,29 @@ fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
 }
 
 /// An artifact with only `simulator` and `provenance.tools` filled in.
-pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
-    job.reading.device()?;
-    job.reading.model.as_ref().map_err(Error::duplicate)?;
+pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
+    context.reading.device()?;
+    context.reading.model.as_ref().map_err(Error::duplicate)?;
     let mut artifact = Artifact {
         simulator: Some(SimulatorImage::default()),
         ..Artifact::empty()
     };
-    if job.kernels.is_empty() {
+    if context.kernels.is_empty() {
         // This fails if any core wants a kernel.
-        return plan(job, &[]).map(|_| artifact);
+        return plan(context, &[]).map(|_| artifact);
     }
 
-    let compiler = &HostCompiler::find(job.tools.runner().clone())?;
-    let objects = job
+    let compiler = &HostCompiler::find(context.tools.runner().clone())?;
+    let objects = context
         .jobs()
-        .map(job.kernels, |it| compile(job, compiler, it))?;
-    let bundles = bundles(job, &plan(job, &objects)?);
-    let libraries = job
+        .map(context.kernels, |it| compile(context, compiler, it))?;
+    let bundles = bundles(context, &plan(context, &objects)?);
+    let libraries = context
         .jobs()
-        .map(&bundles, |it| link(job, compiler, it, &objects))?;
+        .map(&bundles, |it| link(context, compiler, it, &objects))?;
     artifact.simulator = Some(SimulatorImage { libraries });
 
-    let digests = compiler.programs().map(|it| job.cache().digest(&it));
+    let digests = compiler.programs().map(|it| context.cache().digest(&it));
     let record = ToolRecord {
         version: Some(compiler.version().to_owned()),
         identity: Digest::of_parts(digests.collect::<Result<Vec<_>>>()?).to_string(),
@@ -116,42 +116,42 @@ pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
     Ok(artifact)
 }
 
-fn compile(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Arc<[u8]>> {
+fn compile(context: &Context<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Arc<[u8]>> {
     let step = Step::new("Compiling", format!("{} for the simulator", kernel.title()));
-    let product = job.run(&step, &object_key(job, compiler, kernel)?, |work| {
-        let _slot = job.jobs().take(1);
-        make_object(job, compiler, kernel, work)
+    let product = context.run(&step, &object_key(context, compiler, kernel)?, |work| {
+        let _slot = context.jobs().take(1);
+        make_object(context, compiler, kernel, work)
     })?;
     Ok(output_of(&product))
 }
 
 /// For the checks, which want only the object's debugging information.
 pub(super) fn compile_quietly(
-    job: &Job<'_>,
+    context: &Context<'_>,
     compiler: &HostCompiler,
     kernel: &Kernel,
 ) -> Result<Arc<[u8]>> {
-    let key = object_key(job, compiler, kernel)?;
+    let key = object_key(context, compiler, kernel)?;
     let step = Step::new("Compiling", kernel.title());
-    let outcome = key.run(job.log.waiting(&step), |work| {
+    let outcome = key.run(context.log.waiting(&step), |work| {
         wrappers::observe(&key, work);
-        make_object(job, compiler, kernel, work).map(anchored)
+        make_object(context, compiler, kernel, work).map(with_absolute_paths)
     })?;
     Ok(output_of(&outcome.product))
 }
 
-fn object_key(job: &Job<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Key> {
+fn object_key(context: &Context<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Key> {
     require_source(&kernel.path)?;
-    let generation = job.reading.device()?.generation();
-    let mut key = job.cache().key("host kernel", &kernel.title());
+    let generation = context.reading.device()?.generation();
+    let mut key = context.cache().key("host kernel", &kernel.title());
     kernel.add_to(&mut key);
     key.value("the architecture", generation.facts().architecture);
-    add_compiler(&mut key, compiler, job.design);
+    add_compiler(&mut key, compiler, context.design);
     Ok(key)
 }
 
 fn make_object(
-    job: &Job<'_>,
+    context: &Context<'_>,
     compiler: &HostCompiler,
     kernel: &Kernel,
     work: &Work<'_>,
@@ -162,8 +162,8 @@ fn make_object(
         work.scratch()?.join("kernel.d"),
     );
     let compilable = super::pasted::compilable(kernel, work.scratch()?)?;
-    let compile = compile_of(&compilable, job.reading.device()?.generation(), false);
-    let command = compiler.compiling(&compile, job.design.instrumentation, &object, &list)?;
+    let compile = compile_of(&compilable, context.reading.device()?.generation(), false);
+    let command = compiler.compiling(&compile, context.design.instrumentation, &object, &list)?;
     let warnings = compiler.compile(&command, &kernel.path)?;
     headers::observe(
         work,
@@ -203,12 +203,12 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|cause| Error::io("read", path, cause))
 }
 
-fn plan(job: &Job<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
+fn plan(context: &Context<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
     let symbols: Vec<_> = objects.iter().map(|it| Symbols::of(it)).collect();
-    let planner = job.planner(job.kernels, &symbols);
+    let planner = context.planner(context.kernels, &symbols);
     let plan = planner.plan()?;
     let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
-    checks::kernels(job, planner, &plan, Target::Simulator, &objects)?;
+    checks::kernels(context, planner, &plan, Target::Simulator, &objects)?;
     Ok(plan)
 }
 
@@ -220,8 +220,8 @@ struct Bundle<'a> {
     called: BTreeSet<&'a str>,
 }
 
-fn bundles<'a>(job: &Job<'a>, plan: &Plan) -> Vec<Bundle<'a>> {
-    let outline = &job.reading.outline;
+fn bundles<'a>(context: &Context<'a>, plan: &Plan) -> Vec<Bundle<'a>> {
+    let outline = &context.reading.outline;
     let mut bundles = BTreeMap::<_, Bundle<'_>>::new();
     for (index, core) in outline.cores.iter().enumerate() {
         let members = core.links.iter().flat_map(|&link| &plan.links[link]);
@@ -238,30 +238,32 @@ fn bundles<'a>(job: &Job<'a>, plan: &Plan) -> Vec<Bundle<'a>> {
 }
 
 fn link(
-    job: &Job<'_>,
+    context: &Context<'_>,
     compiler: &HostCompiler,
     bundle: &Bundle<'_>,
     objects: &[Arc<[u8]>],
 ) -> Result<KernelLibrary> {
     let members = || bundle.members.iter();
-    let names: Vec<_> = members().map(|it| job.kernels[it.kernel].title()).collect();
+    let names: Vec<_> = members()
+        .map(|it| context.kernels[it.kernel].title())
+        .collect();
     let names = names.join(", ");
-    let mut key = job.cache().key("host library", &names);
+    let mut key = context.cache().key("host library", &names);
     for member in members() {
         key.value("a kernel's object", &objects[member.kernel]);
         add_values(&mut key, "the new name of", &member.renames);
     }
     key.list("the functions that are called", &bundle.called);
-    add_compiler(&mut key, compiler, job.design);
+    add_compiler(&mut key, compiler, context.design);
 
-    let product = job.run(&Step::new("Linking", names), &key, |_| {
-        let _slot = job.jobs().take(1);
+    let product = context.run(&Step::new("Linking", names), &key, |_| {
+        let _slot = context.jobs().take(1);
         let library = compiler.link(&Link {
             objects: members()
                 .map(|it| (&*objects[it.kernel], &it.renames))
                 .collect(),
             exports: &bundle.called,
-            instrumentation: job.design.instrumentation,
+            instrumentation: context.design.instrumentation,
         })?;
         Ok(Product::new(()).file(OUTPUT, library))
     })?;

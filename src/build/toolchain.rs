@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Design;
 use super::event::{Event, Observer};
-use super::job_slots::{Jobs, locked};
+use super::job_slots::{JobSlots, locked};
 use super::pipeline::{self, Built};
 use crate::arch::Target;
 use crate::artifact::Artifact;
@@ -31,7 +31,7 @@ use crate::tools::{Launcher, Settings, Tools};
 pub struct Toolchain {
     pub(crate) settings: Settings,
     pub(crate) cache: Cache,
-    pub(super) jobs: Arc<Jobs>,
+    pub(super) jobs: Arc<JobSlots>,
     pub(super) observer: Observer,
     pub(super) explains: bool,
     pub(super) dry_run: bool,
@@ -43,7 +43,7 @@ impl Toolchain {
         Self {
             settings: Settings::default(),
             cache: Cache::from_env(),
-            jobs: Arc::new(Jobs::local(0)),
+            jobs: Arc::new(JobSlots::local(0)),
             observer: Observer::default(),
             explains: false,
             dry_run: false,
@@ -95,7 +95,7 @@ impl Toolchain {
 
     /// Runs at most this many compilers at once, aiecc's own included; 0 means one for each CPU.
     pub fn jobs(mut self, jobs: usize) -> Self {
-        self.jobs = Arc::new(Jobs::local(jobs));
+        self.jobs = Arc::new(JobSlots::local(jobs));
         self
     }
 
@@ -113,12 +113,12 @@ impl Toolchain {
     }
 
     /// The commands that would build `design` for an NPU, were nothing cached.
-    pub(crate) fn rehearse(&self, design: &Design) -> Result<Vec<String>> {
+    pub(crate) fn dry_run(&self, design: &Design) -> Result<Vec<String>> {
         let commands = Arc::new(Mutex::new(Vec::new()));
         let (heard, observer) = (Arc::clone(&commands), self.observer.clone());
         let mut dry = self.clone().observe(move |event| match event {
             Event::Command(command) => locked(&heard).push(command.to_owned()),
-            Event::Finding(_) => observer.tell(event),
+            Event::Finding(_) => observer.send(event),
             _ => {}
         });
         (dry.cache, dry.dry_run) = (Cache::disabled(), true);
@@ -132,12 +132,12 @@ impl Toolchain {
         designs: &[T],
         work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.jobs.share_among(designs, work)
+        self.jobs.map_fairly(designs, work)
     }
 
     /// Takes its slots from Cargo's or make's jobserver, up to `limit` (0: one for each CPU).
     pub(crate) fn jobserver(mut self, server: jobserver::Client, limit: usize) -> Self {
-        self.jobs = Arc::new(Jobs::shared(server, limit));
+        self.jobs = Arc::new(JobSlots::shared(server, limit));
         self
     }
 
@@ -160,7 +160,7 @@ impl Toolchain {
             ..self.settings.clone()
         };
         let observer = self.observer.clone();
-        let announce = move |command: &str| observer.tell(Event::Command(command));
+        let announce = move |command: &str| observer.send(Event::Command(command));
         Tools::new(settings, Runner::new(self.dry_run, announce))
     }
 }

@@ -3,52 +3,54 @@
 use std::path::Path;
 
 use super::Digest;
-use super::hashed_key::Step;
-use super::index::Manifest;
+use super::hashed_key::HashedKey;
+use super::index::Index;
 use super::key::{Ingredient, Shown};
 use super::last_run::LastRun;
 use super::observation::Observation;
 use super::roots::shown;
-use super::store::{Shelf, Store};
+use super::store::{Bucket, Store};
 
-const MOST_REASONS: usize = 8;
+const MAX_REASONS: usize = 8;
 
-pub(super) fn reasons(step: &Step<'_>) -> Vec<String> {
+pub(super) fn reasons(step: &HashedKey<'_>) -> Vec<String> {
     let Some(store) = step.key.cache.store() else {
         return vec!["the cache is turned off".into()];
     };
     let last = LastRun::of(step.key);
-    let mut reasons = match (&last, broken(step, store, step.digest)) {
+    let mut reasons = match (&last, invalidated(step, store, step.digest)) {
         // Only the places of folders can differ, which may be why other files are found.
-        (Some(last), Some(broken)) if last.key == step.digest && !broken.is_empty() => {
-            [differences(&last.ingredients, &step.ingredients), broken].concat()
-        }
-        (_, Some(broken)) => broken,
+        (Some(last), Some(invalidated)) if last.key == step.digest && !invalidated.is_empty() => [
+            differences(&last.ingredients, &step.ingredients),
+            invalidated,
+        ]
+        .concat(),
+        (_, Some(invalidated)) => invalidated,
         (Some(last), None) if last.key != step.digest => since(last, step, store),
         (Some(_), None) => Vec::new(),
         (None, None) => vec!["it has not been built here before".into()],
     };
-    let veto = last.and_then(|last| last.veto);
-    reasons.extend(veto.map(|why| format!("the last result was not kept: {why}")));
+    let why_not_kept = last.and_then(|last| last.why_not_kept);
+    reasons.extend(why_not_kept.map(|why| format!("the last result was not kept: {why}")));
     if reasons.is_empty() {
         reasons.push("its entry was evicted or damaged".into());
     }
-    if reasons.len() > MOST_REASONS {
-        let more = reasons.drain(MOST_REASONS - 1..).count();
+    if reasons.len() > MAX_REASONS {
+        let more = reasons.drain(MAX_REASONS - 1..).count();
         reasons.push(format!("{more} more inputs changed"));
     }
     reasons
 }
 
 /// What has changed since a run that had another key.
-fn since(last: &LastRun, step: &Step<'_>, store: &Store) -> Vec<String> {
+fn since(last: &LastRun, step: &HashedKey<'_>, store: &Store) -> Vec<String> {
     let mut reasons = differences(&last.ingredients, &step.ingredients);
     if reasons.is_empty() {
         reasons.push("the order of its inputs, or npu-build itself, changed".into());
     }
     // With other folders, the last run's paths would be misread.
     if last.ingredients.len() == step.ingredients.len() {
-        let mut more = broken(step, store, last.key).unwrap_or_default();
+        let mut more = invalidated(step, store, last.key).unwrap_or_default();
         more.retain(|reason| !reasons.contains(reason));
         reasons.extend(more);
     }
@@ -56,17 +58,17 @@ fn since(last: &LastRun, step: &Step<'_>, store: &Store) -> Vec<String> {
 }
 
 /// What no longer holds of the variant in this manifest that comes nearest.
-fn broken(step: &Step<'_>, store: &Store, manifest: Digest) -> Option<Vec<String>> {
-    let manifest = Manifest::decode(store.get(Shelf::Manifests, manifest));
-    let describe_broken = |(_, observations): (_, Vec<Observation>)| {
-        let broken = observations.iter().filter(|it| !it.holds(&step.key.cache));
-        broken.map(Observation::describe_change).collect()
+fn invalidated(step: &HashedKey<'_>, store: &Store, index: Digest) -> Option<Vec<String>> {
+    let index = Index::decode(store.get(Bucket::Indexes, index));
+    let describe_invalidated = |(_, observations): (_, Vec<Observation>)| {
+        let invalidated = observations.iter().filter(|it| !it.holds(&step.key.cache));
+        invalidated.map(Observation::describe_change).collect()
     };
-    (manifest.variants(&step.key.roots).map(describe_broken)).min_by_key(Vec::len)
+    (index.entries(&step.key.roots).map(describe_invalidated)).min_by_key(Vec::len)
 }
 
 fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {
-    if let Some(reason) = now.iter().find_map(|new| changed_premise(before, new)) {
+    if let Some(reason) = now.iter().find_map(|new| changed_choice(before, new)) {
         return vec![reason];
     }
     let mut gone: Vec<_> = before.iter().collect();
@@ -87,10 +89,10 @@ fn differences(before: &[Ingredient], now: &[Ingredient]) -> Vec<String> {
     reasons
 }
 
-fn changed_premise(before: &[Ingredient], new: &Ingredient) -> Option<String> {
+fn changed_choice(before: &[Ingredient], new: &Ingredient) -> Option<String> {
     let old = before.iter().find(|old| old.name == new.name)?;
     match (&old.shown, &new.shown) {
-        (Shown::Premise(was), Shown::Premise(is)) if was != is => {
+        (Shown::Choice(was), Shown::Choice(is)) if was != is => {
             Some(format!("{} changed from {was} to {is}", new.name))
         }
         _ => None,

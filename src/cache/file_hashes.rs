@@ -10,17 +10,17 @@ use std::time::Duration;
 
 use nix::time::ClockId;
 
-use super::store::{Shelf, Store};
+use super::store::{Bucket, Store};
 use super::{Digest, locked};
 
 /// Below this size, hashing a file costs less than looking its hash up on disk.
-const WORTH_STORING: u64 = 64 << 10;
+const MIN_STORED_SIZE: u64 = 64 << 10;
 
 /// Nanoseconds since 1970, as file systems count them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Moment(i64);
+pub(super) struct FileTime(i64);
 
-impl Moment {
+impl FileTime {
     const SECOND: i64 = 1_000_000_000;
 
     fn new(seconds: i64, nanoseconds: i64) -> Self {
@@ -32,51 +32,51 @@ impl Moment {
     }
 
     /// No change to a file from now on gets an earlier time than this. It lags by up to a tick.
-    pub fn floor() -> Self {
+    pub fn coarse_now() -> Self {
         Self::read(ClockId::CLOCK_REALTIME_COARSE)
     }
 
     /// A moment that parts all earlier changes to files from all later ones. Takes up to a tick.
-    pub fn watershed() -> Self {
+    pub fn next_tick() -> Self {
         let now = Self::read(ClockId::CLOCK_REALTIME);
         // Bounded, since the clock may be set back meanwhile.
         for _ in 0..100 {
-            if Self::floor() > now {
+            if Self::coarse_now() > now {
                 break;
             }
             std::thread::sleep(Duration::from_micros(500));
         }
-        Self::floor().min(Self(now.0 + 1))
+        Self::coarse_now().min(Self(now.0 + 1))
     }
 }
 
 /// Stat data that differ whenever a file's content does. A user can set `modified`, but not `changed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub(super) struct Stat {
     device: u64,
     inode: u64,
     size: u64,
-    modified: Moment,
-    changed: Moment,
+    modified: FileTime,
+    changed: FileTime,
 }
 
-impl Stamp {
+impl Stat {
     pub fn of(metadata: &Metadata) -> Self {
         Self {
             device: metadata.dev(),
             inode: metadata.ino(),
             size: metadata.size(),
-            modified: Moment::new(metadata.mtime(), metadata.mtime_nsec()),
-            changed: Moment::new(metadata.ctime(), metadata.ctime_nsec()),
+            modified: FileTime::new(metadata.mtime(), metadata.mtime_nsec()),
+            changed: FileTime::new(metadata.ctime(), metadata.ctime_nsec()),
         }
     }
 
-    /// Whether the last change certainly came before `moment`.
-    pub fn predates(&self, moment: Moment) -> bool {
+    /// Whether the last change certainly came before `time`.
+    pub fn predates(&self, time: FileTime) -> bool {
         // Some file systems round down to one or two seconds.
-        let rounded = self.changed.0 % Moment::SECOND == 0;
-        let slack = if rounded { 2 * Moment::SECOND } else { 0 };
-        self.changed.0.saturating_add(slack) < moment.0
+        let rounded = self.changed.0 % FileTime::SECOND == 0;
+        let slack = if rounded { 2 * FileTime::SECOND } else { 0 };
+        self.changed.0.saturating_add(slack) < time.0
     }
 
     /// Whether the last change was to the content, as opposed to the name or the mode.
@@ -94,28 +94,28 @@ impl Stamp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Hashed {
     pub digest: Digest,
-    pub stamp: Stamp,
+    pub stat: Stat,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Files(Mutex<HashMap<Digest, Digest>>);
+pub(super) struct FileHashes(Mutex<HashMap<Digest, Digest>>);
 
-impl Files {
+impl FileHashes {
     pub fn hash(&self, path: &Path, store: Option<&Store>) -> io::Result<Hashed> {
-        let floor = Moment::floor();
+        let coarse_now = FileTime::coarse_now();
         let metadata = fs::metadata(path)?;
         // Reading a pipe or a device might never end.
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let stamp = Stamp::of(&metadata);
-        let name = Digest::of_parts([path.as_os_str().as_encoded_bytes(), &stamp.to_bytes()]);
+        let stat = Stat::of(&metadata);
+        let name = Digest::of_parts([path.as_os_str().as_encoded_bytes(), &stat.to_bytes()]);
         if let Some(&digest) = locked(&self.0).get(&name) {
-            return Ok(Hashed { digest, stamp });
+            return Ok(Hashed { digest, stat });
         }
 
-        let store = store.filter(|_| stamp.size >= WORTH_STORING);
-        let stored = store.and_then(|store| store.get(Shelf::Hashes, name)?.try_into().ok());
+        let store = store.filter(|_| stat.size >= MIN_STORED_SIZE);
+        let stored = store.and_then(|store| store.get(Bucket::Hashes, name)?.try_into().ok());
         let digest = match stored {
             Some(bytes) => Digest(bytes),
             None => {
@@ -123,16 +123,16 @@ impl Files {
                 let file = File::open(path)?;
                 let digest = Digest::of_stream(&file)?;
                 // A file written in this very tick could be written again and keep its stamp.
-                if !stamp.predates(floor) || Stamp::of(&file.metadata()?) != stamp {
-                    return Ok(Hashed { digest, stamp });
+                if !stat.predates(coarse_now) || Stat::of(&file.metadata()?) != stat {
+                    return Ok(Hashed { digest, stat });
                 }
                 if let Some(store) = store {
-                    store.put(Shelf::Hashes, name, digest.as_ref());
+                    store.put(Bucket::Hashes, name, digest.as_ref());
                 }
                 digest
             }
         };
         locked(&self.0).insert(name, digest);
-        Ok(Hashed { digest, stamp })
+        Ok(Hashed { digest, stat })
     }
 }

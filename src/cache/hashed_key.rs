@@ -10,7 +10,7 @@ use super::{Digest, Key};
 use crate::diagnostic::{Error, Result};
 
 #[derive(Debug)]
-pub(super) struct Step<'a> {
+pub(super) struct HashedKey<'a> {
     pub key: &'a Key,
     /// Names the step's manifest in the local cache, in every checkout.
     pub digest: Digest,
@@ -21,7 +21,7 @@ pub(super) struct Step<'a> {
     pub files: Vec<(&'a PathBuf, Hashed)>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> HashedKey<'a> {
     pub fn new(key: &'a Key) -> Result<Self> {
         let mut ingredients = key.ingredients.clone();
         let mut files = Vec::new();
@@ -33,8 +33,11 @@ impl<'a> Step<'a> {
             files.push((path, hashed));
         }
         let contents = files.iter().map(|(_, hashed)| hashed.digest);
-        let shared_digest =
-            Digest::of_parts([key.outline(), key.layout()].into_iter().chain(contents));
+        let shared_digest = Digest::of_parts(
+            [key.digest_without_files(), key.layout()]
+                .into_iter()
+                .chain(contents),
+        );
         Ok(Self {
             key,
             digest: (key.local_values.iter())

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::remote::Remote;
-use super::roots::{Owner, Roots, absolute};
+use super::roots::{RootKind, Roots, absolute};
 use super::{Cache, Digest};
 
 /// Part of every key. Changing it discards all that any release has stored.
 const VERSION: &str = "0.1.0";
 
 /// A longer value is only said to have changed.
-const LONGEST_SHOWN: usize = 48;
+const MAX_SHOWN_LENGTH: usize = 48;
 
 /// The ingredients of a step, in order. [`Key::run`] gives its product.
 ///
@@ -48,8 +48,9 @@ pub(super) struct Ingredient {
 pub(super) enum Shown {
     Nothing,
     Text(String),
-    /// See [`Key::premise`].
-    Premise(String),
+    /// See [`Key::choice`].
+    #[serde(rename = "premise")]
+    Choice(String),
     List(Vec<String>),
     File(String),
     /// Its path, and whether it exists.
@@ -75,7 +76,7 @@ impl Key {
     pub fn value(&mut self, name: &str, value: impl AsRef<[u8]>) -> &mut Self {
         let text = str::from_utf8(value.as_ref()).ok();
         let shown = text
-            .filter(|text| text.len() <= LONGEST_SHOWN && !text.contains(char::is_control))
+            .filter(|text| text.len() <= MAX_SHOWN_LENGTH && !text.contains(char::is_control))
             .map_or(Shown::Nothing, |text| Shown::Text(text.to_owned()));
         self.add(name, Digest::of(value), shown)
     }
@@ -93,8 +94,8 @@ impl Key {
     }
 
     /// A choice that other ingredients follow from, so that its change alone explains a miss.
-    pub fn premise(&mut self, name: &str, choice: &str) -> &mut Self {
-        self.add(name, Digest::of(choice), Shown::Premise(choice.to_owned()))
+    pub fn choice(&mut self, name: &str, choice: &str) -> &mut Self {
+        self.add(name, Digest::of(choice), Shown::Choice(choice.to_owned()))
     }
 
     /// Flags and the like, in order. A miss names those that came and went.
@@ -112,7 +113,7 @@ impl Key {
         let file_name = path.file_name().unwrap_or_default();
         let shown = Shown::File(file_name.display().to_string());
         let digest = Digest::of(file_name.as_encoded_bytes());
-        (self.roots).add(Owner::Project, path.parent().unwrap_or(&path).to_owned());
+        (self.roots).add(RootKind::Project, path.parent().unwrap_or(&path).to_owned());
         self.files.push((self.ingredients.len(), path));
         self.add(name, digest, shown)
     }
@@ -128,12 +129,12 @@ impl Key {
     /// Its path stays out of the key. What the step reads there is recorded relative to it, so a
     /// copy elsewhere hits; what it reads outside every folder is recorded by its full path.
     pub fn folder(&mut self, name: &str, path: &Path) -> &mut Self {
-        self.root(Owner::Project, name, path)
+        self.root(RootKind::Project, name, path)
     }
 
     /// As [`Self::folder`], for a tool's own. It is the same within a project and outside.
     pub fn installation(&mut self, name: &str, path: &Path) -> &mut Self {
-        self.root(Owner::Installation, name, path)
+        self.root(RootKind::Installation, name, path)
     }
 
     /// The files and tools that it is made of.
@@ -157,12 +158,12 @@ impl Key {
         self.roots.installations()
     }
 
-    fn root(&mut self, owner: Owner, name: &str, path: &Path) -> &mut Self {
+    fn root(&mut self, kind: RootKind, name: &str, path: &Path) -> &mut Self {
         let path = absolute(path);
         // What is observed of a missing folder lies outside it, and would hold for any other.
         let exists = path.is_dir();
         let shown = Shown::Folder(path.display().to_string(), exists);
-        self.roots.add(owner, path);
+        self.roots.add(kind, path);
         self.add(name, Digest::of([u8::from(exists)]), shown)
     }
 
@@ -182,7 +183,7 @@ impl Key {
     }
 
     /// Covers the ingredients, but for the content of files.
-    pub(super) fn outline(&self) -> Digest {
+    pub(super) fn digest_without_files(&self) -> Digest {
         let head = [VERSION, self.kind].map(str::as_bytes);
         let ingredients = self.ingredients.iter();
         let ingredients = ingredients.flat_map(|it| [it.name.as_bytes(), it.digest.as_ref()]);
@@ -222,14 +223,14 @@ impl Key {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cache::hashed_key::Step;
+    use crate::cache::hashed_key::HashedKey;
 
     #[test]
     fn a_key_has_the_digest_that_the_first_release_gave_it() {
         let mut key = Cache::disabled().key("kernel", "");
         key.value("a value", "1").list("a list", ["a", "b"]);
         assert_eq!(
-            Step::new(&key).unwrap().digest.to_string(),
+            HashedKey::new(&key).unwrap().digest.to_string(),
             "f27fb1a9a58b3c5708e0f55c94db86ee87461715545f913f6e7a64202c0c4d30"
         );
     }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::file_hashes::{Moment, Stamp};
-use super::hashed_key::Step;
+use super::file_hashes::{FileTime, Stat};
+use super::hashed_key::HashedKey;
 use super::key::Ingredient;
 use super::observation::Observation;
 use super::roots::is_system_path;
-use super::store::Shelf;
+use super::store::Bucket;
 use super::{Digest, Key};
 
 /// With this many names to be missing from a folder, it pays to watch the folder instead.
@@ -21,13 +21,14 @@ pub(super) struct LastRun {
     pub key: Digest,
     pub ingredients: Vec<Ingredient>,
     /// Why the product was not kept.
-    pub veto: Option<String>,
-    pub receipt: Option<Receipt>,
+    #[serde(rename = "veto")]
+    pub why_not_kept: Option<String>,
+    pub stat_stamp: Option<StatStamp>,
 }
 
 /// Shows by stat data alone that a product's observations still hold, so that no file is opened.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Receipt {
+pub(super) struct StatStamp {
     pub product: Digest,
     /// What was read of files and of the environment.
     read: Vec<Observation>,
@@ -42,29 +43,33 @@ pub(super) struct Receipt {
 
 impl LastRun {
     pub fn of(key: &Key) -> Option<Self> {
-        serde_json::from_slice(&key.cache.store()?.get(Shelf::Runs, key.identity())?).ok()
+        serde_json::from_slice(&key.cache.store()?.get(Bucket::Runs, key.identity())?).ok()
     }
 
-    pub fn record(step: &Step<'_>, veto: Option<String>, receipt: Option<Receipt>) {
+    pub fn record(
+        step: &HashedKey<'_>,
+        why_not_kept: Option<String>,
+        stat_stamp: Option<StatStamp>,
+    ) {
         let key = step.key;
         let run = Self {
             key: step.digest,
             ingredients: step.ingredients.clone(),
-            veto,
-            receipt,
+            why_not_kept,
+            stat_stamp,
         };
         let name = key.identity();
         if let (Some(store), Ok(bytes)) = (key.cache.store(), serde_json::to_vec(&run))
-            && store.get(Shelf::Runs, name).as_ref() != Some(&bytes)
+            && store.get(Bucket::Runs, name).as_ref() != Some(&bytes)
         {
-            store.put(Shelf::Runs, name, &bytes);
+            store.put(Bucket::Runs, name, &bytes);
         }
     }
 }
 
-impl Receipt {
+impl StatStamp {
     /// `None` if an observation no longer holds, or a file is too new for its stat data to tell.
-    pub fn issue(key: &Key, product: Digest, observations: &[Observation]) -> Option<Self> {
+    pub fn new(key: &Key, product: Digest, observations: &[Observation]) -> Option<Self> {
         let mut read = Vec::new();
         let mut watched = Vec::new();
         let mut missing = BTreeMap::<&Path, Vec<_>>::new();
@@ -90,17 +95,17 @@ impl Receipt {
         }
 
         // Stat data first: then any change that the check below misses will show in them.
-        let floor = Moment::floor();
-        let stamps = stamps(&read, &watched);
-        let sound = stamps.iter().flatten().all(|stamp| stamp.predates(floor))
+        let coarse_now = FileTime::coarse_now();
+        let stats = stats(&read, &watched);
+        let sound = stats.iter().flatten().all(|stat| stat.predates(coarse_now))
             && observations.iter().all(|it| it.holds(&key.cache))
-            && stamps == self::stamps(&read, &watched);
+            && stats == self::stats(&read, &watched);
         let is_search = |it: &&Observation| {
             it.file().is_none() && it.path().is_some_and(|path| !is_system_path(path))
         };
         sound.then(|| Self {
             product,
-            state: state(key, &stamps),
+            state: state(key, &stats),
             read,
             looked_for: (observations.iter().filter(is_search).cloned()).collect(),
             watched,
@@ -115,17 +120,17 @@ impl Receipt {
     pub fn is_valid(&self, key: &Key) -> bool {
         let mut environment = self.read.iter().filter(|it| it.file().is_none());
         environment.all(|it| it.holds(&key.cache))
-            && state(key, &stamps(&self.read, &self.watched)) == self.state
+            && state(key, &stats(&self.read, &self.watched)) == self.state
     }
 }
 
-fn stamps(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stamp>> {
+fn stats(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stat>> {
     (read.iter().filter_map(Observation::file).chain(watched))
-        .map(|path| path.metadata().ok().as_ref().map(Stamp::of))
+        .map(|path| path.metadata().ok().as_ref().map(Stat::of))
         .collect()
 }
 
-fn state(key: &Key, stamps: &[Option<Stamp>]) -> Digest {
+fn state(key: &Key, stats: &[Option<Stat>]) -> Digest {
     let paths = key
         .roots
         .iter()
@@ -133,10 +138,10 @@ fn state(key: &Key, stamps: &[Option<Stamp>]) -> Digest {
     // So that a product is offered to a shared cache that has become writable.
     let publisher = key.remote().filter(|remote| remote.is_writable());
     Digest::of_parts([
-        key.outline(),
+        key.digest_without_files(),
         Digest::of_parts(paths.map(|path| path.as_os_str().as_encoded_bytes())),
         Digest::of_parts(&key.local_values),
         Digest::of_parts(publisher.map(|remote| remote.address())),
-        Digest::of_parts(stamps.iter().map(|it| it.map_or([0; 40], Stamp::to_bytes))),
+        Digest::of_parts(stats.iter().map(|it| it.map_or([0; 40], Stat::to_bytes))),
     ])
 }

@@ -5,18 +5,18 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::hashed_key::Step;
-use super::index::{Manifest, Variant};
-use super::last_run::{LastRun, Receipt};
+use super::hashed_key::HashedKey;
+use super::index::{Entry, Index};
+use super::last_run::{LastRun, StatStamp};
 use super::observation::Observation;
-use super::store::{Counters, Shelf, Store};
+use super::store::{Bucket, Counters, Store};
 use super::work::Findings;
 use super::{Dependencies, Digest, Key, Product, Work, locked};
 use crate::diagnostic::Result;
 
 /// A step's product, and what it depends on.
 #[derive(Debug)]
-pub(crate) struct Outcome<T = ()> {
+pub(crate) struct Lookup<T = ()> {
     pub product: Product<T>,
     /// Whether it came from the cache.
     pub hit: bool,
@@ -33,19 +33,19 @@ impl Key {
         &self,
         waiting: impl FnMut(Duration) -> Result<()>,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
-    ) -> Result<Outcome<T>> {
-        if let Some(outcome) = self.by_receipt() {
+    ) -> Result<Lookup<T>> {
+        if let Some(outcome) = self.find_by_stat() {
             return Ok(outcome);
         }
-        let step = Step::new(self)?;
+        let step = HashedKey::new(self)?;
         let Some(store) = self.cache.store() else {
             return step.make(make);
         };
-        if let Some(outcome) = step.by_manifest(store) {
+        if let Some(outcome) = step.find_local(store) {
             return Ok(outcome);
         }
-        let _turn = store.lock(step.digest, waiting)?;
-        let found = step.by_manifest(store).or_else(|| step.by_download(store));
+        let _lock = store.lock(step.digest, waiting)?;
+        let found = step.find_local(store).or_else(|| step.find_remote(store));
         let outcome = found.map_or_else(|| step.make(make), Ok);
         if self.cache.parent.is_none() {
             store.stay_within_limit();
@@ -53,23 +53,28 @@ impl Key {
         outcome
     }
 
-    fn by_receipt<T: DeserializeOwned>(&self) -> Option<Outcome<T>> {
+    fn find_by_stat<T: DeserializeOwned>(&self) -> Option<Lookup<T>> {
         let store = self.cache.store().filter(|_| self.cache.parent.is_none())?;
         let last = LastRun::of(self)?;
-        let receipt = last.receipt.filter(|receipt| receipt.is_valid(self))?;
-        let product = Product::decode(&store.get(Shelf::Products, receipt.product)?, &self.roots)?;
-        store.touch(Shelf::Manifests, last.key);
+        let stat_stamp = last
+            .stat_stamp
+            .filter(|stat_stamp| stat_stamp.is_valid(self))?;
+        let product = Product::decode(
+            &store.get(Bucket::Products, stat_stamp.product)?,
+            &self.roots,
+        )?;
+        store.touch(Bucket::Indexes, last.key);
         self.count(&product, |counters| counters.hits += 1);
         tracing::debug!(
             self.kind,
             self.subject,
             "nothing has changed since the last run"
         );
-        Some(Outcome {
+        Some(Lookup {
             product,
             hit: true,
             dependencies: Dependencies {
-                observations: receipt.into_observations(),
+                observations: stat_stamp.into_observations(),
                 changed: Vec::new(),
             },
         })
@@ -83,46 +88,42 @@ impl Key {
     }
 }
 
-impl Step<'_> {
-    fn by_manifest<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, self.digest));
-        manifest
-            .matching(self.key)
-            .find_map(|(variant, observations)| {
-                let bytes = store.get(Shelf::Products, variant.product)?;
-                let product = Product::decode(&bytes, &self.key.roots)?;
-                self.publish(variant, &bytes);
-                self.remember(variant, &observations);
-                self.key.count(&product, |counters| counters.hits += 1);
-                Some(self.outcome(product, true, Findings::of(observations, variant.local)))
-            })
+impl HashedKey<'_> {
+    fn find_local<T: DeserializeOwned>(&self, store: &Store) -> Option<Lookup<T>> {
+        let index = Index::decode(store.get(Bucket::Indexes, self.digest));
+        index.matching(self.key).find_map(|(entry, observations)| {
+            let bytes = store.get(Bucket::Products, entry.product)?;
+            let product = Product::decode(&bytes, &self.key.roots)?;
+            self.upload(entry, &bytes);
+            self.record_last_run(entry, &observations);
+            self.key.count(&product, |counters| counters.hits += 1);
+            Some(self.outcome(product, true, Findings::of(observations, entry.local)))
+        })
     }
 
-    fn by_download<T: DeserializeOwned>(&self, store: &Store) -> Option<Outcome<T>> {
+    fn find_remote<T: DeserializeOwned>(&self, store: &Store) -> Option<Lookup<T>> {
         let remote = self.key.remote()?;
-        let manifest = Manifest::decode(remote.get(Shelf::Manifests, self.shared_digest));
-        manifest
-            .matching(self.key)
-            .find_map(|(variant, observations)| {
-                let bytes = remote.get(Shelf::Products, variant.product);
-                let Some(product) =
-                    (bytes.as_ref()).and_then(|it| Product::decode(it, &self.key.roots))
-                else {
-                    remote.note_lost(variant.product);
-                    return None;
-                };
-                self.shelve(store, variant, &bytes?);
-                self.remember(variant, &observations);
-                self.key
-                    .count(&product, |counters| counters.remote_hits += 1);
-                Some(self.outcome(product, true, Findings::of(observations, false)))
-            })
+        let index = Index::decode(remote.get(Bucket::Indexes, self.shared_digest));
+        index.matching(self.key).find_map(|(entry, observations)| {
+            let bytes = remote.get(Bucket::Products, entry.product);
+            let Some(product) =
+                (bytes.as_ref()).and_then(|it| Product::decode(it, &self.key.roots))
+            else {
+                remote.note_lost(entry.product);
+                return None;
+            };
+            self.store_locally(store, entry, &bytes?);
+            self.record_last_run(entry, &observations);
+            self.key
+                .count(&product, |counters| counters.remote_hits += 1);
+            Some(self.outcome(product, true, Findings::of(observations, false)))
+        })
     }
 
     fn make<T: Serialize>(
         &self,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
-    ) -> Result<Outcome<T>> {
+    ) -> Result<Lookup<T>> {
         let work = Work::start(self);
         let made = make(&work);
         let mut findings = work.finish();
@@ -153,57 +154,57 @@ impl Step<'_> {
         product: &Product<T>,
         findings: &Findings,
     ) -> Result<(), String> {
-        if let Some(why) = &findings.veto {
+        if let Some(why) = &findings.why_not_kept {
             return Err(why.clone());
         }
         let bytes = product
             .encode(&self.key.roots)
             .map_err(|it| it.to_string())?;
-        let variant = Variant::new(Digest::of(&bytes), findings, &self.key.roots);
-        self.shelve(store, &variant, &bytes);
-        self.publish(&variant, &bytes);
-        self.remember(&variant, &findings.observations);
+        let entry = Entry::new(Digest::of(&bytes), findings, &self.key.roots);
+        self.store_locally(store, &entry, &bytes);
+        self.upload(&entry, &bytes);
+        self.record_last_run(&entry, &findings.observations);
         Ok(())
     }
 
     /// The product goes first, so that no manifest names one that has yet to arrive.
-    fn shelve(&self, store: &Store, variant: &Variant, product: &[u8]) {
+    fn store_locally(&self, store: &Store, entry: &Entry, product: &[u8]) {
         let key = self.digest;
-        store.put(Shelf::Products, variant.product, product);
-        let manifest = Manifest::decode(store.get(Shelf::Manifests, key));
-        store.put(Shelf::Manifests, key, &manifest.encode_with(variant));
+        store.put(Bucket::Products, entry.product, product);
+        let index = Index::decode(store.get(Bucket::Indexes, key));
+        store.put(Bucket::Indexes, key, &index.encode_with(entry));
     }
 
     /// Two writers may each drop the other's variant from a manifest, which costs only a rebuild.
-    fn publish(&self, variant: &Variant, product: &[u8]) {
+    fn upload(&self, entry: &Entry, product: &[u8]) {
         let Some(remote) = self
             .key
             .remote()
-            .filter(|it| it.is_writable() && !variant.local)
+            .filter(|it| it.is_writable() && !entry.local)
         else {
             return;
         };
         let key = self.shared_digest;
-        let manifest = Manifest::decode(remote.get(Shelf::Manifests, key));
-        if (manifest.equivalent(variant)).is_none_or(|it| remote.has_lost(it.product)) {
-            remote.put(Shelf::Products, variant.product, product);
-            remote.put(Shelf::Manifests, key, &manifest.encode_with(variant));
+        let index = Index::decode(remote.get(Bucket::Indexes, key));
+        if (index.equivalent(entry)).is_none_or(|it| remote.has_lost(it.product)) {
+            remote.put(Bucket::Products, entry.product, product);
+            remote.put(Bucket::Indexes, key, &index.encode_with(entry));
         }
     }
 
     /// An inner step gets no receipt, since the step around it needs every observation.
-    fn remember(&self, variant: &Variant, observations: &[Observation]) {
-        let receipt = self.key.cache.parent.is_none().then(|| {
+    fn record_last_run(&self, entry: &Entry, observations: &[Observation]) {
+        let stat_stamp = self.key.cache.parent.is_none().then(|| {
             let all: Vec<_> = self.observations().chain(observations.to_vec()).collect();
-            Receipt::issue(self.key, variant.product, &all)
+            StatStamp::new(self.key, entry.product, &all)
         });
-        LastRun::record(self, None, receipt.flatten());
+        LastRun::record(self, None, stat_stamp.flatten());
     }
 
-    fn outcome<T>(&self, product: Product<T>, hit: bool, findings: Findings) -> Outcome<T> {
+    fn outcome<T>(&self, product: Product<T>, hit: bool, findings: Findings) -> Lookup<T> {
         tracing::debug!(kind = self.key.kind, subject = self.key.subject, hit, key = %self.digest);
         self.report(&findings);
-        Outcome {
+        Lookup {
             product,
             hit,
             dependencies: Dependencies {
@@ -219,7 +220,10 @@ impl Step<'_> {
             let mut outer = locked(&parent.findings);
             (outer.observations).extend(self.observations().chain(findings.observations.clone()));
             outer.local |= findings.local;
-            outer.veto = outer.veto.take().or_else(|| findings.veto.clone());
+            outer.why_not_kept = outer
+                .why_not_kept
+                .take()
+                .or_else(|| findings.why_not_kept.clone());
         }
     }
 }

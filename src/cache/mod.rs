@@ -43,7 +43,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub(crate) use dependencies::Dependencies;
 pub(crate) use digest::Digest;
 pub(crate) use key::Key;
-pub(crate) use lookup::Outcome;
+pub(crate) use lookup::Lookup;
 pub(crate) use observation::Observation;
 pub(crate) use product::Product;
 pub(crate) use roots::{absolute, is_system_path, shown};
@@ -53,9 +53,9 @@ pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::tools::Memory;
-use file_hashes::{Files, Hashed};
+use file_hashes::{FileHashes, Hashed};
 use remote::Remote;
-use store::{Shelf, Store};
+use store::{Bucket, Store};
 use work::Trace;
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.
@@ -70,7 +70,7 @@ pub(crate) struct Cache {
 struct Shared {
     store: Option<Store>,
     remote: Option<Remote>,
-    files: Files,
+    files: FileHashes,
     /// About settings that make no sense.
     warnings: Mutex<Vec<Diagnostic>>,
 }
@@ -98,7 +98,7 @@ impl Cache {
         Self::with(Shared {
             store: Some(Store::new(folder.as_ref(), limit)),
             remote,
-            files: Files::default(),
+            files: FileHashes::default(),
             warnings: Mutex::new(warnings),
         })
     }
@@ -137,7 +137,7 @@ impl Cache {
     /// What has gone wrong with the cache itself since the last call, such as a full disk.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = std::mem::take(&mut *locked(&self.shared.warnings));
-        warnings.extend(self.store().and_then(Store::take_trouble).map(|error| {
+        warnings.extend(self.store().and_then(Store::take_error).map(|error| {
             Diagnostic::warning(error.message())
                 .note("the build is complete, but the next may have to repeat it")
                 .help(format!(
@@ -162,12 +162,12 @@ impl Cache {
 
 impl Memory for Cache {
     fn recall(&self, question: &str) -> Option<Vec<u8>> {
-        self.store()?.get(Shelf::Answers, Digest::of(question))
+        self.store()?.get(Bucket::Answers, Digest::of(question))
     }
 
     fn remember(&self, question: &str, answer: &[u8]) {
         if let Some(store) = self.store() {
-            store.put(Shelf::Answers, Digest::of(question), answer);
+            store.put(Bucket::Answers, Digest::of(question), answer);
         }
     }
 }

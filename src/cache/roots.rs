@@ -6,22 +6,22 @@ use serde::{Deserialize, Serialize};
 
 /// The folders that a key names, in order. Where they are is no part of the key.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Roots(Vec<(Owner, PathBuf)>);
+pub(super) struct Roots(Vec<(RootKind, PathBuf)>);
 
 /// An installation comes first, so that it does not matter whether a project holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Owner {
+pub(super) enum RootKind {
     Installation,
     Project,
 }
 
 /// A path from the root with this index, or else an absolute one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Portable(Option<usize>, PathBuf);
+pub(super) struct PortablePath(Option<usize>, PathBuf);
 
 impl Roots {
-    pub fn add(&mut self, owner: Owner, folder: PathBuf) {
-        self.0.push((owner, folder));
+    pub fn add(&mut self, kind: RootKind, folder: PathBuf) {
+        self.0.push((kind, folder));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &PathBuf> {
@@ -29,27 +29,27 @@ impl Roots {
     }
 
     pub fn installations(&self) -> impl Iterator<Item = &PathBuf> {
-        let own = self.0.iter().filter(|it| it.0 == Owner::Installation);
+        let own = self.0.iter().filter(|it| it.0 == RootKind::Installation);
         own.map(|(_, folder)| folder)
     }
 
     /// The outermost root that holds `path`. A key covers how its roots nest, so it does not matter
     /// through which of them the path was reached.
-    pub fn holder(&self, path: &Path) -> Option<usize> {
+    pub fn root_of(&self, path: &Path) -> Option<usize> {
         (self.0.iter().enumerate())
             .filter(|(_, (_, root))| root.parent().is_some() && path.starts_with(root))
-            .min_by_key(|(_, (owner, root))| (owner, root.as_os_str().len()))
+            .min_by_key(|(_, (kind, root))| (kind, root.as_os_str().len()))
             .map(|(index, _)| index)
     }
 
-    pub fn portable(&self, path: &Path) -> Portable {
-        let holder = self.holder(path);
-        let rest = holder.and_then(|index| path.strip_prefix(&self.0[index].1).ok());
-        Portable(holder, rest.unwrap_or(path).to_owned())
+    pub fn portable(&self, path: &Path) -> PortablePath {
+        let root_of = self.root_of(path);
+        let rest = root_of.and_then(|index| path.strip_prefix(&self.0[index].1).ok());
+        PortablePath(root_of, rest.unwrap_or(path).to_owned())
     }
 
-    pub fn resolve(&self, Portable(holder, rest): &Portable) -> Option<PathBuf> {
-        Some(match holder {
+    pub fn resolve(&self, PortablePath(root_of, rest): &PortablePath) -> Option<PathBuf> {
+        Some(match root_of {
             Some(index) if rest.as_os_str().is_empty() => self.0.get(*index)?.1.clone(),
             Some(index) => self.0.get(*index)?.1.join(rest),
             None => rest.clone(),
@@ -59,9 +59,9 @@ impl Roots {
     /// How the roots lie within one another.
     pub fn nesting(&self) -> impl Iterator<Item = Vec<u8>> {
         self.iter().map(|root| {
-            let Portable(holder, rest) = self.portable(root);
-            let holder = holder.unwrap_or(usize::MAX).to_le_bytes();
-            [&holder, rest.as_os_str().as_encoded_bytes()].concat()
+            let PortablePath(root_of, rest) = self.portable(root);
+            let root_of = root_of.unwrap_or(usize::MAX).to_le_bytes();
+            [&root_of, rest.as_os_str().as_encoded_bytes()].concat()
         })
     }
 }

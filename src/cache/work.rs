@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tempfile::TempDir;
 
-use super::file_hashes::{Moment, Stamp};
-use super::hashed_key::Step;
+use super::file_hashes::{FileTime, Stat};
+use super::hashed_key::HashedKey;
 use super::observation::Observation;
 use super::roots::{absolute, shown};
 use super::{Cache, Digest, explain, locked};
@@ -16,10 +16,10 @@ use crate::diagnostic::{Error, Result};
 /// Collects what a running step reads. It may be shared between threads.
 #[derive(Debug)]
 pub(crate) struct Work<'a> {
-    step: &'a Step<'a>,
+    step: &'a HashedKey<'a>,
     inner: Cache,
     trace: Arc<Trace>,
-    started: Moment,
+    started: FileTime,
     scratch: OnceLock<TempDir>,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct Findings {
     pub observations: Vec<Observation>,
     pub local: bool,
     /// Why the product must not be kept.
-    pub veto: Option<String>,
+    pub why_not_kept: Option<String>,
     /// Files that changed while the step ran.
     pub changed: Vec<PathBuf>,
     /// Folders whose content follows from the key.
@@ -53,7 +53,7 @@ impl Findings {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn start(step: &'a Step<'a>) -> Self {
+    pub(super) fn start(step: &'a HashedKey<'a>) -> Self {
         let key = step.key;
         let trace = Arc::new(Trace {
             identity: key.identity(),
@@ -66,7 +66,7 @@ impl<'a> Work<'a> {
                 parent: Some(Arc::clone(&trace)),
             },
             trace,
-            started: Moment::watershed(),
+            started: FileTime::next_tick(),
             scratch: OnceLock::new(),
         }
     }
@@ -128,12 +128,14 @@ impl<'a> Work<'a> {
 
     /// Keeps the product, and that of any step around this one, from being stored.
     pub fn do_not_keep(&self, why: impl Into<String>) {
-        locked(&self.trace.findings).veto.get_or_insert(why.into());
+        locked(&self.trace.findings)
+            .why_not_kept
+            .get_or_insert(why.into());
     }
 
     /// Whether both paths are stored relative to the same folder of the key.
     pub fn share_a_root(&self, one: &Path, other: &Path) -> bool {
-        self.step.key.roots.holder(one) == self.step.key.roots.holder(other)
+        self.step.key.roots.root_of(one) == self.step.key.roots.root_of(other)
     }
 
     pub fn observe(&self, observation: Observation) {
@@ -152,8 +154,9 @@ impl<'a> Work<'a> {
         observations.sort();
         observations.dedup();
         findings.local |= self.step.key.local;
-        findings.changed = self.disturbed(&findings.observations);
-        findings.veto = (findings.veto.take()).or_else(|| Self::objection(&findings));
+        findings.changed = self.changed_files(&findings.observations);
+        findings.why_not_kept =
+            (findings.why_not_kept.take()).or_else(|| Self::objection(&findings));
         findings
     }
 
@@ -167,7 +170,7 @@ impl<'a> Work<'a> {
     }
 
     /// The files that changed while the step ran, so that there is no knowing what it saw.
-    fn disturbed(&self, observations: &[Observation]) -> Vec<PathBuf> {
+    fn changed_files(&self, observations: &[Observation]) -> Vec<PathBuf> {
         let keyed = self.step.files.iter();
         let edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
         let mut checked = HashSet::new();
@@ -178,21 +181,21 @@ impl<'a> Work<'a> {
             else {
                 return None;
             };
-            let undisturbed = observation.holds(&self.inner)
-                && (path.metadata()).is_ok_and(|it| Stamp::of(&it).predates(self.started))
+            let is_unchanged = observation.holds(&self.inner)
+                && (path.metadata()).is_ok_and(|it| Stat::of(&it).predates(self.started))
                 && (path.ancestors().take_while(|&it| checked.insert(it)))
                     // Asked twice, since a busy folder's two times are not set at once.
-                    .all(|part| !(self.was_swapped(part) && self.was_swapped(part)));
-            (!undisturbed).then_some(path)
+                    .all(|part| !(self.was_replaced(part) && self.was_replaced(part)));
+            (!is_unchanged).then_some(path)
         });
         edited.map(|it| it.0).chain(observed).cloned().collect()
     }
 
     /// Whether a link or a folder was put here since the start, which brings old files with it.
-    fn was_swapped(&self, path: &Path) -> bool {
+    fn was_replaced(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok_and(|metadata| {
-            let stamp = Stamp::of(&metadata);
-            !stamp.predates(self.started) && (metadata.is_symlink() || !stamp.was_last_written())
+            let stat = Stat::of(&metadata);
+            !stat.predates(self.started) && (metadata.is_symlink() || !stat.was_last_written())
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::diagnostic::{Error, Result};
 const PROGRAM: &str = include_str!("program.rs.in");
 
 /// Cargo keeps `OUT_DIR`, so a design that has since been renamed or removed would live on there.
-pub(super) fn forget_earlier_runs(folder: &Path) -> Result<()> {
+pub(super) fn clear_once(folder: &Path) -> Result<()> {
     // A script may compile several `Build`s.
     static ONCE: Once = Once::new();
     let mut removed = Ok(());
@@ -103,7 +103,7 @@ fn typed(parameters: &[Parameter]) -> Result<String> {
         // Otherwise the scalars decide how much is used.
         if parameter.extent.is_some() {
             checks += &format!(
-                "    npu::__Embedded::refuse_excess({name:?}, slice{index}.len(), {length})?;\n"
+                "    npu::__Embedded::check_length({name:?}, slice{index}.len(), {length})?;\n"
             );
         }
         values += &format!("npu::Argument::from(slice{index}), ");

@@ -25,7 +25,7 @@ pub(super) struct Builds {
     pub needs_notice: bool,
 }
 
-pub(super) struct Gatherer<'a> {
+pub(super) struct Builder<'a> {
     pub cargo: &'a Cargo,
     pub toolchain: &'a Toolchain,
     pub prebuilt: Option<&'a Path>,
@@ -33,8 +33,8 @@ pub(super) struct Gatherer<'a> {
     pub simulator: bool,
 }
 
-impl Gatherer<'_> {
-    pub fn gather(&self, entries: &[Entry]) -> Result<Vec<Builds>> {
+impl Builder<'_> {
+    pub fn build_all(&self, entries: &[Entry]) -> Result<Vec<Builds>> {
         if let Some(folder) = self.prebuilt {
             self.cargo.watch(folder);
         }
@@ -69,7 +69,7 @@ impl Gatherer<'_> {
             // Users of a crate must not be stopped by what only its tests need.
             Err(error) if !npu.is_empty() && error.kind() != ErrorKind::Design => {
                 let name = &entry.design.name;
-                self.regret(&format!("`{name}` will not run on the simulator"), &error);
+                self.warn(&format!("`{name}` will not run on the simulator"), &error);
                 None
             }
             outcome => outcome?,
@@ -106,7 +106,7 @@ impl Gatherer<'_> {
         if self.simulator_may_stand_in() {
             refusal.inspect(|why| self.cargo.warn(why));
             for path in self.toolchain.tools(design).places_to_install() {
-                self.cargo.hear(Event::NotFound(&path));
+                self.cargo.handle(Event::NotFound(&path));
             }
             let warning = Diagnostic::warning("this build will run only on the simulator")
                 .note(missing.message())
@@ -157,7 +157,7 @@ impl Gatherer<'_> {
             Some(Prebuilt::Fresh(artifact)) => artifact.parameters,
             _ => self.read_parameters(design).unwrap_or_else(|error| {
                 let name = &design.name;
-                self.regret(&format!("the arguments of `{name}` are not typed"), &error);
+                self.warn(&format!("the arguments of `{name}` are not typed"), &error);
                 None
             }),
         };
@@ -182,7 +182,7 @@ impl Gatherer<'_> {
     }
 
     /// Warns of what a failure has cost.
-    fn regret(&self, consequence: &str, cause: &Error) {
+    fn warn(&self, consequence: &str, cause: &Error) {
         let cause = &cause.diagnostics()[0];
         self.cargo.warn(&Diagnostic {
             severity: Severity::Warning,

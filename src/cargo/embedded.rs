@@ -47,7 +47,9 @@ impl Embedded {
             Target::Npu => self.widest_that_fits(session),
             Target::Simulator => self.simulator,
         };
-        let (record, parts) = files.split_last().ok_or_else(|| self.lacks(session))?;
+        let (record, parts) = files
+            .split_last()
+            .ok_or_else(|| self.missing_build(session))?;
         if self.needs_notice.swap(false, Ordering::Relaxed) {
             eprintln!(
                 "warning: `{}` runs only on the simulator, since AMD's tools were missing when \
@@ -59,7 +61,7 @@ impl Embedded {
     }
 
     /// Fails if a run would leave a part of a buffer out in silence.
-    pub fn refuse_excess(name: &str, has: usize, takes: usize) -> Result<()> {
+    pub fn check_length(name: &str, has: usize, takes: usize) -> Result<()> {
         if has <= takes {
             return Ok(());
         }
@@ -77,7 +79,7 @@ impl Embedded {
         widest.map_or(&[], |(_, files)| files)
     }
 
-    fn lacks(&self, session: &Session) -> Error {
+    fn missing_build(&self, session: &Session) -> Error {
         let (what, help) = match (session.target(), self.npu) {
             (Target::Simulator, _) => (
                 "the simulator".into(),

@@ -22,7 +22,7 @@ use crate::arch::Device;
 use crate::build::{Design, Toolchain};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::manifest::{Entry, Manifest};
-use builds::Gatherer;
+use builds::Builder;
 use protocol::Cargo;
 
 /// Builds designs in a build script, for [`include_design!`](crate::include_design) to embed.
@@ -106,15 +106,15 @@ impl Build {
         let modules = identifier::distinct(names, "design", "give one another name")?;
 
         let toolchain = self.toolchain.unwrap_or_else(Toolchain::from_env);
-        let gatherer = Gatherer {
-            toolchain: &cargo.adopt(toolchain),
+        let builder = Builder {
+            toolchain: &cargo.configure(toolchain),
             cargo: &cargo,
             prebuilt: self.prebuilt.as_deref(),
             simulator: self.simulator,
         };
         let folder = cargo.out_dir.join("npu-build");
-        bindings::forget_earlier_runs(&folder)?;
-        for (module, builds) in modules.iter().zip(gatherer.gather(&entries)?) {
+        bindings::clear_once(&folder)?;
+        for (module, builds) in modules.iter().zip(builder.build_all(&entries)?) {
             bindings::write(&folder, module, &builds)?;
         }
         cargo.finish(&folder)

@@ -34,7 +34,7 @@ pub(super) fn find(
             }
         };
         let dependencies = design.recorded_dependencies(&artifact.provenance);
-        (dependencies.iter().filter_map(Event::of)).for_each(|it| cargo.hear(it));
+        (dependencies.iter().filter_map(Event::of)).for_each(|it| cargo.handle(it));
         let change = match dependencies.iter().find(|it| !it.holds(cache)) {
             Some(Observation::File(path, _)) => format!("`{}` has changed", shown(path)),
             Some(other) => other.describe_change(),

@@ -17,11 +17,11 @@ use crate::os;
 #[derive(Clone, Debug)]
 pub(super) struct Cargo {
     pub out_dir: PathBuf,
-    heard: Arc<Mutex<Heard>>,
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Debug, Default)]
-struct Heard {
+struct State {
     paths: BTreeSet<PathBuf>,
     variables: BTreeSet<String>,
     /// Builds for several devices repeat each other's.
@@ -37,7 +37,7 @@ impl Cargo {
         })?;
         Ok(Self {
             out_dir: out_dir.into(),
-            heard: Arc::default(),
+            state: Arc::default(),
         })
     }
 
@@ -57,9 +57,9 @@ impl Cargo {
     }
 
     /// Makes `toolchain` report here, and share Cargo's jobs.
-    pub fn adopt(&self, toolchain: Toolchain) -> Toolchain {
+    pub fn configure(&self, toolchain: Toolchain) -> Toolchain {
         let cargo = self.clone();
-        let toolchain = toolchain.observe(move |event| cargo.hear(event));
+        let toolchain = toolchain.observe(move |event| cargo.handle(event));
         let limit = env::var("NUM_JOBS").ok().and_then(|it| it.parse().ok());
         match jobserver() {
             Some(server) => toolchain.jobserver(server, limit.unwrap_or(0)),
@@ -74,48 +74,48 @@ impl Cargo {
             || folder.ancestors().any(|it| it.join(".cargo-ok").exists())
     }
 
-    pub fn hear(&self, event: Event<'_>) {
+    pub fn handle(&self, event: Event<'_>) {
         match event {
             Event::Finding(finding) => self.warn(finding),
             // A folder of that name is not what was looked for.
             Event::NotFound(path) if path.is_dir() => {}
             Event::ReadFile(path) | Event::NotFound(path) => self.watch(path),
-            Event::ReadVariable(name) => _ = self.heard().variables.insert(name.to_owned()),
+            Event::ReadVariable(name) => _ = self.state().variables.insert(name.to_owned()),
             _ => {}
         }
     }
 
     /// Has the script run again when this file, or anything in this folder, changes or appears.
     pub fn watch(&self, path: &Path) {
-        self.heard().paths.extend(std::path::absolute(path));
+        self.state().paths.extend(std::path::absolute(path));
     }
 
     pub fn warn(&self, finding: &Diagnostic) {
         let text = finding.to_string();
-        let mut heard = self.heard();
-        if !heard.warnings.contains(&text) {
+        let mut state = self.state();
+        if !state.warnings.contains(&text) {
             // Cargo begins each line with "warning:" itself.
             for line in text.strip_prefix("warning: ").unwrap_or(&text).lines() {
                 println!("cargo::warning={line}");
             }
-            heard.warnings.insert(text);
+            state.warnings.insert(text);
         }
     }
 
     /// Says what to watch. Cargo runs a script that has failed again anyway, and would only print
     /// this list before the error.
     pub fn finish(&self, folder: &Path) -> Result<()> {
-        let heard = self.heard();
+        let state = self.state();
         let links = folder.join(".missing");
-        let missing = heard.paths.iter().filter(|path| !path.exists());
+        let missing = state.paths.iter().filter(|path| !path.exists());
         link_to_missing(&links, missing).map_err(|cause| Error::io("write", &links, cause))?;
-        for path in (heard.paths.iter().filter(|path| self.can_rest(path))).chain([&links]) {
+        for path in (state.paths.iter().filter(|path| self.is_watchable(path))).chain([&links]) {
             // A name that cannot be told stands for a missing file, which always counts as changed.
             let name = path.to_string_lossy().replace(['\n', '\r'], "\u{fffd}");
             println!("cargo::rerun-if-changed={name}");
         }
         let mut variables = BTreeSet::from_iter(os::env::variables_read());
-        variables.extend(heard.variables.iter().map(String::as_str));
+        variables.extend(state.variables.iter().map(String::as_str));
         // An editor's differs from a terminal's. The programs that were found on it are watched.
         variables.remove("PATH");
         for name in variables {
@@ -125,14 +125,14 @@ impl Cargo {
     }
 
     /// A temporary file that is gone, or a folder that Cargo builds in, would always seem changed.
-    fn can_rest(&self, path: &Path) -> bool {
+    fn is_watchable(&self, path: &Path) -> bool {
         let out_dir = self.out_dir.canonicalize().unwrap_or_default();
         let overlaps = |path: PathBuf| out_dir.starts_with(&path) || path.starts_with(&out_dir);
         path.canonicalize().is_ok_and(|path| !overlaps(path))
     }
 
-    fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

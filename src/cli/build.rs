@@ -53,7 +53,7 @@ impl Build {
         }
 
         if self.dry_run {
-            let commands = designs.iter().map(|design| toolchain.rehearse(design));
+            let commands = designs.iter().map(|design| toolchain.dry_run(design));
             let commands = commands.collect::<Result<Vec<_>>>()?.concat();
             output.result(&Rehearsal { commands })?;
             return Ok(ExitCode::SUCCESS);

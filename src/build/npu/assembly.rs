@@ -10,7 +10,7 @@ use super::links::Linked;
 use super::{Files, mentions_core, product_for, sequence, tool_record, xclbin};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::build::Step;
-use crate::build::context::{Job, add_tool};
+use crate::build::context::{Context, add_tool};
 use crate::cache::{self, Digest, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};
@@ -21,14 +21,14 @@ use crate::tools::{Assembly, Identity, Product, is_allocator_retry};
 type Made = cache::Product<Digest>;
 
 struct Assembler<'a> {
-    job: &'a Job<'a>,
+    job: &'a Context<'a>,
     linked: &'a Linked,
     flags: AieccFlags,
     /// The design as aiecc is to read it.
     text: String,
 }
 
-pub(super) fn assemble(job: &Job<'_>, linked: &Linked) -> Result<Artifact> {
+pub(super) fn assemble(job: &Context<'_>, linked: &Linked) -> Result<Artifact> {
     let assembler = Assembler {
         job,
         linked,
@@ -79,7 +79,7 @@ impl Assembler<'_> {
     }
 
     fn pdi_and_instructions(&self, products: &[Product]) -> Result<Files> {
-        let Job {
+        let Context {
             design,
             reading,
             log,
@@ -327,7 +327,7 @@ impl Assembler<'_> {
 }
 
 /// The design for the chosen device, naming each linked file as it is staged.
-fn staged_text(job: &Job<'_>, linked: &Linked) -> Result<String> {
+fn staged_text(job: &Context<'_>, linked: &Linked) -> Result<String> {
     let reading = job.reading;
     if linked.respellings.is_empty() {
         return Ok(reading.text_for_device());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::objects::{Form, Object};
 use super::{Files, read_output};
 use crate::arch::{Generation, Target};
-use crate::build::context::{Job, add_tool, add_values};
+use crate::build::context::{Context, add_tool, add_values};
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;
@@ -27,14 +27,14 @@ pub(super) struct Linked {
 }
 
 struct Linker<'a> {
-    job: &'a Job<'a>,
+    job: &'a Context<'a>,
     generation: Option<Generation>,
     kernels: Vec<Kernel>,
     /// One for each kernel.
     objects: Vec<Object>,
 }
 
-pub(super) fn link(job: &Job<'_>, generation: Option<Generation>) -> Result<Linked> {
+pub(super) fn link(job: &Context<'_>, generation: Option<Generation>) -> Result<Linked> {
     let links = &job.reading.outline.links;
     let objects = job.jobs().map(job.kernels, |kernel| {
         let is_merged = links.iter().any(|it| it.merge && is_named_for(kernel, it))

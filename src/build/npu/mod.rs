@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::context::{Job, add_peano, add_tool};
+use super::context::{Context, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::arch::Generation;
 use crate::artifact::{Artifact, Extra, ToolRecord};
@@ -71,7 +71,7 @@ pub(super) fn add_tools(
 }
 
 /// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
-pub(super) fn build(job: &Job<'_>) -> Result<Artifact> {
+pub(super) fn build(job: &Context<'_>) -> Result<Artifact> {
     let generation = generation(job)?;
     let is_certain = |it: &Diagnostic| it.code().is_some() && !it.is(Code::InvalidDesign);
     if let (Err(cause), Some(_)) = (&job.reading.model, generation)
@@ -113,7 +113,7 @@ pub(super) fn compile_commands(
 }
 
 /// `None` for a device that is not known here, but may be to aiecc.
-fn generation(job: &Job<'_>) -> Result<Option<Generation>> {
+fn generation(job: &Context<'_>) -> Result<Option<Generation>> {
     let outline = &job.reading.outline;
     let error = match job.reading.device() {
         Ok(device) => return Ok(Some(device.generation())),
@@ -140,7 +140,7 @@ fn not_understood(cause: &Error) -> Diagnostic {
 }
 
 /// aiecc makes file names of these symbols.
-fn refuse_odd_symbols(job: &Job<'_>) -> Result<()> {
+fn refuse_odd_symbols(job: &Context<'_>) -> Result<()> {
     let source = &job.reading.source;
     for device in &job.reading.outline.devices {
         let sequences = device.sequences.iter().map(|it| (&it.symbol, it.span));
@@ -163,7 +163,11 @@ fn product_for(extra: Extra) -> Product {
     }
 }
 
-fn tool_record(job: &Job<'_>, version: Option<&str>, identity: &Identity) -> Result<ToolRecord> {
+fn tool_record(
+    job: &Context<'_>,
+    version: Option<&str>,
+    identity: &Identity,
+) -> Result<ToolRecord> {
     let mut parts = identity.facts.clone();
     for (label, path) in &identity.files {
         parts.insert(label.clone(), job.cache().digest(path)?.to_string());
@@ -176,7 +180,7 @@ fn tool_record(job: &Job<'_>, version: Option<&str>, identity: &Identity) -> Res
 }
 
 /// What a tool has written, which in a dry run is nothing.
-fn read_output(job: &Job<'_>, path: &Path) -> Result<Arc<[u8]>> {
+fn read_output(job: &Context<'_>, path: &Path) -> Result<Arc<[u8]>> {
     if job.tools.runner().is_dry() {
         return Ok(Arc::default());
     }

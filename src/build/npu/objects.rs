@@ -8,7 +8,7 @@ use object::read::archive::ArchiveFile;
 
 use super::read_output;
 use crate::arch::Generation;
-use crate::build::context::{Job, add_peano};
+use crate::build::context::{Context, add_peano};
 use crate::build::headers::{self, Compilation};
 use crate::build::plan::Symbols;
 use crate::build::{Kernel, Step};
@@ -42,7 +42,7 @@ pub(super) enum Form {
 impl Object {
     /// Compiles a source, to IR if it is to be merged. Anything else is taken as it is.
     pub fn of(
-        job: &Job<'_>,
+        job: &Context<'_>,
         kernel: &Kernel,
         generation: Option<Generation>,
         merge: bool,
@@ -94,7 +94,7 @@ pub(in crate::build) fn compile_of(
     }
 }
 
-fn compile(job: &Job<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<[u8]>> {
+fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<[u8]>> {
     let peano = job.tools.peano()?;
     let title = kernel.title();
     let mut key = job

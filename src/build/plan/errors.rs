@@ -7,7 +7,7 @@ use crate::design::{Function, Link};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, nearest};
 
 impl Planner<'_> {
-    pub(super) fn unserved(self, link: &Link) -> Error {
+    pub(super) fn missing_kernel(self, link: &Link) -> Error {
         let message = format!("no kernel was given for `{}`", link.file);
         let wanted = format!("this is to define {}", quoted(&link.symbols));
         let mut finding = self.at(link, Diagnostic::error(message), wanted);
@@ -52,15 +52,15 @@ impl Planner<'_> {
         let finding = self
             .at(link, Diagnostic::error(message), String::new())
             .note(format!("it could come from {}", quoted(&paths)))
-            .help(format!("say which: {}", spelled(&paths[0], "", link)))
+            .help(format!("say which: {}", kernel_option(&paths[0], "", link)))
             .help(format!("in npu.toml, give it `object = {:?}`", link.file));
         Error::from_diagnostic(ErrorKind::Design, finding)
     }
 
-    pub(super) fn twins(self, kernel: usize, symbol: &str, links: [&Link; 2]) -> Error {
+    pub(super) fn one_source_twice(self, kernel: usize, symbol: &str, links: [&Link; 2]) -> Error {
         let (path, files) = (self.path(kernel), quoted(links.map(|link| &link.file)));
         let message = format!("{files} both take `{symbol}` from `{path}`");
-        let [first, second] = links.map(|link| spelled(&path, " -D...", link));
+        let [first, second] = links.map(|link| kernel_option(&path, " -D...", link));
         let finding = links
             .into_iter()
             .fold(Diagnostic::error(message), |finding, link| {
@@ -120,7 +120,7 @@ impl Planner<'_> {
 }
 
 /// The option that gives the kernel at `path` to `link`.
-fn spelled(path: &str, flags: &str, link: &Link) -> String {
+fn kernel_option(path: &str, flags: &str, link: &Link) -> String {
     format!("--kernel '{path}{flags} -o {}'", link.file)
 }
 

@@ -53,7 +53,7 @@ impl Planner<'_> {
         let plan = self.draft()?;
         let mut links = self.outline.links.iter().zip(&plan.links);
         match links.find(|(link, members)| members.is_empty() && !link.symbols.is_empty()) {
-            Some((link, _)) => Err(self.unserved(link)),
+            Some((link, _)) => Err(self.missing_kernel(link)),
             None => Ok(plan),
         }
     }
@@ -64,11 +64,11 @@ impl Planner<'_> {
         let mut plan = Plan {
             links: links.collect::<Result<_>>()?,
         };
-        self.refuse_guessed_twins(&plan)?;
+        self.refuse_one_source_twice(&plan)?;
         for members in &mut plan.links {
             self.add_helpers(members);
         }
-        self.fill_silent_link(&mut plan);
+        self.assign_leftovers(&mut plan);
         Ok(plan)
     }
 
@@ -86,8 +86,11 @@ impl Planner<'_> {
             .map(|index| &self.outline.functions[index])
             .filter(|function| function.link_with.is_some() && !is_defined(&function.symbol))
             .map(|function| self.undefined(function));
-        let idle = self.idle(plan).into_iter().map(|it| self.unused(it));
-        undefined.chain(idle).collect()
+        let unused_kernels = self
+            .unused_kernels(plan)
+            .into_iter()
+            .map(|it| self.unused(it));
+        undefined.chain(unused_kernels).collect()
     }
 
     /// The member of `plan` that defines what the design calls `symbol`, among `links`.
@@ -98,28 +101,28 @@ impl Planner<'_> {
 
     fn members(self, link: &Link) -> Result<Vec<Member>> {
         let all = 0..self.kernels.len();
-        let told = |&kernel: &usize| self.kernels[kernel].object.is_some();
-        let (told, free): (Vec<_>, Vec<_>) = all.partition(told);
+        let assigned = |&kernel: &usize| self.kernels[kernel].object.is_some();
+        let (assigned, unassigned): (Vec<_>, Vec<_>) = all.partition(assigned);
         let named = |kernels: &[usize]| -> Vec<usize> {
             let named = |&kernel: &usize| is_named_for(&self.kernels[kernel], link);
             kernels.iter().copied().filter(named).collect()
         };
-        let namesakes = named(&free);
-        let mut chosen = named(&told);
-        if chosen.is_empty() && namesakes.len() == 1 {
-            chosen.clone_from(&namesakes);
+        let same_stem = named(&unassigned);
+        let mut chosen = named(&assigned);
+        if chosen.is_empty() && same_stem.len() == 1 {
+            chosen.clone_from(&same_stem);
         }
         let mut members: Vec<_> = chosen.iter().map(|&it| self.member(it, link)).collect();
 
-        let candidates: Vec<_> = free.iter().map(|&it| self.member(it, link)).collect();
+        let candidates: Vec<_> = unassigned.iter().map(|&it| self.member(it, link)).collect();
         for symbol in &link.symbols {
             if members.iter().any(|member| self.defines(member, symbol)) {
                 continue;
             }
             let definers = candidates.iter().filter(|it| self.defines(it, symbol));
             let mut definers: Vec<_> = definers.collect();
-            if definers.iter().any(|it| namesakes.contains(&it.kernel)) {
-                definers.retain(|it| namesakes.contains(&it.kernel));
+            if definers.iter().any(|it| same_stem.contains(&it.kernel)) {
+                definers.retain(|it| same_stem.contains(&it.kernel));
             }
             match definers[..] {
                 [] => {}
@@ -153,7 +156,7 @@ impl Planner<'_> {
 
     /// Two files that take one function from one source were compiled with different macros, or
     /// there would not be two. Serving both alike would give wrong numbers in silence.
-    fn refuse_guessed_twins(self, plan: &Plan) -> Result<()> {
+    fn refuse_one_source_twice(self, plan: &Plan) -> Result<()> {
         let mut first_use: BTreeMap<(usize, &str), &Link> = BTreeMap::new();
         for (link, members) in self.outline.links.iter().zip(&plan.links) {
             for (member, symbol) in members
@@ -164,7 +167,7 @@ impl Planner<'_> {
                 let (kernel, name) = (member.kernel, member.source_name(symbol));
                 let first = *first_use.entry((kernel, name)).or_insert(link);
                 if first.file != link.file && self.kernels[kernel].object.is_none() {
-                    return Err(self.twins(kernel, name, [first, link]));
+                    return Err(self.one_source_twice(kernel, name, [first, link]));
                 }
             }
         }
@@ -196,7 +199,7 @@ impl Planner<'_> {
     }
 
     /// If the symbols say nothing, one file still wanted and kernels still idle belong together.
-    fn fill_silent_link(self, plan: &mut Plan) {
+    fn assign_leftovers(self, plan: &mut Plan) {
         let cores = self.outline.cores.iter();
         let wanted = cores.flat_map(|core| core.links.clone());
         let empty: BTreeSet<usize> = wanted.filter(|&it| plan.links[it].is_empty()).collect();
@@ -208,11 +211,13 @@ impl Planner<'_> {
             self.kernels[kernel].object.is_none()
                 && (link.symbols.is_empty() || self.symbols[kernel].incomplete)
         };
-        let idle = self.idle(plan).into_iter().filter(may_serve);
-        plan.links[index] = idle.map(|kernel| self.member(kernel, link)).collect();
+        let unused_kernels = self.unused_kernels(plan).into_iter().filter(may_serve);
+        plan.links[index] = unused_kernels
+            .map(|kernel| self.member(kernel, link))
+            .collect();
     }
 
-    fn idle(self, plan: &Plan) -> Vec<usize> {
+    fn unused_kernels(self, plan: &Plan) -> Vec<usize> {
         let used: BTreeSet<_> = plan.links.iter().flatten().map(|it| it.kernel).collect();
         let all = 0..self.kernels.len();
         all.filter(|kernel| !used.contains(kernel)).collect()

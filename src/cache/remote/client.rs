@@ -12,12 +12,12 @@ use object_store::{Error, ObjectStore, ObjectStoreExt};
 use tokio::runtime::{self, Runtime};
 
 use super::s3::S3;
-use super::{Answer, Bucket};
+use super::{Answer, RemoteStore};
 use crate::cache::roots::absolute;
 use crate::cache::settings::REMOTE;
-use crate::cache::store::LARGEST_FILE;
+use crate::cache::store::MAX_FILE_BYTES;
 
-enum Place {
+enum Location {
     Folder { path: PathBuf, create: bool },
     S3(S3),
 }
@@ -25,7 +25,7 @@ enum Place {
 type Connection = (Runtime, Box<dyn ObjectStore>);
 
 struct Client {
-    place: Place,
+    location: Location,
     prefix: Path,
     /// Made on first use, so that a local hit pays nothing for it.
     connection: OnceLock<Result<Connection, String>>,
@@ -35,16 +35,16 @@ pub(super) fn open(
     address: &str,
     writable: bool,
     timeout: Duration,
-) -> Result<Arc<dyn Bucket>, String> {
-    let folder = |path: &str| Place::Folder {
+) -> Result<Arc<dyn RemoteStore>, String> {
+    let folder = |path: &str| Location::Folder {
         path: absolute(path.as_ref()),
         create: writable,
     };
     // A refused address is not repeated, since a password may be what is wrong with it.
-    let (place, prefix) = match address.split_once("://") {
+    let (location, prefix) = match address.split_once("://") {
         Some(("s3", rest)) if !rest.contains(['@', '?', ':']) => {
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-            (Place::S3(S3::from_env(bucket, timeout)?), prefix)
+            (Location::S3(S3::from_env(bucket, timeout)?), prefix)
         }
         Some(("s3", _)) => {
             return Err(format!(
@@ -64,7 +64,7 @@ pub(super) fn open(
         }
     };
     Ok(Arc::new(Client {
-        place,
+        location,
         prefix: Path::from(prefix),
         connection: OnceLock::new(),
     }))
@@ -73,9 +73,9 @@ pub(super) fn open(
 impl Client {
     fn connection(&self) -> Result<&Connection, String> {
         let connect = || {
-            let store: Box<dyn ObjectStore> = match &self.place {
-                Place::S3(s3) => Box::new(s3.connect().map_err(describe)?),
-                Place::Folder { path, create } => {
+            let store: Box<dyn ObjectStore> = match &self.location {
+                Location::S3(s3) => Box::new(s3.connect().map_err(describe)?),
+                Location::Folder { path, create } => {
                     if *create {
                         fs::create_dir_all(path).map_err(|cause| cause.kind().to_string())?;
                     }
@@ -97,12 +97,14 @@ impl Client {
     }
 }
 
-impl Bucket for Client {
+impl RemoteStore for Client {
     fn get(&self, path: &str) -> Result<Answer, String> {
         let (runtime, store) = self.connection()?;
         runtime.block_on(async {
             match store.get(&self.locate(path)).await {
-                Ok(found) if found.meta.size > LARGEST_FILE => Err("an entry is too large".into()),
+                Ok(found) if found.meta.size > MAX_FILE_BYTES => {
+                    Err("an entry is too large".into())
+                }
                 Ok(found) => Ok(Answer::Found(found.bytes().await.map_err(describe)?.into())),
                 Err(error @ Error::NotFound { .. }) if !lacks_bucket(&error) => Ok(Answer::Missing),
                 Err(Error::PermissionDenied { .. }) => Ok(Answer::Denied),

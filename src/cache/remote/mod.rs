@@ -10,20 +10,20 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use super::checksum::{seal, unseal};
+use super::checksum::{checksum, verified};
 use super::settings::{self, REMOTE, REMOTE_TIMEOUT, REMOTE_WRITE};
-use super::store::{LAYOUT, Shelf};
+use super::store::{Bucket, LAYOUT};
 use super::{Digest, locked};
 use crate::diagnostic::Diagnostic;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// What a request may take before it counts against the timeout.
-const PROMPT: Duration = Duration::from_millis(200);
+const GRACE_PERIOD: Duration = Duration::from_millis(200);
 /// How soon a long-lived program gives the store a fresh chance.
-const RENEWAL: Duration = Duration::from_secs(600);
+const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Files by path. An error is a phrase for the user, and never holds a credential.
-trait Bucket: Send + Sync {
+trait RemoteStore: Send + Sync {
     fn get(&self, path: &str) -> Result<Answer, String>;
     fn put(&self, path: &str, bytes: Vec<u8>) -> Result<(), String>;
 }
@@ -39,13 +39,13 @@ pub(crate) struct Remote {
     address: String,
     writable: bool,
     timeout: Duration,
-    bucket: Arc<dyn Bucket>,
+    store: Arc<dyn RemoteStore>,
     state: Mutex<State>,
 }
 
 struct State {
     since: Instant,
-    /// How far requests have overrun `PROMPT` in all.
+    /// How far requests have overrun `GRACE_PERIOD` in all.
     waited: Duration,
     given_up: bool,
     refuses_writes: bool,
@@ -77,7 +77,7 @@ impl Remote {
                 ))
         })?;
         Ok(Some(Self {
-            bucket: open(&address, writable, timeout + PROMPT * 2)?,
+            store: open(&address, writable, timeout + GRACE_PERIOD * 2)?,
             address,
             writable,
             timeout,
@@ -94,9 +94,9 @@ impl Remote {
         self.writable
     }
 
-    pub(super) fn get(&self, shelf: Shelf, name: Digest) -> Option<Vec<u8>> {
-        let path = path(shelf, name);
-        let file = match self.request(move |bucket| bucket.get(&path))? {
+    pub(super) fn get(&self, bucket: Bucket, name: Digest) -> Option<Vec<u8>> {
+        let path = path(bucket, name);
+        let file = match self.request(move |store| store.get(&path))? {
             Ok(Answer::Found(file)) => file,
             Ok(Answer::Missing) => return None,
             Ok(Answer::Denied) => {
@@ -109,22 +109,22 @@ impl Remote {
             }
         };
         locked(&self.state).has_access = true;
-        let is_genuine =
-            |content: &Vec<u8>| shelf != Shelf::Products || Digest::of(content) == name;
-        let content = unseal(name, file).filter(is_genuine);
+        let matches_name =
+            |content: &Vec<u8>| bucket != Bucket::Products || Digest::of(content) == name;
+        let content = verified(name, file).filter(matches_name);
         if content.is_none() {
             self.warn("has a damaged entry", "the entry was ignored");
         }
         content
     }
 
-    pub(super) fn put(&self, shelf: Shelf, name: Digest, content: &[u8]) {
+    pub(super) fn put(&self, bucket: Bucket, name: Digest, content: &[u8]) {
         if locked(&self.state).refuses_writes {
             return;
         }
-        let path = path(shelf, name);
-        let file = [content, seal(name, content).as_ref()].concat();
-        match self.request(move |bucket| bucket.put(&path, file)) {
+        let path = path(bucket, name);
+        let file = [content, checksum(name, content).as_ref()].concat();
+        match self.request(move |store| store.put(&path, file)) {
             Some(Ok(())) => locked(&self.state).has_access = true,
             Some(Err(why)) => {
                 locked(&self.state).refuses_writes = true;
@@ -160,19 +160,19 @@ impl Remote {
     /// Asks on another thread, which can be left behind if a server or a mount never answers.
     fn request<T: Send + 'static>(
         &self,
-        ask: impl FnOnce(&dyn Bucket) -> T + Send + 'static,
+        ask: impl FnOnce(&dyn RemoteStore) -> T + Send + 'static,
     ) -> Option<T> {
-        let patience = locked(&self.state).patience(self.timeout)?;
-        let (bucket, (sender, receiver)) = (Arc::clone(&self.bucket), mpsc::channel());
+        let time_left = locked(&self.state).time_left(self.timeout)?;
+        let (store, (sender, receiver)) = (Arc::clone(&self.store), mpsc::channel());
         let start = Instant::now();
         let silently = move || {
             // The HTTP libraries log what servers say, which may echo credentials.
             let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
-            _ = sender.send(ask(&*bucket));
+            _ = sender.send(ask(&*store));
         };
         thread::Builder::new().spawn(silently).ok()?;
-        let answer = receiver.recv_timeout(patience + PROMPT);
-        locked(&self.state).waited += start.elapsed().saturating_sub(PROMPT);
+        let answer = receiver.recv_timeout(time_left + GRACE_PERIOD);
+        locked(&self.state).waited += start.elapsed().saturating_sub(GRACE_PERIOD);
         match answer {
             Ok(answer) => return Some(answer),
             Err(mpsc::RecvTimeoutError::Disconnected) => self.give_up("the request failed"),
@@ -216,8 +216,8 @@ impl State {
     }
 
     /// What is left of `timeout`, unless the store has been given up.
-    fn patience(&mut self, timeout: Duration) -> Option<Duration> {
-        if self.since.elapsed() > RENEWAL + timeout {
+    fn time_left(&mut self, timeout: Duration) -> Option<Duration> {
+        if self.since.elapsed() > RETRY_AFTER + timeout {
             *self = Self::new(std::mem::take(&mut self.warnings));
         }
         (!self.given_up).then(|| timeout.saturating_sub(self.waited))
@@ -230,14 +230,18 @@ impl fmt::Debug for Remote {
     }
 }
 
-fn path(shelf: Shelf, name: Digest) -> String {
-    format!("{LAYOUT}/{}/{name}", shelf.name())
+fn path(bucket: Bucket, name: Digest) -> String {
+    format!("{LAYOUT}/{}/{name}", bucket.name())
 }
 
 #[cfg(feature = "remote-cache")]
 use client::open;
 
 #[cfg(not(feature = "remote-cache"))]
-fn open(_address: &str, _writable: bool, _timeout: Duration) -> Result<Arc<dyn Bucket>, String> {
+fn open(
+    _address: &str,
+    _writable: bool,
+    _timeout: Duration,
+) -> Result<Arc<dyn RemoteStore>, String> {
     Err("npu-build was compiled without its `remote-cache` feature".into())
 }

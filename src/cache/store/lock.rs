@@ -13,7 +13,7 @@ use crate::diagnostic::Result;
 pub(super) const LOCKS: &str = "locks";
 
 /// A holder may have been stopped for good. Doing its work again is wasteful, but never wrong.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// A held lock. Its file's modification time is when it was taken.
 #[derive(Debug)]
@@ -41,7 +41,7 @@ impl Store {
         loop {
             match Lock::attempt(&path) {
                 Attempt::Taken(lock) => return Ok(Some(lock)),
-                Attempt::Busy if start.elapsed() < LONGEST_WAIT => {
+                Attempt::Busy if start.elapsed() < MAX_WAIT => {
                     waiting(start.elapsed())?;
                     let pause = start.elapsed() / 8 + Duration::from_millis(1);
                     thread::sleep(pause.min(Duration::from_millis(50)));

@@ -11,8 +11,8 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use super::lock::{Attempt, LOCKS, Lock};
-use super::{Counters, PARTIAL, Shelf, Store, footprint, open, read};
-use crate::cache::checksum::unseal;
+use super::{Bucket, Counters, PARTIAL, Store, disk_usage, open, read};
+use crate::cache::checksum::verified;
 use crate::cache::{Digest, Size};
 use crate::diagnostic::{Error, Result};
 
@@ -39,7 +39,7 @@ pub(crate) struct Verified {
 }
 
 struct Stored {
-    shelf: Shelf,
+    bucket: Bucket,
     name: Digest,
     bytes: u64,
     used: SystemTime,
@@ -47,7 +47,7 @@ struct Stored {
 
 impl Usage {
     fn add(&mut self, file: &Stored) {
-        self.entries += u64::from(file.shelf == Shelf::Products);
+        self.entries += u64::from(file.bucket == Bucket::Products);
         self.bytes.0 += file.bytes;
     }
 }
@@ -55,20 +55,20 @@ impl Usage {
 impl Store {
     pub fn usage(&self) -> Result<Usage> {
         let mut usage = Usage::default();
-        self.inventory()?.iter().for_each(|file| usage.add(file));
+        self.list()?.iter().for_each(|file| usage.add(file));
         Ok(usage)
     }
 
     /// Evicts the least recently used files until the rest fit `limit`, or are in use.
     pub fn collect(&self, limit: Size) -> Result<Removed> {
         let counted = self.counters().bytes;
-        let mut files = self.inventory()?;
+        let mut files = self.list()?;
         files.sort_by_key(|file| file.used);
-        let in_use_since = self.sweep()?;
+        let in_use_since = self.remove_leftovers()?;
         let mut total: u64 = files.iter().map(|file| file.bytes).sum();
         let mut report = Removed::default();
         for file in &files {
-            let path = self.path(file.shelf, file.name);
+            let path = self.path(file.bucket, file.name);
             // Asked afresh, since a build may have used the file since the inventory.
             let is_idle = || {
                 let used = path.metadata().map_or(file.used, |it| modified(&it));
@@ -91,22 +91,22 @@ impl Store {
         if self.counters().bytes > self.limit.0
             && let Err(error) = self.collect(Size(self.limit.0 / 10 * 9))
         {
-            _ = self.trouble.set(error);
+            _ = self.error.set(error);
         }
     }
 
     /// Reads every file, and deletes those that are damaged.
     pub fn verify(&self) -> Result<Verified> {
         let mut report = Verified::default();
-        for Stored { shelf, name, .. } in self.inventory()? {
-            let path = self.path(shelf, name);
+        for Stored { bucket, name, .. } in self.list()? {
+            let path = self.path(bucket, name);
             let bytes = match open(&path).and_then(|file| read(&file)) {
                 Ok(bytes) => bytes,
                 Err(cause) if cause.kind() == NotFound => continue,
                 Err(cause) => return Err(Error::io("read", &path, cause)),
             };
             report.checked += 1;
-            if unseal(name, bytes).is_none() {
+            if verified(name, bytes).is_none() {
                 remove(&path)?;
                 report.damaged.push(path.display().to_string());
             }
@@ -117,23 +117,23 @@ impl Store {
     /// Deletes every entry and zeroes the counters. Builds under way carry on.
     pub fn clear(&self) -> Result<Removed> {
         let mut report = Removed::default();
-        for file in self.inventory()? {
-            remove(&self.path(file.shelf, file.name))?;
+        for file in self.list()? {
+            remove(&self.path(file.bucket, file.name))?;
             report.removed.add(&file);
         }
-        self.sweep()?;
+        self.remove_leftovers()?;
         self.count(|counters| *counters = Counters::default());
         Ok(report)
     }
 
-    fn inventory(&self) -> Result<Vec<Stored>> {
+    fn list(&self) -> Result<Vec<Stored>> {
         let mut files = Vec::new();
-        for shelf in Shelf::ALL {
-            for (name, _, metadata) in files_in(&self.folder.join(shelf.name()))? {
+        for bucket in Bucket::ALL {
+            for (name, _, metadata) in files_in(&self.folder.join(bucket.name()))? {
                 files.extend(Digest::parse(&name).map(|name| Stored {
-                    shelf,
+                    bucket,
                     name,
-                    bytes: footprint(metadata.len()),
+                    bytes: disk_usage(metadata.len()),
                     used: modified(&metadata),
                 }));
             }
@@ -143,7 +143,7 @@ impl Store {
 
     /// Deletes what killed builds have left. Returns when the oldest step still running began:
     /// whatever was used since then may be part of it.
-    fn sweep(&self) -> Result<Option<SystemTime>> {
+    fn remove_leftovers(&self) -> Result<Option<SystemTime>> {
         for (name, path, metadata) in files_in(&self.folder)? {
             let age = modified(&metadata).elapsed().unwrap_or_default();
             if name.starts_with(PARTIAL) && age > ABANDONED {

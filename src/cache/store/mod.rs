@@ -19,7 +19,7 @@ use nix::sys::time::TimeSpec;
 pub(crate) use counters::Counters;
 pub(crate) use maintenance::{Removed, Usage, Verified};
 
-use super::checksum::{seal, unseal};
+use super::checksum::{checksum, verified};
 use super::{Digest, Size};
 use crate::diagnostic::Error;
 
@@ -27,7 +27,7 @@ use crate::diagnostic::Error;
 pub(super) const LAYOUT: &str = "npu-build-v1";
 
 /// A larger file is neither stored nor read.
-pub(super) const LARGEST_FILE: u64 = 512 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 512 << 20;
 
 /// How the names of files that are being written begin.
 const PARTIAL: &str = "partial-";
@@ -37,9 +37,9 @@ const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is npu-bu
 
 /// A kind of stored file, and the folder that holds those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shelf {
+pub(super) enum Bucket {
     /// By key.
-    Manifests,
+    Indexes,
     /// By content.
     Products,
     /// Of large files, by path and stat data.
@@ -50,9 +50,9 @@ pub(super) enum Shelf {
     Answers,
 }
 
-impl Shelf {
+impl Bucket {
     const ALL: [Self; 5] = [
-        Self::Manifests,
+        Self::Indexes,
         Self::Products,
         Self::Hashes,
         Self::Runs,
@@ -61,7 +61,7 @@ impl Shelf {
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Manifests => "manifests",
+            Self::Indexes => "manifests",
             Self::Products => "products",
             Self::Hashes => "hashes",
             Self::Runs => "runs",
@@ -75,7 +75,7 @@ pub(crate) struct Store {
     folder: PathBuf,
     limit: Size,
     /// The first failure to write.
-    trouble: OnceLock<Error>,
+    error: OnceLock<Error>,
     reported: AtomicBool,
 }
 
@@ -84,7 +84,7 @@ impl Store {
         Self {
             folder: super::roots::absolute(folder).join(LAYOUT),
             limit,
-            trouble: OnceLock::new(),
+            error: OnceLock::new(),
             reported: AtomicBool::new(false),
         }
     }
@@ -98,37 +98,37 @@ impl Store {
         self.limit
     }
 
-    fn path(&self, shelf: Shelf, name: Digest) -> PathBuf {
-        self.folder.join(format!("{}/{name}", shelf.name()))
+    fn path(&self, bucket: Bucket, name: Digest) -> PathBuf {
+        self.folder.join(format!("{}/{name}", bucket.name()))
     }
 
     /// A file's content, unless it is missing or damaged. The file counts as used.
-    pub(super) fn get(&self, shelf: Shelf, name: Digest) -> Option<Vec<u8>> {
-        let file = open(&self.path(shelf, name)).ok()?;
+    pub(super) fn get(&self, bucket: Bucket, name: Digest) -> Option<Vec<u8>> {
+        let file = open(&self.path(bucket, name)).ok()?;
         touch(&file);
-        unseal(name, read(&file).ok()?)
+        verified(name, read(&file).ok()?)
     }
 
     /// Counts a file as used.
-    pub(super) fn touch(&self, shelf: Shelf, name: Digest) {
-        if let Ok(file) = open(&self.path(shelf, name)) {
+    pub(super) fn touch(&self, bucket: Bucket, name: Digest) {
+        if let Ok(file) = open(&self.path(bucket, name)) {
             touch(&file);
         }
     }
 
     /// Stores a file if it can.
-    pub(super) fn put(&self, shelf: Shelf, name: Digest, content: &[u8]) {
-        let seal = seal(name, content);
-        let length = (content.len() + seal.0.len()) as u64;
-        if length > LARGEST_FILE {
+    pub(super) fn put(&self, bucket: Bucket, name: Digest, content: &[u8]) {
+        let checksum = checksum(name, content);
+        let length = (content.len() + checksum.0.len()) as u64;
+        if length > MAX_FILE_BYTES {
             return;
         }
-        match self.write(&self.path(shelf, name), [content, seal.as_ref()]) {
-            Ok(()) => self.count(|counters| counters.bytes += footprint(length)),
+        match self.write(&self.path(bucket, name), [content, checksum.as_ref()]) {
+            Ok(()) => self.count(|counters| counters.bytes += disk_usage(length)),
             // The others only save time, and a hit in a read-only cache is no cause for a warning.
-            Err(_) if !matches!(shelf, Shelf::Products | Shelf::Manifests) => {}
+            Err(_) if !matches!(bucket, Bucket::Products | Bucket::Indexes) => {}
             Err(cause) => {
-                _ = (self.trouble).set(Error::io("write to the cache in", self.folder(), cause));
+                _ = (self.error).set(Error::io("write to the cache in", self.folder(), cause));
             }
         }
     }
@@ -156,8 +156,8 @@ impl Store {
     }
 
     /// Why something could not be stored. It is given out once.
-    pub(super) fn take_trouble(&self) -> Option<&Error> {
-        (self.trouble.get()).filter(|_| !self.reported.swap(true, Ordering::Relaxed))
+    pub(super) fn take_error(&self) -> Option<&Error> {
+        (self.error.get()).filter(|_| !self.reported.swap(true, Ordering::Relaxed))
     }
 }
 
@@ -174,7 +174,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 fn read(mut file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; file.metadata()?.len().min(LARGEST_FILE) as usize];
+    let mut bytes = vec![0; file.metadata()?.len().min(MAX_FILE_BYTES) as usize];
     file.read_exact(&mut bytes)?;
     Ok(bytes)
 }
@@ -185,6 +185,6 @@ fn touch(file: &File) {
 }
 
 /// The room that a file takes on a usual disk.
-fn footprint(length: u64) -> u64 {
+fn disk_usage(length: u64) -> u64 {
     length.next_multiple_of(4096)
 }
