@@ -3,6 +3,7 @@
 mod footprint;
 mod limits;
 mod parameter;
+mod parts;
 mod pattern;
 mod registers;
 
@@ -16,6 +17,7 @@ use crate::diagnostic::{Error, ErrorKind, nearest};
 pub(crate) use footprint::*;
 pub(crate) use limits::*;
 pub use parameter::*;
+pub(crate) use parts::*;
 pub(crate) use pattern::*;
 pub(crate) use registers::*;
 

@@ -1,7 +1,7 @@
 //! The order in which a buffer descriptor walks memory.
 
 /// One level of a [`Pattern`], in words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Dimension {
     /// At least 1.
     pub size: u64,
@@ -32,7 +32,7 @@ impl Dimension {
 }
 
 /// How a descriptor's start moves from one execution to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Iteration {
     /// At least 1.
     pub size: u64,
@@ -59,7 +59,7 @@ impl Iteration {
 }
 
 /// The words that one execution of a descriptor moves.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Pattern {
     /// Padding included.
     pub words: u64,

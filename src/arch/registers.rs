@@ -121,7 +121,7 @@ impl Push {
 }
 
 /// The header that a descriptor sends ahead of its data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Packet {
     pub id: u8,
     pub kind: u8,

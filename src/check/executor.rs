@@ -1,9 +1,12 @@
 //! What the machine runs on when kernels are skipped: whatever they or a DMA may write is unknown.
 
+use crate::arch::Memory;
+use crate::design::ir::Value;
+use crate::design::{Call, Executor, KernelStep, Layout};
 use crate::diagnostic::Diagnostic;
-use crate::machine::{Call, KernelStep, Layout, Memory, Substrate, Value};
+use crate::machine::{Memories, Snapshot};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 enum Contents {
     /// All zero; most buffers are never looked at.
     Untouched,
@@ -12,12 +15,12 @@ enum Contents {
 }
 
 #[derive(Debug)]
-pub(super) struct Blank<'a> {
+pub(super) struct CheckExecutor<'a> {
     layout: &'a Layout,
     buffers: Vec<Contents>,
 }
 
-impl<'a> Blank<'a> {
+impl<'a> CheckExecutor<'a> {
     pub fn new(layout: &'a Layout) -> Self {
         Self {
             layout,
@@ -26,7 +29,7 @@ impl<'a> Blank<'a> {
     }
 }
 
-impl Substrate for Blank<'_> {
+impl Memories for CheckExecutor<'_> {
     const HAS_DATA: bool = false;
 
     fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
@@ -50,6 +53,12 @@ impl Substrate for Blank<'_> {
         }
     }
 
+    fn snapshot(&self, snapshot: &mut Snapshot) {
+        snapshot.exact(&self.buffers);
+    }
+}
+
+impl Executor for CheckExecutor<'_> {
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>> {
         for argument in call.arguments {
             if let Value::Address(memory, _) = *argument {

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use super::{Gauge, TileUsage, usage};
-use crate::arch::{DmaDirection, MAX_LOCK_VALUE, TileKind};
-use crate::design::{Model, Reading, TileId};
+use crate::arch::{DmaDirection, MAX_LOCK_VALUE, TileId, TileKind};
+use crate::design::{Layout, Model, Reading};
 use crate::diagnostic::{Code, Diagnostic, Severity, Span, counted};
-use crate::machine::Layout;
 
 /// The largest users of a resource are the ones worth changing.
 const USERS_SHOWN: usize = 4;

@@ -1,10 +1,11 @@
 //! Runs the machine without kernels, twice, to see whether the design can finish.
 
-use super::blank::Blank;
+use super::executor::CheckExecutor;
+use super::run::{Launch, Options, Runner};
 use super::{stopped_by, undecided};
-use crate::design::{Bundle, Model};
+use crate::arch::Bundle;
+use crate::design::{Layout, Model};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
-use crate::machine::{Launch, Layout, Machine, Options};
 
 /// Steps of the machine, for both launches: under a second.
 const BUDGET: u64 = if cfg!(fuzzing) { 1 << 12 } else { 1 << 25 };
@@ -33,9 +34,7 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
     };
     match loaded.launch(Launch::default()) {
         Ok(warnings) => findings.extend(warnings),
-        Err(error) if error.diagnostics()[0].code.is_some() => {
-            findings.push(single_launch(&error.diagnostics()[0]))
-        }
+        Err(error) if error.is_certain() => findings.push(single_launch(&error.diagnostics()[0])),
         // The first launch is decided, and that is the verdict.
         Err(_) => {}
     }
@@ -47,7 +46,7 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
 fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
     let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
     let ones: Vec<_> = arguments.filter_map(|it| it.scalar.map(|_| 1)).collect();
-    let reason = (!ones.is_empty()).then(|| model.script(None).err())??;
+    let reason = (!ones.is_empty()).then(|| model.actions(None).err())??;
     let launch = Launch {
         scalars: Some(ones),
         control_code: None,
@@ -63,8 +62,8 @@ fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
 }
 
 struct Loaded<'a> {
-    machine: Machine<'a>,
-    substrate: Blank<'a>,
+    runner: Runner<'a>,
+    executor: CheckExecutor<'a>,
 }
 
 impl<'a> Loaded<'a> {
@@ -81,15 +80,15 @@ impl<'a> Loaded<'a> {
             budget: Some(BUDGET),
         };
         let mut loaded = Self {
-            machine: Machine::new(model, layout, options)?,
-            substrate: Blank::new(layout),
+            runner: Runner::new(model, layout, options)?,
+            executor: CheckExecutor::new(layout),
         };
         let warnings = loaded.launch(launch)?;
         Ok((loaded, warnings))
     }
 
     fn launch(&mut self, launch: Launch) -> Result<Vec<Diagnostic>> {
-        self.machine.launch(&mut self.substrate, launch, None)
+        self.runner.launch(&mut self.executor, launch, None)
     }
 }
 
@@ -100,6 +99,7 @@ fn single_launch(fault: &Diagnostic) -> Diagnostic {
             "the design serves only one launch: in a second, {}",
             fault.message
         ),
+        is_certain: false,
         ..fault.clone()
     };
     warning.coded(Code::SingleLaunch)

@@ -3,22 +3,23 @@
 //! Only what is certain is an error. What depends on timing or on the release of aiecc is a warning,
 //! and what cannot be told is a note with the code `undecided`.
 
-mod blank;
 pub(crate) mod compile_errors;
+mod executor;
 mod findings;
 mod limits;
 mod liveness;
 pub(crate) mod prototypes;
+mod run;
 pub(crate) mod stack;
 mod transfers;
 mod usage;
 
 pub use findings::{Findings, Verdict};
+pub(crate) use run::{Launch, Options, Runner};
 pub(crate) use usage::{Gauge, TileUsage, usage};
 
-use crate::design::{Model, Reading};
+use crate::design::{Layout, Model, Placement, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
-use crate::machine::{Layout, Placement};
 
 /// All that can be found without a kernel.
 pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
@@ -80,11 +81,16 @@ fn under_any_placement(
     adjacent
 }
 
-/// An error with a code is a fault of the design. Any other only means that checking cannot go on.
+/// An error that is not certain only means that checking cannot go on.
 pub(crate) fn stopped_by(error: &Error) -> Vec<Diagnostic> {
     let findings = error.diagnostics().iter().cloned();
     findings
-        .map(|it| if it.code.is_some() { it } else { undecided(it) })
+        .map(
+            |mut it| match std::mem::take(&mut it.is_certain) || !it.is_error() {
+                true => it,
+                false => undecided(it),
+            },
+        )
         .collect()
 }
 

@@ -1,10 +1,11 @@
 //! Transfers that a descriptor cannot express, or that reach past a declared type.
 
-use crate::arch::{MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, ParameterKind, TileKind};
-use crate::design::sequence::{Action, Script};
-use crate::design::{Descriptor, FifoLink, Model, Reading, Slot};
+use crate::arch::{
+    Descriptor, MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, ParameterKind, Slot, TileKind,
+};
+use crate::design::{FifoLink, Layout, Model, Reading};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::machine::Layout;
+use crate::machine::{Action, Actions};
 
 /// Of the descriptors that are set when the design is loaded.
 pub(super) fn fixed(model: &Model, layout: &Layout) -> Option<Diagnostic> {
@@ -20,10 +21,10 @@ pub(super) fn fixed(model: &Model, layout: &Layout) -> Option<Diagnostic> {
 pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
     let mut findings = Vec::from_iter(model.links.iter().find_map(|it| empty_slice(model, it)));
     // Whatever keeps the sequence from being evaluated is reported by running it.
-    if let Ok(script) = model.script(None) {
-        findings.extend(oversized(model, &script));
-        findings.extend(unavailable_descriptor(model, &script));
-        findings.extend(past_declared_types(reading, model, &script));
+    if let Ok(actions) = model.actions(None) {
+        findings.extend(oversized(model, &actions));
+        findings.extend(unavailable_descriptor(model, &actions));
+        findings.extend(past_declared_types(reading, model, &actions));
     }
     findings
 }
@@ -85,10 +86,10 @@ fn zero_stride(descriptor: &Descriptor) -> Option<String> {
     ))
 }
 
-fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
-    script.actions.iter().find_map(|(action, span)| {
+fn oversized(model: &Model, actions: &Actions) -> Option<Diagnostic> {
+    actions.list.iter().find_map(|(action, span)| {
         let (message, span) = match *action {
-            Action::Describe(slot, ref it) => {
+            Action::WriteDescriptor(slot, ref it) => {
                 let fault = zero_stride(it).or_else(|| excess(it, model.tiles[slot.tile].kind));
                 (fault?, it.span)
             }
@@ -107,13 +108,15 @@ fn oversized(model: &Model, script: &Script) -> Option<Diagnostic> {
     })
 }
 
-fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> {
+fn unavailable_descriptor(model: &Model, actions: &Actions) -> Option<Diagnostic> {
     let count = |slot: Slot| model.tiles[slot.tile].kind.limits().descriptors as u16;
-    let misnumbered = script
-        .actions
+    let misnumbered = actions
+        .list
         .iter()
         .find_map(|(action, span)| match *action {
-            Action::Describe(slot, _) if (count(slot)..Slot::UNNUMBERED).contains(&slot.number) => {
+            Action::WriteDescriptor(slot, _)
+                if (count(slot)..Slot::UNNUMBERED).contains(&slot.number) =>
+            {
                 let message = format!(
                     "{} has no descriptor {}",
                     model.tile_name(slot.tile),
@@ -128,7 +131,7 @@ fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> 
             _ => None,
         });
     let exhausted = || {
-        let (tile, span) = script.exhausted?;
+        let (tile, span) = actions.exhausted?;
         let finding = Diagnostic::warning(format!(
             "{} has no descriptor left for this task",
             model.tile_name(tile)
@@ -146,10 +149,10 @@ fn unavailable_descriptor(model: &Model, script: &Script) -> Option<Diagnostic> 
     )
 }
 
-fn past_declared_types(reading: &Reading, model: &Model, script: &Script) -> Vec<Diagnostic> {
+fn past_declared_types(reading: &Reading, model: &Model, actions: &Actions) -> Vec<Diagnostic> {
     let parameters = reading.parameters.iter().flatten();
     let buffers = parameters
-        .zip(&script.footprint.buffers)
+        .zip(model.footprint(actions).buffers)
         .filter(|it| it.0.kind == ParameterKind::Buffer);
     let findings = buffers.filter_map(|(parameter, used)| {
         let declared = (parameter.shape.iter()).fold(parameter.element.size() as u64, |it, &size| it.saturating_mul(size));

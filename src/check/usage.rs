@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::arch::{DEFAULT_STACK_BYTES, DmaDirection, TileKind};
-use crate::design::{Model, Outline, TileId};
-use crate::machine::Layout;
+use crate::arch::{DEFAULT_STACK_BYTES, DmaDirection, TileId, TileKind};
+use crate::design::{Layout, Model, Outline};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Gauge {

@@ -1,63 +1,11 @@
-//! Buffer descriptors in the hardware's units, and how a design's elements turn into them.
+//! How transfers that count a design's elements become descriptors in the hardware's units.
 
-use super::ir::{Fault, LockOperand, Memory, Reg, Template, Value};
-use super::{LockAction, LockId, Model, TileId};
-use crate::arch::{Dimension, Iteration, Packet, Pattern, TileKind};
+use super::ir::{Fault, LockOperand, Reg, Template, Value};
+use super::model::Model;
+use crate::arch::{Descriptor, Dimension, Iteration, LockUse, Memory, Pattern, TileId, TileKind};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 
 const WORD_BITS: u64 = 32;
-
-/// A place in a tile's table of descriptors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot {
-    pub tile: TileId,
-    /// From [`Slot::UNNUMBERED`] on, it stands for an id that aiecc has yet to choose.
-    pub number: u16,
-}
-
-impl Slot {
-    pub const UNNUMBERED: u16 = 256;
-    /// Far more than any tile has, so that the checks can say by how much a design is over.
-    pub const MAX_UNNUMBERED: u16 = 4096;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct LockUse {
-    pub lock: LockId,
-    pub action: LockAction,
-    pub value: i64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Descriptor {
-    pub memory: Memory,
-    /// In bytes.
-    pub offset: u64,
-    pub pattern: Pattern,
-    pub acquire: Option<LockUse>,
-    pub release: Option<LockUse>,
-    pub packet: Option<Packet>,
-    /// The number of a slot of the same tile.
-    pub next: Option<u16>,
-    /// For messages, which count as the design does.
-    pub element_bits: u32,
-    pub span: Span,
-}
-
-impl Descriptor {
-    /// Whether it differs from another in nothing but where it is written.
-    pub fn does_as(&self, other: &Self) -> bool {
-        let span = other.span;
-        Self {
-            span,
-            ..self.clone()
-        } == *other
-    }
-
-    pub fn elements_in(&self, words: u64) -> u64 {
-        words.saturating_mul(WORD_BITS) / u64::from(self.element_bits)
-    }
-}
 
 /// A walk through a buffer, counted in its elements.
 #[derive(Clone, Debug, Default)]
@@ -84,15 +32,8 @@ impl Walk {
             Error::from_diagnostic(ErrorKind::Design, fault.label(model.place(span), ""))
         })?;
         Ok(Descriptor {
-            memory,
-            offset: offset.saturating_mul(WORD_BITS / 8),
-            pattern,
-            acquire: None,
-            release: None,
-            packet: None,
-            next: None,
             element_bits: self.element_bits,
-            span,
+            ..Descriptor::new(memory, offset.saturating_mul(WORD_BITS / 8), pattern, span)
         })
     }
 
@@ -164,7 +105,7 @@ impl Walk {
         }
         let message = format!("this transfer's {what} is not a whole number of 4-byte words");
         Err(Diagnostic::error(message)
-            .coded(Code::MisalignedTransfer)
+            .certain(Code::MisalignedTransfer)
             .note(format!(
                 "it is {elements} x {} bits, and DMAs move only whole words",
                 self.element_bits

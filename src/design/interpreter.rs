@@ -1,29 +1,71 @@
-//! Cores: their programs, and their use of FIFOs, locks and kernels.
+//! Runs the programs of a design's cores for the machine: their use of FIFOs, locks and kernels.
 
-use super::layout::Pool;
-use super::ports::Ports;
-use super::scheduler::{Actor, Attempt, Wait};
-use super::{Call, KernelStep, Machine, Memory, Request, Substrate, Value};
-use crate::arch::CASCADE_WORD_BYTES;
-use crate::design::ir::{CoreEffect, Fault, Memories, Stop, Thread};
-use crate::design::{FifoId, LockAction, LockUse};
+use super::executor::{Call, Executor, KernelStep};
+use super::ir::{CoreEffect, Fault, Influence, Stop, Thread, Value};
+use super::lower::{Layout, Pool};
+use super::model::{FifoPort, Model};
+use crate::arch::{CASCADE_WORD_BYTES, LockAction, LockUse, Memory};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
+use crate::machine::{Cores, FifoId, Memories, Request, Snapshot, Step};
 
-/// A kernel counts as this many instructions, so that a core that only calls gives way soon.
+/// A kernel counts as this many instructions, so that a core that only calls yields soon.
 const CALL_FUEL: u64 = 256;
 
 #[derive(Debug)]
-pub(super) struct Core<'a> {
-    pub thread: Thread<'a, CoreEffect>,
-    pub fifos: Vec<FifoUse<'a>>,
-    pub ports: Ports,
-    /// What its kernel is waiting for.
-    pub request: Option<Request>,
+pub(crate) struct Interpreter<'a> {
+    model: &'a Model,
+    layout: &'a Layout,
+    cores: Vec<Core<'a>>,
+    /// The first load from each buffer before the first launch.
+    pub early_loads: Vec<(Memory, Span)>,
+    has_launched: bool,
+    /// Kept only to save allocating.
+    arguments: Vec<Value>,
+}
+
+#[derive(Debug)]
+struct Core<'a> {
+    thread: Thread<'a, CoreEffect>,
+    fifos: Vec<FifoUse<'a>>,
+    /// The effect whose request the machine has.
+    pending: Option<&'a CoreEffect>,
+    /// Worked out for the first snapshot.
+    influence: Option<Vec<Influence>>,
+}
+
+impl<'a> Core<'a> {
+    #[inline]
+    fn after_kernel(
+        &mut self,
+        call: &'a CoreEffect,
+        step: Result<KernelStep, Box<Diagnostic>>,
+    ) -> Result<Step> {
+        let &CoreEffect::Call {
+            function,
+            result,
+            ty,
+            ..
+        } = call
+        else {
+            unreachable!("only a call runs a kernel");
+        };
+        self.thread.registers[result] =
+            match step.map_err(|it| Error::from_diagnostic(ErrorKind::Run, *it))? {
+                KernelStep::Returned(Value::Bits(bits)) => Value::Bits(ty.wrap(bits)),
+                KernelStep::Returned(other) => other,
+                KernelStep::Wants(request) => {
+                    self.pending = Some(call);
+                    return Ok(Step::Request(request, self.thread.span()));
+                }
+            };
+        self.thread.advance();
+        Ok(Step::Returned(function))
+    }
 }
 
 /// A core's place in a FIFO.
 #[derive(Debug)]
-pub(super) struct FifoUse<'a> {
+pub(crate) struct FifoUse<'a> {
     pub fifo: FifoId,
     pub pool: &'a Pool,
     pub fills: bool,
@@ -34,18 +76,7 @@ pub(super) struct FifoUse<'a> {
     pub released: u64,
 }
 
-impl<'a> FifoUse<'a> {
-    pub fn new(fifo: FifoId, pool: &'a Pool, fills: bool) -> Self {
-        Self {
-            fifo,
-            pool,
-            fills,
-            held: 0,
-            head: 0,
-            released: 0,
-        }
-    }
-
+impl FifoUse<'_> {
     /// What it takes to acquire so many more objects, or to release them.
     #[inline]
     pub fn lock_use(&self, action: LockAction, objects: u32) -> Option<LockUse> {
@@ -62,32 +93,23 @@ impl<'a> FifoUse<'a> {
     }
 }
 
-/// The substrate, as a core's loads and stores see it.
+/// The executor, as a core's loads and stores see it.
 struct View<'v, S> {
-    substrate: &'v mut S,
+    executor: &'v mut S,
     /// Collects the first load from each buffer, until the first sequence starts.
     early_loads: Option<&'v mut Vec<(Memory, Span)>>,
 }
 
-impl<'v, S> View<'v, S> {
-    fn of(substrate: &'v mut S) -> Self {
-        Self {
-            substrate,
-            early_loads: None,
-        }
-    }
-}
-
-impl<S: Substrate> Memories for View<'_, S> {
+impl<S: Executor> Memories for View<'_, S> {
     const HAS_DATA: bool = S::HAS_DATA;
 
     #[inline]
     fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
-        self.substrate.bytes(memory)
+        self.executor.bytes(memory)
     }
 
     fn forget(&mut self, memory: Memory) {
-        self.substrate.forget(memory);
+        self.executor.forget(memory);
     }
 
     #[inline]
@@ -100,83 +122,149 @@ impl<S: Substrate> Memories for View<'_, S> {
     }
 }
 
-impl Machine<'_> {
+impl<E: Executor> Cores<E> for Interpreter<'_> {
     #[inline]
-    pub(super) fn run_core<S: Substrate>(
+    fn next_step(
         &mut self,
-        substrate: &mut S,
-        core: usize,
-    ) -> Result<Wait> {
-        let quantum = self.scheduler.quantum();
-        let mut fuel = quantum;
-        let wait = loop {
-            let mut view = View {
-                substrate,
-                early_loads: (self.launches == 0).then_some(&mut self.early_loads),
-            };
-            let stop = self.cores[core].thread.run(&mut view, &mut fuel);
-            let effect = match stop.map_err(|fault| self.core_fault(core, fault))? {
-                Stop::Effect(effect) => effect,
-                Stop::OutOfFuel => break Wait::Turn,
-                Stop::Ended | Stop::Spinning => break Wait::Idle,
-            };
-            if S::HAS_DATA && matches!(effect, CoreEffect::Call { .. }) {
-                fuel = fuel.saturating_sub(CALL_FUEL);
-            }
-            match self.perform(substrate, core, effect)? {
-                Ok(()) => self.cores[core].thread.advance(),
-                Err(wait) => break wait,
-            }
-            if self.scheduler.preempts() {
-                break Wait::Turn;
-            }
-        };
-        self.work += quantum - fuel;
-        Ok(wait)
-    }
-
-    /// Whether an actor can end nobody's wait, however long it runs.
-    pub(super) fn is_inert(&self, actor: Actor) -> bool {
-        let Actor::Core(core) = actor else {
-            return false;
-        };
-        let kernels_can_signal = self.cores[core].ports.is_connected()
-            || self.model.locks.iter().any(|it| it.id.is_some());
-        self.model.cores[core]
-            .code
-            .effects()
-            .all(|(effect, _)| match effect {
-                CoreEffect::Acquire { .. } | CoreEffect::Object { .. } => true,
-                CoreEffect::Call { .. } => !kernels_can_signal,
-                _ => false,
-            })
-    }
-
-    pub(super) fn reset_core(&mut self, index: usize) {
-        let core = &mut self.cores[index];
-        core.thread = Thread::new(&self.model.cores[index].code);
-        core.request = None;
-        core.fifos
-            .iter_mut()
-            .for_each(|it| (it.held, it.head) = (0, 0));
-        self.scheduler.wake(Actor::Core(index));
-    }
-
-    #[inline]
-    fn perform<S: Substrate>(
-        &mut self,
-        substrate: &mut S,
+        executor: &mut E,
         index: usize,
-        effect: &CoreEffect,
-    ) -> Result<Attempt> {
+        received: &[u8],
+        fuel: &mut u64,
+    ) -> Result<Step> {
+        if let Some(effect) = self.cores[index].pending.take()
+            && let Some(step) = self.complete(executor, index, effect, received)?
+        {
+            return Ok(step);
+        }
+        loop {
+            let early_loads = (!self.has_launched).then_some(&mut self.early_loads);
+            let stop = self.cores[index].thread.run(
+                &mut View {
+                    executor,
+                    early_loads,
+                },
+                fuel,
+            );
+            let effect = match stop.map_err(|fault| self.core_fault(index, fault))? {
+                Stop::Effect(effect) => effect,
+                Stop::OutOfFuel => return Ok(Step::OutOfFuel),
+                Stop::Ended | Stop::Spinning => return Ok(Step::Ended),
+            };
+            if E::HAS_DATA && matches!(effect, CoreEffect::Call { .. }) {
+                *fuel = fuel.saturating_sub(CALL_FUEL);
+            }
+            if let Some(step) = self.begin(executor, index, effect)? {
+                return Ok(step);
+            }
+        }
+    }
+
+    fn restart(&mut self, core: usize) {
+        let core = &mut self.cores[core];
+        core.thread.restart();
+        core.pending = None;
+        (core.fifos.iter_mut()).for_each(|it| (it.held, it.head) = (0, 0));
+    }
+
+    fn reload(&mut self, _: &mut E, core: usize, span: Span) -> Result<()> {
+        if E::HAS_DATA && !self.model.functions.is_empty() {
+            return Err(self
+                .model
+                .unsupported(span, "loading kernels a second time"));
+        }
+        Cores::<E>::restart(self, core);
+        Ok(())
+    }
+
+    fn can_signal(&self, core: usize, kernels_can: bool) -> bool {
+        let mut effects = self.model.cores[core].code.effects();
+        effects.any(|(effect, _)| match effect {
+            CoreEffect::Acquire { .. } | CoreEffect::Object { .. } => false,
+            CoreEffect::Call { .. } => kernels_can,
+            _ => true,
+        })
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) {
+        for (core, source) in self.cores.iter_mut().zip(&self.model.cores) {
+            let influence = core
+                .influence
+                .get_or_insert_with(|| source.code.influence());
+            core.thread.snapshot(snapshot, influence);
+            snapshot.exact(core.pending.is_some());
+            for fifo in &mut core.fifos {
+                snapshot.exact((fifo.held, fifo.head));
+                snapshot.tally(&mut fifo.released);
+            }
+        }
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(model: &'a Model, layout: &'a Layout) -> Result<Self> {
+        let fifo_use = |&FifoPort { fifo, end, .. }: &FifoPort| {
+            let pool = layout.ends[fifo][end].pool.map(|it| &layout.pools[it]);
+            let what = "a core's use of a FIFO that has no objects on its side";
+            let pool = pool.filter(|it| !it.objects.is_empty());
+            let pool = pool.ok_or_else(|| model.unsupported(model.fifos[fifo].span, what))?;
+            Ok(FifoUse {
+                fifo,
+                pool,
+                fills: end == 0,
+                held: 0,
+                head: 0,
+                released: 0,
+            })
+        };
+        let cores = model.cores.iter().map(|core| {
+            Ok(Core {
+                thread: Thread::new(&core.code),
+                fifos: core.ports.iter().map(fifo_use).collect::<Result<_>>()?,
+                pending: None,
+                influence: None,
+            })
+        });
+        Ok(Self {
+            model,
+            layout,
+            cores: cores.collect::<Result<_>>()?,
+            early_loads: Vec::new(),
+            has_launched: false,
+            arguments: Vec::new(),
+        })
+    }
+
+    pub fn begin_launch(&mut self) {
+        self.has_launched = true;
+        (self.cores.iter_mut().flat_map(|it| &mut it.fifos)).for_each(|it| it.released = 0);
+    }
+
+    /// The operation at which a core stands.
+    pub fn span(&self, core: usize) -> Span {
+        self.cores[core].thread.span()
+    }
+
+    /// By the core's ports.
+    pub fn fifos(&self, core: usize) -> &[FifoUse<'a>] {
+        &self.cores[core].fifos
+    }
+
+    /// Does an effect up to its request. Gives `None` if it is done, with nothing to tell the machine.
+    #[inline]
+    fn begin<E: Executor>(
+        &mut self,
+        executor: &mut E,
+        index: usize,
+        effect: &'a CoreEffect,
+    ) -> Result<Option<Step>> {
         let core = &mut self.cores[index];
-        let (actor, span) = (Actor::Core(index), core.thread.span());
-        Ok(match *effect {
+        let span = core.thread.span();
+        let request = match *effect {
             CoreEffect::Acquire { port, count } => {
                 let more = count.saturating_sub(core.fifos[port].held);
-                let wanted = core.fifos[port].lock_use(LockAction::Take, more);
-                let taken = wanted.map_or(Ok(()), |it| self.use_lock(actor, it, span));
-                taken.map(|()| self.cores[index].fifos[port].held += more)
+                core.fifos[port]
+                    .lock_use(LockAction::Take, more)
+                    .map(Request::Lock)
             }
             CoreEffect::Release { port, count } => {
                 let fifo = &mut core.fifos[port];
@@ -187,105 +275,95 @@ impl Machine<'_> {
                 fifo.held = fifo.held.saturating_sub(count);
                 fifo.head = wrapped(fifo.head + count as usize, fifo.pool.objects.len());
                 fifo.released += u64::from(count);
-                given.map_or(Ok(()), |it| self.use_lock(actor, it, span))
+                given.map(Request::Lock)
             }
             CoreEffect::Object { to, port, index } => {
                 let FifoUse { pool, head, .. } = core.fifos[port];
                 let object = pool.objects[wrapped(head + index as usize, pool.objects.len())];
                 core.thread.registers[to] = Value::Address(Memory::Tile(object.0), 0);
-                Ok(())
+                None
             }
             CoreEffect::Lock(operand) => {
+                let (lock, action) = (operand.lock, operand.action);
                 let value = core.thread.integer(operand.value);
-                let wanted = LockUse {
-                    lock: operand.lock,
-                    action: operand.action,
-                    value: value.map_err(|fault| self.core_fault(index, fault))?,
-                };
-                self.use_lock(actor, wanted, span)
+                let value = value.map_err(|fault| self.core_fault(index, fault))?;
+                Some(Request::Lock(LockUse {
+                    lock,
+                    action,
+                    value,
+                }))
             }
             CoreEffect::Call {
                 function,
                 ref arguments,
-                result,
-                ty,
+                ..
             } => {
                 self.arguments.clear();
                 (self.arguments).extend(arguments.iter().map(|&it| core.thread.registers[it]));
-                self.call(substrate, index, function, span)?.map(|value| {
-                    self.cores[index].thread.registers[result] = match value {
-                        Value::Bits(bits) => Value::Bits(ty.wrap(bits)),
-                        other => other,
-                    };
-                })
+                let step = executor.call(Call {
+                    core: index,
+                    function,
+                    arguments: &self.arguments,
+                    span,
+                });
+                return core.after_kernel(effect, step).map(Some);
             }
             CoreEffect::PutCascade { from } => {
-                let mut view = View::of(substrate);
-                let read = core.thread.read(&mut view, from, CASCADE_WORD_BYTES);
+                let read = core.thread.read(executor, from, CASCADE_WORD_BYTES);
                 let word = read.map_err(|fault| self.core_fault(index, fault))?;
                 let word = word.and_then(<[u8]>::first_chunk).copied();
-                self.put_cascade(index, word.unwrap_or([0; CASCADE_WORD_BYTES]))
+                Some(Request::PutCascade(word.unwrap_or([0; CASCADE_WORD_BYTES])))
             }
-            CoreEffect::GetCascade { to } => match self.get_cascade(index) {
-                Ok(word) => {
-                    let word = S::HAS_DATA.then_some(&word[..]);
-                    let written =
-                        self.cores[index]
-                            .thread
-                            .write(&mut View::of(substrate), to, word);
-                    Ok(written.map_err(|fault| self.core_fault(index, fault))?)
-                }
-                Err(wait) => Err(wait),
-            },
+            CoreEffect::GetCascade { .. } => Some(Request::GetCascade),
             CoreEffect::PutStream { from } => {
                 let word = core.thread.bits(from).ok().map(|bits| bits as u32);
-                self.put_stream(index, word, false)?
+                Some(Request::PutStream { word, last: false })
             }
-            CoreEffect::GetStream { to, ty } => self.get_stream(index).map(|word| {
-                let known = S::HAS_DATA.then_some(Value::Bits(ty.wrap(word.into())));
-                self.cores[index].thread.registers[to] = known.unwrap_or(Value::Unknown);
-            }),
-        })
+            CoreEffect::GetStream { .. } => Some(Request::GetStream),
+        };
+        let Some(request) = request else {
+            return self.complete(executor, index, effect, &[]);
+        };
+        self.cores[index].pending = Some(effect);
+        Ok(Some(Step::Request(request, span)))
     }
 
-    /// Starts a kernel on `self.arguments`, or goes on with the one that was waiting.
+    /// Does the rest of an effect whose request has been served.
     #[inline]
-    fn call(
+    fn complete<E: Executor>(
         &mut self,
-        substrate: &mut impl Substrate,
-        core: usize,
-        function: usize,
-        span: Span,
-    ) -> Result<Attempt<Value>> {
-        let failed = |report: Box<Diagnostic>| Error::from_diagnostic(ErrorKind::Run, *report);
-        let call = Call {
-            core,
-            function,
-            arguments: &self.arguments,
-            span,
-        };
-        let mut step = match self.cores[core].request.take() {
-            Some(request) => KernelStep::Wants(request),
-            None => substrate.call(call).map_err(failed)?,
-        };
-        loop {
-            let request = match step {
-                KernelStep::Wants(request) => request,
-                KernelStep::Returned(value) => {
-                    if let Some(timeline) = &mut self.timeline {
-                        timeline.called(core, function);
-                    }
-                    return Ok(Ok(value));
-                }
-            };
-            match self.serve(core, &request, span)? {
-                Ok(()) => step = substrate.resume(core, &self.scratch).map_err(failed)?,
-                Err(wait) => {
-                    self.cores[core].request = Some(request);
-                    return Ok(Err(wait));
-                }
+        executor: &mut E,
+        index: usize,
+        effect: &'a CoreEffect,
+        received: &[u8],
+    ) -> Result<Option<Step>> {
+        let core = &mut self.cores[index];
+        let known = E::HAS_DATA.then_some(received);
+        match *effect {
+            CoreEffect::Acquire { port, count } => {
+                core.fifos[port].held = count.max(core.fifos[port].held)
             }
+            CoreEffect::Call { .. } => {
+                return core
+                    .after_kernel(effect, executor.resume(index, received))
+                    .map(Some);
+            }
+            CoreEffect::GetCascade { to } => {
+                let written = core.thread.write(executor, to, known);
+                written.map_err(|fault| self.core_fault(index, fault))?;
+            }
+            CoreEffect::GetStream { to, ty } => {
+                let word = known
+                    .and_then(<[u8]>::first_chunk)
+                    .copied()
+                    .map(u32::from_le_bytes);
+                core.thread.registers[to] =
+                    word.map_or(Value::Unknown, |it| Value::Bits(ty.wrap(it.into())));
+            }
+            _ => {}
         }
+        self.cores[index].thread.advance();
+        Ok(None)
     }
 
     #[cold]
@@ -299,7 +377,7 @@ impl Machine<'_> {
                 format!("releases {}, holding {held}", counted(count, "object")),
             )
             .help("acquire the objects first, or release fewer");
-        self.fault(Code::OverRelease, fault)
+        Error::fault(Code::OverRelease, fault)
     }
 
     #[cold]
@@ -308,19 +386,20 @@ impl Machine<'_> {
         let place = self.model.place(span);
         match fault {
             Fault::Unknown => {
-                self.undecided(span, format!("what {name} does here depends on data"))
+                let message = format!("what {name} does here depends on data");
+                Error::new(ErrorKind::Unsupported, message).label(place, "")
             }
             Fault::OutOfBounds { memory, byte } => {
-                let message = format!("{name} reaches outside {}", self.memory_name(memory));
+                let message = format!("{name} reaches outside {}", self.layout.memory_name(memory));
                 let fault = Diagnostic::error(message).label(place, format!("at byte {byte}"));
-                self.fault(
+                Error::fault(
                     Code::OutOfBounds,
                     fault.help("compare the index with the buffer's type"),
                 )
             }
             Fault::DivisionByZero => {
                 let fault = Diagnostic::error(format!("{name} divides by zero"));
-                self.fault(Code::DivisionByZero, fault.label(place, ""))
+                Error::fault(Code::DivisionByZero, fault.label(place, ""))
             }
         }
     }

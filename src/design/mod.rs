@@ -5,13 +5,16 @@
 
 mod compile;
 mod descriptor;
+mod executor;
+mod interpreter;
 pub(crate) mod ir;
+mod lower;
 mod model;
 mod outline;
 mod parameters;
 mod reader;
 mod scope;
-pub(crate) mod sequence;
+mod sequence;
 mod spelling;
 
 pub(crate) mod respell;
@@ -21,7 +24,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::mlir::Type;
-pub(crate) use descriptor::{Descriptor, LockUse, Slot, Walk};
+pub(crate) use executor::{Call, Executor, KernelStep};
+pub(crate) use interpreter::{FifoUse, Interpreter};
+pub(crate) use lower::{Layout, Placement};
 pub(crate) use model::*;
 pub(crate) use outline::*;
 
@@ -48,7 +53,7 @@ pub(crate) struct Reading {
     /// `None` if there is no sequence, or its arguments were not understood.
     pub parameters: Option<Vec<Parameter>>,
     /// The first thing that was not understood, if the design cannot be checked or simulated.
-    /// That stops no build, unless it has a code: then it is a fault that is certain.
+    /// That stops no build, unless it is a certain fault.
     pub model: Result<Model>,
     replacement: Option<Device>,
 }
@@ -58,7 +63,7 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
     let tree = Tree::parse(source.clone())?;
     let blocks = tree.root().blocks().map_err(|error| {
         error
-            .coded(Code::Syntax)
+            .certain(Code::Syntax)
             .help("a design is MLIR text with an `aie.device` in it")
     })?;
     let top = blocks

@@ -12,7 +12,7 @@ pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Paramete
     let mut parameters: Vec<_> = declared
         .map(|(name, ty)| parameter(&name.text()[1..], &ty))
         .collect::<Option<_>>()?;
-    match model.script(None).map(|script| script.footprint) {
+    match model.actions(None).map(|it| model.footprint(&it)) {
         Ok(footprint) if footprint.unbounded.is_some() => {}
         Ok(footprint) => apply_uses(&mut parameters, footprint.buffers),
         Err(_) => apply_directions(&mut parameters, model.sequence.as_ref()),

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::outline::Callee;
-use super::{BufferId, Channel, FifoId, LockId, TileId};
-use crate::arch::{DmaDirection, Packet};
+use crate::arch::{BufferId, Channel, DmaDirection, LockId, Packet, TileId};
 use crate::diagnostic::{Code, Error, Result, nearest};
+use crate::machine::FifoId;
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar, Shaped};
 
 /// Something that the device declares.
@@ -55,7 +55,7 @@ impl<'t> Scope<'t> {
                 .ok_or_else(|| undefined(&here, '%', &name[1..], known))?
         };
         pick(item).ok_or_else(|| match item {
-            Item::Fifo(_) => here.expected(what).coded(Code::InvalidDesign),
+            Item::Fifo(_) => here.expected(what).certain(Code::InvalidDesign),
             _ => here.expected(what),
         })
     }
@@ -134,7 +134,7 @@ pub(super) fn undefined<'a>(
     known.sort_unstable();
     let error = at
         .error(format!("`{sigil}{name}` is not defined"))
-        .coded(Code::InvalidDesign);
+        .certain(Code::InvalidDesign);
     match nearest(name, known) {
         Some(near) => error.help(format!("did you mean `{sigil}{near}`?")),
         None => error,

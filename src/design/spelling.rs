@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostic::{Error, ErrorKind, Place, nearest};
+use crate::diagnostic::{Error, nearest};
 use crate::mlir::Operation;
 
 /// Older names, in lower case, with today's.
@@ -71,18 +71,10 @@ pub(super) fn is_trace(name: &str) -> bool {
 
 /// Says that `what`, a part of the operation or the whole, cannot be checked or simulated.
 pub(super) fn unsupported(operation: &Operation<'_>, what: impl std::fmt::Display) -> Error {
-    unsupported_at(
+    Error::unsupported(
         operation.operands.tree().source().place(operation.span),
         what,
     )
-}
-
-pub(super) fn unsupported_at(place: Place, what: impl std::fmt::Display) -> Error {
-    Error::new(
-        ErrorKind::Unsupported,
-        format!("{what} is not supported by the checks and the simulator"),
-    )
-    .label(place, "")
 }
 
 pub(super) fn unknown(operation: &Operation<'_>) -> Error {

@@ -93,6 +93,25 @@ impl Error {
         Self::new(ErrorKind::Io, message).caused_by(cause)
     }
 
+    /// Says that `what` cannot be checked or simulated.
+    pub(crate) fn unsupported(place: Place, what: impl fmt::Display) -> Self {
+        let message = format!("{what} is not supported by the checks and the simulator");
+        Self::new(ErrorKind::Unsupported, message).label(place, "")
+    }
+
+    /// A fault of the design that is certain.
+    pub(crate) fn fault(code: Code, report: Diagnostic) -> Self {
+        Self::from_diagnostic(ErrorKind::Design, report.certain(code))
+    }
+
+    pub(crate) fn is_certain(&self) -> bool {
+        self.0.diagnostics[0].is_certain
+    }
+
+    pub(crate) fn certain(self, code: Code) -> Self {
+        self.amend(|first| first.certain(code))
+    }
+
     pub(crate) fn caused_by(mut self, cause: impl Into<io::Error>) -> Self {
         self.0.cause = Some(cause.into());
         self
@@ -114,10 +133,6 @@ impl Error {
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         self.amend(|first| first.help(help))
-    }
-
-    pub(crate) fn coded(self, code: Code) -> Self {
-        self.amend(|first| first.coded(code))
     }
 
     fn amend(mut self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {

@@ -39,6 +39,10 @@ pub struct Diagnostic {
     pub(crate) labels: Vec<Label>,
     pub(crate) notes: Vec<String>,
     pub(crate) help: Vec<String>,
+    /// Whether an error in reading or running a design is a fault of the design. Any other such
+    /// error only means that we cannot go on.
+    #[serde(skip)]
+    pub(crate) is_certain: bool,
 }
 
 /// A remark on one place in a file.
@@ -111,6 +115,7 @@ impl Diagnostic {
             labels: Vec::new(),
             notes: Vec::new(),
             help: Vec::new(),
+            is_certain: false,
         }
     }
 
@@ -129,6 +134,11 @@ impl Diagnostic {
     pub(crate) fn coded(mut self, code: Code) -> Self {
         self.code = Some(code.name().to_owned());
         self
+    }
+
+    pub(crate) fn certain(mut self, code: Code) -> Self {
+        self.is_certain = true;
+        self.coded(code)
     }
 
     /// Points at `place`. The message may be empty.

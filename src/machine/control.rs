@@ -1,37 +1,33 @@
-//! Compiled control code, as a script.
+//! Compiled control code, as actions.
 
+use super::config::Config;
+use super::registers::Recorder;
 use crate::arch::{DmaDirection, Position, Register};
-use crate::design::Model;
-use crate::design::sequence::{Recorder, Script};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction, host_offset};
 
-pub(super) fn script(model: &Model, bytes: &[u8]) -> Result<Script> {
-    let span = model.sequence.as_ref().map(|it| it.span);
-    let mut recorder = Recorder::new(model, span.unwrap_or_default());
+pub(crate) fn record_control_code(recorder: &mut Recorder<&Config>, bytes: &[u8]) -> Result<()> {
+    let device = recorder.config.device;
     let code = ControlCode::parse(bytes)?;
     if let Some(other) = code
         .true_generation()
-        .filter(|&it| it != model.device.generation())
+        .filter(|&it| it != device.generation())
     {
-        let message = format!(
-            "the control code is for {other}, but the design is for {}",
-            model.device
-        );
+        let message = format!("the control code is for {other}, but the design is for {device}");
         return Err(Error::new(ErrorKind::Invalid, message)
             .help(format!("build the design with `--device {other}`")));
     }
     for (index, instruction) in code.instructions().enumerate() {
-        record(&mut recorder, &instruction).map_err(|error| {
+        record(recorder, &instruction).map_err(|error| {
             error.note(format!(
                 "this is instruction {index} of the control code: {instruction:?}"
             ))
         })?;
     }
-    Ok(recorder.finish())
+    Ok(())
 }
 
-fn record(recorder: &mut Recorder<'_>, instruction: &Instruction) -> Result<()> {
+fn record(recorder: &mut Recorder<&Config>, instruction: &Instruction) -> Result<()> {
     match *instruction {
         Instruction::Write { .. }
         | Instruction::MaskWrite { .. }
@@ -64,10 +60,12 @@ fn record(recorder: &mut Recorder<'_>, instruction: &Instruction) -> Result<()> 
         Instruction::MaskPoll { address, .. }
             if Register::at(address).1 == Register::ChannelStatus =>
         {
-            recorder.poll_queues();
+            recorder.actions.polls_queues = true;
             Ok(())
         }
-        Instruction::Preempt { .. } | Instruction::NoOperation => Ok(()),
+        Instruction::Preempt { .. }
+        | Instruction::RecordTimer { .. }
+        | Instruction::NoOperation => Ok(()),
         _ => Err(recorder.unsupported("this kind of instruction")),
     }
 }

@@ -1,42 +1,8 @@
 //! Copying between a buffer, in a descriptor's order, and a flat stream.
 
 use super::dma::Transfer;
-use crate::arch::{Pattern, WORD_BYTES};
-
-/// Keeps a table within the processor's nearest cache.
-const MAX_RUNS: u64 = 8192;
-
-/// Where each run of a re-tiling pattern starts. Its runs are so short that working out where the
-/// next one is, or calling `memcpy`, costs more than copying it.
-#[derive(Debug)]
-pub(super) struct Runs {
-    words: usize,
-    /// In bytes.
-    starts: Vec<u32>,
-}
-
-impl Runs {
-    pub fn of(pattern: &Pattern) -> Option<Self> {
-        let inner = pattern.dimensions.first()?;
-        let words = if inner.stride == 1 { inner.size } else { 1 };
-        let is_suited = matches!(words, 1 | 2 | 4 | 8 | 16)
-            && pattern.words / words <= MAX_RUNS
-            && pattern.reach(1) <= u64::from(u32::MAX) / WORD_BYTES as u64
-            && !pattern.is_padded();
-        is_suited.then(|| {
-            let mut starts = Vec::new();
-            pattern.for_each_run(0, pattern.words, |offset, length| {
-                let first = offset.unwrap_or_default();
-                let offsets = (first..first + length).step_by(words as usize);
-                starts.extend(offsets.map(|it| it as u32 * WORD_BYTES as u32));
-            });
-            Self {
-                words: words as usize,
-                starts,
-            }
-        })
-    }
-}
+use super::table::Runs;
+use crate::arch::WORD_BYTES;
 
 /// The bytes of a run, and the starts of the runs from the next on, if the stream has whole runs.
 #[inline]

@@ -1,23 +1,16 @@
-//! DMA channels: their queues of tasks, and one descriptor after another.
+//! A DMA channel: its queue of tasks, and the descriptor that it is executing.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::network::{SinkId, SourceId};
-use super::scheduler::{Actor, Attempt, Wait};
-use super::table::Prepared;
-use super::{Machine, Memory, Substrate};
-use crate::arch::{DmaDirection, WORD_BYTES};
-use crate::design::{Channel, Descriptor, Slot, Start, index_type};
-use crate::diagnostic::{Code, Diagnostic, Result, Span};
-
-/// A ring without locks would otherwise never give way.
-const DESCRIPTORS_PER_TURN: usize = 16;
-
-index_type!(DmaId);
+use super::scheduler::{SinkId, SourceId};
+use super::snapshot::Snapshot;
+use super::table::{Prepared, Table};
+use crate::arch::{Channel, Slot};
+use crate::diagnostic::Span;
 
 #[derive(Debug)]
-pub(super) struct Dma {
+pub(crate) struct Dma {
     pub channel: Channel,
     pub source: Option<SourceId>,
     pub sink: Option<SinkId>,
@@ -30,30 +23,32 @@ pub(super) struct Dma {
     pub tokens: u64,
     /// In this launch.
     pub moved_words: u64,
-    /// The last descriptor that it began, and where the last task was queued.
+    /// The last descriptor that it finished, and where the last task was queued.
     pub last: Option<Rc<Prepared>>,
     pub last_push: Option<Span>,
+    /// How many tasks and transfers have ended, or been dropped by a reset.
+    ended: [u64; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Task {
+pub(crate) struct Task {
     pub first: u16,
     /// The descriptor that is in progress, or else next.
     pub current: u16,
-    /// Those still to end.
+    /// Those that have yet to end.
     pub executions: u64,
     pub issue_token: bool,
     pub span: Span,
 }
 
-/// One execution of a descriptor, which has its lock.
+/// One execution of a descriptor, after it has acquired its lock.
 #[derive(Debug)]
-pub(super) struct Transfer {
+pub(crate) struct Transfer {
     pub prepared: Rc<Prepared>,
     /// In bytes.
     pub start: usize,
     pub done_words: u64,
-    pub owes_header: bool,
+    pub needs_header: bool,
 }
 
 impl Transfer {
@@ -64,220 +59,162 @@ impl Transfer {
 }
 
 impl Dma {
+    pub(super) fn new(channel: Channel) -> Self {
+        Self {
+            channel,
+            source: None,
+            sink: None,
+            is_traced: false,
+            pad_value: 0,
+            tasks: VecDeque::new(),
+            transfer: None,
+            tokens: 0,
+            moved_words: 0,
+            last: None,
+            last_push: None,
+            ended: [0; 2],
+        }
+    }
+
     pub fn slot(&self, number: u16) -> Slot {
         let tile = self.channel.tile;
         Slot { tile, number }
     }
-}
 
-impl Machine<'_> {
-    /// A channel comes into being when it is first named.
-    pub(super) fn dma(&mut self, channel: Channel) -> DmaId {
-        *self.dma_ids.entry(channel).or_insert_with(|| {
-            let actor = Actor::Dma(DmaId(self.dmas.len() as u32));
-            let (source, sink) = match channel.way {
-                DmaDirection::Mm2s => (self.network.attach_writer(channel.port(), actor), None),
-                DmaDirection::S2mm => (None, self.network.attach_reader(channel.port(), actor)),
-            };
-            let dma = Dma {
-                channel,
-                source,
-                sink,
-                is_traced: sink.is_some_and(|it| self.network.is_traced(it)),
-                pad_value: 0,
-                tasks: VecDeque::new(),
-                transfer: None,
-                tokens: 0,
-                moved_words: 0,
-                last: None,
-                last_push: None,
-            };
-            DmaId::push(&mut self.dmas, dma)
-        })
-    }
-
-    pub(super) fn start(&mut self, start: &Start) {
-        let id = self.dma(start.channel);
-        self.dmas[id].pad_value = start.pad_value;
-        self.enqueue(id, start.first, start.executions, false, start.span);
-    }
-
-    pub(super) fn enqueue(
-        &mut self,
-        id: DmaId,
-        first: u16,
-        executions: u64,
-        issue_token: bool,
-        span: Span,
-    ) {
-        self.dmas[id].last_push = Some(span);
-        self.dmas[id].tasks.push_back(Task {
+    pub(super) fn enqueue(&mut self, first: u16, executions: u64, issue_token: bool, span: Span) {
+        self.last_push = Some(span);
+        self.tasks.push_back(Task {
             first,
             current: first,
             executions,
             issue_token,
             span,
         });
-        if let Some(timeline) = &mut self.timeline {
-            timeline.queued(id);
-        }
-        self.scheduler.wake(Actor::Dma(id));
     }
 
-    pub(super) fn reset_channel(&mut self, channel: Channel) {
-        let id = self.dma(channel);
-        let dma = &mut self.dmas[id];
-        dma.tasks.clear();
-        dma.transfer = None;
-        if let Some(source) = dma.source {
-            self.network.end_packet(source, &mut self.scheduler);
-        }
-        self.scheduler.wake(Actor::Dma(id));
+    pub(super) fn reset(&mut self) {
+        self.tasks.clear();
+        self.transfer = None;
+        self.ended = self.ended.map(|it| it + 1);
     }
 
+    /// The transfer, which must have begun.
     #[inline]
-    pub(super) fn run_dma(&mut self, substrate: &mut impl Substrate, id: DmaId) -> Result<Wait> {
-        for _ in 0..DESCRIPTORS_PER_TURN {
-            if self.dmas[id].transfer.is_none()
-                && let Err(wait) = self.begin(substrate, id)?
-            {
-                return Ok(wait);
-            }
-            let moved = match self.dmas[id].channel.way {
-                DmaDirection::Mm2s => self.send(substrate, id)?,
-                DmaDirection::S2mm => self.receive(substrate, id),
-            };
-            if let Err(wait) = moved {
-                return Ok(wait);
-            }
-            self.finish(id);
-        }
-        Ok(Wait::Turn)
+    pub(super) fn current(&self) -> &Transfer {
+        self.transfer.as_ref().expect("it has begun one")
     }
 
+    /// Returns whether that was the last of the transfer.
     #[inline]
-    fn begin<S: Substrate>(&mut self, substrate: &mut S, id: DmaId) -> Result<Attempt> {
-        let dma = &self.dmas[id];
-        let Some(task) = dma.tasks.front() else {
-            return Ok(Err(Wait::Idle));
-        };
-        let slot = dma.slot(task.current);
-        let Some(entry) = self.table.entry(slot) else {
-            return Err(self.never_written(id));
-        };
-        let (prepared, execution) = (Rc::clone(&entry.prepared), entry.executions);
-        let descriptor = &*prepared.descriptor;
-        if let Some(acquire) = descriptor.acquire
-            && let Err(wait) = self.use_lock(Actor::Dma(id), acquire, descriptor.span)
-        {
-            return Ok(Err(wait));
-        }
+    pub(super) fn advance(&mut self, words: u64) -> bool {
+        self.moved_words = self.moved_words.saturating_add(words);
+        let transfer = self.transfer.as_mut().expect("it has begun one");
+        transfer.done_words += words;
+        transfer.needs_header = false;
+        transfer.remaining_words() == 0
+    }
 
-        let mut start = descriptor.offset;
-        if prepared.pattern.iteration.size > 1 {
-            let stepped = prepared.pattern.iteration.offset(execution);
-            start = start.saturating_add(stepped.saturating_mul(WORD_BYTES as u64));
-            self.table
-                .entry(slot)
-                .into_iter()
-                .for_each(|it| it.executions += 1);
+    /// Goes on to the next descriptor. Returns the task, if that was its end.
+    #[inline]
+    pub(super) fn finish_transfer(&mut self) -> Option<Task> {
+        self.last = self.transfer.take().map(|it| it.prepared);
+        self.ended[1] += 1;
+        let (next, task) = (self.last.as_ref()?.descriptor.next, self.tasks.front_mut()?);
+        task.current = next.unwrap_or(task.first);
+        task.executions = task.executions.saturating_sub(next.is_none().into());
+        if next.is_some() || task.executions > 0 {
+            return None;
         }
-        if self.dmas[id].sink.is_some() && substrate.is_read_only(descriptor.memory) {
-            return Err(self.writes_input(descriptor));
-        }
-        let available = match descriptor.memory {
-            _ if self.dmas[id].is_traced => u64::MAX,
-            Memory::Tile(buffer) => self.layout.buffers[buffer as usize].bytes,
-            Memory::Host(_) if !S::HAS_DATA => u64::MAX,
-            host => substrate.bytes(host).map_or(0, |it| it.len() as u64),
-        };
-        let end = start.saturating_add(prepared.reach_bytes);
-        if end > available {
-            return Err(self.out_of_bounds(descriptor, end, available));
-        }
+        self.tokens += u64::from(task.issue_token);
+        self.ended[0] += 1;
+        self.tasks.pop_front()
+    }
 
-        let dma = &mut self.dmas[id];
-        if let Some(sink) = dma.sink {
-            substrate.forget(descriptor.memory);
-            self.network.wake_writers(sink, &mut self.scheduler);
+    /// Whether any of its tasks runs this descriptor.
+    pub(super) fn uses(&self, slot: Slot, table: &Table) -> bool {
+        let mut chains = self
+            .tasks
+            .iter()
+            .flat_map(|it| table.chain(self.slot(it.first)));
+        self.channel.tile == slot.tile && !self.is_traced && chains.any(|it| it.0 == slot)
+    }
+
+    /// The words that it has yet to move before its next token.
+    pub fn words_to_token(&self, table: &Table) -> u64 {
+        let words_from = |number| {
+            let chain = table.chain(self.slot(number)).into_iter();
+            chain.fold(0, |sum, it| it.1.pattern.words.saturating_add(sum))
+        };
+        let mut words: u64 = 0;
+        for task in &self.tasks {
+            let further = words_from(task.first).saturating_mul(task.executions.saturating_sub(1));
+            words = words
+                .saturating_add(words_from(task.current))
+                .saturating_add(further);
+            if task.issue_token {
+                break;
+            }
         }
-        if let Some(timeline) = &mut self.timeline {
-            timeline.transfer_began(id);
+        words.saturating_sub(self.transfer.as_ref().map_or(0, |it| it.done_words))
+    }
+
+    pub(super) fn snapshot(&mut self, snapshot: &mut Snapshot) {
+        snapshot.exact((self.tasks.len(), self.transfer.is_some(), self.tokens));
+        snapshot.tally(&mut self.moved_words);
+        for task in &mut self.tasks {
+            snapshot.exact((task.first, task.current, task.issue_token));
+            task.executions -= snapshot.counter(task.executions.saturating_sub(1), self.ended[0]);
         }
-        dma.transfer = Some(Transfer {
-            start: start as usize,
-            done_words: 0,
-            owes_header: descriptor.packet.is_some(),
-            prepared,
+        if let Some(transfer) = &mut self.transfer {
+            let remaining = transfer.remaining_words();
+            snapshot.exact((
+                transfer.prepared.descriptor.shape(),
+                transfer.needs_header,
+                remaining == 0,
+            ));
+            transfer.done_words += snapshot.counter(remaining.saturating_sub(1), self.ended[1]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::{Descriptor, DmaDirection, Memory, Pattern, TileId};
+
+    #[test]
+    fn a_task_runs_its_chain_as_often_as_it_says_and_issues_one_token() {
+        let mut dma = Dma::new(Channel {
+            tile: TileId(0),
+            way: DmaDirection::Mm2s,
+            index: 0,
         });
-        Ok(Ok(()))
-    }
-
-    #[inline]
-    fn finish(&mut self, id: DmaId) {
-        self.work += 1;
-        let dma = &mut self.dmas[id];
-        let prepared = dma.transfer.take().expect("it has just moved").prepared;
-        let descriptor = &*prepared.descriptor;
-        if let Some(source) = dma.source {
-            self.network.end_packet(source, &mut self.scheduler);
+        let mut table = Table::new(1);
+        for (number, words, next) in [(3, 10, Some(5)), (5, 1, None)] {
+            let pattern = Pattern {
+                words,
+                ..Pattern::default()
+            };
+            let descriptor = Descriptor::new(Memory::Host(0), 0, pattern, Span::default());
+            table.write(dma.slot(number), Descriptor { next, ..descriptor }.into());
         }
-        if let Some(timeline) = &mut self.timeline {
-            timeline.transfer_ended(id, descriptor.pattern.words);
+        dma.enqueue(3, 2, true, Span::default());
+        assert!(dma.uses(dma.slot(5), &table) && !dma.uses(dma.slot(4), &table));
+        for (number, left, ends) in [(3, 22, false), (5, 12, false), (3, 11, false), (5, 1, true)] {
+            assert_eq!(
+                (dma.tasks[0].current, dma.words_to_token(&table)),
+                (number, left)
+            );
+            let prepared = Rc::clone(&table.entry(dma.slot(number)).unwrap().prepared);
+            dma.transfer = Some(Transfer {
+                prepared,
+                start: 0,
+                done_words: 0,
+                needs_header: false,
+            });
+            assert!(dma.advance(dma.current().remaining_words()));
+            assert_eq!(dma.finish_transfer().is_some(), ends);
         }
-
-        let task = dma.tasks.front_mut().expect("a transfer belongs to a task");
-        task.current = descriptor.next.unwrap_or(task.first);
-        if descriptor.next.is_none() {
-            task.executions = task.executions.saturating_sub(1);
-            if task.executions == 0 {
-                dma.tokens += u64::from(task.issue_token);
-                if let Some(timeline) = &mut self.timeline {
-                    timeline.task_ended(id, task.issue_token);
-                }
-                dma.tasks.pop_front();
-                self.scheduler.wake(Actor::Sequence);
-            }
-        }
-        if let Some(release) = descriptor.release {
-            // A release never waits.
-            let _ = self.use_lock(Actor::Dma(id), release, descriptor.span);
-        }
-        self.dmas[id].last = Some(prepared);
-    }
-
-    #[cold]
-    fn never_written(&self, id: DmaId) -> crate::Error {
-        let task = self.dmas[id].tasks[0];
-        let (name, number) = (self.dma_name(id), task.current);
-        let fault = Diagnostic::error(format!(
-            "{name} runs descriptor {number}, which is not set up"
-        ));
-        let fault = fault.label(self.model.place(task.span), "queued here");
-        self.fault(
-            Code::UnsetDescriptor,
-            fault.help("write the descriptor before queueing it"),
-        )
-    }
-
-    #[cold]
-    fn writes_input(&self, descriptor: &Descriptor) -> crate::Error {
-        let name = self.memory_name(descriptor.memory);
-        let message = format!("a transfer writes to {name}, which the run has only as an input");
-        let fault = Diagnostic::error(message)
-            .label(self.model.place(descriptor.span), "this descriptor")
-            .help("check the channel that it is queued on, and that this run has set all of it");
-        self.fault(Code::WritesInput, fault)
-    }
-
-    fn out_of_bounds(&self, descriptor: &Descriptor, end: u64, available: u64) -> crate::Error {
-        let name = self.memory_name(descriptor.memory);
-        let fault = Diagnostic::error(format!("a transfer runs past the end of {name}"))
-            .label(
-                self.model.place(descriptor.span),
-                format!("reaches byte {end} of {available}"),
-            )
-            .help("compare its offset, length, sizes and strides with the buffer's type");
-        self.fault(Code::OutOfBounds, fault)
+        assert_eq!((dma.tokens, dma.moved_words), (1, 22));
     }
 }

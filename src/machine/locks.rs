@@ -1,48 +1,53 @@
-//! Semaphores.
+//! The locks of the array, which are semaphores.
 
-use super::Machine;
-use super::scheduler::{Actor, Attempt, Wait};
-use crate::arch::MAX_LOCK_VALUE;
-use crate::design::{LockAction, LockId, LockUse};
-use crate::diagnostic::{Code, Diagnostic, Span};
+use super::scheduler::{Actor, Attempt, Scheduler, Wait};
+use super::snapshot::Snapshot;
+use crate::arch::{LockAction, LockId, LockUse, MAX_LOCK_VALUE};
 
-#[derive(Debug, Default)]
-pub(super) struct Semaphore {
-    pub value: i64,
+#[derive(Clone, Debug, Default)]
+struct Semaphore {
+    value: i64,
     /// The sum of all its releases.
-    pub given: i64,
+    released: u64,
     waiting: Vec<Actor>,
 }
 
-impl Semaphore {
-    pub fn new(value: i64) -> Self {
-        Self {
-            value,
-            ..Self::default()
-        }
-    }
-}
+#[derive(Debug)]
+pub(crate) struct Locks(Vec<Semaphore>);
 
-impl Machine<'_> {
+impl Locks {
+    pub(super) fn new(count: usize) -> Self {
+        Self(vec![Semaphore::default(); count])
+    }
+
+    pub fn value(&self, lock: LockId) -> i64 {
+        self.0[lock].value
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().map(|it| it.value)
+    }
+
+    /// The sum of its releases since the array was configured.
+    pub fn released(&self, lock: LockId) -> u64 {
+        self.0[lock].released
+    }
+
+    /// Returns whether a release overflowed. An actor that must wait is woken when the value changes.
     #[inline]
-    pub(super) fn use_lock(&mut self, actor: Actor, wanted: LockUse, span: Span) -> Attempt {
-        let LockUse {
-            lock,
-            action,
-            value,
-        } = wanted;
-        let semaphore = &mut self.locks[lock];
-        match action {
-            LockAction::Take if semaphore.value >= value => {
-                semaphore.value = semaphore.value.saturating_sub(value);
-            }
-            LockAction::Match if semaphore.value == value => {}
+    pub(super) fn apply(
+        &mut self,
+        actor: Actor,
+        wanted: LockUse,
+        scheduler: &mut Scheduler,
+    ) -> Attempt<bool> {
+        let (semaphore, value) = (&mut self.0[wanted.lock], wanted.value);
+        let new = match wanted.action {
+            LockAction::Match if semaphore.value == value => return Ok(false),
+            LockAction::Take if semaphore.value >= value => semaphore.value.saturating_sub(value),
             LockAction::Release => {
-                semaphore.given = semaphore.given.saturating_add(value);
-                semaphore.value = semaphore.value.saturating_add(value);
-                if semaphore.value > MAX_LOCK_VALUE {
-                    self.overflow(lock, span);
-                }
+                semaphore.released = semaphore.released.saturating_add_signed(value);
+                semaphore.value.saturating_add(value)
             }
             _ => {
                 if !semaphore.waiting.contains(&actor) {
@@ -50,40 +55,60 @@ impl Machine<'_> {
                 }
                 return Err(Wait::Lock(wanted));
             }
-        }
-        if let Some(timeline) = &mut self.timeline {
-            timeline.lock_used(actor, wanted);
-        }
-        // Taking can satisfy one who waits for an exact value, too.
-        if action != LockAction::Match {
-            self.wake_waiters(lock);
-        }
-        Ok(())
-    }
-
-    pub(super) fn set_lock(&mut self, lock: LockId, value: i64) {
-        self.locks[lock].value = value.clamp(0, MAX_LOCK_VALUE);
-        if let Some(timeline) = &mut self.timeline {
-            timeline.lock_set(lock, self.locks[lock].value);
-        }
-        self.wake_waiters(lock);
+        };
+        let overflows = wanted.action == LockAction::Release && new > MAX_LOCK_VALUE;
+        // A take wakes the waiters too, since one may want an exact value.
+        self.set(
+            wanted.lock,
+            if overflows { MAX_LOCK_VALUE } else { new },
+            scheduler,
+        );
+        Ok(overflows)
     }
 
     #[inline]
-    fn wake_waiters(&mut self, lock: LockId) {
-        while let Some(actor) = self.locks[lock].waiting.pop() {
-            self.scheduler.wake(actor);
+    pub(super) fn set(&mut self, lock: LockId, value: i64, scheduler: &mut Scheduler) {
+        self.0[lock].value = value;
+        while let Some(actor) = self.0[lock].waiting.pop() {
+            scheduler.wake(actor);
         }
     }
 
-    #[cold]
-    fn overflow(&mut self, lock: LockId, span: Span) {
-        self.locks[lock].value = MAX_LOCK_VALUE;
-        let name = &self.layout.locks[lock].name;
-        self.warnings.add(Code::LockOverflow, span, || {
-            Diagnostic::warning(format!("a release takes lock {name} past {MAX_LOCK_VALUE}"))
-                .label(self.model.place(span), "what does not fit is lost")
-                .help("acquire the lock as often as it is released")
-        });
+    pub(super) fn snapshot(&mut self, snapshot: &mut Snapshot) {
+        for semaphore in &mut self.0 {
+            snapshot.exact((semaphore.value, &semaphore.waiting));
+            snapshot.tally(&mut semaphore.released);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_wakes_the_waiter_and_saturates() {
+        let (mut locks, mut scheduler, lock) = (Locks::new(1), Scheduler::new(None), LockId(0));
+        let mut apply = |core, action, value| {
+            locks
+                .apply(
+                    Actor::Core(core),
+                    LockUse {
+                        lock,
+                        action,
+                        value,
+                    },
+                    &mut scheduler,
+                )
+                .ok()
+        };
+        assert_eq!(apply(0, LockAction::Take, 2), None);
+        assert_eq!(apply(1, LockAction::Release, 3), Some(false));
+        assert_eq!(apply(0, LockAction::Take, 2), Some(false));
+        assert_eq!(apply(1, LockAction::Match, 1), Some(false));
+        assert_eq!(apply(1, LockAction::Match, 0), None);
+        assert_eq!(apply(0, LockAction::Release, 63), Some(true));
+        assert_eq!((locks.value(lock), locks.released(lock)), (63, 66));
+        assert_eq!(scheduler.ready, [Actor::Core(0), Actor::Core(1)]);
     }
 }

@@ -1,143 +1,161 @@
-//! A core's stream and cascade ports, and the locks that its kernels name by number.
+//! Running a core, and serving its requests for locks, streams and cascades.
 
-use std::collections::VecDeque;
-
-use super::network::{SinkId, SourceId};
-use super::scheduler::{Actor, Attempt, Wait};
-use super::{Machine, Request};
-use crate::arch::{CASCADE_WORD_BYTES, Position, TileKind};
-use crate::design::{LockAction, LockUse};
+use super::array::{Machine, Ports};
+use super::cores::{CascadeWord, Cores, Request, Step};
+use super::events::{Event, Observer};
+use super::scheduler::{Actor, Attempt, SourceId, Wait};
+use crate::arch::{LockAction, LockId, LockUse, Position, TileKind};
 use crate::diagnostic::{Result, Span};
 
 const CASCADE_DEPTH: usize = 4;
 
-type CascadeWord = [u8; CASCADE_WORD_BYTES];
-
-#[derive(Debug, Default)]
-pub(super) struct Ports {
-    pub source: Option<SourceId>,
-    pub sink: Option<SinkId>,
-    /// The cores at the other ends of its cascades.
-    pub upstream: Option<usize>,
-    pub downstream: Option<usize>,
-    /// What the one upstream has put.
-    pub cascade: VecDeque<CascadeWord>,
-}
-
 impl Ports {
-    pub fn is_connected(&self) -> bool {
+    pub(super) fn is_connected(&self) -> bool {
         self.source.is_some() || self.sink.is_some() || self.upstream.or(self.downstream).is_some()
     }
 }
 
-impl Machine<'_> {
-    /// Does what a kernel asks. What it is to receive is left in `self.scratch`.
-    pub(super) fn serve(&mut self, core: usize, request: &Request, span: Span) -> Result<Attempt> {
-        self.scratch.clear();
-        Ok(match *request {
-            Request::PutCascade(word) => self.put_cascade(core, word),
-            Request::GetCascade => self.get_cascade(core).map(|it| self.scratch.extend(it)),
-            Request::PutStream { word, last } => self.put_stream(core, Some(word), last)?,
-            Request::GetStream => {
-                (self.get_stream(core)).map(|it| self.scratch.extend(it.to_le_bytes()))
+impl<O: Observer> Machine<O> {
+    #[inline]
+    pub(super) fn run_core<M>(
+        &mut self,
+        cores: &mut impl Cores<M>,
+        memories: &mut M,
+        core: usize,
+    ) -> Result<Wait> {
+        let quantum = self.scheduler.quantum();
+        let mut fuel = quantum;
+        let wait = loop {
+            let step = match self.ports[core].request.take() {
+                Some((request, span)) => Step::Request(request, span),
+                None => cores.next_step(memories, core, &self.ports[core].received, &mut fuel)?,
+            };
+            match step {
+                Step::Request(request, span) => {
+                    if let Err(wait) = self.serve(core, &request, span)? {
+                        self.ports[core].request = Some((request, span));
+                        break wait;
+                    }
+                }
+                Step::Returned(function) => self
+                    .observer
+                    .observe(Event::KernelReturned { core, function }),
+                Step::OutOfFuel => break Wait::Turn,
+                Step::Ended => break Wait::Idle,
             }
-            Request::Acquire {
-                lock,
-                value: value @ ..0,
-            } => self.use_numbered_lock(core, lock, LockAction::Take, -i64::from(value), span)?,
-            Request::Acquire { lock, value } => {
-                self.use_numbered_lock(core, lock, LockAction::Match, value.into(), span)?
+            if self.scheduler.preempts() {
+                break Wait::Turn;
             }
-            Request::Release { lock, value } => {
-                self.use_numbered_lock(core, lock, LockAction::Release, value.into(), span)?
-            }
-        })
+        };
+        self.steps += quantum - fuel;
+        Ok(wait)
     }
 
-    pub(super) fn put_cascade(&mut self, core: usize, word: CascadeWord) -> Attempt {
-        let reader = self.cores[core].ports.downstream.ok_or(Wait::CascadeRoom)?;
-        let words = &mut self.cores[reader].ports.cascade;
+    #[inline]
+    fn serve(&mut self, core: usize, request: &Request, span: Span) -> Result<Attempt> {
+        let (number, action, value) = match *request {
+            Request::Lock(wanted) => return Ok(self.use_lock(Actor::Core(core), wanted, span)),
+            Request::PutCascade(word) => return Ok(self.put_cascade(core, word)),
+            Request::GetCascade => return Ok(self.get_cascade(core)),
+            Request::PutStream { word, last } => return self.put_stream(core, word, last, span),
+            Request::GetStream => return Ok(self.get_stream(core)),
+            Request::Acquire { lock, value } if value < 0 => {
+                (lock, LockAction::Take, -i64::from(value))
+            }
+            Request::Acquire { lock, value } => (lock, LockAction::Match, value.into()),
+            Request::Release { lock, value } => (lock, LockAction::Release, value.into()),
+        };
+        let lock = self.numbered_lock(core, number, span)?;
+        Ok(self.use_lock(
+            Actor::Core(core),
+            LockUse {
+                lock,
+                action,
+                value,
+            },
+            span,
+        ))
+    }
+
+    fn put_cascade(&mut self, core: usize, word: CascadeWord) -> Attempt {
+        let reader = self.ports[core].downstream.ok_or(Wait::CascadeRoom)?;
+        let words = &mut self.ports[reader].cascade;
         if words.len() == CASCADE_DEPTH {
             return Err(Wait::CascadeRoom);
         }
         words.push_back(word);
         self.scheduler.wake(Actor::Core(reader));
-        if let Some(timeline) = &mut self.timeline {
-            timeline.moved(Actor::Core(core), [Actor::Core(reader)].into_iter(), 1);
-        }
+        self.observer
+            .observe(Event::Moved(Actor::Core(core), &[Actor::Core(reader)], 1));
         Ok(())
     }
 
-    pub(super) fn get_cascade(&mut self, core: usize) -> Attempt<CascadeWord> {
-        let ports = &mut self.cores[core].ports;
+    fn get_cascade(&mut self, core: usize) -> Attempt {
+        let ports = &mut self.ports[core];
         let word = ports.cascade.pop_front().ok_or(Wait::CascadeData)?;
+        word[..].clone_into(&mut ports.received);
         ports
             .upstream
             .into_iter()
             .for_each(|it| self.scheduler.wake(Actor::Core(it)));
-        Ok(word)
+        Ok(())
     }
 
     /// `None` stands for an unknown word.
-    pub(super) fn put_stream(
+    fn put_stream(
         &mut self,
         core: usize,
         word: Option<u32>,
         last: bool,
+        span: Span,
     ) -> Result<Attempt> {
-        let Some(source) = self.cores[core].ports.source else {
+        let Some(source) = self.ports[core].source else {
             return Ok(Err(Wait::Route(None)));
         };
-        let sent = if self.network.expects_header(source) {
-            let span = self.cores[core].thread.span();
+        let sent = if self.streams.expects_header(source) {
             let header = word.map_or_else(|| self.unknown_header(source, span), Ok)?;
-            self.network
+            self.streams
                 .send_header(source, header, &mut self.scheduler)
         } else {
             self.broadcast(core, source, word.unwrap_or(0))
         };
         if last && sent.is_ok() {
-            self.network.end_packet(source, &mut self.scheduler);
+            self.streams.end_packet(source, &mut self.scheduler);
         }
         Ok(sent)
     }
 
     fn broadcast(&mut self, core: usize, source: SourceId, word: u32) -> Attempt {
-        let sinks = self.network.receivers(source).to_vec();
+        let sinks = self.streams.receivers(source).to_vec();
         if let Some(&full) = sinks.iter().find(|&&it| self.room(it) == 0) {
             return Err(Wait::Room(full));
         }
         for &sink in &sinks {
-            self.network.post(sink, [word], &mut self.scheduler);
+            self.streams.post(sink, [word], &mut self.scheduler);
         }
-        if let Some(timeline) = &mut self.timeline {
-            let readers = sinks.iter().filter_map(|&it| self.network.sinks[it].reader);
-            timeline.moved(Actor::Core(core), readers, 1);
-        }
+        self.observer.observe(Event::Moved(
+            Actor::Core(core),
+            self.streams.readers(source),
+            1,
+        ));
         Ok(())
     }
 
-    pub(super) fn get_stream(&mut self, core: usize) -> Attempt<u32> {
-        let sink = self.cores[core].ports.sink.ok_or(Wait::Data(None))?;
-        let word = self.network.sinks[sink].inbox.pop_front();
+    fn get_stream(&mut self, core: usize) -> Attempt {
+        let sink = self.ports[core].sink.ok_or(Wait::Data(None))?;
+        let word = self.streams.sinks[sink].inbox.pop_front();
         let word = word.ok_or(Wait::Data(Some(sink)))?;
-        self.network.wake_writers(sink, &mut self.scheduler);
-        Ok(word)
+        word.to_le_bytes()[..].clone_into(&mut self.ports[core].received);
+        self.streams.wake_writers(sink, &mut self.scheduler);
+        Ok(())
     }
 
     /// A core numbers the locks of its southern, western and northern neighbours, then its own.
-    fn use_numbered_lock(
-        &mut self,
-        core: usize,
-        number: u32,
-        action: LockAction,
-        value: i64,
-        span: Span,
-    ) -> Result<Attempt> {
-        let own = self.model.cores[core].tile;
+    fn numbered_lock(&self, core: usize, number: u32, span: Span) -> Result<LockId> {
+        let own = self.config.core_tiles[core];
         let neighbour = |columns, rows| {
-            let Position { column, row } = self.model.tiles[own].position?;
-            self.model.tile_at(Position {
+            let Position { column, row } = self.config.tiles[own].position?;
+            self.config.tile_at(Position {
                 column: column.checked_add_signed(columns)?,
                 row: row.checked_add_signed(rows)?,
             })
@@ -150,21 +168,12 @@ impl Machine<'_> {
             Some(own),
         ];
         let tile = tiles.get((number / per_tile) as usize).copied().flatten();
-        let lock = tile.and_then(|it| self.model.lock_numbered(it, (number % per_tile) as u8));
-        let lock = lock.ok_or_else(|| {
+        let lock = tile.and_then(|it| self.config.lock_numbered(it, (number % per_tile) as u8));
+        lock.ok_or_else(|| {
             let what = format!(
                 "a kernel's use of lock {number}, a number that the design gives to no lock,"
             );
-            self.model.unsupported(span, what)
-        })?;
-        Ok(self.use_lock(
-            Actor::Core(core),
-            LockUse {
-                lock,
-                action,
-                value,
-            },
-            span,
-        ))
+            self.config.unsupported(span, what)
+        })
     }
 }

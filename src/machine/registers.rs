@@ -1,24 +1,108 @@
-//! What writes to registers add up to.
+//! Turns register writes into actions, following what the descriptors hold as it goes.
 
-use super::{Action, Recorder};
-use crate::arch::{DmaDirection, Position, Push, RawDescriptor, Register, TileKind};
-use crate::design::ir::Memory;
-use crate::design::{Channel, Descriptor, Endpoint, LockAction, LockId, LockUse, Slot, TileId};
-use crate::diagnostic::Result;
+use std::collections::HashMap;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
+use super::actions::{Action, Actions};
+use super::config::{Config, Endpoint};
+use crate::arch::{
+    Channel, Descriptor, DescriptorFile, DmaDirection, LockAction, LockId, LockUse, Memory,
+    Position, Push, RawDescriptor, Register, Slot, TileId, TileKind,
+};
+use crate::diagnostic::{Error, ErrorKind, Result, Span};
+
+/// Some 40 times the longest public sequence.
+const MAX_ACTIONS: usize = 2 << 20;
 /// In the control register of a core tile's or memory tile's channel.
 const CHANNEL_RESET: u32 = 1 << 1;
 /// Far more than a command has room for.
 const MAX_PARAMETERS: usize = 256;
 
 #[derive(Debug)]
-pub(super) enum Change {
+enum Change {
     /// See the descriptor file.
     Words,
     Fields(RawDescriptor),
 }
 
-impl Recorder<'_> {
+/// `C` is a reference to the configuration, or a shared pointer.
+#[derive(Debug)]
+pub(crate) struct Recorder<C> {
+    pub config: C,
+    pub actions: Actions,
+    /// Each descriptor that has been written.
+    table: HashMap<Slot, Descriptor>,
+    file: DescriptorFile,
+    /// Descriptors whose registers have changed since they were last queued.
+    changed: HashMap<Slot, Change>,
+    /// Where each host buffer lies, for descriptors that hold an address and get no patch.
+    pub host_addresses: Vec<Range<u64>>,
+    /// The operation being recorded.
+    pub span: Span,
+}
+
+impl<C: Deref<Target = Config>> Recorder<C> {
+    pub fn new(config: C, span: Span) -> Self {
+        Self {
+            config,
+            actions: Actions::default(),
+            host_addresses: Vec::new(),
+            table: HashMap::new(),
+            file: DescriptorFile::default(),
+            changed: HashMap::new(),
+            span,
+        }
+    }
+
+    pub fn record(&mut self, action: Action) -> Result<()> {
+        if self.actions.list.len() == MAX_ACTIONS {
+            return Err(self.unsupported(format!("a sequence of more than {MAX_ACTIONS} steps")));
+        }
+        self.actions.list.push((action, self.span));
+        Ok(())
+    }
+
+    pub fn write_descriptor(&mut self, slot: Slot, descriptor: Descriptor) -> Result<()> {
+        self.changed.remove(&slot);
+        self.table.insert(slot, descriptor.clone());
+        self.record(Action::WriteDescriptor(slot, Arc::new(descriptor)))
+    }
+
+    pub fn push(
+        &mut self,
+        endpoint: Endpoint,
+        first: u16,
+        executions: u64,
+        issue_token: bool,
+    ) -> Result<()> {
+        let mut chain = Vec::new();
+        let mut next = Some(first);
+        while let Some(number) = next.filter(|number| !chain.contains(number)) {
+            chain.push(number);
+            let slot = Slot {
+                tile: endpoint.tile(),
+                number,
+            };
+            self.apply_change(slot)?;
+            next = self.table.get(&slot).and_then(|it| it.next);
+        }
+        self.record(Action::Push {
+            endpoint,
+            first,
+            executions,
+            issue_token,
+        })
+    }
+
+    pub fn unsupported(&self, what: impl std::fmt::Display) -> Error {
+        self.config.unsupported(self.span, what)
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Design, message).label(self.config.place(self.span), "")
+    }
+
     /// Sets the bits of `mask` in the word at an address of the array. `None` is an unknown value.
     pub fn write(&mut self, address: u32, value: Option<u32>, mask: u32) -> Result<()> {
         let (position, register) = Register::at(address);
@@ -89,10 +173,23 @@ impl Recorder<'_> {
                 let offset = address - position.address(0);
                 Err(self.unsupported(format!(
                     "a write to register {offset:#x} of {}",
-                    self.model.tile_name(tile)
+                    self.config.tile_name(tile)
                 )))
             }
         }
+    }
+
+    /// Writes all the fields of a descriptor.
+    pub fn write_fields(
+        &mut self,
+        position: Position,
+        id: u8,
+        fields: RawDescriptor,
+    ) -> Result<()> {
+        let (tile, number) = (self.tile(position)?, id.into());
+        self.changed
+            .insert(Slot { tile, number }, Change::Fields(fields));
+        Ok(())
     }
 
     /// Points the descriptor at `address` into a host buffer. `buffer` counts scalars too, and one
@@ -112,7 +209,7 @@ impl Recorder<'_> {
             (Some(Change::Fields(raw)), _) => (raw.argument, raw.address) = (Some(buffer), offset),
             (None, Some(descriptor)) => {
                 let memory = Memory::Host(buffer as u32);
-                return self.describe(
+                return self.write_descriptor(
                     slot,
                     Descriptor {
                         memory,
@@ -147,22 +244,22 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    pub(super) fn tile(&self, position: Position) -> Result<TileId> {
-        if !self.model.is_placed() {
+    pub fn tile(&self, position: Position) -> Result<TileId> {
+        if !self.config.is_placed() {
             return Err(
                 self.unsupported("naming a tile by its position, while others are unplaced,")
                 .help("build the design, and run its artifact: that holds the design as aiecc placed it")
             );
         }
-        let tile = self.model.tile_at(position);
-        tile.ok_or_else(|| self.error(format!("{} has no tile {position}", self.model.device)))
+        let tile = self.config.tile_at(position);
+        tile.ok_or_else(|| self.error(format!("{} has no tile {position}", self.config.device)))
     }
 
-    /// Describes what has been written to the slot's registers, if anything.
-    pub(super) fn apply_change(&mut self, slot: Slot) -> Result<()> {
+    /// Decodes what has been written to the slot's registers, if anything.
+    fn apply_change(&mut self, slot: Slot) -> Result<()> {
         let (Some(change), Some(position)) = (
             self.changed.remove(&slot),
-            self.model.tiles[slot.tile].position,
+            self.config.tiles[slot.tile].position,
         ) else {
             return Ok(());
         };
@@ -174,7 +271,7 @@ impl Recorder<'_> {
             .filter(|raw| raw.valid)
             .ok_or_else(|| self.unsupported("changing part of a descriptor"))?;
         let descriptor = self.interpret(position, raw)?;
-        self.describe(slot, descriptor)
+        self.write_descriptor(slot, descriptor)
     }
 
     fn interpret(&self, position: Position, raw: RawDescriptor) -> Result<Descriptor> {
@@ -190,7 +287,16 @@ impl Recorder<'_> {
         let (memory, offset) = match raw.argument {
             Some(buffer) => (Memory::Host(buffer as u32), raw.address),
             None if position.kind() == TileKind::Shim => {
-                return Err(self.unsupported("a transfer at a fixed host address"));
+                let buffer = self
+                    .host_addresses
+                    .iter()
+                    .position(|it| it.contains(&raw.address));
+                let buffer =
+                    buffer.ok_or_else(|| self.unsupported("a transfer at a fixed host address"))?;
+                (
+                    Memory::Host(buffer as u32),
+                    raw.address - self.host_addresses[buffer].start,
+                )
             }
             None => {
                 let (tile, byte) = locate(raw.address, limits.memory_bytes);
@@ -214,9 +320,6 @@ impl Recorder<'_> {
             }
         };
         Ok(Descriptor {
-            memory,
-            offset,
-            pattern: raw.pattern,
             acquire: raw
                 .acquire
                 .map(|it| lock_use(it, acquire_action(it.1)))
@@ -227,19 +330,18 @@ impl Recorder<'_> {
                 .transpose()?,
             packet: raw.packet,
             next: raw.next.map(u16::from),
-            element_bits: 32,
-            span: self.span,
+            ..Descriptor::new(memory, offset, raw.pattern, self.span)
         })
     }
 
     /// The buffer that holds a byte of a tile's memory, and the byte within it.
     fn buffer_at(&self, position: Position, byte: u64) -> Result<(u32, u32)> {
-        if let Some(loose) = self.model.loose_memory.get(&position) {
+        if let Some(loose) = self.config.loose_memory.get(&position) {
             return Ok((loose.0, byte as u32));
         }
         let tile = self.tile(position)?;
         let found = self
-            .model
+            .config
             .buffers
             .iter()
             .zip(0..)
@@ -251,7 +353,7 @@ impl Recorder<'_> {
         let what = || {
             format!(
                 "address {byte:#x} of {}, which no buffer is known to have,",
-                self.model.tile_name(tile)
+                self.config.tile_name(tile)
             )
         };
         found.ok_or_else(|| self.unsupported(what()))
@@ -261,11 +363,48 @@ impl Recorder<'_> {
         let what = || {
             format!(
                 "lock {id} of {}, a number that no lock is known to have,",
-                self.model.tile_name(tile)
+                self.config.tile_name(tile)
             )
         };
-        self.model
+        self.config
             .lock_numbered(tile, id)
             .ok_or_else(|| self.unsupported(what()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::Generation;
+    use crate::diagnostic::Source;
+
+    #[test]
+    fn a_descriptor_finds_its_host_buffer_by_address() {
+        let config = Config::new(Source::new("", "").into(), Generation::Npu2.device());
+        let mut recorder = Recorder::new(&config, Span::default());
+        recorder.host_addresses = vec![0x1000..0x2000, 0x1_0000_0000..0x1_0000_0100];
+        let mut run = |address: u64| {
+            let words = [
+                4,
+                address as u32,
+                (address >> 32) as u32,
+                0,
+                0,
+                0,
+                0,
+                1 << 25,
+            ];
+            for (word, address) in words.into_iter().zip((0x1d000..).step_by(4)) {
+                recorder.write(address, Some(word), u32::MAX).unwrap();
+            }
+            recorder.write(0x1d214, Some(0), u32::MAX).ok()?;
+            recorder
+                .table
+                .values()
+                .map(|it| (it.memory, it.offset))
+                .next()
+        };
+        assert_eq!(run(0x1_0000_0040), Some((Memory::Host(1), 0x40)));
+        assert_eq!(run(0x2000), None);
     }
 }

@@ -1,24 +1,27 @@
 //! Who runs next, and what the others wait for.
 
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 
-use super::dma::DmaId;
-use super::network::{SinkId, SourceId};
-use crate::design::{LockUse, Slot};
+use crate::arch::{LockUse, Slot, index_type};
+
+index_type!(DmaId);
+index_type!(SourceId);
+index_type!(SinkId);
 
 /// Instructions that a core may run before the others get a turn.
 const QUANTUM: u64 = 1 << 14;
 
 /// Something that runs alongside everything else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Actor {
+pub(crate) enum Actor {
     Sequence,
     Core(usize),
     Dma(DmaId),
 }
 
 impl Actor {
-    /// A small number of its own.
+    /// A small number that no other actor has.
     pub fn index(self) -> usize {
         match self {
             Self::Sequence => 0,
@@ -29,8 +32,8 @@ impl Actor {
 }
 
 /// Why an actor's turn has ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Wait {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Wait {
     /// Its time was up.
     Turn,
     /// A core or the sequence has ended, or a channel has no task.
@@ -58,12 +61,18 @@ pub(super) enum Wait {
 pub(super) type Attempt<T = ()> = Result<T, Wait>;
 
 #[derive(Debug)]
-pub(super) struct Scheduler {
-    ready: VecDeque<Actor>,
+pub(crate) struct Scheduler {
+    pub(super) ready: VecDeque<Actor>,
     /// By [`Actor::index`]: whether it is ready, and what it last waited for.
     states: Vec<(bool, Wait)>,
     /// Picks among the ready ones, in place of taking turns.
-    random: Option<fastrand::Rng>,
+    pub(super) random: Option<fastrand::Rng>,
+}
+
+impl Hash for Scheduler {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.ready, &self.states).hash(state);
+    }
 }
 
 impl Scheduler {
@@ -83,7 +92,7 @@ impl Scheduler {
         }
         if !std::mem::replace(&mut self.states[actor.index()].0, true) {
             match actor {
-                // Running as early as it can, the sequence meets every race that it could lose.
+                // The sequence runs as early as it can, which exposes every race that it could lose.
                 Actor::Sequence => self.ready.push_front(actor),
                 _ => self.ready.push_back(actor),
             }
@@ -111,8 +120,21 @@ impl Scheduler {
         }
     }
 
-    pub fn ready(&self) -> impl Iterator<Item = Actor> {
-        self.ready.iter().copied()
+    /// Gives the next turn to the ready actor with the lowest index from `from` on.
+    pub fn promote(&mut self, from: usize) -> Option<Actor> {
+        let later = self
+            .ready
+            .iter()
+            .enumerate()
+            .filter(|it| it.1.index() >= from);
+        let (position, &actor) = later.min_by_key(|it| it.1.index())?;
+        self.ready.swap(0, position);
+        Some(actor)
+    }
+
+    /// Orders the ready actors by index.
+    pub fn sort(&mut self) {
+        self.ready.make_contiguous().sort_by_key(|it| it.index());
     }
 
     pub fn wait_of(&self, actor: Actor) -> Wait {

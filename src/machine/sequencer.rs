@@ -1,56 +1,55 @@
-//! The control processor, which goes through a script.
+//! The control processor, which goes through the actions of a sequence.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::dma::DmaId;
-use super::scheduler::{Attempt, Wait};
-use super::{Machine, Memory, Substrate};
-use crate::arch::{QUEUE_DEPTH, TileKind, WORD_BYTES};
-use crate::design::sequence::{Action, Script};
-use crate::design::{Descriptor, Endpoint, FifoId, LockId, Slot};
-use crate::diagnostic::{Code, Diagnostic, Result, Span};
+use super::actions::Action;
+use super::array::Machine;
+use super::config::{Endpoint, FifoId};
+use super::cores::Cores;
+use super::events::{Event, Hazard, Observer};
+use super::memory::Memories;
+use super::scheduler::{Actor, Attempt, DmaId, Wait};
+use crate::arch::{Descriptor, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, Slot, TileKind, WORD_BYTES};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, Span};
 
-#[derive(Debug, Default)]
-pub(super) struct Sequencer {
-    pub script: Rc<Script>,
-    pub next: usize,
-    /// What held up the next action, although the device would not have waited for it.
-    pub raced: Option<Wait>,
-}
-
-impl Sequencer {
-    pub fn rest(&self) -> &[(Action, Span)] {
-        &self.script.actions[self.next..]
-    }
-}
-
-impl Machine<'_> {
-    pub(super) fn run_sequence(&mut self, substrate: &mut impl Substrate) -> Result<Wait> {
-        let script = Rc::clone(&self.sequencer.script);
-        while let Some((action, span)) = script.actions.get(self.sequencer.next) {
-            self.work += 1;
-            if let Err(wait) = self.act(substrate, action, *span)? {
-                // Whether the array could have made way in time shows when it has run on.
+impl<O: Observer> Machine<O> {
+    pub(super) fn run_sequence<M: Memories>(
+        &mut self,
+        cores: &mut impl Cores<M>,
+        memories: &mut M,
+    ) -> Result<Wait> {
+        let actions = Rc::clone(&self.sequencer.actions);
+        while let Some((action, span)) = actions.list.get(self.sequencer.next) {
+            self.steps += 1;
+            if let Err(wait) = self.act(cores, memories, action, *span)? {
+                // This is a race if the array goes on to end the wait, and otherwise a hang.
                 self.sequencer.raced = Some(wait).filter(|it| !matches!(it, Wait::Token(_)));
                 return Ok(wait);
             }
             if let Some(wait) = self.sequencer.raced.take() {
-                self.warn_of_race(wait, *span);
+                self.hazard(Hazard::Race(wait), *span);
             }
             self.sequencer.next += 1;
+            self.is_fresh = false;
+        }
+        if let Some(span) = self.sequencer.stalled.take() {
+            self.hazard(Hazard::Slack, span);
         }
         Ok(Wait::Idle)
     }
 
-    fn act(
+    fn act<M: Memories>(
         &mut self,
-        substrate: &mut impl Substrate,
+        cores: &mut impl Cores<M>,
+        memories: &mut M,
         action: &Action,
         span: Span,
     ) -> Result<Attempt> {
         match *action {
-            Action::Describe(slot, ref descriptor) => return Ok(self.describe(slot, descriptor)),
+            Action::WriteDescriptor(slot, ref descriptor) => {
+                return Ok(self.write_descriptor(slot, descriptor));
+            }
             Action::Push {
                 endpoint,
                 first,
@@ -69,9 +68,7 @@ impl Machine<'_> {
                     return Ok(Err(Wait::Token(id)));
                 };
                 self.dmas[id].tokens = left;
-                if let Some(timeline) = &mut self.timeline {
-                    timeline.token_taken(id);
-                }
+                self.observer.observe(Event::TokenTaken(id));
             }
             Action::Store {
                 buffer,
@@ -79,73 +76,77 @@ impl Machine<'_> {
                 value,
                 mask,
             } => {
-                self.store(substrate, buffer, byte as usize, value, mask, span)?;
+                self.store(memories, buffer, byte as usize, value, mask, span)?;
             }
-            Action::SetLock(lock, value) => self.set_lock(lock, value),
-            Action::ResetChannel(channel) => self.reset_channel(channel),
+            Action::SetLock(lock, value) => self.set_lock(lock, value.clamp(0, MAX_LOCK_VALUE)),
+            Action::ResetChannel(channel) => {
+                let id = self.dma(channel);
+                self.reset_channel(id);
+            }
             Action::ResetCore(tile) => {
-                (self.model.core_on(tile).into_iter()).for_each(|it| self.reset_core(it))
+                if let Some(core) = self.config.core_at(tile) {
+                    cores.restart(core);
+                    self.ports[core].request = None;
+                    self.scheduler.wake(Actor::Core(core));
+                }
             }
-            Action::ResetFifo(fifo) => self.rearm(fifo),
-            Action::Reload => self.reload(substrate, span)?,
+            Action::ResetFifo(fifo) => self.reset_fifo(fifo),
+            Action::Configure if self.is_fresh => {}
+            Action::Configure => {
+                (0..self.ports.len()).try_for_each(|core| cores.reload(memories, core, span))?;
+                self.configure(memories);
+            }
         }
         Ok(Ok(()))
     }
 
     fn dma_at(&mut self, endpoint: Endpoint, span: Span) -> Result<DmaId> {
-        let channel = self.layout.channel(endpoint);
+        let channel = self.config.channel(endpoint);
         let what = "a transfer on a FIFO that has no channel there";
-        Ok(self.dma(channel.ok_or_else(|| self.model.unsupported(span, what))?))
+        Ok(self.dma(channel.ok_or_else(|| self.config.unsupported(span, what))?))
     }
 
-    fn describe(&mut self, slot: Slot, descriptor: &Arc<Descriptor>) -> Attempt {
-        let user = self.dmas.iter().position(|dma| {
-            let mut tasks = dma.tasks.iter();
-            dma.channel.tile == slot.tile
-                && !dma.is_traced
-                && tasks.any(|task| {
-                    self.table
-                        .chain(dma.slot(task.first))
-                        .iter()
-                        .any(|it| it.0 == slot)
-                })
-        });
-        match user {
+    fn write_descriptor(&mut self, slot: Slot, descriptor: &Arc<Descriptor>) -> Attempt {
+        let is_same = || {
+            self.table
+                .get(slot)
+                .is_some_and(|it| it.is_equivalent(descriptor))
+        };
+        match self
+            .dma_ids()
+            .find(|&it| self.dmas[it].uses(slot, &self.table))
+        {
             None => self.table.write(slot, Arc::clone(descriptor)),
-            Some(_)
-                if self
-                    .table
-                    .get(slot)
-                    .is_some_and(|it| it.does_as(descriptor)) => {}
-            Some(user) => return Err(Wait::Descriptor(DmaId(user as u32), slot)),
+            Some(_) if is_same() => {}
+            Some(user) => return Err(Wait::Descriptor(user, slot)),
         }
         Ok(())
     }
 
     fn store(
         &mut self,
-        substrate: &mut impl Substrate,
+        memories: &mut impl Memories,
         buffer: u32,
         byte: usize,
         value: Option<u32>,
         mask: u32,
         span: Span,
     ) -> Result<()> {
-        let (memory, target) = (Memory::Tile(buffer), &self.layout.buffers[buffer as usize]);
+        let (memory, target) = (Memory::Tile(buffer), &self.config.buffers[buffer as usize]);
         if byte as u64 >= target.bytes {
             let fault = Diagnostic::error(format!(
                 "the sequence writes past the end of {}",
                 target.name
             ))
             .label(
-                self.model.place(span),
+                self.config.place(span),
                 format!("at byte {byte} of {}", target.bytes),
             )
             .note("the index counts 4-byte words, whatever the buffer's elements are");
-            return Err(self.fault(Code::OutOfBounds, fault));
+            return Err(Error::fault(Code::OutOfBounds, fault));
         }
         let mut has_changed = true;
-        match (substrate.bytes(memory), value) {
+        match (memories.bytes(memory), value) {
             (Some(bytes), Some(value)) => {
                 has_changed = false;
                 let changes = value.to_le_bytes().into_iter().zip(mask.to_le_bytes());
@@ -154,60 +155,29 @@ impl Machine<'_> {
                     *old = *old & !mask | new & mask;
                 }
             }
-            _ => substrate.forget(memory),
+            _ => memories.forget(memory),
         }
-        if has_changed && self.launches == 1 {
-            self.warn_if_loaded_early(memory, span);
+        if has_changed {
+            self.hazard(Hazard::Store(memory), span);
         }
         Ok(())
     }
 
-    /// Puts the whole array back as it was when the design was loaded, but for memory that has no
-    /// initial values.
-    fn reload<S: Substrate>(&mut self, substrate: &mut S, span: Span) -> Result<()> {
-        if self.launches == 1 && self.sequencer.next == 0 {
-            return Ok(());
+    /// Puts a FIFO's channels and locks back as they were when the array was configured.
+    fn reset_fifo(&mut self, fifo: FifoId) {
+        let config = Arc::clone(&self.config);
+        let (channels, locks) = &config.fifo_parts[fifo];
+        for &lock in locks {
+            self.set_lock(lock, config.locks[lock].initial);
         }
-        if S::HAS_DATA && !self.model.functions.is_empty() {
-            return Err(self
-                .model
-                .unsupported(span, "loading kernels a second time"));
-        }
-        let layout = self.layout;
-        self.initialise_buffers(substrate);
-        (0..self.cores.len()).for_each(|core| self.reset_core(core));
-        for id in self.dma_ids() {
-            self.reset_channel(self.dmas[id].channel);
-            self.dmas[id].tokens = 0;
-        }
-        self.network
-            .sinks
-            .iter_mut()
-            .for_each(|it| it.inbox.clear());
-        for (lock, id) in layout.locks.iter().zip(0..) {
-            self.set_lock(LockId(id), lock.initial);
-            self.locks[LockId(id)].given = 0;
-        }
-        self.configure_channels();
-        Ok(())
-    }
-
-    /// Puts a FIFO's channels and locks back as they were when the design was loaded.
-    fn rearm(&mut self, fifo: FifoId) {
-        let layout = self.layout;
-        for end in &layout.ends[fifo] {
-            for pair in end.pool.iter().flat_map(|&it| &layout.pools[it].locks) {
-                for lock in [pair.free, pair.full] {
-                    self.set_lock(lock, layout.locks[lock].initial);
-                }
-            }
-            if let Some(channel) = end.channel
-                && self.model.tiles[channel.tile].kind != TileKind::Shim
-            {
-                self.reset_channel(channel);
-                let starts = layout.starts.iter().filter(|it| it.channel == channel);
-                starts.for_each(|it| self.start(it));
-            }
+        for &channel in channels
+            .iter()
+            .filter(|it| config.tiles[it.tile].kind != TileKind::Shim)
+        {
+            let id = self.dma(channel);
+            self.reset_channel(id);
+            let starts = config.starts.iter().filter(|it| it.channel == channel);
+            starts.for_each(|it| self.start_channel(it));
         }
     }
 }

@@ -1,22 +1,20 @@
 //! Streams: which ports are joined, and the words that are on their way.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::{Hash, Hasher};
 
-use super::scheduler::{Actor, Attempt, Scheduler, Wait};
-use crate::design::{Bundle, Flow, Port, index_type};
+use super::scheduler::{Actor, Attempt, Scheduler, SinkId, SourceId, Wait};
+use crate::arch::{Bundle, Flow, Port};
 
 /// What a stream is taken to hold when nothing else lets a run go on. One path from a core to a shim
 /// was measured at 48 words, and a longer one holds more.
-pub(super) const SLACK_WORDS: usize = 128;
+pub(crate) const SLACK_WORDS: usize = 128;
 /// A core reads word by word, so its stream must hold some.
 const CORE_PORT_WORDS: usize = 8;
 const PACKET_ID_MASK: u32 = 0x1f;
 
-index_type!(SourceId);
-index_type!(SinkId);
-
 #[derive(Debug)]
-pub(super) struct Source {
+pub(crate) struct Source {
     pub port: Port,
     pub writer: Option<Actor>,
     routes: Vec<Route>,
@@ -28,12 +26,13 @@ pub(super) struct Source {
 struct Route {
     packet_id: Option<u8>,
     sinks: Vec<SinkId>,
+    readers: Vec<Actor>,
     /// Those that are given the header too.
     keep_header: Vec<SinkId>,
 }
 
 #[derive(Debug)]
-pub(super) struct Sink {
+pub(crate) struct Sink {
     pub port: Port,
     pub reader: Option<Actor>,
     pub sources: Vec<SourceId>,
@@ -44,7 +43,7 @@ pub(super) struct Sink {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Network {
+pub(crate) struct Streams {
     pub sources: Vec<Source>,
     pub sinks: Vec<Sink>,
     source_ids: HashMap<Port, SourceId>,
@@ -53,11 +52,20 @@ pub(super) struct Network {
     pub has_slack: bool,
 }
 
-impl Network {
+/// The values of the words are left out, since a run without data never looks at them.
+impl Hash for Streams {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.has_slack.hash(state);
+        self.sources.iter().for_each(|it| it.open.hash(state));
+        (self.sinks.iter()).for_each(|it| (it.inbox.len(), it.owner).hash(state));
+    }
+}
+
+impl Streams {
     pub fn new(flows: &[Flow]) -> Self {
-        let mut network = Self::default();
-        flows.iter().for_each(|flow| network.join(flow));
-        network
+        let mut streams = Self::default();
+        flows.iter().for_each(|flow| streams.join(flow));
+        streams
     }
 
     fn join(&mut self, flow: &Flow) {
@@ -89,6 +97,7 @@ impl Network {
             None => routes.push_mut(Route {
                 packet_id: flow.packet_id,
                 sinks: Vec::new(),
+                readers: Vec::new(),
                 keep_header: Vec::new(),
             }),
         };
@@ -109,10 +118,19 @@ impl Network {
     pub fn attach_reader(&mut self, port: Port, reader: Actor) -> Option<SinkId> {
         let sink = *self.sink_ids.get(&port)?;
         self.sinks[sink].reader = Some(reader);
+        let routes = self.sources.iter_mut().flat_map(|it| &mut it.routes);
+        routes
+            .filter(|it| it.sinks.contains(&sink))
+            .for_each(|it| it.readers.push(reader));
         Some(sink)
     }
 
-    /// Whether the next word from this source is a header, which chooses its way.
+    /// Drops the words that are on their way.
+    pub fn clear(&mut self) {
+        self.sinks.iter_mut().for_each(|it| it.inbox.clear());
+    }
+
+    /// Whether the next word from this source is a header, which chooses its route.
     #[inline]
     pub fn expects_header(&self, source: SourceId) -> bool {
         self.sources[source].open.is_none()
@@ -126,7 +144,7 @@ impl Network {
         }
     }
 
-    /// Starts a packet, which keeps its receivers to itself until it [ends](Self::end_packet).
+    /// Starts a packet, whose receivers take from no other source until it [ends](Self::end_packet).
     pub fn send_header(
         &mut self,
         source: SourceId,
@@ -184,6 +202,13 @@ impl Network {
         source.open.map_or(&[], |route| &source.routes[route].sinks)
     }
 
+    /// Who reads them there.
+    #[inline]
+    pub fn readers(&self, source: SourceId) -> &[Actor] {
+        let source = &self.sources[source];
+        source.open.map_or(&[], |it| &source.routes[it].readers)
+    }
+
     /// How many more words can wait for a reader that is not ready.
     #[inline]
     pub fn spare_words(&self, sink: SinkId) -> u64 {
@@ -223,5 +248,48 @@ impl Network {
     pub fn is_traced(&self, sink: SinkId) -> bool {
         let mut sources = self.sinks[sink].sources.iter();
         sources.all(|&it| self.sources[it].port.bundle == Bundle::Trace)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::TileId;
+
+    #[test]
+    fn packets_that_merge_take_turns() {
+        let port = |tile| Port {
+            tile: TileId(tile),
+            bundle: Bundle::Core,
+            index: 0,
+        };
+        let flow = |id: u8| Flow {
+            source: port(id.into()),
+            destination: port(0),
+            packet_id: Some(id),
+            keeps_header: id == 2,
+            span: Default::default(),
+        };
+        let (mut streams, scheduler) =
+            (Streams::new(&[flow(1), flow(2)]), &mut Scheduler::new(None));
+        let [one, two] = [1, 2].map(|it| {
+            streams
+                .attach_writer(port(it), Actor::Core(it as usize))
+                .unwrap()
+        });
+        let sink = streams.attach_reader(port(0), Actor::Core(0)).unwrap();
+        assert_eq!(
+            streams.send_header(one, 2, scheduler),
+            Err(Wait::Route(Some(2)))
+        );
+        assert_eq!(streams.send_header(one, 1, scheduler), Ok(()));
+        assert_eq!(streams.readers(one), [Actor::Core(0)]);
+        assert_eq!(
+            streams.send_header(two, 2, scheduler),
+            Err(Wait::Packet(one))
+        );
+        streams.end_packet(one, scheduler);
+        assert_eq!(streams.send_header(two, 2, scheduler), Ok(()));
+        assert_eq!(streams.sinks[sink].inbox, [2]);
     }
 }

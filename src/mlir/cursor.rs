@@ -153,7 +153,7 @@ impl<'t> Cursor<'t> {
             let error = self.expected(&names.join(" or "));
             // Any other word may be one that a later release has added.
             return Err(match nearest(given, cases.iter().map(|it| it.0)) {
-                Some(_) => error.coded(Code::InvalidDesign),
+                Some(_) => error.certain(Code::InvalidDesign),
                 None => error,
             });
         };

@@ -271,7 +271,7 @@ impl Lexer<'_> {
             end: at as u32 + 1,
         };
         Error::new(ErrorKind::Design, message)
-            .coded(Code::Syntax)
+            .certain(Code::Syntax)
             .label(self.source.place(span), "")
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::program::Routine;
-use crate::design::sequence::Action;
 use crate::design::{self, Model};
 use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::format::{ControlCode, Instruction};
+use crate::machine::Action;
 use crate::{Severity, check};
 
 /// `reached` is the index of the instruction that the firmware was at, if it said.
@@ -70,9 +70,9 @@ fn next_wait(model: &Model, code: &ControlCode, index: usize) -> Option<Span> {
         Instruction::Wait { columns, rows, .. } => usize::from(columns) * usize::from(rows),
         _ => 0,
     };
-    let script = model.script(None).ok()?;
-    let waits: Vec<_> = script
-        .actions
+    let actions = model.actions(None).ok()?;
+    let waits: Vec<_> = actions
+        .list
         .iter()
         .filter(|it| matches!(it.0, Action::Await(_)))
         .collect();

@@ -11,8 +11,8 @@ use nix::libc;
 use nix::sys::mman::{ProtFlags, mprotect};
 
 use super::refused;
-use crate::design::Buffer;
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::machine::Buffer;
 
 const BASE: usize = 0x2000_0000_0000;
 const SLOT_BYTES: usize = 1 << 20;

@@ -9,10 +9,9 @@ use nix::sys::signal::Signal;
 use super::protocol::{CallSite, Fault};
 use super::simulation::Loaded;
 use super::{arena, lines, worker};
-use crate::design::Buffer;
-use crate::design::{self, Model};
+use crate::design::{self, Layout, Model, Placement};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, counted};
-use crate::machine::{Layout, Placement};
+use crate::machine::Buffer;
 
 /// How many of the kernel's own callers are shown.
 const MAX_CALLERS: usize = 3;

@@ -73,7 +73,7 @@ pub(super) fn add_tools(
 /// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
 pub(super) fn build(job: &Context<'_>) -> Result<Artifact> {
     let generation = generation(job)?;
-    let is_certain = |it: &Diagnostic| it.code().is_some() && !it.is(Code::InvalidDesign);
+    let is_certain = |it: &Diagnostic| it.is_certain && !it.is(Code::InvalidDesign);
     if let (Err(cause), Some(_)) = (&job.reading.model, generation)
         && !is_certain(&cause.diagnostics()[0])
     {

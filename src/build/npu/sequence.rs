@@ -5,10 +5,10 @@
 
 use crate::arch::Register;
 use crate::design::ir::Instruction as Operation;
-use crate::design::sequence::Action;
 use crate::design::{Model, Reading};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction};
+use crate::machine::Action;
 
 pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
     let Ok(
@@ -25,11 +25,11 @@ pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
     if ones.is_empty() {
         return Ok(());
     }
-    let Err(without) = model.script(None) else {
+    let Err(without) = model.actions(None) else {
         return Ok(());
     };
     // If it fails in the same way with values, the scalars are not the cause.
-    if (model.script(Some(&ones))).is_err_and(|with| with.message() == without.message()) {
+    if (model.actions(Some(&ones))).is_err_and(|with| with.message() == without.message()) {
         return Ok(());
     }
     let message = "the sequence depends on its scalar arguments, so it cannot be built for an NPU";
@@ -75,7 +75,7 @@ fn expected_work(reading: &Reading) -> Option<Work> {
     let mut operations = model.sequence.as_ref()?.code.instructions.iter();
     operations.find(|it| matches!(it, Operation::JumpUnless { .. } | Operation::Repeat { .. }))?;
     let mut work = Work::default();
-    for (action, _) in model.script(None).ok()?.actions {
+    for (action, _) in model.actions(None).ok()?.list {
         match action {
             Action::Push { .. } => work.transfers += 1,
             Action::Await(_) => work.waits += 1,

@@ -1,37 +1,28 @@
-//! What did not stop this launch, but may stop one on a device, or spoil the next.
+//! What did not stop this launch, but may stop one on a device, or corrupt the next.
 
-use std::collections::HashSet;
-
-use super::dma::DmaId;
-use super::network::SLACK_WORDS;
-use super::scheduler::Wait;
-use super::{Machine, Memory};
-use crate::arch::{DmaDirection, QUEUE_DEPTH, TileKind};
-use crate::design::LockId;
+use super::state::State;
+use crate::arch::{DmaDirection, LockId, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, TileKind};
 use crate::design::ir::CoreEffect;
 use crate::diagnostic::{Code, Diagnostic, Span, counted};
+use crate::machine::{DmaId, Hazard, SLACK_WORDS, Wait};
 
-/// A large design repeats one mistake on every column.
-const MAX_OF_A_KIND: usize = 3;
-
-#[derive(Debug, Default)]
-pub(super) struct Warnings {
-    pub pending: Vec<Diagnostic>,
-    said: HashSet<(Code, Span)>,
-}
-
-impl Warnings {
-    /// Each is given once in the life of a machine.
-    pub fn add(&mut self, code: Code, span: Span, warning: impl FnOnce() -> Diagnostic) {
-        let is_worn = self.said.iter().filter(|it| it.0 == code).count() >= MAX_OF_A_KIND;
-        if !is_worn && self.said.insert((code, span)) {
-            self.pending.push(warning().coded(code));
+impl State<'_> {
+    pub(super) fn warn_of(&self, hazard: Hazard, span: Span, is_first_launch: bool) {
+        match hazard {
+            Hazard::LockOverflow(lock) => self.warnings.add(Code::LockOverflow, span, || {
+                let name = &self.layout.locks[lock].name;
+                Diagnostic::warning(format!("a release takes lock {name} past {MAX_LOCK_VALUE}"))
+                    .label(self.model.place(span), "what does not fit is lost")
+                    .help("acquire the lock as often as it is released")
+            }),
+            Hazard::Race(wait) => self.warn_of_race(wait, span),
+            Hazard::Store(memory) if is_first_launch => self.warn_if_loaded_early(memory, span),
+            Hazard::Store(_) => {}
+            Hazard::Slack => self.warn_of_slack(span),
         }
     }
-}
 
-impl Machine<'_> {
-    pub(super) fn warn_of_race(&mut self, wait: Wait, span: Span) {
+    fn warn_of_race(&self, wait: Wait, span: Span) {
         let (Wait::Queue(id) | Wait::Descriptor(id, _)) = wait else {
             return;
         };
@@ -48,7 +39,7 @@ impl Machine<'_> {
                 )
                 .help("await that transfer first, or use another descriptor")
             }),
-            _ if self.sequencer.script.polls_queues => {}
+            _ if self.machine.sequencer.actions.polls_queues => {}
             _ => {
                 // Later pushes on the channel would only say the same.
                 let key = self.dma_span(id).unwrap_or(span);
@@ -62,11 +53,11 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn warn_if_loaded_early(&mut self, memory: Memory, stored: Span) {
-        let Some(&(_, loaded)) = self.early_loads.iter().find(|it| it.0 == memory) else {
+    fn warn_if_loaded_early(&self, memory: Memory, stored: Span) {
+        let Some(&(_, loaded)) = self.cores.early_loads.iter().find(|it| it.0 == memory) else {
             return;
         };
-        let (name, model) = (self.memory_name(memory), self.model);
+        let (name, model) = (self.layout.memory_name(memory), self.model);
         self.warnings
             .add(Code::UnsynchronisedParameter, loaded, || {
                 Diagnostic::warning(format!(
@@ -79,7 +70,7 @@ impl Machine<'_> {
     }
 
     /// `stalled` is where the sequence was waiting.
-    pub(super) fn warn_of_slack(&mut self, stalled: Span) {
+    fn warn_of_slack(&self, stalled: Span) {
         self.warnings.add(Code::StreamBuffering, stalled, || {
             Diagnostic::warning("this run ends only because streams hold a few words")
                 .label(
@@ -93,8 +84,11 @@ impl Machine<'_> {
         });
     }
 
-    pub(super) fn note_trace(&mut self) {
-        let traced = self.dma_ids().find(|&it| self.dmas[it].is_traced);
+    pub(super) fn note_trace(&self) {
+        let traced = self
+            .machine
+            .dma_ids()
+            .find(|&it| self.machine.dmas[it].is_traced);
         if let Some(span) = self.model.trace.or_else(|| self.dma_span(traced?)) {
             self.warnings.add(Code::TraceIgnored, span, || {
                 Diagnostic::remark("the simulator makes no hardware trace")
@@ -105,9 +99,9 @@ impl Machine<'_> {
     }
 
     /// Called as the sequence ends, which is when the host takes the run to be over.
-    pub(super) fn warn_of_unawaited_outputs(&mut self) {
-        for id in self.dma_ids() {
-            let dma = &self.dmas[id];
+    pub(super) fn warn_of_unawaited_outputs(&self) {
+        for id in self.machine.dma_ids() {
+            let dma = &self.machine.dmas[id];
             let is_output = self.is_on_shim(id) && dma.sink.is_some() && !dma.is_traced;
             if let Some(task) = dma.tasks.back().filter(|_| is_output) {
                 let (name, span) = (self.dma_name(id), task.span);
@@ -124,19 +118,16 @@ impl Machine<'_> {
     }
 
     /// Called once the array has come to rest after a launch.
-    pub(super) fn warn_of_leftovers(&mut self) {
-        let has_unawaited = self
-            .warnings
-            .said
-            .iter()
-            .any(|it| it.0 == Code::UnawaitedOutput);
-        for id in self.dma_ids() {
-            let dma = &self.dmas[id];
+    pub(super) fn warn_of_leftovers(&self, resting_objects: &[i64]) {
+        let has_unawaited = self.warnings.count(Code::UnawaitedOutput) > 0;
+        for id in self.machine.dma_ids() {
+            let dma = &self.machine.dmas[id];
             if let Some(span) = dma.last_push.filter(|_| dma.tokens > 0 && !dma.is_traced)
                 && !has_unawaited
                 && self
+                    .machine
                     .sequencer
-                    .script
+                    .actions
                     .awaits(|it| self.layout.channel(it) == Some(dma.channel))
             {
                 let (name, tokens) = (self.dma_name(id), counted(dma.tokens, "token"));
@@ -148,7 +139,7 @@ impl Machine<'_> {
                 });
             }
         }
-        if let Some((what, span)) = self.leftover() {
+        if let Some((what, span)) = self.leftover(resting_objects) {
             if let Some((message, acquired)) = self.kept_input() {
                 return self.warnings.add(Code::MissingRelease, acquired, || {
                     Diagnostic::warning(message)
@@ -174,7 +165,7 @@ impl Machine<'_> {
     /// How many objects each pool has that were filled and not yet emptied.
     pub(super) fn objects_in_pools(&self) -> Vec<i64> {
         let pools = self.layout.pools.iter().map(|pool| {
-            let given = |lock: LockId| self.locks[lock].given / pool.weight;
+            let given = |lock: LockId| self.machine.locks.released(lock) as i64 / pool.weight;
             let slices = pool.locks.iter().map(|it| given(it.full) - given(it.free));
             slices.max().unwrap_or(0)
         });
@@ -211,10 +202,11 @@ impl Machine<'_> {
     }
 
     /// The first thing that a launch has left behind.
-    fn leftover(&self) -> Option<(String, Span)> {
-        let unsent = self.dma_ids().find_map(|id| {
-            let task = self.dmas[id].tasks.front()?;
-            let is_input = self.is_on_shim(id) && self.dmas[id].channel.way == DmaDirection::Mm2s;
+    fn leftover(&self, resting_objects: &[i64]) -> Option<(String, Span)> {
+        let unsent = self.machine.dma_ids().find_map(|id| {
+            let task = self.machine.dmas[id].tasks.front()?;
+            let is_input =
+                self.is_on_shim(id) && self.machine.dmas[id].channel.way == DmaDirection::Mm2s;
             is_input.then(|| {
                 (
                     format!("a transfer on {} unfinished", self.dma_name(id)),
@@ -223,10 +215,7 @@ impl Machine<'_> {
             })
         });
         let objects = || {
-            let counts = self
-                .objects_in_pools()
-                .into_iter()
-                .zip(&self.resting_objects);
+            let counts = self.objects_in_pools().into_iter().zip(resting_objects);
             let (pool, (now, before)) =
                 (self.layout.pools.iter().zip(counts)).find(|(_, (now, before))| now > before)?;
             let fifo = &self.model.fifos[pool.owner];
@@ -236,8 +225,8 @@ impl Machine<'_> {
             ))
         };
         let part = || {
-            self.dma_ids().find_map(|id| {
-                let dma = &self.dmas[id];
+            self.machine.dma_ids().find_map(|id| {
+                let dma = &self.machine.dmas[id];
                 let transfer = dma.transfer.as_ref().filter(|it| it.done_words > 0)?;
                 let span = transfer.prepared.descriptor.span;
                 dma.sink
@@ -247,7 +236,7 @@ impl Machine<'_> {
         unsent.or_else(objects).or_else(part)
     }
 
-    pub(super) fn is_on_shim(&self, id: DmaId) -> bool {
-        self.model.tiles[self.dmas[id].channel.tile].kind == TileKind::Shim
+    fn is_on_shim(&self, id: DmaId) -> bool {
+        self.model.tiles[self.machine.dmas[id].channel.tile].kind == TileKind::Shim
     }
 }

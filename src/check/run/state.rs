@@ -1,15 +1,67 @@
-//! What messages call the parts of the machine: the design's own names, where it has them.
+//! A look at a run, with the design's own names for the parts of the machine.
 
-use std::fmt;
+use std::cell::RefCell;
+use std::collections::HashSet;
 
-use super::dma::DmaId;
-use super::scheduler::Actor;
-use super::{Machine, Memory};
-use crate::design::{Channel, LockId};
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Span};
+use crate::arch::LockId;
+use crate::design::{Interpreter, Layout, Model};
+use crate::diagnostic::{Code, Diagnostic, Error, Span};
+use crate::machine::{Activity, Actor, DmaId, Event, Hazard, Machine, Observer, Timeline, Wait};
 
-impl Machine<'_> {
-    pub(super) fn actor_name(&self, actor: Actor) -> String {
+#[derive(Debug, Default)]
+pub(super) struct Observers {
+    pub timeline: Option<Timeline>,
+    pub new_hazards: Vec<(Hazard, Span)>,
+    pub seen_hazards: HashSet<(Hazard, Span)>,
+}
+
+impl Observer for Observers {
+    #[inline]
+    fn observe(&mut self, event: Event<'_>) {
+        if let Event::Hazard(hazard, span) = event {
+            let is_new = self.seen_hazards.insert((hazard, span));
+            self.new_hazards.extend(is_new.then_some((hazard, span)));
+        } else if let Some(timeline) = &mut self.timeline {
+            timeline.observe(event);
+        }
+    }
+}
+
+/// Each is given once in the life of a runner.
+#[derive(Debug, Default)]
+pub(super) struct Warnings {
+    pending: RefCell<Vec<Diagnostic>>,
+    given: RefCell<HashSet<(Code, Span)>>,
+}
+
+impl Warnings {
+    pub fn add(&self, code: Code, span: Span, warning: impl FnOnce() -> Diagnostic) {
+        /// A large design repeats one mistake on every column.
+        const MAX_OF_A_KIND: usize = 3;
+        if self.count(code) < MAX_OF_A_KIND && self.given.borrow_mut().insert((code, span)) {
+            self.pending.borrow_mut().push(warning().coded(code));
+        }
+    }
+
+    pub fn count(&self, code: Code) -> usize {
+        self.given.borrow().iter().filter(|it| it.0 == code).count()
+    }
+
+    pub fn take(&self) -> Vec<Diagnostic> {
+        self.pending.take()
+    }
+}
+
+pub(super) struct State<'a> {
+    pub model: &'a Model,
+    pub layout: &'a Layout,
+    pub machine: &'a Machine<Observers>,
+    pub cores: &'a Interpreter<'a>,
+    pub warnings: &'a Warnings,
+}
+
+impl State<'_> {
+    pub fn actor_name(&self, actor: Actor) -> String {
         match actor {
             Actor::Sequence => "the sequence".into(),
             Actor::Core(core) => self.model.core_name(core),
@@ -17,42 +69,19 @@ impl Machine<'_> {
         }
     }
 
-    /// Such as `@in`, or else `MM2S 0 of shim tile (0, 0)`.
-    pub(super) fn dma_name(&self, id: DmaId) -> String {
-        self.channel_name(self.dmas[id].channel)
-    }
-
-    pub(super) fn channel_name(&self, channel: Channel) -> String {
-        let fifo = self
-            .layout
-            .fifo_on(channel)
-            .map(|it| &self.model.fifos[it].name);
-        let mut allocations = self.model.allocations.iter();
-        let allocation = || Some(&allocations.find(|it| it.channel == channel)?.name);
-        (fifo.or_else(allocation))
-            .map_or_else(|| self.physical_name(channel), |name| format!("@{name}"))
-    }
-
-    pub(super) fn physical_name(&self, Channel { tile, way, index }: Channel) -> String {
-        format!("{way} {index} of {}", self.model.tile_name(tile))
+    pub fn dma_name(&self, id: DmaId) -> String {
+        self.layout.channel_name(self.machine.dmas[id].channel)
     }
 
     /// The FIFO or flow that a channel carries.
-    pub(super) fn dma_span(&self, id: DmaId) -> Option<Span> {
-        self.channel_span(self.dmas[id].channel)
+    pub fn dma_span(&self, id: DmaId) -> Option<Span> {
+        let (mut flows, channel) = (self.layout.flows.iter(), self.machine.dmas[id].channel);
+        let flow = flows.find(|flow| flow.channels().any(|it| it == channel))?;
+        Some(flow.span)
     }
 
-    pub(super) fn channel_span(&self, channel: Channel) -> Option<Span> {
-        let mut flows = self.layout.flows.iter();
-        Some(
-            flows
-                .find(|flow| flow.channels().any(|it| it == channel))?
-                .span,
-        )
-    }
-
-    /// Such as `lock %ready`, or `a free object of @out`.
-    pub(super) fn lock_name(&self, lock: LockId) -> String {
+    /// Such as `lock %ready`, or `room in @out`.
+    pub fn lock_name(&self, lock: LockId) -> String {
         let name = &self.layout.locks[lock].name;
         match self.layout.pool_of(lock) {
             Some((_, true)) => format!("room in {name}"),
@@ -61,33 +90,42 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn memory_name(&self, memory: Memory) -> String {
-        match memory {
-            Memory::Tile(buffer) => self.layout.buffers[buffer as usize].name.clone(),
-            Memory::Host(index) => {
-                let sequence = self.model.sequence.as_ref();
-                let argument = sequence.and_then(|it| it.arguments.get(index as usize));
-                format!(
-                    "argument {}",
-                    argument.map_or(index.to_string(), |it| it.name.clone())
-                )
+    pub fn wait_of(&self, actor: Actor) -> Wait {
+        self.machine.scheduler.wait_of(actor)
+    }
+
+    /// Shows where a run that took too long had got to.
+    pub fn with_busy_cores(&self, error: Error) -> Error {
+        let waiting = self.model.place(self.machine.sequencer.rest()[0].1);
+        let busy =
+            (0..self.model.cores.len()).filter(|&it| self.wait_of(Actor::Core(it)) == Wait::Turn);
+        busy.take(2).fold(
+            error.label(waiting, "the sequence is here"),
+            |error, core| {
+                let message = format!("{} is still running", self.model.core_name(core));
+                error.label(self.model.place(self.cores.span(core)), message)
+            },
+        )
+    }
+
+    pub fn timeline(&self) -> String {
+        let tracks = self.machine.actors().map(|actor| match actor {
+            Actor::Dma(id) => {
+                let physical = self.layout.physical_name(self.machine.dmas[id].channel);
+                (actor, format!("{}, {physical}", self.dma_name(id)))
             }
-        }
-    }
-
-    /// A fault that is certain.
-    pub(super) fn fault(&self, code: Code, report: Diagnostic) -> Error {
-        let report = match self.launches {
-            0 | 1 => report,
-            launch => report.note(format!(
-                "this is launch {launch}; the array keeps its state between launches"
-            )),
-        };
-        Error::from_diagnostic(ErrorKind::Design, report.coded(code))
-    }
-
-    /// The machine cannot tell how the run goes on.
-    pub(super) fn undecided(&self, span: Span, why: impl fmt::Display) -> Error {
-        Error::new(ErrorKind::Unsupported, why.to_string()).label(self.model.place(span), "")
+            _ => (actor, self.actor_name(actor)),
+        });
+        let (recorded, empty) = (self.machine.observer.timeline.as_ref(), Timeline::default());
+        recorded
+            .unwrap_or(&empty)
+            .to_json(tracks, |activity| match activity {
+                Activity::Call(function) => {
+                    ("kernel", self.model.functions[function].symbol.clone())
+                }
+                Activity::Transfer { words } => ("transfer", format!("{} bytes", words * 4)),
+                Activity::AwaitLock(lock) => ("wait", format!("wait for {}", self.lock_name(lock))),
+                Activity::AwaitToken(id) => ("wait", format!("wait for {}", self.dma_name(id))),
+            })
     }
 }

@@ -5,8 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::check::{Gauge, TileUsage, usage};
-use crate::design::{Model, Reading};
-use crate::machine::{Layout, Placement};
+use crate::design::{Layout, Model, Placement, Reading};
 use crate::{Diagnostic, Parameter, Result};
 
 #[derive(Serialize)]

@@ -5,8 +5,9 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
+use crate::arch::{Bundle, TileId};
+use crate::design::Model;
 use crate::design::ir::CoreEffect;
-use crate::design::{Bundle, Model, TileId};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::memory::result_type;
 use super::{Compiler, Dialect, Local};
-use crate::arch::{CASCADE_WORD_BYTES, DmaDirection, TileKind};
+use crate::arch::{CASCADE_WORD_BYTES, DmaDirection, TileId, TileKind};
 use crate::design::ir::{CoreEffect, Instruction};
 use crate::design::outline::Callee;
 use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{unknown, unsupported};
-use crate::design::{Core, FifoPort, Function, Model, TileId, Type};
+use crate::design::{Core, FifoPort, Function, Model, Type};
 use crate::diagnostic::{Code, Result};
 use crate::mlir::{Bracket, Kind, Operation, Scalar};
 
@@ -28,7 +28,7 @@ pub(in crate::design) fn core<'t>(
     let tile = scope.tile(&mut operation.operands.clone().parentheses()?)?;
     let invalid = |what: &str| {
         let message = format!("{} {what}", model.tile_name(tile));
-        operation.error(message).coded(Code::InvalidDesign)
+        operation.error(message).certain(Code::InvalidDesign)
     };
     if model.tiles[tile].kind != TileKind::Core {
         return Err(invalid("cannot have a core").help("core tiles are in rows 2 to 5"));
@@ -161,7 +161,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                     self.model.place(fifo.span),
                     "the FIFO's ends are given here",
                 )
-                .coded(Code::InvalidDesign)
+                .certain(Code::InvalidDesign)
         })?;
         let port = ports
             .iter()
@@ -208,7 +208,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 .error(format!(
                     "there is no object {index} among the {count} acquired"
                 ))
-                .coded(Code::InvalidDesign));
+                .certain(Code::InvalidDesign));
         }
         self.expect_object_type(operation, port)?;
         let object = self.object(port, index);
@@ -226,7 +226,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 let error = operation.error(format!("@{} holds {held}, not {stated}", fifo.name));
                 Err(error
                     .label(self.model.place(fifo.span), "its type is given here")
-                    .coded(Code::InvalidDesign))
+                    .certain(Code::InvalidDesign))
             }
             _ => Ok(()),
         }
@@ -288,7 +288,7 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             return Err(operation
                 .error(message)
                 .label(self.model.place(*span), "the function is declared here")
-                .coded(Code::InvalidDesign));
+                .certain(Code::InvalidDesign));
         }
         if let Some(value) = arguments
             .iter()

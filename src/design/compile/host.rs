@@ -2,13 +2,14 @@
 
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
-use crate::arch::{DmaDirection, Packet, TileKind};
-use crate::design::ir::{Binary, HostEffect, Memory, Reg, Task, Template, Value};
+use crate::arch::{DmaDirection, Memory, Packet, TileKind};
+use crate::design::ir::{Binary, HostEffect, Reg, Task, Template, Value};
 use crate::design::reader::syntax;
 use crate::design::scope::{Item, Scope};
 use crate::design::spelling::{is_trace, unsupported};
-use crate::design::{Argument, Endpoint, Model, Sequence, Type};
+use crate::design::{Argument, Model, Sequence, Type};
 use crate::diagnostic::Result;
+use crate::machine::Endpoint;
 use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
 
 pub(super) struct HostDialect;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::{Compiler, Dialect, Local};
-use crate::design::ir::{Address, Binary, Instruction, Memory, Reg, Value};
+use crate::arch::{BufferId, Memory};
+use crate::design::Type;
+use crate::design::ir::{Address, Binary, Instruction, Reg, Value};
 use crate::design::reader::syntax;
 use crate::design::spelling::{unknown, unsupported};
-use crate::design::{Buffer, BufferId, Type};
 use crate::diagnostic::Result;
+use crate::machine::Buffer;
 use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar, Shaped};
 
 /// How a dialect writes the indices between square brackets.

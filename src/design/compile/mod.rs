@@ -1,4 +1,4 @@
-//! From operations to [`Code`].
+//! From operations to a [`ir::Function`].
 
 mod affine;
 mod arith;
@@ -18,10 +18,11 @@ pub(super) use self::core::core;
 pub(super) use host::sequence;
 pub(super) use program::dma_program;
 
-use super::ir::{Binary, Code, Instruction, Label, Memory, Reg, Value};
+use super::ir::{self, Binary, Instruction, Label, Reg, Value};
 use super::scope::{Item, Scope, results, undefined};
 use super::spelling::{name_of, unknown, unsupported};
-use super::{LockId, Model, Type};
+use super::{Model, Type};
+use crate::arch::{LockId, Memory};
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar};
 
@@ -64,7 +65,7 @@ struct Compiler<'a, 't, D: Dialect> {
     model: &'a mut Model,
     scope: &'a Scope<'t>,
     dialect: D,
-    code: Code<D::Effect>,
+    code: ir::Function<D::Effect>,
     constants: HashMap<Value, Reg>,
     /// By name, and by position in a group of results. MLIR has no shadowing, so one map will do.
     locals: HashMap<(&'t str, usize), Local>,
@@ -87,7 +88,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
             model,
             scope,
             dialect,
-            code: Code {
+            code: ir::Function {
                 instructions: Vec::new(),
                 spans: Vec::new(),
                 registers: Vec::new(),
@@ -105,7 +106,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
     }
 
     /// Compiles the body of a core or of a sequence.
-    fn finish(mut self, owner: &Operation<'t>) -> Result<(Code<D::Effect>, D)> {
+    fn finish(mut self, owner: &Operation<'t>) -> Result<(ir::Function<D::Effect>, D)> {
         self.blocks(owner.body()?, &[])?;
         self.span = owner.span;
         self.emit(Instruction::End);

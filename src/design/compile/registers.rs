@@ -5,8 +5,8 @@
 use super::Compiler;
 use super::host::HostDialect;
 use super::memory::layout_of;
-use crate::arch::{Packet, Pattern, Position, RawDescriptor, TileKind};
-use crate::design::ir::{Base, HostEffect, Memory, Reg, Value};
+use crate::arch::{Memory, Packet, Pattern, Position, RawDescriptor, TileKind};
+use crate::design::ir::{Base, HostEffect, Reg, Value};
 use crate::design::scope::{Item, way_and_index};
 use crate::design::spelling::unknown;
 use crate::diagnostic::Result;

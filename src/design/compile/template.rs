@@ -2,8 +2,7 @@
 
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
-use crate::arch::{Iteration, Packet};
-use crate::design::LockAction;
+use crate::arch::{Iteration, LockAction, Packet};
 use crate::design::ir::{LockOperand, Reg, Template};
 use crate::design::reader::syntax;
 use crate::design::scope::undefined;

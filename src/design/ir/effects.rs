@@ -1,9 +1,11 @@
 //! What cores and the sequence ask of the array.
 
 use super::{Address, Reg};
-use crate::arch::{DmaDirection, Iteration, Packet, Position, RawDescriptor};
-use crate::design::{Channel, Endpoint, FifoId, LockAction, LockId, TileId};
+use crate::arch::{
+    Channel, DmaDirection, Iteration, LockAction, LockId, Packet, Position, RawDescriptor, TileId,
+};
 use crate::diagnostic::Span;
+use crate::machine::{Endpoint, FifoId};
 use crate::mlir::Scalar;
 
 #[derive(Debug)]

@@ -5,23 +5,17 @@
 
 mod arith;
 mod effects;
+mod influence;
 mod thread;
 
 pub(crate) use arith::{Binary, Comparison, Conversion};
 pub(crate) use effects::*;
-pub(crate) use thread::{Fault, Memories, Stop, Thread};
+pub(crate) use influence::Influence;
+pub(crate) use thread::{Fault, Stop, Thread};
 
+use crate::arch::{Memory, index_type};
 use crate::diagnostic::Span;
 use crate::mlir::Scalar;
-
-/// A buffer that DMAs, cores and kernels can address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Memory {
-    /// An index into the buffers of the model, which those of its layout continue.
-    Tile(u32),
-    /// An index into the design's parameters.
-    Host(u32),
-}
 
 /// What a register of a core or of the sequence holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,13 +28,13 @@ pub(crate) enum Value {
     Address(Memory, u32),
 }
 
-super::model::index_type! {
+index_type! {
     /// A register. Every value of the source has its own.
     Reg
 }
 
 #[derive(Debug)]
-pub(crate) struct Code<E> {
+pub(crate) struct Function<E> {
     pub instructions: Vec<Instruction<E>>,
     /// The operation behind each instruction.
     pub spans: Vec<Span>,
@@ -48,7 +42,7 @@ pub(crate) struct Code<E> {
     pub registers: Vec<Value>,
 }
 
-impl<E> Code<E> {
+impl<E> Function<E> {
     pub fn effects(&self) -> impl Iterator<Item = (&E, Span)> {
         let instructions = self.instructions.iter().zip(&self.spans);
         instructions.filter_map(|(instruction, &span)| match instruction {

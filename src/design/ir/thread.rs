@@ -2,24 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Address, Code, Instruction, Label, Memory, Quiet, Reg, Value};
+use super::influence::Influence;
+use super::{Address, Function, Instruction, Label, Quiet, Reg, Value};
+use crate::arch::Memory;
 use crate::diagnostic::Span;
+use crate::machine::{Memories, Snapshot};
 use crate::mlir::Scalar;
-
-/// What loads and stores work on.
-pub(crate) trait Memories {
-    /// If not, loops that only compute are passed over.
-    const HAS_DATA: bool;
-
-    /// The whole of a buffer, or `None` if its contents are unknown.
-    fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]>;
-
-    /// Records that something unknown was written to a buffer.
-    fn forget(&mut self, memory: Memory);
-
-    /// Is told of each load, before it happens.
-    fn loading(&mut self, _memory: Memory, _at: &Span) {}
-}
 
 /// Why a thread has handed back control.
 #[derive(Debug)]
@@ -46,17 +34,44 @@ pub(crate) enum Fault {
 /// One execution of some code.
 #[derive(Debug)]
 pub(crate) struct Thread<'c, E> {
-    code: &'c Code<E>,
+    code: &'c Function<E>,
     next: Label,
     pub registers: Vec<Value>,
+    /// By the register of a loop's counter: how often the loop has ended.
+    loop_exits: Vec<u64>,
 }
 
 impl<'c, E> Thread<'c, E> {
-    pub fn new(code: &'c Code<E>) -> Self {
+    pub fn new(code: &'c Function<E>) -> Self {
         Self {
             code,
             next: 0,
             registers: code.registers.clone(),
+            loop_exits: vec![0; code.registers.len()],
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.next = 0;
+        self.registers.clone_from(&self.code.registers);
+        self.loop_exits.iter_mut().for_each(|it| *it += 1);
+    }
+
+    /// `influence` must be that of its code.
+    pub fn snapshot(&mut self, snapshot: &mut Snapshot, influence: &[Influence]) {
+        snapshot.exact(self.next);
+        for (index, influence) in influence.iter().enumerate() {
+            match (*influence, self.registers[index]) {
+                (Influence::Any, value) => snapshot.exact(value),
+                (Influence::Counts { end }, Value::Bits(count)) => {
+                    let end = self.integer(end).unwrap_or(i64::MIN);
+                    let room = end.saturating_sub(count as i64).max(1) as u64 - 1;
+                    let skipped = snapshot.counter(room, self.loop_exits[index]);
+                    self.registers[index] = Value::Bits(count.wrapping_add(skipped));
+                }
+                (_, Value::Address(memory, _)) => snapshot.exact(memory),
+                (_, value) => snapshot.exact(value == Value::Unknown),
+            }
         }
     }
 
@@ -154,6 +169,8 @@ impl<'c, E> Thread<'c, E> {
                     self.registers[counter] = Value::Bits(count as u64);
                     if count < self.integer(end)? {
                         next = body;
+                    } else if !M::HAS_DATA {
+                        self.loop_exits[counter] += 1;
                     }
                 }
                 Instruction::Skip(ref quiet) => {

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::{EndId, Lowering};
-use crate::design::{Bundle, Channel, FifoId, Flow, Port};
+use crate::arch::{Bundle, Channel, Flow, Port};
 use crate::diagnostic::Result;
+use crate::machine::FifoId;
 
 impl Lowering<'_> {
     pub(super) fn connect(&mut self, fifos: &[FifoId]) -> Result<()> {
@@ -29,12 +30,12 @@ impl Lowering<'_> {
             let channel = (end.pinned_channel.map(numbered).or_else(first_free))
                 .ok_or_else(|| model.unsupported(model.fifos[fifo].span, "this many channels"))?;
             taken.insert(channel);
-            self.layout.ends[fifo][index].channel = Some(channel);
+            self.ends[fifo][index].channel = Some(channel);
         }
 
         for &fifo in fifos {
             for consumer in self.ends_of(fifo).skip(1) {
-                self.layout.flows.push(Flow {
+                self.config.flows.push(Flow {
                     source: self.port((fifo, 0)),
                     destination: self.port(consumer),
                     packet_id: None,
@@ -55,9 +56,9 @@ impl Lowering<'_> {
 
     fn has_spilled(&self, (fifo, end): EndId) -> bool {
         let tile = self.model.fifos[fifo].end(end).tile;
-        self.layout.ends[fifo][end].pool.is_some_and(|pool| {
-            let mut objects = self.layout.pools[pool].objects.iter();
-            objects.any(|&it| self.layout.buffers[it].tile != Some(tile))
+        self.ends[fifo][end].pool.is_some_and(|pool| {
+            let mut objects = self.pools[pool].objects.iter();
+            objects.any(|&it| self.config.buffers[it].tile != Some(tile))
         })
     }
 
@@ -68,7 +69,7 @@ impl Lowering<'_> {
             bundle: Bundle::Core,
             index: end.stream_port.unwrap_or(0),
         };
-        self.layout.ends[fifo][index]
+        self.ends[fifo][index]
             .channel
             .map_or(core_port, Channel::port)
     }

@@ -6,18 +6,17 @@ mod pools;
 mod real_tests;
 mod rings;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::arch::DmaDirection;
-use crate::design::{
-    Buffer, BufferId, Channel, Descriptor, Endpoint, FifoId, FifoLink, Flow, Lock, LockId, Model,
-    Slot, Start, TileId, index_type,
-};
+use super::model::{FifoLink, Model};
+use crate::arch::{BufferId, Channel, DmaDirection, LockId, TileId, index_type};
 use crate::diagnostic::Result;
+use crate::machine::{Config, FifoId};
 
 index_type!(PoolId);
 
-/// What to take for granted about two cores that aiecc has yet to place.
+/// What to assume about two cores that aiecc has yet to place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Placement {
     /// They share memory, as aiecc tries to arrange.
@@ -26,14 +25,10 @@ pub(crate) enum Placement {
     Apart,
 }
 
-/// A design without FIFOs. Each list starts with the model's own items.
+/// A design without FIFOs. Each list of its configuration starts with the model's own items.
 #[derive(Debug)]
 pub(crate) struct Layout {
-    pub buffers: Vec<Buffer>,
-    pub locks: Vec<Lock>,
-    pub descriptors: Vec<(Slot, Arc<Descriptor>)>,
-    pub starts: Vec<Start>,
-    pub flows: Vec<Flow>,
+    pub config: Arc<Config>,
     pub pools: Vec<Pool>,
     /// What became of each end of each FIFO.
     pub ends: Vec<Vec<End>>,
@@ -79,21 +74,14 @@ pub(crate) struct End {
 
 impl Layout {
     pub fn lower(model: &Model, placement: Placement) -> Result<Self> {
-        let written = model.descriptors.iter();
         let ends = model.fifos.iter().map(|it| it.ends().count());
         let mut lowering = Lowering {
             model,
             placement,
-            layout: Self {
-                buffers: model.buffers.clone(),
-                locks: model.locks.clone(),
-                descriptors: written.map(|it| (it.0, Arc::new(it.1.clone()))).collect(),
-                starts: model.starts.clone(),
-                flows: model.flows.clone(),
-                pools: Vec::new(),
-                ends: ends.map(|count| vec![End::default(); count]).collect(),
-                depends_on_placement: false,
-            },
+            config: model.config.clone(),
+            pools: Vec::new(),
+            ends: ends.map(|count| vec![End::default(); count]).collect(),
+            depends_on_placement: false,
             links: model.fifos.iter().map(|_| Vec::new()).collect(),
         };
         for (index, link) in model.links.iter().enumerate() {
@@ -106,18 +94,7 @@ impl Layout {
         let streamed: Vec<_> = model.fifo_ids().filter(|&it| homes[it].is_none()).collect();
         lowering.connect(&streamed)?;
         lowering.describe_rings(&streamed)?;
-        Ok(lowering.layout)
-    }
-
-    /// The channel that the sequence means.
-    pub fn channel(&self, endpoint: Endpoint) -> Option<Channel> {
-        match endpoint {
-            Endpoint::Channel(channel) => Some(channel),
-            Endpoint::Fifo(fifo, tile, way) => {
-                let mut channels = self.ends[fifo].iter().filter_map(|end| end.channel);
-                channels.find(|it| (it.tile, it.way) == (tile, way))
-            }
-        }
+        Ok(lowering.finish())
     }
 
     /// The FIFO that a channel carries.
@@ -137,18 +114,63 @@ impl Layout {
     }
 }
 
+impl Deref for Layout {
+    type Target = Config;
+
+    fn deref(&self) -> &Config {
+        &self.config
+    }
+}
+
 /// One end of a FIFO, by its index among the FIFO's ends.
 type EndId = (FifoId, usize);
 
 struct Lowering<'m> {
     model: &'m Model,
     placement: Placement,
-    layout: Layout,
+    config: Config,
+    pools: Vec<Pool>,
+    ends: Vec<Vec<End>>,
+    depends_on_placement: bool,
     /// For each FIFO, the indices of the links that it is in.
     links: Vec<Vec<usize>>,
 }
 
 impl<'m> Lowering<'m> {
+    fn finish(mut self) -> Layout {
+        let (model, config) = (self.model, &mut self.config);
+        config.core_tiles = model.cores.iter().map(|it| it.tile).collect();
+        let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
+        config.argument_names = arguments.map(|it| it.name.clone()).collect();
+        let mut names: Vec<_> = model
+            .allocations
+            .iter()
+            .map(|it| (it.channel, &it.name))
+            .rev()
+            .collect();
+        for (fifo, ends) in model.fifos.iter().zip(&self.ends) {
+            let channels: Vec<_> = ends.iter().filter_map(|it| it.channel).collect();
+            let pairs = ends
+                .iter()
+                .filter_map(|it| it.pool)
+                .flat_map(|it| &self.pools[it].locks);
+            names.extend(channels.iter().map(|&it| (it, &fifo.name)));
+            config
+                .fifo_parts
+                .push((channels, pairs.flat_map(|it| [it.free, it.full]).collect()));
+        }
+        config.channel_names = names
+            .into_iter()
+            .map(|it| (it.0, format!("@{}", it.1)))
+            .collect();
+        Layout {
+            config: Arc::new(self.config),
+            pools: self.pools,
+            ends: self.ends,
+            depends_on_placement: self.depends_on_placement,
+        }
+    }
+
     /// The link that an end is in.
     fn link_at(&self, (fifo, end): EndId) -> Option<&'m FifoLink> {
         let end = self.model.fifos[fifo].end(end);
@@ -170,6 +192,6 @@ impl<'m> Lowering<'m> {
     }
 
     fn ends_of(&self, fifo: FifoId) -> impl Iterator<Item = EndId> + use<> {
-        (0..self.layout.ends[fifo].len()).map(move |end| (fifo, end))
+        (0..self.ends[fifo].len()).map(move |end| (fifo, end))
     }
 }

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::{EndId, LockPair, Lowering, Placement, Pool, PoolId};
-use crate::arch::{DmaDirection, Position, TileKind};
-use crate::design::{Buffer, BufferId, FifoId, FifoLink, Lock, LockId, TileId};
+use crate::arch::{BufferId, DmaDirection, Lock, LockId, Position, TileId, TileKind};
+use crate::design::FifoLink;
 use crate::diagnostic::Result;
+use crate::machine::{Buffer, FifoId};
 
 /// Some 40 times the memory of the largest array.
 const MAX_BYTES: u64 = 256 << 20;
@@ -48,7 +49,7 @@ impl Lowering<'_> {
             [Some(_), Some(_)] => return None,
             _ if kinds[0] == TileKind::Memory => return None,
             _ => {
-                self.layout.depends_on_placement = true;
+                self.depends_on_placement = true;
                 (self.placement == Placement::Adjacent).then_some(from)?
             }
         };
@@ -61,7 +62,7 @@ impl Lowering<'_> {
         // The largest go first, so that it is the small ones that spill from a full memory tile.
         wanted.sort_by_key(|it| Reverse(self.model.fifos[it.owner.0].end(it.owner.1).bytes()));
 
-        let declared = self.layout.buffers.iter().map(|it| (it.span, 1, it.bytes));
+        let declared = self.config.buffers.iter().map(|it| (it.span, 1, it.bytes));
         let pooled = wanted.iter().map(|it| {
             let fifo = &self.model.fifos[it.owner.0];
             (fifo.span, it.depth.into(), fifo.end(it.owner.1).bytes())
@@ -195,7 +196,7 @@ impl Lowering<'_> {
                 address: None,
                 span: fifo.span,
             };
-            objects.push(BufferId::push(&mut self.layout.buffers, buffer));
+            objects.push(BufferId::push(&mut self.config.buffers, buffer));
         }
 
         let full = initial.len().min(objects.len());
@@ -214,7 +215,7 @@ impl Lowering<'_> {
                 initial: count as i64 * weight,
                 span: fifo.span,
             };
-            LockId::push(&mut self.layout.locks, lock)
+            LockId::push(&mut self.config.locks, lock)
         };
         let pair = |_| LockPair {
             free: lock(objects.len() - full),
@@ -226,9 +227,9 @@ impl Lowering<'_> {
             objects,
             weight,
         };
-        let pool = PoolId::push(&mut self.layout.pools, pool);
+        let pool = PoolId::push(&mut self.pools, pool);
         for (fifo, end) in wanted.users {
-            self.layout.ends[fifo][end].pool = Some(pool);
+            self.ends[fifo][end].pool = Some(pool);
         }
     }
 

@@ -5,9 +5,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::{Layout, Placement};
-use crate::design::ir::Memory;
+use crate::arch::{LockUse, Memory, Slot};
 use crate::design::respell::real_tests::{BEFORE, accepted, corpus, read};
-use crate::design::{self, LockUse, Model, Slot};
+use crate::design::{self, Model};
 use crate::diagnostic::Source;
 
 /// `None` if `aie-opt` refuses the design.

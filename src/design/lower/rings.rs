@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{End, EndId, Lowering, Pool};
-use crate::arch::{DmaDirection, TileKind};
-use crate::design::ir::Memory;
-use crate::design::{Descriptor, FifoId, LockAction, LockUse, Slot, Start, Walk};
+use crate::arch::{Descriptor, DmaDirection, LockAction, LockUse, Memory, Slot, TileKind};
+use crate::design::descriptor::Walk;
 use crate::diagnostic::Result;
+use crate::machine::{FifoId, Start};
 
 /// A part of every object, in elements, and the index of the locks that guard it.
 type Slice = (Range<u64>, usize);
@@ -28,7 +28,7 @@ impl Lowering<'_> {
             let End {
                 pool: Some(pool),
                 channel: Some(channel),
-            } = self.layout.ends[id][index]
+            } = self.ends[id][index]
             else {
                 continue;
             };
@@ -38,12 +38,7 @@ impl Lowering<'_> {
                 .filter(|_| self.model.tiles[tile].kind == TileKind::Memory);
             let next_number = next_numbers.entry(tile).or_insert(Slot::UNNUMBERED);
             let room = usize::from(Slot::UNNUMBERED + Slot::MAX_UNNUMBERED - *next_number);
-            let ring = self.ring(
-                (id, index),
-                &self.layout.pools[pool],
-                passes.is_some(),
-                room,
-            )?;
+            let ring = self.ring((id, index), &self.pools[pool], passes.is_some(), room)?;
 
             let numbers = *next_number..*next_number + ring.len() as u16;
             *next_number = numbers.end;
@@ -53,9 +48,9 @@ impl Lowering<'_> {
                     _ => passes.is_none().then_some(numbers.start),
                 };
                 let slot = Slot { tile, number };
-                self.layout.descriptors.push((slot, Arc::new(descriptor)));
+                self.config.descriptors.push((slot, Arc::new(descriptor)));
             }
-            self.layout
+            self.config
                 .starts
                 .extend((!numbers.is_empty()).then_some(Start {
                     channel,

@@ -2,12 +2,13 @@
 
 use super::storage::after_symbol;
 use super::{Reader, syntax};
-use crate::arch::Position;
+use crate::arch::{Channel, Position, Slot, TileId};
 use crate::design::descriptor::{Unresolved, Writer};
 use crate::design::scope::{Item, way_and_index};
 use crate::design::spelling::unsupported;
-use crate::design::{Allocation, Channel, Slot, Start, TileId, compile};
+use crate::design::{Allocation, compile};
 use crate::diagnostic::Result;
+use crate::machine::Start;
 use crate::mlir::{Kind, Operation};
 
 impl<'t> Reader<'t> {
@@ -61,7 +62,7 @@ impl<'t> Reader<'t> {
             descriptor.next = template.next.map(|next| numbers[next]);
             self.model
                 .descriptors
-                .push((Slot { tile, number }, descriptor));
+                .push((Slot { tile, number }, descriptor.into()));
         }
         self.model
             .starts

@@ -2,11 +2,12 @@
 
 use super::storage::after_symbol;
 use super::{Reader, syntax};
-use crate::arch::{DmaDirection, MAX_TASK_EXECUTIONS};
+use crate::arch::{DmaDirection, MAX_TASK_EXECUTIONS, TileId};
 use crate::design::scope::Item;
 use crate::design::spelling::unsupported;
-use crate::design::{Fifo, FifoEnd, FifoId, FifoLink, TileId};
+use crate::design::{Fifo, FifoEnd, FifoLink};
 use crate::diagnostic::Result;
+use crate::machine::FifoId;
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation, Shaped};
 
 /// Far more than any tile has locks or descriptors for. It bounds the work of lowering.

@@ -11,9 +11,10 @@ use std::collections::HashMap;
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown};
-use super::{Model, Outline, Tile, TileId, compile};
-use crate::arch::{Device, Position, ROWS};
+use super::{Model, Outline, compile};
+use crate::arch::{Device, TileId};
 use crate::diagnostic::{Code, Error, Result};
+use crate::machine::Config;
 use crate::mlir::{Operation, Tree};
 
 /// As much of a model as could be read.
@@ -101,31 +102,15 @@ pub(super) fn read<'t>(
 }
 
 fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
-    let positions = (0..device.columns() as u8)
-        .flat_map(|column| (0..ROWS).map(move |row| Position { column, row }));
-    let tile = |position: Position| Tile {
-        kind: position.kind(),
-        position: Some(position),
-        declaration: None,
-    };
     Model {
-        source: tree.source().clone(),
-        device,
+        config: Config::new(tree.source().clone(), device),
         is_only_device: outline.devices.len() == 1,
-        tiles: positions.map(tile).collect(),
-        buffers: Vec::new(),
-        locks: Vec::new(),
         fifos: Vec::new(),
         links: Vec::new(),
-        flows: Vec::new(),
-        cascades: Vec::new(),
-        descriptors: Vec::new(),
-        starts: Vec::new(),
         allocations: Vec::new(),
         cores: Vec::new(),
         functions: outline.functions.clone(),
         sequence: None,
-        loose_memory: HashMap::new(),
         trace: None,
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use crate::arch::{Position, TileKind};
+use crate::arch::{Bundle, Flow, Port, Position, TileId, TileKind};
 use crate::design::spelling::{name_of, unknown};
-use crate::design::{Bundle, Flow, Port, TileId};
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 

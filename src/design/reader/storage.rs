@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::{Reader, display_name, syntax};
-use crate::arch::{Position, ROWS, TileKind};
+use crate::arch::{BufferId, Lock, LockId, Position, ROWS, TileId, TileKind};
 use crate::design::ir::HostEffect;
 use crate::design::scope::Item;
 use crate::design::spelling::name_of;
-use crate::design::{Buffer, BufferId, Lock, LockId, Tile, TileId};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
+use crate::machine::{Buffer, Tile};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 impl<'t> Reader<'t> {
@@ -68,7 +68,7 @@ impl<'t> Reader<'t> {
         self.model.tile_at(position).ok_or_else(|| {
             let device = self.model.device;
             let fault = Diagnostic::error(format!("{device} has no tile {position}"))
-                .coded(Code::NoSuchTile)
+                .certain(Code::NoSuchTile)
                 .label(self.model.place(operation.span), "")
                 .note(format!(
                     "it has {} and {ROWS} rows, counted from 0",
@@ -136,14 +136,15 @@ impl<'t> Reader<'t> {
     /// A sequence that writes its own descriptors may point them at memory that holds no buffer.
     pub(super) fn add_loose_memory(&mut self) {
         let model = &mut self.model;
-        let mut effects = model.sequence.iter().flat_map(|it| it.code.effects());
         let is_raw = |it: &HostEffect| {
             matches!(
                 it,
                 HostEffect::WriteDescriptor { .. } | HostEffect::BlockWrite { .. }
             )
         };
-        let Some((_, span)) = effects.find(|it| is_raw(it.0)) else {
+        let sequence = model.sequence.as_ref();
+        let Some((_, span)) = sequence.and_then(|it| it.code.effects().find(|it| is_raw(it.0)))
+        else {
             return;
         };
         let ends = model
@@ -176,9 +177,8 @@ impl<'t> Reader<'t> {
                 span,
             };
             if buffer.bytes > 0 {
-                model
-                    .loose_memory
-                    .insert(position, BufferId::push(&mut model.buffers, buffer));
+                let buffer = BufferId::push(&mut model.buffers, buffer);
+                model.loose_memory.insert(position, buffer);
             }
         }
     }

@@ -42,7 +42,7 @@ pub(in crate::design) fn storable(operation: &Operation<'_>, ty: Type) -> Result
         let fault = Diagnostic::error(format!(
             "`{ty}` takes {bytes} bytes, more than any tile has"
         ))
-        .coded(Code::MemoryOverflow)
+        .certain(Code::MemoryOverflow)
         .label(place, "")
         .help(format!(
             "move the data in smaller pieces: a memory tile holds {largest} bytes"

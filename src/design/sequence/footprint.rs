@@ -1,50 +1,52 @@
 //! Turns a sequence into the steps that a footprint is made from.
 
-use super::Action;
 use crate::arch::{
-    Footprint, FootprintTracker, HostAccess, Pattern, Register, ShimChannel, ShimDescriptor,
-    TileKind,
+    Footprint, FootprintTracker, HostAccess, Memory, Pattern, Register, ShimChannel,
+    ShimDescriptor, TileId, TileKind,
 };
-use crate::design::ir::{Base, HostEffect, Memory, Value};
-use crate::design::{Endpoint, Model, Sequence, TileId};
-use crate::diagnostic::Span;
+use crate::design::ir::{Base, HostEffect, Value};
+use crate::design::{Model, Sequence};
+use crate::machine::{Action, Actions, Endpoint};
 
 /// Numbers from here on stand for the channels of FIFOs, which aiecc has yet to choose.
 const FIRST_FIFO: u32 = 256;
 
-pub(super) fn of_actions(model: &Model, actions: &[(Action, Span)]) -> Footprint {
-    let is_shim = |tile: TileId| model.tiles[tile].kind == TileKind::Shim;
-    let (mut tracker, mut unbounded) = (FootprintTracker::default(), None);
-    for (action, _) in actions {
-        let outcome = match *action {
-            Action::Describe(slot, ref descriptor) if is_shim(slot.tile) => {
-                let id = ShimDescriptor {
-                    shim: slot.tile.0,
-                    number: slot.number,
-                };
-                let access = HostAccess {
-                    buffer: host_buffer(descriptor.memory),
-                    offset: descriptor.offset,
-                    pattern: descriptor.pattern.clone(),
-                    next: descriptor.next,
-                    span: descriptor.span,
-                };
-                tracker.describe(id, Some(access), true)
-            }
-            Action::Push {
-                endpoint,
-                first,
-                executions,
-                issue_token,
-            } if is_shim(endpoint.tile()) => {
-                tracker.push(shim_channel(endpoint), first, executions, issue_token)
-            }
-            Action::Await(endpoint) => tracker.wait(awaited(&tracker, shim_channel(endpoint))),
-            _ => Ok(()),
-        };
-        unbounded = unbounded.or(outcome.err());
+impl Model {
+    /// Its buffers go by parameter. A patch may add more than the sequence declares.
+    pub fn footprint(&self, actions: &Actions) -> Footprint {
+        let is_shim = |tile: TileId| self.tiles[tile].kind == TileKind::Shim;
+        let (mut tracker, mut unbounded) = (FootprintTracker::default(), None);
+        for (action, _) in &actions.list {
+            let outcome = match *action {
+                Action::WriteDescriptor(slot, ref descriptor) if is_shim(slot.tile) => {
+                    let id = ShimDescriptor {
+                        shim: slot.tile.0,
+                        number: slot.number,
+                    };
+                    let access = HostAccess {
+                        buffer: host_buffer(descriptor.memory),
+                        offset: descriptor.offset,
+                        pattern: descriptor.pattern.clone(),
+                        next: descriptor.next,
+                        span: descriptor.span,
+                    };
+                    tracker.describe(id, Some(access), true)
+                }
+                Action::Push {
+                    endpoint,
+                    first,
+                    executions,
+                    issue_token,
+                } if is_shim(endpoint.tile()) => {
+                    tracker.push(shim_channel(endpoint), first, executions, issue_token)
+                }
+                Action::Await(endpoint) => tracker.wait(awaited(&tracker, shim_channel(endpoint))),
+                _ => Ok(()),
+            };
+            unbounded = unbounded.or(outcome.err());
+        }
+        tracker.finish(unbounded.map(|why| format!("the sequence {why}")))
     }
-    tracker.finish(unbounded.map(|why| format!("the sequence {why}")))
 }
 
 /// A sequence may start a task by its FIFO and await it by its channel, or the other way round.

@@ -1,24 +1,23 @@
-//! Running a sequence's code to get its script.
+//! Running a sequence's code to get its actions.
+
+mod footprint;
 
 use std::collections::{HashMap, HashSet};
 
-use super::registers::Change;
-use super::{Action, Recorder, Script};
-use crate::arch::{DmaDirection, Position, TileKind};
-use crate::design::descriptor::{Unresolved, Writer};
-use crate::design::ir::{
-    Base, Fault, HostEffect, Memories, Memory, Reg, Stop, Task, Thread, Value,
-};
-use crate::design::{Channel, Endpoint, Model, Slot};
+use super::descriptor::{Unresolved, Writer};
+use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
+use super::model::Model;
+use crate::arch::{Channel, DmaDirection, Memory, Position, Slot, TileKind};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
+use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder};
 
 /// Instructions; a second or so.
 const FUEL: u64 = if cfg!(fuzzing) { 10_000 } else { 100_000_000 };
 
 impl Model {
-    /// The script of one launch, given the bits of the scalar arguments. With `None` for those, it
+    /// The actions of one launch, given the bits of the scalar arguments. With `None` for those, it
     /// fails if any transfer depends on them.
-    pub fn script(&self, scalars: Option<&[u64]>) -> Result<Script> {
+    pub fn actions(&self, scalars: Option<&[u64]>) -> Result<Actions> {
         let Some(sequence) = &self.sequence else {
             let error = Error::new(
                 ErrorKind::Design,
@@ -32,7 +31,7 @@ impl Model {
                 model: self,
                 buffers: HashMap::new(),
             },
-            recorder: Recorder::new(self, sequence.span),
+            recorder: Recorder::new(&self.config, sequence.span),
             tasks: Vec::new(),
             taken: self.descriptors.iter().map(|&(slot, _)| slot).collect(),
         };
@@ -55,7 +54,7 @@ impl Model {
             }
         }
         match evaluator.run() {
-            Ok(()) => Ok(evaluator.recorder.finish()),
+            Ok(()) => Ok(evaluator.recorder.actions),
             Err(Unresolved::Error(error)) => Err(error),
             Err(Unresolved::Fault(fault)) => Err(evaluator.explain(fault)),
         }
@@ -64,13 +63,8 @@ impl Model {
     /// For each parameter, one past the last byte that is touched, given the scalar arguments' bits
     /// in order.
     pub fn extents(&self, scalars: &[u64]) -> Result<Vec<u64>> {
-        let mut extents: Vec<_> = self
-            .script(Some(scalars))?
-            .footprint
-            .buffers
-            .iter()
-            .map(|it| it.extent)
-            .collect();
+        let buffers = self.footprint(&self.actions(Some(scalars))?).buffers;
+        let mut extents: Vec<_> = buffers.iter().map(|it| it.extent).collect();
         let declared = self.sequence.as_ref().map_or(0, |it| it.arguments.len());
         extents.resize(extents.len().max(declared), 0);
         Ok(extents)
@@ -118,7 +112,7 @@ struct Configured {
 struct Evaluator<'m> {
     thread: Thread<'m, HostEffect>,
     data: Data<'m>,
-    recorder: Recorder<'m>,
+    recorder: Recorder<&'m Config>,
     tasks: Vec<Configured>,
     /// The descriptors that aiecc would not give to the next task.
     taken: HashSet<Slot>,
@@ -249,15 +243,7 @@ impl Evaluator<'_> {
                 tile,
                 id,
                 ref descriptor,
-            } => {
-                let slot = Slot {
-                    tile: recorder.tile(tile)?,
-                    number: id.into(),
-                };
-                recorder
-                    .changed
-                    .insert(slot, Change::Fields((**descriptor).clone()));
-            }
+            } => recorder.write_fields(tile, id, (**descriptor).clone())?,
             HostEffect::Push {
                 tile,
                 way,
@@ -280,7 +266,7 @@ impl Evaluator<'_> {
             }
             HostEffect::ResetChannel(channel) => recorder.record(Action::ResetChannel(channel))?,
             HostEffect::ResetCore(tile) => recorder.record(Action::ResetCore(tile))?,
-            HostEffect::Reload => recorder.record(Action::Reload)?,
+            HostEffect::Reload => recorder.record(Action::Configure)?,
             HostEffect::ResetFifo(fifo) => recorder.record(Action::ResetFifo(fifo))?,
         }
         Ok(())
@@ -340,13 +326,13 @@ impl Evaluator<'_> {
         }
         for (template, &slot) in task.descriptors.iter().zip(&slots) {
             let mut descriptor = template.resolve(
-                self.recorder.model,
+                self.data.model,
                 tile,
                 Writer::Sequence,
                 &self.thread.registers,
             )?;
             descriptor.next = template.next.map(|next| slots[next].number);
-            self.recorder.describe(slot, descriptor)?;
+            self.recorder.write_descriptor(slot, descriptor)?;
         }
         let executions = match task.repeats {
             Some(repeats) => self.thread.bits(repeats)?.saturating_add(1),
@@ -367,7 +353,7 @@ impl Evaluator<'_> {
     /// The lowest id that is free, as aiecc chooses it.
     fn free_slot(&mut self, endpoint: Endpoint) -> Result<Slot> {
         let tile = endpoint.tile();
-        let kind = self.recorder.model.tiles[tile].kind;
+        let kind = self.data.model.tiles[tile].kind;
         let count = kind.limits().descriptors as u16;
         let ids = match (kind, endpoint) {
             (TileKind::Memory, Endpoint::Channel(channel)) if channel.index % 2 == 0 => {
@@ -387,7 +373,7 @@ impl Evaluator<'_> {
         })?;
         if slot.number >= spare {
             self.recorder
-                .script
+                .actions
                 .exhausted
                 .get_or_insert((tile, self.recorder.span));
         }
@@ -415,7 +401,7 @@ impl Evaluator<'_> {
                 ErrorKind::Unsupported,
                 "what the sequence does depends on its scalar arguments",
             )
-            .label(self.recorder.model.place(self.recorder.span), ""),
+            .label(self.data.model.place(self.recorder.span), ""),
             Fault::OutOfBounds { .. } => self.recorder.error("this access is outside its buffer"),
             Fault::DivisionByZero => self.recorder.error("the sequence divides by zero"),
         }

@@ -192,7 +192,10 @@ unsafe extern "C" fn get_cascade(word: *mut CascadeWord) {
 
 extern "C" fn put_stream(word: u32, last: u32) {
     let last = last != 0;
-    block::<0>(Request::PutStream { word, last });
+    block::<0>(Request::PutStream {
+        word: Some(word),
+        last,
+    });
 }
 
 extern "C" fn get_stream() -> u32 {

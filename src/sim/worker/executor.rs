@@ -4,13 +4,15 @@ use super::abi::{Convention, Frame};
 use super::core::{Core, Pause};
 use super::host::HostMemory;
 use super::traps;
-use crate::design::{Model, Outline};
+use crate::arch::Memory;
+use crate::design::ir::Value;
+use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::{Call, KernelStep, Layout, Memory, Substrate, Value};
+use crate::machine::Memories;
 use crate::sim::arena::Arena;
 use crate::sim::protocol::{CallSite, Fault, Progress};
 
-pub(super) struct Silicon<'a> {
+pub(super) struct NativeExecutor<'a> {
     model: &'a Model,
     outline: &'a Outline,
     progress: &'a Progress,
@@ -36,7 +38,7 @@ struct Kernel {
     convention: Convention,
 }
 
-impl<'a> Silicon<'a> {
+impl<'a> NativeExecutor<'a> {
     pub fn new(
         model: &'a Model,
         outline: &'a Outline,
@@ -134,7 +136,7 @@ impl<'a> Silicon<'a> {
     }
 }
 
-impl Substrate for Silicon<'_> {
+impl Memories for NativeExecutor<'_> {
     const HAS_DATA: bool = true;
 
     #[inline]
@@ -163,7 +165,9 @@ impl Substrate for Silicon<'_> {
     fn is_read_only(&self, memory: Memory) -> bool {
         matches!(memory, Memory::Host(parameter) if self.host.is_read_only(parameter))
     }
+}
 
+impl Executor for NativeExecutor<'_> {
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>> {
         let is_usable =
             |it: &Value| matches!(it, Value::Bits(_) | Value::Address(Memory::Tile(_), _));

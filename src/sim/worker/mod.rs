@@ -2,8 +2,8 @@
 
 mod abi;
 mod core;
+mod executor;
 mod host;
-mod substrate;
 mod traps;
 
 use std::fs::File;
@@ -19,15 +19,15 @@ use nix::sys::signal::SigSet;
 use nix::unistd::getppid;
 
 pub(super) use self::core::STACK_BYTES;
+use self::executor::NativeExecutor;
 use self::host::HostMemory;
-use self::substrate::Silicon;
 use super::channel::Channel;
 use super::protocol::{GREETING, Order, Progress, Reply, Run, Setup};
 use super::refused;
 use super::shared::Mapping;
-use crate::design;
+use crate::check::{Launch, Options, Runner};
+use crate::design::{self, Layout, Placement};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
-use crate::machine::{Launch, Layout, Machine, Options, Placement};
 
 /// Serves the parent at the other end of `socket`, then ends the process.
 pub(super) fn serve(socket: UnixStream) -> ! {
@@ -62,35 +62,35 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let model = reading.model?;
     let layout = Layout::lower(&model, Placement::default())?;
     let host = HostMemory::new(files.remove(1));
-    let mut silicon = Silicon::new(&model, &reading.outline, &layout, progress, host)?;
+    let mut executor = NativeExecutor::new(&model, &reading.outline, &layout, progress, host)?;
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
-        silicon.load(cores, &image)?;
+        executor.load(cores, &image)?;
     }
     let options = Options {
         schedule_seed: setup.schedule_seed,
         record: setup.record,
         budget: None,
     };
-    let mut machine = Machine::new(&model, &layout, options)?;
+    let mut runner = Runner::new(&model, &layout, options)?;
 
     let mut reply = Reply::Done(Vec::new());
     loop {
         channel.send(&reply, &[]).map_err(lost)?;
         reply = match receive(channel).map_err(lost)? {
-            Order::Timeline => Reply::Timeline(machine.timeline()),
-            Order::Run(run) => launch(&mut machine, &mut silicon, &run, channel.take_files())
+            Order::Timeline => Reply::Timeline(runner.timeline()),
+            Order::Run(run) => launch(&mut runner, &mut executor, &run, channel.take_files())
                 .map_or_else(|error| Reply::Failed(error.into()), Reply::Done),
         };
     }
 }
 
 fn launch(
-    machine: &mut Machine<'_>,
-    silicon: &mut Silicon<'_>,
+    runner: &mut Runner<'_>,
+    executor: &mut NativeExecutor<'_>,
     run: &Run,
     files: Vec<OwnedFd>,
 ) -> Result<Vec<Diagnostic>> {
-    silicon.host.bind(&run.buffers)?;
+    executor.host.bind(&run.buffers)?;
     let control_code = files.into_iter().next().map(contents).transpose();
     let control_code = control_code.map_err(|cause| refused("read the control code", cause))?;
     let launch = Launch {
@@ -98,8 +98,8 @@ fn launch(
         control_code,
     };
     let deadline = run.timeout.and_then(|it| Instant::now().checked_add(it));
-    let outcome = machine.launch(silicon, launch, deadline);
-    silicon.check_all_canaries();
+    let outcome = runner.launch(executor, launch, deadline);
+    executor.check_all_canaries();
     outcome
 }
 

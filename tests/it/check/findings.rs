@@ -407,9 +407,19 @@ fn what_cannot_be_told_is_undecided() {
 }
 
 #[test]
-fn a_huge_design_is_undecided() {
+fn a_huge_run_that_never_repeats_itself_is_undecided() {
     let huge = FIFOS.replace("8192", "4000000000");
-    reports(Severity::Note, "undecided", &huge, &[], &["steps"]);
+    let release = "aie.objectfifo.release @out(Produce, 1)";
+    let counting = format!(
+        "{release}\n%next = arith.addi %pass, %one : index\n%unused = arith.divui %one, %next : index"
+    );
+    reports(
+        Severity::Note,
+        "undecided",
+        &huge,
+        &[(release, &counting)],
+        &["steps"],
+    );
 }
 
 #[test]

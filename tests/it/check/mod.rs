@@ -6,6 +6,7 @@ mod findings;
 mod inspect;
 mod kernels;
 mod mutation;
+mod steady_state;
 
 const FIFOS: &str = include_str!("../../data/check/fifos.mlir");
 const LOCKS: &str = include_str!("../../data/check/locks.mlir");

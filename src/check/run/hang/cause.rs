@@ -1,22 +1,20 @@
-//! Names the root of a hang, and says what would mend it.
+//! Names the root of a hang, and says what would fix it.
 
-use super::Trail;
-use crate::arch::{DmaDirection, QUEUE_DEPTH};
+use super::report::listed;
+use super::trail::Trail;
+use crate::arch::{DmaDirection, LockAction, LockUse, QUEUE_DEPTH};
+use crate::check::run::state::State;
+use crate::design::FifoUse;
 use crate::design::ir::CoreEffect;
-use crate::design::sequence::Action;
-use crate::design::{LockAction, LockUse};
 use crate::diagnostic::{Code, Diagnostic, counted};
-use crate::machine::Machine;
-use crate::machine::cores::FifoUse;
-use crate::machine::dma::DmaId;
-use crate::machine::scheduler::{Actor, Wait};
+use crate::machine::{Action, Actor, DmaId, Wait};
 
 pub(super) struct Cause {
     pub code: Code,
     pub report: Diagnostic,
 }
 
-impl Machine<'_> {
+impl State<'_> {
     pub(super) fn cause(&self, trail: &Trail) -> Cause {
         let last = trail.steps[trail.steps.len() - 1];
         let oversized = || {
@@ -165,8 +163,8 @@ impl Machine<'_> {
     }
 
     fn missing_token(&self, id: DmaId) -> Cause {
-        let (dma, name) = (&self.dmas[id], self.dma_name(id));
-        let mut pushes = self.sequencer.script.actions[..self.sequencer.next]
+        let (dma, name) = (&self.machine.dmas[id], self.dma_name(id));
+        let mut pushes = self.machine.sequencer.actions.list[..self.machine.sequencer.next]
             .iter()
             .filter_map(|(action, _)| match *action {
                 Action::Push {
@@ -207,7 +205,7 @@ impl Machine<'_> {
     }
 
     fn idle_channel(&self, id: DmaId) -> Cause {
-        let (dma, name) = (&self.dmas[id], self.dma_name(id));
+        let (dma, name) = (&self.machine.dmas[id], self.dma_name(id));
         let moved = self.amount(id, dma.moved_words);
         let starts_itself = self
             .layout
@@ -267,25 +265,26 @@ impl Machine<'_> {
         let lock = &self.layout.locks[wanted.lock];
         let Some((pool, is_free)) = self.layout.pool_of(wanted.lock) else {
             let report = Diagnostic::error(format!("nothing releases lock {}, which {} waits for", lock.name, self.actor_name(actor)))
-                .label(self.model.place(lock.span), format!("its value is {}", self.locks[wanted.lock].value))
+                .label(self.model.place(lock.span), format!("its value is {}", self.machine.locks.value(wanted.lock)))
                 .help("release it in a core or a descriptor, set it in the sequence, or change its `init`");
             return Cause {
                 code: Code::LockStarved,
                 report,
             };
         };
-        for (index, core) in self.cores.iter().enumerate() {
+        for index in 0..self.model.cores.len() {
+            let fifos = self.cores.fifos(index);
             let gives = |it: &FifoUse<'_>| {
                 it.lock_use(LockAction::Release, 1)
                     .is_some_and(|it| it.lock == wanted.lock)
             };
-            let Some(port) = core.fifos.iter().position(gives) else {
+            let Some(port) = fifos.iter().position(gives) else {
                 continue;
             };
             let mut effects = self.model.cores[index].code.effects();
             let acquired = effects
                 .find(|it| matches!(*it.0, CoreEffect::Acquire { port: it, .. } if it == port));
-            let name = &self.model.fifos[core.fifos[port].fifo].name;
+            let name = &self.model.fifos[fifos[port].fifo].name;
             let report = Diagnostic::error(format!(
                 "{} never releases @{name}",
                 self.model.core_name(index)
@@ -334,13 +333,5 @@ impl Machine<'_> {
             String::new(),
             "add the flow, or correct its tile and channel",
         )
-    }
-}
-
-/// `a`, `a and b`, `a, b and c`.
-pub(super) fn listed(names: &[String]) -> String {
-    match names {
-        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
-        _ => names.concat(),
     }
 }

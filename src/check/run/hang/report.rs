@@ -1,23 +1,21 @@
-//! Tells the trail of a hang: who waits for what, and how far each has got.
+//! Describes the trail of a hang: who waits for what, and how far each has got.
 
-use super::Trail;
-use super::cause::listed;
-use crate::design::{LockAction, LockUse};
+use super::trail::Trail;
+use crate::arch::{LockAction, LockUse};
+use crate::check::run::state::State;
+use crate::design::FifoUse;
 use crate::diagnostic::{Diagnostic, counted};
-use crate::machine::Machine;
-use crate::machine::cores::FifoUse;
-use crate::machine::dma::DmaId;
-use crate::machine::scheduler::{Actor, Wait};
+use crate::machine::{Actor, DmaId, Wait};
 
-/// Of a long trail, the two ends say the most.
+/// Only the two ends of a long trail are shown.
 const SHOWN_AT_EACH_END: usize = 3;
 
-impl Machine<'_> {
+impl State<'_> {
     /// Adds the waits of the trail to the report of its cause.
     pub(super) fn report(&self, mut report: Diagnostic, trail: &Trail) -> Diagnostic {
         // The channels of FIFOs only pass a wait on, and the design never mentions them.
         let is_written = |&&(actor, _): &&(Actor, Wait)| match actor {
-            Actor::Dma(id) => self.layout.fifo_on(self.dmas[id].channel).is_none(),
+            Actor::Dma(id) => self.layout.fifo_on(self.machine.dmas[id].channel).is_none(),
             _ => true,
         };
         let steps: Vec<_> = trail.steps.iter().filter(is_written).collect();
@@ -65,13 +63,19 @@ impl Machine<'_> {
                 } else {
                     "exactly"
                 };
-                let (name, value) = (self.lock_name(wanted.lock), self.locks[wanted.lock].value);
+                let (name, value) = (
+                    self.lock_name(wanted.lock),
+                    self.machine.locks.value(wanted.lock),
+                );
                 format!("{name} to be {bound} {}; it is {value}", wanted.value)
             }
             Wait::Token(id) => {
-                let moved = self.dmas[id].moved_words;
-                let expected = self.amount(id, moved.saturating_add(self.words_to_token(id)));
-                let verb = if self.dmas[id].sink.is_some() {
+                let moved = self.machine.dmas[id].moved_words;
+                let expected = self.amount(
+                    id,
+                    moved.saturating_add(self.machine.dmas[id].words_to_token(&self.machine.table)),
+                );
+                let verb = if self.machine.dmas[id].sink.is_some() {
                     "arrived"
                 } else {
                     "went"
@@ -97,7 +101,7 @@ impl Machine<'_> {
         core: usize,
         wanted: LockUse,
     ) -> Option<(&FifoUse<'_>, u64)> {
-        self.cores[core].fifos.iter().find_map(|fifo| {
+        self.cores.fifos(core).iter().find_map(|fifo| {
             let one = fifo.lock_use(LockAction::Take, 1)?;
             (one.lock == wanted.lock).then(|| (fifo, (wanted.value / one.value) as u64))
         })
@@ -105,7 +109,7 @@ impl Machine<'_> {
 
     /// How many objects a core has got through, since the counts are where most mistakes show.
     fn progress(&self, core: usize) -> Option<String> {
-        let fifos = &self.cores[core].fifos;
+        let fifos = self.cores.fifos(core);
         let count =
             |it: &FifoUse<'_>| format!("{} of @{}", it.released, self.model.fifos[it.fifo].name);
         let counts: Vec<_> = fifos.iter().map(count).collect();
@@ -118,41 +122,26 @@ impl Machine<'_> {
         })
     }
 
-    /// The words that a channel has yet to move before its next token.
-    fn words_to_token(&self, id: DmaId) -> u64 {
-        let dma = &self.dmas[id];
-        let words_from = |number| {
-            let chain = self.table.chain(dma.slot(number));
-            chain
-                .iter()
-                .map(|it| it.1.pattern.words)
-                .fold(0, u64::saturating_add)
-        };
-        let mut words: u64 = 0;
-        for task in &dma.tasks {
-            let further = words_from(task.first).saturating_mul(task.executions.saturating_sub(1));
-            words = words
-                .saturating_add(words_from(task.current))
-                .saturating_add(further);
-            if task.issue_token {
-                break;
-            }
-        }
-        words.saturating_sub(dma.transfer.as_ref().map_or(0, |it| it.done_words))
-    }
-
     /// Such as `1024 elements`.
     pub(super) fn amount(&self, id: DmaId, words: u64) -> String {
         counted(self.elements(id, words), "element")
     }
 
     fn elements(&self, id: DmaId, words: u64) -> u64 {
-        let dma = &self.dmas[id];
+        let dma = &self.machine.dmas[id];
         let prepared = dma
             .transfer
             .as_ref()
             .map(|it| &it.prepared)
             .or(dma.last.as_ref());
         prepared.map_or(words, |it| it.descriptor.elements_in(words))
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub(super) fn listed(names: &[String]) -> String {
+    match names {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => names.concat(),
     }
 }

@@ -1,34 +1,20 @@
-//! Why a run cannot go on: the trail of waits from the sequence to the root cause.
+//! The trail of waits, from the sequence to whoever holds it up.
 
-mod cause;
-mod report;
-
-use super::dma::DmaId;
-use super::scheduler::{Actor, Wait};
-use super::{Machine, Substrate};
+use crate::arch::{Bundle, LockAction, LockId, Port, Slot, TileId};
+use crate::check::run::state::State;
 use crate::design::ir::CoreEffect;
-use crate::design::sequence::Action;
-use crate::design::{Bundle, LockAction, LockId, Port, Slot, TileId};
-use crate::diagnostic::{Error, Span};
+use crate::diagnostic::Span;
+use crate::machine::{Action, Actor, DmaId, Wait};
 
 /// Each actor waits for the next.
-struct Trail {
-    steps: Vec<(Actor, Wait)>,
+pub(super) struct Trail {
+    pub steps: Vec<(Actor, Wait)>,
     /// The step that the last one waits for, if the waits go round.
-    cycle: Option<usize>,
+    pub cycle: Option<usize>,
 }
 
-impl Machine<'_> {
-    pub(super) fn explain_hang<S: Substrate>(&self, _: &S) -> Error {
-        let trail = self.trail();
-        if let Some((span, why)) = self.doubt(&trail, S::HAS_DATA) {
-            return self.undecided(span, why);
-        }
-        let cause = self.cause(&trail);
-        self.fault(cause.code, self.report(cause.report, &trail))
-    }
-
-    fn trail(&self) -> Trail {
+impl State<'_> {
+    pub(super) fn trail(&self) -> Trail {
         let mut steps: Vec<(Actor, Wait)> = Vec::new();
         let mut next = Some(Actor::Sequence);
         while let Some(actor) = next {
@@ -38,47 +24,49 @@ impl Machine<'_> {
                     cycle: Some(cycle),
                 };
             }
-            let wait = self.scheduler.wait_of(actor);
+            let wait = self.wait_of(actor);
             steps.push((actor, wait));
-            // Of several who could help, one that is itself held up says the most.
+            // Prefer one that is itself waiting, since that leads further.
             let helpers = self.helpers(actor, wait).into_iter();
-            next =
-                helpers.min_by_key(|&it| (it == actor, self.scheduler.wait_of(it) == Wait::Idle));
+            next = helpers.min_by_key(|&it| (it == actor, self.wait_of(it) == Wait::Idle));
         }
         Trail { steps, cycle: None }
     }
 
     /// Those who could end a wait.
     fn helpers(&self, actor: Actor, wait: Wait) -> Vec<Actor> {
-        let network = &self.network;
+        let streams = &self.machine.streams;
         match (actor, wait) {
-            (_, Wait::Token(id)) if self.dmas[id].tasks.iter().all(|it| !it.issue_token) => {
+            (_, Wait::Token(id))
+                if self.machine.dmas[id].tasks.iter().all(|it| !it.issue_token) =>
+            {
                 Vec::new()
             }
             (_, Wait::Token(id) | Wait::Queue(id) | Wait::Descriptor(id, _)) => {
                 vec![Actor::Dma(id)]
             }
             (_, Wait::Lock(wanted)) => self
+                .machine
                 .actors()
                 .filter(|&it| self.gives(it, wanted.lock))
                 .collect(),
-            (_, Wait::Room(sink)) => Vec::from_iter(network.sinks[sink].reader),
-            (_, Wait::Packet(source)) => Vec::from_iter(network.sources[source].writer),
+            (_, Wait::Room(sink)) => Vec::from_iter(streams.sinks[sink].reader),
+            (_, Wait::Packet(source)) => Vec::from_iter(streams.sources[source].writer),
             (_, Wait::Data(Some(sink))) => {
-                let sink = &network.sinks[sink];
+                let sink = &streams.sinks[sink];
                 let sources = sink
                     .sources
                     .iter()
                     .filter(|&&it| sink.owner.is_none_or(|owner| owner == it));
                 sources
-                    .filter_map(|&it| network.sources[it].writer)
+                    .filter_map(|&it| streams.sources[it].writer)
                     .collect()
             }
             (Actor::Core(core), Wait::CascadeRoom) => {
-                Vec::from_iter(self.cores[core].ports.downstream.map(Actor::Core))
+                Vec::from_iter(self.machine.ports[core].downstream.map(Actor::Core))
             }
             (Actor::Core(core), Wait::CascadeData) => {
-                Vec::from_iter(self.cores[core].ports.upstream.map(Actor::Core))
+                Vec::from_iter(self.machine.ports[core].upstream.map(Actor::Core))
             }
             (Actor::Dma(id), Wait::Idle) => {
                 Vec::from_iter(self.next_push(id).map(|_| Actor::Sequence))
@@ -90,11 +78,13 @@ impl Machine<'_> {
     /// Whether an actor's program releases or sets a lock anywhere.
     fn gives(&self, actor: Actor, lock: LockId) -> bool {
         match actor {
-            Actor::Sequence => (self.sequencer.rest().iter()).any(|(action, _)| match action {
-                Action::SetLock(it, _) => *it == lock,
-                Action::Describe(_, it) => it.release.is_some_and(|it| it.lock == lock),
-                _ => false,
-            }),
+            Actor::Sequence => {
+                (self.machine.sequencer.rest().iter()).any(|(action, _)| match action {
+                    Action::SetLock(it, _) => *it == lock,
+                    Action::WriteDescriptor(_, it) => it.release.is_some_and(|it| it.lock == lock),
+                    _ => false,
+                })
+            }
             Actor::Core(core) => {
                 self.model.cores[core]
                     .code
@@ -103,14 +93,14 @@ impl Machine<'_> {
                         CoreEffect::Lock(it) => it.lock == lock && it.action == LockAction::Release,
                         CoreEffect::Release { port, count } => {
                             let given =
-                                self.cores[core].fifos[port].lock_use(LockAction::Release, count);
+                                self.cores.fifos(core)[port].lock_use(LockAction::Release, count);
                             given.is_some_and(|it| it.lock == lock)
                         }
                         _ => false,
                     })
             }
             Actor::Dma(id) => {
-                let dma = &self.dmas[id];
+                let dma = &self.machine.dmas[id];
                 let queued = dma.tasks.iter().map(|it| it.first);
                 let started = self
                     .layout
@@ -123,7 +113,7 @@ impl Machine<'_> {
                     .collect();
                 let chains = slots
                     .into_iter()
-                    .flat_map(|it| self.table.chain(it))
+                    .flat_map(|it| self.machine.table.chain(it))
                     .map(|it| it.1);
                 let mut descriptors = chains.chain(dma.last.iter().map(|it| &*it.descriptor));
                 descriptors.any(|it| it.release.is_some_and(|it| it.lock == lock))
@@ -132,32 +122,31 @@ impl Machine<'_> {
     }
 
     /// Where the sequence would queue the channel's next task.
-    fn next_push(&self, id: DmaId) -> Option<Span> {
-        self.sequencer
+    pub(super) fn next_push(&self, id: DmaId) -> Option<Span> {
+        self.machine
+            .sequencer
             .rest()
             .iter()
             .find_map(|(action, span)| match *action {
-                Action::Push { endpoint, .. } => {
-                    (self.layout.channel(endpoint) == Some(self.dmas[id].channel)).then_some(*span)
-                }
+                Action::Push { endpoint, .. } => (self.layout.channel(endpoint)
+                    == Some(self.machine.dmas[id].channel))
+                .then_some(*span),
                 _ => None,
             })
     }
 
     /// Where an actor stands.
-    fn whereabouts(&self, actor: Actor) -> Span {
+    pub(super) fn whereabouts(&self, actor: Actor) -> Span {
         match actor {
-            Actor::Sequence => self.sequencer.rest()[0].1,
-            Actor::Core(core) if self.scheduler.wait_of(actor) == Wait::Idle => {
-                self.model.cores[core].span
-            }
-            Actor::Core(core) => self.cores[core].thread.span(),
+            Actor::Sequence => self.machine.sequencer.rest()[0].1,
+            Actor::Core(core) if self.wait_of(actor) == Wait::Idle => self.model.cores[core].span,
+            Actor::Core(core) => self.cores.span(core),
             Actor::Dma(id) => {
-                let dma = &self.dmas[id];
+                let dma = &self.machine.dmas[id];
                 let current = dma
                     .tasks
                     .front()
-                    .and_then(|it| self.table.get(dma.slot(it.current)));
+                    .and_then(|it| self.machine.table.get(dma.slot(it.current)));
                 let span = current
                     .map(|it| it.span)
                     .or(dma.last_push)
@@ -168,7 +157,7 @@ impl Machine<'_> {
     }
 
     /// What the machine does not model, if that may be all that holds up the run.
-    fn doubt(&self, trail: &Trail, kernels_ran: bool) -> Option<(Span, String)> {
+    pub(super) fn unmodelled(&self, trail: &Trail, kernels_ran: bool) -> Option<(Span, String)> {
         trail.steps.iter().find_map(|&(actor, wait)| {
             let why = match wait {
                 _ if self.waits_on_other_port(wait) => {
@@ -189,13 +178,18 @@ impl Machine<'_> {
     fn waits_on_other_port(&self, wait: Wait) -> bool {
         let is_other = |port: Port| port.bundle == Bundle::Other;
         match wait {
-            Wait::Room(sink) => is_other(self.network.sinks[sink].port),
-            Wait::Data(Some(sink)) => (self.network.sinks[sink].sources.iter())
-                .any(|&it| is_other(self.network.sources[it].port)),
+            Wait::Room(sink) => is_other(self.machine.streams.sinks[sink].port),
+            Wait::Data(Some(sink)) => (self.machine.streams.sinks[sink].sources.iter())
+                .any(|&it| is_other(self.machine.streams.sources[it].port)),
             // Control packets can set locks, too.
             Wait::Lock(wanted) => {
                 self.layout.pool_of(wanted.lock).is_none()
-                    && self.network.sinks.iter().any(|it| is_other(it.port))
+                    && self
+                        .machine
+                        .streams
+                        .sinks
+                        .iter()
+                        .any(|it| is_other(it.port))
             }
             _ => false,
         }
@@ -215,7 +209,7 @@ impl Machine<'_> {
                 };
                 helpers.is_empty()
                     && lock.id.is_some()
-                    && (0..self.cores.len()).any(|it| reaches(it) && calls_kernels(it))
+                    && (0..self.model.cores.len()).any(|it| reaches(it) && calls_kernels(it))
             }
             Wait::Room(_)
             | Wait::Data(_)

@@ -1,0 +1,208 @@
+//! A design on the machine, with its hangs explained and its hazards reported. The checks and the
+//! simulator both run designs this way, and differ only in their [`Executor`].
+
+mod hang;
+mod hazards;
+mod state;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use self::state::{Observers, State, Warnings};
+use crate::design::{Executor, Interpreter, Layout, Model};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::machine::{
+    Actions, FastForward, Machine, Recorder, Status, Timeline, record_control_code,
+};
+
+/// How long the array may run by itself, before and after a sequence. Some cores never come to rest.
+const SETTLING_STEPS: u64 = 1 << 18;
+/// The steps between two looks at the time.
+const SLICE_STEPS: u64 = 1 << 14;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Options {
+    /// Tries another legal order than the usual one.
+    pub schedule_seed: Option<u64>,
+    /// Keeps a timeline.
+    pub record: bool,
+    /// The steps that all launches together may take: about one for an instruction or a transfer.
+    pub budget: Option<u64>,
+}
+
+/// One run of the sequence.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Launch {
+    /// The bits of the scalar arguments, in order. `None` if they are unknown.
+    pub scalars: Option<Vec<u64>>,
+    /// Compiled control code to execute in place of the sequence.
+    pub control_code: Option<Vec<u8>>,
+}
+
+/// A loaded design. Its state lasts from launch to launch.
+#[derive(Debug)]
+pub(crate) struct Runner<'a> {
+    model: &'a Model,
+    layout: &'a Layout,
+    machine: Machine<Observers>,
+    cores: Interpreter<'a>,
+    budget: u64,
+    /// How many have begun, and the one whose actions the machine has.
+    launches: u64,
+    last_launch: Option<Launch>,
+    warnings: Warnings,
+    /// How many objects each pool held before the first sequence.
+    resting_objects: Vec<i64>,
+}
+
+impl<'a> Runner<'a> {
+    /// The executor's tile buffers must start zeroed. The first launch writes initial values.
+    pub fn new(model: &'a Model, layout: &'a Layout, options: Options) -> Result<Self> {
+        let observers = Observers {
+            timeline: options.record.then(Timeline::default),
+            ..Observers::default()
+        };
+        Ok(Self {
+            model,
+            layout,
+            machine: Machine::new(Arc::clone(&layout.config), options.schedule_seed, observers),
+            cores: Interpreter::new(model, layout)?,
+            budget: options.budget.unwrap_or(u64::MAX),
+            launches: 0,
+            last_launch: None,
+            warnings: Warnings::default(),
+            resting_objects: Vec::new(),
+        })
+    }
+
+    /// Runs the sequence to its end, and returns the warnings that are new. After an error, such as
+    /// the report of a hang, the runner is of no further use.
+    pub fn launch<E: Executor>(
+        &mut self,
+        executor: &mut E,
+        launch: Launch,
+        deadline: Option<Instant>,
+    ) -> Result<Vec<Diagnostic>> {
+        let actions = self.actions(launch)?;
+        if self.launches == 0 {
+            // Cores start as soon as a design is loaded, long before its first sequence.
+            self.machine.configure(executor);
+            self.machine
+                .run_for(&mut self.cores, executor, SETTLING_STEPS)?;
+            self.resting_objects = self.state().objects_in_pools();
+        }
+        self.launches += 1;
+        self.cores.begin_launch();
+        self.machine.start(actions, executor)?;
+
+        let outcome = self.run_and_settle(executor, deadline);
+        self.warn_of_hazards();
+        let new = self.warnings.take();
+        match outcome {
+            Ok(()) => Ok(new),
+            Err(error) if error.is_certain() && self.launches > 1 => {
+                let note = format!(
+                    "this is launch {}; the array keeps its state between launches",
+                    self.launches
+                );
+                Err(error.note(note).and(new))
+            }
+            Err(error) => Err(error.and(new)),
+        }
+    }
+
+    /// What was recorded so far, in the Chrome JSON format that Perfetto opens.
+    pub fn timeline(&self) -> String {
+        self.state().timeline()
+    }
+
+    fn state(&self) -> State<'_> {
+        State {
+            model: self.model,
+            layout: self.layout,
+            machine: &self.machine,
+            cores: &self.cores,
+            warnings: &self.warnings,
+        }
+    }
+
+    fn actions(&mut self, launch: Launch) -> Result<Rc<Actions>> {
+        if self.last_launch.as_ref() == Some(&launch) {
+            return Ok(Rc::clone(&self.machine.sequencer.actions));
+        }
+        let actions = match &launch.control_code {
+            Some(bytes) => {
+                let span = self.model.sequence.as_ref().map(|it| it.span);
+                let mut recorder = Recorder::new(&self.model.config, span.unwrap_or_default());
+                record_control_code(&mut recorder, bytes)?;
+                recorder.actions
+            }
+            None => self.model.actions(launch.scalars.as_deref())?,
+        };
+        self.last_launch = Some(launch);
+        Ok(Rc::new(actions))
+    }
+
+    fn warn_of_hazards(&mut self) {
+        for (hazard, span) in std::mem::take(&mut self.machine.observer.new_hazards) {
+            self.state().warn_of(hazard, span, self.launches == 1);
+        }
+    }
+
+    fn run_and_settle<E: Executor>(
+        &mut self,
+        executor: &mut E,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
+        self.run_to_end(executor, deadline)?;
+        self.warn_of_hazards();
+        self.state().warn_of_unawaited_outputs();
+        if E::HAS_DATA {
+            self.state().note_trace();
+        }
+        if self
+            .machine
+            .run_for(&mut self.cores, executor, SETTLING_STEPS)?
+            == Status::AtRest
+        {
+            self.state().warn_of_leftovers(&self.resting_objects);
+        }
+        Ok(())
+    }
+
+    fn run_to_end<E: Executor>(
+        &mut self,
+        executor: &mut E,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
+        let mut fast_forward = FastForward::default();
+        while !self.machine.sequencer.rest().is_empty() {
+            if deadline.is_some_and(|it| Instant::now() > it) {
+                let error = Error::new(
+                    ErrorKind::Timeout,
+                    "the simulated run did not finish in time",
+                );
+                let error = error.help("allow more time, or look for a loop that never ends");
+                return Err(self.state().with_busy_cores(error));
+            }
+            if self.machine.steps > self.budget {
+                let message = format!("a run takes more than {} steps", self.budget);
+                let error = Error::new(ErrorKind::Unsupported, message);
+                return Err(self.state().with_busy_cores(error));
+            }
+            let (machine, cores) = (&mut self.machine, &mut self.cores);
+            let is_stuck = match machine.run_for(cores, executor, SLICE_STEPS)? {
+                Status::Running if machine.is_spinning::<E>(cores) => true,
+                Status::Running if !E::HAS_DATA => {
+                    fast_forward.run(machine, cores, executor)? == Status::AtRest
+                }
+                status => status == Status::AtRest,
+            };
+            if is_stuck && !machine.allow_slack() {
+                return Err(self.state().explain_hang(E::HAS_DATA));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! What the machine asks of cores. It does not know what they run.
+
+use super::snapshot::Snapshot;
+use crate::arch::{CASCADE_WORD_BYTES, LockUse};
+use crate::diagnostic::{Result, Span};
+
+pub(super) type CascadeWord = [u8; CASCADE_WORD_BYTES];
+
+/// Something that a core asks of the array, and may have to wait for.
+#[derive(Clone, Debug, Hash)]
+pub(crate) enum Request {
+    Lock(LockUse),
+    /// By the core's own numbering of locks, and with a negative value for "at least".
+    Acquire {
+        lock: u32,
+        value: i32,
+    },
+    Release {
+        lock: u32,
+        value: i32,
+    },
+    PutCascade(CascadeWord),
+    GetCascade,
+    /// `None` stands for an unknown word.
+    PutStream {
+        word: Option<u32>,
+        last: bool,
+    },
+    GetStream,
+}
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    Request(Request, Span),
+    /// The kernel with this index has returned.
+    Returned(usize),
+    OutOfFuel,
+    Ended,
+}
+
+/// The programs of the cores, which work on the memories `M`. Cores are numbered as in the
+/// configuration.
+pub(crate) trait Cores<M> {
+    /// Runs a core, at one unit of `fuel` an instruction. Its last request has been served, and
+    /// `received` is what the latest "get" fetched.
+    fn next_step(
+        &mut self,
+        memories: &mut M,
+        core: usize,
+        received: &[u8],
+        fuel: &mut u64,
+    ) -> Result<Step>;
+
+    /// Starts a core's program from the beginning.
+    fn restart(&mut self, core: usize);
+
+    /// Gives a core a fresh copy of its program's variables, as configuring the array again does.
+    fn reload(&mut self, memories: &mut M, core: usize, span: Span) -> Result<()>;
+
+    /// Whether a core could ever end another's wait, given whether its kernels could.
+    fn can_signal(&self, core: usize, kernels_can: bool) -> bool;
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot);
+}

@@ -1,0 +1,42 @@
+//! What the machine reports as it runs.
+
+use super::scheduler::{Actor, DmaId, Wait};
+use crate::arch::{LockId, LockUse, Memory};
+use crate::diagnostic::Span;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event<'a> {
+    LockUsed(Actor, LockUse),
+    LockSet(LockId, i64),
+    KernelReturned {
+        core: usize,
+        function: usize,
+    },
+    TaskQueued(DmaId),
+    TransferBegan(DmaId),
+    /// So many words went from the sender to each of the readers.
+    Moved(Actor, &'a [Actor], u64),
+    /// With its length in words.
+    TransferEnded(DmaId, u64),
+    /// With whether it issued a token.
+    TaskEnded(DmaId, bool),
+    TokenTaken(DmaId),
+    /// With the operation that it happened at.
+    Hazard(Hazard, Span),
+}
+
+/// Something that may turn out otherwise on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Hazard {
+    LockOverflow(LockId),
+    /// The sequence was made to wait, where the device's would have gone on.
+    Race(Wait),
+    /// The sequence changed a buffer, which a core may have read already.
+    Store(Memory),
+    /// The sequence got past a wait only because streams hold a few words.
+    Slack,
+}
+
+pub(crate) trait Observer {
+    fn observe(&mut self, event: Event<'_>);
+}

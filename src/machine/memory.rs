@@ -1,0 +1,32 @@
+//! The buffers of tiles and of the host, which the machine's caller keeps.
+
+use super::snapshot::Snapshot;
+use crate::arch::Memory;
+use crate::diagnostic::Span;
+
+pub(crate) trait Memories {
+    /// Whether data moves. If not, only amounts are tracked, and loops that only compute are skipped.
+    const HAS_DATA: bool;
+
+    /// The whole of a buffer, or `None` if its contents are unknown.
+    fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]>;
+
+    /// Two buffers at once, to read the first and write the second. `None` if they may overlap.
+    fn disjoint(&mut self, _from: Memory, _to: Memory) -> Option<(&[u8], &mut [u8])> {
+        None
+    }
+
+    /// Whether the caller passed this buffer as an input, which no DMA may write.
+    fn is_read_only(&self, _memory: Memory) -> bool {
+        false
+    }
+
+    /// Records that something unknown was written to a buffer.
+    fn forget(&mut self, _memory: Memory) {}
+
+    /// Called before each load by a core.
+    fn loading(&mut self, _memory: Memory, _at: &Span) {}
+
+    /// Adds what is known of the contents. Only called without data.
+    fn snapshot(&self, _snapshot: &mut Snapshot) {}
+}
