@@ -12,16 +12,17 @@ use serde_json::Value;
 use super::{Outcome, repository};
 
 pub fn executable() -> &'static Path {
-    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| build_example("doubles"));
+    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| build("--package", "doubles"));
     &EXECUTABLE
 }
 
 pub fn build_example(name: &str) -> PathBuf {
+    build("--example", name)
+}
+
+fn build(flag: &str, name: &str) -> PathBuf {
     let mut cargo = cargo_build();
-    cargo.args([
-        &format!("--example={name}"),
-        "--message-format=json-render-diagnostics",
-    ]);
+    cargo.args([flag, name, "--message-format=json-render-diagnostics"]);
     let messages = Outcome::of(&mut cargo).succeeds().stdout;
     let executable = |line| {
         let message: Value = serde_json::from_str(line).ok()?;
