@@ -20,7 +20,6 @@
 
 mod checksum;
 mod dependencies;
-mod digest;
 mod explain;
 mod file_hashes;
 mod hashed_key;
@@ -40,8 +39,8 @@ mod work;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use crate::os::Digest;
 pub(crate) use dependencies::Dependencies;
-pub(crate) use digest::Digest;
 pub(crate) use key::Key;
 pub(crate) use lookup::Lookup;
 pub(crate) use observation::Observation;

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 /// A SHA-256. It is shown and serialised in hexadecimal.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Digest(pub(super) [u8; 32]);
+pub(crate) struct Digest(pub [u8; 32]);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
@@ -25,7 +25,7 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
-    pub(super) fn of_stream(mut stream: impl Read) -> io::Result<Self> {
+    pub fn of_stream(mut stream: impl Read) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         let mut buffer = [0; 32 << 10];
         loop {
