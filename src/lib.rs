@@ -67,6 +67,7 @@ pub use check::{Findings, Verdict};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};
+pub use os::CancelToken;
 pub use runtime::{
     Argument, Arguments, Buffer, Chain, ContextStatus, Element, LoadOptions, Npu, NpuStatus,
     PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,

@@ -2,17 +2,15 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use tempfile::NamedTempFile;
 
 use super::record::{Part, Record, is_file_name, is_record, sha256};
 use super::{Artifact, NpuImage};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::os::stage;
 
 /// For each file. The largest public xclbins have a few MiB.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -127,7 +125,8 @@ impl Artifact {
         let mut changed = Vec::new();
         for (path, (_, bytes)) in paths.iter().zip(&files) {
             if !read(path).is_ok_and(|present| present == *bytes) {
-                let staged = stage(folder, bytes).map_err(|it| Error::io("write", path, it))?;
+                let staged = stage(folder, ".tmp", |file| file.write_all(bytes))
+                    .map_err(|it| Error::io("write", path, it))?;
                 changed.push((staged, path));
             }
         }
@@ -172,21 +171,6 @@ fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
 fn in_the_way(path: &Path) -> Error {
     let message = format!("the build would overwrite `{}`", path.display());
     Error::new(ErrorKind::Io, message).help("build into another folder")
-}
-
-/// Replaces the file at `path` in one step, so that no reader sees a part of it.
-pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    stage(&path.with_file_name(""), bytes)
-        .and_then(|staged| Ok(staged.persist(path).map(drop)?))
-        .map_err(|cause| Error::io("write", path, cause))
-}
-
-fn stage(folder: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    file.as_file_mut().write_all(bytes)?;
-    Ok(file)
 }
 
 pub(crate) fn read(path: &Path) -> Result<Arc<[u8]>> {

@@ -14,7 +14,7 @@ use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 
-pub(crate) use files::{read as read_file, write_whole};
+pub(crate) use files::read as read_file;
 pub(crate) use record::{is_file_name, is_record, sha256};
 
 /// A built design, ready for a session to load.

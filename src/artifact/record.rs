@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::{Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorImage};
 use crate::arch::{Device, Parameter};
@@ -217,8 +216,7 @@ pub(crate) fn is_record(bytes: &[u8]) -> bool {
 
 /// In hexadecimal, as `sha256sum` prints it.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    let digest = Sha256::digest(bytes);
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::os::Digest::of(bytes).to_string()
 }
 
 /// Whether `name`, joined to a folder, stays in it.

@@ -16,7 +16,6 @@ use super::{Design, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::os::process::check_interrupt;
 use crate::tools::{Identity, Peano, Tools};
 
 const SILENT_WAIT: Duration = Duration::from_millis(500);
@@ -166,7 +165,7 @@ impl<'a> Log<'a> {
             if waited > SILENT_WAIT && !std::mem::replace(&mut has_said, true) {
                 self.toolchain.observer.send(Event::Waiting(step));
             }
-            check_interrupt()
+            self.toolchain.cancel.clone().unwrap_or_default().check()
         }
     }
 

@@ -3,11 +3,12 @@
 use std::num::NonZero;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use crate::diagnostic::Result;
+pub(super) use crate::os::locked;
 
 /// How soon a waiter notices that a jobserver has a slot. Our own slots wake it at once.
 const JOBSERVER_POLL: Duration = Duration::from_millis(20);
@@ -136,11 +137,6 @@ fn borrow(server: &jobserver::Client) -> Option<jobserver::Acquired> {
     // A pipe that could not be opened afresh must stay blocking, for the sake of its other readers.
     let if_there_is_one = |_| (server.available().ok()? > 0).then(|| server.acquire().ok())?;
     server.try_acquire().unwrap_or_else(if_there_is_one)
-}
-
-/// What a build's mutexes guard is whole after every statement, so a panic elsewhere is no matter.
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Slots<'_> {

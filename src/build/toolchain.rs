@@ -11,8 +11,8 @@ use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::cache::Cache;
 use crate::diagnostic::Result;
-use crate::os::Runner;
 use crate::os::process::quoted;
+use crate::os::{CancelToken, Runner};
 use crate::tools::{Launcher, Settings, Tools};
 
 /// Builds designs, through a cache.
@@ -34,6 +34,7 @@ pub struct Toolchain {
     pub(super) jobs: Arc<JobSlots>,
     pub(super) observer: Observer,
     pub(super) explains: bool,
+    pub(super) cancel: Option<CancelToken>,
     pub(super) dry_run: bool,
 }
 
@@ -46,6 +47,7 @@ impl Toolchain {
             jobs: Arc::new(JobSlots::local(0)),
             observer: Observer::default(),
             explains: false,
+            cancel: None,
             dry_run: false,
         }
     }
@@ -96,6 +98,14 @@ impl Toolchain {
     /// Runs at most this many compilers at once, aiecc's own included; 0 means one for each CPU.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.jobs = Arc::new(JobSlots::local(jobs));
+        self
+    }
+
+    /// Lets `token` stop the builds and checks of this toolchain.
+    ///
+    /// The tools then run in process groups of their own, which end when this process does.
+    pub fn cancel_token(mut self, token: CancelToken) -> Self {
+        self.cancel = Some(token);
         self
     }
 
@@ -161,6 +171,14 @@ impl Toolchain {
         };
         let observer = self.observer.clone();
         let announce = move |command: &str| observer.send(Event::Command(command));
-        Tools::new(settings, Runner::new(self.dry_run, announce))
+        let runner = Runner::new(announce).cancelled_by(self.cancel.clone());
+        Tools::new(
+            settings,
+            if self.dry_run {
+                runner.recording()
+            } else {
+                runner
+            },
+        )
     }
 }

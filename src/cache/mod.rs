@@ -37,7 +37,7 @@ mod store;
 mod work;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use crate::os::Digest;
 pub(crate) use dependencies::Dependencies;
@@ -51,6 +51,7 @@ pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::os::locked;
 use crate::tools::Memory;
 use file_hashes::{FileHashes, Hashed};
 use remote::Remote;
@@ -169,9 +170,4 @@ impl Memory for Cache {
             store.put(Bucket::Answers, Digest::of(question), answer);
         }
     }
-}
-
-/// What these mutexes guard is whole after every statement, so another thread's panic is no matter.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use std::sync::Once;
 use super::builds::Builds;
 use super::identifier;
 use crate::arch::{Direction, ElementType, Parameter, ParameterKind};
-use crate::artifact::{Artifact, write_whole};
+use crate::artifact::Artifact;
 use crate::diagnostic::{Error, Result};
 
 /// What every design's module has.
@@ -48,7 +48,7 @@ static EMBEDDED: npu::__Embedded = npu::__Embedded::new({name:?}, &[{npu}], {sim
 
 {PROGRAM}{typed}"
     );
-    write_whole(&folder.join(format!("{module}.rs")), text.as_bytes())
+    crate::os::write_atomically(&folder.join(format!("{module}.rs")), text.as_bytes())
 }
 
 /// Saves an artifact in `folder/place`, and gives an expression for its files' contents.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 use std::{env, io};
 
@@ -12,6 +12,7 @@ use crate::build::{Event, Toolchain};
 use crate::cache::Digest;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os;
+use crate::os::locked;
 
 /// The Cargo that has started this process.
 #[derive(Clone, Debug)]
@@ -132,7 +133,7 @@ impl Cargo {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

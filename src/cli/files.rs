@@ -1,17 +1,16 @@
 //! Keeps a command's outputs off the files that it reads, and writes each whole or not at all.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
-use nix::unistd::{AccessFlags, access, linkat};
+use nix::unistd::{AccessFlags, access};
 
 use crate::artifact::read_file;
+use crate::os::locked;
 use crate::os::process::check_interrupt;
 use crate::{Error, ErrorKind, Result};
 
@@ -69,7 +68,7 @@ impl FileGuard {
     }
 
     fn files(&self) -> MutexGuard<'_, Files> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 
@@ -189,24 +188,9 @@ impl Destination {
     }
 }
 
-/// Writes a file that has no name until it is whole, so that not even SIGKILL leaves a part of it.
+/// Keeps the permissions of the file that it replaces.
 fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let folder = nearest_folder(path);
-    let mut options = File::options();
-    options.write(true).custom_flags(OFlag::O_TMPFILE.bits());
-    let mut builder = tempfile::Builder::new();
-    let staged = if let Ok(mut file) = options.open(folder) {
-        fill(&mut file)?;
-        let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-        let follow = AtFlags::AT_SYMLINK_FOLLOW;
-        let link = |name: &Path| Ok(linkat(AT_FDCWD, &*unnamed, AT_FDCWD, name, follow)?);
-        builder.make_in(folder, link)?.into_temp_path()
-    } else {
-        // Some file systems, such as NFS, have no unnamed files.
-        let mut file = (builder.permissions(Permissions::from_mode(0o666))).tempfile_in(folder)?;
-        fill(file.as_file_mut())?;
-        file.into_temp_path()
-    };
+    let staged = crate::os::stage(nearest_folder(path), ".tmp", fill)?;
     if let Ok(present) = fs::metadata(path) {
         fs::set_permissions(&staged, present.permissions())?;
     }

@@ -1,13 +1,14 @@
 //! Shows a build's events: a line for each step and, on a terminal, a spinner for those under way.
 
 use std::io::{self, IsTerminal};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output::Output;
 use crate::build::{Event, Step};
+use crate::os::locked;
 
 /// How much is said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +55,7 @@ impl Progress {
     }
 
     pub fn show(&self, event: Event<'_>) {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = locked(&self.running);
         match &running.spinner {
             Some(spinner) => spinner.suspend(|| self.print(event)),
             None => self.print(event),

@@ -88,7 +88,7 @@ impl Setup {
 
 fn rehearse(request: &Request) -> Result<Rehearsal> {
     let (sender, heard) = mpsc::channel();
-    request.rehearse(&Runner::new(true, move |it| _ = sender.send(it.to_owned())))?;
+    request.rehearse(&Runner::new(move |it| _ = sender.send(it.to_owned())).recording())?;
     let commands = heard.try_iter().collect();
     Ok(Rehearsal { commands })
 }
@@ -102,7 +102,7 @@ fn install(request: &Request, progress: Progress) -> Result<Report> {
         next.inspect(|step| progress.show(Event::Started(step)));
     };
     let listener = Arc::clone(&progress);
-    let runner = Runner::new(false, move |it| listener.show(Event::Command(it)));
+    let runner = Runner::new(move |it| listener.show(Event::Command(it)));
     let installed = request.install(&runner, &|verb, what| turn_to(Some(Step::new(verb, what))));
     turn_to(None);
     installed.map(|it| Report {

@@ -40,20 +40,24 @@ impl Digest {
 
     pub fn parse(text: &str) -> Option<Self> {
         let text: &[u8; 64] = text.as_bytes().try_into().ok()?;
-        // A hit reads one for each header, and branches on random digits would mostly miss.
+        // Without branches, since a cache hit parses a digest for each header.
         let value = |digit: u8| (digit & 0xf) + 9 * (digit >> 6);
         let pairs = text.as_chunks().0;
         let digest = Self(std::array::from_fn(|index| {
             let [high, low] = pairs[index].map(value);
             high << 4 | low
         }));
-        (digest.hexadecimal() == *text).then_some(digest)
+        digits(&digest.0).eq(*text).then_some(digest)
     }
+}
 
-    fn hexadecimal(&self) -> [u8; 64] {
-        let nibble = |index: usize| self.0[index / 2] >> (4 - index % 2 * 4) & 0xf;
-        std::array::from_fn(|index| b"0123456789abcdef"[usize::from(nibble(index))])
-    }
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    digits(bytes).map(char::from).collect()
+}
+
+fn digits(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    nibbles.map(|it| b"0123456789abcdef"[usize::from(it)])
 }
 
 impl AsRef<[u8]> for Digest {
@@ -64,7 +68,7 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(str::from_utf8(&self.hexadecimal()).expect("digits are ASCII"))
+        f.write_str(&hex(&self.0))
     }
 }
 

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::os::locked;
 
 static READ: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
 
 /// The value of a variable, unless it is unset or empty.
 pub(crate) fn var(name: &'static str) -> Option<OsString> {
-    READ.lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(name);
+    locked(&READ).insert(name);
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
@@ -37,6 +37,6 @@ pub(crate) fn program(name: impl AsRef<std::ffi::OsStr>) -> Option<PathBuf> {
 
 /// Every variable that this process has asked for so far, whether or not it was set.
 pub(crate) fn variables_read() -> Vec<&'static str> {
-    let read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+    let read = locked(&READ);
     read.iter().copied().collect()
 }

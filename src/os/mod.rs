@@ -1,10 +1,21 @@
-//! What the crate needs of the operating system: variables, processes and temporary folders.
+//! What the crate needs of the operating system: variables, processes, files, digests and locks.
 
+mod atomic;
 mod digest;
 pub(crate) mod env;
 pub(crate) mod process;
 mod work;
 
-pub(crate) use digest::Digest;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use atomic::{stage, write_atomically};
+pub(crate) use digest::{Digest, hex};
+pub use process::CancelToken;
 pub(crate) use process::{Invocation, Outcome, Runner};
 pub(crate) use work::WorkFolder;
+
+/// Ignores poisoning. What the crate's mutexes guard is valid after every statement, and a panic
+/// on another thread must not keep a `Drop` from waiting for the device.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -20,8 +20,7 @@ mod storage;
 mod threaded;
 mod xdna;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use crate::os::locked as lock;
 pub use argument::{Argument, Arguments};
 pub use buffer::{Buffer, Element, Slice, SliceMut};
 pub use chain::Chain;
@@ -31,8 +30,3 @@ pub use run::{Report, Run};
 pub use session::Session;
 pub(crate) use xdna::Hardware;
 pub use xdna::{ContextStatus, Npu, NpuStatus, PowerMode};
-
-/// A panic elsewhere must not stop a `Drop` from waiting for the device.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::sysinfo::sysinfo;
@@ -13,6 +13,7 @@ use super::arena::PAGE_BYTES;
 use super::refused;
 use super::shared::anonymous_file;
 use crate::diagnostic::Result;
+use crate::os::locked;
 
 #[derive(Debug)]
 pub(crate) struct Pool {
@@ -73,7 +74,7 @@ impl Pool {
     }
 
     fn space(&self) -> MutexGuard<'_, Space> {
-        self.space.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.space)
     }
 }
 

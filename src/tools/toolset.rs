@@ -113,7 +113,7 @@ impl Tools {
             let seen = folders.find(|folder| self.can_write_in(folder.path()))?;
             seen.path().parent().map(Path::to_owned)
         });
-        crate::os::process::check_interrupt()?;
+        self.runner.check_cancelled()?;
         let folder = parent.as_deref().and_then(WorkFolder::within);
         folder.ok_or_else(|| {
             let message = format!("the tools {launcher} cannot write to any work folder of ours");
@@ -198,7 +198,8 @@ impl Tools {
         let overlaps =
             |folder: &Path, root| folder.starts_with(root) || Path::starts_with(root, folder);
         (access.read).retain(|folder| !roots.iter().any(|root| overlaps(folder, root)));
-        launcher.wrap(tool, &access)
+        let outputs = tool.outputs.clone();
+        Ok(launcher.wrap(tool, &access)?.writes(outputs))
     }
 
     /// A command for one of mlir-aie's programs, which finds the others and IRON's modules.

@@ -49,7 +49,7 @@ pub(super) fn link(job: &Context<'_>, generation: Option<Generation>) -> Result<
     };
     let plan = match linker.plan() {
         // A plan needs the kernels' symbols, which a dry run lacks.
-        Err(_) if job.tools.runner().is_dry() && !job.kernels.is_empty() => {
+        Err(_) if job.tools.runner().is_recording() && !job.kernels.is_empty() => {
             return Ok(Linked::default());
         }
         plan => plan?,
@@ -95,7 +95,7 @@ impl Linker<'_> {
         }
         let planner = job.planner(&self.kernels, &symbols);
         let plan = planner.plan()?;
-        if !job.tools.runner().is_dry() {
+        if !job.tools.runner().is_recording() {
             let objects: Vec<_> = self.objects.iter().map(|it| &*it.bytes).collect();
             checks::kernels(job, planner, &plan, Target::Npu, &objects)?;
         }
@@ -183,7 +183,7 @@ impl Linker<'_> {
                 output = folder.path().join("all.a");
                 peano.archive(&paths, &output)?;
             }
-            Ok(Product::new(()).file(LINKED, read_output(job, &output)?))
+            Ok(Product::new(()).file(LINKED, read_output(&output)?))
         })?;
         Ok(product.files.get(LINKED).cloned().unwrap_or_default())
     }

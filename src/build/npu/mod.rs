@@ -179,11 +179,7 @@ fn tool_record(
     })
 }
 
-/// What a tool has written, which in a dry run is nothing.
-fn read_output(job: &Context<'_>, path: &Path) -> Result<Arc<[u8]>> {
-    if job.tools.runner().is_dry() {
-        return Ok(Arc::default());
-    }
+fn read_output(path: &Path) -> Result<Arc<[u8]>> {
     let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
     Ok(bytes.into())
 }

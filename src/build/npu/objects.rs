@@ -128,7 +128,7 @@ fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<
                 launched: job.tools.is_launched(),
             },
         );
-        let product = Product::new(()).file(OBJECT, read_output(job, &output)?);
+        let product = Product::new(()).file(OBJECT, read_output(&output)?);
         Ok(product.warnings(compiled.warnings))
     })?;
     Ok(product.files.get(OBJECT).cloned().unwrap_or_default())

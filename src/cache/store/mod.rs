@@ -136,12 +136,8 @@ impl Store {
     /// Nothing is synced to disk: what a power cut damages fails its seal.
     fn write(&self, path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
         self.prepare(path)?;
-        let mut file = tempfile::Builder::new()
-            .prefix(PARTIAL)
-            .make_in(&self.folder, |path| File::create_new(path))?;
-        (parts.iter()).try_for_each(|part| file.as_file_mut().write_all(part))?;
-        file.persist(path)?;
-        Ok(())
+        let fill = |file: &mut dyn Write| parts.iter().try_for_each(|it| file.write_all(it));
+        Ok(crate::os::stage(&self.folder, PARTIAL, fill)?.persist(path)?)
     }
 
     /// Makes the folder that `path` is in.

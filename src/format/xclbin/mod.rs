@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::identify::{Kind, damaged, truncated};
 use crate::diagnostic::Result;
+use crate::os::hex;
 
 pub(crate) use pack::{NewKernel, Packer};
 
@@ -149,14 +150,8 @@ impl Section {
 
 impl std::fmt::Display for Uuid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, byte)| {
-            let dash = if matches!(index, 4 | 6 | 8 | 10) {
-                "-"
-            } else {
-                ""
-            };
-            write!(f, "{dash}{byte:02x}")
-        })
+        let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|it| hex(&self.0[it]));
+        f.write_str(&groups.join("-"))
     }
 }
 

@@ -5,10 +5,9 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use sha2::{Digest, Sha256};
-
 use super::*;
 use crate::diagnostic::{Error, ErrorKind};
+use crate::os::Digest;
 
 const PARTITION_HEADER_BYTES: usize = 184;
 const IP_BYTES: usize = 80;
@@ -319,7 +318,7 @@ fn container(sections: &[(u32, Vec<u8>)]) -> Vec<u8> {
 }
 
 fn uuid_of(bytes: &[u8]) -> [u8; 16] {
-    let digest = Sha256::digest(bytes);
+    let digest = Digest::of(bytes).0;
     std::array::from_fn(|index| digest[index])
 }
 

@@ -3,13 +3,14 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::os::locked;
 
 static WATCHED: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -18,11 +19,16 @@ static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 /// Fails once the user has interrupted. Long waits and loops should ask now and then.
 pub(crate) fn check_interrupt() -> Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) {
-        return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+        return Err(interrupted());
     }
     Ok(())
 }
 
+pub(super) fn interrupted() -> Error {
+    Error::new(ErrorKind::Interrupted, "interrupted")
+}
+
+/// Whether the program has taken over its signals.
 pub(super) fn is_watched() -> bool {
     WATCHED.load(Ordering::SeqCst)
 }
@@ -47,7 +53,7 @@ impl Group {
         let group = Self {
             leader: shell.spawn()?,
         };
-        groups().push(group.id());
+        locked(&GROUPS).push(group.id());
         Ok(group)
     }
 
@@ -65,15 +71,11 @@ impl Drop for Group {
         if check_interrupt().is_err() {
             self.kill();
         }
-        groups().retain(|&it| it != self.id());
+        locked(&GROUPS).retain(|&it| it != self.id());
         // Only the leader: a server that a tool has left running is not ours to stop.
         let _ = self.leader.kill();
         let _ = self.leader.wait();
     }
-}
-
-fn groups() -> MutexGuard<'static, Vec<Pid>> {
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Takes over the signals that end a program, which is the business of `main` and not of a library.
@@ -90,7 +92,7 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
     const GRACE: Duration = Duration::from_secs(1);
 
     let signal_all = |signal| {
-        let groups = groups();
+        let groups = locked(&GROUPS);
         for &leader in groups.iter() {
             let _ = killpg(leader, signal);
         }
@@ -106,7 +108,7 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
         let suspends = |&signal: &i32| {
             if signal == SIGTSTP {
                 // The lock keeps a new tool from starting in between.
-                let groups = groups();
+                let groups = locked(&GROUPS);
                 groups
                     .iter()
                     .for_each(|&it| _ = killpg(it, Signal::SIGTSTP));

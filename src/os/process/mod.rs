@@ -1,6 +1,8 @@
 //! Starts programs, collects what they print, and stops them when the user interrupts.
 
+mod cancel;
 mod interrupt;
+mod runner;
 mod spawn;
 mod status;
 
@@ -9,13 +11,14 @@ use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Arc;
 
 use crate::diagnostic::Result;
 
+pub use cancel::CancelToken;
 pub(crate) use interrupt::check_interrupt;
 #[cfg(feature = "cli")]
 pub(crate) use interrupt::stop_tools_on_interrupt;
+pub(crate) use runner::Runner;
 
 /// A program to run, and how. `Display` gives it as a shell would take it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +30,8 @@ pub(crate) struct Invocation {
     pub folder: Option<PathBuf>,
     /// Set on top of our own environment.
     pub variables: Vec<(&'static str, OsString)>,
+    /// The files that it writes, for a runner that only records it.
+    pub outputs: Vec<PathBuf>,
     /// Stops what a signal does not reach, such as a container.
     pub on_interrupt: Option<Box<Invocation>>,
 }
@@ -66,16 +71,20 @@ impl Invocation {
         self
     }
 
+    pub fn writes(mut self, files: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        self.outputs.extend(files.into_iter().map(Into::into));
+        self
+    }
+
     /// The program, then its arguments.
     pub fn words(&self) -> impl Iterator<Item = &OsStr> {
         let arguments = self.arguments.iter().map(OsString::as_os_str);
         std::iter::once(self.program.as_os_str()).chain(arguments)
     }
 
-    /// Runs it unannounced, even in a dry run. That is for questions, which change nothing.
+    /// Runs it with no [`Runner`], which suits a quick command that changes nothing.
     pub fn ask(&self) -> Result<Outcome> {
-        tracing::debug!(command = %self);
-        spawn::run(self)
+        spawn::run(self, None)
     }
 }
 
@@ -92,7 +101,7 @@ impl fmt::Display for Invocation {
     }
 }
 
-/// A variable's new value for a shell, with `"$NAME"` for as much as it takes from the old one.
+/// Quotes a variable's new value, with `"$NAME"` in place of its old value where that is part of it.
 fn abridged(name: &'static str, value: &OsStr) -> String {
     let (value, old) = (value.to_string_lossy(), super::env::text(name));
     match old.and_then(|old| value.split_once(&format!(":{old}"))) {
@@ -141,62 +150,10 @@ impl Outcome {
         }
     }
 
-    /// Saves the command and all that it printed. A log that cannot be written is done without.
+    /// Saves the command and all that it printed. A failure to write is ignored.
     pub fn save(&self, command: &Invocation, file: &Path) {
         let text = format!("$ {command}\n{}\n({})\n", self.log(), self.ending());
         let _ = std::fs::write(file, text);
-    }
-}
-
-/// Runs the commands that do a build's work, and says which they are.
-#[derive(Clone, Default)]
-pub(crate) struct Runner {
-    announce: Option<Arc<Announce>>,
-    dry_run: bool,
-}
-
-type Announce = dyn Fn(&str) + Send + Sync;
-
-impl Runner {
-    /// `announce` is given each command, quoted for a shell. In a dry run, that is all that happens.
-    pub fn new(dry_run: bool, announce: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self {
-            announce: Some(Arc::new(announce)),
-            dry_run,
-        }
-    }
-
-    pub fn is_dry(&self) -> bool {
-        self.dry_run
-    }
-
-    /// Fails only if the program could not start or was interrupted. A dry run succeeds in silence.
-    pub fn run(&self, invocation: &Invocation) -> Result<Outcome> {
-        if self.dry_run {
-            self.announce(invocation);
-            return Ok(Outcome::default());
-        }
-        self.run_even_if_dry(invocation)
-    }
-
-    /// For a command whose output decides what the later commands are.
-    pub fn run_even_if_dry(&self, invocation: &Invocation) -> Result<Outcome> {
-        self.announce(invocation);
-        invocation.ask()
-    }
-
-    fn announce(&self, invocation: &Invocation) {
-        if let Some(announce) = &self.announce {
-            announce(&invocation.to_string());
-        }
-    }
-}
-
-impl fmt::Debug for Runner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut runner = f.debug_struct("Runner");
-        runner.field("dry_run", &self.dry_run);
-        runner.finish_non_exhaustive()
     }
 }
 

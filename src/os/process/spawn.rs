@@ -16,7 +16,7 @@ use nix::unistd::Pid;
 
 use super::interrupt::{self, Group};
 use super::status::StatusSource;
-use super::{Invocation, Outcome};
+use super::{CancelToken, Invocation, Outcome};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
 /// A tool that prints more is stopped. A script may print the largest design that is read.
@@ -24,12 +24,14 @@ const MAX_STDOUT_BYTES: u64 = 65 << 20;
 const MAX_STDERR_BYTES: u64 = 32 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
-    interrupt::check_interrupt()?;
-    let outcome = Started::new(invocation)
+pub(super) fn run(invocation: &Invocation, cancel: Option<&CancelToken>) -> Result<Outcome> {
+    let check = || cancel.map_or_else(interrupt::check_interrupt, CancelToken::check);
+    check()?;
+    tracing::debug!(command = %invocation);
+    let outcome = Started::new(invocation, cancel.is_some() || interrupt::is_watched())
         .map_err(|cause| cannot_start(invocation, cause))
-        .and_then(|started| started.finish(invocation));
-    let outcome = interrupt::check_interrupt().and(outcome);
+        .and_then(|started| started.finish(invocation, cancel));
+    let outcome = check().and(outcome);
     if let (Err(_), Some(stop)) = (&outcome, &invocation.on_interrupt) {
         let _ = Command::new(&stop.program).args(&stop.arguments).output();
     }
@@ -38,7 +40,7 @@ pub(super) fn run(invocation: &Invocation) -> Result<Outcome> {
 
 struct Started {
     child: Child,
-    /// In a program that leaves signals alone, children stay where the terminal's reach them.
+    /// If nothing of ours will stop it, the child stays in our group, for the terminal's signals.
     group: Option<Group>,
     /// Files in memory, since a pipe stays open as long as any grandchild lives.
     stdout: File,
@@ -47,7 +49,7 @@ struct Started {
 }
 
 impl Started {
-    fn new(invocation: &Invocation) -> io::Result<Self> {
+    fn new(invocation: &Invocation, has_group: bool) -> io::Result<Self> {
         let capture = || memfd_create("output", MFdFlags::MFD_CLOEXEC).map(File::from);
         let (stdout, stderr) = (capture()?, capture()?);
         let (mut command, status) = StatusSource::command(&invocation.program)?;
@@ -59,7 +61,7 @@ impl Started {
         if let Some(folder) = &invocation.folder {
             command.current_dir(folder);
         }
-        let group = interrupt::is_watched().then(Group::new).transpose()?;
+        let group = has_group.then(Group::new).transpose()?;
         if let Some(group) = &group {
             command.process_group(group.id().as_raw());
         }
@@ -72,13 +74,15 @@ impl Started {
         })
     }
 
-    fn finish(mut self, invocation: &Invocation) -> Result<Outcome> {
+    fn finish(mut self, invocation: &Invocation, cancel: Option<&CancelToken>) -> Result<Outcome> {
         let wanted_terminal = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             let this = &self;
             scope.spawn(move || {
                 while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                    if this.flooded_stream().is_some() {
+                    if this.flooded_stream().is_some()
+                        || cancel.is_some_and(CancelToken::is_cancelled)
+                    {
                         this.kill();
                     }
                 }

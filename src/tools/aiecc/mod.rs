@@ -53,9 +53,8 @@ pub(crate) struct Assembly<'a> {
     pub flags: &'a [String],
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Assembled {
-    /// Empty in a dry run.
     pub products: BTreeMap<Product, Vec<u8>>,
     /// Also says what was respelled.
     pub warnings: Vec<Diagnostic>,

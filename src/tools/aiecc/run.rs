@@ -33,9 +33,6 @@ struct Attempt {
 impl Run<'_> {
     pub fn finish(&self) -> Result<Assembled> {
         let attempt = self.best_attempt()?;
-        if self.aiecc.tools.runner().is_dry() {
-            return Ok(Assembled::default());
-        }
         let (source, staged) = (self.assembly.source, attempt.respelling.text());
         let output = attempt.outcome.log();
         let log = Log::new(&output, source, staged);
@@ -115,6 +112,7 @@ impl Run<'_> {
         command = command.args(dialect.switches(assembly.products));
         for &product in assembly.products {
             let (name_flag, file, what) = product.naming();
+            command = command.writes(name_flag.map(|_| self.path(file)));
             match (dialect.selector(product), name_flag) {
                 // Some releases put the PDI's name after that of their own folder.
                 (Some(selector), Some(flag)) if product == Product::Pdi => {

@@ -62,10 +62,7 @@ impl HostCompiler {
             .arg("-o")
             .arg(&library);
         self.tool(&command)?;
-        match self.runner.is_dry() {
-            true => Ok(Vec::new()),
-            false => fs::read(&library).map_err(|cause| Error::io("read", &library, cause)),
-        }
+        fs::read(&library).map_err(|cause| Error::io("read", &library, cause))
     }
 
     fn tool(&self, command: &Invocation) -> Result<()> {

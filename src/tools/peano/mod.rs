@@ -66,7 +66,7 @@ pub(crate) struct Peano<'a> {
     package: &'a Package,
 }
 
-/// Every `output` is to be in a [`Tools::work_folder`]. In a dry run, none is written.
+/// Every `output` is to be in a [`Tools::work_folder`].
 impl<'a> Peano<'a> {
     pub(super) fn new(
         tools: &'a Tools,
@@ -166,7 +166,8 @@ impl<'a> Peano<'a> {
         let mut command = self
             .command(compile, output)
             .args(["-MD", "-MF"])
-            .arg(&depfile);
+            .arg(&depfile)
+            .writes([output, &depfile]);
         let mut access = beside(output);
         if self.tools.is_launched() {
             let here = absolute(Path::new("."));
@@ -176,12 +177,14 @@ impl<'a> Peano<'a> {
                 .extend(compile.includes.iter().map(|it| absolute(it)));
             command = command.current_dir(here);
         }
-        let runner = self.tools.runner();
-        let outcome = runner.run(&self.tools.launched(command, access)?)?;
+        let outcome = self
+            .tools
+            .runner()
+            .run(&self.tools.launched(command, access)?)?;
         if !outcome.succeeded() {
             return Err(self.with_advice(compiler_failure(compile.source, &outcome)));
         }
-        if !runner.is_dry() && !output.is_file() {
+        if !output.is_file() {
             let source = compile.source.display();
             let message = format!("Peano reported success for `{source}`, but wrote no object");
             return Err(quoting(
@@ -189,7 +192,7 @@ impl<'a> Peano<'a> {
                 &outcome.log(),
             ));
         }
-        if compile.merge && !runner.is_dry() {
+        if compile.merge {
             edit(output, ir::inlinable)?;
         }
         let warnings = compiler_diagnostics(&outcome.log());
@@ -239,7 +242,14 @@ impl<'a> Peano<'a> {
         let elsewhere = elsewhere.filter(|&folder| Some(folder) != output.parent());
         access.read.extend(elsewhere.map(Path::to_owned));
         let archiver = self.utility("llvm-ar", &self.installation.archiver)?;
-        self.run_utility(archiver.arg("qcsL").arg(output).args(members), access)
+        self.run_utility(
+            archiver
+                .arg("qcsL")
+                .arg(output)
+                .args(members)
+                .writes([output]),
+            access,
+        )
     }
 
     fn utility(&self, name: &str, path: &Option<PathBuf>) -> Result<Invocation> {

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use npu_build::{CancelToken, Design, ErrorKind, Target, Toolchain};
 
 use crate::common::project::{NONE, Project, SCALE};
 use crate::common::wait_until;
@@ -19,8 +21,7 @@ struct Stalled {
 impl Stalled {
     fn start(project: &Project) -> Self {
         let file = project.outside("sleeper");
-        let sleeps = format!("echo $$ > {file:?}.new; mv {file:?}.new {file:?}; exec sleep 600");
-        project.tools.after("aiecc", &sleeps);
+        project.tools.after("aiecc", &sleep_script(&file));
         let mut command = project.tools.command(project, SCALE.split(' '));
         let build = command.stderr(Stdio::null()).process_group(0).spawn();
         wait_until(|| file.exists());
@@ -41,6 +42,11 @@ impl Drop for Stalled {
         let _ = self.build.kill();
         let _ = self.build.wait();
     }
+}
+
+/// Writes its process id to `file`, and sleeps.
+fn sleep_script(file: &Path) -> String {
+    format!("echo $$ > {file:?}.new; mv {file:?}.new {file:?}; exec sleep 600")
 }
 
 /// `S` for sleeping, `T` for stopped and `Z` for ended.
@@ -104,4 +110,33 @@ fn a_tool_that_prints_without_end_is_stopped() {
     let outcome = outcome.mentions(&["printed more than 32 MiB", "again and again"]);
     assert!(outcome.stderr.len() < 4096);
     assert_eq!(project.files_in("build"), NONE);
+}
+
+#[test]
+fn a_token_stops_its_own_build_and_no_other() {
+    let project = Project::new();
+    let file = project.outside("sleeper");
+    project.tools.after("aiecc", &sleep_script(&file));
+    let design = Design::open(project.path("design.mlir"))
+        .unwrap()
+        .kernel(project.path("scale.cc"));
+    let toolchain = Toolchain::from_env().no_cache();
+    let toolchain = toolchain
+        .mlir_aie(project.tools.mlir_aie())
+        .peano(project.tools.peano());
+    let token = CancelToken::new();
+    let cancellable = toolchain.clone().cancel_token(token.clone());
+    std::thread::scope(|scope| {
+        let build = scope.spawn(|| cancellable.build(&design, Target::Npu));
+        wait_until(|| file.exists());
+        token.cancel();
+        assert_eq!(
+            build.join().unwrap().unwrap_err().kind(),
+            ErrorKind::Interrupted
+        );
+    });
+    let sleeper = fs::read_to_string(file).unwrap().trim().parse().unwrap();
+    wait_until(|| state(sleeper) == 'Z');
+    project.tools.after("aiecc", "");
+    toolchain.build(&design, Target::Npu).unwrap();
 }
