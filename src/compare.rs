@@ -2,47 +2,67 @@
 
 use std::fmt;
 
-use clap::Args;
+use bytemuck::cast_slice;
 use serde::Serialize;
 
-use super::contents::briefly;
 use crate::diagnostic::{Code, counted};
-use crate::format::tensor::Number;
-use crate::{Diagnostic, ElementType, Parameter};
+use crate::format::Number;
+use crate::{Diagnostic, Element, ElementType};
 
 const WORST_PLACES: usize = 5;
-/// Fewer errors than this can lean one way by chance.
-const LEAST_TO_LEAN: u64 = 16;
-const LEANING_SHARE: f64 = 0.9;
+/// Fewer errors than this can be on one side by chance.
+const MIN_BIASED_ERRORS: u64 = 16;
+const BIASED_SHARE: f64 = 0.9;
 /// Errors above this share of the values are not those of rounding.
-const MOST_FROM_ROUNDING: f64 = 0.25;
+const MAX_ROUNDING_ERROR: f64 = 0.25;
 
-/// How far a float may be from what is expected. Integers must be equal.
-#[derive(Clone, Copy, Debug, Default, Args)]
-#[command(next_help_heading = "Comparing")]
-pub(super) struct Tolerance {
-    /// Accept a float this many steps of its type away [default: 1, unless --atol or --rtol is given]
-    #[arg(long, value_name = "N")]
-    ulps: Option<u64>,
-
-    /// Accept a float within X + RTOL * |expected|
-    #[arg(long, value_name = "X", value_parser = margin)]
-    atol: Option<f64>,
-
-    /// Accept a float within ATOL + X * |expected|
-    #[arg(long, value_name = "X", value_parser = margin)]
-    rtol: Option<f64>,
-}
-
-fn margin(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .parse()
-        .ok()
-        .filter(|it: &f64| it.is_finite() && *it >= 0.0);
-    number.ok_or("it must be a number, and not negative")
+/// How far a float may be from what is expected. Integers must be equal, and a NaN matches any NaN.
+///
+/// The default allows one step of the float's type. With a limit in steps and a margin, either
+/// is enough.
+///
+/// ```
+/// use npu_build::Tolerance;
+///
+/// let comparison = Tolerance::default().rtol(0.01).compare(&[1.0_f32, 2.01], &[1.0, 2.0]);
+/// assert!(comparison.passed(), "{comparison}");
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Tolerance {
+    pub(crate) ulps: Option<u64>,
+    pub(crate) atol: Option<f64>,
+    pub(crate) rtol: Option<f64>,
 }
 
 impl Tolerance {
+    /// Accepts a float that is at most this many steps of its type away.
+    pub fn ulps(mut self, ulps: u64) -> Self {
+        self.ulps = Some(ulps);
+        self
+    }
+
+    /// Accepts a float within the margin `atol + rtol * |expected|`.
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.atol = Some(atol);
+        self
+    }
+
+    /// Sets the relative part of that margin.
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.rtol = Some(rtol);
+        self
+    }
+
+    /// Compares two slices, element by element. Panics if their lengths differ.
+    #[track_caller]
+    pub fn compare<T: Element>(self, actual: &[T], expected: &[T]) -> Comparison {
+        assert_eq!(actual.len(), expected.len(), "the lengths differ");
+        let mut comparison = Comparison::new("the reference".into(), T::TYPE, self);
+        comparison.add(cast_slice(actual), cast_slice(expected), T::TYPE);
+        comparison
+    }
+
     fn is_given(self) -> bool {
         self.ulps.is_some() || self.has_margin()
     }
@@ -58,13 +78,14 @@ impl Tolerance {
     }
 }
 
-/// The outcome so far of comparing one output.
+/// How an output differs from its reference. It displays as one line.
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Comparison {
+#[must_use]
+pub struct Comparison {
     /// A file, or the simulator.
     against: String,
     /// The floats of that file, if they had to be rounded to the output's type.
-    pub rounded_from: Option<ElementType>,
+    pub(crate) rounded_from: Option<ElementType>,
     #[serde(skip)]
     element: ElementType,
     #[serde(skip)]
@@ -111,7 +132,7 @@ struct Errors {
 }
 
 impl Comparison {
-    pub fn new(against: String, element: ElementType, tolerance: Tolerance) -> Self {
+    pub(crate) fn new(against: String, element: ElementType, tolerance: Tolerance) -> Self {
         Self {
             against,
             rounded_from: None,
@@ -132,7 +153,7 @@ impl Comparison {
 
     /// Takes the next piece of both. What is expected has the type `stored`, and is rounded to the
     /// output's. A value that the output's type cannot hold matches nothing.
-    pub fn add(&mut self, actual: &[u8], expected: &[u8], stored: ElementType) {
+    pub(crate) fn add(&mut self, actual: &[u8], expected: &[u8], stored: ElementType) {
         let element = self.element;
         if stored != element || actual != expected {
             let pairs = Number::all(element, actual).zip(Number::all(stored, expected));
@@ -191,36 +212,31 @@ impl Comparison {
         }
     }
 
+    /// Whether every element is within the tolerance.
     pub fn passed(&self) -> bool {
         self.mismatches == 0
     }
 
-    /// An error if it failed, and a warning if the errors lean one way.
-    pub fn findings(&self, parameter: &Parameter) -> impl Iterator<Item = Diagnostic> {
-        let failure = (!self.passed()).then(|| self.failure(parameter));
-        failure.into_iter().chain(self.bias(&parameter.name))
+    /// An error with the worst places if it failed, and a warning if the errors lean one way.
+    ///
+    /// They call the output `name`, and give places by `shape` if that has as many elements.
+    pub fn findings(&self, name: &str, shape: &[u64]) -> Vec<Diagnostic> {
+        let failure = (!self.passed()).then(|| self.failure(name, shape));
+        failure.into_iter().chain(self.bias(name)).collect()
     }
 
-    pub fn failure(&self, parameter: &Parameter) -> Diagnostic {
-        let Self {
-            mismatches,
-            against,
-            ..
-        } = self;
-        let (name, all) = (&parameter.name, counted(self.compared, "element"));
+    fn failure(&self, name: &str, shape: &[u64]) -> Diagnostic {
+        let (mismatches, against) = (self.mismatches, &self.against);
+        let all = counted(self.compared, "element");
         let message = format!("`{name}` differs from {against} in {mismatches} of {all}");
-        let shape = match self.element.size() == parameter.element.size() {
-            true => super::save::shape(parameter),
-            false => vec![self.compared],
-        };
+        let has_shape = shape.iter().product::<u64>() == self.compared;
+        let shape = if has_shape { shape } else { &[self.compared] };
         let place = |it: &Mismatch| {
             let ulps = it.ulps.filter(|_| self.element.is_float());
             let ulps = ulps.map_or(String::new(), |ulps| format!(" ({})", counted(ulps, "ULP")));
-            let at = coordinates(it.index, &shape);
-            format!(
-                "{name}{at:?} is {}, expected {}{ulps}",
-                it.actual, it.expected
-            )
+            let at = coordinates(it.index, shape);
+            let (actual, expected) = (it.actual, it.expected);
+            format!("{name}{at:?} is {actual}, expected {expected}{ulps}")
         };
         let places: Vec<_> = self.worst.iter().map(place).collect();
         let report = Diagnostic::error(message).coded(Code::Mismatch);
@@ -242,14 +258,10 @@ impl Comparison {
     }
 
     fn bias(&self, name: &str) -> Option<Diagnostic> {
-        let Errors {
-            count,
-            low,
-            nearer_zero,
-            ..
-        } = self.errors;
-        let share = self.errors.sum_of_magnitudes / self.errors.sum_of_expected_magnitudes;
-        if !self.element.is_float() || count < LEAST_TO_LEAN || share > MOST_FROM_ROUNDING {
+        let errors = self.errors;
+        let (count, low, nearer_zero) = (errors.count, errors.low, errors.nearer_zero);
+        let share = errors.sum_of_magnitudes / errors.sum_of_expected_magnitudes;
+        if !self.element.is_float() || count < MIN_BIASED_ERRORS || share > MAX_ROUNDING_ERROR {
             return None;
         }
         let floor =
@@ -261,7 +273,7 @@ impl Comparison {
             (nearer_zero, "too near zero", other),
             (count - nearer_zero, "too far from zero", other),
         ];
-        let leaning = |&(some, ..): &(u64, _, _)| some as f64 >= count as f64 * LEANING_SHARE;
+        let leaning = |&(some, ..): &(u64, _, _)| some as f64 >= count as f64 * BIASED_SHARE;
         let (some, way, cause) = leans.into_iter().find(leaning)?;
         let message = format!("the errors in `{name}` lean one way: {some} of {count} are {way}");
         let report = Diagnostic::warning(message).coded(Code::RoundingBias).note(cause).help(
@@ -284,38 +296,41 @@ impl Errors {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            different,
-            mismatches,
-            compared,
-            ..
-        } = self;
+        let (different, wrong, all) = (self.different, self.mismatches, self.compared);
         let against = match self.rounded_from {
             Some(_) => format!("{} (rounded to {})", self.against, self.element),
             None => self.against.clone(),
         };
-        match (different, mismatches) {
-            (0, _) => return write!(f, "matches {against} exactly"),
-            (_, 0) => write!(
-                f,
-                "matches {against} within tolerance: {different} of {compared} inexact"
-            )?,
-            _ => write!(
-                f,
-                "differs from {against}: {mismatches} of {compared} wrong"
-            )?,
+        let verb = if self.passed() {
+            "matches"
+        } else {
+            "differs from"
+        };
+        write!(f, "{verb} {against}")?;
+        match (different, wrong) {
+            (0, _) => return write!(f, " exactly"),
+            (_, 0) => write!(f, " within tolerance: {different} of {all} inexact")?,
+            _ => write!(f, ": {wrong} of {all} wrong")?,
         }
         let (Some(ulps), Some(largest), Some(mean)) =
             (self.max_ulps, self.max_error, self.mean_error)
         else {
             return write!(f, ", {} infinite or NaN", self.not_finite);
         };
-        write!(f, ", largest error {}", briefly(largest))?;
+        write!(f, ", largest error {}", rounded(largest))?;
         if self.element.is_float() {
             write!(f, ", at most {}", counted(ulps, "ULP"))?;
         }
         let sign = if mean > 0.0 { "+" } else { "" };
-        write!(f, ", mean error {sign}{}", briefly(mean))
+        write!(f, ", mean error {sign}{}", rounded(mean))
+    }
+}
+
+/// With three significant digits, and more if fewer would round away a tenth.
+pub(crate) fn rounded(value: f64) -> String {
+    match value.abs() {
+        10.0..1e15 => format!("{value:.1}"),
+        _ => format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value)),
     }
 }
 
@@ -331,25 +346,12 @@ fn coordinates(mut index: u64, shape: &[u64]) -> Vec<u64> {
 mod tests {
     use super::*;
 
-    fn compared(actual: &[f32], expected: &[f32], tolerance: Tolerance) -> Comparison {
-        let mut comparison = Comparison::new(String::new(), ElementType::F32, tolerance);
-        comparison.add(
-            bytemuck::cast_slice(actual),
-            bytemuck::cast_slice(expected),
-            ElementType::F32,
-        );
-        comparison
-    }
-
     #[test]
     fn nans_match_each_other_and_nothing_else() {
-        let loose = Tolerance {
-            ulps: Some(u64::MAX),
-            ..Tolerance::default()
-        };
-        assert!(compared(&[f32::NAN, -0.0], &[-f32::NAN, 0.0], loose).passed());
-        assert!(!compared(&[f32::NAN], &[1.0], loose).passed());
-        assert!(!compared(&[f32::INFINITY], &[f32::MAX], loose).passed());
+        let loose = Tolerance::default().ulps(u64::MAX);
+        assert!(loose.compare(&[f32::NAN, -0.0], &[-f32::NAN, 0.0]).passed());
+        assert!(!loose.compare(&[f32::NAN], &[1.0]).passed());
+        assert!(!loose.compare(&[f32::INFINITY], &[f32::MAX]).passed());
     }
 
     #[test]
@@ -359,9 +361,9 @@ mod tests {
             rtol,
             ..Tolerance::default()
         };
-        assert!(compared(&next, &one, within(None)).passed());
-        assert!(!compared(&next, &one, within(Some(0.0))).passed());
-        assert!(compared(&[1.25], &one, within(Some(0.25))).passed());
+        assert!(within(None).compare(&next, &one).passed());
+        assert!(!within(Some(0.0)).compare(&next, &one).passed());
+        assert!(within(Some(0.25)).compare(&[1.25], &one).passed());
     }
 
     #[test]
@@ -369,7 +371,7 @@ mod tests {
         let expected: Vec<_> = (1..=64).map(|it| (it * (it % 2 * 2 - 1)) as f32).collect();
         let bias = |change: fn(f32) -> f32| {
             let actual: Vec<_> = expected.iter().copied().map(change).collect();
-            let found = compared(&actual, &expected, Tolerance::default()).bias("c");
+            let found = Tolerance::default().compare(&actual, &expected).bias("c");
             found.map(|it| it.message)
         };
         assert!(

@@ -33,21 +33,30 @@ mod build;
 mod cache;
 mod cargo;
 mod check;
+#[cfg(feature = "cli")]
+mod cli;
+mod compare;
 mod design;
 mod diagnostic;
 mod format;
 mod machine;
 mod manifest;
 mod mlir;
+#[cfg(feature = "cli")]
+mod ops;
 mod os;
 mod runtime;
 #[cfg(feature = "sim")]
 mod sim;
 mod tools;
 
+/// For this repository's own program and packages. Any release may change it.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub mod cli;
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::ops::{DesignOptions, check, devices};
+}
 
 #[cfg(fuzzing)]
 #[allow(missing_docs)]
@@ -64,6 +73,7 @@ pub use cargo::Build;
 #[doc(hidden)]
 pub use cargo::Embedded as __Embedded;
 pub use check::{Findings, Verdict};
+pub use compare::{Comparison, Tolerance};
 pub use diagnostic::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};

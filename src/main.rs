@@ -1,5 +1,5 @@
 //! The `npu-build` program.
 
 fn main() -> std::process::ExitCode {
-    npu_build::cli::main()
+    npu_build::internal::main()
 }

@@ -32,7 +32,7 @@ pub struct Toolchain {
     pub(crate) settings: Settings,
     pub(crate) cache: Cache,
     pub(super) jobs: Arc<JobSlots>,
-    pub(super) observer: Observer,
+    pub(crate) observer: Observer,
     pub(super) explains: bool,
     pub(super) cancel: Option<CancelToken>,
     pub(super) dry_run: bool,

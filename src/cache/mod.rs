@@ -55,7 +55,8 @@ use crate::os::locked;
 use crate::tools::Memory;
 use file_hashes::{FileHashes, Hashed};
 use remote::Remote;
-use store::{Bucket, Store};
+use store::Bucket;
+pub(crate) use store::Store;
 use work::Trace;
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.

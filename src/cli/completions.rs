@@ -30,7 +30,6 @@ impl Completions {
         clap_complete::generate(self.shell, &mut cli, "npu-build", &mut script);
         // For bash, clap_complete takes the hyphen in the name for a subcommand in half the places.
         let text = String::from_utf8_lossy(&script).replace("npu__subcmd__build", "npu__build");
-        output.result(&Text { text })?;
-        Ok(ExitCode::SUCCESS)
+        output.success(&Text { text })
     }
 }

@@ -1,20 +1,90 @@
-//! The flags that say how builds are carried out.
+//! The flags that several commands share.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::build::Event;
-use crate::cli::files::FileGuard;
-use crate::cli::output::Output;
-use crate::cli::progress::{Progress, Verbosity};
+use super::output::Output;
+use super::progress::{Progress, Verbosity};
+use crate::build::CompileOptions;
+use crate::design::Selection;
+use crate::ops::DesignOptions;
 use crate::tools::{Launcher, Settings};
-use crate::{Result, Toolchain};
+use crate::{Device, Error, ErrorKind, Kernel, Result, Toolchain};
+
+/// Which design is meant, and how it is to be compiled.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Design")]
+pub(super) struct DesignFlags {
+    /// A .mlir or .py file, a design of npu.toml, or a project's folder [default: the nearest npu.toml]
+    #[arg(value_name = "DESIGN", help_heading = None)]
+    design: Option<PathBuf>,
+
+    /// C++ or C sources, objects or archives
+    #[arg(value_name = "KERNEL", help_heading = None)]
+    kernels: Vec<PathBuf>,
+
+    /// Arguments for a design.py
+    #[arg(last = true, value_name = "SCRIPT_ARGS", help_heading = None)]
+    script_arguments: Vec<OsString>,
+
+    /// Take DESIGN from this npu.toml
+    #[arg(long, value_name = "FILE")]
+    manifest: Option<PathBuf>,
+
+    /// Define a macro for every kernel
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+
+    /// Search a folder for the kernels' headers
+    #[arg(short = 'I', value_name = "DIR")]
+    includes: Vec<PathBuf>,
+
+    /// A kernel with flags of its own, as in 'mm.cc -DDIM_M=32 -o mm_32.o'
+    #[arg(long = "kernel", value_name = "'FILE FLAG...'")]
+    described_kernels: Vec<String>,
+
+    #[command(flatten)]
+    selection: SelectionFlags,
+
+    /// Pass a flag to Peano for every kernel
+    #[arg(long = "kernel-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    kernel_flags: Vec<String>,
+
+    /// Pass a flag to aiecc
+    #[arg(long = "aiecc-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    aiecc_flags: Vec<String>,
+
+    /// Do not look for faults in the design
+    #[arg(long)]
+    no_check: bool,
+
+    /// Do not report findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct SelectionFlags {
+    /// Use this device in place of the design's, or of a placeholder such as NPUDEVICE
+    #[arg(long, value_name = "NAME", value_parser = parsed::<Device>)]
+    device: Option<Device>,
+
+    /// Choose an aie.device, in a module with several
+    #[arg(long, value_name = "SYMBOL")]
+    device_symbol: Option<String>,
+
+    /// Choose a runtime sequence, in a device with several
+    #[arg(long, value_name = "SYMBOL")]
+    sequence: Option<String>,
+}
 
 /// Where AMD's tools are, and how they are started.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Tools")]
-pub(in crate::cli) struct LocationOptions {
+pub(super) struct LocationFlags {
     /// mlir-aie's folder [default: $MLIR_AIE_INSTALL_DIR, or else searched for]
     #[arg(long, value_name = "DIR")]
     mlir_aie: Option<PathBuf>,
@@ -39,9 +109,9 @@ pub(in crate::cli) struct LocationOptions {
 /// Which tools and cache are used, and how much is said.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Tools")]
-pub(in crate::cli) struct ToolOptions {
+pub(super) struct ToolFlags {
     #[command(flatten)]
-    location: LocationOptions,
+    location: LocationFlags,
 
     /// Run at most N compilers at once, aiecc's own included [default: one for each CPU]
     #[arg(short, long, value_name = "N")]
@@ -55,16 +125,55 @@ pub(in crate::cli) struct ToolOptions {
     #[arg(long)]
     explain: bool,
 
-    /// Print every command, and the steps that the cache answers
-    #[arg(short, long)]
-    verbose: bool,
-
-    /// Print no progress
-    #[arg(short, long, conflicts_with = "verbose")]
-    quiet: bool,
+    #[command(flatten)]
+    pub verbosity: Verbosity,
 }
 
-impl LocationOptions {
+impl DesignFlags {
+    pub fn options(self) -> Result<DesignOptions> {
+        let mut compile = CompileOptions {
+            defines: self.defines,
+            includes: self.includes,
+            ..CompileOptions::default()
+        };
+        compile.extend(self.kernel_flags, Path::new(""));
+        let plain = self.kernels.iter().map(|it| Ok(Kernel::new(it)));
+        let described = self.described_kernels.iter().map(|it| described_kernel(it));
+        let options = DesignOptions {
+            design: self.design,
+            manifest: self.manifest,
+            kernels: plain.chain(described).collect::<Result<_>>()?,
+            script_arguments: self.script_arguments,
+            aiecc_flags: self.aiecc_flags,
+            no_check: self.no_check,
+            allow: self.allow,
+            compile,
+            selection: self.selection.into(),
+        };
+        // With no command the program builds, so a misspelt command arrives as a design.
+        if let (Some(word), None) = (&options.design, &options.manifest)
+            && !word.exists()
+            && let Some(name) = super::nearest_command(&word.to_string_lossy())
+            && let Err(error) = options.designs()
+        {
+            let error = Error::new(ErrorKind::Usage, error.message());
+            return Err(error.help(format!("did you mean `npu-build {name}`?")));
+        }
+        Ok(options)
+    }
+}
+
+impl From<SelectionFlags> for Selection {
+    fn from(flags: SelectionFlags) -> Self {
+        Self {
+            device: flags.device,
+            device_symbol: flags.device_symbol,
+            sequence: flags.sequence,
+        }
+    }
+}
+
+impl LocationFlags {
     pub fn settings(&self) -> Settings {
         let container = self.container.clone().map(Launcher::Container);
         Settings {
@@ -77,33 +186,63 @@ impl LocationOptions {
     }
 }
 
-impl ToolOptions {
+impl ToolFlags {
     /// A toolchain that shows its progress, and prints each warning as it comes.
-    pub fn toolchain(&self, output: &Output) -> Result<Toolchain> {
-        self.guarded_toolchain(output, &FileGuard::default())
-    }
-
-    /// The same, and it tells `guard` of every file that its builds read.
-    pub fn guarded_toolchain(&self, output: &Output, guard: &FileGuard) -> Result<Toolchain> {
-        let guard = guard.clone();
-        let progress = Progress::new(*output, self.verbosity());
-        let mut toolchain = Toolchain::from_env();
+    pub fn toolchain(&self, output: &Output) -> Toolchain {
+        let progress = Progress::new(*output, self.verbosity);
+        let mut toolchain = Toolchain::from_env().jobs(self.jobs.unwrap_or(0));
         toolchain.settings = self.location.settings();
-        if let Some(jobs) = self.jobs {
-            toolchain = toolchain.jobs(jobs);
+        if self.no_cache {
+            toolchain = toolchain.no_cache();
         }
-        let toolchain = toolchain.explain(self.explain);
-        let toolchain = toolchain.observe(move |event| match event {
-            Event::ReadFile(path) => guard.protect(path),
-            _ => progress.show(event),
-        });
-        Ok(match self.no_cache {
-            true => toolchain.no_cache(),
-            false => toolchain,
-        })
+        (toolchain.explain(self.explain)).observe(move |event| progress.show(event))
     }
+}
 
-    pub fn verbosity(&self) -> Verbosity {
-        Verbosity::of(self.quiet, self.verbose)
+/// Parses a flag's value. For one that is refused, clap shows the error's advice.
+pub(super) fn parsed<T: std::str::FromStr<Err = Error>>(value: &str) -> Result<T, String> {
+    let advice = |error: Error| error.diagnostics()[0].help.concat();
+    value.parse().map_err(advice)
+}
+
+/// Parses one of these names, which the help lists.
+pub(super) fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: impl IntoIterator<Item = (&'static str, T)>,
+) -> impl TypedValueParser<Value = T> {
+    let (names, values): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
+    let index = move |names: &[&str], name: &str| names.iter().position(|&it| it == name);
+    PossibleValuesParser::new(&names).map(move |name| values[index(&names, &name).unwrap_or(0)])
+}
+
+/// Reads `FILE [-o OBJECT] [--prefix PREFIX] [--rename FROM=TO] [FLAG...]`.
+fn described_kernel(description: &str) -> Result<Kernel> {
+    let refuse = |why: &str| {
+        Error::new(ErrorKind::Usage, format!("--kernel {description:?}: {why}"))
+            .help("write it as for a compiler: --kernel 'mm.cc -DDIM_M=32 -o mm_32.o'")
+    };
+    let words = shlex::split(description).ok_or_else(|| refuse("a quote is not closed"))?;
+    let mut words = words.into_iter();
+    let path = words.next().filter(|word| !word.starts_with('-'));
+    let mut kernel = Kernel::new(path.ok_or_else(|| refuse("the file must come first"))?);
+    let mut flags = Vec::new();
+    while let Some(word) = words.next() {
+        let (option, joined) = match word.split_once('=') {
+            Some((option, value)) => (option, Some(value.to_owned())),
+            None => (&*word, None),
+        };
+        let value = || {
+            let value = joined.or_else(|| words.next());
+            value.ok_or_else(|| refuse(&format!("`{option}` needs a value")))
+        };
+        match option {
+            "-o" => kernel = kernel.object(value()?),
+            "--prefix" => kernel = kernel.prefix(value()?),
+            "--rename" => match value()?.split_once('=') {
+                Some((from, to)) => kernel = kernel.rename(from, to),
+                None => return Err(refuse("`--rename` takes FROM=TO")),
+            },
+            _ => flags.push(word),
+        }
     }
+    Ok(kernel.flags(flags))
 }

@@ -21,8 +21,7 @@ impl Manual {
         let mut page = Vec::new();
         write_page(&mut page).expect("memory takes any write");
         let text = String::from_utf8_lossy(&page).into_owned();
-        output.result(&Text { text })?;
-        Ok(ExitCode::SUCCESS)
+        output.success(&Text { text })
     }
 }
 

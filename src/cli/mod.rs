@@ -1,21 +1,12 @@
-//! The command line: one file a subcommand, parsing and printing only. Not part of the library's API.
+//! The command line. It parses flags, calls a function of `ops`, and prints the report.
 
-mod build;
-mod cache;
-mod check;
-mod compile_commands;
+mod commands;
 mod completions;
-mod devices;
-mod doctor;
-mod files;
-mod inspect;
+mod flags;
 mod man;
-mod new;
-mod options;
 mod output;
 mod progress;
 mod run;
-mod setup;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -30,8 +21,13 @@ use crate::os::process::stop_tools_on_interrupt;
 use crate::{Error, ErrorKind, Result};
 use output::Output;
 
-/// The exit status after a signal.
+// Exit statuses.
+const FAILED: u8 = 1;
+const USAGE: u8 = 2;
+const UNAVAILABLE: u8 = 3;
+const UNDECIDED: u8 = 4;
 const INTERRUPTED: u8 = 130;
+
 /// The flags that may come before a subcommand's name.
 const LEADING_FLAGS: [&str; 5] = ["--json", "-v", "--verbose", "-q", "--quiet"];
 /// The words that are about the program as a whole.
@@ -56,24 +52,24 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Build a design into an xclbin and its instructions
-    Build(build::Build),
+    Build(commands::Build),
     /// Look for hangs and other faults, with no AMD tool and no device
-    Check(check::Check),
+    Check(commands::Check),
     /// Describe a design, xclbin, control code or artifact
-    Inspect(inspect::Inspect),
+    Inspect(commands::Inspect),
     /// Check the tools, the driver and the NPU, and say how to fix each fault
-    Doctor(doctor::Doctor),
+    Doctor(commands::Doctor),
     /// Install mlir-aie and Peano into a private environment
-    Setup(setup::Setup),
+    Setup(commands::Setup),
     /// List the NPUs, with their state
-    Devices(devices::Devices),
+    Devices(commands::Devices),
     /// Look after the cache
     #[command(subcommand)]
-    Cache(cache::Upkeep),
+    Cache(commands::CacheCommand),
     /// Build a design and run it, on an NPU or on the simulator
     Run(run::Run),
     /// Make a project that builds and runs at once
-    New(new::New),
+    New(commands::New),
     /// Print a shell's completions
     Completions(completions::Completions),
     /// Print the manual page
@@ -120,13 +116,17 @@ pub fn main() -> ExitCode {
     outcome.unwrap_or_else(|error| fail(&output, &error))
 }
 
+fn status(succeeded: bool, failure: u8) -> ExitCode {
+    ExitCode::from(if succeeded { 0 } else { failure })
+}
+
 fn fail(output: &Output, error: &Error) -> ExitCode {
     output.failure(error);
     ExitCode::from(match error.kind() {
-        ErrorKind::Usage => 2,
-        ErrorKind::Unavailable => 3,
+        ErrorKind::Usage => USAGE,
+        ErrorKind::Unavailable => UNAVAILABLE,
         ErrorKind::Interrupted => INTERRUPTED,
-        _ => 1,
+        _ => FAILED,
     })
 }
 
@@ -181,8 +181,9 @@ fn start_log() {
                 .init();
         }
         Err(fault) => {
+            let help = "try `debug` or `npu_build::cache=trace`";
             let warning = crate::Diagnostic::warning(format!("NPU_BUILD_LOG is ignored: {fault}"));
-            Output::new(false).diagnostic(&warning.help("try `debug` or `npu_build::cache=trace`"));
+            Output::new(false).diagnostics([&warning.help(help)]);
         }
     }
 }

@@ -2,19 +2,18 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Diagnostic, Error, ErrorKind, Result};
+use crate::{Diagnostic, Error, Result};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Output {
-    json: bool,
+    pub json: bool,
     colour: bool,
-    /// Whether stdout carries data, so that the result has to go to stderr.
-    stdout_is_taken: bool,
 }
 
 /// Set by the first JSON document. An interrupt may race with the command to print one.
@@ -26,27 +25,13 @@ impl Output {
         Self {
             json,
             colour: io::stderr().is_terminal() && !wants_plain,
-            stdout_is_taken: false,
         }
-    }
-
-    /// For a command that writes data to stdout.
-    pub fn without_stdout(self) -> Result<Self> {
-        if self.json {
-            let message = "--json and an output file cannot both go to stdout";
-            return Err(Error::new(ErrorKind::Usage, message).help("save the output to a file"));
-        }
-        Ok(Self {
-            stdout_is_taken: true,
-            ..self
-        })
     }
 
     /// Prints a command's one result, as JSON or for a person. The text ends its own last line.
     pub fn result(&self, report: &(impl Serialize + Display)) -> Result<()> {
         let printed = match self.json {
             true => print_json(report),
-            false if self.stdout_is_taken => write!(io::stderr(), "{report}"),
             false => print(|stdout| write!(stdout, "{report}")),
         };
         printed.or_else(|cause| match cause.kind() {
@@ -56,30 +41,35 @@ impl Output {
         })
     }
 
+    /// Prints the result of a command that has succeeded.
+    pub fn success(&self, report: &(impl Serialize + Display)) -> Result<ExitCode> {
+        self.result(report).map(|()| ExitCode::SUCCESS)
+    }
+
+    /// Prints a result on stderr, since stdout carries data.
+    pub fn aside(&self, report: &impl Display) {
+        let _ = write!(io::stderr(), "{report}");
+    }
+
     /// Prints a line of progress, as Cargo does.
     pub fn status(&self, verb: &str, what: impl Display) {
-        let (bold, plain) = if self.colour {
-            ("\x1b[1;32m", "\x1b[0m")
-        } else {
-            ("", "")
-        };
+        let (bold, plain) = [("", ""), ("\x1b[1;32m", "\x1b[0m")][usize::from(self.colour)];
         // In one write, so that the lines of parallel builds stay whole.
         let line = format!("{bold}{verb:>12}{plain} {what}\n");
         let _ = io::stderr().write_all(line.as_bytes());
     }
 
-    pub fn diagnostic(&self, diagnostic: &Diagnostic) {
-        let _ = if self.colour {
-            writeln!(io::stderr(), "{diagnostic:#}")
-        } else {
-            writeln!(io::stderr(), "{diagnostic}")
-        };
+    pub fn diagnostics<'a>(&self, diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {
+        for diagnostic in diagnostics {
+            let _ = match self.colour {
+                true => writeln!(io::stderr(), "{diagnostic:#}"),
+                false => writeln!(io::stderr(), "{diagnostic}"),
+            };
+        }
     }
 
     pub fn failure(&self, error: &Error) {
-        for diagnostic in error.diagnostics() {
-            self.diagnostic(diagnostic);
-        }
+        self.diagnostics(error.diagnostics());
         if self.json {
             let report = json!({ "error": error.kind(), "diagnostics": error.diagnostics() });
             let _ = print_json(&report);

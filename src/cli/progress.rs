@@ -10,25 +10,15 @@ use super::output::Output;
 use crate::build::{Event, Step};
 use crate::os::locked;
 
-/// How much is said.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verbosity {
-    /// Findings alone.
-    Quiet,
-    /// The steps that run, too.
-    Normal,
-    /// Commands, and the steps that the cache answers, too.
-    Verbose,
-}
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Verbosity {
+    /// Print every command, and the steps that the cache answers
+    #[arg(short, long)]
+    verbose: bool,
 
-impl Verbosity {
-    pub fn of(quiet: bool, verbose: bool) -> Self {
-        match (quiet, verbose) {
-            (true, _) => Self::Quiet,
-            (_, true) => Self::Verbose,
-            _ => Self::Normal,
-        }
-    }
+    /// Print no progress
+    #[arg(short, long, conflicts_with = "verbose")]
+    pub quiet: bool,
 }
 
 #[derive(Debug)]
@@ -60,30 +50,29 @@ impl Progress {
             Some(spinner) => spinner.suspend(|| self.print(event)),
             None => self.print(event),
         }
-        if self.verbosity > Verbosity::Quiet {
+        if !self.verbosity.quiet {
             running.follow(event);
         }
     }
 
     fn print(&self, event: Event<'_>) {
         let output = &self.output;
-        match (event, self.verbosity) {
-            (Event::Finding(finding), _) => output.diagnostic(finding),
-            (Event::Missed(step, reasons), _) => {
+        let Verbosity { verbose, quiet } = self.verbosity;
+        match event {
+            Event::Finding(finding) => output.diagnostics([finding]),
+            Event::Missed(step, reasons) => {
                 for reason in reasons {
                     output.status("Stale", format_args!("{}: {reason}", step.subject));
                 }
             }
-            (_, Verbosity::Quiet) => {}
-            (Event::Started(step), _) => output.status(step.verb, &step.subject),
-            (Event::Waiting(step), _) => {
-                output.status(
-                    "Waiting",
-                    format_args!("for another build of {}", step.subject),
-                );
+            _ if quiet => {}
+            Event::Started(step) => output.status(step.verb, &step.subject),
+            Event::Waiting(step) => {
+                let subject = &step.subject;
+                output.status("Waiting", format_args!("for another build of {subject}"));
             }
-            (Event::Fresh(step), Verbosity::Verbose) => output.status("Fresh", &step.subject),
-            (Event::Command(command), Verbosity::Verbose) => output.status("Running", command),
+            Event::Fresh(step) if verbose => output.status("Fresh", &step.subject),
+            Event::Command(command) if verbose => output.status("Running", command),
             _ => {}
         }
     }

@@ -2,6 +2,7 @@
 
 mod control;
 mod identify;
+mod number;
 pub(crate) mod rounding;
 #[cfg(feature = "cli")]
 pub(crate) mod tensor;
@@ -10,4 +11,5 @@ mod xclbin;
 pub use control::{ControlCode, Instruction};
 pub(crate) use control::{Transfer, host_offset};
 pub(crate) use identify::Kind;
+pub(crate) use number::Number;
 pub(crate) use xclbin::{KernelArgument, NewKernel, Packer, Partition, Xclbin, XclbinKernel};

@@ -1,34 +1,15 @@
 //! `npu-build cache`.
 
 use std::fmt;
-use std::process::ExitCode;
 
-use clap::Subcommand;
 use serde::Serialize;
 
-use super::output::Output;
-use crate::cache::{Cache, Counters, Removed, Size, Usage, Verified};
+use crate::cache::{Cache, Counters, Removed, Size, Store, Usage, Verified};
 use crate::diagnostic::counted;
 use crate::{Error, ErrorKind, Result};
 
-#[derive(Debug, Subcommand)]
-pub(super) enum Upkeep {
-    /// Show where the cache is, what it holds and how often it has answered
-    Stats,
-    /// Evict the least recently used entries until the cache fits its limit
-    Gc {
-        /// The size to fit, such as 500M [default: NPU_BUILD_CACHE_SIZE, or 5G]
-        #[arg(long, value_name = "SIZE")]
-        max_size: Option<Size>,
-    },
-    /// Check every stored file, and delete the damaged; fails if there were any
-    Verify,
-    /// Delete every entry, and nothing else that the folder holds
-    Clear,
-}
-
 #[derive(Serialize)]
-struct Stats<'a> {
+pub(crate) struct Stats<'a> {
     folder: String,
     #[serde(flatten)]
     usage: Usage,
@@ -44,42 +25,31 @@ struct Shared<'a> {
     writable: bool,
 }
 
-impl Upkeep {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let cache = Cache::from_env();
-        (cache.take_warnings().iter()).for_each(|warning| output.diagnostic(warning));
-        let store = cache.store().ok_or_else(|| {
-            Error::new(
-                ErrorKind::Usage,
-                "there is no home folder to keep a cache in",
-            )
-            .help("set NPU_BUILD_CACHE to a folder")
-        })?;
-        match self {
-            Self::Stats => output.result(&Stats {
-                folder: store.folder().display().to_string(),
-                usage: store.usage()?,
-                max_bytes: store.limit(),
-                counters: store.counters(),
-                remote: cache.remote().map(|remote| Shared {
-                    address: remote.address(),
-                    writable: remote.is_writable(),
-                }),
-            })?,
-            Self::Gc { max_size } => {
-                output.result(&store.collect(max_size.unwrap_or(store.limit()))?)?;
-            }
-            Self::Clear => output.result(&store.clear()?)?,
-            Self::Verify => {
-                let verified = store.verify()?;
-                output.result(&verified)?;
-                if !verified.damaged.is_empty() {
-                    return Ok(ExitCode::FAILURE);
-                }
-            }
-        }
-        Ok(ExitCode::SUCCESS)
-    }
+/// The local store, which can be cleared and verified.
+pub(crate) fn store(cache: &Cache) -> Result<&Store> {
+    let message = "there is no home folder to keep a cache in";
+    let missing = || Error::new(ErrorKind::Usage, message).help("set NPU_BUILD_CACHE to a folder");
+    cache.store().ok_or_else(missing)
+}
+
+pub(crate) fn stats(cache: &Cache) -> Result<Stats<'_>> {
+    let store = store(cache)?;
+    Ok(Stats {
+        folder: store.folder().display().to_string(),
+        usage: store.usage()?,
+        max_bytes: store.limit(),
+        counters: store.counters(),
+        remote: cache.remote().map(|remote| Shared {
+            address: remote.address(),
+            writable: remote.is_writable(),
+        }),
+    })
+}
+
+/// Evicts entries until the rest fit `max_size`, or else the cache's own limit.
+pub(crate) fn gc(cache: &Cache, max_size: Option<Size>) -> Result<Removed> {
+    let store = store(cache)?;
+    store.collect(max_size.unwrap_or(store.limit()))
 }
 
 impl fmt::Display for Stats<'_> {
@@ -100,12 +70,9 @@ impl fmt::Display for Stats<'_> {
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = if self.entries == 1 {
-            "entry"
-        } else {
-            "entries"
-        };
-        write!(f, "{} {noun} ({})", self.entries, self.bytes)
+        let Self { entries, bytes } = self;
+        let noun = if *entries == 1 { "entry" } else { "entries" };
+        write!(f, "{entries} {noun} ({bytes})")
     }
 }
 

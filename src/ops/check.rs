@@ -1,81 +1,35 @@
 //! `npu-build check`.
 
-use std::collections::HashSet;
 use std::fmt;
-use std::process::ExitCode;
 
-use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::options::{DesignOptions, ToolOptions};
-use super::output::Output;
+use super::design_options::DesignOptions;
 use crate::diagnostic::{Code, counted};
-use crate::{Findings, Result, Severity, Verdict};
+use crate::{Diagnostic, Findings, Result, Severity, Toolchain, Verdict};
 
-/// The exit status when no fault was found, but not everything could be checked.
-const UNDECIDED: u8 = 4;
-
-#[derive(Debug, Args)]
-#[command(mut_arg("no_check", |it| it.hide(true)))]
-pub(super) struct Check {
-    /// Fail on these too
-    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
-    deny: Vec<Deniable>,
-
-    #[command(flatten)]
-    design: DesignOptions,
-
-    #[command(flatten)]
-    tools: ToolOptions,
+/// Looks for faults in every design, on each of its devices.
+pub fn check(options: &DesignOptions, toolchain: &Toolchain) -> Result<CheckReport> {
+    let designs = toolchain.each(&options.designs()?, |design| {
+        Ok(CheckedDesign {
+            name: design.name.clone(),
+            allows_undecided: design.allowed.contains(Code::Undecided.name()),
+            findings: toolchain.check(design)?,
+        })
+    })?;
+    let verdicts = designs.iter().map(|it| it.findings.verdict());
+    let verdict = verdicts.max().unwrap_or(Verdict::Passed);
+    Ok(CheckReport { verdict, designs })
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Deniable {
-    Warnings,
-    Undecided,
+#[derive(Debug, Serialize)]
+pub struct CheckReport {
+    pub verdict: Verdict,
+    designs: Vec<CheckedDesign>,
 }
 
-impl Check {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let toolchain = self.tools.toolchain(output)?;
-        let designs = toolchain.each(&self.design.designs()?, |design| {
-            Ok(Checked {
-                name: design.name.clone(),
-                allows_undecided: design.allowed.contains(Code::Undecided.name()),
-                findings: toolchain.check(design)?,
-            })
-        })?;
-        let diagnostics = designs.iter().flat_map(|it| it.findings.diagnostics());
-        // A design's devices mostly have the same findings.
-        let mut said = HashSet::new();
-        (diagnostics.filter(|it| said.insert(it.to_string()))).for_each(|it| output.diagnostic(it));
-
-        let verdicts = designs.iter().map(|it| it.findings.verdict());
-        let verdict = verdicts.max().unwrap_or(Verdict::Passed);
-        let is_denied = self.deny.iter().any(|denied| match denied {
-            Deniable::Warnings => designs.iter().any(|it| it.count(Severity::Warning) > 0),
-            Deniable::Undecided => verdict == Verdict::Undecided,
-        });
-        let status = if verdict == Verdict::Failed || is_denied {
-            ExitCode::FAILURE
-        } else if designs.iter().any(Checked::lacks_verdict) {
-            ExitCode::from(UNDECIDED)
-        } else {
-            ExitCode::SUCCESS
-        };
-        output.result(&Report { verdict, designs })?;
-        Ok(status)
-    }
-}
-
-#[derive(Serialize)]
-struct Report {
-    verdict: Verdict,
-    designs: Vec<Checked>,
-}
-
-#[derive(Serialize)]
-struct Checked {
+#[derive(Debug, Serialize)]
+struct CheckedDesign {
     name: String,
     #[serde(skip)]
     allows_undecided: bool,
@@ -83,11 +37,24 @@ struct Checked {
     findings: Findings,
 }
 
-impl Checked {
-    fn lacks_verdict(&self) -> bool {
-        self.findings.verdict() == Verdict::Undecided && !self.allows_undecided
+impl CheckReport {
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.designs.iter().flat_map(|it| it.findings.diagnostics())
     }
 
+    pub fn has_warning(&self) -> bool {
+        self.diagnostics()
+            .any(|it| it.severity == Severity::Warning)
+    }
+
+    /// Whether a design is undecided, and does not allow that.
+    pub fn lacks_verdict(&self) -> bool {
+        let mut strict = self.designs.iter().filter(|it| !it.allows_undecided);
+        strict.any(|it| it.findings.verdict() == Verdict::Undecided)
+    }
+}
+
+impl CheckedDesign {
     fn count(&self, severity: Severity) -> usize {
         let diagnostics = self.findings.diagnostics().iter();
         diagnostics.filter(|it| it.severity() == severity).count()
@@ -95,7 +62,7 @@ impl Checked {
 }
 
 /// One line a design.
-impl fmt::Display for Report {
+impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for design in &self.designs {
             write!(f, "{} ({}): ", design.name, design.findings.device)?;

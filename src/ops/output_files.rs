@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use nix::unistd::{AccessFlags, access};
 
 use crate::artifact::read_file;
+use crate::build::Event;
 use crate::os::locked;
 use crate::os::process::check_interrupt;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Toolchain};
 
 const STDOUT: &str = "/dev/stdout";
 /// As in Linux.
@@ -29,6 +30,15 @@ struct Files {
 }
 
 impl FileGuard {
+    /// A toolchain like this one, whose builds protect every file that they read.
+    pub fn watch(&self, toolchain: &Toolchain) -> Toolchain {
+        let (guard, observer) = (self.clone(), toolchain.observer.clone());
+        toolchain.clone().observe(move |event| match event {
+            Event::ReadFile(path) => guard.protect(path),
+            _ => observer.send(event),
+        })
+    }
+
     /// Records that the command reads `path`. All such files must be known before the first claim.
     pub fn protect(&self, path: &Path) {
         self.files().read.insert(path.to_owned());

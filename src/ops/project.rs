@@ -4,15 +4,14 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::sources::kernels_among;
+use super::kernel_sources::kernels_among;
 use crate::build::is_script;
-use crate::cli::nearest_command;
 use crate::manifest::{Entry, FILE_NAME, Manifest};
 use crate::{Design, Error, ErrorKind, Kernel, Result};
 
-/// The designs that a command line names.
+/// The designs that a command is about.
 #[derive(Debug)]
-pub(in crate::cli) struct Chosen {
+pub(super) struct Project {
     pub entries: Vec<Entry>,
     /// The npu.toml that declares them, if one does.
     pub manifest: Option<PathBuf>,
@@ -21,51 +20,61 @@ pub(in crate::cli) struct Chosen {
     pub root: PathBuf,
 }
 
-impl Chosen {
+impl Project {
     pub fn find(argument: Option<&Path>, manifest: Option<&Path>) -> Result<Self> {
         match (argument, manifest) {
-            (name, Some(manifest)) => Self::declared(&Manifest::open(manifest)?, name),
-            (None, None) => Self::nearby(None).unwrap_or_else(|| {
+            (name, Some(manifest)) => Self::from_manifest(&Manifest::open(manifest)?, name),
+            (None, None) => Self::from_nearest(None).unwrap_or_else(|| {
                 let message = format!("no design was given, and there is no {FILE_NAME} here");
                 Err(Error::new(ErrorKind::Usage, message)
                     .help("name a design and its kernels, as in `npu-build design.mlir mul.cc`")
                     .help("`npu-build --help` lists the commands"))
             }),
-            (Some(path), None) if path.is_dir() => match Self::nearby(Some(path)) {
-                Some(Ok(chosen)) => Ok(chosen),
+            (Some(path), None) if path.is_dir() => match Self::from_nearest(Some(path)) {
+                Some(Ok(project)) => Ok(project),
                 _ => Self::folder(path),
             },
             (Some(path), None) if has_extension(path, "toml") => {
-                Self::declared(&Manifest::open(path)?, None)
+                Self::from_manifest(&Manifest::open(path)?, None)
             }
             (Some(path), None) => match Design::open(path) {
                 Ok(design) => Ok(Self::single(design)),
-                Err(missing) => Self::nearby(Some(path))
-                    .unwrap_or(Err(missing))
-                    .map_err(|error| match nearest_command(&path.to_string_lossy()) {
-                        Some(name) => Error::new(ErrorKind::Usage, error.message())
-                            .help(format!("did you mean `npu-build {name}`?")),
-                        None => error,
-                    }),
+                Err(missing) => Self::from_nearest(Some(path)).unwrap_or(Err(missing)),
             },
         }
     }
 
-    /// From the nearest npu.toml. `None` if there is none, or `name` is rather a path.
-    fn nearby(name: Option<&Path>) -> Option<Result<Self>> {
+    /// Each design, once for each of its devices.
+    pub fn designs(&self) -> Vec<Design> {
+        self.entries.iter().flat_map(Entry::designs).collect()
+    }
+
+    /// Fails unless there is just one design.
+    pub fn only_entry(&self) -> Result<&Entry> {
+        if let [only] = &self.entries[..] {
+            return Ok(only);
+        }
+        let names: Vec<_> = self.entries.iter().map(|it| &*it.design.name).collect();
+        let error = Error::new(ErrorKind::Usage, "the project has several designs");
+        Err(error.help(format!("name one of {}", names.join(", "))))
+    }
+
+    /// From the nearest npu.toml. `None` if there is none, or if `name` looks like a file's path.
+    fn from_nearest(name: Option<&Path>) -> Option<Result<Self>> {
         if name.is_some_and(|name| name.file_name() != Some(name.as_os_str())) {
             return None;
         }
         let path = Manifest::locate(Path::new(""))?;
-        let chosen = Manifest::open(&path).and_then(|manifest| Self::declared(&manifest, name));
-        if chosen.is_err() && name.is_some_and(|name| name.extension().is_some()) {
+        let project =
+            Manifest::open(&path).and_then(|manifest| Self::from_manifest(&manifest, name));
+        if project.is_err() && name.is_some_and(|name| name.extension().is_some()) {
             return None;
         }
         let root = path.parent()?.to_owned();
-        Some(chosen.map(|chosen| Self { root, ..chosen }))
+        Some(project.map(|project| Self { root, ..project }))
     }
 
-    fn declared(manifest: &Manifest, name: Option<&Path>) -> Result<Self> {
+    fn from_manifest(manifest: &Manifest, name: Option<&Path>) -> Result<Self> {
         Ok(Self {
             entries: match name {
                 Some(name) => vec![manifest.entry(&name.to_string_lossy())?.clone()],
@@ -76,17 +85,17 @@ impl Chosen {
         })
     }
 
-    /// The folder's npu.toml, or what one above it declares there, or else its one design with the
-    /// kernels beside it.
+    /// Tries the folder's npu.toml, then the designs that an npu.toml above it has in this folder,
+    /// then the folder's only design with the kernels beside it.
     fn folder(folder: &Path) -> Result<Self> {
         if let Some(path) = Manifest::locate(folder) {
-            let mut chosen = Self::declared(&Manifest::open(&path)?, None)?;
+            let mut project = Self::from_manifest(&Manifest::open(&path)?, None)?;
             if path != folder.join(FILE_NAME) {
                 let place = folder.canonicalize().ok();
-                (chosen.entries).retain(|it| it.design.folder().canonicalize().ok() == place);
+                (project.entries).retain(|it| it.design.folder().canonicalize().ok() == place);
             }
-            if !chosen.entries.is_empty() {
-                return Ok(chosen);
+            if !project.entries.is_empty() {
+                return Ok(project);
             }
         }
         let entries = fs::read_dir(folder).map_err(|cause| Error::io("read", folder, cause))?;

@@ -28,5 +28,5 @@ pub use options::{LoadOptions, Priority};
 pub use program::{Program, Timings};
 pub use run::{Report, Run};
 pub use session::Session;
-pub(crate) use xdna::Hardware;
 pub use xdna::{ContextStatus, Npu, NpuStatus, PowerMode};
+pub(crate) use xdna::{identifier, on_the_bus};

@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) struct Pins {
+pub(crate) struct Pins {
     pub default: String,
     /// Followed by a release's number.
     pub mlir_aie_page: String,

@@ -140,7 +140,7 @@ impl Tools {
         launcher.as_ref()
     }
 
-    pub(super) fn installation(&self) -> Result<&Installation> {
+    pub(crate) fn installation(&self) -> Result<&Installation> {
         Ok(&self.found()?.installation)
     }
 
@@ -186,7 +186,7 @@ impl Tools {
     }
 
     /// The command that really runs `tool`: itself, or its launcher.
-    pub(super) fn launched(&self, tool: Invocation, mut access: Access) -> Result<Invocation> {
+    pub(crate) fn launched(&self, tool: Invocation, mut access: Access) -> Result<Invocation> {
         let Some(launcher) = self.launcher() else {
             return Ok(tool);
         };
@@ -203,7 +203,7 @@ impl Tools {
     }
 
     /// A command for one of mlir-aie's programs, which finds the others and IRON's modules.
-    pub(super) fn in_mlir_aie(&self, program: &Path, is_python: bool) -> Result<Invocation> {
+    pub(crate) fn in_mlir_aie(&self, program: &Path, is_python: bool) -> Result<Invocation> {
         let installation = self.installation()?;
         let mut command = Invocation::new(program);
         if let Ok(path) = std::env::join_paths(&installation.search_path) {
@@ -232,7 +232,7 @@ impl Tools {
     }
 
     /// Such as ` in the image `iron``, or nothing.
-    pub(super) fn whereabouts(&self) -> String {
+    pub(crate) fn whereabouts(&self) -> String {
         (self.launcher()).map_or_else(String::new, |launcher| format!(" {launcher}"))
     }
 

@@ -4,7 +4,6 @@
 
 mod npy;
 pub(crate) mod npz;
-mod number;
 mod safetensors;
 pub(crate) mod text;
 
@@ -12,8 +11,7 @@ use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
-pub(crate) use number::Number;
-
+use super::Number;
 use crate::arch::ElementType;
 
 /// How many bytes [`Container::sniff`] needs.

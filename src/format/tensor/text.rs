@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::{Array, Number};
 use crate::arch::ElementType;
 use crate::diagnostic::{counted, decode_text};
+use crate::format::number;
 
 /// In the order in which they are looked for, since a comma may be a decimal mark. With none of
 /// them, spaces separate the cells.
@@ -321,12 +322,12 @@ impl Value {
         if cell.contains([',', '\u{2212}']) {
             return Self::parse(&cell.replace(',', ".").replace('\u{2212}', "-"));
         }
-        if let Some(integer) = super::number::parse_integer(cell).filter(|_| cell != "-0") {
+        if let Some(integer) = number::parse_integer(cell).filter(|_| cell != "-0") {
             let signed = integer.try_into().map(Self::Signed);
             let exact = signed.or_else(|_| integer.try_into().map(Self::Unsigned));
             return Some(exact.unwrap_or(Self::Float(integer as f64)));
         }
-        super::number::parse_float(cell).map(Self::Float)
+        number::parse_float(cell).map(Self::Float)
     }
 
     fn as_f64(self) -> f64 {

@@ -5,16 +5,15 @@ use std::fs;
 use std::io::ErrorKind::PermissionDenied;
 use std::path::PathBuf;
 
-use super::Npu;
-use super::discover::{identifier, on_the_bus};
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::runtime::{identifier, on_the_bus};
+use crate::{Error, ErrorKind, Npu, Result};
 
 const FIRMWARE: &str = "/lib/firmware/amdnpu";
 const UDEV_RULES: &str = include_str!("../../../toolchain/70-amdxdna.rules");
 
-/// The first NPU on the PCI bus, whether or not the driver has taken it up.
+/// The first NPU on the PCI bus, whether or not the driver is bound to it.
 #[derive(Debug)]
-pub(crate) struct Hardware {
+pub(super) struct Hardware {
     sysfs: PathBuf,
 }
 
@@ -37,7 +36,7 @@ impl Hardware {
         )
     }
 
-    pub fn examine_iommu(&self) -> Result<String> {
+    pub fn iommu(&self) -> Result<String> {
         let group = fs::read_link(self.sysfs.join("iommu_group")).map_err(|_| {
             unavailable("the NPU is not behind an IOMMU, which its driver needs")
                 .help("turn it on in the BIOS, and drop `amd_iommu=off` from the boot options")
@@ -48,7 +47,7 @@ impl Hardware {
         ))
     }
 
-    pub fn examine_firmware(&self) -> Result<String> {
+    pub fn firmware(&self) -> Result<String> {
         if let Some(npu) = Npu::list().first() {
             let listed = fs::read_to_string(self.sysfs.join("fw_version")).ok();
             let version = listed.or_else(|| npu.status().ok()?.firmware);
@@ -63,27 +62,27 @@ impl Hardware {
         Ok(format!("{}, not loaded", file.display()))
     }
 
-    pub fn examine_driver(&self) -> Result<String> {
-        let npu = Npu::by_index(0)?;
-        let generation = npu.supported_generation()?;
-        Ok(format!("amdxdna, with {} ({generation})", npu.name()))
-    }
-
-    pub fn examine_access(&self) -> Result<String> {
-        let npu = Npu::by_index(0)?;
-        let status = npu.status().map_err(with_udev_rule)?;
-        let node = npu.path().display();
-        Ok(format!(
-            "{node} opens, and driver {} answers",
-            status.driver
-        ))
-    }
-
     /// Such as `17f0_10`, which also names the folder of its firmware.
     fn model(&self) -> String {
         let number = |attribute| identifier(&self.sysfs, attribute).unwrap_or_default();
         format!("{:04x}_{:02x}", number("device"), number("revision"))
     }
+}
+
+pub fn driver() -> Result<String> {
+    let npu = Npu::by_index(0)?;
+    let generation = npu.supported_generation()?;
+    Ok(format!("amdxdna, with {} ({generation})", npu.name()))
+}
+
+pub fn access() -> Result<String> {
+    let npu = Npu::by_index(0)?;
+    let status = npu.status().map_err(with_udev_rule)?;
+    let node = npu.path().display();
+    Ok(format!(
+        "{node} opens, and driver {} answers",
+        status.driver
+    ))
 }
 
 fn with_udev_rule(error: Error) -> Error {
@@ -98,6 +97,6 @@ fn with_udev_rule(error: Error) -> Error {
     ))
 }
 
-fn unavailable(message: impl Into<String>) -> Error {
+pub(super) fn unavailable(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }

@@ -1,35 +1,23 @@
 //! `npu-build doctor`. Each section of its report is a function that makes the checks.
 
+mod hardware;
 mod selftest;
+pub(super) mod tools;
 
 use std::fmt;
-use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::options::LocationOptions;
-use super::output::Output;
-use crate::os::Runner;
-use crate::os::process::check_interrupt;
-use crate::runtime::Hardware;
-use crate::tools::{Tools, examine_host_compiler};
+use crate::os::{Runner, process::check_interrupt};
+use crate::tools::{Settings, Tools};
 use crate::{Diagnostic, Result};
-
-#[derive(Debug, clap::Args)]
-pub(super) struct Doctor {
-    /// Check only the NPU, and run a small design on it; this needs no toolchain
-    #[arg(long)]
-    selftest: bool,
-
-    #[command(flatten)]
-    location: LocationOptions,
-}
+use hardware::Hardware;
 
 #[derive(Serialize)]
-struct Report {
+pub(crate) struct DoctorReport {
     version: &'static str,
     /// Whether no check has failed.
-    healthy: bool,
+    pub healthy: bool,
     sections: Vec<Section>,
 }
 
@@ -63,47 +51,55 @@ enum Status {
     Skipped,
 }
 
-impl Doctor {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let tools = Tools::new(self.location.settings(), Runner::default());
-        let npu = running();
-        let can_run = npu.ready;
-        let (sections, failure) = match self.selftest {
-            true => (
-                vec![npu, selftest::section(can_run)],
-                if can_run { 1 } else { 3 },
-            ),
-            false => (vec![simulating(), building(&tools), npu], 3),
-        };
+/// Tries the host's compiler, AMD's tools and the NPU.
+pub(crate) fn doctor(settings: Settings) -> Result<DoctorReport> {
+    let tools = Tools::new(settings, Runner::default());
+    DoctorReport::new(vec![simulating(), building(&tools), running()])
+}
+
+/// Tries the NPU, and copies data through it.
+pub(crate) fn selftest() -> Result<DoctorReport> {
+    let npu = running();
+    let check = match npu.ready {
+        true => Check::of("passthrough", selftest::copy_through_npu()),
+        false => Check::skipped("passthrough"),
+    };
+    let mut test = Section::new("selftest", "To pass the self-test", vec![check]);
+    test.ready &= npu.ready;
+    DoctorReport::new(vec![npu, test])
+}
+
+impl DoctorReport {
+    fn new(sections: Vec<Section>) -> Result<Self> {
         check_interrupt()?;
-        let healthy = sections.iter().all(|section| section.ready);
-        output.result(&Report {
+        Ok(Self {
             version: env!("CARGO_PKG_VERSION"),
-            healthy,
+            healthy: sections.iter().all(|section| section.ready),
             sections,
-        })?;
-        Ok(ExitCode::from(if healthy { 0 } else { failure }))
+        })
+    }
+
+    /// Whether the NPU seems usable, and yet the copy failed.
+    pub fn selftest_failed(&self) -> bool {
+        matches!(&self.sections[..], [npu, test] if npu.ready && !test.ready)
     }
 }
 
 fn simulating() -> Section {
-    let checks = vec![Check::of("c++", examine_host_compiler())];
+    let checks = vec![Check::of("c++", tools::host_compiler())];
     Section::new("simulate", "To run on the simulator", checks)
 }
 
 fn building(tools: &Tools) -> Section {
-    let mut checks = vec![Check::of("aiecc", tools.examine_aiecc())];
+    let mut checks = vec![Check::of("aiecc", tools::aiecc(tools))];
     let warnings = tools.aiecc().map(|it| it.warnings()).unwrap_or_default();
-    checks.extend(
-        warnings
-            .iter()
-            .map(|it| Check::finding("release", Status::Warning, it)),
-    );
+    let warn = |it| Check::finding("release", Status::Warning, it);
+    checks.extend(warnings.iter().map(warn));
     checks.extend(match tools.are_reachable() {
         true => [
-            Check::of("peano", tools.examine_peano()),
-            Check::of("aiebu-asm", tools.examine_aiebu()).optional(),
-            Check::of("iron", tools.examine_iron()).optional(),
+            Check::of("peano", tools::peano(tools)),
+            Check::of("aiebu-asm", tools::aiebu(tools)).optional(),
+            Check::of("iron", tools::iron(tools)).optional(),
         ],
         false => ["peano", "aiebu-asm", "iron"].map(Check::skipped),
     });
@@ -113,15 +109,15 @@ fn building(tools: &Tools) -> Section {
 fn running() -> Section {
     let checks = match Hardware::find() {
         Ok(npu) => {
-            let driver = Check::of("driver", npu.examine_driver());
+            let driver = Check::of("driver", hardware::driver());
             let access = match driver.status {
-                Status::Ok => Check::of("permissions", npu.examine_access()),
+                Status::Ok => Check::of("permissions", hardware::access()),
                 _ => Check::skipped("permissions"),
             };
             vec![
                 Check::of("npu", Ok(npu.description())),
-                Check::of("iommu", npu.examine_iommu()),
-                Check::of("firmware", npu.examine_firmware()),
+                Check::of("iommu", npu.iommu()),
+                Check::of("firmware", npu.firmware()),
                 driver,
                 access,
             ]
@@ -177,7 +173,7 @@ impl Check {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for DoctorReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "npu-build {}", self.version)?;
         for section in &self.sections {

@@ -2,70 +2,78 @@
 
 use std::path::Path;
 
-use super::aiecc::GETTING_AIEBU;
-use super::launcher::Access;
-use super::{Compile, Tools};
-use crate::arch::Generation;
-use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::{Invocation, Outcome, WorkFolder};
+use super::hardware::unavailable;
+use crate::os::{Invocation, Outcome, Runner, WorkFolder};
+use crate::tools::aiecc::GETTING_AIEBU;
+use crate::tools::launcher::Access;
+use crate::tools::{Compile, Tools, host};
+use crate::{ErrorKind, Generation, Result};
 
 const KERNEL: &str = "#include <aie_api/aie.hpp>\nextern \"C\" void clear(int *x) { *x = 0; }\n";
 
-impl Tools {
-    pub fn examine_aiecc(&self) -> Result<String> {
-        let aiecc = self.aiecc()?;
-        aiecc.dialect()?;
-        Ok(self.describe(aiecc.version(), aiecc.program()))
-    }
+pub fn aiecc(tools: &Tools) -> Result<String> {
+    let aiecc = tools.aiecc()?;
+    aiecc.dialect()?;
+    Ok(describe(tools, aiecc.version(), aiecc.program()))
+}
 
-    pub fn examine_peano(&self) -> Result<String> {
-        let peano = self.peano()?;
-        with_trial_kernel(&self.work_folder()?, |compile, object| {
-            peano.compile(compile, object).map(drop)
-        })?;
-        Ok(self.describe(peano.version(), peano.root()))
-    }
+pub fn peano(tools: &Tools) -> Result<String> {
+    let peano = tools.peano()?;
+    with_trial_kernel(&tools.work_folder()?, |compile, object| {
+        peano.compile(compile, object).map(drop)
+    })?;
+    Ok(describe(tools, peano.version(), peano.root()))
+}
 
-    pub fn examine_aiebu(&self) -> Result<String> {
-        let found = self.installation()?.aiebu.as_deref();
-        Ok(self.describe(None, self.required("aiebu-asm", found, GETTING_AIEBU)?))
-    }
+pub fn aiebu(tools: &Tools) -> Result<String> {
+    let found = tools.installation()?.aiebu.as_deref();
+    Ok(describe(
+        tools,
+        None,
+        required(tools, "aiebu-asm", found, GETTING_AIEBU)?,
+    ))
+}
 
-    /// The Python that runs designs' scripts.
-    pub fn examine_iron(&self) -> Result<String> {
-        const REMEDY: &str = "only a design in Python needs it; `npu-build setup` installs it";
-        let python = self.required("python3", self.installation()?.python.as_deref(), REMEDY)?;
-        let command = self.in_mlir_aie(python, true)?;
-        if !self
-            .ask(command.args(["-B", "-c", "import aie.iron"]))?
-            .succeeded()
-        {
-            let message = format!("`{}` cannot import `aie.iron`", python.display());
-            return Err(unavailable(message).help(REMEDY));
-        }
-        Ok(self.describe(None, python))
+/// The Python that runs designs' scripts.
+pub fn iron(tools: &Tools) -> Result<String> {
+    const REMEDY: &str = "only a design in Python needs it; `npu-build setup` installs it";
+    let python = required(
+        tools,
+        "python3",
+        tools.installation()?.python.as_deref(),
+        REMEDY,
+    )?;
+    let command = tools.in_mlir_aie(python, true)?;
+    if !ask(tools, command.args(["-B", "-c", "import aie.iron"]))?.succeeded() {
+        let message = format!("`{}` cannot import `aie.iron`", python.display());
+        return Err(unavailable(message).help(REMEDY));
     }
+    Ok(describe(tools, None, python))
+}
 
-    fn ask(&self, command: Invocation) -> Result<Outcome> {
-        self.launched(command, Access::default())?.ask()
-    }
+fn ask(tools: &Tools, command: Invocation) -> Result<Outcome> {
+    tools.launched(command, Access::default())?.ask()
+}
 
-    fn required<'a>(&self, name: &str, found: Option<&'a Path>, remedy: &str) -> Result<&'a Path> {
-        found.ok_or_else(|| {
-            unavailable(format!("found no `{name}`{}", self.whereabouts())).help(remedy)
-        })
-    }
+fn required<'a>(
+    tools: &Tools,
+    name: &str,
+    found: Option<&'a Path>,
+    remedy: &str,
+) -> Result<&'a Path> {
+    found.ok_or_else(|| {
+        unavailable(format!("found no `{name}`{}", tools.whereabouts())).help(remedy)
+    })
+}
 
-    fn describe(&self, version: Option<&str>, path: &Path) -> String {
-        let version = version.map(|it| format!("{it}, ")).unwrap_or_default();
-        format!("{version}{}{}", path.display(), self.whereabouts())
-    }
+fn describe(tools: &Tools, version: Option<&str>, path: &Path) -> String {
+    let version = version.map(|it| format!("{it}, ")).unwrap_or_default();
+    format!("{version}{}{}", path.display(), tools.whereabouts())
 }
 
 /// Compiles a kernel as the simulator would.
-#[cfg(feature = "sim")]
-pub(crate) fn examine_host_compiler() -> Result<String> {
-    let compiler = super::host::HostCompiler::find(crate::os::Runner::default())?;
+pub fn host_compiler() -> Result<String> {
+    let compiler = host::HostCompiler::find(Runner::default())?;
     let program = compiler.command().program.display();
     let trial = with_trial_kernel(&WorkFolder::new()?, |compile, object| {
         let depfile = object.with_extension("d");
@@ -75,7 +83,7 @@ pub(crate) fn examine_host_compiler() -> Result<String> {
     trial.map_err(|cause| match cause.kind() {
         ErrorKind::Build => unavailable(format!("`{program}` cannot compile a kernel"))
             .note(cause.message())
-            .help(super::host::GETTING_A_COMPILER),
+            .help(host::GETTING_A_COMPILER),
         _ => cause,
     })?;
     Ok(format!("{}, {program}", compiler.version()))
@@ -95,8 +103,4 @@ fn with_trial_kernel(
         merge: false,
     };
     compiler(&compile, &folder.path().join("trial.o"))
-}
-
-fn unavailable(message: String) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
 }

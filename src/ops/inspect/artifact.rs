@@ -10,7 +10,7 @@ use crate::{Artifact, Device, Parameter, Result, Target};
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "artifact")]
-pub(super) struct ArtifactReport {
+pub(crate) struct ArtifactReport {
     name: String,
     device: Option<Device>,
     targets: Vec<Target>,
@@ -50,33 +50,19 @@ impl ArtifactReport {
 impl fmt::Display for ArtifactReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let device = self.device.map_or("an unknown device", Device::name);
-        let place = |target: &Target| {
-            if *target == Target::Npu {
-                "an NPU"
-            } else {
-                "the simulator"
-            }
+        let place = |target: &Target| match target {
+            Target::Npu => "an NPU",
+            Target::Simulator => "the simulator",
         };
         let places: Vec<_> = self.targets.iter().map(place).collect();
-        writeln!(
-            f,
-            "artifact `{}` for {device}, to run on {}",
-            self.name,
-            places.join(" or ")
-        )?;
+        let (name, places) = (&self.name, places.join(" or "));
+        writeln!(f, "artifact `{name}` for {device}, to run on {places}")?;
         for (name, version) in &self.tools {
-            writeln!(
-                f,
-                "  built with {name}: {}",
-                version.as_deref().unwrap_or("version unknown")
-            )?;
+            let version = version.as_deref().unwrap_or("version unknown");
+            writeln!(f, "  built with {name}: {version}")?;
         }
-        super::write_arguments(f, self.args.as_deref().unwrap_or_default())?;
-        if let Some(xclbin) = &self.xclbin {
-            write!(f, "\n{xclbin}")?;
-        }
-        self.insts
-            .iter()
-            .try_for_each(|insts| write!(f, "\n{insts}"))
+        super::design::write_arguments(f, self.args.as_deref().unwrap_or_default())?;
+        self.xclbin.iter().try_for_each(|it| write!(f, "\n{it}"))?;
+        self.insts.iter().try_for_each(|it| write!(f, "\n{it}"))
     }
 }

@@ -12,7 +12,7 @@ use crate::{ControlCode, Direction, Generation, Instruction, Result};
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "xclbin")]
-pub(super) struct XclbinReport {
+pub(crate) struct XclbinReport {
     uuid: String,
     /// `None` if it has no AIE partition.
     columns: Option<usize>,
@@ -38,8 +38,8 @@ struct SectionEntry {
 }
 
 impl XclbinReport {
-    pub fn new(subject: &str, bytes: &[u8]) -> Result<Self> {
-        let xclbin = Xclbin::parse(subject, bytes)?;
+    pub fn new(name: &str, bytes: &[u8]) -> Result<Self> {
+        let xclbin = Xclbin::parse(name, bytes)?;
         let kernels = || xclbin.kernels.iter();
         let pdis = xclbin
             .partition
@@ -82,25 +82,16 @@ impl fmt::Display for XclbinReport {
             let names: Vec<_> = arguments.iter().map(|it| &*it.name).collect();
             writeln!(f, "  kernel {name}({})", names.join(", "))?;
         }
-        for PdiEntry {
-            uuid,
-            bytes,
-            kernels,
-        } in &self.pdis
-        {
-            let users = if kernels.is_empty() {
-                "no kernel".into()
-            } else {
-                kernels.join(", ")
+        for pdi in &self.pdis {
+            let users = match &pdi.kernels[..] {
+                [] => "no kernel".into(),
+                kernels => kernels.join(", "),
             };
-            writeln!(f, "  PDI {uuid}: {bytes} bytes, for {users}")?;
+            writeln!(f, "  PDI {}: {} bytes, for {users}", pdi.uuid, pdi.bytes)?;
         }
         for SectionEntry { kind, name, bytes } in &self.sections {
-            writeln!(
-                f,
-                "  section {}: {bytes} bytes",
-                name.map_or(kind.to_string(), Into::into)
-            )?;
+            let name = name.map_or(kind.to_string(), Into::into);
+            writeln!(f, "  section {name}: {bytes} bytes")?;
         }
         Ok(())
     }
@@ -108,7 +99,7 @@ impl fmt::Display for XclbinReport {
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "control-code")]
-pub(super) struct ControlCodeReport {
+pub(crate) struct ControlCodeReport {
     version: String,
     generation: Option<Generation>,
     columns: usize,
@@ -155,8 +146,8 @@ struct Operation {
 }
 
 impl ControlCodeReport {
-    pub fn new(subject: &str, bytes: &[u8], lists_all: bool) -> Result<Self> {
-        let code = ControlCode::parse_named(subject, bytes)?;
+    pub fn new(name: &str, bytes: &[u8], lists_all: bool) -> Result<Self> {
+        let code = ControlCode::parse_named(name, bytes)?;
         let mut transfers = Vec::new();
         let footprint = code.transfers(|transfer| transfers.push(TransferEntry::from(transfer)));
         let buffers = footprint.buffers.iter();
@@ -204,18 +195,12 @@ impl From<Transfer> for TransferEntry {
 
 impl fmt::Display for ControlCodeReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let generation = self
-            .generation
-            .map_or("an unknown NPU".into(), |it| it.to_string());
-        let (columns, count) = (
-            counted(self.columns, "column"),
-            counted(self.ops.len(), "instruction"),
-        );
-        writeln!(
-            f,
-            "control code {} for {generation}, {columns}: {count}, {} bytes",
-            self.version, self.bytes
-        )?;
+        let npu = self.generation.map(|it| it.to_string());
+        let npu = npu.as_deref().unwrap_or("an unknown NPU");
+        let columns = counted(self.columns, "column");
+        write!(f, "control code {} for {npu}, {columns}", self.version)?;
+        let count = counted(self.ops.len(), "instruction");
+        writeln!(f, ": {count}, {} bytes", self.bytes)?;
         for (index, BufferEntry { direction, extent }) in self.args.iter().enumerate() {
             writeln!(f, "  argument {index}: {direction}, {extent} bytes")?;
         }
@@ -229,12 +214,12 @@ impl fmt::Display for ControlCodeReport {
                 writeln!(f, "{index:>6}  word {word:<6} {instruction}")?;
                 continue;
             }
-            let mut is_told = prepares_a_transfer(instruction);
+            let mut is_covered = prepares_a_transfer(instruction);
             while let Some(transfer) = transfers.next_if(|it| it.op == index) {
                 writeln!(f, "{index:>6}  {}", transfer.text)?;
-                is_told = true;
+                is_covered = true;
             }
-            if !is_told {
+            if !is_covered {
                 writeln!(f, "{index:>6}  {instruction}")?;
             }
         }

@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use crate::check::{Gauge, TileUsage, usage};
 use crate::design::{Layout, Model, Placement, Reading};
+use crate::diagnostic::counted;
 use crate::{Diagnostic, Parameter, Result};
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "design")]
-pub(super) struct DesignReport {
+pub(crate) struct DesignReport {
     /// As the design spells it, so perhaps a placeholder.
     device: Option<String>,
     /// Of the selected device.
@@ -21,7 +22,7 @@ pub(super) struct DesignReport {
     fifos: Vec<FifoReport>,
     tiles: Vec<TileUsage>,
     /// Why `fifos` and `tiles` are empty, if they are.
-    not_understood: Option<Diagnostic>,
+    pub not_understood: Option<Diagnostic>,
 }
 
 #[derive(Serialize)]
@@ -80,10 +81,6 @@ impl DesignReport {
         }
         report
     }
-
-    pub fn not_understood(&self) -> Option<&Diagnostic> {
-        self.not_understood.as_ref()
-    }
 }
 
 fn fifos(model: &Model, layout: &Layout) -> Vec<FifoReport> {
@@ -108,15 +105,12 @@ fn fifos(model: &Model, layout: &Layout) -> Vec<FifoReport> {
 impl fmt::Display for DesignReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let device = self.device.as_deref().unwrap_or("no device");
-        writeln!(
-            f,
-            "design for {device}, with {}",
-            crate::diagnostic::counted(self.cores, "core")
-        )?;
+        let cores = counted(self.cores, "core");
+        writeln!(f, "design for {device}, with {cores}")?;
         if self.sequences.len() > 1 {
             writeln!(f, "  sequences: {}", self.sequences.join(", "))?;
         }
-        super::write_arguments(f, &self.args)?;
+        write_arguments(f, &self.args)?;
         for LinkReport { file, symbols } in &self.links {
             writeln!(f, "  links {file}: {}", symbols.join(", "))?;
         }
@@ -130,48 +124,43 @@ impl fmt::Display for DesignReport {
                 objects => format!("{} x{objects}", end.tile),
             };
             let consumers: Vec<_> = fifo.ends[1..].iter().map(end).collect();
-            let how = if fifo.shared_memory {
-                ", in shared memory"
-            } else {
-                ""
-            };
-            writeln!(
-                f,
-                "@{}, {} bytes{how}: {} -> {}",
-                fifo.name,
-                fifo.bytes,
-                end(&fifo.ends[0]),
-                consumers.join(", ")
-            )?;
+            write!(f, "@{}, {} bytes", fifo.name, fifo.bytes)?;
+            if fifo.shared_memory {
+                write!(f, ", in shared memory")?;
+            }
+            writeln!(f, ": {} -> {}", end(&fifo.ends[0]), consumers.join(", "))?;
         }
 
         let width = self.tiles.iter().map(|it| it.name.chars().count()).max();
         let Some(width) = width else {
             return Ok(());
         };
-        writeln!(
-            f,
-            "\n{:width$}  {:>15}  {:>6}  {:>11}  {:>5}  {:>5}",
-            "", "bytes", "locks", "descriptors", "MM2S", "S2MM"
-        )?;
-        self.tiles.iter().try_for_each(|tile| {
-            let gauges = [
-                tile.bytes,
-                tile.locks,
-                tile.descriptors,
-                tile.mm2s,
-                tile.s2mm,
-            ];
-            let [bytes, locks, descriptors, mm2s, s2mm] =
-                gauges.map(|Gauge { used, limit }| match limit {
-                    0 => "-".to_owned(),
-                    _ => format!("{used}/{limit}"),
-                });
-            writeln!(
-                f,
-                "{:width$}  {bytes:>15}  {locks:>6}  {descriptors:>11}  {mm2s:>5}  {s2mm:>5}",
-                tile.name
-            )
-        })
+        let mut row = |name: &str, [bytes, locks, descriptors, mm2s, s2mm]: [String; 5]| {
+            write!(f, "\n{name:width$}  {bytes:>15}  {locks:>6}")?;
+            write!(f, "  {descriptors:>11}  {mm2s:>5}  {s2mm:>5}")
+        };
+        let titles = ["bytes", "locks", "descriptors", "MM2S", "S2MM"];
+        row("", titles.map(String::from))?;
+        let cell = |Gauge { used, limit }| match limit {
+            0 => "-".to_owned(),
+            _ => format!("{used}/{limit}"),
+        };
+        for it in &self.tiles {
+            let gauges = [it.bytes, it.locks, it.descriptors, it.mm2s, it.s2mm];
+            row(&it.name, gauges.map(cell))?;
+        }
+        writeln!(f)
     }
+}
+
+pub(super) fn write_arguments(f: &mut fmt::Formatter<'_>, parameters: &[Parameter]) -> fmt::Result {
+    for (index, it) in parameters.iter().enumerate() {
+        let (name, direction, declared) = (&it.name, it.direction, &it.declared_type);
+        write!(f, "  argument {index}: {name}, {direction}, {declared}")?;
+        match it.extent {
+            Some(extent) => writeln!(f, ", {extent} bytes used")?,
+            None => writeln!(f)?,
+        }
+    }
+    Ok(())
 }

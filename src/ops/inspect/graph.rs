@@ -1,7 +1,7 @@
 //! A design's dataflow, drawn.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 use serde::Serialize;
 
@@ -9,9 +9,9 @@ use crate::arch::{Bundle, TileId};
 use crate::design::Model;
 use crate::design::ir::CoreEffect;
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Notation {
+pub(crate) enum Notation {
     /// Graphviz
     Dot,
     Mermaid,
@@ -19,9 +19,9 @@ pub(super) enum Notation {
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "graph")]
-pub(super) struct GraphReport {
+pub(crate) struct GraphReport {
     notation: Notation,
-    graph: String,
+    pub graph: String,
 }
 
 impl GraphReport {
@@ -103,10 +103,4 @@ fn edges(model: &Model) -> Vec<(TileId, TileId, String)> {
         .iter()
         .map(|&(from, to)| (from, to, "cascade".to_owned()));
     fifos.chain(flows).chain(cascades).collect()
-}
-
-impl fmt::Display for GraphReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.graph)
-    }
 }

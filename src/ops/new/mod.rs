@@ -3,17 +3,14 @@
 mod source;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::{fmt, fs};
 
-use clap::Args;
 use serde::Serialize;
 
-use super::output::Output;
 use crate::cargo::identifier;
 use crate::os::process::quoted;
 use crate::{Diagnostic, Error, ErrorKind, Result};
-use source::Source;
+use source::Dependency;
 
 const PROJECT: [(&str, &str); 4] = [
     ("npu.toml", include_str!("template/npu.toml.in")),
@@ -27,75 +24,36 @@ const CRATE: [(&str, &str); 3] = [
     ("src/main.rs", include_str!("template/main.rs.in")),
 ];
 /// Names that Cargo refuses for a program, or whose module would hide a crate that it uses.
-const RESERVED: [&str; 8] = [
-    "build",
-    "deps",
-    "examples",
-    "incremental",
-    "test",
-    "core",
-    "std",
-    "npu_build",
-];
+const RESERVED: &str = "build deps examples incremental test core std npu_build";
 
-#[derive(Debug, Args)]
-pub(super) struct New {
-    /// The project's folder, which also names it
-    #[arg(value_name = "NAME")]
-    folder: PathBuf,
-
-    /// Make it a Rust crate, with a build script and a test
-    #[arg(long)]
-    rust: bool,
-
-    /// Take the npu-build crate from this folder or git URL [default: where this program came from]
-    #[arg(long, value_name = "DIR|URL", requires = "rust")]
-    library: Option<String>,
-}
-
-impl New {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let name = name_of(&self.folder)?;
-        let mut values = vec![("{{module}}", identifier::of(&name, "design"))];
-        let mut templates = PROJECT.to_vec();
-        if self.rust {
-            accept_crate_name(&name)?;
-            templates.extend(CRATE);
-            values.push(("{{name}}", name));
-            values.push(("{{source}}", self.source(output)?.to_string()));
-        }
-        let files = templates.iter().map(|&(file, template)| {
-            let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
-            (
-                self.folder.join(file),
-                values.iter().fold(template.into(), fill),
-            )
+/// Makes a project in `folder`. With `rust` it is a crate too, which takes npu-build from
+/// `library` or else from where this program came.
+pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<NewReport> {
+    let name = name_of(folder)?;
+    let mut values = vec![("{{module}}", identifier::of(&name, "design"))];
+    let (mut templates, mut warning) = (PROJECT.to_vec(), None);
+    if rust {
+        check_crate_name(&name)?;
+        let named = library.map(Dependency::named).transpose()?;
+        let dependency = named.or_else(Dependency::of_this_program);
+        warning = dependency.is_none().then(|| {
+            Diagnostic::warning("the source that this program was built from is gone")
+                .note("Cargo.toml asks the registry for npu-build instead")
+                .help("give it a `path` or `git` there, or use `--library DIR|URL`")
         });
-        let files = create(files.collect())?;
-
-        let folder = self.folder.display().to_string();
-        output.status("Created", &folder);
-        output.result(&Report {
-            folder,
-            files,
-            rust: self.rust,
-        })?;
-        Ok(ExitCode::SUCCESS)
+        let dependency = dependency.unwrap_or(Dependency::Registry);
+        templates.extend(CRATE);
+        values.extend([("{{name}}", name), ("{{source}}", dependency.to_string())]);
     }
-
-    fn source(&self, output: &Output) -> Result<Source> {
-        if let Some(given) = &self.library {
-            return Source::named(given);
-        }
-        Ok(Source::of_this_program().unwrap_or_else(|| {
-            let warning =
-                Diagnostic::warning("the source that this program was built from is gone")
-                    .note("Cargo.toml asks the registry for npu-build instead")
-                    .help("give it a `path` or `git` there, or use `--library DIR|URL`");
-            output.diagnostic(&warning);
-            Source::Registry
-        }))
-    }
+    let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
+    let files = (templates.into_iter())
+        .map(|(file, text)| (folder.join(file), values.iter().fold(text.into(), fill)));
+    Ok(NewReport {
+        folder: folder.display().to_string(),
+        files: create(files.collect())?,
+        rust,
+        warning,
+    })
 }
 
 fn name_of(folder: &Path) -> Result<String> {
@@ -108,12 +66,13 @@ fn name_of(folder: &Path) -> Result<String> {
     Ok(name.to_string_lossy().into_owned())
 }
 
-fn accept_crate_name(name: &str) -> Result<()> {
+fn check_crate_name(name: &str) -> Result<()> {
+    let is_reserved = RESERVED.split(' ').any(|it| it == identifier::of(name, ""));
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     let help =
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {
             "begin with a letter, and use only ASCII letters, digits, `-` and `_`"
-        } else if identifier::is_keyword(name) || RESERVED.contains(&&*identifier::of(name, "")) {
+        } else if identifier::is_keyword(name) || is_reserved {
             "that name is taken; choose another"
         } else {
             return Ok(());
@@ -140,14 +99,16 @@ fn create(mut files: Vec<(PathBuf, String)>) -> Result<Vec<String>> {
 }
 
 #[derive(Serialize)]
-struct Report {
-    folder: String,
+pub(crate) struct NewReport {
+    pub folder: String,
     files: Vec<String>,
     #[serde(skip)]
     rust: bool,
+    #[serde(skip)]
+    pub warning: Option<Diagnostic>,
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for NewReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let command = if self.rust { "cargo" } else { "npu-build" };
         writeln!(f, "Run it, then make kernel.cc your own:")?;

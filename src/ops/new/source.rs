@@ -8,19 +8,17 @@ use serde_json::Value;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Source {
+pub(super) enum Dependency {
     Registry,
     Folder(PathBuf),
     Git { url: String, commit: Option<String> },
 }
 
-impl Source {
+impl Dependency {
     pub fn named(given: &str) -> Result<Self> {
         if given.contains("://") {
-            return Ok(Self::Git {
-                url: given.to_owned(),
-                commit: None,
-            });
+            let url = given.to_owned();
+            return Ok(Self::Git { url, commit: None });
         }
         Self::folder(given.as_ref()).ok_or_else(|| {
             Error::new(ErrorKind::Usage, format!("`{given}` has no Cargo.toml"))
@@ -28,7 +26,7 @@ impl Source {
         })
     }
 
-    /// The source that has this very version; `None` if that was a folder which is gone.
+    /// Where this program came from. `None` if that was a folder which no longer exists.
     pub fn of_this_program() -> Option<Self> {
         let installed = installed_package().and_then(|id| Self::of_package(&id));
         installed.or_else(|| Self::folder(env!("CARGO_MANIFEST_DIR").as_ref()))
@@ -50,12 +48,9 @@ impl Source {
                 let (url, commit) = url.rsplit_once('#')?;
                 let url = url.split('?').next()?;
                 let local = url.strip_prefix("file://");
-                local
-                    .is_none_or(|it| Path::new(it).exists())
-                    .then(|| Self::Git {
-                        url: url.to_owned(),
-                        commit: Some(commit.to_owned()),
-                    })
+                let exists = local.is_none_or(|it| Path::new(it).exists());
+                let (url, commit) = (url.to_owned(), Some(commit.to_owned()));
+                exists.then_some(Self::Git { url, commit })
             }
             _ => None,
         }
@@ -64,10 +59,8 @@ impl Source {
 
 /// What `cargo install` has recorded of this program, beside its `bin` folder.
 fn installed_package() -> Option<String> {
-    let list = env::current_exe()
-        .ok()?
-        .parent()?
-        .with_file_name(".crates2.json");
+    let program = env::current_exe().ok()?;
+    let list = program.parent()?.with_file_name(".crates2.json");
     let list: Value = serde_json::from_slice(&fs::read(list).ok()?).ok()?;
     let ours = concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION"), " ");
     let mut packages = list["installs"].as_object()?.keys();
@@ -75,7 +68,7 @@ fn installed_package() -> Option<String> {
 }
 
 /// As keys of a dependency in Cargo.toml, whose strings are written as JSON's are.
-impl fmt::Display for Source {
+impl fmt::Display for Dependency {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "version = \"{}\"", env!("CARGO_PKG_VERSION"))?;
         let mut key = |key, text: &str| write!(f, ", {key} = {}", Value::from(text));
@@ -96,10 +89,10 @@ mod tests {
 
     #[test]
     fn an_installed_program_names_its_own_source() {
-        let source = |origin: &str| Source::of_package(&format!("npu-build 0.1.0 ({origin})"));
+        let source = |origin: &str| Dependency::of_package(&format!("npu-build 0.1.0 ({origin})"));
         assert_eq!(
             source("sparse+https://example.org/"),
-            Some(Source::Registry)
+            Some(Dependency::Registry)
         );
         assert_eq!(source("path+file:///npu-build"), None);
         assert_eq!(source("git+file:///no/such/folder#abc"), None);

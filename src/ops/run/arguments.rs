@@ -1,49 +1,23 @@
-//! The design's arguments, with what the command line says of each.
+//! The design's arguments, with their values, files and references.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::ffi::OsStrExt;
 
-use clap::Args;
-
-use super::compare::{Comparison, Tolerance};
-use super::contents::{self, Glance, Unwritten};
-use super::files::Files;
+use super::contents::{self, Summary, Unwritten};
 use super::input::Input;
-use super::launch::{self, Launcher};
+use super::launch::{self, LoadedDesign};
 use super::location::Location;
-use super::report::{ArgumentReport, Findings};
+use super::options::RunOptions;
+use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
 use crate::arch::ParameterKind;
-use crate::cli::files::FileGuard;
-use crate::diagnostic::{Diagnostic, nearest};
-use crate::format::tensor::Number;
+use crate::diagnostic::{Code, Diagnostic, nearest};
+use crate::format::Number;
+use crate::ops::output_files::FileGuard;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Data")]
-pub(super) struct ArgumentOptions {
-    /// Fill an argument from a file [default: random data]
-    #[arg(long = "in", alias = "input", value_name = "ARG=FILE")]
-    inputs: Vec<OsString>,
-
-    /// Save an argument after the run
-    #[arg(long = "out", alias = "output", value_name = "ARG=FILE")]
-    outputs: Vec<OsString>,
-
-    /// Compare an output with a file, and fail if they differ
-    #[arg(long = "expect", value_name = "ARG=FILE")]
-    expectations: Vec<OsString>,
-
-    /// Give a scalar argument its value
-    #[arg(long = "arg", value_name = "ARG=VALUE")]
-    scalars: Vec<OsString>,
-
-    /// Choose other random data
-    #[arg(long, value_name = "N", default_value = "0")]
-    seed: u64,
-}
+use crate::{Comparison, Tolerance};
 
 /// One for each argument. A scalar's is empty.
 pub(super) type Buffers = Vec<Buffer<u8>>;
@@ -52,8 +26,7 @@ pub(super) struct Arguments {
     slots: Vec<Slot>,
     outputs: BTreeMap<usize, Location>,
     seed: u64,
-    /// Said only after a failure.
-    random_input: Option<Diagnostic>,
+    tolerance: Tolerance,
 }
 
 struct Slot {
@@ -66,17 +39,17 @@ struct Slot {
 impl Arguments {
     /// Finds every fault that it can before anything is launched.
     pub fn resolve(
-        options: &ArgumentOptions,
-        launcher: &Launcher,
+        options: &RunOptions,
+        design: &LoadedDesign,
         guard: &FileGuard,
-        findings: &mut Findings,
+        log: &mut FindingLog<'_>,
     ) -> Result<Self> {
-        let mut parameters = launcher.program.parameters().to_vec();
+        let mut parameters = design.program.parameters().to_vec();
         let given = assign("--arg", &options.scalars, &parameters)?;
         let scalars = parameters.iter().enumerate();
         let scalars = scalars.map(|(index, it)| scalar(it, given.get(&index).copied()));
         let scalars: Vec<_> = scalars.collect::<Result<_>>()?;
-        measure(&mut parameters, &scalars, launcher)?;
+        resolve_extents(&mut parameters, &scalars, design)?;
 
         let locate = |flag, assignments, parse: fn(&OsStr) -> Location| -> Result<BTreeMap<_, _>> {
             let given = assign(flag, assignments, &parameters)?.into_iter();
@@ -88,17 +61,11 @@ impl Arguments {
         for location in inputs.values().chain(expectations.values()) {
             guard.protect(&location.path);
         }
-        let files = Files {
-            inputs: &inputs,
-            expectations: &expectations,
-        };
-        findings.extend(files.unread_input(&parameters));
-        let random_input = files.random_input(&parameters);
         let mut slots = Vec::new();
         for (index, (mut parameter, scalar)) in parameters.into_iter().zip(scalars).enumerate() {
             if expectations.contains_key(&index) && !parameter.direction.is_written() {
                 let message = format!("--expect: the design never writes `{}`", parameter.name);
-                return Err(usage(message, launcher.program.parameters()));
+                return Err(usage(message, design.program.parameters()));
             }
             let open = |files: &BTreeMap<usize, Location>| {
                 let file = files.get(&index);
@@ -106,7 +73,7 @@ impl Arguments {
             };
             let (input, expected) = (open(&inputs)?, open(&expectations)?);
             for file in input.iter().chain(&expected) {
-                findings.extend(file.findings.clone());
+                log.extend(file.findings.clone());
                 parameter.bytes = parameter.bytes.max(file.bytes as u64);
             }
             slots.push(Slot {
@@ -116,12 +83,36 @@ impl Arguments {
                 expected,
             });
         }
-        Ok(Self {
+        let arguments = Self {
             slots,
             outputs,
             seed: options.seed,
-            random_input,
-        })
+            tolerance: options.tolerance,
+        };
+        log.extend(arguments.unread_input_warning());
+        Ok(arguments)
+    }
+
+    /// The name of the first input that gets random data.
+    fn random_input(&self) -> Option<&str> {
+        let mut unfilled =
+            (self.slots.iter()).filter(|it| it.input.is_none() && it.scalar.is_none());
+        let input = unfilled.find(|it| it.parameter.direction == Direction::In)?;
+        Some(&input.parameter.name)
+    }
+
+    /// A warning if a file fills an output while an input has none, as if the two were swapped.
+    fn unread_input_warning(&self) -> Option<Diagnostic> {
+        let mut filled = self.slots.iter().filter(|it| it.input.is_some());
+        let output = filled.find(|it| it.parameter.direction == Direction::Out)?;
+        let (output, input) = (&output.parameter.name, self.random_input()?);
+        let message = format!("--in fills `{output}`, which the design never reads");
+        let warning = Diagnostic::warning(message).coded(Code::UnreadInput);
+        Some(warning.note(format!("its input `{input}` gets random data")))
+    }
+
+    fn has_reference(&self) -> bool {
+        self.slots.iter().any(|it| it.expected.is_some())
     }
 
     pub fn allocate(&self, session: &Session) -> Result<Buffers> {
@@ -168,59 +159,54 @@ impl Arguments {
     }
 
     /// Claims the files of `--out`.
-    pub fn outputs(&self, guard: &FileGuard) -> Result<Vec<DataOutput>> {
-        let outputs = self.outputs.iter();
-        DataOutput::claim_all(
-            outputs.map(|(&it, location)| (it, &self.slots[it].parameter, location)),
-            guard,
-        )
+    pub fn claim_outputs(&self, guard: &FileGuard) -> Result<Vec<DataOutput>> {
+        let wanted = (self.outputs.iter()).map(|(&it, file)| (it, &self.slots[it].parameter, file));
+        DataOutput::claim_all(wanted, guard)
     }
 
     /// Whether every launch should give what `--expect` names, even with no fresh buffers.
     pub fn expects_every_launch(&self) -> bool {
-        let mut slots = self.slots.iter();
-        slots.clone().any(|it| it.expected.is_some())
-            && slots.all(|it| it.parameter.direction != Direction::InOut)
+        let is_updated = |it: &Slot| it.parameter.direction == Direction::InOut;
+        self.has_reference() && !self.slots.iter().any(is_updated)
     }
 
     /// An error for each output that is not what `--expect` names.
-    pub fn mismatches(
-        &mut self,
-        buffers: &Buffers,
-        tolerance: Tolerance,
-    ) -> Result<Vec<Diagnostic>> {
+    pub fn mismatches(&mut self, buffers: &Buffers) -> Result<Vec<Diagnostic>> {
         let mut errors = Vec::new();
         for (slot, buffer) in self.slots.iter_mut().zip(buffers) {
-            let failed = slot
-                .compare(buffer.read()?, tolerance)?
-                .filter(|it| !it.passed());
-            errors.extend(failed.map(|it| it.failure(&slot.parameter)));
+            if let Some(comparison) = slot.compare(buffer.read()?, self.tolerance)? {
+                errors.extend(comparison.findings(&slot.parameter.name, &slot.parameter.shape));
+            }
         }
+        errors.retain(Diagnostic::is_error);
         Ok(errors)
     }
 
     /// Sums up each argument, and compares the outputs with files and with the simulator's.
-    pub fn examine(
+    pub fn report(
         &mut self,
         buffers: &Buffers,
         simulated: Option<&Buffers>,
-        tolerance: Tolerance,
-        findings: &mut Findings,
+        log: &mut FindingLog<'_>,
     ) -> Result<Vec<ArgumentReport>> {
-        let examine = |(index, slot): (usize, &mut Slot)| {
+        let report = |(index, slot): (usize, &mut Slot)| {
             let simulated = simulated.map(|all| all[index].read()).transpose()?;
-            slot.examine(buffers[index].read()?, simulated, tolerance, findings)
+            slot.report(buffers[index].read()?, simulated, self.tolerance, log)
         };
-        let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(examine).collect();
-        if findings.has_error() {
-            findings.extend(self.random_input.take());
+        let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(report).collect();
+        if log.has_error() && self.has_reference() {
+            log.extend(self.random_input().map(|name| {
+                Diagnostic::remark(format!("the input `{name}` was random"))
+                    .coded(Code::RandomInput)
+                    .help(format!("give it with `--in {name}=FILE`"))
+            }));
         }
         reports
     }
 }
 
 impl Slot {
-    /// A hardware trace is not: it has no right answer, and seldom fills its buffer.
+    /// A hardware trace does not count: it has no right answer, and seldom fills its buffer.
     fn is_output(&self) -> bool {
         self.parameter.direction.is_written() && self.parameter.kind == ParameterKind::Buffer
     }
@@ -243,12 +229,12 @@ impl Slot {
         Ok(Some(comparison))
     }
 
-    fn examine(
+    fn report(
         &mut self,
         bytes: &[u8],
         simulated: Option<&[u8]>,
         tolerance: Tolerance,
-        findings: &mut Findings,
+        log: &mut FindingLog<'_>,
     ) -> Result<ArgumentReport> {
         let mut comparisons = Vec::from_iter(self.compare(bytes, tolerance)?);
         let parameter = &self.parameter;
@@ -256,7 +242,7 @@ impl Slot {
             .starts_as_sentinel()
             .then(|| Unwritten::find(bytes))
             .flatten();
-        findings.extend(unwritten.map(|it| it.warning(parameter)));
+        log.extend(unwritten.map(|it| it.warning(parameter)));
         let file = self.expected.as_ref().or(self.input.as_ref());
         let element = file.map_or(parameter.element, |file| file.element);
 
@@ -265,7 +251,8 @@ impl Slot {
             comparison.add(bytes, simulated, element);
             comparisons.push(comparison);
         }
-        findings.extend(comparisons.iter().flat_map(|it| it.findings(parameter)));
+        let (name, shape) = (&parameter.name, &parameter.shape);
+        log.extend(comparisons.iter().flat_map(|it| it.findings(name, shape)));
 
         let is_shown = self.scalar.is_none() && parameter.direction != Direction::Unused;
         Ok(ArgumentReport {
@@ -274,7 +261,7 @@ impl Slot {
             elements: self.scalar.is_none().then(|| bytes.len() / element.size()),
             value: self.scalar,
             file: self.input.as_ref().map(|it| it.path.display().to_string()),
-            glance: is_shown.then(|| Glance::of(element, bytes)),
+            glance: is_shown.then(|| Summary::of(element, bytes)),
             unwritten_bytes: unwritten.map_or(0, |it| it.bytes),
             comparisons,
         })
@@ -289,12 +276,8 @@ fn assign<'a>(
 ) -> Result<BTreeMap<usize, &'a OsStr>> {
     let mut values = BTreeMap::new();
     for assignment in assignments {
-        let refuse = |why: &str| {
-            usage(
-                format!("{flag} {}: {why}", assignment.display()),
-                parameters,
-            )
-        };
+        let given = assignment.display();
+        let refuse = |why: &str| usage(format!("{flag} {given}: {why}"), parameters);
         let mut parts = assignment.as_bytes().splitn(2, |&byte| byte == b'=');
         let (Some(key), Some(value @ [_, ..])) = (parts.next(), parts.next()) else {
             return Err(refuse("write a position or a name, `=`, and a value"));
@@ -325,10 +308,8 @@ fn assign<'a>(
 
 fn usage(message: String, parameters: &[Parameter]) -> Error {
     let describe = |(index, it): (usize, &Parameter)| {
-        format!(
-            "\n{index}  {} ({}) {}",
-            it.name, it.direction, it.declared_type
-        )
+        let (name, direction) = (&it.name, it.direction);
+        format!("\n{index}  {name} ({direction}) {}", it.declared_type)
     };
     let all: String = parameters.iter().enumerate().map(describe).collect();
     Error::new(ErrorKind::Usage, message).note(format!("the design's arguments are:{all}"))
@@ -351,16 +332,13 @@ fn scalar(parameter: &Parameter, given: Option<&OsStr>) -> Result<Option<Number>
 }
 
 /// Works out the extents that depend on the scalars.
-fn measure(
+fn resolve_extents(
     parameters: &mut [Parameter],
     scalars: &[Option<Number>],
-    launcher: &Launcher,
+    design: &LoadedDesign,
 ) -> Result<()> {
     let is_open = |it: &Parameter| !it.is_scalar() && it.extent.is_none();
-    let reading = parameters
-        .iter()
-        .any(is_open)
-        .then(|| launch::read(&launcher.artifact));
+    let reading = (parameters.iter().any(is_open)).then(|| launch::read(&design.artifact));
     let Some(Ok(model)) = reading.flatten().map(|reading| reading.model) else {
         return Ok(());
     };

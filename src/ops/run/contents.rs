@@ -4,13 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::compare::rounded;
 use crate::diagnostic::{Code, counted};
-use crate::format::tensor::Number;
+use crate::format::Number;
 use crate::{Diagnostic, ElementType, Parameter};
 
 /// A NaN in every float type, though not one that arithmetic makes. Transfers write whole words.
 const SENTINEL: [u8; 4] = [0xa5, 0xff, 0xfa, 0xff];
-const GLANCE_ELEMENTS: usize = 6;
+const SUMMARY_ELEMENTS: usize = 6;
 
 /// Floats from -1 to 1, and integers small enough that a few products and sums do not wrap.
 pub(super) fn fill_randomly(bytes: &mut [u8], element: ElementType, seed: u64) {
@@ -86,9 +87,9 @@ impl Unwritten {
     }
 }
 
-/// Enough of a buffer to tell whether it is plausible.
+/// A buffer's first elements and its range.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(super) struct Glance {
+pub(super) struct Summary {
     first: Vec<Number>,
     #[serde(skip)]
     has_more: bool,
@@ -99,7 +100,7 @@ pub(super) struct Glance {
     nans: usize,
 }
 
-impl Glance {
+impl Summary {
     pub fn of(element: ElementType, bytes: &[u8]) -> Self {
         let elements = bytes.len() / element.size();
         let (mut min, mut max) = (None, None);
@@ -119,8 +120,8 @@ impl Glance {
             }
         }
         Self {
-            first: Number::all(element, bytes).take(GLANCE_ELEMENTS).collect(),
-            has_more: elements > GLANCE_ELEMENTS,
+            first: Number::all(element, bytes).take(SUMMARY_ELEMENTS).collect(),
+            has_more: elements > SUMMARY_ELEMENTS,
             min,
             max,
             mean: min.map(|_| sum / (elements - nans) as f64),
@@ -129,7 +130,7 @@ impl Glance {
     }
 }
 
-impl fmt::Display for Glance {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let first: Vec<_> = self.first.iter().map(Number::to_string).collect();
         if !self.has_more {
@@ -137,20 +138,12 @@ impl fmt::Display for Glance {
         }
         write!(f, "[{}, ...]", first.join(", "))?;
         if let (Some(min), Some(max), Some(mean)) = (self.min, self.max, self.mean) {
-            write!(f, "  min {min}, max {max}, mean {}", briefly(mean))?;
+            write!(f, "  min {min}, max {max}, mean {}", rounded(mean))?;
         }
         match self.nans {
             0 => Ok(()),
             nans => write!(f, "  ({})", counted(nans, "NaN")),
         }
-    }
-}
-
-/// With three significant digits, and more if fewer would round away a tenth.
-pub(super) fn briefly(value: f64) -> String {
-    match value.abs() {
-        10.0..1e15 => format!("{value:.1}"),
-        _ => format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value)),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::data_file::{self, DataFile, Stream, fits, is_undeclared};
 use super::location::Location;
 use crate::diagnostic::{Code, counted};
-use crate::format::tensor::{Number, Tensor};
+use crate::format::{Number, tensor::Tensor};
 use crate::os::process::check_interrupt;
 use crate::{Diagnostic, ElementType, Error, ErrorKind, Parameter, Result};
 
@@ -36,14 +36,14 @@ impl Input {
             skipped,
         } = data_file::open(location, parameter)?;
         let (stored, element) =
-            fit(&tensor, parameter).ok_or_else(|| misfit(&tensor, path, parameter))?;
+            conversion(&tensor, parameter).ok_or_else(|| size_error(&tensor, path, parameter))?;
 
-        let remark = remark(&tensor, path, parameter, (stored, element));
+        let conversion_note = conversion_note(&tensor, path, parameter, (stored, element));
         let mut input = Self {
             path: path.to_owned(),
             element,
             bytes: tensor.bytes() as usize / stored.size() * element.size(),
-            findings: skipped.into_iter().chain(remark).collect(),
+            findings: skipped.into_iter().chain(conversion_note).collect(),
             stored,
             stream,
             start: tensor.data.start,
@@ -119,7 +119,7 @@ fn is_signless(parameter: &Parameter) -> bool {
 }
 
 /// The type to read a tensor as, and the type to give it.
-fn fit(tensor: &Tensor, parameter: &Parameter) -> Option<(ElementType, ElementType)> {
+fn conversion(tensor: &Tensor, parameter: &Parameter) -> Option<(ElementType, ElementType)> {
     let (wanted, bytes) = (parameter.element, tensor.bytes());
     let Some(stored) = tensor.element else {
         // Designs declare bytes or words for the types that they lack, never floats.
@@ -149,7 +149,7 @@ fn fit(tensor: &Tensor, parameter: &Parameter) -> Option<(ElementType, ElementTy
     }
 }
 
-fn remark(
+fn conversion_note(
     tensor: &Tensor,
     path: &Path,
     parameter: &Parameter,
@@ -179,7 +179,7 @@ fn remark(
     }
 }
 
-fn misfit(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
+fn size_error(tensor: &Tensor, path: &Path, parameter: &Parameter) -> Error {
     let amount = |bytes: u64, element: Option<ElementType>| match element {
         Some(element) => format!(
             "{} {element} ({})",

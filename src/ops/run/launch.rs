@@ -1,88 +1,38 @@
 //! Chooses a device, loads the design on it, and launches it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
-
 use super::arguments::{Arguments, Buffers};
-use super::compare::Tolerance;
-use super::report::Findings;
+use super::options::RunOptions;
+use super::report::FindingLog;
 use super::subject::Subject;
-use super::{Backend, Run};
 use crate::artifact::read_file;
-use crate::cli::files::Destination;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
+use crate::ops::output_files::Destination;
 use crate::os::process::check_interrupt;
 use crate::sim::Settings;
 use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
 use crate::{LoadOptions, Npu, Program, Result, Session, Severity, Target, Toolchain};
 
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Simulator")]
-pub(super) struct SimulatorOptions {
-    /// Check every access that a kernel makes to memory
-    #[arg(long)]
-    sanitize: bool,
-
-    /// Let cores and DMAs take turns in another legal order, to expose races
-    #[arg(long, value_name = "N")]
-    schedule_seed: Option<u64>,
-
-    /// Write a timeline that Perfetto opens
-    #[arg(long, value_name = "FILE")]
-    pub trace: Option<PathBuf>,
-
-    /// Stop under gdb at each call of a kernel
-    #[arg(long)]
-    gdb: bool,
-}
-
-impl SimulatorOptions {
-    pub fn first_given(&self) -> Option<&'static str> {
-        let flags = [
-            (self.sanitize, "--sanitize"),
-            (self.schedule_seed.is_some(), "--schedule-seed"),
-            (self.trace.is_some(), "--trace"),
-            (self.gdb, "--gdb"),
-        ];
-        flags
-            .into_iter()
-            .find_map(|(given, flag)| given.then_some(flag))
-    }
-
-    fn instrument(&self, mut design: Design) -> Design {
-        design.instrumentation.debug = self.gdb;
-        design.sanitize(self.sanitize)
-    }
-
-    fn settings(&self, artifact: &Artifact) -> Settings {
-        Settings {
-            schedule_seed: self.schedule_seed,
-            record: self.trace.is_some(),
-            debugger: if self.gdb { gdb(artifact) } else { Vec::new() },
-        }
-    }
-}
-
-/// A gdb that starts the program after these words, with a breakpoint on every kernel.
+/// The start of a command line that runs a program under gdb, with a breakpoint on every kernel.
 fn gdb(artifact: &Artifact) -> Vec<OsString> {
     let functions = read(artifact).map_or(Vec::new(), |it| it.outline.functions);
     let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || c == '_');
     let symbols = functions.iter().map(|it| &it.symbol).filter(is_name);
-    let mut commands = vec![
-        "set breakpoint pending on".into(),
-        "set language c++".into(),
-    ];
-    commands.extend(symbols.map(|symbol| format!("break -qualified {symbol}")));
-    commands.push("run".into());
-    let commands = commands
+    let settings = ["set breakpoint pending on", "set language c++"].map(String::from);
+    let breakpoints = symbols.map(|symbol| format!("break -qualified {symbol}"));
+    let mut words = vec!["gdb".into(), "-q".into()];
+    for command in settings
         .into_iter()
-        .flat_map(|command| ["-ex".into(), command.into()]);
-    let start = ["gdb", "-q"].map(OsString::from).into_iter();
-    start.chain(commands).chain(["--args".into()]).collect()
+        .chain(breakpoints)
+        .chain(["run".into()])
+    {
+        words.extend(["-ex".into(), command.into()]);
+    }
+    words.push("--args".into());
+    words
 }
 
 /// The artifact's design, if it has one.
@@ -90,99 +40,99 @@ pub(super) fn read(artifact: &Artifact) -> Option<Reading> {
     design::read(artifact.design.clone()?, &artifact.selection).ok()
 }
 
-/// A design on a device.
+/// A design that is ready to launch, on an NPU or on the simulator.
 #[derive(Debug)]
-pub(super) struct Launcher {
+pub(super) struct LoadedDesign {
     pub session: Session,
     pub program: Program,
     pub artifact: Artifact,
-    /// Why `auto` chose the simulator.
+}
+
+/// Why the simulator was taken, if it was not asked for.
+#[derive(Debug, Default)]
+pub(super) struct Fallback {
     pub reason: Option<String>,
-    /// The same with its remedy, if the machine has an NPU.
-    pub fallback: Option<Diagnostic>,
+    /// The reason with its remedy, if the machine has an NPU.
+    pub warning: Option<Diagnostic>,
 }
 
-#[derive(Debug)]
-pub(super) struct Outcome {
-    pub buffers: Buffers,
-    /// Of each launch.
-    pub times: Vec<Duration>,
-}
-
-impl Launcher {
+impl LoadedDesign {
     /// The design on an NPU, or else on the simulator for each of the project's devices.
-    pub fn prepare(
-        run: &Run,
-        backend: Backend,
+    pub fn load_all(
+        options: &RunOptions,
+        backend: Option<Target>,
         subject: &Subject<'_>,
         toolchain: &Toolchain,
-    ) -> Result<Vec<Self>> {
-        let (reason, fallback) = match (backend, run.simulator.first_given()) {
-            (Backend::Sim, _) => (None, None),
-            (Backend::Auto, Some(flag)) => (Some(format!("{flag} needs it")), None),
-            _ => match for_npu(run.npu, subject, toolchain) {
+    ) -> Result<(Vec<Self>, Fallback)> {
+        let mut fallback = Fallback::default();
+        match (backend, options.simulator_flag()) {
+            (Some(Target::Simulator), _) => {}
+            (None, Some(flag)) => fallback.reason = Some(format!("{flag} needs it")),
+            _ => match for_npu(options.npu, subject, toolchain) {
                 Ok((session, artifact)) => {
-                    return Ok(vec![Self::load(run, session, artifact, None)?]);
+                    let loaded = Self::load(options, session, artifact, None)?;
+                    return Ok((vec![loaded], fallback));
                 }
-                Err(error)
-                    if backend == Backend::Auto && error.kind() == ErrorKind::Unavailable =>
-                {
-                    (Some(error.message().to_owned()), fallback_warning(&error))
+                Err(error) if backend.is_none() && error.kind() == ErrorKind::Unavailable => {
+                    fallback.reason = Some(error.message().to_owned());
+                    fallback.warning = fallback_warning(&error);
                 }
                 Err(error) => return Err(error),
             },
-        };
+        }
         let mut devices = subject.devices();
         // Control code is for one device.
-        if run.insts.is_some() {
+        if options.insts.is_some() {
             devices.truncate(1);
         }
-        let simulate = |device| {
-            let launcher = Self::simulated(run, subject, device, toolchain);
-            let launcher = launcher.map_err(|error| match &reason {
-                Some(why) if error.kind() == ErrorKind::Unavailable => {
-                    error.note(format!("the simulator was chosen: {why}"))
-                }
-                _ => error,
-            })?;
-            Ok(Self {
-                reason: reason.clone(),
-                fallback: fallback.clone(),
-                ..launcher
-            })
-        };
-        devices.into_iter().map(simulate).collect()
+        let simulate = |device| Self::simulated(options, subject, device, toolchain);
+        match (
+            devices.into_iter().map(simulate).collect(),
+            &fallback.reason,
+        ) {
+            (Ok(designs), _) => Ok((designs, fallback)),
+            (Err(error), Some(why)) if Error::kind(&error) == ErrorKind::Unavailable => {
+                Err(error.note(format!("the simulator was chosen: {why}")))
+            }
+            (Err(error), _) => Err(error),
+        }
     }
 
     pub fn simulated(
-        run: &Run,
+        options: &RunOptions,
         subject: &Subject<'_>,
         device: Option<Device>,
         toolchain: &Toolchain,
     ) -> Result<Self> {
-        let (artifact, insts) =
-            subject.for_simulator(device, toolchain, |it| run.simulator.instrument(it))?;
-        let session = Session::simulator_with(run.simulator.settings(&artifact));
-        Self::load(run, session, artifact, insts)
+        let (artifact, insts) = subject.for_simulator(device, |mut design| {
+            design.instrumentation.debug = options.gdb;
+            toolchain.build(&design.sanitize(options.sanitize), Target::Simulator)
+        })?;
+        let session = Session::simulator_with(Settings {
+            schedule_seed: options.schedule_seed,
+            record: options.trace.is_some(),
+            debugger: if options.gdb { gdb(&artifact) } else { vec![] },
+        });
+        Self::load(options, session, artifact, insts)
     }
 
-    fn load(run: &Run, session: Session, artifact: Artifact, insts: Option<&[u8]>) -> Result<Self> {
-        let options = run
-            .xclbin_kernel
-            .iter()
-            .fold(LoadOptions::new(), LoadOptions::kernel);
-        let mut program = session.load_with(&artifact, &options)?;
-        let given = run.insts.as_deref().map(read_file).transpose()?;
+    fn load(
+        options: &RunOptions,
+        session: Session,
+        artifact: Artifact,
+        insts: Option<&[u8]>,
+    ) -> Result<Self> {
+        let choice = (options.xclbin_kernel.iter()).fold(LoadOptions::new(), LoadOptions::kernel);
+        let mut program = session.load_with(&artifact, &choice)?;
+        let given = options.insts.as_deref().map(read_file).transpose()?;
         if let Some(bytes) = given.as_deref().or(insts) {
             program = program.variant(ControlCode::parse(bytes)?)?;
         }
-        program.set_timeout(run.timeout);
+        program.set_timeout(options.timeout);
         Ok(Self {
             session,
             program,
             artifact,
-            reason: None,
-            fallback: None,
         })
     }
 
@@ -193,23 +143,24 @@ impl Launcher {
         }
     }
 
-    pub fn description(&self) -> String {
+    pub fn description(&self, reason: &Option<String>) -> String {
         let name = self.artifact.name();
-        match (self.session.target(), &self.reason) {
+        match (self.session.target(), reason) {
             (Target::Npu, _) => format!("{name} on the NPU"),
             (_, None) => format!("{name} on the simulator"),
             (_, Some(reason)) => format!("{name} on the simulator ({reason})"),
         }
     }
 
+    /// Returns the buffers after the last launch, and the time of each.
+    ///
     /// The first launch and the last both start from fresh buffers, so their outputs should agree.
     pub fn launch(
         &self,
         arguments: &mut Arguments,
         launches: u32,
-        tolerance: Tolerance,
-        findings: &mut Findings,
-    ) -> Result<Outcome> {
+        log: &mut FindingLog<'_>,
+    ) -> Result<(Buffers, Vec<Duration>)> {
         let mut buffers = arguments.allocate(&self.session)?;
         let (mut times, mut first_outputs) = (Vec::new(), None);
         // The outputs that were last compared, and the first that were wrong.
@@ -224,13 +175,13 @@ impl Launcher {
                 1 => error,
                 _ => error.note(format!("this was launch {launch} of {launches}")),
             })?;
-            findings.extend(report.warnings().iter().cloned());
+            log.extend(report.warnings().iter().cloned());
             times.push(report.elapsed());
             if launch < launches && (launch == 1 || arguments.expects_every_launch()) {
                 let digest = arguments.digest_outputs(&buffers)?;
                 first_outputs.get_or_insert(digest);
                 if wrong.is_none() && compared.replace(digest) != Some(digest) {
-                    let errors = arguments.mismatches(&buffers, tolerance)?;
+                    let errors = arguments.mismatches(&buffers)?;
                     wrong = (!errors.is_empty()).then_some((launch, errors));
                 }
             }
@@ -241,16 +192,16 @@ impl Launcher {
         // If the last launch is wrong in the same way, its own comparison says so.
         if let Some((launch, errors)) = wrong.filter(|_| compared != last_outputs) {
             let note = format!("this was launch {launch} of {launches}");
-            findings.extend(errors.into_iter().map(|error| error.note(&note)));
+            log.extend(errors.into_iter().map(|error| error.note(&note)));
         }
         if first_outputs != last_outputs {
             let message = format!("launch {launches} gave other outputs than the first");
-            findings.extend([Diagnostic::warning(message)
+            log.extend([Diagnostic::warning(message)
                 .coded(Code::Unrepeatable)
                 .note("tile memory, kernels' statics and data left in FIFOs last between launches")
                 .note("what is shown and saved is the last launch's")]);
         }
-        Ok(Outcome { buffers, times })
+        Ok((buffers, times))
     }
 
     /// Does nothing on an NPU, or after a kernel's fault.
@@ -262,15 +213,10 @@ impl Launcher {
 
 /// Why an NPU goes unused, and what to do about it. `None` on a machine that has none.
 fn fallback_warning(error: &Error) -> Option<Diagnostic> {
-    let cause = error.diagnostics()[0].clone();
-    Npu::is_present().then(|| Diagnostic {
-        severity: Severity::Warning,
-        message: format!(
-            "running on the simulator, not on the NPU: {}",
-            cause.message
-        ),
-        ..cause
-    })
+    let mut warning = error.diagnostics()[0].clone();
+    warning.severity = Severity::Warning;
+    (warning.message).insert_str(0, "running on the simulator, not on the NPU: ");
+    Npu::is_present().then_some(warning)
 }
 
 /// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.
@@ -307,9 +253,7 @@ fn for_npu(
 fn named_device(design: &Design) -> Option<Device> {
     design.selection.device.or_else(|| {
         let source = Source::read(design.path().filter(|path| path.is_file())?).ok()?;
-        design::read(source.into(), &design.selection)
-            .ok()?
-            .device()
-            .ok()
+        let reading = design::read(source.into(), &design.selection).ok()?;
+        reading.device().ok()
     })
 }

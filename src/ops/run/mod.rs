@@ -1,195 +1,91 @@
-//! `npu-build run`: builds a design, launches it, and looks at what comes out.
+//! `npu-build run`: builds a design, launches it, and checks its outputs.
 
 mod arguments;
-mod compare;
 mod contents;
 mod data_file;
-mod departures;
-mod files;
 mod input;
 mod launch;
 mod location;
+mod options;
 mod report;
 mod save;
 mod subject;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::time::Duration;
-
-use clap::{Args, ValueEnum};
-
-use super::files::FileGuard;
-use super::options::{DesignOptions, ToolOptions};
-use super::output::Output;
-use super::progress::Verbosity;
-use crate::diagnostic::Code;
-use crate::{Error, ErrorKind, Result};
-use arguments::{ArgumentOptions, Arguments};
-use compare::Tolerance;
-use launch::{Launcher, SimulatorOptions};
-use report::{DeviceReport, Findings, Report, Times};
+use super::output_files::FileGuard;
+use crate::{Error, ErrorKind, Result, Toolchain};
+use arguments::Arguments;
+use launch::LoadedDesign;
+pub(crate) use options::RunOptions;
+pub(crate) use report::RunEvent;
+use report::{DeviceReport, FindingLog, RunReport, Times};
 use subject::Subject;
 
-const MAX_LAUNCHES: i64 = 10_000_000;
+/// Fails if the design cannot be built or launched. A failed comparison is in the report.
+pub(crate) fn run(
+    options: &RunOptions,
+    toolchain: &Toolchain,
+    listener: &dyn Fn(RunEvent<'_>),
+) -> Result<RunReport> {
+    let (backend, guard) = (options.checked_backend()?, FileGuard::default());
+    options.insts.iter().for_each(|path| guard.protect(path));
+    let (subject, toolchain) = (
+        Subject::find(&options.design, &guard)?,
+        guard.watch(toolchain),
+    );
+    let (designs, fallback) = LoadedDesign::load_all(options, backend, &subject, &toolchain)?;
+    let first = &designs[0];
+    let simulate =
+        || LoadedDesign::simulated(options, &subject, first.artifact.device(), &toolchain);
+    let reference = options.compare_with_simulator.then(simulate).transpose()?;
 
-#[derive(Debug, Args)]
-#[command(
-    after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
-ARG is a position from 0, or a name. FILE is .npy, .npz, .safetensors, .csv, .tsv, .txt,
-or raw little-endian bytes; `-` is stdin or stdout."
-)]
-pub(super) struct Run {
-    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
-    #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
-    backend: Backend,
-
-    /// Which NPU, as `npu-build devices` numbers them
-    #[arg(long, value_name = "INDEX", default_value = "0")]
-    npu: usize,
-
-    /// Launch N times on one loaded design, and report the median and p99
-    #[arg(long, value_name = "N", default_value = "1")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_LAUNCHES))]
-    repeat: u32,
-
-    /// Give up on a launch after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-
-    /// Execute this control code in place of the design's sequence
-    #[arg(long, value_name = "FILE")]
-    insts: Option<PathBuf>,
-
-    /// Choose a kernel, in an xclbin with several
-    #[arg(long, value_name = "NAME")]
-    xclbin_kernel: Option<String>,
-
-    #[command(flatten)]
-    arguments: ArgumentOptions,
-
-    /// Run on the NPU and on the simulator, and compare their outputs
-    #[arg(long, value_name = "WITH", value_parser = ["sim"], help_heading = "Comparing")]
-    compare: Option<String>,
-
-    #[command(flatten)]
-    tolerance: Tolerance,
-
-    #[command(flatten)]
-    simulator: SimulatorOptions,
-
-    #[command(flatten)]
-    design: DesignOptions,
-
-    #[command(flatten)]
-    tools: ToolOptions,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Backend {
-    // An empty variable counts as unset.
-    #[value(alias = "")]
-    Auto,
-    Npu,
-    Sim,
-}
-
-impl Run {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let backend = self.backend()?;
-        let guard = FileGuard::default();
-        self.insts.iter().for_each(|path| guard.protect(path));
-        let subject = Subject::find(&self.design, &guard)?;
-        let toolchain = self.tools.guarded_toolchain(output, &guard)?;
-        let launchers = Launcher::prepare(&self, backend, &subject, &toolchain)?;
-        let first = &launchers[0];
-        let simulate =
-            |_| Launcher::simulated(&self, &subject, first.artifact.device(), &toolchain);
-        let model = self.compare.as_ref().map(simulate).transpose()?;
-
-        let mut findings = Findings::new(*output, &self.design);
-        (launchers.iter()).for_each(|it| findings.record(it.artifact.warnings()));
-        findings.extend(first.fallback.clone());
-        let mut changes = subject.other_kernels(&model.as_ref().unwrap_or(first).artifact);
-        if !changes.is_empty() && !self.design.allow.contains(&Code::OtherKernel.name().into()) {
-            return Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes));
-        }
-        let mut arguments = Arguments::resolve(&self.arguments, first, &guard, &mut findings)?;
-        let saved = arguments.outputs(&guard)?;
-        findings.extend(saved.iter().filter_map(|it| it.misnomer()));
-        let trace = self.simulator.trace.as_deref().map(location::expand_home);
-        let trace = trace.map(|path| guard.claim(&path)).transpose()?;
-        let output = match guard.has_claimed_stdout() {
-            true => output.without_stdout()?,
-            false => *output,
-        };
-
-        let (mut devices, mut parameters) = (Vec::new(), first.program.parameters());
-        for launcher in &launchers {
-            let (device, is_first) = (launcher.artifact.device(), devices.is_empty());
-            let context = device.filter(|_| launchers.len() > 1);
-            let context = context.map(|device| format!("this was on {device}"));
-            findings.context.clone_from(&context);
-            // A script may print other arguments for another device.
-            if launcher.program.parameters() != parameters {
-                parameters = launcher.program.parameters();
-                arguments = Arguments::resolve(&self.arguments, launcher, &guard, &mut findings)?;
-            }
-            let mut launch = |launcher: &Launcher| {
-                if self.tools.verbosity() > Verbosity::Quiet {
-                    output.status("Running", launcher.description());
-                }
-                let outcome =
-                    launcher.launch(&mut arguments, self.repeat, self.tolerance, &mut findings);
-                let trace = trace.as_ref().filter(|_| is_first || outcome.is_err());
-                let traced = trace.map(|trace| launcher.save_timeline(trace));
-                let outcome = outcome.map_err(|error| context.iter().fold(error, Error::note))?;
-                traced.transpose().map(|_| outcome)
-            };
-            let outcome = launch(launcher)?;
-            let simulated = model.as_ref().map(launch).transpose()?;
-            if is_first {
-                saved.iter().try_for_each(|it| it.save(&outcome.buffers))?;
-            }
-            let simulated = simulated.as_ref().map(|it| &it.buffers);
-            devices.push(DeviceReport {
-                device,
-                args: arguments.examine(
-                    &outcome.buffers,
-                    simulated,
-                    self.tolerance,
-                    &mut findings,
-                )?,
-                time: Times::of(outcome.times),
-            });
-        }
-        let report = Report {
-            backend: first.backend_name(),
-            reason: first.reason.clone(),
-            first: devices.remove(0),
-            other_devices: devices,
-            passed: !findings.has_error(),
-            diagnostics: findings.into_all(),
-        };
-        output.result(&report)?;
-        Ok(ExitCode::from(u8::from(!report.passed)))
+    let mut log = FindingLog::new(listener, &options.design.allow);
+    (designs.iter()).for_each(|it| log.record(it.artifact.warnings()));
+    log.extend(fallback.warning);
+    subject.check_same_kernels(&reference.as_ref().unwrap_or(first).artifact)?;
+    let mut arguments = Arguments::resolve(options, first, &guard, &mut log)?;
+    let outputs = arguments.claim_outputs(&guard)?;
+    log.extend(outputs.iter().filter_map(|it| it.format_warning()));
+    let trace = options.trace.as_deref().map(location::expand_home);
+    let trace = trace.map(|path| guard.claim(&path)).transpose()?;
+    if guard.has_claimed_stdout() && options.stdout_is_reserved {
+        let message = "--json and an output file cannot both go to stdout";
+        return Err(Error::new(ErrorKind::Usage, message).help("save the output to a file"));
     }
 
-    /// The back end, as far as the flags settle it.
-    fn backend(&self) -> Result<Backend> {
-        let refuse = |message: String| Err(Error::new(ErrorKind::Usage, message));
-        match (self.backend, &self.compare, self.simulator.first_given()) {
-            (Backend::Sim, Some(_), _) => refuse("--compare sim needs the back end `npu`".into()),
-            (_, Some(_), _) => Ok(Backend::Npu),
-            (Backend::Npu, None, Some(flag)) => refuse(format!("{flag} needs the back end `sim`")),
-            (backend, None, _) => Ok(backend),
+    let (mut devices, mut parameters) = (Vec::new(), first.program.parameters());
+    for design in &designs {
+        let (device, is_first) = (design.artifact.device(), devices.is_empty());
+        let context = (device.filter(|_| designs.len() > 1)).map(|it| format!("this was on {it}"));
+        log.context.clone_from(&context);
+        // A script may print other arguments for another device.
+        if design.program.parameters() != parameters {
+            parameters = design.program.parameters();
+            arguments = Arguments::resolve(options, design, &guard, &mut log)?;
         }
+        let mut launch = |design: &LoadedDesign| {
+            listener(RunEvent::Launching(&design.description(&fallback.reason)));
+            let outcome = design.launch(&mut arguments, options.launches, &mut log);
+            let trace = trace.as_ref().filter(|_| is_first || outcome.is_err());
+            let traced = trace.map_or(Ok(()), |trace| design.save_timeline(trace));
+            let outcome = outcome.map_err(|error| context.iter().fold(error, Error::note))?;
+            traced.map(|()| outcome)
+        };
+        let (buffers, times) = launch(design)?;
+        let simulated = reference.as_ref().map(launch).transpose()?.map(|it| it.0);
+        if is_first {
+            outputs.iter().try_for_each(|it| it.save(&buffers))?;
+        }
+        let args = arguments.report(&buffers, simulated.as_ref(), &mut log)?;
+        let time = Times::of(times);
+        devices.push(DeviceReport { device, args, time });
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text.trim_end_matches('s').parse().ok();
-    let time = number.and_then(|it| Duration::try_from_secs_f64(it).ok());
-    time.filter(|it| !it.is_zero())
-        .ok_or("it must be a number above 0")
+    Ok(RunReport {
+        backend: first.backend_name(),
+        reason: fallback.reason,
+        first: devices.remove(0),
+        other_devices: devices,
+        passed: !log.has_error(),
+        diagnostics: log.all,
+        wrote_to_stdout: guard.has_claimed_stdout(),
+    })
 }

@@ -1,19 +1,16 @@
-//! What a run prints.
+//! What a run reports, at its end and as it goes.
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::compare::Comparison;
-use super::contents::Glance;
-use crate::cli::options::DesignOptions;
-use crate::cli::output::Output;
-use crate::format::tensor::Number;
-use crate::{Device, Diagnostic, ElementType, Parameter};
+use super::contents::Summary;
+use crate::format::Number;
+use crate::{Comparison, Device, Diagnostic, ElementType, Parameter};
 
 #[derive(Debug, Serialize)]
-pub(super) struct Report {
+pub(crate) struct RunReport {
     pub backend: &'static str,
     /// Why `auto` chose the simulator.
     pub reason: Option<String>,
@@ -23,13 +20,16 @@ pub(super) struct Report {
     pub other_devices: Vec<DeviceReport>,
     pub passed: bool,
     pub diagnostics: Vec<Diagnostic>,
+    /// Whether an output went to stdout.
+    #[serde(skip)]
+    pub wrote_to_stdout: bool,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct DeviceReport {
+pub(crate) struct DeviceReport {
     pub device: Option<Device>,
-    pub args: Vec<ArgumentReport>,
-    pub time: Times,
+    pub(super) args: Vec<ArgumentReport>,
+    pub(super) time: Times,
 }
 
 #[derive(Debug, Serialize)]
@@ -44,7 +44,7 @@ pub(super) struct ArgumentReport {
     pub value: Option<Number>,
     /// What `--in` named.
     pub file: Option<String>,
-    pub glance: Option<Glance>,
+    pub glance: Option<Summary>,
     pub unwritten_bytes: usize,
     pub comparisons: Vec<Comparison>,
 }
@@ -91,7 +91,7 @@ impl fmt::Display for Times {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for RunReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_simulated = self.backend == "sim";
         self.first.write(f, is_simulated)?;
@@ -109,18 +109,12 @@ impl DeviceReport {
             Some(device) => writeln!(f, "device  {backend} ({device})")?,
             None => writeln!(f, "device  {backend}")?,
         }
-        let names = self
-            .args
-            .iter()
-            .map(|it| it.parameter.name.chars().count())
-            .max();
-        let types = self.args.iter().map(|it| it.type_name().len()).max();
-        let (names, types) = (names.unwrap_or(0), types.unwrap_or(0));
+        let names = self.args.iter().map(|it| it.parameter.name.chars().count());
+        let types = self.args.iter().map(|it| it.type_name().len());
+        let (names, types) = (names.max().unwrap_or(0), types.max().unwrap_or(0));
         for argument in &self.args {
-            let Parameter {
-                name, direction, ..
-            } = &argument.parameter;
-            let contents = (argument.glance.as_ref().map(Glance::to_string))
+            let (name, direction) = (&argument.parameter.name, argument.parameter.direction);
+            let contents = (argument.glance.as_ref().map(Summary::to_string))
                 .or_else(|| argument.value.as_ref().map(Number::to_string))
                 .unwrap_or_default();
             let of = argument.type_name();
@@ -132,12 +126,8 @@ impl DeviceReport {
                 writeln!(f, "check   {} {comparison}", argument.parameter.name)?;
             }
         }
-        let caveat = if is_simulated {
-            " (on the CPU; this says nothing of an NPU)"
-        } else {
-            ""
-        };
-        writeln!(f, "time    {}{caveat}", self.time)
+        let caveat = is_simulated.then_some(" (on the CPU; this says nothing of an NPU)");
+        writeln!(f, "time    {}{}", self.time, caveat.unwrap_or_default())
     }
 }
 
@@ -150,21 +140,28 @@ impl ArgumentReport {
     }
 }
 
-/// Prints each finding once, however many launches give it, and keeps it for the JSON.
-#[derive(Debug)]
-pub(super) struct Findings {
-    output: Output,
-    allowed: Vec<String>,
-    all: Vec<Diagnostic>,
+/// Something that happens during a run. Builds report to the toolchain's observer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RunEvent<'a> {
+    /// Such as `mul on the simulator`.
+    Launching(&'a str),
+    Finding(&'a Diagnostic),
+}
+
+/// Announces each finding once, however many launches give it, and keeps it for the report.
+pub(super) struct FindingLog<'a> {
+    listener: &'a dyn Fn(RunEvent<'_>),
+    allowed: &'a [String],
+    pub all: Vec<Diagnostic>,
     /// Added to each error, to say which of several devices it is about.
     pub context: Option<String>,
 }
 
-impl Findings {
-    pub fn new(output: Output, options: &DesignOptions) -> Self {
+impl<'a> FindingLog<'a> {
+    pub fn new(listener: &'a dyn Fn(RunEvent<'_>), allowed: &'a [String]) -> Self {
         Self {
-            output,
-            allowed: options.allow.clone(),
+            listener,
+            allowed,
             all: Vec::new(),
             context: None,
         }
@@ -172,22 +169,18 @@ impl Findings {
 
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Diagnostic>) {
         for mut finding in findings {
-            let is_allowed = finding
-                .code
-                .as_ref()
-                .is_some_and(|it| self.allowed.contains(it));
-            let is_known = self.all.iter().any(|it| it.message == finding.message);
-            if finding.is_error() || !(is_allowed || is_known) {
-                if finding.is_error() {
-                    finding.notes.extend(self.context.clone());
-                }
-                self.output.diagnostic(&finding);
-                self.all.push(finding);
+            let is_allowed = finding.code.iter().any(|it| self.allowed.contains(it));
+            if finding.is_error() {
+                finding.notes.extend(self.context.clone());
+            } else if is_allowed || self.all.iter().any(|it| it.message == finding.message) {
+                continue;
             }
+            (self.listener)(RunEvent::Finding(&finding));
+            self.all.push(finding);
         }
     }
 
-    /// Keeps the warnings that a build has printed.
+    /// Keeps the warnings that a build has already announced.
     pub fn record(&mut self, of_build: &[Diagnostic]) {
         for finding in of_build {
             if !self.all.contains(finding) {
@@ -198,10 +191,6 @@ impl Findings {
 
     pub fn has_error(&self) -> bool {
         self.all.iter().any(Diagnostic::is_error)
-    }
-
-    pub fn into_all(self) -> Vec<Diagnostic> {
-        self.all
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::arguments::Buffers;
 use super::location::Location;
-use crate::cli::files::{Destination, FileGuard};
 use crate::diagnostic::Code;
 use crate::format::tensor::{Array, FileFormat};
+use crate::ops::output_files::{Destination, FileGuard};
 use crate::{Diagnostic, Error, ErrorKind, Parameter, Result};
 
 /// Extensions that promise a format which is not written.
@@ -20,7 +20,7 @@ pub(super) struct DataOutput {
 }
 
 impl DataOutput {
-    /// Finds every fault that it can, so that a long run is not made in vain.
+    /// Fails before the run if any of the files could not be saved after it.
     pub fn claim_all<'a>(
         wanted: impl Iterator<Item = (usize, &'a Parameter, &'a Location)>,
         guard: &FileGuard,
@@ -62,7 +62,7 @@ impl DataOutput {
     }
 
     /// A warning if the file is to get raw bytes, and its name says otherwise.
-    pub fn misnomer(&self) -> Option<Diagnostic> {
+    pub fn format_warning(&self) -> Option<Diagnostic> {
         let path = self.destination.path();
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         OTHER_FORMATS.contains(&&*extension).then(|| {
@@ -95,7 +95,7 @@ impl DataOutput {
 }
 
 /// As declared, unless the transfers made the buffer larger.
-pub(super) fn shape(parameter: &Parameter) -> Vec<u64> {
+fn shape(parameter: &Parameter) -> Vec<u64> {
     let elements = parameter.elements() as u64;
     match parameter.shape.iter().product::<u64>() == elements {
         true => parameter.shape.clone(),

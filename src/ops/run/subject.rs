@@ -1,16 +1,18 @@
-//! What is to be run: a design, or what a build has left of one.
+//! What is to be run: a design, or the files of an earlier build.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::departures;
+use crate::artifact::KernelRecord;
 use crate::build::Language;
-use crate::cli::files::FileGuard;
-use crate::cli::options::DesignOptions;
+use crate::diagnostic::Code;
 use crate::format::Kind;
-use crate::{Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Target, Toolchain};
+use crate::manifest::Manifest;
+use crate::ops::design_options::DesignOptions;
+use crate::ops::output_files::FileGuard;
+use crate::{Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Target};
 
 #[derive(Debug)]
 pub(super) enum Subject<'a> {
@@ -22,7 +24,8 @@ pub(super) enum Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn find(options: &'a DesignOptions, guard: &FileGuard) -> Result<Self> {
-        options.paths().for_each(|path| guard.protect(path));
+        let kernels = options.kernels.iter().map(|it| &it.path);
+        (kernels.chain(&options.design).chain(&options.manifest)).for_each(|it| guard.protect(it));
         let artifact = match (&options.design, instructions(options)) {
             (Some(xclbin), Some(insts))
                 if is_built(xclbin) || is_named_xclbin(xclbin) || is_built(insts) =>
@@ -33,7 +36,7 @@ impl<'a> Subject<'a> {
                 error
                     .help("an xclbin with no record needs its instructions: `X.xclbin X.insts.bin`")
             })?,
-            (path, _) => match options.design_for_each_device(guard) {
+            (path, _) => match designs(options, guard) {
                 Ok(designs) => return Ok(Self::Designs(designs)),
                 Err(error) => (path.iter().filter(|path| path.is_dir()))
                     .find_map(|folder| Artifact::open(folder).ok())
@@ -50,7 +53,7 @@ impl<'a> Subject<'a> {
                 guard.protect(&folder.join(name));
             }
         }
-        match (options.device, artifact.device()) {
+        match (options.selection.device, artifact.device()) {
             (Some(asked), Some(built)) if asked != built => {
                 let message = format!("`{}` is already built, for {built}", artifact.name());
                 Err(Error::new(ErrorKind::Usage, message).help("give --device with its design"))
@@ -71,10 +74,8 @@ impl<'a> Subject<'a> {
     pub fn for_simulator(
         &self,
         device: Option<Device>,
-        toolchain: &Toolchain,
-        adjust: impl Fn(Design) -> Design,
+        build: impl Fn(Design) -> Result<Artifact>,
     ) -> Result<(Artifact, Option<&[u8]>)> {
-        let build = |design| toolchain.build(&adjust(design), Target::Simulator);
         let (artifact, options) = match self {
             Self::Designs(designs) => {
                 let design = designs.iter().find(|it| it.selection.device == device);
@@ -82,12 +83,16 @@ impl<'a> Subject<'a> {
             }
             Self::Built(artifact, options) => (artifact, options),
         };
-        if artifact.runs_on(Target::Simulator) && !options.gives_kernels() {
+        let gives_kernels = !options.kernels.is_empty() || options.manifest.is_some();
+        if artifact.runs_on(Target::Simulator) && !gives_kernels {
             return Ok((Artifact::clone(artifact), None));
         }
         let mut design = Design::placed(artifact)?;
-        options.take_declared_kernels(&mut design)?;
-        options.apply(&mut design)?;
+        if let Some(path) = &options.manifest {
+            let declared = Manifest::open(path)?.entry(&design.name)?.design.clone();
+            (design.kernels, design.shared) = (declared.kernels, declared.shared);
+        }
+        options.apply(&mut design);
         let insts = instructions(options);
         design.kernels.retain(|kernel| Some(&*kernel.path) != insts);
         let lacks_kernels = design.kernels.is_empty() && !artifact.provenance.kernels.is_empty();
@@ -98,12 +103,60 @@ impl<'a> Subject<'a> {
         Ok((simulated?, artifact.instructions()))
     }
 
-    /// An error wherever the kernels in `running` are not those that the subject was built with.
-    pub fn other_kernels(&self, running: &Artifact) -> Vec<Diagnostic> {
-        match self {
-            Self::Built(built, _) => departures::between(built, running),
-            Self::Designs(_) => Vec::new(),
+    /// Fails if `running` has other kernels than those that the subject was built with.
+    pub fn check_same_kernels(&self, running: &Artifact) -> Result<()> {
+        let Self::Built(built, options) = self else {
+            return Ok(());
+        };
+        let mut changes = kernel_changes(built, running);
+        if changes.is_empty() || options.allow.contains(&Code::OtherKernel.name().into()) {
+            return Ok(());
         }
+        Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes))
+    }
+}
+
+/// The project's only design, once for each of its devices.
+fn designs(options: &DesignOptions, guard: &FileGuard) -> Result<Vec<Design>> {
+    let project = options.project()?;
+    project.manifest.iter().for_each(|path| guard.protect(path));
+    Ok(project.only_entry()?.designs())
+}
+
+/// Files are matched by name, since a build may have been moved.
+fn kernel_changes(built: &Artifact, simulated: &Artifact) -> Vec<Diagnostic> {
+    let (design, before, now) = (built.name(), &built.provenance, &simulated.provenance);
+    let files = now.files.iter().filter_map(|(path, digest)| {
+        let name = Path::new(path).file_name();
+        let mut same_name = before
+            .files
+            .iter()
+            .filter(|it| Path::new(it.0).file_name() == name)
+            .peekable();
+        let has_changed = same_name.peek().is_some() && same_name.all(|it| it.1 != digest);
+        has_changed.then(|| format!("`{path}` has changed since `{design}` was built"))
+    });
+    let others = now.kernels.iter().filter(|it| !before.kernels.contains(it));
+    let defines = others.filter_map(|kernel| {
+        let original = before.kernels.iter().find(|it| it.name == kernel.name)?;
+        let (name, given, recorded) = (&kernel.name, defines_of(kernel), defines_of(original));
+        Some(format!(
+            "`{name}` is simulated with {given}, but `{design}` was built with {recorded}"
+        ))
+    });
+    let error = |message| {
+        (Diagnostic::error(message).coded(Code::OtherKernel))
+            .help("this run says nothing of the xclbin: build again, or give the build's own sources and flags")
+            .help("to simulate these kernels all the same, pass `--allow other-kernel`")
+    };
+    files.chain(defines).map(error).collect()
+}
+
+fn defines_of(kernel: &KernelRecord) -> String {
+    let flags: Vec<_> = kernel.defines.iter().map(|it| format!("-D{it}")).collect();
+    match flags.is_empty() {
+        true => "no -D flag".to_owned(),
+        false => format!("`{}`", flags.join(" ")),
     }
 }
 
@@ -125,11 +178,11 @@ fn without_kernels(artifact: &Artifact) -> Error {
 
 /// The file after an xclbin, unless that is a kernel.
 fn instructions(options: &DesignOptions) -> Option<&Path> {
-    let next = options.kernels.first()?;
+    let next = &options.kernels.first()?.path;
     Language::of(next).is_none().then_some(next)
 }
 
-/// One that is damaged is then refused for what it is.
+/// Lets a damaged xclbin be reported as one, and not as a faulty design.
 fn is_named_xclbin(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "xclbin")
 }

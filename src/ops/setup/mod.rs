@@ -1,23 +1,31 @@
-//! Installs mlir-aie and Peano into a virtual environment of our own.
+//! `npu-build setup`: installs mlir-aie and Peano into a virtual environment of our own.
 
-mod home;
+mod environments;
 mod pip;
 mod wheels;
 
+use std::cell::Cell;
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 
-use super::find::Installation;
-use super::releases::Pins;
-use super::{Launcher, Settings, Tools};
+use serde::Serialize;
+
+use super::build::DryRunReport;
+use super::doctor::tools as examine;
+use crate::build::{Event, Step};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::os::Runner;
-use home::Home;
+use crate::tools::find::Installation;
+use crate::tools::releases::Pins;
+use crate::tools::{Launcher, Settings, Tools};
+use environments::Environments;
 use pip::Pip;
-use wheels::Pair;
+use wheels::WheelPair;
 
-/// What to install. What is left out is pinned.
+/// What to install. A version that is not given is the pinned one.
 #[derive(Debug, Default)]
-pub(crate) struct Request {
+pub(crate) struct SetupOptions {
     pub release: Option<String>,
     pub peano: Option<String>,
     /// A folder of wheels, in place of the release pages.
@@ -27,43 +35,80 @@ pub(crate) struct Request {
     pub force: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct Installed {
+#[derive(Debug, Serialize)]
+pub(crate) struct SetupReport {
     /// The virtual environment.
-    pub folder: PathBuf,
-    pub mlir_aie: String,
-    pub peano: String,
-    pub is_new: bool,
+    folder: String,
+    mlir_aie: String,
+    peano: String,
+    /// Whether anything had to be installed.
+    changed: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Is told of each stage as it begins, with a verb and its object.
-pub(crate) type Stage<'a> = &'a dyn Fn(&'static str, String);
+impl fmt::Display for SetupReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pair = format!("mlir-aie {} and Peano {}", self.mlir_aie, self.peano);
+        let when = if self.changed { "now" } else { "already" };
+        writeln!(f, "{pair} are {when} in {}", self.folder)
+    }
+}
 
-impl Request {
-    /// Makes the pair the one that builds fall back on. A failure leaves the earlier one in use.
-    pub fn install(&self, runner: &Runner, stage: Stage<'_>) -> Result<Installed> {
+/// Installs the tools, and makes them the ones that builds fall back on. After a failure, the
+/// earlier ones stay in use.
+pub(crate) fn setup(
+    options: &SetupOptions,
+    observer: impl Fn(Event<'_>) + Send + Sync + 'static,
+) -> Result<SetupReport> {
+    let (observer, current) = (Arc::new(observer), Cell::new(None));
+    let switch_to = |next: Option<Step>| {
+        (current.replace(next.clone())).inspect(|step| observer(Event::Finished(step)));
+        next.inspect(|step| observer(Event::Started(step)));
+    };
+    let listener = Arc::clone(&observer);
+    let runner = Runner::new(move |it| listener(Event::Command(it)));
+    let stage = |verb, what: String| switch_to(Some(Step::new(verb, what)));
+    let report = options.install(&runner, &stage);
+    switch_to(None);
+    report
+}
+
+/// The commands that would install into `./ironenv`.
+pub(crate) fn setup_dry_run(options: &SetupOptions) -> Result<DryRunReport> {
+    let (sender, receiver) = mpsc::channel();
+    let runner = Runner::new(move |it| _ = sender.send(it.to_owned())).recording();
+    options.fill(Path::new("ironenv"), &options.pair()?, &runner, &|_, _| {})?;
+    let commands = receiver.try_iter().collect();
+    Ok(DryRunReport { commands })
+}
+
+/// Called as each stage begins, with a verb and its object.
+type Stage<'a> = &'a dyn Fn(&'static str, String);
+
+impl SetupOptions {
+    fn install(&self, runner: &Runner, stage: Stage<'_>) -> Result<SetupReport> {
         let pair = self.pair()?;
-        let home = Home::enter(|| stage("Waiting", "for another `npu-build setup`".into()))?;
-        let present = home.find(&pair).filter(|_| !self.force);
+        let environments =
+            Environments::lock(|| stage("Waiting", "for another `npu-build setup`".into()))?;
+        let present = environments.find(&pair).filter(|_| !self.force);
         let present = present.filter(|folder| {
             verify(folder).is_ok()
                 && (pair.peano.is_replaceable || substitute_in(folder, &pair).is_none())
         });
-        let is_new = present.is_none();
+        let changed = present.is_none();
         let folder = match present {
             Some(folder) => folder,
             None => {
-                let draft = home.draft()?;
+                let draft = environments.draft()?;
                 self.fill(draft.path(), &pair, runner, stage)?;
                 stage("Checking", "the new tools".into());
                 verify(draft.path())?;
-                home.complete(draft, &pair)?
+                environments.complete(draft, &pair)?
             }
         };
-        home.select(&folder, &pair)?;
+        environments.select(&folder, &pair)?;
         let substitute = substitute_in(&folder, &pair);
-        let mut warnings = advice(&folder)?;
+        let mut warnings = warnings_for(&folder)?;
         warnings.extend(substitute.iter().map(|version| {
             Diagnostic::warning(format!(
                 "{} is gone, so {version} was installed",
@@ -73,29 +118,30 @@ impl Request {
             .note("Peano is published as nightly builds, and old ones are deleted")
             .help("`--force --wheels DIR` installs a kept copy")
         }));
-        Ok(Installed {
+        Ok(SetupReport {
             warnings,
-            folder,
+            folder: folder.display().to_string(),
             mlir_aie: pair.mlir_aie.version,
             peano: substitute.unwrap_or(pair.peano.version),
-            is_new,
+            changed,
         })
     }
 
-    /// Gives `runner` the commands that would fill an environment, and changes nothing itself.
-    pub fn rehearse(&self, runner: &Runner) -> Result<()> {
-        self.fill(Path::new("ironenv"), &self.pair()?, runner, &|_, _| {})
-    }
-
-    fn pair(&self) -> Result<Pair> {
+    fn pair(&self) -> Result<WheelPair> {
         if self.wheels.is_none() && !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
             let message = "the wheels of mlir-aie and Peano are for Linux on x86-64 only";
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        Pair::choose(self, &Pins::load())
+        WheelPair::choose(self, &Pins::load())
     }
 
-    fn fill(&self, folder: &Path, pair: &Pair, runner: &Runner, stage: Stage<'_>) -> Result<()> {
+    fn fill(
+        &self,
+        folder: &Path,
+        pair: &WheelPair,
+        runner: &Runner,
+        stage: Stage<'_>,
+    ) -> Result<()> {
         stage("Creating", "a virtual environment".into());
         let pip = Pip::create(self.python.as_deref(), folder, runner)?;
         // Peano goes first, since it is the one that may have vanished.
@@ -120,7 +166,7 @@ fn tools_in(folder: &Path) -> Tools {
 }
 
 /// The version of the Peano in `folder`, if it is not the one that was asked for.
-fn substitute_in(folder: &Path, pair: &Pair) -> Option<String> {
+fn substitute_in(folder: &Path, pair: &WheelPair) -> Option<String> {
     let version = tools_in(folder).peano().ok()?.version()?.to_owned();
     (!pair.peano.is_met_by(&version)).then_some(version)
 }
@@ -131,25 +177,25 @@ fn verify(folder: &Path) -> Result<()> {
         let message = "the wheels do not hold `mlir_aie/bin/aiecc` and `llvm-aie/bin/clang++`";
         Error::new(ErrorKind::Invalid, message).help("take them from the projects' release pages")
     })?;
-    tools.examine_aiecc()?;
-    tools.examine_peano().map(drop)
+    examine::aiecc(&tools)?;
+    examine::peano(&tools).map(drop)
 }
 
-/// What else stands between the user and a build with these tools.
-fn advice(folder: &Path) -> Result<Vec<Diagnostic>> {
+/// Warnings about these tools, and about others that builds would take first.
+fn warnings_for(folder: &Path) -> Result<Vec<Diagnostic>> {
     let tools = tools_in(folder);
-    let mut advice = tools.aiecc()?.warnings();
+    let mut warnings = tools.aiecc()?.warnings();
     let preferred = Installation::on_this_machine(&Settings::default()).map(|it| it.aiecc);
     let is_ours = |aiecc: &PathBuf| folder.canonicalize().is_ok_and(|it| aiecc.starts_with(it));
-    let rival = match (Launcher::chosen(&Settings::default()), preferred) {
+    let other = match (Launcher::chosen(&Settings::default()), preferred) {
         (Some(launcher), _) => Some(format!("the tools {launcher}")),
         (_, Ok(aiecc)) => (aiecc.filter(|it| !is_ours(it))).map(|it| format!("`{}`", it.display())),
         (_, Err(_)) => Some("what the environment names".to_owned()),
     };
-    advice.extend(rival.map(|rival| {
-        Diagnostic::warning(format!("builds from here take {rival} first"))
+    warnings.extend(other.map(|other| {
+        Diagnostic::warning(format!("builds from here take {other} first"))
             .coded(Code::OtherToolchain)
             .help("`npu-build doctor` shows what is found; `--mlir-aie` and `--peano` choose")
     }));
-    Ok(advice)
+    Ok(warnings)
 }

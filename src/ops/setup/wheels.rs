@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::Request;
+use super::SetupOptions;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::tools::find::names_in;
 use crate::tools::releases::Pins;
@@ -13,7 +13,7 @@ const MLIR_AIE: &str = "mlir_aie";
 const PEANO: &str = "llvm_aie";
 
 #[derive(Debug)]
-pub(super) struct Pair {
+pub(super) struct WheelPair {
     pub mlir_aie: Wheel,
     pub peano: Wheel,
 }
@@ -33,15 +33,15 @@ pub(super) enum Source {
     Folder(PathBuf),
 }
 
-impl Pair {
-    pub fn choose(request: &Request, pins: &Pins) -> Result<Self> {
-        let folder = request.wheels.as_deref().map(readable).transpose()?;
+impl WheelPair {
+    pub fn choose(options: &SetupOptions, pins: &Pins) -> Result<Self> {
+        let folder = options.wheels.as_deref().map(readable).transpose()?;
         let only = |project| only_version(folder.as_deref()?, project);
         let source = |page| folder.clone().map_or(Source::Page(page), Source::Folder);
 
-        let release = request.release.as_deref().map(checked).transpose()?;
+        let release = options.release.as_deref().map(checked).transpose()?;
         let release = (release.or_else(|| only(MLIR_AIE))).unwrap_or_else(|| pins.default.clone());
-        let peano = request.peano.as_deref().map(checked).transpose()?;
+        let peano = options.peano.as_deref().map(checked).transpose()?;
         let peano = peano
             .or_else(|| pins.peano.get(&release).cloned())
             .or_else(|| only(PEANO))
@@ -51,7 +51,7 @@ impl Pair {
                 project: PEANO,
                 version: peano,
                 source: source(pins.peano_page.clone()),
-                is_replaceable: request.peano.is_none(),
+                is_replaceable: options.peano.is_none(),
             },
             mlir_aie: Wheel {
                 project: MLIR_AIE,

@@ -24,7 +24,7 @@ const MAX_NODES: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Npu {
     path: PathBuf,
-    pub(super) sysfs: PathBuf,
+    pub(crate) sysfs: PathBuf,
     pci_device: u16,
 }
 
@@ -107,7 +107,7 @@ impl Npu {
             .into()
     }
 
-    pub(super) fn supported_generation(&self) -> Result<Generation> {
+    pub(crate) fn supported_generation(&self) -> Result<Generation> {
         self.generation().ok_or_else(|| {
             let message = format!("the NPU `{}` is of an unsupported generation", self.name());
             Error::new(ErrorKind::Unavailable, message)
@@ -117,7 +117,7 @@ impl Npu {
 }
 
 /// The NPUs of the supported generations, with or without a driver.
-pub(super) fn on_the_bus() -> impl Iterator<Item = PathBuf> {
+pub(crate) fn on_the_bus() -> impl Iterator<Item = PathBuf> {
     let is_npu = |device: &PathBuf| {
         let ids = Generation::ALL.map(|it| Some(it.facts().pci_device));
         identifier(device, "vendor") == Some(AMD) && ids.contains(&identifier(device, "device"))
@@ -145,7 +145,7 @@ fn none_found() -> Error {
 }
 
 /// An attribute such as `0x17f0`.
-pub(super) fn identifier(device: &Path, attribute: &str) -> Option<u16> {
+pub(crate) fn identifier(device: &Path, attribute: &str) -> Option<u16> {
     let mut text = [0; 16];
     let length = File::open(device.join(attribute))
         .ok()?

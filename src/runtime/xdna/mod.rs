@@ -7,7 +7,6 @@ mod command;
 mod context;
 mod discover;
 mod errors;
-mod examine;
 mod failure;
 mod heap;
 mod keeper;
@@ -26,7 +25,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use context::{Blueprint, HardwareContext};
 pub use discover::Npu;
-pub(crate) use examine::Hardware;
+pub(crate) use discover::{identifier, on_the_bus};
 use heap::Heap;
 use kernel::{Interface, Kernel};
 pub(super) use mapping::HostView;

@@ -20,7 +20,7 @@ use crate::os::{Invocation, WorkFolder};
 pub(super) use dialect::Dialect;
 pub(crate) use log::is_allocator_retry;
 
-pub(super) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
+pub(crate) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
     without it; Debian and Ubuntu have it in the package `libxrt-utils-npu`";
 
 /// A file that aiecc can make.
@@ -139,7 +139,7 @@ impl<'a> Aiecc<'a> {
     }
 
     /// Asks aiecc for its flags, unless this very aiecc has been asked before.
-    pub(super) fn dialect(&self) -> Result<&'a Dialect> {
+    pub(crate) fn dialect(&self) -> Result<&'a Dialect> {
         let dialect = self.tools.dialect.get_or_init(|| {
             let Identity { files, facts, .. } = self.tools.identity(&[Part::Aiecc]);
             let stamps = files.values().map(|file| {

@@ -10,7 +10,7 @@ use super::Settings;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::env;
 
-pub(super) use package::{Package, names_in};
+pub(crate) use package::{Package, names_in};
 pub(super) use parts::Part;
 
 /// What people call the virtual environment beside a project. `ironenv` is mlir-aie's own name.
@@ -18,7 +18,7 @@ const ENVIRONMENT_NAMES: [&str; 4] = [".venv", "venv", "ironenv", "env"];
 
 /// The tools that there are, by the paths that they have where they run.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Installation {
+pub(crate) struct Installation {
     pub aiecc: Option<PathBuf>,
     pub mlir_aie: Option<Package>,
     pub peano: Option<Package>,
@@ -31,13 +31,13 @@ pub(super) struct Installation {
 }
 
 /// The folder that `npu-build setup` installs into.
-pub(super) fn own_folder() -> Option<PathBuf> {
+pub(crate) fn own_folder() -> Option<PathBuf> {
     let data = env::path("XDG_DATA_HOME").or_else(|| Some(env::path("HOME")?.join(".local/share")));
     Some(data?.join("npu-build/toolchains"))
 }
 
 /// The link in [`own_folder`] to the environment that is in use.
-pub(super) const CURRENT: &str = "current";
+pub(crate) const CURRENT: &str = "current";
 
 /// A path that the user has given, and how.
 struct Given {

@@ -52,7 +52,7 @@ const FLAG_PREFIXES: [&str; 11] = [
 ];
 /// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
 pub(crate) const ABI: u32 = 1;
-pub(super) const GETTING_A_COMPILER: &str =
+pub(crate) const GETTING_A_COMPILER: &str =
     "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
 /// Where sanitizer.c keeps its shadow memory.
 const SHADOW: &str = "0x300000000000";

@@ -24,10 +24,10 @@ pub(crate) enum Launcher {
 
 impl Launcher {
     /// Runs the tools themselves, whatever the environment says.
-    pub(super) const NONE: Self = Self::Prefix(String::new());
+    pub(crate) const NONE: Self = Self::Prefix(String::new());
 
     /// The one in the settings, or else in the environment.
-    pub(super) fn chosen(settings: &Settings) -> Option<Self> {
+    pub(crate) fn chosen(settings: &Settings) -> Option<Self> {
         let chosen = (settings.launcher.clone())
             .or_else(|| env::text("NPU_BUILD_CONTAINER").map(Self::Container))
             .or_else(|| env::text("IRON_TOOL_LAUNCHER").map(Self::Prefix));
@@ -54,7 +54,7 @@ impl std::fmt::Display for Launcher {
 
 /// The folders that a command needs.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Access {
+pub(crate) struct Access {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
 }

@@ -1,0 +1,189 @@
+//! The flags of `npu-build run`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+
+use super::flags::{DesignFlags, ToolFlags};
+use super::output::Output;
+use super::{FAILED, status};
+use crate::ops::{self, RunEvent, RunOptions};
+use crate::{Result, Target, Tolerance};
+
+const MAX_LAUNCHES: i64 = 10_000_000;
+
+#[derive(Debug, Args)]
+#[command(
+    after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
+ARG is a position from 0, or a name. FILE is .npy, .npz, .safetensors, .csv, .tsv, .txt,
+or raw little-endian bytes; `-` is stdin or stdout."
+)]
+pub(super) struct Run {
+    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
+    #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
+    backend: Backend,
+
+    /// Which NPU, as `npu-build devices` numbers them
+    #[arg(long, value_name = "INDEX", default_value = "0")]
+    npu: usize,
+
+    /// Launch N times on one loaded design, and report the median and p99
+    #[arg(long, value_name = "N", default_value = "1")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_LAUNCHES))]
+    repeat: u32,
+
+    /// Give up on a launch after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+
+    /// Execute this control code in place of the design's sequence
+    #[arg(long, value_name = "FILE")]
+    insts: Option<PathBuf>,
+
+    /// Choose a kernel, in an xclbin with several
+    #[arg(long, value_name = "NAME")]
+    xclbin_kernel: Option<String>,
+
+    /// Fill an argument from a file [default: random data]
+    #[arg(
+        long = "in",
+        alias = "input",
+        value_name = "ARG=FILE",
+        help_heading = "Data"
+    )]
+    inputs: Vec<OsString>,
+
+    /// Save an argument after the run
+    #[arg(
+        long = "out",
+        alias = "output",
+        value_name = "ARG=FILE",
+        help_heading = "Data"
+    )]
+    outputs: Vec<OsString>,
+
+    /// Compare an output with a file, and fail if they differ
+    #[arg(long = "expect", value_name = "ARG=FILE", help_heading = "Data")]
+    expectations: Vec<OsString>,
+
+    /// Give a scalar argument its value
+    #[arg(long = "arg", value_name = "ARG=VALUE", help_heading = "Data")]
+    scalars: Vec<OsString>,
+
+    /// Choose other random data
+    #[arg(long, value_name = "N", default_value = "0", help_heading = "Data")]
+    seed: u64,
+
+    /// Run on the NPU and on the simulator, and compare their outputs
+    #[arg(long, value_name = "WITH", value_parser = ["sim"], help_heading = "Comparing")]
+    compare: Option<String>,
+
+    /// Accept a float this many steps of its type away [default: 1, unless --atol or --rtol is given]
+    #[arg(long, value_name = "N", help_heading = "Comparing")]
+    ulps: Option<u64>,
+
+    /// Accept a float within X + RTOL * |expected|
+    #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
+    atol: Option<f64>,
+
+    /// Accept a float within ATOL + X * |expected|
+    #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
+    rtol: Option<f64>,
+
+    /// Check every access that a kernel makes to memory
+    #[arg(long, help_heading = "Simulator")]
+    sanitize: bool,
+
+    /// Let cores and DMAs take turns in another legal order, to expose races
+    #[arg(long, value_name = "N", help_heading = "Simulator")]
+    schedule_seed: Option<u64>,
+
+    /// Write a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE", help_heading = "Simulator")]
+    trace: Option<PathBuf>,
+
+    /// Stop under gdb at each call of a kernel
+    #[arg(long, help_heading = "Simulator")]
+    gdb: bool,
+
+    #[command(flatten)]
+    design: DesignFlags,
+
+    #[command(flatten)]
+    tools: ToolFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Backend {
+    // An empty variable counts as unset.
+    #[value(alias = "")]
+    Auto,
+    Npu,
+    Sim,
+}
+
+impl Run {
+    pub fn run(self, output: &Output) -> Result<ExitCode> {
+        let options = RunOptions {
+            design: self.design.options()?,
+            backend: match self.backend {
+                Backend::Auto => None,
+                Backend::Npu => Some(Target::Npu),
+                Backend::Sim => Some(Target::Simulator),
+            },
+            npu: self.npu,
+            launches: self.repeat,
+            timeout: self.timeout,
+            insts: self.insts,
+            xclbin_kernel: self.xclbin_kernel,
+            inputs: self.inputs,
+            outputs: self.outputs,
+            expectations: self.expectations,
+            scalars: self.scalars,
+            seed: self.seed,
+            stdout_is_reserved: output.json,
+            compare_with_simulator: self.compare.is_some(),
+            tolerance: Tolerance {
+                ulps: self.ulps,
+                atol: self.atol,
+                rtol: self.rtol,
+            },
+            sanitize: self.sanitize,
+            schedule_seed: self.schedule_seed,
+            trace: self.trace,
+            gdb: self.gdb,
+        };
+        let report = ops::run(
+            &options,
+            &self.tools.toolchain(output),
+            &|event| match event {
+                RunEvent::Finding(finding) => output.diagnostics([finding]),
+                RunEvent::Launching(_) if self.tools.verbosity.quiet => {}
+                RunEvent::Launching(what) => output.status("Running", what),
+            },
+        )?;
+        match report.wrote_to_stdout {
+            true => output.aside(&report),
+            false => output.result(&report)?,
+        }
+        Ok(status(report.passed, FAILED))
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.trim_end_matches('s').parse().ok();
+    let time = number.and_then(|it| Duration::try_from_secs_f64(it).ok());
+    time.filter(|it| !it.is_zero())
+        .ok_or("it must be a number above 0")
+}
+
+fn margin(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|it: &f64| it.is_finite() && *it >= 0.0);
+    number.ok_or("it must be a number, and not negative")
+}

@@ -1,0 +1,30 @@
+//! Each command as a function from options to a report. Nothing here parses flags or prints.
+//!
+//! A report serialises to the command's JSON, and displays as its text.
+
+#![allow(missing_docs, reason = "public only through `internal`")]
+
+mod build;
+pub(crate) mod cache;
+mod check;
+mod compile_commands;
+mod design_options;
+mod devices;
+mod doctor;
+mod inspect;
+mod kernel_sources;
+mod new;
+mod output_files;
+mod project;
+mod run;
+mod setup;
+
+pub(crate) use build::{BuildOptions, build, build_dry_run};
+pub use check::check;
+pub use design_options::DesignOptions;
+pub use devices::devices;
+pub(crate) use doctor::{doctor, selftest};
+pub(crate) use inspect::{InspectOptions, Notation, inspect};
+pub(crate) use new::new;
+pub(crate) use run::{RunEvent, RunOptions, run};
+pub(crate) use setup::{SetupOptions, setup, setup_dry_run};

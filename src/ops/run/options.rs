@@ -1,0 +1,60 @@
+//! What a run is asked to do. docs/simulator.md explains each option under its flag.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::ops::design_options::DesignOptions;
+use crate::{Error, ErrorKind, Result, Target, Tolerance};
+
+#[derive(Debug)]
+pub(crate) struct RunOptions {
+    pub design: DesignOptions,
+    /// `None` takes an NPU if it can, and else the simulator.
+    pub backend: Option<Target>,
+    pub npu: usize,
+    /// At least one.
+    pub launches: u32,
+    pub timeout: Option<Duration>,
+    pub insts: Option<PathBuf>,
+    pub xclbin_kernel: Option<String>,
+    /// These four lists hold `ARG=VALUE`.
+    pub inputs: Vec<OsString>,
+    pub outputs: Vec<OsString>,
+    pub expectations: Vec<OsString>,
+    pub scalars: Vec<OsString>,
+    pub seed: u64,
+    /// Refuses an output that would go to stdout.
+    pub stdout_is_reserved: bool,
+    pub compare_with_simulator: bool,
+    pub tolerance: Tolerance,
+    pub sanitize: bool,
+    pub schedule_seed: Option<u64>,
+    pub trace: Option<PathBuf>,
+    pub gdb: bool,
+}
+
+impl RunOptions {
+    /// The back end, if the other options agree with it.
+    pub(super) fn checked_backend(&self) -> Result<Option<Target>> {
+        let message = match (
+            self.backend,
+            self.compare_with_simulator,
+            self.simulator_flag(),
+        ) {
+            (Some(Target::Simulator), true, _) => "--compare sim needs the back end `npu`".into(),
+            (_, true, _) => return Ok(Some(Target::Npu)),
+            (Some(Target::Npu), _, Some(flag)) => format!("{flag} needs the back end `sim`"),
+            (backend, ..) => return Ok(backend),
+        };
+        Err(Error::new(ErrorKind::Usage, message))
+    }
+
+    /// The first option that only the simulator has.
+    pub(super) fn simulator_flag(&self) -> Option<&'static str> {
+        (self.sanitize.then_some("--sanitize"))
+            .or(self.schedule_seed.map(|_| "--schedule-seed"))
+            .or(self.trace.as_ref().map(|_| "--trace"))
+            .or(self.gdb.then_some("--gdb"))
+    }
+}
