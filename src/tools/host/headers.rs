@@ -10,11 +10,10 @@ pub(super) const HEADERS_ALIAS: &str = "/npu-build";
 
 /// Those of toolchain/sim, by their paths there.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/simulator_files.rs"));
-const SANITIZER: (&str, &str) = ("sanitizer.c", include_str!("sanitizer.c"));
 
 /// The name and the text of every file, for a cache key.
 pub(crate) fn embedded_files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    FILES.iter().copied().chain([SANITIZER])
+    FILES.iter().copied()
 }
 
 /// The flags in one of the `.txt` files.
@@ -60,6 +59,6 @@ impl Headers {
     }
 
     pub fn sanitizer(&self) -> PathBuf {
-        self.folder().join(SANITIZER.0)
+        self.folder().join("sanitizer.c")
     }
 }
