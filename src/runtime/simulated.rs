@@ -9,7 +9,7 @@ use super::batch::Value;
 use super::threaded::{Executor, Launch};
 use crate::arch::Target;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, refused};
+use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
 
 impl Session {
     /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].
@@ -53,7 +53,7 @@ impl Backend for Simulator {
         let memory = self.pool()?.allocate(bytes)?;
         let host = HostView::of_file(self.pool()?.as_fd(), memory.offset, bytes);
         Ok(Allocation {
-            host: host.map_err(|cause| refused(&format!("map {bytes} bytes"), cause))?,
+            host: host.map_err(|cause| os_error(&format!("map {bytes} bytes"), cause))?,
             device: Arc::new(memory),
         })
     }

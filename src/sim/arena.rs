@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use nix::libc;
 use nix::sys::mman::{ProtFlags, mprotect};
 
-use super::refused;
+use super::os_error;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Buffer;
 
@@ -59,7 +59,7 @@ impl Arena {
         // SAFETY: NOREPLACE leaves any existing mapping alone.
         let start = unsafe { libc::mmap(EXTENTS as _, bytes, libc::PROT_READ, flags, -1, 0) };
         if start as usize != EXTENTS {
-            return Err(refused("map tile memory", std::io::Error::last_os_error()));
+            return Err(os_error("map tile memory", std::io::Error::last_os_error()));
         }
 
         let placed = buffers.iter().enumerate();
@@ -68,12 +68,12 @@ impl Arena {
             buffers: buffers.collect(),
         };
         arena
-            .furnish()
-            .map_err(|cause| refused("map tile memory", cause))?;
+            .initialise()
+            .map_err(|cause| os_error("map tile memory", cause))?;
         Ok(arena)
     }
 
-    fn furnish(&self) -> nix::Result<()> {
+    fn initialise(&self) -> nix::Result<()> {
         set_writable(EXTENTS..BASE, true)?;
         for (index, buffer) in self.buffers.iter().enumerate() {
             let pages = pages_of(buffer);

@@ -47,9 +47,9 @@ impl Channel {
         Ok(())
     }
 
-    /// The next message. Fails with `WouldBlock` if `patience` runs out or a signal arrives first.
-    pub fn receive<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> io::Result<T> {
-        let patience = patience.map(|time| time.max(Duration::from_millis(1)));
+    /// The next message. Fails with `WouldBlock` if `timeout` runs out or a signal arrives first.
+    pub fn receive<T: DeserializeOwned>(&mut self, timeout: Option<Duration>) -> io::Result<T> {
+        let timeout = timeout.map(|time| time.max(Duration::from_millis(1)));
         let mut searched = 0;
         loop {
             if let Some(at) = self.unread[searched..].iter().position(|&it| it == b'\n') {
@@ -57,7 +57,7 @@ impl Channel {
                 return Ok(serde_json::from_slice(line.as_slice())?);
             }
             searched = self.unread.len();
-            self.socket.set_read_timeout(patience)?;
+            self.socket.set_read_timeout(timeout)?;
             self.read_more()?;
         }
     }

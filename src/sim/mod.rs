@@ -26,7 +26,7 @@ pub(crate) use simulation::{Invocation, Region, Settings, Simulation};
 use crate::diagnostic::{Error, ErrorKind};
 
 /// The operating system refused something that the simulator needs.
-pub(crate) fn refused(what: &str, cause: impl Into<std::io::Error>) -> Error {
+pub(crate) fn os_error(what: &str, cause: impl Into<std::io::Error>) -> Error {
     let cause = cause.into();
     let error = Error::new(
         ErrorKind::Run,

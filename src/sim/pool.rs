@@ -10,7 +10,7 @@ use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::sysinfo::sysinfo;
 
 use super::arena::PAGE_BYTES;
-use super::refused;
+use super::os_error;
 use super::shared::anonymous_file;
 use crate::diagnostic::Result;
 use crate::os::locked;
@@ -42,7 +42,7 @@ impl Pool {
     pub fn new() -> Result<Arc<Self>> {
         let file = anonymous_file("npu-buffers", &[]);
         Ok(Arc::new(Self {
-            file: file.map_err(|cause| refused("create shared memory", cause))?,
+            file: file.map_err(|cause| os_error("create shared memory", cause))?,
             owner: std::process::id(),
             space: Mutex::default(),
         }))
@@ -51,7 +51,7 @@ impl Pool {
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<SharedMemory> {
         let offset = self.reserve(bytes);
         Ok(SharedMemory {
-            offset: offset.map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?,
+            offset: offset.map_err(|cause| os_error(&format!("allocate {bytes} bytes"), cause))?,
             pool: Arc::clone(self),
             bytes,
         })

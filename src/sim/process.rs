@@ -34,9 +34,9 @@ static OWN_LIBRARY: OnceLock<io::Result<File>> = OnceLock::new();
 // The number puts it before the host program's own constructors, but after the standard library's.
 #[used]
 #[unsafe(link_section = ".init_array.00101")]
-static CONSTRUCTOR: extern "C" fn() = take_over;
+static CONSTRUCTOR: extern "C" fn() = become_worker;
 
-extern "C" fn take_over() {
+extern "C" fn become_worker() {
     let Some(socket) = std::env::var_os(SOCKET_VARIABLE) else {
         if let Some(path) = own_library() {
             OWN_LIBRARY.get_or_init(|| File::open(path));

@@ -111,7 +111,7 @@ pub(super) enum Fault<'a> {
     Stopped,
 }
 
-/// Which kernel a worker is in. It lives in shared memory, so it outlasts any kind of death.
+/// Which kernel a worker is in. It lives in shared memory, so it outlasts any kind of crash.
 #[derive(Debug)]
 #[repr(C)]
 pub(super) struct Progress {
@@ -163,12 +163,12 @@ impl Progress {
     }
 
     /// If a kernel is running, a number that stays the same until it returns or blocks.
-    pub fn stint(&self) -> Option<u64> {
+    pub fn kernel_call_id(&self) -> Option<u64> {
         Some(self.steps.load(Relaxed)).filter(|steps| steps % 2 == 1)
     }
 
     pub fn running(&self) -> Option<CallSite> {
-        self.stint().map(|_| CallSite {
+        self.kernel_call_id().map(|_| CallSite {
             core: self.core.load(Relaxed) as usize,
             function: self.function.load(Relaxed) as usize,
             span: Span {

@@ -19,7 +19,7 @@ const TRY_SANITIZE: &str = "`npu-build run --sanitize` checks every access as it
 
 /// All that is known of a worker's end.
 #[derive(Debug, Default)]
-pub(super) struct Death<'a> {
+pub(super) struct Crash<'a> {
     pub fault: Option<Fault<'a>>,
     pub frames: Vec<usize>,
     pub site: Option<CallSite>,
@@ -37,7 +37,7 @@ pub(super) enum Limit {
 }
 
 /// What a kernel did, to follow its name.
-struct Deed {
+struct Description {
     kind: ErrorKind,
     code: Code,
     what: String,
@@ -49,7 +49,7 @@ struct Deed {
     help: Option<String>,
 }
 
-impl Deed {
+impl Description {
     fn new(code: Code, what: impl Into<String>) -> Self {
         Self {
             kind: ErrorKind::Run,
@@ -78,12 +78,12 @@ impl Deed {
 }
 
 /// The design again, as the worker had it.
-struct Scene<'a> {
+struct Context<'a> {
     model: &'a Model,
     layout: Layout,
 }
 
-impl Death<'_> {
+impl Crash<'_> {
     pub fn explain(&self, loaded: &Loaded) -> Error {
         let stops = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].map(|it| Some(it as i32));
         if stops.contains(&self.status.and_then(|it| it.signal())) {
@@ -92,11 +92,11 @@ impl Death<'_> {
         if self.debugged && self.fault.is_none() {
             return debugger_has_ended();
         }
-        self.blame_kernel(loaded)
-            .unwrap_or_else(|| self.blame_worker())
+        self.kernel_error(loaded)
+            .unwrap_or_else(|| self.worker_error())
     }
 
-    fn blame_kernel(&self, loaded: &Loaded) -> Option<Error> {
+    fn kernel_error(&self, loaded: &Loaded) -> Option<Error> {
         let overwritten = matches!(self.fault, Some(Fault::Overwritten { .. }));
         if self.site.is_none() && !overwritten {
             return None;
@@ -104,10 +104,10 @@ impl Death<'_> {
         let reading = design::read(loaded.design.clone(), &loaded.selection).ok()?;
         let model = reading.model.as_ref().ok()?;
         let layout = Layout::lower(model, Placement::default()).ok()?;
-        let deed = self.deed(&Scene { model, layout });
+        let description = self.description(&Context { model, layout });
 
         let mut report = match self.site {
-            None => Diagnostic::error(format!("a kernel {}", deed.what)),
+            None => Diagnostic::error(format!("a kernel {}", description.what)),
             Some(site) => {
                 // The kernel could have scribbled on these.
                 let function = reading.outline.functions.get(site.function)?;
@@ -115,26 +115,32 @@ impl Death<'_> {
                 loaded.design.text().get(site.span.range())?;
 
                 let core = model.core_name(site.core);
-                let headline = format!("kernel `{}` on {core} {}", function.symbol, deed.what);
-                self.point_into_kernel(Diagnostic::error(headline), &deed, site, loaded)
+                let headline = format!(
+                    "kernel `{}` on {core} {}",
+                    function.symbol, description.what
+                );
+                self.point_into_kernel(Diagnostic::error(headline), &description, site, loaded)
                     .label(loaded.design.place(site.span), "in this call")
             }
         };
-        if let Some((place, message)) = deed.buffer {
+        if let Some((place, message)) = description.buffer {
             report = report.label(place, message);
         }
-        report.notes.extend(deed.note);
-        report.help.extend(deed.help);
+        report.notes.extend(description.note);
+        report.help.extend(description.help);
         if overwritten && self.frames.is_empty() {
             report = report.help(TRY_SANITIZE);
         }
-        Some(Error::from_diagnostic(deed.kind, report.coded(deed.code)))
+        Some(Error::from_diagnostic(
+            description.kind,
+            report.coded(description.code),
+        ))
     }
 
     fn point_into_kernel(
         &self,
         report: Diagnostic,
-        deed: &Deed,
+        description: &Description,
         site: CallSite,
         loaded: &Loaded,
     ) -> Diagnostic {
@@ -142,26 +148,27 @@ impl Death<'_> {
         let Some(library) = libraries.find(|it| it.cores.contains(&site.core)) else {
             return report;
         };
-        let remarks = std::iter::once(deed.here.as_str()).chain(["called from here"; MAX_CALLERS]);
+        let remarks =
+            std::iter::once(description.here.as_str()).chain(["called from here"; MAX_CALLERS]);
         let places = lines::resolve(&library.image, &self.frames).into_iter();
         places.zip(remarks).fold(report, |report, (place, remark)| {
             report.label(place, remark)
         })
     }
 
-    fn deed(&self, scene: &Scene<'_>) -> Deed {
+    fn description(&self, context: &Context<'_>) -> Description {
         match (&self.fault, self.limit) {
             (Some(Fault::Stopped) | None, Some(limit)) => unfinished(limit),
-            (Some(fault), _) => scene.describe(fault),
+            (Some(fault), _) => context.describe(fault),
             (None, None) => match self.status.and_then(|status| status.signal()) {
                 Some(signal) => killed(signal),
                 None if self.status.is_some() => exited(),
-                None => Deed::crash("ended its process, or was killed"),
+                None => Description::crash("ended its process, or was killed"),
             },
         }
     }
 
-    fn blame_worker(&self) -> Error {
+    fn worker_error(&self) -> Error {
         if let Some(Limit::Run(limit) | Limit::Kernel(limit)) = self.limit {
             let message = format!("the simulator did not finish within {limit:?}");
             return Error::new(ErrorKind::Timeout, message);
@@ -192,43 +199,43 @@ pub(super) fn debugger_has_ended() -> Error {
     Error::new(ErrorKind::Interrupted, "the debugger has ended the run")
 }
 
-fn unfinished(limit: Limit) -> Deed {
+fn unfinished(limit: Limit) -> Description {
     let what = match limit {
         Limit::Kernel(limit) => format!("did not return within {limit:?}"),
         Limit::Run(limit) => format!("did not return before the timeout of {limit:?}"),
     };
-    let deed = Deed::new(Code::KernelTimeout, what)
+    let description = Description::new(Code::KernelTimeout, what)
         .note("nothing else moves while a kernel runs, so one that polls memory waits for ever")
         .help("if it only needs longer, raise the timeout");
-    Deed {
+    Description {
         kind: ErrorKind::Timeout,
         here: "it was stopped here".into(),
-        ..deed
+        ..description
     }
 }
 
-fn exited() -> Deed {
-    Deed::crash("called `exit`").help("a kernel must return to its core")
+fn exited() -> Description {
+    Description::crash("called `exit`").help("a kernel must return to its core")
 }
 
-fn killed(signal: i32) -> Deed {
+fn killed(signal: i32) -> Description {
     match Signal::try_from(signal) {
-        Ok(Signal::SIGABRT) => Deed::crash("called `abort`, or failed an assertion"),
+        Ok(Signal::SIGABRT) => Description::crash("called `abort`, or failed an assertion"),
         Ok(Signal::SIGFPE) => {
-            Deed::crash("crashed on an integer division by zero, or its overflow")
+            Description::crash("crashed on an integer division by zero, or its overflow")
         }
-        Ok(Signal::SIGILL | Signal::SIGTRAP) => Deed::crash("crashed on a trap")
+        Ok(Signal::SIGILL | Signal::SIGTRAP) => Description::crash("crashed on a trap")
             .note("compilers put one where the code is certain to have undefined behaviour"),
         Ok(Signal::SIGSEGV | Signal::SIGBUS) => {
-            Deed::crash("crashed on a wild or misaligned pointer").help(TRY_SANITIZE)
+            Description::crash("crashed on a wild or misaligned pointer").help(TRY_SANITIZE)
         }
-        Ok(other) => Deed::crash(format!("was ended by {other}")),
-        Err(_) => Deed::crash(format!("was ended by signal {signal}")),
+        Ok(other) => Description::crash(format!("was ended by {other}")),
+        Err(_) => Description::crash(format!("was ended by signal {signal}")),
     }
 }
 
-impl Scene<'_> {
-    fn describe(&self, fault: &Fault<'_>) -> Deed {
+impl Context<'_> {
+    fn describe(&self, fault: &Fault<'_>) -> Description {
         match *fault {
             Fault::OutOfBounds {
                 write,
@@ -242,16 +249,16 @@ impl Scene<'_> {
                 bytes,
                 alignment,
             } => self.misaligned(write, address, bytes, alignment),
-            Fault::Unsupported(ref what) => Deed {
+            Fault::Unsupported(ref what) => Description {
                 kind: ErrorKind::Unsupported,
-                ..Deed::new(
+                ..Description::new(
                     Code::UnsupportedIntrinsic,
                     format!("uses something that the simulator lacks: {what}"),
                 )
             },
             Fault::StackOverflow => {
                 let size = worker::STACK_BYTES >> 20;
-                Deed::crash("overflowed its stack")
+                Description::crash("overflowed its stack")
                     .note(format!(
                         "the simulator gives it {size} MiB; a core has far less"
                     ))
@@ -259,7 +266,7 @@ impl Scene<'_> {
             }
             Fault::Signal(signal) => killed(signal),
             Fault::Exit => exited(),
-            Fault::Stopped => Deed::crash("was stopped by a signal"),
+            Fault::Stopped => Description::crash("was stopped by a signal"),
         }
     }
 
@@ -276,18 +283,18 @@ impl Scene<'_> {
         Some((self.model.source.place(buffer.span), size))
     }
 
-    fn out_of_bounds(&self, write: bool, address: usize, bytes: Option<usize>) -> Deed {
+    fn out_of_bounds(&self, write: bool, address: usize, bytes: Option<usize>) -> Description {
         let verb = if write { "writes" } else { "reads" };
         let Some((buffer, offset)) = self.locate(address) else {
             return match (address, bytes) {
                 (..arena::PAGE_BYTES, _) => {
-                    Deed::crash(format!("crashed: it {verb} through a null pointer"))
+                    Description::crash(format!("crashed: it {verb} through a null pointer"))
                 }
                 (_, None) => {
-                    Deed::crash(format!("crashed: it {verb} the bad address {address:#x}"))
+                    Description::crash(format!("crashed: it {verb} the bad address {address:#x}"))
                         .help(TRY_SANITIZE)
                 }
-                (_, Some(_)) => Deed::new(
+                (_, Some(_)) => Description::new(
                     Code::OutOfBounds,
                     format!("{verb} out of bounds of a local or static variable"),
                 ),
@@ -300,23 +307,29 @@ impl Scene<'_> {
         };
         let what = format!("{verb} out of bounds, {side} of {}", buffer.name);
         let amount = bytes.map_or(String::new(), |it| format!(" {}", counted(it, "byte")));
-        Deed {
+        Description {
             here: format!("{verb}{amount} at byte {offset}"),
             buffer: self.label(buffer),
-            ..Deed::new(Code::OutOfBounds, what)
+            ..Description::new(Code::OutOfBounds, what)
         }
         .note("an NPU raises no fault for this: it uses whatever lies beside the buffer")
     }
 
-    fn misaligned(&self, write: bool, address: usize, bytes: usize, alignment: usize) -> Deed {
+    fn misaligned(
+        &self,
+        write: bool,
+        address: usize,
+        bytes: usize,
+        alignment: usize,
+    ) -> Description {
         let access = if write { "store to" } else { "load from" };
         let located = self.locate(address);
         let name = located.map_or("memory", |(buffer, _)| &buffer.name);
         let offset = located.map_or(address as i64, |(_, offset)| offset);
         let what = format!("makes a misaligned vector {access} {name}");
-        Deed {
+        Description {
             here: format!("{bytes} bytes at byte {offset}, which is no multiple of {alignment}"),
-            ..Deed::new(Code::MisalignedAccess, what)
+            ..Description::new(Code::MisalignedAccess, what)
         }
         .note("an NPU raises no fault for this: it drops the low bits of the address")
         .help("align the pointer, or use `aie::load_unaligned_v` or `aie::store_unaligned_v`")

@@ -11,7 +11,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use serde::{Deserialize, Serialize};
 
-use super::refused;
+use super::os_error;
 use crate::diagnostic::Result;
 
 /// The part of a file to map, and whether it may be written.
@@ -40,7 +40,7 @@ impl Mapping {
         flags.set(MapFlags::MAP_POPULATE, populate);
         // SAFETY: the kernel picks the address, so nothing is replaced.
         let start = unsafe { mmap(None, length, access, flags, file, offset as i64) }
-            .map_err(|cause| refused(&format!("map {bytes} bytes"), cause))?;
+            .map_err(|cause| os_error(&format!("map {bytes} bytes"), cause))?;
         Ok(Self(NonNull::slice_from_raw_parts(start.cast(), bytes)))
     }
 

@@ -13,9 +13,9 @@ use nix::unistd::Pid;
 use super::channel::Channel;
 use super::pool::{Pool, SharedMemory};
 use super::protocol::{GREETING, HostBuffer, Order, Progress, Reply, Run, STOP, Setup};
-use super::report::{Death, Limit, debugger_has_ended};
+use super::report::{Crash, Limit, debugger_has_ended};
 use super::shared::{Mapping, Window, anonymous_file};
-use super::{process, refused};
+use super::{os_error, process};
 use crate::artifact::{Artifact, SimulatorImage};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
@@ -109,13 +109,13 @@ impl Simulation {
     /// Runs the sequence, and returns the warnings. Whatever the outcome, nothing touches the
     /// buffers afterwards.
     pub fn run(&mut self, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
-        let worker = match self.worker.take().filter(|worker| !worker.spent) {
+        let worker = match self.worker.take().filter(|worker| !worker.has_failed) {
             Some(worker) => worker,
             None => Worker::start(&self.loaded)?,
         };
         let worker = self.worker.insert(worker);
         let outcome = worker.run(&self.loaded, invocation);
-        worker.spent = outcome.is_err();
+        worker.has_failed = outcome.is_err();
         outcome
     }
 
@@ -124,7 +124,7 @@ impl Simulation {
     pub fn timeline(&mut self) -> Option<String> {
         let worker = self.worker.as_mut()?;
         worker.channel.send(&Order::Timeline, &[]).ok()?;
-        match worker.listen(&self.loaded, DEFAULT_RUN_LIMIT, None) {
+        match worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None) {
             Ok(Reply::Timeline(timeline)) => Some(timeline),
             _ => None,
         }
@@ -138,7 +138,7 @@ struct Worker {
     progress: Mapping,
     debugged: bool,
     /// Its machine has failed, and is kept only for its timeline.
-    spent: bool,
+    has_failed: bool,
 }
 
 impl Worker {
@@ -148,10 +148,10 @@ impl Worker {
         let images: Vec<_> = (libraries.clone())
             .map(|library| anonymous_file("npu-kernels", &library.image))
             .collect::<io::Result<_>>()
-            .map_err(|cause| refused("hold the kernels", cause))?;
-        let board = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
-            .map_err(|cause| refused("create shared memory", cause))?;
-        let progress = Mapping::new(board.as_fd(), Progress::WINDOW, false)?;
+            .map_err(|cause| os_error("hold the kernels", cause))?;
+        let progress_file = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
+            .map_err(|cause| os_error("create shared memory", cause))?;
+        let progress = Mapping::new(progress_file.as_fd(), Progress::WINDOW, false)?;
         let (child, socket) = process::start(&settings.debugger)
             .map_err(|cause| cannot_start(&settings.debugger, cause))?;
         let mut worker = Self {
@@ -159,7 +159,7 @@ impl Worker {
             channel: Channel::new(socket),
             progress,
             debugged: !settings.debugger.is_empty(),
-            spent: false,
+            has_failed: false,
         };
         worker.await_greeting()?;
 
@@ -172,24 +172,24 @@ impl Worker {
             record: settings.record,
             debugged: worker.debugged,
         };
-        let mut files = vec![board.as_fd(), loaded.pool.as_fd()];
+        let mut files = vec![progress_file.as_fd(), loaded.pool.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
-        worker.tell(&setup, &files)?;
-        worker.listen(loaded, LOAD_LIMIT, None)?;
+        worker.send(&setup, &files)?;
+        worker.await_reply(loaded, LOAD_LIMIT, None)?;
         Ok(worker)
     }
 
     /// Makes sure that the process is a worker, and of this release.
     fn await_greeting(&mut self) -> Result<()> {
         let mut ticks = 0..LOAD_LIMIT.div_duration_f32(TICK) as u32;
-        let heard = loop {
+        let received = loop {
             match self.channel.receive::<String>(Some(TICK)) {
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
                     if !self.debugged && ticks.next().is_none() {
                         break None;
                     }
                 }
-                heard => break heard.ok(),
+                received => break received.ok(),
             }
         };
         check_interrupt()?;
@@ -197,7 +197,7 @@ impl Worker {
             let message = format!("the simulator's worker {what}");
             Error::new(ErrorKind::Unavailable, message).note(process::HOW_IT_STARTS)
         };
-        match heard {
+        match received {
             Some(greeting) if greeting == GREETING => Ok(()),
             Some(other) => Err(error(&format!("is {other}, but this is {GREETING}"))),
             None if self.debugged => Err(debugger_has_ended()),
@@ -227,53 +227,55 @@ impl Worker {
         let control_code = (invocation.control_code)
             .map(|code| anonymous_file("npu-control-code", code))
             .transpose()
-            .map_err(|cause| refused("hold the control code", cause))?;
+            .map_err(|cause| os_error("hold the control code", cause))?;
         let files: Vec<_> = control_code.iter().map(AsFd::as_fd).collect();
-        self.tell(&order, &files)?;
-        match self.listen(loaded, run_limit, kernel_limit)? {
+        self.send(&order, &files)?;
+        match self.await_reply(loaded, run_limit, kernel_limit)? {
             Reply::Done(warnings) => Ok(warnings),
-            _ => Err(self.bury(loaded, None, None)),
+            _ => Err(self.collect_crash(loaded, None, None)),
         }
     }
 
-    fn tell(&self, message: &impl serde::Serialize, files: &[BorrowedFd<'_>]) -> Result<()> {
+    fn send(&self, message: &impl serde::Serialize, files: &[BorrowedFd<'_>]) -> Result<()> {
         match self.channel.send(message, files) {
-            // `listen` will find out why the worker has gone.
+            // `await_reply` will find out why the worker has gone.
             Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            sent => sent.map_err(|cause| refused("reach its worker", cause)),
+            sent => sent.map_err(|cause| os_error("reach its worker", cause)),
         }
     }
 
     /// Waits for a reply. Time is counted in ticks, so that a suspended laptop breaks no limit.
-    fn listen(
+    fn await_reply(
         &mut self,
         loaded: &Loaded,
         run_limit: Duration,
         kernel_limit: Option<Duration>,
     ) -> Result<Reply<'static>> {
-        let (mut waited, mut in_kernel, mut last_stint) = (Duration::ZERO, Duration::ZERO, None);
+        let (mut waited, mut in_kernel, mut last_call_id) = (Duration::ZERO, Duration::ZERO, None);
         loop {
             let since = Instant::now();
             match self.channel.receive((!self.debugged).then_some(TICK)) {
                 Ok(Reply::Failed(failure)) => return Err(failure.into()),
-                Ok(first @ Reply::Fault(_)) => return Err(self.bury(loaded, Some(first), None)),
+                Ok(first @ Reply::Fault(_)) => {
+                    return Err(self.collect_crash(loaded, Some(first), None));
+                }
                 Ok(reply) => return Ok(reply),
                 Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => {
-                    return Err(self.bury(loaded, None, None));
+                    return Err(self.collect_crash(loaded, None, None));
                 }
                 Err(_) if self.debugged => continue,
                 // The terminal's signals do not reach the worker.
                 Err(_) => check_interrupt().inspect_err(|_| _ = self.end())?,
             }
             let tick = since.elapsed().min(2 * TICK);
-            let stint = self.progress().stint();
-            let stuck = stint.is_some() && stint == last_stint;
+            let call_id = self.progress().kernel_call_id();
+            let stuck = call_id.is_some() && call_id == last_call_id;
             in_kernel = if stuck {
                 in_kernel + tick
             } else {
                 Duration::ZERO
             };
-            (waited, last_stint) = (waited + tick, stint);
+            (waited, last_call_id) = (waited + tick, call_id);
 
             // Outside a kernel the machine notices its own deadline, and has more to tell.
             let grace = if stuck { Duration::ZERO } else { GRACE };
@@ -283,29 +285,34 @@ impl Worker {
                 _ => continue,
             };
             let _ = nix::sys::signal::kill(Pid::from_raw(self.child.id() as i32), STOP);
-            return Err(self.bury(loaded, None, Some(limit)));
+            return Err(self.collect_crash(loaded, None, Some(limit)));
         }
     }
 
     /// Hears a dying worker out, makes sure that it is dead, and explains.
-    fn bury(&mut self, loaded: &Loaded, first: Option<Reply<'_>>, limit: Option<Limit>) -> Error {
-        let mut death = Death {
+    fn collect_crash(
+        &mut self,
+        loaded: &Loaded,
+        first: Option<Reply<'_>>,
+        limit: Option<Limit>,
+    ) -> Error {
+        let mut crash = Crash {
             limit,
             debugged: self.debugged,
-            ..Death::default()
+            ..Crash::default()
         };
-        let patience = (!self.debugged).then_some(GRACE);
-        let rest = std::iter::from_fn(|| self.channel.receive(patience).ok());
+        let timeout = (!self.debugged).then_some(GRACE);
+        let rest = std::iter::from_fn(|| self.channel.receive(timeout).ok());
         for reply in first.into_iter().chain(rest) {
             match reply {
-                Reply::Fault(fault) => death.fault = Some(fault),
-                Reply::Frame(offset) => death.frames.push(offset),
+                Reply::Fault(fault) => crash.fault = Some(fault),
+                Reply::Frame(offset) => crash.frames.push(offset),
                 _ => {}
             }
         }
-        death.site = self.progress().running();
-        death.status = self.end();
-        death.explain(loaded)
+        crash.site = self.progress().running();
+        crash.status = self.end();
+        crash.explain(loaded)
     }
 
     fn end(&mut self) -> Option<std::process::ExitStatus> {
@@ -337,6 +344,6 @@ fn cannot_start(debugger: &[OsString], cause: io::Error) -> Error {
             let message = format!("cannot start the debugger `{}`: {cause}", program.display());
             Error::new(ErrorKind::Unavailable, message).help("check that it is on PATH")
         }
-        None => refused("start its worker", cause).note(process::HOW_IT_STARTS),
+        None => os_error("start its worker", cause).note(process::HOW_IT_STARTS),
     }
 }

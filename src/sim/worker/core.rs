@@ -15,8 +15,8 @@ use super::traps;
 use crate::arch::CASCADE_WORD_BYTES;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Request;
+use crate::sim::os_error;
 use crate::sim::protocol::Fault;
-use crate::sim::refused;
 use crate::sim::shared::{anonymous_file, public_path};
 
 /// Host code needs far more than the device's, above all when it is not optimised.
@@ -32,14 +32,14 @@ pub(super) enum Pause {
 
 /// What a paused coroutine goes on with. It reads what these point to before it pauses again.
 #[derive(Clone, Copy)]
-enum Wake {
+enum Resume {
     Call(usize, *const Frame),
     Received(*const [u8]),
 }
 
 thread_local! {
     /// The running kernel's way back to the machine.
-    static YIELDER: Cell<*const Yielder<Wake, Pause>> = const { Cell::new(ptr::null()) };
+    static YIELDER: Cell<*const Yielder<Resume, Pause>> = const { Cell::new(ptr::null()) };
 }
 
 /// It is never unloaded: that would run the user's destructors, and unwind through their code.
@@ -47,7 +47,7 @@ pub(super) struct Core {
     library: ManuallyDrop<Library>,
     /// The loader tells libraries apart by path, so this one's number must stay taken.
     _file: File,
-    coroutine: ManuallyDrop<Coroutine<Wake, Pause, std::convert::Infallible>>,
+    coroutine: ManuallyDrop<Coroutine<Resume, Pause, std::convert::Infallible>>,
     stack_limit: usize,
     entry: usize,
 }
@@ -55,7 +55,7 @@ pub(super) struct Core {
 impl Core {
     /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
     pub fn load(image: &[u8]) -> Result<Self> {
-        let unloadable = |cause| refused("load the kernels", cause);
+        let unloadable = |cause| os_error("load the kernels", cause);
         let file = anonymous_file("npu-kernels", image).map_err(unloadable)?;
         let path = public_path(&file).map_err(unloadable)?;
         // SAFETY: the user's code may do anything, which is why it has a process to itself.
@@ -67,9 +67,9 @@ impl Core {
                 .note("it needs a dynamically linked program that may execute a memfd")
         })?;
         // SAFETY: npu_sim/host.h gives the symbol this type.
-        if let Ok(table) = unsafe { library.get::<*mut Services>("npu_sim") } {
+        if let Ok(table) = unsafe { library.get::<*mut Callbacks>("npu_sim") } {
             // SAFETY: it is the library's own variable, and none of its code is running.
-            unsafe { table.write(SERVICES) };
+            unsafe { table.write(CALLBACKS) };
         }
 
         let stack = DefaultStack::new(STACK_BYTES).map_err(unloadable)?;
@@ -93,30 +93,30 @@ impl Core {
     #[inline]
     pub fn call(&mut self, entry: usize, frame: &Frame) -> Pause {
         self.entry = entry;
-        self.wake(Wake::Call(entry, frame))
+        self.switch_to(Resume::Call(entry, frame))
     }
 
     #[inline]
     pub fn resume(&mut self, received: &[u8]) -> Pause {
-        self.wake(Wake::Received(received))
+        self.switch_to(Resume::Received(received))
     }
 
     #[inline]
-    fn wake(&mut self, wake: Wake) -> Pause {
-        traps::attribute_to(self.entry, self.stack_limit);
-        let CoroutineResult::Yield(pause) = self.coroutine.resume(wake);
+    fn switch_to(&mut self, resume: Resume) -> Pause {
+        traps::set_running_kernel(self.entry, self.stack_limit);
+        let CoroutineResult::Yield(pause) = self.coroutine.resume(resume);
         pause
     }
 }
 
-fn serve_calls(yielder: &Yielder<Wake, Pause>, mut wake: Wake) -> std::convert::Infallible {
+fn serve_calls(yielder: &Yielder<Resume, Pause>, mut resume: Resume) -> std::convert::Infallible {
     loop {
-        let Wake::Call(entry, frame) = wake else {
+        let Resume::Call(entry, frame) = resume else {
             unreachable!("a core was resumed while no kernel was blocked");
         };
         YIELDER.set(yielder);
         // SAFETY: `Core::call` still borrows the frame, and `entry` is a function of its library.
-        wake = yielder.suspend(Pause::Returned(unsafe { (*frame).call(entry) }));
+        resume = yielder.suspend(Pause::Returned(unsafe { (*frame).call(entry) }));
     }
 }
 
@@ -124,7 +124,7 @@ fn serve_calls(yielder: &Yielder<Wake, Pause>, mut wake: Wake) -> std::convert::
 fn block<const N: usize>(request: Request) -> [u8; N] {
     let yielder = YIELDER.get();
     // SAFETY: only a running kernel gets here, and its coroutine's yielder lives for ever.
-    let Wake::Received(received) = unsafe { &*yielder }.suspend(Pause::Wants(request)) else {
+    let Resume::Received(received) = unsafe { &*yielder }.suspend(Pause::Wants(request)) else {
         unreachable!("a core called a kernel while another was blocked");
     };
     YIELDER.set(yielder);
@@ -135,7 +135,7 @@ fn block<const N: usize>(request: Request) -> [u8; N] {
 
 /// `struct npu_sim_host` of npu_sim/host.h.
 #[repr(C)]
-struct Services {
+struct Callbacks {
     fault: extern "C" fn(u32, usize, usize, usize) -> !,
     unsupported: unsafe extern "C" fn(*const c_char) -> !,
     put_cascade: extern "C" fn(&CascadeWord),
@@ -146,7 +146,7 @@ struct Services {
     release: extern "C" fn(u32, i32),
 }
 
-const SERVICES: Services = Services {
+const CALLBACKS: Callbacks = Callbacks {
     fault,
     unsupported,
     put_cascade,

@@ -22,8 +22,8 @@ pub(super) use self::core::STACK_BYTES;
 use self::executor::NativeExecutor;
 use self::host::HostMemory;
 use super::channel::Channel;
+use super::os_error;
 use super::protocol::{GREETING, Order, Progress, Reply, Run, Setup};
-use super::refused;
 use super::shared::Mapping;
 use crate::check::{Launch, Options, Runner};
 use crate::design::{self, Layout, Placement};
@@ -44,12 +44,12 @@ pub(super) fn serve(socket: UnixStream) -> ! {
 }
 
 fn load_and_run(channel: &mut Channel) -> Result<()> {
-    let lost = |cause| refused("reach its parent", cause);
+    let lost = |cause| os_error("reach its parent", cause);
     let socket = channel.as_fd().try_clone_to_owned().map_err(lost)?;
-    follow_parent(socket.try_clone().map_err(lost)?).map_err(lost)?;
+    exit_with_parent(socket.try_clone().map_err(lost)?).map_err(lost)?;
     channel.send(&GREETING, &[]).map_err(lost)?;
     let setup: Setup<'_> = receive(channel).map_err(lost)?;
-    traps::install(socket, setup.debugged).map_err(|cause| refused("catch signals", cause))?;
+    traps::install(socket, setup.debugged).map_err(|cause| os_error("catch signals", cause))?;
 
     let mut files = channel.take_files();
     let images: io::Result<Vec<_>> = files.drain(2..).map(contents).collect();
@@ -92,7 +92,7 @@ fn launch(
 ) -> Result<Vec<Diagnostic>> {
     executor.host.bind(&run.buffers)?;
     let control_code = files.into_iter().next().map(contents).transpose();
-    let control_code = control_code.map_err(|cause| refused("read the control code", cause))?;
+    let control_code = control_code.map_err(|cause| os_error("read the control code", cause))?;
     let launch = Launch {
         scalars: Some(run.scalars.clone()),
         control_code,
@@ -122,7 +122,7 @@ fn contents(file: OwnedFd) -> io::Result<Vec<u8>> {
 /// Ends this process once the parent has gone, even if a kernel is spinning.
 ///
 /// `PR_SET_PDEATHSIG` would not do: it fires when the *thread* that started the worker ends.
-fn follow_parent(socket: OwnedFd) -> io::Result<()> {
+fn exit_with_parent(socket: OwnedFd) -> io::Result<()> {
     const POLL_MILLISECONDS: u16 = 1000;
     let parent = getppid();
     let watch = move || {
@@ -132,6 +132,6 @@ fn follow_parent(socket: OwnedFd) -> io::Result<()> {
         while getppid() == parent && !matches!(poll(&mut hang_up, POLL_MILLISECONDS), Ok(1..)) {}
         traps::quit()
     };
-    let thread = std::thread::Builder::new().name("follow-parent".into());
+    let thread = std::thread::Builder::new().name("exit-with-parent".into());
     thread.spawn(watch).map(drop)
 }

@@ -90,7 +90,7 @@ pub(super) fn catch_exit() {
 
 /// Names the kernel that is about to run.
 #[inline]
-pub(super) fn attribute_to(entry: usize, stack_limit: usize) {
+pub(super) fn set_running_kernel(entry: usize, stack_limit: usize) {
     KERNEL_ENTRY.store(entry, Relaxed);
     STACK_LIMIT.store(stack_limit, Relaxed);
 }
@@ -100,12 +100,12 @@ pub(super) fn report(fault: Fault<'_>) {
     if REPORTED.swap(true, Relaxed) {
         quit();
     }
-    say(&Reply::Fault(fault));
+    send(&Reply::Fault(fault));
 }
 
 pub(super) fn die(fault: Fault<'_>) -> ! {
     report(fault);
-    say_frames(false);
+    send_frames(false);
     if DEBUGGED.load(Relaxed) {
         // Stops in the debugger, with the kernel still on the stack.
         let _ = nix::sys::signal::raise(Signal::SIGTRAP);
@@ -168,7 +168,7 @@ fn step_watched(signal: c_int, address: usize, flags: &mut i64) -> bool {
     };
     // SAFETY: the arena is always readable.
     if unsafe { (watched as *const u8).read_volatile() } != CANARY {
-        say_frames(true);
+        send_frames(true);
         quit();
     }
     *flags = *flags & !SINGLE_STEP | if stepping { SINGLE_STEP } else { 0 };
@@ -184,7 +184,7 @@ struct Walk {
 }
 
 /// Sends the frames that are in the kernel's library, one at a time in case the walk crashes.
-fn say_frames(after_instruction: bool) {
+fn send_frames(after_instruction: bool) {
     unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut Walk) -> c_int {
         let mut interrupted = 0;
         // SAFETY: the unwinder passes its current frame, and the state that it was given.
@@ -192,7 +192,7 @@ fn say_frames(after_instruction: bool) {
         let has_run = interrupted == 0 || walk.after_instruction;
         let address = next.saturating_sub(has_run.into());
         if loaded_object(address).is_some_and(|it| it.dli_fbase as usize == walk.library) {
-            say(&Reply::Frame(address - walk.library));
+            send(&Reply::Frame(address - walk.library));
         }
         walk.frames_left -= 1;
         (walk.frames_left == 0).into()
@@ -209,7 +209,7 @@ fn say_frames(after_instruction: bool) {
     }
 }
 
-fn say(reply: &Reply<'_>) {
+fn send(reply: &Reply<'_>) {
     if let Some(mut parent) = PARENT.get() {
         let _ = serde_json::to_writer(parent, reply);
         let _ = parent.write_all(b"\n");

@@ -10,7 +10,7 @@ use crate::tools::messages::{Location, quoting};
 
 /// The table of npu_sim/host.h. Names that contain this or [`MODEL`] are the simulator's own, and
 /// all the kernels of a core must share them.
-const SERVICES: &str = "npu_sim";
+const CALLBACKS: &str = "npu_sim";
 const MODEL: &str = "npu_model";
 
 /// The kernels of one core.
@@ -75,7 +75,7 @@ impl HostCompiler {
 }
 
 fn is_ours(symbol: &str) -> bool {
-    symbol.contains(SERVICES) || symbol.contains(MODEL)
+    symbol.contains(CALLBACKS) || symbol.contains(MODEL)
 }
 
 fn objcopy() -> Result<Invocation> {
@@ -93,7 +93,7 @@ fn script(exports: &BTreeSet<&str>) -> String {
         .iter()
         .copied()
         .filter(is_quotable)
-        .chain([SERVICES]);
+        .chain([CALLBACKS]);
     let names: String = names.map(|name| format!("\"{name}\"; ")).collect();
     format!("{{ global: {names}local: *; }};\n")
 }
