@@ -4,13 +4,15 @@
 //! hold the buffer. So a stray read passes, as kernels often read ahead harmlessly, and a stray
 //! write either traps or changes the canary bytes that fill the rest of those pages.
 
+#![allow(unsafe_code)]
+
 use std::ops::Range;
 use std::ptr::NonNull;
 
 use nix::libc;
 use nix::sys::mman::{ProtFlags, mprotect};
 
-use super::os_error;
+use super::system::{PAGE_BYTES, os_error};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Buffer;
 
@@ -19,7 +21,6 @@ const SLOT_BYTES: usize = 1 << 20;
 const SLOTS: usize = 4096;
 const EXTENTS: usize = BASE - SLOTS * size_of::<[u32; 2]>();
 
-pub(super) const PAGE_BYTES: usize = 4096;
 /// Where in its slot a buffer ends, but for alignment. The largest leaves 256 KiB on either side.
 const GUARD: usize = 768 << 10;
 /// That of the widest vector access.

@@ -9,9 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::sysinfo::sysinfo;
 
-use super::arena::PAGE_BYTES;
-use super::os_error;
-use super::shared::anonymous_file;
+use super::system::{PAGE_BYTES, anonymous_file, os_error};
 use crate::diagnostic::Result;
 use crate::os::locked;
 

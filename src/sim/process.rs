@@ -1,9 +1,11 @@
 //! Starts a worker from any host program, with no help from its `main`.
 //!
-//! The worker is the host program itself, started again. A constructor sees a variable in its
-//! environment, and takes the process over before `main` can run.
+//! The worker is the host program started again, or a named one that has this crate in it. A
+//! constructor sees a variable in its environment, and takes the process over before `main` can run.
 
-use std::ffi::{CStr, OsStr, OsString, c_void};
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
@@ -17,15 +19,13 @@ use std::sync::OnceLock;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 
-use super::shared::public_path;
+use super::system::{loaded_object, public_path};
 use super::worker;
 
 /// Holds the number of the worker's socket.
 const SOCKET_VARIABLE: &str = "NPU_BUILD_SIM_WORKER";
 /// Shows in `ps`, and makes a program that is somehow not taken over refuse to start.
 const ARGUMENT: &str = "--npu-build-simulator-worker";
-pub(super) const HOW_IT_STARTS: &str =
-    "the worker is this program, started again through /proc/self/exe";
 
 /// The shared library that this crate is in, if it is in one. It is opened as it is loaded, since
 /// its path may later name another release, or nothing.
@@ -57,16 +57,19 @@ extern "C" fn become_worker() {
 }
 
 /// Starts a worker, under `debugger` if that is not empty, and returns our end of its socket.
-pub(super) fn start(debugger: &[OsString]) -> io::Result<(Child, UnixStream)> {
+pub(super) fn start(
+    named: Option<&Path>,
+    debugger: &[OsString],
+) -> io::Result<(Child, UnixStream)> {
     // This keeps any linker from dropping the constructor.
     std::hint::black_box(&CONSTRUCTOR);
     let (socket, theirs) = UnixStream::pair()?;
     let mut command = match debugger {
-        [] => plain(theirs)?,
-        [program, arguments @ ..] => debugged(program, arguments, theirs)?,
+        [] => plain(named, theirs)?,
+        [program, arguments @ ..] => debugged(program, arguments, named, theirs)?,
     };
     // What the user has preloaded is meant for the host, and would start a second time.
-    match OWN_LIBRARY.get() {
+    match OWN_LIBRARY.get().filter(|_| named.is_none()) {
         None => command.env_remove("LD_PRELOAD"),
         Some(Ok(library)) => command.env("LD_PRELOAD", public_path(library)?),
         Some(Err(cause)) => {
@@ -79,11 +82,13 @@ pub(super) fn start(debugger: &[OsString]) -> io::Result<(Child, UnixStream)> {
     Ok((child, socket))
 }
 
-fn plain(socket: UnixStream) -> io::Result<Command> {
+fn plain(named: Option<&Path>, socket: UnixStream) -> io::Result<Command> {
     // This name still works once the program's file has been replaced or deleted.
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(named.unwrap_or("/proc/self/exe".as_ref()));
+    if named.is_none() {
+        command.args(loader_arguments()?);
+    }
     command
-        .args(loader_arguments()?)
         .env(SOCKET_VARIABLE, libc::STDIN_FILENO.to_string())
         .stdin(OwnedFd::from(socket))
         // A host that survives Ctrl-C must not lose its workers to it.
@@ -109,11 +114,16 @@ fn loader_arguments() -> io::Result<Vec<OsString>> {
 }
 
 /// A debugger needs the terminal, so the socket goes under its own number.
-fn debugged(program: &OsStr, arguments: &[OsString], socket: UnixStream) -> io::Result<Command> {
+fn debugged(
+    program: &OsStr,
+    arguments: &[OsString],
+    named: Option<&Path>,
+    socket: UnixStream,
+) -> io::Result<Command> {
     let mut command = Command::new(program);
     command
         .args(arguments)
-        .arg(std::env::current_exe()?)
+        .arg(named.map_or_else(std::env::current_exe, |it| Ok(it.into()))?)
         .env(SOCKET_VARIABLE, socket.as_raw_fd().to_string());
     let inherit = move || Ok(fcntl(&socket, FcntlArg::F_SETFD(FdFlag::empty())).map(drop)?);
     // SAFETY: `fcntl` is safe to call between fork and exec.
@@ -131,14 +141,4 @@ fn own_library() -> Option<&'static Path> {
         let name = unsafe { CStr::from_ptr(ours.dli_fname) };
         Path::new(OsStr::from_bytes(name.to_bytes()))
     })
-}
-
-/// The program or library that holds `address`.
-pub(super) fn loaded_object(address: usize) -> Option<libc::Dl_info> {
-    let mut object = std::mem::MaybeUninit::uninit();
-    // SAFETY: `dladdr` takes any address, and fills in the result when it returns other than 0.
-    unsafe {
-        let found = libc::dladdr(address as *const c_void, object.as_mut_ptr()) != 0;
-        found.then(|| object.assume_init())
-    }
 }

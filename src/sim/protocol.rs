@@ -5,12 +5,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use memmap2::MmapRaw;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use super::shared::Window;
+use super::system::Window;
 use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Span};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
+
+/// The stack of each core. Host code needs far more than the device's, above all unoptimised.
+pub(super) const STACK_BYTES: usize = 8 << 20;
 
 /// Asks a worker to say where it is, and to end.
 pub(super) const STOP: Signal = Signal::SIGUSR1;
@@ -111,7 +115,7 @@ pub(super) enum Fault<'a> {
     Stopped,
 }
 
-/// Which kernel a worker is in. It lives in shared memory, so it outlasts any kind of crash.
+/// Which kernel a worker is in. It lives in shared memory, so the parent can read it after a crash.
 #[derive(Debug)]
 #[repr(C)]
 pub(super) struct Progress {
@@ -130,21 +134,32 @@ pub(super) struct CallSite {
     pub span: Span,
 }
 
-impl Progress {
-    pub const WINDOW: Window = Window {
-        offset: 0,
-        bytes: size_of::<Self>(),
-        writable: true,
-    };
+/// A mapping of a [`Progress`].
+#[derive(Debug)]
+pub(super) struct SharedProgress(MmapRaw);
 
-    /// # Safety
-    /// `memory` must be aligned, mapped for `'a`, and only ever used as a `Progress`.
-    pub unsafe fn at<'a>(memory: std::ptr::NonNull<[u8]>) -> &'a Self {
-        assert!(memory.len() >= size_of::<Self>());
-        // SAFETY: any bits are a `Progress`, and the caller answers for the rest.
-        unsafe { memory.cast().as_ref() }
+impl SharedProgress {
+    pub fn map(file: &impl std::os::fd::AsRawFd) -> Result<Self> {
+        let window = Window {
+            offset: 0,
+            bytes: size_of::<Progress>(),
+            writable: true,
+        };
+        window.map(file, false).map(Self)
     }
+}
 
+impl std::ops::Deref for SharedProgress {
+    type Target = Progress;
+
+    #[allow(unsafe_code)]
+    fn deref(&self) -> &Progress {
+        // SAFETY: the mapping is large enough and aligned, and any bits are valid atomics.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+impl Progress {
     pub fn enter(&self, site: CallSite) {
         self.core.store(site.core as u32, Relaxed);
         self.function.store(site.function as u32, Relaxed);

@@ -2,20 +2,30 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use super::protocol::{CallSite, Fault};
-use super::simulation::Loaded;
-use super::{arena, lines, worker};
-use crate::design::{self, Layout, Model, Placement};
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, counted};
+use super::protocol::{CallSite, Fault, STACK_BYTES};
+use super::system::PAGE_BYTES;
+use super::{arena, lines};
+use crate::artifact::SimulatorImage;
+use crate::design::{self, Layout, Model, Placement, Selection};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, Source, counted};
 use crate::machine::Buffer;
 
 /// How many of the kernel's own callers are shown.
 const MAX_CALLERS: usize = 3;
 const TRY_SANITIZE: &str = "`npu-build run --sanitize` checks every access as it happens";
+
+/// What a worker was loaded with.
+#[derive(Debug)]
+pub(super) struct Sources {
+    pub design: Arc<Source>,
+    pub selection: Selection,
+    pub image: SimulatorImage,
+}
 
 /// All that is known of a worker's end.
 #[derive(Debug, Default)]
@@ -36,7 +46,7 @@ pub(super) enum Limit {
     Run(Duration),
 }
 
-/// What a kernel did, to follow its name.
+/// The parts of a fault's report. `what` follows the kernel's name.
 struct Description {
     kind: ErrorKind,
     code: Code,
@@ -84,7 +94,7 @@ struct Context<'a> {
 }
 
 impl Crash<'_> {
-    pub fn explain(&self, loaded: &Loaded) -> Error {
+    pub fn explain(&self, sources: &Sources) -> Error {
         let stops = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].map(|it| Some(it as i32));
         if stops.contains(&self.status.and_then(|it| it.signal())) {
             return Error::new(ErrorKind::Interrupted, "interrupted");
@@ -92,16 +102,16 @@ impl Crash<'_> {
         if self.debugged && self.fault.is_none() {
             return debugger_has_ended();
         }
-        self.kernel_error(loaded)
+        self.kernel_error(sources)
             .unwrap_or_else(|| self.worker_error())
     }
 
-    fn kernel_error(&self, loaded: &Loaded) -> Option<Error> {
+    fn kernel_error(&self, sources: &Sources) -> Option<Error> {
         let overwritten = matches!(self.fault, Some(Fault::Overwritten { .. }));
         if self.site.is_none() && !overwritten {
             return None;
         }
-        let reading = design::read(loaded.design.clone(), &loaded.selection).ok()?;
+        let reading = design::read(sources.design.clone(), &sources.selection).ok()?;
         let model = reading.model.as_ref().ok()?;
         let layout = Layout::lower(model, Placement::default()).ok()?;
         let description = self.description(&Context { model, layout });
@@ -109,18 +119,18 @@ impl Crash<'_> {
         let mut report = match self.site {
             None => Diagnostic::error(format!("a kernel {}", description.what)),
             Some(site) => {
-                // The kernel could have scribbled on these.
+                // The kernel could have overwritten these.
                 let function = reading.outline.functions.get(site.function)?;
                 reading.outline.cores.get(site.core)?;
-                loaded.design.text().get(site.span.range())?;
+                sources.design.text().get(site.span.range())?;
 
                 let core = model.core_name(site.core);
                 let headline = format!(
                     "kernel `{}` on {core} {}",
                     function.symbol, description.what
                 );
-                self.point_into_kernel(Diagnostic::error(headline), &description, site, loaded)
-                    .label(loaded.design.place(site.span), "in this call")
+                self.point_into_kernel(Diagnostic::error(headline), &description, site, sources)
+                    .label(sources.design.place(site.span), "in this call")
             }
         };
         if let Some((place, message)) = description.buffer {
@@ -142,9 +152,9 @@ impl Crash<'_> {
         report: Diagnostic,
         description: &Description,
         site: CallSite,
-        loaded: &Loaded,
+        sources: &Sources,
     ) -> Diagnostic {
-        let mut libraries = loaded.image.libraries.iter();
+        let mut libraries = sources.image.libraries.iter();
         let Some(library) = libraries.find(|it| it.cores.contains(&site.core)) else {
             return report;
         };
@@ -257,7 +267,7 @@ impl Context<'_> {
                 )
             },
             Fault::StackOverflow => {
-                let size = worker::STACK_BYTES >> 20;
+                let size = STACK_BYTES >> 20;
                 Description::crash("overflowed its stack")
                     .note(format!(
                         "the simulator gives it {size} MiB; a core has far less"
@@ -287,7 +297,7 @@ impl Context<'_> {
         let verb = if write { "writes" } else { "reads" };
         let Some((buffer, offset)) = self.locate(address) else {
             return match (address, bytes) {
-                (..arena::PAGE_BYTES, _) => {
+                (..PAGE_BYTES, _) => {
                     Description::crash(format!("crashed: it {verb} through a null pointer"))
                 }
                 (_, None) => {

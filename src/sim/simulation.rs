@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,13 +13,14 @@ use nix::unistd::Pid;
 
 use super::channel::Channel;
 use super::pool::{Pool, SharedMemory};
-use super::protocol::{GREETING, HostBuffer, Order, Progress, Reply, Run, STOP, Setup};
-use super::report::{Crash, Limit, debugger_has_ended};
-use super::shared::{Mapping, Window, anonymous_file};
-use super::{os_error, process};
-use crate::artifact::{Artifact, SimulatorImage};
-use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use super::process;
+use super::protocol::{
+    GREETING, HostBuffer, Order, Progress, Reply, Run, STOP, Setup, SharedProgress,
+};
+use super::report::{Crash, Limit, Sources, debugger_has_ended};
+use super::system::{Window, anonymous_file, os_error};
+use crate::artifact::Artifact;
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::process::check_interrupt;
 use crate::tools::host::{ABI, cpu_features};
 
@@ -28,7 +30,7 @@ const DEFAULT_KERNEL_LIMIT: Duration = Duration::from_secs(10);
 const LOAD_LIMIT: Duration = Duration::from_secs(30);
 /// How often the parent looks at a silent worker.
 const TICK: Duration = Duration::from_millis(100);
-/// How long a worker may take to notice its deadline, or to say its last words.
+/// How long a worker may take to notice its deadline, or to report its fault.
 const GRACE: Duration = Duration::from_secs(3);
 
 /// How to simulate.
@@ -39,6 +41,17 @@ pub(crate) struct Settings {
     pub record: bool,
     /// A command to start the worker under, if not empty. There are no time limits then.
     pub debugger: Vec<OsString>,
+    /// The `npu-build` of this release to start as the worker, in place of the host program.
+    pub worker: Option<PathBuf>,
+}
+
+impl Settings {
+    fn worker_note(&self) -> String {
+        match &self.worker {
+            Some(program) => format!("the worker is `{}`", program.display()),
+            None => "the worker is this program, started again through /proc/self/exe".into(),
+        }
+    }
 }
 
 /// A host buffer.
@@ -68,10 +81,8 @@ pub(crate) struct Simulation {
 }
 
 #[derive(Debug)]
-pub(super) struct Loaded {
-    pub design: Arc<Source>,
-    pub selection: Selection,
-    pub image: SimulatorImage,
+struct Loaded {
+    sources: Sources,
     pool: Arc<Pool>,
     settings: Settings,
 }
@@ -96,9 +107,11 @@ impl Simulation {
             return Err(refuse(format!("its kernels need a CPU with {feature}")));
         }
         let loaded = Loaded {
-            design: Arc::clone(design),
-            selection: artifact.selection.clone(),
-            image: image.clone(),
+            sources: Sources {
+                design: Arc::clone(design),
+                selection: artifact.selection.clone(),
+                image: image.clone(),
+            },
             pool,
             settings,
         };
@@ -135,7 +148,7 @@ impl Simulation {
 struct Worker {
     child: Child,
     channel: Channel,
-    progress: Mapping,
+    progress: SharedProgress,
     debugged: bool,
     /// Its machine has failed, and is kept only for its timeline.
     has_failed: bool,
@@ -143,17 +156,19 @@ struct Worker {
 
 impl Worker {
     fn start(loaded: &Loaded) -> Result<Self> {
-        let Loaded { settings, .. } = loaded;
-        let libraries = loaded.image.libraries.iter();
+        let Loaded {
+            sources, settings, ..
+        } = loaded;
+        let libraries = sources.image.libraries.iter();
         let images: Vec<_> = (libraries.clone())
             .map(|library| anonymous_file("npu-kernels", &library.image))
             .collect::<io::Result<_>>()
             .map_err(|cause| os_error("hold the kernels", cause))?;
         let progress_file = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
             .map_err(|cause| os_error("create shared memory", cause))?;
-        let progress = Mapping::new(progress_file.as_fd(), Progress::WINDOW, false)?;
-        let (child, socket) = process::start(&settings.debugger)
-            .map_err(|cause| cannot_start(&settings.debugger, cause))?;
+        let progress = SharedProgress::map(&progress_file)?;
+        let (child, socket) = process::start(settings.worker.as_deref(), &settings.debugger)
+            .map_err(|cause| cannot_start(settings, cause))?;
         let mut worker = Self {
             child,
             channel: Channel::new(socket),
@@ -161,12 +176,14 @@ impl Worker {
             debugged: !settings.debugger.is_empty(),
             has_failed: false,
         };
-        worker.await_greeting()?;
+        worker
+            .await_greeting()
+            .map_err(|error| error.note(settings.worker_note()))?;
 
         let setup = Setup {
-            file: loaded.design.name().into(),
-            text: loaded.design.text().into(),
-            selection: loaded.selection.clone(),
+            file: sources.design.name().into(),
+            text: sources.design.text().into(),
+            selection: sources.selection.clone(),
             cores: libraries.map(|it| it.cores.clone()).collect(),
             schedule_seed: settings.schedule_seed,
             record: settings.record,
@@ -195,7 +212,7 @@ impl Worker {
         check_interrupt()?;
         let error = |what: &str| {
             let message = format!("the simulator's worker {what}");
-            Error::new(ErrorKind::Unavailable, message).note(process::HOW_IT_STARTS)
+            Error::new(ErrorKind::Unavailable, message)
         };
         match received {
             Some(greeting) if greeting == GREETING => Ok(()),
@@ -268,7 +285,7 @@ impl Worker {
                 Err(_) => check_interrupt().inspect_err(|_| _ = self.end())?,
             }
             let tick = since.elapsed().min(2 * TICK);
-            let call_id = self.progress().kernel_call_id();
+            let call_id = self.progress.kernel_call_id();
             let stuck = call_id.is_some() && call_id == last_call_id;
             in_kernel = if stuck {
                 in_kernel + tick
@@ -289,7 +306,7 @@ impl Worker {
         }
     }
 
-    /// Hears a dying worker out, makes sure that it is dead, and explains.
+    /// Reads what a failing worker still sends, ends it, and explains.
     fn collect_crash(
         &mut self,
         loaded: &Loaded,
@@ -310,9 +327,9 @@ impl Worker {
                 _ => {}
             }
         }
-        crash.site = self.progress().running();
+        crash.site = self.progress.running();
         crash.status = self.end();
-        crash.explain(loaded)
+        crash.explain(&loaded.sources)
     }
 
     fn end(&mut self) -> Option<std::process::ExitStatus> {
@@ -325,11 +342,6 @@ impl Worker {
         }
         self.child.wait().ok()
     }
-
-    fn progress(&self) -> &Progress {
-        // SAFETY: the memory was made for this, and lives as long as `self`.
-        unsafe { Progress::at(self.progress.0) }
-    }
 }
 
 impl Drop for Worker {
@@ -338,12 +350,43 @@ impl Drop for Worker {
     }
 }
 
-fn cannot_start(debugger: &[OsString], cause: io::Error) -> Error {
-    match debugger.first() {
+fn cannot_start(settings: &Settings, cause: io::Error) -> Error {
+    match settings.debugger.first() {
         Some(program) => {
             let message = format!("cannot start the debugger `{}`: {cause}", program.display());
             Error::new(ErrorKind::Unavailable, message).help("check that it is on PATH")
         }
-        None => os_error("start its worker", cause).note(process::HOW_IT_STARTS),
+        None => os_error("start its worker", cause).note(settings.worker_note()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostic::Source;
+
+    fn load_with(worker: Option<&str>, debugger: &[&str]) -> Result<Simulation> {
+        let design = Source::new("empty.mlir", "module { aie.device(npu2) {} }");
+        let artifact = Artifact {
+            design: Some(Arc::new(design)),
+            simulator: Some(Default::default()),
+            ..Artifact::empty()
+        };
+        let settings = Settings {
+            worker: worker.map(PathBuf::from),
+            debugger: debugger.iter().map(OsString::from).collect(),
+            ..Settings::default()
+        };
+        Simulation::load(&artifact, Pool::new()?, settings)
+    }
+
+    #[test]
+    fn a_named_worker_must_be_one_and_of_this_release() {
+        load_with(std::env::current_exe().unwrap().to_str(), &[]).unwrap();
+        let error = load_with(Some("true"), &[]).unwrap_err().to_string();
+        assert!(error.contains("did not start") && error.contains("`true`"));
+        let greet = r#"echo '"npu-build 0.0.1"' >&$NPU_BUILD_SIM_WORKER"#;
+        let error = load_with(None, &["bash", "-c", greet]).unwrap_err();
+        assert!(error.to_string().contains("is npu-build 0.0.1"), "{error}");
     }
 }

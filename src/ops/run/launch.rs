@@ -109,6 +109,7 @@ impl LoadedDesign {
             toolchain.build(&design.sanitize(options.sanitize), Target::Simulator)
         })?;
         let session = Session::simulator_with(Settings {
+            worker: None,
             schedule_seed: options.schedule_seed,
             record: options.trace.is_some(),
             debugger: if options.gdb { gdb(&artifact) } else { vec![] },

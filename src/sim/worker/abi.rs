@@ -3,6 +3,8 @@
 //! Integers and floats each fill their own registers in order, and the rest go on the stack. A
 //! function ignores what it does not expect, so one type that fills everything can call them all.
 
+#![allow(unsafe_code)]
+
 use crate::design::{Function, Type};
 use crate::mlir::Scalar;
 
@@ -145,7 +147,7 @@ impl Frame {
     pub const EMPTY: Self = Self([0; _]);
 
     /// # Safety
-    /// `entry` must be the address of a C function, and the process must be one that it may wreck.
+    /// `entry` must be the address of a C function, and the process must be one that it may corrupt.
     #[rustfmt::skip]
     pub unsafe fn call(&self, entry: usize) -> Returned {
         let [rdi, rsi, rdx, rcx, r8, r9, x0, x1, x2, x3, x4, x5, x6, x7, stack @ ..] = self.0;

@@ -1,5 +1,7 @@
 //! A core's own copy of its kernels, and the coroutine that lets them block.
 
+#![allow(unsafe_code)]
+
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::fs::File;
@@ -15,12 +17,8 @@ use super::traps;
 use crate::arch::CASCADE_WORD_BYTES;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Request;
-use crate::sim::os_error;
-use crate::sim::protocol::Fault;
-use crate::sim::shared::{anonymous_file, public_path};
-
-/// Host code needs far more than the device's, above all when it is not optimised.
-pub(in crate::sim) const STACK_BYTES: usize = 8 << 20;
+use crate::sim::protocol::{Fault, STACK_BYTES};
+use crate::sim::system::{anonymous_file, os_error, public_path};
 
 type CascadeWord = [u8; CASCADE_WORD_BYTES];
 

@@ -1,12 +1,15 @@
 //! The host buffers, as a worker sees them.
 
-use std::collections::VecDeque;
-use std::os::fd::{AsFd, OwnedFd};
-use std::ptr::NonNull;
+#![allow(unsafe_code)]
 
-use crate::diagnostic::{Error, ErrorKind, Result};
+use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+
+use memmap2::MmapRaw;
+
+use crate::diagnostic::Result;
 use crate::sim::protocol::HostBuffer;
-use crate::sim::shared::{Mapping, Window};
+use crate::sim::system::Window;
 
 /// Mapping costs more than a small run, so the buffers of the last few runs stay mapped.
 const SPARE_MAPPINGS: usize = 16;
@@ -15,14 +18,14 @@ const SPARE_MAPPINGS: usize = 16;
 pub(super) struct HostMemory {
     pool: OwnedFd,
     /// The most recently used first.
-    mappings: VecDeque<(Window, Mapping)>,
+    mappings: VecDeque<(Window, MmapRaw)>,
     /// By parameter, for the current run.
     bound: Vec<Option<Bound>>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Bound {
-    bytes: NonNull<[u8]>,
+    bytes: *mut [u8],
     writable: bool,
 }
 
@@ -51,13 +54,13 @@ impl HostMemory {
         let mapping = match known.and_then(|index| self.mappings.remove(index)) {
             Some((_, mapping)) => mapping,
             // One system call is far cheaper than a fault for each page.
-            None => Mapping::new(self.pool.as_fd(), window, range.len() == window.bytes)?,
+            None => window.map(&self.pool, range.len() == window.bytes)?,
         };
-        let bytes = mapping.part(range.clone());
+        assert!(range.end <= window.bytes);
+        let start = mapping.as_mut_ptr().wrapping_add(range.start);
         self.mappings.push_front((window, mapping));
-        let lost = || Error::new(ErrorKind::Run, "a buffer did not reach the simulator");
         Ok(Bound {
-            bytes: bytes.ok_or_else(lost)?,
+            bytes: std::ptr::slice_from_raw_parts_mut(start, range.len()),
             writable: window.writable,
         })
     }
@@ -66,12 +69,12 @@ impl HostMemory {
         matches!(self.bound.get(parameter as usize), Some(Some(it)) if !it.writable)
     }
 
-    /// A write to those of an input ends the worker.
+    /// An input's bytes are mapped read-only, so a write to them ends the worker.
     #[inline]
     pub fn bytes(&mut self, parameter: u32) -> Option<&mut [u8]> {
-        let mut bytes = (*self.bound.get(parameter as usize)?)?.bytes;
+        let bytes = (*self.bound.get(parameter as usize)?)?.bytes;
         // SAFETY: bound memory stays mapped until the next `bind`. Buffers may overlap, but the
         // borrow of `self` allows one reference at a time, and the parent keeps off during a run.
-        Some(unsafe { bytes.as_mut() })
+        Some(unsafe { &mut *bytes })
     }
 }

@@ -18,13 +18,11 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
 use nix::unistd::getppid;
 
-pub(super) use self::core::STACK_BYTES;
 use self::executor::NativeExecutor;
 use self::host::HostMemory;
 use super::channel::Channel;
-use super::os_error;
-use super::protocol::{GREETING, Order, Progress, Reply, Run, Setup};
-use super::shared::Mapping;
+use super::protocol::{GREETING, Order, Reply, Run, Setup, SharedProgress};
+use super::system::os_error;
 use crate::check::{Launch, Options, Runner};
 use crate::design::{self, Layout, Placement};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
@@ -53,16 +51,14 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
 
     let mut files = channel.take_files();
     let images: io::Result<Vec<_>> = files.drain(2..).map(contents).collect();
-    let progress = Mapping::new(files[0].as_fd(), Progress::WINDOW, false)?;
-    // SAFETY: the parent made the memory for this, and it is mapped until this function returns.
-    let progress = unsafe { Progress::at(progress.0) };
+    let progress = SharedProgress::map(&files[0])?;
 
     let source = Arc::new(Source::new(setup.file, setup.text));
     let reading = design::read(source, &setup.selection)?;
     let model = reading.model?;
     let layout = Layout::lower(&model, Placement::default())?;
     let host = HostMemory::new(files.remove(1));
-    let mut executor = NativeExecutor::new(&model, &reading.outline, &layout, progress, host)?;
+    let mut executor = NativeExecutor::new(&model, &reading.outline, &layout, &progress, host)?;
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
         executor.load(cores, &image)?;
     }

@@ -1,6 +1,8 @@
-//! A worker's last words: what went wrong, and on which stack.
+//! Catches a worker's faults, and sends the parent the cause and the stack.
 //!
-//! Any of this can run in a signal handler with the heap in ruins, so none of it allocates.
+//! Any of this can run in a signal handler with a corrupt heap, so none of it allocates.
+
+#![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
 use std::fs::File;
@@ -13,9 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use crate::sim::arena::{self, CANARY, PAGE_BYTES};
-use crate::sim::process::loaded_object;
+use crate::sim::arena::{self, CANARY};
 use crate::sim::protocol::{Fault, Reply, STOP};
+use crate::sim::system::{PAGE_BYTES, loaded_object};
 
 const FATAL: [Signal; 7] = [
     Signal::SIGSEGV,
@@ -95,7 +97,7 @@ pub(super) fn set_running_kernel(entry: usize, stack_limit: usize) {
     STACK_LIMIT.store(stack_limit, Relaxed);
 }
 
-/// Tells the parent of the first fault. A second, met on the way out, only ends the process.
+/// Sends the first fault to the parent. A second one only ends the process.
 pub(super) fn report(fault: Fault<'_>) {
     if REPORTED.swap(true, Relaxed) {
         quit();
@@ -118,7 +120,7 @@ pub(super) fn quit() -> ! {
     unsafe { libc::_exit(0) }
 }
 
-/// Mends the canary at `address`, and sees to it that the next write to it reports its frames.
+/// Restores the canary at `address`, and makes the next write to it send its stack.
 ///
 /// The page becomes read-only. Each write to it is let through for one instruction, after which the
 /// canary is looked at.

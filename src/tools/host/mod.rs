@@ -164,8 +164,6 @@ impl HostCompiler {
         };
         Ok((self.reading(compile, extra)?)
             .args(level)
-            // Older binutils misread the file names of version 5.
-            .arg("-gdwarf-4")
             .args(if extra.sanitize {
                 self.sanitizer_flags()
             } else {
