@@ -8,7 +8,7 @@ use std::thread;
 
 use super::context::{Context, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
-use super::{Design, Inputs, Language, Toolchain, simulator};
+use super::{Design, Inputs, Language, Toolchain, host_objects};
 use crate::arch::Target;
 use crate::check::stack::Frames;
 use crate::check::{self, Findings, compile_errors, prototypes, undecided};
@@ -192,7 +192,7 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
     let (mut findings, mut objects) = (Vec::new(), Vec::new());
     for kernel in context.kernels {
         objects.push(
-            match simulator::compile_quietly(context, &compiler, kernel) {
+            match host_objects::compile_quietly(context, &compiler, kernel) {
                 Ok(object) => object,
                 Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
                     return Err(error);

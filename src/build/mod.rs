@@ -14,6 +14,7 @@ mod context;
 mod design;
 mod event;
 mod headers;
+mod host_objects;
 mod inputs;
 mod job_slots;
 mod kernel;

@@ -2,28 +2,19 @@
 //! set of files that a core links.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::context::{Context, add_values, with_absolute_paths};
+use super::context::{Context, add_values};
 use super::design::Origin;
-use super::headers::{self, Compilation};
-use super::npu::compile_of;
+use super::host_objects::{OUTPUT, add_compiler, compile, output_of};
 use super::plan::{Member, Plan, Symbols};
-use super::{Design, Inputs, Kernel, Step, checks, wrappers};
+use super::{Design, Inputs, Step, checks};
 use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
-use crate::cache::{Digest, Key, Product, Work};
+use crate::cache::{Digest, Key, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::Kind;
 use crate::os::Runner;
-use crate::tools::host::{ABI, HostCompiler, Link, cpu_features, embedded_files};
-
-const OUTPUT: &str = "output";
-
-static HEADERS: LazyLock<Digest> =
-    LazyLock::new(|| Digest::of_parts(embedded_files().flat_map(<[&str; 2]>::from)));
+use crate::tools::host::{ABI, HostCompiler, Link, cpu_features};
 
 impl Design {
     /// With `true`, a build for the simulator checks every access that a kernel makes to memory.
@@ -69,21 +60,6 @@ pub(super) fn add_tools(key: &mut Key, design: &Design, inputs: &Inputs) -> Resu
     Ok(())
 }
 
-fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
-    for program in compiler.programs() {
-        key.tool("the host's compiler", &program);
-    }
-    key.list("the compiler's own flags", &compiler.command().arguments)
-        .list("the CPU's features", cpu_features())
-        .value("the simulator's headers", *HEADERS)
-        .value("npu-build", env!("NPU_BUILD_HOST_COMPILER_SOURCES"))
-        .value(
-            "the instrumentation",
-            format!("{:?}", design.instrumentation),
-        )
-        .local();
-}
-
 /// An artifact with only `simulator` and `provenance.tools` filled in.
 pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
     context.reading.device()?;
@@ -114,93 +90,6 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
     };
     artifact.provenance.tools.insert("c++".into(), record);
     Ok(artifact)
-}
-
-fn compile(context: &Context<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Arc<[u8]>> {
-    let step = Step::new("Compiling", format!("{} for the simulator", kernel.title()));
-    let product = context.run(&step, &object_key(context, compiler, kernel)?, |work| {
-        let _slot = context.jobs().take(1);
-        make_object(context, compiler, kernel, work)
-    })?;
-    Ok(output_of(&product))
-}
-
-/// For the checks, which want only the object's debugging information.
-pub(super) fn compile_quietly(
-    context: &Context<'_>,
-    compiler: &HostCompiler,
-    kernel: &Kernel,
-) -> Result<Arc<[u8]>> {
-    let key = object_key(context, compiler, kernel)?;
-    let step = Step::new("Compiling", kernel.title());
-    let outcome = key.run(context.log.waiting(&step), |work| {
-        wrappers::observe(&key, work);
-        make_object(context, compiler, kernel, work).map(with_absolute_paths)
-    })?;
-    Ok(output_of(&outcome.product))
-}
-
-fn object_key(context: &Context<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Key> {
-    require_source(&kernel.path)?;
-    let generation = context.reading.device()?.generation();
-    let mut key = context.cache().key("host kernel", &kernel.title());
-    kernel.add_to(&mut key);
-    key.value("the architecture", generation.facts().architecture);
-    add_compiler(&mut key, compiler, context.design);
-    Ok(key)
-}
-
-fn make_object(
-    context: &Context<'_>,
-    compiler: &HostCompiler,
-    kernel: &Kernel,
-    work: &Work<'_>,
-) -> Result<Product> {
-    work.ignore(compiler.headers_folder()?);
-    let (object, list) = (
-        work.scratch()?.join("kernel.o"),
-        work.scratch()?.join("kernel.d"),
-    );
-    let compilable = super::pasted::compilable(kernel, work.scratch()?)?;
-    let compile = compile_of(&compilable, context.reading.device()?.generation(), false);
-    let command = compiler.compiling(&compile, context.design.instrumentation, &object, &list)?;
-    let warnings = compiler.compile(&command, &kernel.path)?;
-    headers::observe(
-        work,
-        &Compilation {
-            depfile: &list,
-            directory: Path::new("."),
-            arguments: &command.arguments,
-            launched: false,
-        },
-    );
-    Ok(Product::new(())
-        .file(OUTPUT, read(&object)?)
-        .warnings(warnings))
-}
-
-fn output_of(product: &Product) -> Arc<[u8]> {
-    product.files.get(OUTPUT).cloned().unwrap_or_default()
-}
-
-fn require_source(path: &Path) -> Result<()> {
-    let bytes = read(path)?;
-    if Kind::of(&bytes) == Kind::LfsPointer {
-        return Err(Kind::LfsPointer.refusal(&format!("`{}`", path.display()), "a kernel"));
-    }
-    let compiled: [&[u8]; 4] = [b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde", b"; ModuleID"];
-    if !compiled.iter().any(|magic| bytes.starts_with(magic)) {
-        return Ok(());
-    }
-    let message = format!(
-        "the simulator cannot run `{}`, which is already compiled",
-        path.display()
-    );
-    Err(Error::new(ErrorKind::Unsupported, message).help("give its C++ or C source"))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|cause| Error::io("read", path, cause))
 }
 
 fn plan(context: &Context<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
