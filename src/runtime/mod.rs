@@ -5,7 +5,6 @@ mod backend;
 mod batch;
 mod buffer;
 mod chain;
-mod contract;
 mod explain;
 mod fork;
 mod options;
@@ -13,11 +12,10 @@ mod program;
 mod queue;
 mod run;
 mod session;
+mod signature;
 #[cfg(feature = "sim")]
-mod simulated;
+mod simulator;
 mod storage;
-#[cfg(feature = "sim")]
-mod threaded;
 mod xdna;
 
 use crate::os::locked as lock;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::backend::{Code, Loaded, Request};
 use super::batch::{Batch, Region, Step};
-use super::contract::{Contract, Evidence};
 use super::fork::ProcessLocal;
 use super::queue::Queue;
+use super::signature::{Contract, Evidence};
 use super::{Argument, Arguments, LoadOptions, Report, Run, Session, lock};
 use crate::arch::{Direction, Footprint, Parameter, Target};
 use crate::artifact::Artifact;

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use super::errors::{self, refused};
 use super::mapping::Mapping;
 use super::node::{Handle, Node};
-use super::{cache, uapi};
+use super::{clflush, uapi};
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::runtime::lock;
@@ -114,7 +114,7 @@ impl Heap {
             .space
             .part(self.start + offset..self.start + offset + bytes);
         // SAFETY: the bytes lie in a mapped chunk, and the driver has just given them to us alone.
-        cache::store(unsafe { place.as_mut() }, contents);
+        clflush::store(unsafe { place.as_mut() }, contents);
         Ok(Block {
             handle,
             address,

@@ -11,7 +11,7 @@ use nix::unistd::{Whence, lseek};
 use super::errors::{self, refused};
 use super::mapping::{HostView, Mapping};
 use super::node::{Handle, Node};
-use super::{cache, uapi};
+use super::{clflush, uapi};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::runtime::backend::{Allocation, Memory};
 use crate::runtime::lock;
@@ -112,11 +112,11 @@ impl Memory for HostMemory {
     fn flush(&self, bytes: Range<usize>) {
         tracing::trace!(?bytes, "flushing");
         // SAFETY: `self` keeps the mapping.
-        unsafe { cache::flush(self.mapping.part(bytes)) };
+        unsafe { clflush::flush(self.mapping.part(bytes)) };
     }
 
     fn store(&self, destination: &mut [u8], source: &[u8]) {
-        cache::store(destination, source);
+        clflush::store(destination, source);
     }
 }
 

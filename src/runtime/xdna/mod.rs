@@ -2,14 +2,14 @@
 
 #![allow(unsafe_code)]
 
-mod cache;
+mod clflush;
 mod command;
 mod context;
 mod discover;
 mod errors;
 mod failure;
+mod fd_thread;
 mod heap;
-mod keeper;
 mod kernel;
 mod mapping;
 mod memory;

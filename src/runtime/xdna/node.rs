@@ -14,7 +14,7 @@ use nix::libc;
 use nix::time::ClockId;
 
 use super::errors::{self, refused};
-use super::keeper::Keeper;
+use super::fd_thread::Keeper;
 use super::mapping::Mapping;
 use super::uapi::{self, Request};
 use super::version::DriverVersion;

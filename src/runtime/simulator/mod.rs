@@ -1,15 +1,17 @@
 //! The simulator as a back end.
 
+mod blocking;
+
 use std::os::fd::AsFd;
 use std::sync::{Arc, OnceLock};
 
 use super::Session;
 use super::backend::{Allocation, Backend, HostView, Loaded, Memory, Request};
 use super::batch::Value;
-use super::threaded::{Executor, Launch};
 use crate::arch::Target;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
+use blocking::{Executor, Launch};
 
 impl Session {
     /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].

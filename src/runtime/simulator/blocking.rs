@@ -8,12 +8,12 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::backend::{Code, Context, Failure, Loaded};
-use super::batch::{Batch, Value};
-use super::lock;
-use super::queue::{Queue, overdue};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
+use crate::runtime::backend::{Code, Context, Failure, Loaded};
+use crate::runtime::batch::{Batch, Value};
+use crate::runtime::lock;
+use crate::runtime::queue::{Queue, overdue};
 
 pub(super) trait Executor: Send + 'static {
     /// Returns the run's warnings. By then the device must have let go of the buffers, even on
