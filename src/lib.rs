@@ -78,6 +78,8 @@ pub use diagnostic::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};
 pub use os::CancelToken;
+#[cfg(feature = "sim")]
+pub use runtime::SimulatorOptions;
 pub use runtime::{
     Argument, Arguments, Buffer, Chain, ContextStatus, Element, LoadOptions, Npu, NpuStatus,
     PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,

@@ -1,6 +1,7 @@
 //! What a build leaves and a session loads.
 
 mod files;
+mod foreign;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::arch::{Device, Target};
+use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::runtime::{LoadOptions, Program, Session};
@@ -72,11 +72,8 @@ impl Embedded {
     }
 
     fn widest_that_fits(&self, session: &Session) -> Files {
-        let builds = self.npu.iter();
-        let builds = builds.map(|&(device, files)| (device.parse::<Device>().ok(), files));
-        let fitting = builds.filter(|(device, _)| device.is_none_or(|it| session.fits(it)));
-        let widest = fitting.max_by_key(|(device, _)| device.map(Device::columns));
-        widest.map_or(&[], |(_, files)| files)
+        let build = session.best_fit(self.npu, |(device, _)| device.parse().ok());
+        build.map_or(&[], |&(_, files)| files)
     }
 
     fn missing_build(&self, session: &Session) -> Error {

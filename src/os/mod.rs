@@ -3,13 +3,16 @@
 mod atomic;
 mod digest;
 pub(crate) mod env;
+mod mapping;
 pub(crate) mod process;
+pub(crate) mod socket;
 mod work;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use atomic::{stage, write_atomically};
 pub(crate) use digest::{Digest, hex};
+pub(crate) use mapping::Mapping;
 pub use process::CancelToken;
 pub(crate) use process::{Invocation, Outcome, Runner};
 pub(crate) use work::WorkFolder;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use half::{bf16, f16};
 
+use super::buffer::{Buffer, Element, Slice, SliceMut};
 use super::storage::Storage;
-use super::{Buffer, Element, Slice, SliceMut};
 use crate::arch::ElementType;
 
 /// One argument of a run: `&Buffer` or a [`Slice`] for an input, `&mut Buffer` or a [`SliceMut`]
@@ -14,11 +14,11 @@ use crate::arch::ElementType;
 #[derive(Debug)]
 pub struct Argument<'a> {
     pub(super) name: Option<&'a str>,
-    pub(super) given: Given<'a>,
+    pub(super) value: ArgumentValue<'a>,
 }
 
 #[derive(Debug)]
-pub(super) enum Given<'a> {
+pub(super) enum ArgumentValue<'a> {
     Buffer {
         storage: &'a Arc<Storage>,
         bytes: Range<usize>,
@@ -43,7 +43,7 @@ impl<'a> Argument<'a> {
         let (storage, bytes) = (&*slice.buffer.storage, slice.bytes());
         Self {
             name: None,
-            given: Given::Buffer {
+            value: ArgumentValue::Buffer {
                 storage,
                 bytes,
                 element: T::TYPE,
@@ -81,7 +81,7 @@ macro_rules! scalars {
     ($variant:ident: $($rust:ty),*) => {$(
         impl From<$rust> for Argument<'_> {
             fn from(value: $rust) -> Self {
-                Self { name: None, given: Given::$variant(value.into()) }
+                Self { name: None, value: ArgumentValue::$variant(value.into()) }
             }
         }
     )*};

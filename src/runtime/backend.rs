@@ -1,77 +1,62 @@
-//! What a device must provide. Arguments are checked, and runs kept in order, above this line.
+//! What a back end implements, and the batches that it runs. Their arguments are already checked.
 
 use std::any::Any;
 use std::fmt::Debug;
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::LoadOptions;
-use super::batch::Batch;
-use super::queue::Queue;
-pub(super) use super::xdna::HostView;
+use super::memory::{Memory, cannot_share};
+use super::npu::Npu;
+use super::options::{Hints, LoadOptions};
+use super::storage::Region;
 use crate::arch::{Device, Footprint, Target};
 use crate::artifact::Artifact;
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
 
-pub(super) trait Backend: Any + Debug + Send + Sync {
+pub(super) trait Backend: Debug + Send + Sync {
+    /// What artifacts must be built for.
     fn target(&self) -> Target;
 
+    fn npu(&self) -> Option<&Npu> {
+        None
+    }
+
     /// Fails if designs for `device` cannot run here.
-    fn admit(&self, _device: Device) -> Result<()> {
+    fn check_fits(&self, _device: Device) -> Result<()> {
         Ok(())
     }
 
     /// Zeroed memory of `bytes`, which is not 0.
-    fn allocate(&self, bytes: usize) -> Result<Allocation>;
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>>;
 
-    fn load(&self, request: Request<'_>) -> Result<Loaded>;
-}
-
-/// What to load. The artifact was built for this back end's target.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Request<'a> {
-    pub artifact: &'a Artifact,
-    /// The artifact's, decoded. An NPU always gets some.
-    pub control_code: Option<&'a ControlCode>,
-    pub options: &'a LoadOptions,
-}
-
-/// Memory that both the host and the device can reach.
-#[derive(Debug)]
-pub(super) struct Allocation {
-    pub host: HostView,
-    pub device: Arc<dyn Memory>,
-}
-
-/// The device's hold on an [`Allocation`]. The defaults suit a device that sees the CPU's caches.
-pub(super) trait Memory: Any + Debug + Send + Sync {
-    /// Writes these bytes back from the CPU's caches, and drops them there.
-    fn flush(&self, _bytes: Range<usize>) {}
-
-    /// Copies into part of this memory, so that it needs no flush before or after.
-    fn store(&self, destination: &mut [u8], source: &[u8]) {
-        destination.copy_from_slice(source);
+    /// The memory of a dma-buf, and its size.
+    fn import(&self, _dma_buf: BorrowedFd<'_>) -> Result<(Arc<dyn Memory>, usize)> {
+        Err(cannot_share())
     }
+
+    /// Reads and checks an artifact, given with its decoded control code. Nothing is loaded yet.
+    fn open_image(
+        &self,
+        artifact: &Artifact,
+        code: Option<&ControlCode>,
+        options: &LoadOptions,
+    ) -> Result<Box<dyn Image>>;
 }
 
-/// A design on a device. Programs with the same queue can be chained.
-#[derive(Debug)]
-pub(super) struct Loaded {
-    pub queue: Arc<Queue>,
-    pub code: Box<dyn Code>,
-}
-
-/// What one launch runs within a [`Context`]. It must not hold the context's queue.
-pub(super) trait Code: Any + Debug + Send + Sync {
-    /// The same kernel with other control code.
-    fn variant(&self, control_code: &ControlCode) -> Result<Box<dyn Code>>;
-
-    /// Fails if control code with this footprint cannot run in this context.
-    fn admit(&self, _code: &ControlCode, _footprint: &Footprint) -> Result<()> {
-        Ok(())
+/// An artifact that suits a back end: the source of its contexts, and of the code that they run.
+pub(super) trait Image: Debug + Send + Sync {
+    /// Images with the same key can share a context.
+    fn context_key(&self) -> Option<ContextKey> {
+        None
     }
+
+    fn create_context(&self) -> Result<Box<dyn Context>>;
+
+    /// Loads control code, or else the design's own sequence. Fails if the code does not fit.
+    fn load_code(&self, code: Option<(&ControlCode, &Footprint)>) -> Result<LoadedCode>;
 
     /// Where the kernel takes its arguments, if the device has fixed places for them.
     fn slots(&self) -> Option<&[Slot]> {
@@ -79,22 +64,33 @@ pub(super) trait Code: Any + Debug + Send + Sync {
     }
 }
 
-/// The place of one argument in a command. aiecc gives a scalar an address's place too.
+/// The contents of an xclbin, and the hints that it is loaded with.
+pub(super) type ContextKey = (Arc<[u8]>, Hints);
+
+/// What one step runs, as a type of the back end's own.
+pub(super) type LoadedCode = Arc<dyn Any + Send + Sync>;
+
+/// The place of one argument in a command. aiecc gives a scalar the room of an address too.
 #[derive(Clone, Debug)]
 pub(super) struct Slot {
     pub is_buffer: bool,
     pub bytes: Range<usize>,
 }
 
-/// Runs batches in the order of their submission.
+/// A configured array. It runs batches in the order of their submission.
 pub(super) trait Context: Debug + Send + Sync {
     /// Starts a batch, and gives it a ticket above all earlier ones. On failure, none of it ran.
-    fn submit(&self, batch: &Batch) -> Result<u64>;
+    ///
+    /// # Safety
+    /// The code must stay within its regions, and write only to outputs. The caller must keep the
+    /// batch alive, and the host away from what it writes, until [`Self::wait`] has seen it end.
+    #[allow(unsafe_code)]
+    unsafe fn submit(&self, batch: &Batch) -> Result<u64>;
 
-    /// Whether the device let go of this batch, and so of all earlier ones, by the deadline.
+    /// Whether this batch, and so all earlier ones, ended by the deadline.
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool>;
 
-    /// How the oldest batch ended. Called once for each, after `wait` has seen it end.
+    /// The oldest batch's warnings or failure. Called once for each, after `wait` has seen it end.
     fn collect(&self) -> Result<Vec<Diagnostic>, Failure>;
 
     /// Whether the device itself ends a step that outlasts its timeout.
@@ -108,12 +104,64 @@ pub(super) trait Context: Debug + Send + Sync {
     }
 }
 
+/// Launches that are submitted as one.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Batch {
+    pub steps: Vec<Step>,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub code: LoadedCode,
+    /// Indices into the batch's values: one for each parameter, in order.
+    pub values: Range<usize>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Buffer(Region),
+    /// The bits of the declared type, zero-extended.
+    Scalar(u64),
+}
+
+impl Batch {
+    pub fn steps(&self) -> impl Iterator<Item = (&Step, &[Value])> {
+        (self.steps.iter()).map(|step| (step, &self.values[step.values.clone()]))
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = &Region> {
+        self.values.iter().filter_map(Value::region)
+    }
+
+    /// How long the whole may take, if every step has a limit.
+    pub fn timeout(&self) -> Option<Duration> {
+        (self.steps.iter()).try_fold(Duration::ZERO, |sum, step| sum.checked_add(step.timeout?))
+    }
+}
+
+impl Step {
+    pub fn code<T: Any>(&self) -> &T {
+        (self.code.downcast_ref()).expect("a context runs only its own back end's code")
+    }
+}
+
+impl Value {
+    pub fn region(&self) -> Option<&Region> {
+        match self {
+            Self::Buffer(region) => Some(region),
+            Self::Scalar(_) => None,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Failure {
     /// The index in its batch of the step that failed.
     pub step: usize,
     pub error: Error,
-    /// Whether the device gave the step up as hung, without knowing why.
+    /// Whether the device ended the step as hung, without knowing why.
     pub hung: bool,
     /// The index of the instruction that the firmware had reached, if it said.
     pub instruction: Option<usize>,
@@ -128,4 +176,9 @@ impl Failure {
             instruction: None,
         }
     }
+}
+
+pub(super) fn timed_out(limit: Duration) -> Error {
+    let message = format!("the run did not finish within {limit:?}");
+    Error::new(ErrorKind::Timeout, message)
 }

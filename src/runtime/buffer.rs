@@ -5,12 +5,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use half::{bf16, f16};
 
-use super::backend::Allocation;
 use super::fork::ProcessLocal;
+use super::memory::Memory;
 use super::storage::{Access, Storage};
 use crate::arch::ElementType;
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -59,9 +60,9 @@ pub struct Buffer<T: Element> {
 }
 
 impl<T: Element> Buffer<T> {
-    pub(super) fn new(allocation: Allocation, session: u64, len: usize) -> Self {
+    pub(super) fn new(memory: Arc<dyn Memory>, session: u64, len: usize) -> Self {
         Self {
-            storage: ProcessLocal::new(Storage::new(allocation, session, len * size_of::<T>())),
+            storage: ProcessLocal::new(Storage::new(memory, session, len * size_of::<T>())),
             len,
             element: PhantomData,
         }
@@ -87,7 +88,7 @@ impl<T: Element> Buffer<T> {
         let mut place = self
             .storage
             .local()?
-            .admit_host(Access::Modify, self.all())?;
+            .wait_for_access(Access::Modify, self.all())?;
         // SAFETY: no run is using the bytes, and none can start while `self` is borrowed mutably.
         Ok(bytemuck::cast_slice_mut(unsafe { place.as_mut() }))
     }
@@ -95,7 +96,10 @@ impl<T: Element> Buffer<T> {
     /// Copies `source` in, from element `offset` on. This is the fastest way to fill a buffer.
     pub fn upload(&mut self, offset: usize, source: &[T]) -> Result<()> {
         let bytes = self.span(offset, source.len())?;
-        let mut place = self.storage.local()?.admit_host(Access::Store, bytes)?;
+        let mut place = self
+            .storage
+            .local()?
+            .wait_for_access(Access::Store, bytes)?;
         // SAFETY: no run is using the bytes, and `self` is borrowed mutably.
         (self.storage.memory).store(unsafe { place.as_mut() }, bytemuck::cast_slice(source));
         Ok(())
@@ -141,8 +145,17 @@ impl<T: Element> Buffer<T> {
         unsafe { self.storage.local()?.invalidate() }
     }
 
+    /// A dma-buf on its memory, for a GPU or another process to import.
+    ///
+    /// # Safety
+    /// As for [`Session::import`](crate::Session::import), from now on.
+    pub unsafe fn export(&mut self) -> Result<OwnedFd> {
+        self.flush()?;
+        Arc::clone(&self.storage.memory).export()
+    }
+
     fn view(&self, bytes: Range<usize>) -> Result<&[T]> {
-        let place = self.storage.local()?.admit_host(Access::Read, bytes)?;
+        let place = self.storage.local()?.wait_for_access(Access::Read, bytes)?;
         // SAFETY: no run is writing to the bytes, and none can start to while `self` is borrowed.
         Ok(bytemuck::cast_slice(unsafe { place.as_ref() }))
     }
@@ -152,15 +165,11 @@ impl<T: Element> Buffer<T> {
     }
 
     fn span(&self, offset: usize, count: usize) -> Result<Range<usize>> {
-        let end = offset
-            .checked_add(count)
-            .filter(|&end| end <= self.len)
-            .ok_or_else(|| {
-                let len = self.len;
-                let message =
-                    format!("{count} elements from {offset} on do not fit a buffer of {len}");
-                Error::new(ErrorKind::Argument, message)
-            })?;
+        let (len, end) = (self.len, offset.saturating_add(count));
+        if end > len {
+            let message = format!("{count} elements from {offset} on do not fit a buffer of {len}");
+            return Err(Error::new(ErrorKind::Argument, message));
+        }
         Ok(bytes_of::<T>(&(offset..end)))
     }
 }
@@ -168,7 +177,7 @@ impl<T: Element> Buffer<T> {
 impl<T: Element> Drop for Buffer<T> {
     fn drop(&mut self) {
         // If waiting fails, the run keeps the memory.
-        let _ = self.storage.local().map(|it| it.await_idle());
+        let _ = self.storage.local().map(|it| it.wait_until_idle());
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::batch::{Batch, Region, Value};
+use super::backend::Value;
 use super::fork::ProcessLocal;
-use super::queue::Queue;
+use super::queue::{Queue, Submission};
+use super::storage::Region;
 use super::{Arguments, Program, Report, Run};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
@@ -26,7 +27,7 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 #[must_use = "a chain does nothing until it is run or started"]
 pub struct Chain {
     queue: Option<ProcessLocal<Arc<Queue>>>,
-    batch: ProcessLocal<Batch>,
+    submission: ProcessLocal<Submission>,
 }
 
 impl Chain {
@@ -40,20 +41,14 @@ impl Chain {
     /// A program and its [variants](Program::variant) do. On an NPU, but not on the simulator, so do
     /// programs that a session has loaded from one xclbin with the same hints.
     pub fn push<'a>(&mut self, program: &Program, arguments: impl Arguments<'a>) -> Result<()> {
-        self.batch.local()?;
-        if self
-            .queue
-            .as_ref()
-            .is_some_and(|queue| !Arc::ptr_eq(queue, &program.queue))
-        {
+        self.submission.local()?;
+        if (self.queue.as_ref()).is_some_and(|queue| !Arc::ptr_eq(queue, &program.queue)) {
             let message = "the programs of a chain must share a context";
             return Err(Error::new(ErrorKind::Argument, message)
                 .help("chain a program and its variants, or on an NPU the kernels of one xclbin; `start` others in turn"));
         }
-        let first = self.batch.values.len();
-        program.append(&mut self.batch, arguments.into_list().as_ref())?;
-        let added = self.batch.values[first..].iter();
-        added.filter_map(Value::region).for_each(Region::promise);
+        let added = program.append(&mut self.submission, arguments.into_list().as_ref())?;
+        (added.iter().filter_map(Value::region)).for_each(Region::reserve);
         self.queue.get_or_insert_with(|| program.queue.clone());
         Ok(())
     }
@@ -66,18 +61,15 @@ impl Chain {
     /// Starts the chain, and returns without waiting for it.
     pub fn start(self) -> Result<Run> {
         let empty = || Error::new(ErrorKind::Argument, "the chain has no steps");
-        self.queue
-            .as_ref()
-            .ok_or_else(empty)?
-            .local()?
-            .submit(Batch::clone(&self.batch))
+        let queue = self.queue.as_ref().ok_or_else(empty)?;
+        Run::start(queue.local()?, Submission::clone(&self.submission))
     }
 }
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        if let Ok(batch) = self.batch.local() {
-            batch.regions().for_each(Region::withdraw);
+        if let Ok(submission) = self.submission.local() {
+            submission.regions().for_each(Region::unreserve);
         }
     }
 }

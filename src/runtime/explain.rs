@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::program::Routine;
+use super::loaded::LoadedProgram;
 use crate::design::{self, Model};
 use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::format::{ControlCode, Instruction};
@@ -10,18 +10,14 @@ use crate::machine::Action;
 use crate::{Severity, check};
 
 /// `reached` is the index of the instruction that the firmware was at, if it said.
-pub(super) fn timeout(mut error: Error, routine: &Routine, reached: Option<usize>) -> Error {
-    let artifact = &routine.artifact;
+pub(super) fn timeout(mut error: Error, program: &LoadedProgram, reached: Option<usize>) -> Error {
+    let artifact = &program.source.artifact;
     // A variant runs other code than the design's sequence.
-    let source = artifact.design.as_ref().filter(|_| routine.original);
-    let model = source.and_then(|it| {
-        design::read(Arc::clone(it), &artifact.selection)
-            .ok()?
-            .model
-            .ok()
-    });
+    let source = artifact.design.as_ref().filter(|_| program.original);
+    let reading = source.and_then(|it| design::read(Arc::clone(it), &artifact.selection).ok());
+    let model = reading.and_then(|it| it.model.ok());
 
-    if let Some((index, code)) = reached.zip(routine.control_code.as_ref())
+    if let Some((index, code)) = reached.zip(program.control_code.as_ref())
         && let Some(instruction) = code.instructions().nth(index)
     {
         error = error.note(format!(
@@ -30,15 +26,11 @@ pub(super) fn timeout(mut error: Error, routine: &Routine, reached: Option<usize
         if let Some(model) = &model
             && let Some(span) = next_wait(model, code, index)
         {
-            let is_there = matches!(instruction, Instruction::Wait { .. });
-            error = error.label(
-                model.place(span),
-                if is_there {
-                    "it was waiting here"
-                } else {
-                    "it had yet to reach this"
-                },
-            );
+            let label = match instruction {
+                Instruction::Wait { .. } => "it was waiting here",
+                _ => "it had yet to reach this",
+            };
+            error = error.label(model.place(span), label);
         }
     }
     match model {

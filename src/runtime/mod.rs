@@ -2,14 +2,17 @@
 
 mod argument;
 mod backend;
-mod batch;
 mod buffer;
 mod chain;
 mod explain;
 mod fork;
+mod loaded;
+mod memory;
+mod npu;
 mod options;
 mod program;
 mod queue;
+mod report;
 mod run;
 mod session;
 mod signature;
@@ -18,13 +21,17 @@ mod simulator;
 mod storage;
 mod xdna;
 
-use crate::os::locked as lock;
 pub use argument::{Argument, Arguments};
 pub use buffer::{Buffer, Element, Slice, SliceMut};
 pub use chain::Chain;
+pub use npu::Npu;
+pub(crate) use npu::{identifier, on_the_bus};
 pub use options::{LoadOptions, Priority};
-pub use program::{Program, Timings};
-pub use run::{Report, Run};
+pub use program::Program;
+pub use report::{Report, Timings};
+pub use run::Run;
 pub use session::Session;
-pub use xdna::{ContextStatus, Npu, NpuStatus, PowerMode};
-pub(crate) use xdna::{identifier, on_the_bus};
+pub(crate) use session::{Chosen, fallback_warning};
+#[cfg(feature = "sim")]
+pub use simulator::SimulatorOptions;
+pub use xdna::{ContextStatus, NpuStatus, PowerMode};

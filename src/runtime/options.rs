@@ -9,7 +9,7 @@ pub struct LoadOptions {
     pub(super) trusted: bool,
 }
 
-/// What the driver is told about a context's needs. Zero means nothing is said.
+/// What the driver is told about a context's needs. Zero stands for no hint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Hints {
     pub priority: Option<Priority>,
@@ -44,7 +44,18 @@ impl LoadOptions {
         self
     }
 
-    /// Hints at the program's rank.
+    /// Accepts control code whose transfers cannot be bounded, here and in variants and patches.
+    ///
+    /// # Safety
+    /// An NPU can reach all the memory of the process. Every run must stay within the buffers that
+    /// it is given, and write only to those passed as `&mut`.
+    #[allow(unsafe_code)]
+    pub unsafe fn trust_control_code(mut self) -> Self {
+        self.trusted = true;
+        self
+    }
+
+    /// Hints at the program's priority.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.hints.priority = Some(priority);
         self

@@ -1,102 +1,45 @@
 //! A loaded design.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::backend::{Code, Loaded, Request};
-use super::batch::{Batch, Region, Step};
+use super::backend::Value;
 use super::fork::ProcessLocal;
-use super::queue::Queue;
-use super::signature::{Contract, Evidence};
-use super::{Argument, Arguments, LoadOptions, Report, Run, Session, lock};
-use crate::arch::{Direction, Footprint, Parameter, Target};
-use crate::artifact::Artifact;
+use super::loaded::LoadedProgram;
+use super::queue::{Queue, Submission};
+use super::{Argument, Arguments, Report, Run, Timings};
+use crate::arch::Parameter;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::ControlCode;
+use crate::os::locked;
 
 /// A design on a device, ready to run. Threads may share it; its runs take turns, in order.
 ///
 /// Dropping it waits for its runs.
 pub struct Program {
-    session: Session,
     pub(super) queue: ProcessLocal<Arc<Queue>>,
-    routine: ProcessLocal<Arc<Routine>>,
+    loaded: ProcessLocal<Arc<LoadedProgram>>,
     timeout: Option<Duration>,
 }
 
-/// The part of a program that its runs keep alive.
-#[derive(Debug)]
-pub(super) struct Routine {
-    pub artifact: Arc<Artifact>,
-    pub control_code: Option<ControlCode>,
-    /// Whether that is the artifact's own.
-    pub original: bool,
-    pub code: Box<dyn Code>,
-    pub contract: Contract,
-    /// On an NPU, whose transfers can outlast a run.
-    pub footprint: Option<Footprint>,
-    pub timings: Mutex<Timings>,
-    pub trusted: bool,
-}
-
-/// Where a program's time has gone, on the host's clock. A chain's steps share its time equally.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timings {
-    /// Loading it.
-    pub load: Duration,
-    /// How many runs have succeeded. The times below are their sums.
-    pub runs: u64,
-    /// Flushing buffers, and waiting for other programs to finish with them.
-    pub prepare: Duration,
-    /// Handing runs to the device.
-    pub submit: Duration,
-    /// From then until the host saw them end.
-    pub wait: Duration,
-}
-
-impl Timings {
-    pub(super) fn add_run(&mut self, [prepare, submit, wait]: [Duration; 3]) {
-        self.runs += 1;
-        self.prepare += prepare;
-        self.submit += submit;
-        self.wait += wait;
-    }
-}
-
 impl Program {
-    /// `control_code` is the artifact's, decoded.
-    pub(super) fn load(
-        session: &Session,
-        artifact: Arc<Artifact>,
-        control_code: Option<ControlCode>,
-        options: &LoadOptions,
-    ) -> Result<Self> {
-        let _span = tracing::debug_span!("load", program = artifact.name()).entered();
-        let start = Instant::now();
-        let request = Request {
-            artifact: &artifact,
-            control_code: control_code.as_ref(),
-            options,
-        };
-        let Loaded { queue, code } = session.backend.local()?.load(request)?;
-        let routine = Routine::new(session, artifact, control_code, true, code, options.trusted)?;
-        let load = start.elapsed();
-        lock(&routine.timings).load = load;
-        tracing::debug!(elapsed = ?load, "loaded");
-        Ok(Self {
-            session: session.clone(),
+    pub(super) fn new(
+        queue: Arc<Queue>,
+        loaded: Arc<LoadedProgram>,
+        timeout: Option<Duration>,
+    ) -> Self {
+        Self {
             queue: ProcessLocal::new(queue),
-            routine,
-            timeout: None,
-        })
+            loaded: ProcessLocal::new(loaded),
+            timeout,
+        }
     }
 
     /// The arguments of a run, in order. Without a design they are read from the control code, as
     /// buffers of bytes named `bo0`, `bo1` and so on.
     pub fn parameters(&self) -> &[Parameter] {
-        self.routine.contract.parameters()
+        self.loaded.signature.parameters()
     }
 
     /// Runs the program to its end.
@@ -107,7 +50,7 @@ impl Program {
     /// Where either the design or the buffer has integers, the bits pass as they are, since both
     /// are often used for any data. Floats of another kind than the design's are refused.
     pub fn run<'a>(&self, arguments: impl Arguments<'a>) -> Result<Report> {
-        let _span = tracing::trace_span!("run", program = self.routine.artifact.name()).entered();
+        let _span = tracing::trace_span!("run", program = self.name()).entered();
         self.start(arguments)?.wait()
     }
 
@@ -116,9 +59,9 @@ impl Program {
     /// It waits only while the device's queue is full, or a program of another xclbin has yet to
     /// finish with one of the buffers.
     pub fn start<'a>(&self, arguments: impl Arguments<'a>) -> Result<Run> {
-        let mut batch = self.queue.local()?.empty_batch();
-        self.append(&mut batch, arguments.into_list().as_ref())?;
-        self.queue.submit(batch)
+        let mut submission = self.queue.local()?.empty_submission();
+        self.append(&mut submission, arguments.into_list().as_ref())?;
+        Run::start(&self.queue, submission)
     }
 
     /// Makes later runs fail with [`ErrorKind::Timeout`] if they take longer than this.
@@ -135,18 +78,14 @@ impl Program {
 
     /// The control code; `None` for a design that was built for the simulator alone.
     pub fn control_code(&self) -> Option<&ControlCode> {
-        self.routine.control_code.as_ref()
+        self.loaded.control_code.as_ref()
     }
 
     /// A program that runs other control code on the same configured array.
     pub fn variant(&self, control_code: ControlCode) -> Result<Self> {
         control_code.check()?;
-        Ok(Self {
-            session: self.session.clone(),
-            queue: self.queue.clone(),
-            routine: self.routine_for(control_code)?,
-            timeout: self.timeout,
-        })
+        let loaded = self.load_variant(control_code)?;
+        Ok(Self::new(Arc::clone(&self.queue), loaded, self.timeout))
     }
 
     /// Gives words of the control code new values, by their indices in [`ControlCode::words`].
@@ -157,98 +96,42 @@ impl Program {
             let message = "a design built for the simulator has no control code to patch";
             Error::new(ErrorKind::Unsupported, message).help("make a `variant` with some first")
         })?;
-        let routine = self.routine_for(code.patched(changes)?)?;
-        *lock(&routine.timings) = self.timings();
-        self.routine = routine;
+        let loaded = self.load_variant(code.patched(changes)?)?;
+        *locked(&loaded.timings) = self.timings();
+        *self.loaded = loaded;
         Ok(())
     }
 
     /// Where its time has gone so far.
     pub fn timings(&self) -> Timings {
-        *lock(&self.routine.timings)
+        *locked(&self.loaded.timings)
     }
 
-    /// What the simulator has recorded since loading, in the JSON that Perfetto opens.
-    pub(crate) fn timeline(&self) -> Option<String> {
+    /// What the simulator has recorded since loading, in the JSON that Perfetto opens. It waits
+    /// for the program's runs.
+    ///
+    /// `None` unless `SimulatorOptions::timeline` asked for it, and after a kernel's fault.
+    pub fn timeline(&self) -> Option<String> {
         self.queue.local().ok()?.drain().ok()?;
         self.queue.context.timeline()
     }
 
-    fn routine_for(&self, control_code: ControlCode) -> Result<ProcessLocal<Arc<Routine>>> {
-        let Routine {
-            artifact,
-            code,
-            trusted,
-            ..
-        } = &**self.routine.local()?;
-        let (artifact, code) = (Arc::clone(artifact), code.variant(&control_code)?);
-        Routine::new(
-            &self.session,
-            artifact,
-            Some(control_code),
-            false,
-            code,
-            *trusted,
-        )
+    fn load_variant(&self, control_code: ControlCode) -> Result<Arc<LoadedProgram>> {
+        let source = Arc::clone(&self.loaded.local()?.source);
+        LoadedProgram::new(source, Some(control_code), false)
     }
 
-    /// Checks the arguments, and adds a step with them.
-    pub(super) fn append(&self, batch: &mut Batch, arguments: &[Argument<'_>]) -> Result<()> {
-        let first = batch.values.len();
-        let bound = (self.routine.local()?.contract).bind(arguments, &mut batch.values);
-        bound.inspect_err(|_| batch.values.truncate(first))?;
-        batch.steps.push(Step {
-            routine: Arc::clone(&self.routine),
-            values: first..batch.values.len(),
-            timeout: self.timeout,
-        });
-        Ok(())
+    /// Checks the arguments, adds a step with them, and returns its values.
+    pub(super) fn append<'s>(
+        &self,
+        submission: &'s mut Submission,
+        arguments: &[Argument<'_>],
+    ) -> Result<&'s [Value]> {
+        submission.push(self.loaded.local()?, arguments, self.timeout)
     }
-}
 
-impl Routine {
-    fn new(
-        session: &Session,
-        artifact: Arc<Artifact>,
-        control_code: Option<ControlCode>,
-        original: bool,
-        code: Box<dyn Code>,
-        trusted: bool,
-    ) -> Result<ProcessLocal<Arc<Self>>> {
-        let executed = control_code
-            .as_ref()
-            .filter(|_| !original || session.target() == Target::Npu);
-        let footprint = executed.map(ControlCode::footprint);
-        if let Some((executed, footprint)) = executed.zip(footprint.as_ref()) {
-            code.admit(executed, footprint)?;
-        }
-        let evidence = Evidence {
-            declared: artifact.parameters(),
-            footprint: footprint.as_ref(),
-            slots: code.slots(),
-            original,
-            trusted,
-        };
-        let scratch = |bytes| {
-            let storage = Arc::clone(&session.alloc::<u8>(bytes)?.storage);
-            Ok(Region {
-                storage,
-                bytes: 0..bytes,
-                direction: Direction::Out,
-            })
-        };
-        let contract = Contract::draw_up(session.id, evidence, scratch)?;
-        let timings = Mutex::default();
-        Ok(ProcessLocal::new(Arc::new(Self {
-            artifact,
-            control_code,
-            original,
-            code,
-            contract,
-            footprint: footprint.filter(|_| session.target() == Target::Npu),
-            timings,
-            trusted,
-        })))
+    fn name(&self) -> &str {
+        self.loaded.source.artifact.name()
     }
 }
 
@@ -262,7 +145,7 @@ impl Drop for Program {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Program")
-            .field("name", &self.routine.artifact.name())
+            .field("name", &self.name())
             .field("parameters", &self.parameters())
             .finish_non_exhaustive()
     }

@@ -8,14 +8,16 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::fork::ProcessLocal;
-use super::lock;
-use super::queue::Queue;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use super::queue::{Queue, Submission};
+use super::report::Report;
+use super::storage::RunQueue;
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::os::locked;
 
 /// A run in flight: [`wait`](Self::wait) for it, or `.await` it on any executor.
 ///
-/// It borrows nothing. Its buffers know that they are in use, and wait for it before they let the
-/// host in, so dropping or forgetting it is harmless and does not stop the run.
+/// It borrows nothing. Its buffers know that they are in use, and make the host
+/// wait, so dropping or forgetting it is harmless and does not stop the run.
 ///
 /// Only the wait is asynchronous, and it takes a thread. Reading or dropping a buffer that is in
 /// use, dropping the program, and [`start`](crate::Program::start) may block the executor.
@@ -26,38 +28,19 @@ pub struct Run {
     queue: Option<ProcessLocal<Arc<Queue>>>,
     ticket: u64,
     deadline: Option<Instant>,
-    /// Whom the thread that waits on a future's behalf is to wake.
+    /// The task that the waiting thread will wake.
     waker: Option<Arc<Mutex<Waker>>>,
 }
 
-/// What a successful run has to tell.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub(super) elapsed: Duration,
-    pub(super) warnings: Vec<Diagnostic>,
-}
-
-impl Report {
-    /// The host's time from starting the run to seeing it end. On the simulator, this says nothing
-    /// of an NPU's speed.
-    pub fn elapsed(&self) -> Duration {
-        self.elapsed
-    }
-
-    /// What the simulator noticed on the way. An NPU reports nothing.
-    pub fn warnings(&self) -> &[Diagnostic] {
-        &self.warnings
-    }
-}
-
 impl Run {
-    pub(super) fn new(queue: Arc<Queue>, ticket: u64, deadline: Option<Instant>) -> Self {
-        Self {
-            queue: Some(ProcessLocal::new(queue)),
+    pub(super) fn start(queue: &Arc<Queue>, submission: Submission) -> Result<Self> {
+        let (ticket, deadline) = queue.submit(submission)?;
+        Ok(Self {
+            queue: Some(ProcessLocal::new(Arc::clone(queue))),
             ticket,
             deadline,
             waker: None,
-        }
+        })
     }
 
     /// Waits for the run to end, or for its program's timeout.
@@ -65,16 +48,14 @@ impl Run {
         self.finish()
     }
 
-    /// Waits at most `patience`, and says whether [`wait`](Self::wait) would now return at once.
+    /// Waits at most `timeout`, and says whether [`wait`](Self::wait) would now return at once.
     /// The run goes on either way.
-    pub fn wait_for(&self, patience: Duration) -> bool {
+    pub fn wait_for(&self, timeout: Duration) -> bool {
         let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) else {
             return true;
         };
-        let until = [Instant::now().checked_add(patience), self.deadline]
-            .into_iter()
-            .flatten()
-            .min();
+        let until = Instant::now().checked_add(timeout);
+        let until = until.into_iter().chain(self.deadline).min();
         !matches!(queue.wait(self.ticket, until), Ok(false)) || until == self.deadline
     }
 
@@ -85,11 +66,8 @@ impl Run {
 
     fn finish(&mut self) -> Result<Report> {
         let taken = || Error::new(ErrorKind::Usage, "the run has been awaited already");
-        self.queue
-            .take()
-            .ok_or_else(taken)?
-            .local()?
-            .finish(self.ticket, self.deadline)
+        let queue = self.queue.take().ok_or_else(taken)?;
+        queue.local()?.finish(self.ticket, self.deadline)
     }
 
     /// Starts a thread that wakes the future when the run has ended.
@@ -101,7 +79,7 @@ impl Run {
             .spawn(move || {
                 // If waiting fails, it fails again for the future, which reports it.
                 drop(queue.map(|queue| queue.wait(ticket, deadline)));
-                let waker = lock(&waker).clone();
+                let waker = locked(&waker).clone();
                 waker.wake();
             });
         watcher.map(drop)
@@ -114,7 +92,7 @@ impl Future for Run {
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
         // The waker is renewed first, so that a run ending just now cannot wake only the old one.
         if let Some(waker) = &self.waker {
-            lock(waker).clone_from(task.waker());
+            locked(waker).clone_from(task.waker());
         }
         if !self.is_finished() && (self.waker.is_some() || self.watch(task.waker()).is_ok()) {
             return Poll::Pending;
@@ -126,7 +104,7 @@ impl Future for Run {
 impl Drop for Run {
     fn drop(&mut self) {
         if let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) {
-            queue.disown(self.ticket);
+            queue.detach(self.ticket);
         }
     }
 }

@@ -1,17 +1,26 @@
-//! An open device.
+//! An open device, and the choice of one.
 
+use std::cmp::Reverse;
 use std::fmt;
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
 
-use super::backend::Backend;
+use super::backend::{Backend, ContextKey, Image};
 use super::fork::ProcessLocal;
-use super::{Buffer, Element, LoadOptions, Program};
+use super::loaded::{LoadedImage, LoadedProgram};
+use super::queue::Queue;
+#[cfg(feature = "sim")]
+use super::simulator::{Simulator, SimulatorOptions};
+use super::xdna::Xdna;
+use super::{Buffer, Element, LoadOptions, Npu, Program};
 use crate::arch::{Device, Target};
-use crate::artifact::{Artifact, Extra, NpuImage};
-use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::{ControlCode, Kind};
+use crate::artifact::{Artifact, Extra};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+use crate::format::ControlCode;
+use crate::os::locked;
 
 const BACKEND_VARIABLE: &str = "NPU_BUILD_BACKEND";
 
@@ -32,23 +41,60 @@ const BACKEND_VARIABLE: &str = "NPU_BUILD_BACKEND";
 /// ```
 #[derive(Clone)]
 pub struct Session {
-    pub(super) backend: ProcessLocal<Arc<dyn Backend>>,
-    pub(super) id: u64,
+    backend: ProcessLocal<Arc<dyn Backend>>,
+    id: u64,
+    /// Contexts are scarce, so programs share one where they can.
+    queues: Arc<Mutex<Vec<SharedQueue>>>,
+}
+
+type SharedQueue = (ContextKey, Weak<Queue>);
+
+/// What [`Session::choose`] decided.
+pub(crate) enum Chosen<T> {
+    Npu(Session, T),
+    /// With the reason why no NPU would do, unless the simulator was asked for.
+    Simulator(Option<Error>),
 }
 
 impl Session {
-    pub(super) fn new(backend: impl Backend) -> Self {
+    fn new(backend: impl Backend + 'static) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             backend: ProcessLocal::new(Arc::new(backend)),
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            queues: Arc::default(),
         }
+    }
+
+    /// Opens an NPU. The first, and usually the only one, is 0.
+    pub fn open(index: usize) -> Result<Self> {
+        Xdna::open(Npu::by_index(index)?).map(Self::new)
+    }
+
+    /// Opens the NPU with this device node, such as `/dev/accel/accel0`.
+    pub fn open_path(path: impl AsRef<Path>) -> Result<Self> {
+        Xdna::open(Npu::by_path(path.as_ref())?).map(Self::new)
+    }
+
+    /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].
+    ///
+    /// Each loaded program has a process of its own, so a kernel that crashes or never returns only
+    /// fails its run.
+    #[cfg(feature = "sim")]
+    pub fn simulator() -> Self {
+        Self::simulator_with(SimulatorOptions::new())
+    }
+
+    /// As [`simulator`](Self::simulator), with options.
+    #[cfg(feature = "sim")]
+    pub fn simulator_with(options: SimulatorOptions) -> Self {
+        Self::new(Simulator::new(options))
     }
 
     /// Opens what `NPU_BUILD_BACKEND` names: `npu`, which is the default, `sim`, or `auto` for an
     /// NPU if one is available and the simulator if not.
     pub fn from_env() -> Result<Self> {
-        Self::named_or("npu")
+        Self::from_env_or(Some(Target::Npu))
     }
 
     /// As [`from_env`](Self::from_env), but with `auto` as the default. This suits tests.
@@ -56,40 +102,74 @@ impl Session {
     /// If the machine has an NPU that cannot be used, it says why on standard error, once.
     /// Without the feature `sim`, it can open only an NPU.
     pub fn auto() -> Result<Self> {
-        Self::named_or("auto")
+        Self::from_env_or(None)
     }
 
-    fn named_or(default: &str) -> Result<Self> {
-        let name = std::env::var_os(BACKEND_VARIABLE).filter(|it| !it.is_empty());
-        match &*name
-            .as_ref()
-            .map_or(default.into(), |it| it.to_string_lossy())
-        {
-            "npu" => Self::open(0),
-            #[cfg(feature = "sim")]
-            "sim" => Ok(Self::simulator()),
-            #[cfg(feature = "sim")]
-            "auto" => Self::open(0).or_else(|error| match error.kind() {
-                ErrorKind::Unavailable => {
-                    report_fallback(&error);
-                    Ok(Self::simulator())
-                }
-                _ => Err(error),
-            }),
-            #[cfg(not(feature = "sim"))]
-            "auto" => Self::open(0),
-            #[cfg(not(feature = "sim"))]
-            "sim" => {
-                let message =
-                    format!("{BACKEND_VARIABLE} is `sim`, but this program has no simulator");
-                Err(Error::new(ErrorKind::Unavailable, message)
-                    .help("enable npu-build's `sim` feature"))
-            }
+    fn from_env_or(default: Option<Target>) -> Result<Self> {
+        let name = std::env::var_os(BACKEND_VARIABLE).unwrap_or_default();
+        let backend = match &*name.to_string_lossy() {
+            "" => default,
+            "npu" => Some(Target::Npu),
+            "sim" => Some(Target::Simulator),
+            "auto" => None,
             other => {
                 let message = format!("{BACKEND_VARIABLE} names the unknown back end `{other}`");
-                Err(Error::new(ErrorKind::Usage, message).help("use `npu`, `sim` or `auto`"))
+                return Err(
+                    Error::new(ErrorKind::Usage, message).help("use `npu`, `sim` or `auto`")
+                );
             }
+        };
+        match Self::choose(backend, 0, |_| Ok(()))? {
+            Chosen::Npu(session, ()) => Ok(session),
+            #[cfg(feature = "sim")]
+            Chosen::Simulator(reason) => {
+                reason.inspect(report_fallback);
+                Ok(Self::simulator())
+            }
+            #[cfg(not(feature = "sim"))]
+            Chosen::Simulator(reason) => Err(reason.unwrap_or_else(|| {
+                let message =
+                    format!("{BACKEND_VARIABLE} is `sim`, but this program has no simulator");
+                Error::new(ErrorKind::Unavailable, message).help("enable npu-build's `sim` feature")
+            })),
         }
+    }
+
+    /// Chooses the back end. If the user named none, it takes the simulator when NPU `index`, or
+    /// anything that `prepare` needs for it, is [unavailable](ErrorKind::Unavailable).
+    pub(crate) fn choose<T>(
+        backend: Option<Target>,
+        index: usize,
+        prepare: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<Chosen<T>> {
+        if backend == Some(Target::Simulator) {
+            return Ok(Chosen::Simulator(None));
+        }
+        match Self::open(index).and_then(|session| Ok((prepare(&session)?, session))) {
+            Ok((prepared, session)) => Ok(Chosen::Npu(session, prepared)),
+            Err(error) if backend.is_none() && error.kind() == ErrorKind::Unavailable => {
+                Ok(Chosen::Simulator(Some(error)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Chooses the device: the first of the widest candidates that fit. One whose device is unknown
+    /// fits, but comes last.
+    pub(crate) fn best_fit<'a, T>(
+        &self,
+        candidates: &'a [T],
+        device: impl Fn(&T) -> Option<Device>,
+    ) -> Option<&'a T> {
+        let devices = candidates.iter().map(|it| (it, device(it)));
+        let fitting = devices.filter(|(_, device)| device.is_none_or(|it| self.fits(it)));
+        let widest = fitting.min_by_key(|(_, device)| Reverse(device.map(Device::columns)));
+        widest.map(|(candidate, _)| candidate)
+    }
+
+    /// The NPU that it runs on; `None` for the simulator.
+    pub fn npu(&self) -> Option<&Npu> {
+        self.backend.npu()
     }
 
     /// What designs must be built for to run here.
@@ -99,28 +179,38 @@ impl Session {
 
     /// Whether a design for `device` can run here. The simulator takes any.
     pub fn fits(&self, device: Device) -> bool {
-        self.admit(device).is_ok()
+        self.check_fits(device).is_ok()
     }
 
     /// As [`Self::fits`], with the reason why not.
-    pub(crate) fn admit(&self, device: Device) -> Result<()> {
-        self.backend.admit(device)
+    pub(crate) fn check_fits(&self, device: Device) -> Result<()> {
+        self.backend.check_fits(device)
     }
 
     /// A buffer of `len` zeros.
     pub fn alloc<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        let bytes = len
-            .checked_mul(size_of::<T>())
-            .filter(|&it| it <= isize::MAX as usize / 2);
-        let bytes = bytes.ok_or_else(|| {
+        let bytes = len.saturating_mul(size_of::<T>());
+        if bytes > isize::MAX as usize / 2 {
             let message = format!("a buffer cannot hold {len} elements of {}", T::TYPE);
-            Error::new(ErrorKind::Argument, message)
-        })?;
-        Ok(Buffer::new(
-            self.backend.local()?.allocate(bytes.max(1))?,
-            self.id,
-            len,
-        ))
+            return Err(Error::new(ErrorKind::Argument, message));
+        }
+        let memory = self.backend.local()?.allocate(bytes.max(1))?;
+        Ok(Buffer::new(memory, self.id, len))
+    }
+
+    /// A buffer on the memory of a dma-buf, such as one that a GPU exported.
+    ///
+    /// Use [`Buffer::flush`] and [`Buffer::invalidate`] around the other device's work.
+    ///
+    /// # Safety
+    /// While a view from [`Buffer::read`] lives, nothing else may write to the memory; and while one
+    /// from [`Buffer::write`] does, nothing else may use it. That includes other buffers on it.
+    #[allow(unsafe_code)]
+    pub unsafe fn import<T: Element>(&self, dma_buf: impl AsFd) -> Result<Buffer<T>> {
+        let (memory, bytes) = self.backend.local()?.import(dma_buf.as_fd())?;
+        let buffer = Buffer::new(memory, self.id, bytes / size_of::<T>());
+        buffer.flush()?;
+        Ok(buffer)
     }
 
     /// A buffer with a copy of `elements`.
@@ -133,7 +223,7 @@ impl Session {
     /// Loads a built design.
     ///
     /// An artifact is a program, with the reach of this process: load only those that you trust.
-    /// Its record is believed, so the checks of a run catch mistakes, and not forged files.
+    /// The checks of a run rely on its record, so they catch mistakes but not forged files.
     pub fn load(&self, artifact: &Artifact) -> Result<Program> {
         self.load_with(artifact, &LoadOptions::new())
     }
@@ -142,107 +232,92 @@ impl Session {
     ///
     /// On an NPU, programs with the same xclbin and hints share one context.
     pub fn load_with(&self, artifact: &Artifact, options: &LoadOptions) -> Result<Program> {
-        let target = self.target();
+        let _span = tracing::debug_span!("load", program = artifact.name()).entered();
+        let (start, backend, target) = (Instant::now(), self.backend.local()?, self.target());
         if !artifact.runs_on(target) || (target == Target::Npu && artifact.instructions().is_none())
         {
             return Err(cannot_run(artifact, target));
         }
         if let Some(device) = artifact.device() {
-            self.admit(device)?;
+            self.check_fits(device)?;
         }
         let control_code = artifact.instructions().map(ControlCode::parse).transpose();
         let control_code = match target {
             Target::Npu => control_code?,
             Target::Simulator => control_code.unwrap_or_default(),
         };
-        Program::load(self, Arc::new(artifact.clone()), control_code, options)
-    }
-}
-
-/// Artifacts that other tools built.
-impl Artifact {
-    /// Reads an xclbin and its instructions, with all that a build record beside them says of them.
-    pub fn open_xclbin(xclbin: impl AsRef<Path>, instructions: impl AsRef<Path>) -> Result<Self> {
-        let paths = [xclbin.as_ref(), instructions.as_ref()];
-        Self::for_files(paths[0], paths[1])?
-            .identified(|index| format!("`{}`", paths[index].display()))
-    }
-
-    /// The contents of an xclbin and of its instructions.
-    pub fn from_xclbin_bytes(xclbin: &[u8], instructions: &[u8]) -> Result<Self> {
-        let image = NpuImage {
-            xclbin: xclbin.into(),
-            insts: instructions.into(),
-            placed_design: None,
+        let image = backend.open_image(artifact, control_code.as_ref(), options)?;
+        let queue = self.queue_for(&*image)?;
+        let source = LoadedImage {
+            artifact: artifact.clone(),
+            image,
+            backend: Arc::clone(backend),
+            session: self.id,
+            trusted: options.trusted,
         };
-        let artifact = Self {
-            name: "design".into(),
-            npu: Some(image),
-            ..Self::empty()
-        };
-        artifact.identified(|index| ["the first file", "the second file"][index].into())
+        let loaded = LoadedProgram::new(Arc::new(source), control_code, true)?;
+        let elapsed = start.elapsed();
+        locked(&loaded.timings).load = elapsed;
+        tracing::debug!(?elapsed, "loaded");
+        Ok(Program::new(queue, loaded, None))
     }
 
-    /// Refuses files of the wrong kind while they can still be named.
-    fn identified(self, name: impl Fn(usize) -> String) -> Result<Self> {
-        let files = self
-            .npu
-            .iter()
-            .flat_map(|image| [&image.xclbin, &image.insts]);
-        for (index, (bytes, wanted)) in files.zip([Kind::Xclbin, Kind::ControlCode]).enumerate() {
-            let kind = Kind::of(bytes);
-            if kind != wanted {
-                return Err(kind.refusal(&name(index), wanted.description()));
-            }
+    fn queue_for(&self, image: &dyn Image) -> Result<Arc<Queue>> {
+        let Some(key) = image.context_key() else {
+            return image.create_context().map(Queue::new);
+        };
+        let mut queues = locked(&self.queues);
+        queues.retain(|(_, queue)| queue.strong_count() > 0);
+        let mut alike = queues.iter().filter(|it| it.0 == key);
+        if let Some(queue) = alike.find_map(|it| it.1.upgrade()) {
+            return Ok(queue);
         }
-        Ok(self)
+        let queue = Queue::new(image.create_context()?);
+        queues.push((key, Arc::downgrade(&queue)));
+        Ok(queue)
     }
 }
 
-/// Tells the user of a machine with an NPU why it is not used.
+/// Why the simulator was taken and what to do about it, if the machine has an NPU.
+pub(crate) fn fallback_warning(reason: &Error) -> Option<Diagnostic> {
+    let cause = reason.diagnostics()[0].clone();
+    Npu::is_present().then(|| Diagnostic {
+        severity: Severity::Warning,
+        message: format!(
+            "running on the simulator, not on the NPU: {}",
+            cause.message
+        ),
+        ..cause
+    })
+}
+
 #[cfg(feature = "sim")]
 fn report_fallback(reason: &Error) {
     use std::io::Write;
 
     static REPORTED: std::sync::Once = std::sync::Once::new();
     tracing::info!("using the simulator: {}", reason.message());
-    if !super::Npu::is_present() {
-        return;
+    if let Some(warning) = fallback_warning(reason) {
+        let help = format!("to choose npu-build's simulator, set {BACKEND_VARIABLE}=sim");
+        // Few programs collect logs, and `cargo test` hides what `eprintln!` prints.
+        REPORTED.call_once(|| _ = writeln!(std::io::stderr(), "{}", warning.help(help)));
     }
-    let warning =
-        crate::Diagnostic::warning("npu-build is using the simulator, not this machine's NPU")
-            .note(reason.message());
-    let warning = (reason.diagnostics()[0].remedies())
-        .fold(warning, |warning, remedy| warning.help(remedy))
-        .help(format!(
-            "set {BACKEND_VARIABLE} to `sim` to choose the simulator, or to `npu` to fail"
-        ));
-    // Few programs collect logs, and `cargo test` hides what `eprintln!` prints.
-    REPORTED.call_once(|| _ = writeln!(std::io::stderr(), "{warning}"));
 }
 
 fn cannot_run(artifact: &Artifact, target: Target) -> Error {
-    let name = artifact.name();
+    let error = |kind, what| Error::new(kind, format!("`{}` {what}", artifact.name()));
+    let invalid = |what| error(ErrorKind::Invalid, what);
     let rebuild = "build its design for `session.target()`";
-    let (kind, message, help) = match target {
-        Target::Simulator => (
-            ErrorKind::Invalid,
-            "was not built for the simulator",
-            rebuild,
-        ),
-        Target::Npu if artifact.extra(Extra::FullElf).is_some() => (
-            ErrorKind::Unsupported,
-            "needs the full-ELF flow, which is not supported yet",
-            "run the ELF with XRT",
-        ),
-        Target::Npu if artifact.runs_on(target) => (
-            ErrorKind::Invalid,
-            "has no control code to run",
-            "give the design an `aie.runtime_sequence`",
-        ),
-        Target::Npu => (ErrorKind::Invalid, "was not built for an NPU", rebuild),
-    };
-    Error::new(kind, format!("`{name}` {message}")).help(help)
+    if target == Target::Simulator {
+        invalid("was not built for the simulator").help(rebuild)
+    } else if artifact.extra(Extra::FullElf).is_some() {
+        let what = "needs the full-ELF flow, which is not supported yet";
+        error(ErrorKind::Unsupported, what).help("run the ELF with XRT")
+    } else if artifact.runs_on(target) {
+        invalid("has no control code to run").help("give the design an `aie.runtime_sequence`")
+    } else {
+        invalid("was not built for an NPU").help(rebuild)
+    }
 }
 
 impl fmt::Debug for Session {

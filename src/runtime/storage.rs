@@ -1,54 +1,59 @@
-//! What a buffer knows of itself: who is using it, and what the CPU's caches hold of it.
+//! The state of a buffer: which runs are using it, and what the CPU's caches hold of it.
 //!
-//! This, and not a borrow, keeps the host away from memory in flight, so `mem::forget` changes
-//! nothing. A queue's lock is taken before a storage's, never after.
+//! This state, not a borrow, keeps the host away from memory that is in use, so `mem::forget` cannot
+//! defeat it. A queue's lock is taken before a storage's, never after.
 
 #![allow(unsafe_code)]
 
-use std::fmt;
+use std::any::Any;
 use std::ops::Range;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, addr_eq};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Instant;
 
-use super::backend::{Allocation, HostView, Memory};
-use super::batch::Region;
-use super::lock;
-use super::queue::Queue;
+use super::memory::Memory;
+use crate::arch::Direction;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::os::{Mapping, locked};
 
+#[derive(Debug)]
 pub(super) struct Storage {
-    /// Dropped first, so that no mapping outlives the open device.
-    shared: HostView,
-    /// What the host sees in place of `shared`, once the device may write that at any time. It acts
-    /// as one more cache: dirty bytes are copied from it, and stale ones into it.
-    private: OnceLock<HostView>,
-    bytes: usize,
     pub memory: Arc<dyn Memory>,
+    /// What the host sees in place of `memory`, once the device may write to that at any time. It
+    /// acts as one more cache: dirty bytes are copied from it, and stale ones into it.
+    private: OnceLock<Mapping>,
+    bytes: usize,
     pub session: u64,
     state: Mutex<State>,
-    /// Whether it was ever the output of a failed run. Until then, there is nothing to look up.
+    /// Whether it was ever the output of a failed run. Until then, runs skip the lock.
     has_failed: AtomicBool,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct State {
     users: Vec<User>,
     /// How many steps of chains that have yet to start will use it, and how many of them write.
-    promised: usize,
-    promised_writes: usize,
+    reserved: usize,
+    reserved_writes: usize,
     /// Written by the host, and perhaps only in the CPU's caches.
     dirty: Range<usize>,
     /// Written by the device, so that the CPU's caches may be out of date.
     stale: Range<usize>,
     /// The outputs of failed runs.
-    spoiled: Vec<(Range<usize>, Arc<Error>)>,
+    poisoned: Vec<(Range<usize>, Arc<Error>)>,
+}
+
+/// A queue, as far as a buffer needs it.
+pub(super) trait RunQueue: std::fmt::Debug + Send + Sync {
+    /// Whether the run ended by the deadline. If so, its buffers are idle.
+    fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool>;
 }
 
 /// A run in flight.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct User {
-    queue: Arc<Queue>,
+    queue: Arc<dyn RunQueue>,
     ticket: u64,
     writes: bool,
 }
@@ -64,48 +69,47 @@ pub(super) enum Access {
 
 impl Storage {
     /// The zeros of new memory may still be in the CPU's caches.
-    pub fn new(allocation: Allocation, session: u64, bytes: usize) -> Arc<Self> {
+    pub fn new(memory: Arc<dyn Memory>, session: u64, bytes: usize) -> Arc<Self> {
         let state = Mutex::new(State {
             dirty: 0..bytes,
             ..State::default()
         });
         Arc::new(Self {
-            shared: allocation.host,
+            memory,
             private: OnceLock::new(),
             bytes,
-            memory: allocation.device,
             session,
             state,
             has_failed: AtomicBool::new(false),
         })
     }
 
-    /// Waits until the host may use `bytes`, and says where they are. It may for as long as it borrows
-    /// the buffer, since no run can take the buffer in a conflicting way meanwhile.
-    pub fn admit_host(&self, access: Access, bytes: Range<usize>) -> Result<NonNull<[u8]>> {
+    /// Waits until the host may use `bytes`, and returns their address. The access lasts as long as
+    /// the borrow of the buffer, which keeps conflicting runs from starting.
+    pub fn wait_for_access(&self, access: Access, bytes: Range<usize>) -> Result<NonNull<[u8]>> {
         let writes = access != Access::Read;
-        let mut state = self.without(|user| writes || user.writes)?;
-        if state.promised_writes > 0 || (writes && state.promised > 0) {
+        let mut state = self.wait_for_runs(|user| writes || user.writes)?;
+        if state.reserved_writes > 0 || (writes && state.reserved > 0) {
             let message = "the buffer is an argument of a chain that has not started";
             return Err(Error::new(ErrorKind::Usage, message).help("run or drop the chain first"));
         }
         if writes {
-            state.unspoil(&bytes);
+            state.clear_poison(&bytes);
         } else {
-            state.check_unspoiled(&bytes)?;
+            state.check_not_poisoned(&bytes)?;
         }
         if let Some(private) = self.private.get() {
             // All at once, so that no later view changes the bytes under this one.
             let stale = std::mem::take(&mut state.stale);
             self.memory.flush(stale.clone());
             // SAFETY: bytes turn stale only while the buffer is borrowed mutably, so none is viewed.
-            unsafe { copy(&self.shared, private, stale) };
+            unsafe { copy(self.memory.host(stale.clone()), private.part(stale)) };
             if writes {
                 state.dirty = hull(&state.dirty, &bytes);
             }
             return Ok(private.part(bytes));
         }
-        let outdated = common(&state.stale, &bytes);
+        let outdated = overlap(&state.stale, &bytes);
         if access != Access::Store && !outdated.is_empty() {
             self.memory.flush(outdated.clone());
         }
@@ -114,20 +118,20 @@ impl Storage {
         }
         match access {
             Access::Modify => state.dirty = hull(&state.dirty, &bytes),
-            Access::Store if common(&state.dirty, &bytes) == state.dirty => state.dirty = 0..0,
+            Access::Store if overlap(&state.dirty, &bytes) == state.dirty => state.dirty = 0..0,
             Access::Store | Access::Read => {}
         }
-        Ok(self.shared.part(bytes))
+        Ok(self.memory.host(bytes))
     }
 
     /// Waits for every run that uses the buffer.
-    pub fn await_idle(&self) -> Result<()> {
-        self.without(|_| true).map(drop)
+    pub fn wait_until_idle(&self) -> Result<()> {
+        self.wait_for_runs(|_| true).map(drop)
     }
 
     /// Waits for every run, and leaves nothing in the CPU's caches.
     pub fn flush(&self) -> Result<()> {
-        let mut state = self.without(|_| true)?;
+        let mut state = self.wait_for_runs(|_| true)?;
         if self.private.get().is_some() {
             self.write_back(&mut state);
         } else {
@@ -144,7 +148,7 @@ impl Storage {
     pub unsafe fn invalidate(&self) -> Result<()> {
         self.flush()?;
         if self.private.get().is_some() {
-            lock(&self.state).stale = 0..self.bytes;
+            locked(&self.state).stale = 0..self.bytes;
         }
         Ok(())
     }
@@ -158,15 +162,15 @@ impl Storage {
             // A stale cache line would be written back over its other bytes.
             self.memory.flush(dirty.clone());
             // SAFETY: the host has no view of the shared memory, and is not writing to its copy.
-            unsafe { copy(private, &self.shared, dirty.clone()) };
+            unsafe { copy(private.part(dirty.clone()), self.memory.host(dirty.clone())) };
         }
         self.memory.flush(dirty);
     }
 
-    /// Waits for the runs that `conflicts`.
-    fn without(&self, conflicts: impl Fn(&User) -> bool) -> Result<MutexGuard<'_, State>> {
+    /// Waits until no run in flight `conflicts`.
+    fn wait_for_runs(&self, conflicts: impl Fn(&User) -> bool) -> Result<MutexGuard<'_, State>> {
         loop {
-            let state = lock(&self.state);
+            let state = locked(&self.state);
             let Some(user) = state.users.iter().rfind(|user| conflicts(user)).cloned() else {
                 return Ok(state);
             };
@@ -176,30 +180,44 @@ impl Storage {
     }
 }
 
-/// A region's way through a run.
+/// Part of a buffer, and what a launch does with it.
+#[derive(Clone, Debug)]
+pub(super) struct Region {
+    pub storage: Arc<Storage>,
+    /// Starts on a multiple of 4.
+    pub bytes: Range<usize>,
+    pub direction: Direction,
+}
+
 impl Region {
+    /// The whole buffer, as the type that the back end allocated.
+    pub fn memory<M: Memory>(&self) -> &M {
+        let memory: &dyn Any = &*self.storage.memory;
+        (memory.downcast_ref()).expect("a run takes only its own session's buffers")
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.storage.state)
+        locked(&self.storage.state)
     }
 
-    /// Keeps the host away until [`Self::withdraw`].
-    pub fn promise(&self) {
+    /// Keeps the host away until [`Self::unreserve`].
+    pub fn reserve(&self) {
         let mut state = self.state();
-        state.promised += 1;
-        state.promised_writes += usize::from(self.direction.is_written());
+        state.reserved += 1;
+        state.reserved_writes += usize::from(self.direction.is_written());
     }
 
-    pub fn withdraw(&self) {
+    pub fn unreserve(&self) {
         let mut state = self.state();
-        state.promised -= 1;
-        state.promised_writes -= usize::from(self.direction.is_written());
+        state.reserved -= 1;
+        state.reserved_writes -= usize::from(self.direction.is_written());
     }
 
-    /// Makes the bytes right for a run on `queue`, which keeps its own runs in order.
-    pub fn prepare(&self, queue: &Arc<Queue>) -> Result<()> {
+    /// Waits for conflicting runs on other queues than `queue`, and flushes what the host wrote.
+    pub fn prepare(&self, queue: &dyn RunQueue) -> Result<()> {
         let writes = self.direction.is_written();
-        let conflicts = |user: &User| (writes || user.writes) && !Arc::ptr_eq(&user.queue, queue);
-        let mut state = self.storage.without(conflicts)?;
+        let conflicts = |user: &User| (writes || user.writes) && !addr_eq(&*user.queue, queue);
+        let mut state = self.storage.wait_for_runs(conflicts)?;
         self.storage.write_back(&mut state);
         Ok(())
     }
@@ -210,7 +228,7 @@ impl Region {
         let Storage { private, bytes, .. } = &*self.storage;
         let mut state = self.state();
         if private.get().is_none() {
-            let copy = HostView::private((*bytes).max(1)).map_err(|cause| {
+            let copy = Mapping::anonymous((*bytes).max(1)).map_err(|cause| {
                 let message = format!("cannot allocate a copy of {bytes} bytes: {cause}");
                 Error::new(ErrorKind::Run, message).help("free some memory, or raise `ulimit -v`")
             })?;
@@ -220,9 +238,8 @@ impl Region {
         Ok(())
     }
 
-    pub fn depart(&self, queue: &Arc<Queue>, ticket: u64) {
-        let (queue, writes) = (Arc::clone(queue), self.direction.is_written());
-        let mut state = self.state();
+    pub fn mark_in_use(&self, queue: Arc<dyn RunQueue>, ticket: u64) {
+        let (mut state, writes) = (self.state(), self.direction.is_written());
         if writes {
             state.stale = hull(&state.stale, &self.bytes);
         }
@@ -236,74 +253,71 @@ impl Region {
     /// Fails if the run read what a failed one left.
     pub fn check_input(&self) -> Result<()> {
         match self.direction.is_read() && self.storage.has_failed.load(Ordering::Acquire) {
-            true => self.state().check_unspoiled(&self.bytes),
+            true => self.state().check_not_poisoned(&self.bytes),
             false => Ok(()),
         }
     }
 
     pub fn record_success(&self) {
         if self.direction.is_written() && self.storage.has_failed.load(Ordering::Acquire) {
-            self.state().unspoil(&self.bytes);
+            self.state().clear_poison(&self.bytes);
         }
     }
 
     pub fn record_failure(&self, error: &Arc<Error>) {
         if self.direction.is_written() && !self.bytes.is_empty() {
             let mut state = self.state();
-            state.unspoil(&self.bytes);
-            state.spoiled.push((self.bytes.clone(), Arc::clone(error)));
+            state.clear_poison(&self.bytes);
+            state.poisoned.push((self.bytes.clone(), Arc::clone(error)));
             self.storage.has_failed.store(true, Ordering::Release);
         }
     }
 
-    pub fn arrive(&self, queue: &Queue, ticket: u64) {
-        let is_ours = |user: &User| user.ticket == ticket && std::ptr::eq(&*user.queue, queue);
+    pub fn mark_idle(&self, queue: &dyn RunQueue, ticket: u64) {
+        let is_ours = |user: &User| user.ticket == ticket && addr_eq(&*user.queue, queue);
         self.state().users.retain(|user| !is_ours(user));
     }
 }
 
 impl State {
-    /// What a failed run left on either side of `bytes` stays spoiled.
-    fn unspoil(&mut self, bytes: &Range<usize>) {
-        for (spoiled, cause) in std::mem::take(&mut self.spoiled) {
-            let sides = [0..bytes.start, bytes.end..usize::MAX].map(|it| common(&it, &spoiled));
+    /// What a failed run left on either side of `bytes` stays poisoned.
+    fn clear_poison(&mut self, bytes: &Range<usize>) {
+        for (poisoned, cause) in std::mem::take(&mut self.poisoned) {
+            let sides = [0..bytes.start, bytes.end..usize::MAX].map(|it| overlap(&it, &poisoned));
             let left = sides.into_iter().filter(|side| !side.is_empty());
-            self.spoiled
+            self.poisoned
                 .extend(left.map(|side| (side, Arc::clone(&cause))));
         }
     }
 
-    fn check_unspoiled(&self, bytes: &Range<usize>) -> Result<()> {
-        let mut spoiled = self.spoiled.iter();
-        let Some((_, cause)) = spoiled.find(|(spoiled, _)| !common(spoiled, bytes).is_empty())
+    fn check_not_poisoned(&self, bytes: &Range<usize>) -> Result<()> {
+        let mut poisoned = self.poisoned.iter();
+        let Some((_, cause)) = poisoned.find(|(poisoned, _)| !overlap(poisoned, bytes).is_empty())
         else {
             return Ok(());
         };
-        // Said once, however many runs have passed the failure on.
-        let is_said = cause.diagnostics().iter().any(|it| it.message() == SPOILED);
-        let effect = Diagnostic::error(SPOILED)
+        // Reported once, however many runs have passed the failure on.
+        let is_reported = cause
+            .diagnostics()
+            .iter()
+            .any(|it| it.message() == POISONED);
+        let effect = Diagnostic::error(POISONED)
             .help("write to the buffer, or make it the output of a run that succeeds");
-        Err(cause.duplicate().and((!is_said).then_some(effect)))
+        Err(cause.duplicate().and((!is_reported).then_some(effect)))
     }
 }
 
-const SPOILED: &str = "a buffer holds the output of a run that failed";
-
-impl fmt::Debug for Storage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.memory.fmt(f)
-    }
-}
+const POISONED: &str = "a buffer holds the output of a run that failed";
 
 /// # Safety
-/// Nothing in this process may be using the bytes of `to`, or writing those of `from`.
-unsafe fn copy(from: &HostView, to: &HostView, bytes: Range<usize>) {
-    let (from, to) = (from.part(bytes.clone()), to.part(bytes));
-    // SAFETY: both are mapped, apart and of one length, and the caller answers for the rest.
+/// Both must be mapped, apart and of one length. Nothing in this process may be using `to`, or
+/// writing to `from`.
+unsafe fn copy(from: NonNull<[u8]>, to: NonNull<[u8]>) {
+    // SAFETY: the caller's.
     unsafe { (from.cast::<u8>()).copy_to_nonoverlapping(to.cast(), to.len()) };
 }
 
-fn common(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 

@@ -1,19 +1,15 @@
 //! Lines of JSON over a socket, with open files alongside.
 
-#![allow(unsafe_code)]
-
-use std::io::{self, IoSlice, IoSliceMut};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The most that Linux passes with one message.
-const MAX_FILES: usize = 253;
+use crate::os::socket;
 
 #[derive(Debug)]
 pub(super) struct Channel {
@@ -34,13 +30,9 @@ impl Channel {
     pub fn send(&self, message: &impl Serialize, files: &[BorrowedFd<'_>]) -> io::Result<()> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
-        let files: Vec<RawFd> = files.iter().map(AsRawFd::as_raw_fd).collect();
-        let rights = [ControlMessage::ScmRights(&files)];
-        let mut attached = if files.is_empty() { &[][..] } else { &rights };
-        let mut rest = line.as_slice();
+        let (mut rest, mut attached) = (line.as_slice(), files);
         while !rest.is_empty() {
-            let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_NOSIGNAL);
-            match sendmsg::<()>(socket, &[IoSlice::new(rest)], attached, flags, None) {
+            match socket::send(self.socket.as_fd(), rest, attached) {
                 Ok(sent) => (rest, attached) = (&rest[sent..], &[]),
                 Err(Errno::EINTR) => {}
                 Err(cause) => return Err(cause.into()),
@@ -75,21 +67,10 @@ impl Channel {
 
     fn read_more(&mut self) -> io::Result<()> {
         let mut chunk = [0; 16 << 10];
-        let mut parts = [IoSliceMut::new(&mut chunk)];
-        let mut space = nix::cmsg_space!([RawFd; MAX_FILES]);
-        let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_CMSG_CLOEXEC);
-        let message = match recvmsg::<()>(socket, &mut parts, Some(&mut space), flags) {
+        let bytes = match socket::receive(self.socket.as_fd(), &mut chunk, &mut self.files) {
             Err(Errno::EINTR) => return Err(io::ErrorKind::WouldBlock.into()),
             other => other?,
         };
-        for attachment in message.cmsgs()? {
-            if let ControlMessageOwned::ScmRights(files) = attachment {
-                // SAFETY: the kernel has just made these descriptors for this process.
-                let own = |file| unsafe { OwnedFd::from_raw_fd(file) };
-                self.files.extend(files.into_iter().map(own));
-            }
-        }
-        let bytes = message.bytes;
         self.unread.extend_from_slice(&chunk[..bytes]);
         match bytes {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),

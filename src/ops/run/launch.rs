@@ -12,9 +12,10 @@ use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
 use crate::ops::output_files::Destination;
 use crate::os::process::check_interrupt;
+use crate::runtime::{Chosen, fallback_warning};
 use crate::sim::Settings;
 use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
-use crate::{LoadOptions, Npu, Program, Result, Session, Severity, Target, Toolchain};
+use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Toolchain};
 
 /// The start of a command line that runs a program under gdb, with a breakpoint on every kernel.
 fn gdb(artifact: &Artifact) -> Vec<OsString> {
@@ -64,22 +65,23 @@ impl LoadedDesign {
         subject: &Subject<'_>,
         toolchain: &Toolchain,
     ) -> Result<(Vec<Self>, Fallback)> {
-        let mut fallback = Fallback::default();
-        match (backend, options.simulator_flag()) {
-            (Some(Target::Simulator), _) => {}
-            (None, Some(flag)) => fallback.reason = Some(format!("{flag} needs it")),
-            _ => match for_npu(options.npu, subject, toolchain) {
-                Ok((session, artifact)) => {
-                    let loaded = Self::load(options, session, artifact, None)?;
-                    return Ok((vec![loaded], fallback));
-                }
-                Err(error) if backend.is_none() && error.kind() == ErrorKind::Unavailable => {
-                    fallback.reason = Some(error.message().to_owned());
-                    fallback.warning = fallback_warning(&error);
-                }
-                Err(error) => return Err(error),
+        let flag = options.simulator_flag().filter(|_| backend.is_none());
+        let backend = flag.map(|_| Target::Simulator).or(backend);
+        let prepare = |session: &Session| for_npu(session, subject, toolchain);
+        let fallback = match Session::choose(backend, options.npu, prepare)? {
+            Chosen::Npu(session, artifact) => {
+                let loaded = Self::load(options, session, artifact, None)?;
+                return Ok((vec![loaded], Fallback::default()));
+            }
+            Chosen::Simulator(Some(error)) => Fallback {
+                reason: Some(error.message().to_owned()),
+                warning: fallback_warning(&error),
             },
-        }
+            Chosen::Simulator(None) => Fallback {
+                reason: flag.map(|flag| format!("{flag} needs it")),
+                warning: None,
+            },
+        };
         let mut devices = subject.devices();
         // Control code is for one device.
         if options.insts.is_some() {
@@ -108,12 +110,12 @@ impl LoadedDesign {
             design.instrumentation.debug = options.gdb;
             toolchain.build(&design.sanitize(options.sanitize), Target::Simulator)
         })?;
-        let session = Session::simulator_with(Settings {
+        let session = Session::simulator_with(SimulatorOptions(Settings {
             worker: None,
             schedule_seed: options.schedule_seed,
             record: options.trace.is_some(),
             debugger: if options.gdb { gdb(&artifact) } else { vec![] },
-        });
+        }));
         Self::load(options, session, artifact, insts)
     }
 
@@ -212,23 +214,10 @@ impl LoadedDesign {
     }
 }
 
-/// Why an NPU goes unused, and what to do about it. `None` on a machine that has none.
-fn fallback_warning(error: &Error) -> Option<Diagnostic> {
-    let mut warning = error.diagnostics()[0].clone();
-    warning.severity = Severity::Warning;
-    (warning.message).insert_str(0, "running on the simulator, not on the NPU: ");
-    Npu::is_present().then_some(warning)
-}
-
 /// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.
-fn for_npu(
-    index: usize,
-    subject: &Subject<'_>,
-    toolchain: &Toolchain,
-) -> Result<(Session, Artifact)> {
-    let session = Session::open(index)?;
+fn for_npu(session: &Session, subject: &Subject<'_>, toolchain: &Toolchain) -> Result<Artifact> {
     let admit = |device: Option<Device>| {
-        let admitted = device.map_or(Ok(()), |device| session.admit(device));
+        let admitted = device.map_or(Ok(()), |device| session.check_fits(device));
         let unavailable =
             |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
         admitted.map_err(|misfit| unavailable(&misfit.diagnostics()[0]))
@@ -240,14 +229,14 @@ fn for_npu(
         }
         Subject::Built(artifact, _) => Artifact::clone(artifact),
         Subject::Designs(designs) => {
-            let fitting = designs.iter().find(|it| admit(named_device(it)).is_ok());
+            let fitting = session.best_fit(designs, named_device);
             let design = fitting.unwrap_or(&designs[0]);
             admit(named_device(design))?;
             toolchain.build(design, Target::Npu)?
         }
     };
     admit(artifact.device())?;
-    Ok((session, artifact))
+    Ok(artifact)
 }
 
 /// The design's device, if that can be told without running anything.

@@ -2,42 +2,67 @@
 
 mod blocking;
 
+use std::ops::Range;
 use std::os::fd::AsFd;
+use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
-use super::Session;
-use super::backend::{Allocation, Backend, HostView, Loaded, Memory, Request};
-use super::batch::Value;
-use crate::arch::Target;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
-use blocking::{Executor, Launch};
+use blocking::{BlockingBackend, BlockingContext};
 
-impl Session {
-    /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].
-    ///
-    /// Each loaded program has a process of its own, so a kernel that crashes or never returns only
-    /// fails its run.
-    pub fn simulator() -> Self {
-        Self::simulator_with(Settings::default())
+use super::LoadOptions;
+use super::backend::{Backend, Context, Image, LoadedCode, Step, Value};
+use super::memory::Memory;
+use crate::arch::{Footprint, Target};
+use crate::artifact::Artifact;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::format::ControlCode;
+use crate::os::Mapping;
+use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
+
+/// Choices for [`Session::simulator_with`](crate::Session::simulator_with).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SimulatorOptions(pub(crate) Settings);
+
+impl SimulatorOptions {
+    /// The fixed schedule, and no timeline.
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    pub(crate) fn simulator_with(settings: Settings) -> Self {
-        Self::new(Simulator {
-            settings,
-            pool: OnceLock::new(),
-        })
+    /// Lets cores and DMAs take turns in another legal order, to expose races.
+    pub fn schedule_seed(mut self, seed: u64) -> Self {
+        self.0.schedule_seed = Some(seed);
+        self
+    }
+
+    /// Whether to record what [`Program::timeline`](crate::Program::timeline) gives.
+    pub fn timeline(mut self, record: bool) -> Self {
+        self.0.record = record;
+        self
+    }
+
+    /// Starts this `npu-build`, which must be of the same release, as each program's worker process.
+    /// By default the worker is the host program, started again.
+    pub fn worker(mut self, program: impl Into<std::path::PathBuf>) -> Self {
+        self.0.worker = Some(program.into());
+        self
     }
 }
 
 #[derive(Debug)]
-struct Simulator {
+pub(super) struct Simulator {
     settings: Settings,
     /// Made at its first use, where a failure can be reported.
     pool: OnceLock<Arc<Pool>>,
 }
 
 impl Simulator {
+    pub fn new(SimulatorOptions(settings): SimulatorOptions) -> Self {
+        let pool = OnceLock::new();
+        Self { settings, pool }
+    }
+
     fn pool(&self) -> Result<&Arc<Pool>> {
         match self.pool.get() {
             Some(pool) => Ok(pool),
@@ -51,29 +76,65 @@ impl Backend for Simulator {
         Target::Simulator
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Allocation> {
-        let memory = self.pool()?.allocate(bytes)?;
-        let host = HostView::of_file(self.pool()?.as_fd(), memory.offset, bytes);
-        Ok(Allocation {
-            host: host.map_err(|cause| os_error(&format!("map {bytes} bytes"), cause))?,
-            device: Arc::new(memory),
-        })
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>> {
+        let part = self.pool()?.allocate(bytes)?;
+        let mapping = Mapping::shared(self.pool()?.as_fd(), part.offset, bytes);
+        let mapping = mapping.map_err(|cause| os_error(&format!("map {bytes} bytes"), cause))?;
+        Ok(Arc::new(MappedMemory { mapping, part }))
     }
 
-    fn load(&self, request: Request<'_>) -> Result<Loaded> {
-        let (pool, settings) = (Arc::clone(self.pool()?), self.settings.clone());
-        Loaded::threaded(Simulation::load(request.artifact, pool, settings)?)
+    fn open_image(
+        &self,
+        artifact: &Artifact,
+        _: Option<&ControlCode>,
+        _: &LoadOptions,
+    ) -> Result<Box<dyn Image>> {
+        Ok(Box::new(SimulatorImage {
+            artifact: artifact.clone(),
+            pool: Arc::clone(self.pool()?),
+            settings: self.settings.clone(),
+        }))
     }
 }
 
-impl Memory for SharedMemory {}
+#[derive(Debug)]
+struct MappedMemory {
+    mapping: Mapping,
+    part: SharedMemory,
+}
 
-impl Executor for Simulation {
-    fn execute(&mut self, launch: Launch<'_>) -> Result<Vec<Diagnostic>> {
+#[allow(unsafe_code)]
+// SAFETY: `self` owns the mapping, and a worker maps only a run's outputs as writable.
+unsafe impl Memory for MappedMemory {
+    fn host(&self, bytes: Range<usize>) -> NonNull<[u8]> {
+        self.mapping.part(bytes)
+    }
+}
+
+#[derive(Debug)]
+struct SimulatorImage {
+    artifact: Artifact,
+    pool: Arc<Pool>,
+    settings: Settings,
+}
+
+impl Image for SimulatorImage {
+    fn create_context(&self) -> Result<Box<dyn Context>> {
+        let (pool, settings) = (Arc::clone(&self.pool), self.settings.clone());
+        BlockingContext::start(Simulation::load(&self.artifact, pool, settings)?)
+    }
+
+    fn load_code(&self, code: Option<(&ControlCode, &Footprint)>) -> Result<LoadedCode> {
+        Ok(Arc::new(code.map(|(code, _)| code.to_bytes())))
+    }
+}
+
+impl BlockingBackend for Simulation {
+    fn execute(&mut self, step: &Step, arguments: &[Value]) -> Result<Vec<Diagnostic>> {
         let (mut buffers, mut scalars) = (Vec::new(), Vec::new());
-        for value in launch.arguments {
+        for value in arguments {
             buffers.push(value.region().map(|region| Region {
-                memory: region.memory(),
+                memory: &region.memory::<MappedMemory>().part,
                 range: region.bytes.clone(),
                 writable: region.direction.is_written(),
             }));
@@ -84,8 +145,8 @@ impl Executor for Simulation {
         self.run(Invocation {
             buffers: &buffers,
             scalars: &scalars,
-            control_code: launch.control_code,
-            timeout: launch.timeout,
+            control_code: step.code::<Option<Vec<u8>>>().as_deref(),
+            timeout: step.timeout,
         })
     }
 

@@ -1,4 +1,6 @@
-//! Keeps the CPU's caches out of the way of an NPU, which does not see them.
+//! Flushes and bypasses the CPU's caches, which an NPU does not see.
+
+#![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86::{flush, store};

@@ -1,16 +1,18 @@
 //! Command packets, and what the driver leaves in them.
 
+#![allow(unsafe_code)]
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::errors::refused;
 use super::kernel::Kernel;
-use super::mapping::Mapping;
 use super::memory::HostMemory;
 use super::node::{Handle, Node};
 use super::uapi;
 use crate::diagnostic::Result;
-use crate::runtime::batch::Value;
+use crate::os::Mapping;
+use crate::runtime::backend::Value;
 
 const COMMAND_BYTES: usize = 4096;
 const START_KERNEL: u32 = 3 << 28;
@@ -41,24 +43,19 @@ impl State {
 
 impl std::fmt::Display for State {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        const NAMES: [&str; 10] = [
-            "INVALID",
-            "NEW",
-            "QUEUED",
-            "RUNNING",
-            "COMPLETED",
-            "ERROR",
-            "ABORT",
-            "SUBMITTED",
-            "TIMEOUT",
-            "NORESPONSE",
-        ];
-        write!(
-            f,
-            "{} ({})",
-            NAMES.get(self.0 as usize).unwrap_or(&NAMES[0]),
-            self.0
-        )
+        let name = match *self {
+            Self::NEW => "NEW",
+            Self(2) => "QUEUED",
+            Self(3) => "RUNNING",
+            Self::COMPLETED => "COMPLETED",
+            Self::ERROR => "ERROR",
+            Self::ABORT => "ABORT",
+            Self(7) => "SUBMITTED",
+            Self::TIMEOUT => "TIMEOUT",
+            Self::NO_RESPONSE => "NORESPONSE",
+            _ => "INVALID",
+        };
+        write!(f, "{name} ({})", self.0)
     }
 }
 
@@ -88,24 +85,11 @@ impl Command {
     }
 
     pub fn write_start(&mut self, kernel: &Kernel, values: &[Value]) {
-        let Kernel {
-            interface,
-            control_code: code,
-        } = kernel;
+        let (interface, code) = (&kernel.interface, &kernel.control_code);
         let payload = &self.words()[2..][..interface.payload_bytes / 4];
-        let preamble = [
-            RUN_TRANSACTIONS,
-            0,
-            code.address as u32,
-            (code.address >> 32) as u32,
-            code.bytes as u32,
-        ];
-        for (word, value) in payload
-            .iter()
-            .zip(preamble.into_iter().chain(std::iter::repeat(0)))
-        {
-            word.store(value, Relaxed);
-        }
+        let (low, high) = (code.address as u32, (code.address >> 32) as u32);
+        let preamble = [RUN_TRANSACTIONS, 0, low, high, code.bytes as u32];
+        store(payload, preamble.into_iter().chain(std::iter::repeat(0)));
         for (slot, value) in interface.slots.iter().zip(values) {
             let bits = match value {
                 Value::Buffer(it) => it.memory::<HostMemory>().address + it.bytes.start as u64,
@@ -114,26 +98,19 @@ impl Command {
             let shifted = u128::from(bits) << (slot.bytes.start % 4 * 8);
             let words = &payload[slot.bytes.start / 4..slot.bytes.end.div_ceil(4)];
             for (index, word) in words.iter().enumerate() {
-                word.store(
-                    word.load(Relaxed) | (shifted >> (32 * index)) as u32,
-                    Relaxed,
-                );
+                let part = (shifted >> (32 * index)) as u32;
+                word.store(word.load(Relaxed) | part, Relaxed);
             }
         }
-        self.words()[1].store(1 << interface.unit, Relaxed);
+        self.words()[1].store(1 << interface.compute_unit, Relaxed);
         self.write_header(START_KERNEL, 1 + payload.len());
     }
 
-    /// `unfailed` is what [`Self::failed_member`] gives unless the driver names one.
-    pub fn write_chain(&mut self, members: &[Self], unfailed: u32) {
-        let head = [members.len() as u32, 0, unfailed, 0, 0, 0];
+    /// `no_member` is what [`Self::failed_member`] gives unless the driver names one.
+    pub fn write_chain(&mut self, members: &[Self], no_member: u32) {
+        let head = [members.len() as u32, 0, no_member, 0, 0, 0];
         let handles = members.iter().flat_map(|member| [member.handle.id, 0]);
-        for (word, value) in self.words()[1..]
-            .iter()
-            .zip(head.into_iter().chain(handles))
-        {
-            word.store(value, Relaxed);
-        }
+        store(&self.words()[1..], head.into_iter().chain(handles));
         self.write_header(CHAIN, CHAIN_MEMBERS_WORD - 1 + 2 * members.len());
     }
 
@@ -147,37 +124,29 @@ impl Command {
 
     /// What recent firmware puts in place of a packet that timed out.
     pub fn health(&self) -> Option<Health> {
-        let words = std::array::from_fn(|index| self.words()[1 + index].load(Relaxed));
-        let [
-            1,
-            0,
-            instruction,
-            counter,
-            fault,
-            exception,
-            exception_counter,
-            module,
-        ] = words
-        else {
-            return None;
-        };
-        Some(Health {
-            instruction,
-            counter,
-            fault,
-            exception,
-            exception_counter,
-            module,
+        let word = |index: usize| self.words()[index].load(Relaxed);
+        // The report's version and generation come first.
+        ((word(1), word(2)) == (1, 0)).then(|| Health {
+            instruction: word(3),
+            context_pc: word(4),
+            fault: word(5),
+            exception: word(6),
+            exception_pc: word(7),
+            module: word(8),
         })
     }
+}
+
+fn store(words: &[AtomicU32], values: impl Iterator<Item = u32>) {
+    (words.iter().zip(values)).for_each(|(word, value)| word.store(value, Relaxed));
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Health {
     pub instruction: u32,
-    pub counter: u32,
+    pub context_pc: u32,
     pub fault: u32,
     pub exception: u32,
-    pub exception_counter: u32,
+    pub exception_pc: u32,
     pub module: u32,
 }

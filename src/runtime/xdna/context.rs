@@ -1,6 +1,7 @@
 //! A hardware context: an xclbin's PDIs on some columns, and the commands in flight there.
 
-use std::any::Any;
+#![allow(unsafe_code)]
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -10,21 +11,21 @@ use nix::errno::Errno;
 use super::command::{Command, State};
 use super::errors::{self, refused};
 use super::heap::{Block, Heap};
-use super::kernel::{self, Kernel};
+use super::kernel::Kernel;
 use super::memory::HostMemory;
 use super::node::{ContextHandle, Node};
-use super::{failure, uapi};
+use super::{failure, status, uapi};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::format::{Partition, Xclbin};
-use crate::runtime::backend::{Context, Failure};
-use crate::runtime::batch::{Batch, Step, Value};
+use crate::format::Partition;
+use crate::os::locked;
+use crate::runtime::Priority;
+use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
 use crate::runtime::options::Hints;
-use crate::runtime::{Priority, lock};
 
 /// The firmware reads a chain from a list of this size, where each member has a header.
 const LIST_BYTES: usize = 4096;
 const MEMBER_HEADER_BYTES: usize = 52;
-/// As XRT has it, and so as hardware has been tested.
+/// XRT's limit, and so the most that is known to work on hardware.
 const MAX_MEMBERS: usize = 24;
 /// A larger command can reach the firmware only in a list.
 const MAILBOX_PAYLOAD_BYTES: usize = 76;
@@ -38,7 +39,7 @@ const MAX_SPARE: usize = 256;
 pub(super) struct HardwareContext {
     commands: Mutex<Commands>,
     handle: ContextHandle,
-    _pdis: Vec<Block>,
+    pdis: Vec<Block>,
     node: Arc<Node>,
 }
 
@@ -49,7 +50,7 @@ struct Commands {
     /// Their commands in the same order, each chain after its members.
     busy: VecDeque<Command>,
     spare: Vec<Command>,
-    /// Kept only for their capacity.
+    /// Scratch space for `send`, kept so that it allocates nothing.
     draft: Vec<Command>,
     buffers: Vec<u32>,
 }
@@ -64,66 +65,62 @@ struct Packet {
     cut_short: Option<Failure>,
 }
 
-/// What a context is made from.
-#[derive(Clone, Copy)]
-pub(super) struct Blueprint<'a> {
-    pub file: &'a [u8],
-    pub xclbin: &'a Xclbin,
-    pub partition: &'a Partition,
-    pub core_rows: usize,
-    pub hints: Hints,
-}
-
 impl HardwareContext {
-    pub fn create(node: &Arc<Node>, heap: &Arc<Heap>, blueprint: Blueprint<'_>) -> Result<Self> {
-        let Blueprint {
-            file,
-            xclbin,
-            partition,
-            core_rows,
-            hints,
-        } = blueprint;
+    pub fn create(
+        heap: &Heap,
+        partition: &Partition,
+        core_rows: usize,
+        hints: Hints,
+    ) -> Result<Self> {
+        let node = &heap.node;
         let (tiles, qos) = ((partition.columns * core_rows) as u32, qos(hints));
         let handle =
-            heap.making_room(|| node.create_context(tiles, partition.operations_per_cycle, &qos));
+            heap.retry_growing(|| node.create_context(tiles, partition.operations_per_cycle, &qos));
         let handle = handle.map_err(|cause| match cause {
             Errno::EAGAIN => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
             // A full heap and a full device give the same answer.
             Errno::ENOSPC => match node.create_bo(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES) {
                 Err(Errno::ENOSPC) => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
-                _ => errors::no_context(node, cause, false),
+                _ => status::no_context(node, cause, false),
             },
-            _ => errors::no_context(node, cause, hints.giga_operations != 0),
+            _ => status::no_context(node, cause, hints.giga_operations != 0),
         })?;
-        let (mut pdis, mut units) = (Vec::new(), Vec::new());
-        for (kernel, pdi) in kernel::units(xclbin) {
-            let block = heap.upload(&file[partition.pdis[pdi].image.clone()])?;
-            units.push(uapi::Unit {
-                cu_bo: block.handle.id,
-                cu_func: kernel.function,
-                pad: [0; 3],
-            });
-            pdis.push(block);
-        }
-        handle
-            .configure(&units)
-            .map_err(|cause| refused("configure a context", cause))?;
-        tracing::debug!(xclbin = %xclbin.uuid, columns = partition.columns, "created a context");
         Ok(Self {
             commands: Mutex::default(),
             handle,
-            _pdis: pdis,
+            pdis: Vec::new(),
             node: Arc::clone(node),
         })
     }
 
+    /// Gives the context its compute units, each as a function's number and a PDI.
+    pub fn configure<'a>(
+        &mut self,
+        heap: &Arc<Heap>,
+        units: impl Iterator<Item = (u8, &'a [u8])>,
+    ) -> Result<()> {
+        let mut table = Vec::new();
+        for (cu_func, pdi) in units {
+            let block = heap.upload(pdi)?;
+            table.push(uapi::ComputeUnit {
+                cu_bo: block.handle.id,
+                cu_func,
+                pad: [0; 3],
+            });
+            self.pdis.push(block);
+        }
+        (self.handle.configure(&table)).map_err(|cause| refused("configure a context", cause))
+    }
+
+    /// Whether a step can go as a plain command, and not as a chain of one.
     fn fits_alone(&self, step: &Step) -> bool {
-        kernel_of(step).interface.payload_bytes <= MAILBOX_PAYLOAD_BYTES
+        step.code::<Kernel>().interface.payload_bytes <= MAILBOX_PAYLOAD_BYTES
             || self.node.version.lists_every_command()
     }
 
-    /// A driver that reports a failed chain as completed still names the member.
-    fn unfailed(&self) -> u32 {
+    /// What a chain's index of the failed member starts as. A driver that reports a failed chain as
+    /// completed still changes it.
+    fn no_member(&self) -> u32 {
         if self.node.version.may_garble_chain_state() {
             u32::MAX
         } else {
@@ -132,7 +129,10 @@ impl HardwareContext {
     }
 
     /// Submits `steps` as one packet.
-    fn send(
+    ///
+    /// # Safety
+    /// As for [`Context::submit`].
+    unsafe fn send(
         &self,
         commands: &mut Commands,
         batch: &Batch,
@@ -150,28 +150,23 @@ impl HardwareContext {
         draft.clear();
         buffers.clear();
         for step in steps {
-            let (kernel, values) = (kernel_of(step), &batch.values[step.values.clone()]);
+            let (kernel, values) = (step.code::<Kernel>(), &batch.values[step.values.clone()]);
             let mut command = take()?;
             command.write_start(kernel, values);
             draft.push(command);
             buffers.push(kernel.control_code.handle.id);
-            buffers.extend(
-                values
-                    .iter()
-                    .filter_map(Value::region)
-                    .map(|it| it.memory::<HostMemory>().handle.id),
-            );
+            let regions = values.iter().filter_map(Value::region);
+            buffers.extend(regions.map(|it| it.memory::<HostMemory>().handle.id));
         }
         if chained {
             let mut chain = take()?;
-            chain.write_chain(draft, self.unfailed());
+            chain.write_chain(draft, self.no_member());
             draft.push(chain);
         }
         // The driver locks each, and so refuses repeats.
         buffers.sort_unstable();
         buffers.dedup();
-        // SAFETY: the arguments were checked against the control code's transfers, and the queue
-        // keeps the host off them, and them alive, until it has seen the batch end.
+        // SAFETY: the caller's.
         let point = unsafe { self.handle.execute(&draft[draft.len() - 1].handle, buffers) };
         let point = point.map_err(|cause| refused("start a run", cause))?;
         busy.extend(draft.drain(..));
@@ -186,7 +181,7 @@ impl HardwareContext {
     }
 
     /// How a packet, whose commands are the first in `busy`, ended.
-    fn verdict(
+    fn outcome(
         &self,
         packet: &Packet,
         busy: &VecDeque<Command>,
@@ -194,7 +189,7 @@ impl HardwareContext {
     ) -> Result<(), Failure> {
         let submitted = &busy[packet.commands() - 1];
         let member =
-            Some(submitted.failed_member()).filter(|&it| packet.chained && it != self.unfailed());
+            Some(submitted.failed_member()).filter(|&it| packet.chained && it != self.no_member());
         let state = match (submitted.state(), member) {
             (State::COMPLETED, None) => return Ok(()),
             (State::TIMEOUT, _) if self.node.version.may_report_timeouts() => State::TIMEOUT,
@@ -220,13 +215,14 @@ impl Packet {
 }
 
 impl Context for HardwareContext {
-    fn submit(&self, batch: &Batch) -> Result<u64> {
+    unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
         let chained = !matches!(&batch.steps[..], [only] if self.fits_alone(only));
-        let mut commands = lock(&self.commands);
+        let mut commands = locked(&self.commands);
         let (mut sent, mut cut_short) = (0, None);
         while sent < batch.steps.len() && cut_short.is_none() {
             let steps = first_packet(&batch.steps[sent..]);
-            match self.send(&mut commands, batch, steps, chained) {
+            // SAFETY: the caller's.
+            match unsafe { self.send(&mut commands, batch, steps, chained) } {
                 Ok(()) => sent += steps.len(),
                 Err(error) if sent == 0 => return Err(error),
                 Err(error) => cut_short = Some(Failure::new(sent, error)),
@@ -238,13 +234,11 @@ impl Context for HardwareContext {
     }
 
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
-        let ended = self
-            .handle
-            .wait(ticket, deadline)
-            .map_err(|cause| refused("wait for a run", cause))?;
+        let ended = self.handle.wait(ticket, deadline);
+        let ended = ended.map_err(|cause| refused("wait for a run", cause))?;
         // Point 0 stands for the newest command, so the first may have ended though the wait has not.
         let first_has_ended = || {
-            let Commands { packets, busy, .. } = &*lock(&self.commands);
+            let Commands { packets, busy, .. } = &*locked(&self.commands);
             packets
                 .front()
                 .is_none_or(|it| it.point != 0 || busy[it.commands() - 1].state().is_final())
@@ -253,15 +247,11 @@ impl Context for HardwareContext {
     }
 
     fn collect(&self) -> Result<Vec<Diagnostic>, Failure> {
-        let Commands {
-            packets,
-            busy,
-            spare,
-            ..
-        } = &mut *lock(&self.commands);
+        let commands = &mut *locked(&self.commands);
+        let (busy, spare) = (&mut commands.busy, &mut commands.spare);
         let (mut outcome, mut first_step) = (Ok(()), 0);
-        while let Some(packet) = packets.pop_front() {
-            outcome = outcome.and_then(|()| self.verdict(&packet, busy, first_step));
+        while let Some(packet) = commands.packets.pop_front() {
+            outcome = outcome.and_then(|()| self.outcome(&packet, busy, first_step));
             first_step += packet.steps;
             spare.extend(busy.drain(..packet.commands()));
             if packet.ends_batch {
@@ -274,17 +264,11 @@ impl Context for HardwareContext {
     }
 }
 
-fn kernel_of(step: &Step) -> &Kernel {
-    let code: &dyn Any = &*step.routine.code;
-    code.downcast_ref()
-        .expect("a context runs only its own programs")
-}
-
 /// As many of `steps` as one chain can carry.
 fn first_packet(steps: &[Step]) -> &[Step] {
     let mut bytes = 0;
     let fits = |step: &&Step| {
-        bytes += MEMBER_HEADER_BYTES + kernel_of(step).interface.payload_bytes;
+        bytes += MEMBER_HEADER_BYTES + step.code::<Kernel>().interface.payload_bytes;
         bytes <= LIST_BYTES
     };
     &steps[..steps.iter().take(MAX_MEMBERS).take_while(fits).count()]

@@ -1,16 +1,9 @@
 //! The driver's refusals, with their causes and remedies.
 
-use std::io;
-use std::path::Path;
-
 use nix::errno::Errno;
 
-use super::node::Node;
-use super::status::{ContextStatus, contexts};
-use crate::diagnostic::{Error, ErrorKind, counted};
-
-/// That of npu1.
-const LOWEST_CONTEXT_LIMIT: usize = 6;
+use crate::arch::Generation;
+use crate::diagnostic::{Error, ErrorKind};
 
 /// `the NPU's driver cannot {operation}: {cause}`.
 pub(super) fn refused(operation: &str, cause: Errno) -> Error {
@@ -26,34 +19,9 @@ pub(super) fn refused(operation: &str, cause: Errno) -> Error {
 }
 
 pub(super) fn of_kind(kind: ErrorKind, operation: &str, cause: Errno) -> Error {
-    let message = format!(
-        "the NPU's driver cannot {operation}: {} ({cause:?})",
-        cause.desc()
-    );
+    let text = cause.desc();
+    let message = format!("the NPU's driver cannot {operation}: {text} ({cause:?})");
     Error::new(kind, message).caused_by(cause)
-}
-
-pub(super) fn cannot_open(path: &Path, cause: io::Error) -> Error {
-    let errno = Errno::from_raw(cause.raw_os_error().unwrap_or(Errno::EIO as i32));
-    let help = match errno {
-        Errno::EACCES | Errno::EPERM => {
-            "join the group that owns it, usually with `sudo usermod -aG render $USER`, and log in again"
-        }
-        Errno::ENOENT => "in a container, pass the device in, as with `--device /dev/accel/accel0`",
-        Errno::EINVAL | Errno::ENODEV => {
-            "the driver needs the IOMMU: turn it on in the BIOS, and drop `amd_iommu=off` from the boot options"
-        }
-        _ => "`sudo dmesg | grep amdxdna` may say why",
-    };
-    let message = format!("cannot open the NPU `{}`: {}", path.display(), errno.desc());
-    Error::new(ErrorKind::Unavailable, message)
-        .help(help)
-        .caused_by(cause)
-}
-
-pub(super) fn not_an_npu(path: &Path) -> Error {
-    let message = format!("`{}` is not a device of the amdxdna driver", path.display());
-    Error::new(ErrorKind::Unavailable, message).help("`npu-build devices` lists the NPUs")
 }
 
 pub(super) fn heap_full(bytes: usize, cause: Errno) -> Error {
@@ -64,43 +32,12 @@ pub(super) fn heap_full(bytes: usize, cause: Errno) -> Error {
         .caused_by(cause)
 }
 
-pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
-    let live = contexts(node).unwrap_or_default();
-    let is_full = match cause {
-        // One of AMD's own drivers says `ENOENT` at the limit.
-        Errno::ENOSPC | Errno::ENOENT | Errno::ENODEV | Errno::EBUSY => !live.is_empty(),
-        Errno::EINVAL => {
-            node.version.may_not_count_contexts() && !hinted && live.len() >= LOWEST_CONTEXT_LIMIT
-        }
-        _ => false,
-    };
-    let error = match cause {
-        _ if is_full => {
-            Error::new(ErrorKind::Unavailable, "the NPU has no free context").caused_by(cause)
-        }
-        Errno::EINVAL if hinted => of_kind(ErrorKind::Run, "create a context", cause)
-            .help("the hints may ask for more than the NPU can do"),
-        _ => refused("create a context", cause),
-    };
-    if live.is_empty() {
-        return error;
-    }
-    error
-        .note(format!("contexts are held by {}", holders(live)))
-        .help("drop a program of another xclbin, or end one of those processes")
+pub(super) fn wrong_generation(subject: &str, built_for: &str, generation: Generation) -> Error {
+    let message = format!("{subject} was built for {built_for}, but this NPU is an {generation}");
+    misfit(message, generation)
 }
 
-fn holders(mut live: Vec<ContextStatus>) -> String {
-    live.sort_by_key(|context| context.pid);
-    let describe = |held: &[ContextStatus]| {
-        let name = held[0].process.as_ref().map(|name| format!(" `{name}`"));
-        let count = counted(held.len(), "context");
-        format!(
-            "process {}{} ({count})",
-            held[0].pid,
-            name.unwrap_or_default()
-        )
-    };
-    let all: Vec<_> = live.chunk_by(|a, b| a.pid == b.pid).map(describe).collect();
-    all.join(", ")
+pub(super) fn misfit(message: String, generation: Generation) -> Error {
+    let help = format!("build the design with `--device {generation}`");
+    Error::new(ErrorKind::Invalid, message).help(help)
 }

@@ -16,10 +16,9 @@ pub(super) fn describe(node: &Node, step: usize, state: State, health: Option<He
         State::NO_RESPONSE => "the NPU's firmware did not answer",
         _ => "the run failed on the NPU",
     };
-    let kind = if hung {
-        ErrorKind::Timeout
-    } else {
-        ErrorKind::Run
+    let kind = match hung {
+        true => ErrorKind::Timeout,
+        false => ErrorKind::Run,
     };
     let mut error = Error::new(kind, message).note(format!("the command's state is {state}"));
     if let Some(health) = health {
@@ -48,22 +47,13 @@ pub(super) fn describe(node: &Node, step: usize, state: State, health: Option<He
 }
 
 fn describe_health(health: Health) -> String {
-    let Health {
-        instruction,
-        counter,
-        fault,
-        exception,
-        exception_counter,
-        module,
-    } = health;
-    let place = format!(
-        "the firmware reports instruction {}, context pc {counter:#x}",
-        instruction as i32
-    );
-    match fault {
+    let (instruction, pc) = (health.instruction as i32, health.context_pc);
+    let place = format!("the firmware reports instruction {instruction}, context pc {pc:#x}");
+    match health.fault {
         0 => format!("{place}, and no fatal error"),
-        _ => format!(
-            "{place}, and fatal error {fault:#x} (exception {exception:#x} at {exception_counter:#x}, module {module:#x})"
+        fault => format!(
+            "{place}, and fatal error {fault:#x} (exception {:#x} at {:#x}, module {:#x})",
+            health.exception, health.exception_pc, health.module
         ),
     }
 }
@@ -83,10 +73,8 @@ fn describe_fault(fault: uapi::Fault) -> String {
     ];
     const MODULES: [&str; 5] = ["core", "memory", "shim", "NoC", "PL"];
     let name = |names: &[&'static str], number: u64| {
-        names
-            .get((number as usize).wrapping_sub(3))
-            .copied()
-            .unwrap_or("unknown")
+        let index = (number as usize).wrapping_sub(3);
+        names.get(index).copied().unwrap_or("unknown")
     };
     let kind = name(&KINDS, fault.err_code & 0xffff);
     let module = name(&MODULES, fault.err_code >> 32 & 0xff);

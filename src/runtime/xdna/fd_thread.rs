@@ -4,8 +4,10 @@
 //! as happens in a child on `exec`. So the descriptor lives in a table that only a few threads of
 //! ours share, and they make every call. The rest of the process may then spawn what it likes.
 
+#![allow(unsafe_code)]
+
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,60 +17,58 @@ use std::thread::{self, JoinHandle, Scope};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::signal::{SigSet, SigmaskHow};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
-use crate::runtime::lock;
+use crate::os::{locked, socket};
 
-type Job = Box<dyn FnOnce(&Table) + Send>;
+type Job = Box<dyn FnOnce(&FdTable) + Send>;
 
 #[derive(Debug)]
-pub(super) struct Keeper {
+pub(super) struct FdThread {
     /// `None` only while dropping.
-    crew: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
+    thread: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
     /// Carries descriptors between the two tables, one at a time.
-    hatch: Mutex<UnixDatagram>,
+    fd_socket: Mutex<UnixDatagram>,
 }
 
 /// The private table. Its descriptors mean nothing to other threads.
-struct Table {
+struct FdTable {
     device: File,
-    hatch: OwnedFd,
+    fd_socket: OwnedFd,
     jobs: Mutex<mpsc::Receiver<Job>>,
     idle: AtomicUsize,
 }
 
-impl Keeper {
+impl FdThread {
     pub fn start(open: impl FnOnce() -> io::Result<File> + Send + 'static) -> io::Result<Self> {
         let (outer, inner) = UnixDatagram::pair()?;
-        let (orders, jobs) = mpsc::channel();
+        let (sender, jobs) = mpsc::channel();
         let (report, opened) = mpsc::channel();
         let number = inner.as_raw_fd();
         // A signal handler on these threads would find other files under its descriptors' numbers.
         // They inherit this mask.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-        let thread =
-            worker().spawn(
-                move || match secede(number).and_then(|it| Ok((it, open()?))) {
-                    Ok((hatch, device)) => {
-                        let _ = report.send(Ok(()));
-                        let (jobs, idle) = (Mutex::new(jobs), AtomicUsize::new(1));
-                        let table = Table {
-                            device,
-                            hatch,
-                            jobs,
-                            idle,
-                        };
-                        thread::scope(|scope| table.serve(scope));
-                    }
-                    Err(cause) => drop(report.send(Err(cause))),
-                },
-            );
+        let thread = worker().spawn(move || {
+            // SAFETY: the thread is new, and its copy of the socket has no other owner.
+            let opening = unsafe { unshare_fds(number) }.and_then(|it| Ok((it, open()?)));
+            let (fd_socket, device) = match opening {
+                Ok(files) => files,
+                Err(cause) => return drop(report.send(Err(cause))),
+            };
+            let _ = report.send(Ok(()));
+            let table = FdTable {
+                device,
+                fd_socket,
+                jobs: Mutex::new(jobs),
+                idle: AtomicUsize::new(1),
+            };
+            thread::scope(|scope| table.serve(scope));
+        });
         mask.thread_set_mask()?;
         let thread = thread?;
         opened.recv().map_err(io::Error::other)??;
         Ok(Self {
-            crew: Some((orders, thread)),
-            hatch: Mutex::new(outer),
+            thread: Some((sender, thread)),
+            fd_socket: Mutex::new(outer),
         })
     }
 
@@ -77,56 +77,61 @@ impl Keeper {
         &self,
         work: impl FnOnce(BorrowedFd<'_>) -> nix::Result<R> + Send + 'static,
     ) -> nix::Result<R> {
-        self.ask(|table| work(table.device.as_fd()))
+        self.call(|table| work(table.device.as_fd()))
     }
 
     /// As [`Self::with`], for work that opens a descriptor.
-    pub fn fetch(
+    pub fn with_new_fd(
         &self,
         work: impl FnOnce(BorrowedFd<'_>) -> nix::Result<OwnedFd> + Send + 'static,
     ) -> nix::Result<OwnedFd> {
-        let hatch = lock(&self.hatch);
-        self.ask(|table| send(table.hatch.as_fd(), work(table.device.as_fd())?.as_fd()))?;
-        receive(hatch.as_fd())
+        let fd_socket = locked(&self.fd_socket);
+        self.call(|table| send(table.fd_socket.as_fd(), work(table.device.as_fd())?.as_fd()))?;
+        receive(fd_socket.as_fd())
     }
 
     /// As [`Self::with`], for work that also needs `other`.
-    pub fn lend<R: Send + 'static>(
+    pub fn with_other_fd<R: Send + 'static>(
         &self,
         other: BorrowedFd<'_>,
         work: impl FnOnce(BorrowedFd<'_>, BorrowedFd<'_>) -> nix::Result<R> + Send + 'static,
     ) -> nix::Result<R> {
-        let hatch = lock(&self.hatch);
-        send(hatch.as_fd(), other)?;
-        self.ask(|table| work(table.device.as_fd(), receive(table.hatch.as_fd())?.as_fd()))
+        let fd_socket = locked(&self.fd_socket);
+        send(fd_socket.as_fd(), other)?;
+        self.call(|table| {
+            work(
+                table.device.as_fd(),
+                receive(table.fd_socket.as_fd())?.as_fd(),
+            )
+        })
     }
 
-    fn ask<R: Send + 'static>(
+    fn call<R: Send + 'static>(
         &self,
-        work: impl FnOnce(&Table) -> nix::Result<R> + Send + 'static,
+        work: impl FnOnce(&FdTable) -> nix::Result<R> + Send + 'static,
     ) -> nix::Result<R> {
         let (reply, answer) = mpsc::sync_channel(1);
-        let (orders, _) = self.crew.as_ref().ok_or(Errno::ENODEV)?;
+        let (sender, _) = self.thread.as_ref().ok_or(Errno::ENODEV)?;
         let job: Job = Box::new(move |table| drop(reply.send(work(table))));
-        orders.send(job).map_err(|_| Errno::ENODEV)?;
+        sender.send(job).map_err(|_| Errno::ENODEV)?;
         answer.recv().map_err(|_| Errno::ENODEV)?
     }
 }
 
-impl Drop for Keeper {
+impl Drop for FdThread {
     fn drop(&mut self) {
-        if let Some((orders, thread)) = self.crew.take() {
-            drop(orders);
+        if let Some((sender, thread)) = self.thread.take() {
+            drop(sender);
             let _ = thread.join();
         }
     }
 }
 
-impl Table {
+impl FdTable {
     /// A job may block for as long as a run takes, so one thread is always kept idle.
     fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         loop {
-            let Ok(job) = lock(&self.jobs).recv() else {
+            let Ok(job) = locked(&self.jobs).recv() else {
                 return;
             };
             if self.idle.fetch_sub(1, Ordering::SeqCst) == 1 {
@@ -146,7 +151,10 @@ fn worker() -> thread::Builder {
 }
 
 /// Gives this thread, and those that it starts, a table with only the standard streams and `kept`.
-fn secede(kept: RawFd) -> io::Result<OwnedFd> {
+///
+/// # Safety
+/// The thread must use none of the process's other descriptors afterwards.
+unsafe fn unshare_fds(kept: RawFd) -> io::Result<OwnedFd> {
     let close = |first: RawFd, last: RawFd, flags: libc::c_uint| {
         // SAFETY: the first call unshares the table, so only this thread's copies are closed.
         Errno::result(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) })
@@ -159,23 +167,12 @@ fn secede(kept: RawFd) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(kept) })
 }
 
-fn send(socket: BorrowedFd<'_>, descriptor: BorrowedFd<'_>) -> nix::Result<()> {
-    let descriptors = [descriptor.as_raw_fd()];
-    let (data, rights) = (
-        [IoSlice::new(&[0])],
-        [ControlMessage::ScmRights(&descriptors)],
-    );
-    sendmsg::<()>(socket.as_raw_fd(), &data, &rights, MsgFlags::empty(), None).map(drop)
+fn send(fd_socket: BorrowedFd<'_>, file: BorrowedFd<'_>) -> nix::Result<()> {
+    socket::send(fd_socket, &[0], &[file]).map(drop)
 }
 
-fn receive(socket: BorrowedFd<'_>) -> nix::Result<OwnedFd> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
-    let mut data = [IoSliceMut::new(&mut byte)];
-    let flags = MsgFlags::MSG_CMSG_CLOEXEC;
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), flags)?;
-    match message.cmsgs()?.next() {
-        // SAFETY: the kernel has just made this descriptor for us.
-        Some(ControlMessageOwned::ScmRights(all)) => Ok(unsafe { OwnedFd::from_raw_fd(all[0]) }),
-        _ => Err(Errno::EMFILE),
-    }
+fn receive(fd_socket: BorrowedFd<'_>) -> nix::Result<OwnedFd> {
+    let mut files = Vec::new();
+    socket::receive(fd_socket, &mut [0], &mut files)?;
+    files.pop().ok_or(Errno::EMFILE)
 }

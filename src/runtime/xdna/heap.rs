@@ -1,16 +1,17 @@
 //! The device's heap, from which the firmware reads PDIs and control code.
 
+#![allow(unsafe_code)]
+
 use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 
 use super::errors::{self, refused};
-use super::mapping::Mapping;
 use super::node::{Handle, Node};
 use super::{clflush, uapi};
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::runtime::lock;
+use crate::os::{Mapping, locked};
 
 /// The unit in which the heap grows. The firmware also wants its host address aligned to this.
 const CHUNK_BYTES: usize = 64 << 20;
@@ -18,10 +19,10 @@ const MAX_CHUNKS: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Heap {
-    node: Arc<Node>,
-    /// Room for every chunk, since they must be adjacent.
+    pub node: Arc<Node>,
+    /// Addresses for every chunk, since they must be adjacent.
     space: Arc<Mapping>,
-    /// Where in that room the first chunk lies.
+    /// Where among those the first chunk lies.
     start: usize,
     max_chunks: usize,
     chunks: Mutex<Chunks>,
@@ -40,13 +41,13 @@ pub(super) struct Block {
     pub handle: Handle,
     pub address: u64,
     pub bytes: usize,
-    pub heap: Arc<Heap>,
+    _heap: Arc<Heap>,
 }
 
 impl Heap {
     pub fn new(node: &Arc<Node>, generation: Generation) -> Result<Arc<Self>> {
         let reserve =
-            |chunks: usize| Mapping::reserve((chunks + 1) * CHUNK_BYTES).map(|it| (it, chunks));
+            |chunks: usize| Mapping::anonymous((chunks + 1) * CHUNK_BYTES).map(|it| (it, chunks));
         let may_grow = generation != Generation::Npu1 && node.version.can_grow_heap();
         // Under a limit on addresses, a heap that cannot grow is better than none.
         let (space, max_chunks) = reserve(if may_grow { MAX_CHUNKS } else { 1 })
@@ -59,13 +60,13 @@ impl Heap {
             max_chunks,
             chunks: Mutex::default(),
         };
-        heap.grow(&mut lock(&heap.chunks))?;
+        heap.grow(&mut locked(&heap.chunks))?;
         Ok(Arc::new(heap))
     }
 
-    /// Tries something that takes room in the heap, which grows for as long as the driver asks.
-    pub fn making_room<T>(&self, attempt: impl Fn() -> nix::Result<T>) -> nix::Result<T> {
-        let mut chunks = lock(&self.chunks);
+    /// Makes a call that allocates from the heap, and grows the heap for as long as it gives `EAGAIN`.
+    pub fn retry_growing<T>(&self, attempt: impl Fn() -> nix::Result<T>) -> nix::Result<T> {
+        let mut chunks = locked(&self.chunks);
         loop {
             match attempt() {
                 Err(Errno::EAGAIN) if chunks.handles.len() < self.max_chunks => {
@@ -82,11 +83,9 @@ impl Heap {
         let handle = handle.map_err(|cause| refused("create its heap", cause))?;
         let info = self.node.bo_info(&handle)?;
         let start = self.start + chunks.handles.len() * CHUNK_BYTES;
+        let (node, part) = (&self.node, start..start + CHUNK_BYTES);
         // SAFETY: nothing lies past the chunks made so far.
-        unsafe {
-            self.node
-                .map_into(&self.space, start..start + CHUNK_BYTES, info.map_offset)
-        }?;
+        unsafe { node.map_into(&self.space, part, info.map_offset) }?;
         if chunks.handles.is_empty() {
             chunks.address = info.xdna_addr;
         }
@@ -96,13 +95,13 @@ impl Heap {
 
     pub fn upload(self: &Arc<Self>, contents: &[u8]) -> Result<Block> {
         let bytes = contents.len();
-        let handle = self.making_room(|| self.node.create_bo(uapi::BO_DEVICE, bytes));
+        let handle = self.retry_growing(|| self.node.create_bo(uapi::BO_DEVICE, bytes));
         let handle = handle.map_err(|cause| match cause {
             Errno::EAGAIN | Errno::ENOSPC | Errno::EOPNOTSUPP => errors::heap_full(bytes, cause),
             _ => refused(&format!("take {bytes} bytes from its heap"), cause),
         })?;
         let address = self.node.bo_info(&handle)?.xdna_addr;
-        let chunks = lock(&self.chunks);
+        let chunks = locked(&self.chunks);
         let last = (chunks.handles.len() * CHUNK_BYTES).checked_sub(bytes);
         let offset = address.checked_sub(chunks.address).map(|it| it as usize);
         let Some(offset) = offset.filter(|&it| Some(it) <= last) else {
@@ -110,16 +109,15 @@ impl Heap {
                 format!("the NPU's driver placed a buffer at {address:#x}, outside its heap");
             return Err(Error::new(ErrorKind::Run, message));
         };
-        let mut place = self
-            .space
-            .part(self.start + offset..self.start + offset + bytes);
+        let start = self.start + offset;
+        let mut place = self.space.part(start..start + bytes);
         // SAFETY: the bytes lie in a mapped chunk, and the driver has just given them to us alone.
         clflush::store(unsafe { place.as_mut() }, contents);
         Ok(Block {
             handle,
             address,
             bytes,
-            heap: Arc::clone(self),
+            _heap: Arc::clone(self),
         })
     }
 }

@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::heap::{Block, Heap};
-use crate::arch::{Footprint, Generation};
+use super::heap::Block;
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
-use crate::format::{ControlCode, Instruction, Xclbin, XclbinKernel};
-use crate::runtime::backend::{Code, Slot};
+use crate::format::{Xclbin, XclbinKernel};
+use crate::runtime::backend::Slot;
 
 /// The driver's limit for a context.
 const MAX_UNITS: usize = 32;
@@ -20,11 +19,9 @@ const PREAMBLE: [(bool, Range<usize>); 3] = [(false, 0..8), (true, 8..16), (fals
 #[derive(Debug)]
 pub(super) struct Interface {
     /// The kernel's place among the context's compute units.
-    pub unit: usize,
+    pub compute_unit: usize,
     pub payload_bytes: usize,
     pub slots: Vec<Slot>,
-    columns: usize,
-    generation: Generation,
 }
 
 #[derive(Debug)]
@@ -33,74 +30,52 @@ pub(super) struct Kernel {
     pub control_code: Block,
 }
 
-/// The compute units of a context: one for each instance of a kernel that has a PDI, with its index.
-pub(super) fn units(xclbin: &Xclbin) -> impl Iterator<Item = (&XclbinKernel, usize)> {
-    let configured = xclbin
-        .kernels
-        .iter()
-        .filter_map(|it| Some((it, xclbin.pdi_of(it)?)));
+/// The compute units of a context: one for each instance of a kernel that has a PDI, with the
+/// PDI's index.
+pub(super) fn compute_units(xclbin: &Xclbin) -> impl Iterator<Item = (&XclbinKernel, usize)> {
+    let configured = (xclbin.kernels.iter()).filter_map(|it| Some((it, xclbin.pdi_of(it)?)));
     configured.flat_map(|unit| std::iter::repeat_n(unit, unit.0.instances))
 }
 
 impl Interface {
-    pub fn of(
-        xclbin: &Xclbin,
-        name: Option<&str>,
-        columns: usize,
-        generation: Generation,
-    ) -> Result<Self> {
-        let kernels: Vec<_> = units(xclbin).map(|(kernel, _)| kernel).collect();
+    pub fn of(xclbin: &Xclbin, name: Option<&str>) -> Result<Self> {
+        let kernels: Vec<_> = compute_units(xclbin).map(|(kernel, _)| kernel).collect();
         if kernels.is_empty() || kernels.len() > MAX_UNITS {
-            let message = format!(
-                "the xclbin has {} for the array",
-                counted(kernels.len(), "kernel")
-            );
+            let count = counted(kernels.len(), "kernel");
+            let message = format!("the xclbin has {count} for the array");
             return Err(Error::new(ErrorKind::Invalid, message)
                 .note(format!("a context takes from 1 to {MAX_UNITS}")));
         }
-        let unit = choose(&kernels, name)?;
-        let kernel = kernels[unit];
+        let compute_unit = choose(&kernels, name)?;
+        let kernel = kernels[compute_unit];
         let slots = kernel.arguments.iter().map(|it| Slot {
             is_buffer: it.is_buffer,
             bytes: it.offset..it.offset + it.bytes,
         });
         let mut slots: Vec<_> = slots.collect();
-        let payload_bytes = slots
-            .last()
-            .map_or(0, |it| it.bytes.end)
-            .next_multiple_of(4);
+        let payload_bytes = (slots.last()).map_or(0, |it| it.bytes.end.next_multiple_of(4));
         if !is_iron_kernel(&slots) || payload_bytes > MAX_PAYLOAD_BYTES {
             let names: Vec<_> = kernel.arguments.iter().map(|it| &*it.name).collect();
-            let message = format!(
-                "the kernel `{}` does not take control code as aiecc's do",
-                kernel.name
-            );
+            let name = &kernel.name;
+            let message = format!("the kernel `{name}` does not take control code as aiecc's do");
             return Err(Error::new(ErrorKind::Unsupported, message)
                 .note(format!("its arguments are ({})", names.join(", ")))
                 .help("it must begin with (opcode, instr, ninstr): build the design with a current aiecc"));
         }
         slots.drain(..PREAMBLE.len());
         Ok(Self {
-            unit,
+            compute_unit,
             payload_bytes,
             slots,
-            columns,
-            generation,
         })
     }
 
-    /// Refuses control code that was built for another generation.
-    pub fn admit_header(&self, code: &ControlCode) -> Result<()> {
-        let built_for = code.true_generation();
-        if built_for == Some(self.generation) {
-            return Ok(());
-        }
-        let built_for = built_for.map_or("an unknown NPU".into(), |it| it.to_string());
-        Err(super::wrong_generation(
-            "the control code",
-            &built_for,
-            self.generation,
-        ))
+    /// How many buffers control code can name. The firmware finds one by its index, as if all
+    /// arguments were addresses.
+    pub fn buffers(&self) -> usize {
+        let places = (PREAMBLE[2].1.end..).step_by(8);
+        let in_place = |(slot, place): &(&Slot, _)| slot.is_buffer && slot.bytes.start == *place;
+        self.slots.iter().zip(places).take_while(in_place).count()
     }
 }
 
@@ -127,71 +102,10 @@ fn choose(kernels: &[&XclbinKernel], name: Option<&str>) -> Result<usize> {
 }
 
 fn is_iron_kernel(slots: &[Slot]) -> bool {
-    let preamble = slots
-        .iter()
-        .take(PREAMBLE.len())
-        .map(|it| (it.is_buffer, it.bytes.clone()));
-    let has_fit_size =
+    let preamble = (slots.iter().take(PREAMBLE.len())).map(|it| (it.is_buffer, it.bytes.clone()));
+    let has_valid_size =
         |it: &Slot| matches!((it.is_buffer, it.bytes.len()), (_, 8) | (false, 1 | 2 | 4));
     preamble.eq(PREAMBLE)
-        && slots.iter().all(has_fit_size)
+        && slots.iter().all(has_valid_size)
         && slots.is_sorted_by(|a, b| a.bytes.end <= b.bytes.start)
-}
-
-impl Kernel {
-    pub fn boxed(
-        heap: &Arc<Heap>,
-        interface: Arc<Interface>,
-        code: &ControlCode,
-    ) -> Result<Box<dyn Code>> {
-        let control_code = heap.upload(bytemuck::cast_slice(code.words()))?;
-        Ok(Box::new(Self {
-            interface,
-            control_code,
-        }))
-    }
-}
-
-impl Code for Kernel {
-    fn variant(&self, control_code: &ControlCode) -> Result<Box<dyn Code>> {
-        self.interface.admit_header(control_code)?;
-        Self::boxed(
-            &self.control_code.heap,
-            Arc::clone(&self.interface),
-            control_code,
-        )
-    }
-
-    fn admit(&self, code: &ControlCode, footprint: &Footprint) -> Result<()> {
-        if (code.instructions()).any(|it| matches!(it, Instruction::LoadPdi { .. })) {
-            let message = "the control code loads PDIs itself, which needs the full-ELF flow";
-            return Err(Error::new(ErrorKind::Unsupported, message)
-                .help("that flow is not supported yet: run the design with XRT, or build each device on its own"));
-        }
-        let Interface {
-            columns, ref slots, ..
-        } = *self.interface;
-        // The firmware finds a buffer by its index, as if all arguments were addresses.
-        let place = |index: usize| PREAMBLE[2].1.end + 8 * index;
-        let in_place =
-            |(index, slot): &(usize, &Slot)| slot.is_buffer && slot.bytes.start == place(*index);
-        let buffers = slots.iter().enumerate().take_while(in_place).count();
-        let (noun, used, available) = match code.columns_used() {
-            used if used > columns => ("column", used, columns),
-            _ => ("buffer", footprint.buffers.len(), buffers),
-        };
-        if used <= available {
-            return Ok(());
-        }
-        let message = format!(
-            "the control code uses {}, but the xclbin has {available}",
-            counted(used, noun)
-        );
-        Err(Error::new(ErrorKind::Invalid, message)
-            .help("use the xclbin and instructions of one build"))
-    }
-
-    fn slots(&self) -> Option<&[Slot]> {
-        Some(&self.interface.slots)
-    }
 }

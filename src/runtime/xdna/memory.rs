@@ -1,20 +1,22 @@
 //! The memory behind buffers.
 
+#![allow(unsafe_code)]
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
 use super::errors::{self, refused};
-use super::mapping::{HostView, Mapping};
 use super::node::{Handle, Node};
 use super::{clflush, uapi};
-use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::runtime::backend::{Allocation, Memory};
-use crate::runtime::lock;
+use crate::diagnostic::{ErrorKind, Result};
+use crate::os::{Mapping, locked};
+use crate::runtime::memory::Memory;
 
 #[derive(Debug)]
 pub(super) struct Allocator {
@@ -26,9 +28,9 @@ pub(super) struct Allocator {
 #[derive(Debug)]
 pub(super) struct HostMemory {
     pub handle: Handle,
-    /// By which the NPU reaches it.
+    /// The NPU's address for it.
     pub address: u64,
-    mapping: Arc<Mapping>,
+    mapping: Mapping,
     allocator: Arc<Allocator>,
 }
 
@@ -40,14 +42,14 @@ impl Allocator {
         })
     }
 
-    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Arc<HostMemory>> {
         let handle = self.node.create_bo(uapi::BO_SHARE, bytes);
         let handle = handle.map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?;
-        self.map(handle, bytes).map(allocation)
+        self.map(handle, bytes)
     }
 
     /// Returns the buffer's size too.
-    pub fn import(self: &Arc<Self>, buffer: BorrowedFd<'_>) -> Result<(Allocation, usize)> {
+    pub fn import(self: &Arc<Self>, buffer: BorrowedFd<'_>) -> Result<(Arc<dyn Memory>, usize)> {
         let failed = |cause| match cause {
             Errno::EINVAL | Errno::EOPNOTSUPP | Errno::ESPIPE | Errno::ENOSYS => {
                 errors::of_kind(ErrorKind::Unsupported, "import that file", cause)
@@ -57,7 +59,7 @@ impl Allocator {
         };
         let bytes = lseek(buffer, 0, Whence::SeekEnd).map_err(failed)? as usize;
         loop {
-            let mut shared = lock(&self.shared);
+            let mut shared = locked(&self.shared);
             let id = self.node.import(buffer).map_err(failed)?;
             let memory = match shared.get(&id).map(Weak::upgrade) {
                 None => self.map(Handle::new(&self.node, id), bytes)?,
@@ -71,13 +73,13 @@ impl Allocator {
             };
             shared.insert(id, Arc::downgrade(&memory));
             let bytes = bytes.min(memory.mapping.len());
-            return Ok((allocation(memory), bytes));
+            return Ok((memory, bytes));
         }
     }
 
     fn map(self: &Arc<Self>, handle: Handle, bytes: usize) -> Result<Arc<HostMemory>> {
         let info = self.node.bo_info(&handle)?;
-        let mapping = Arc::new(self.node.map(info.map_offset, bytes)?);
+        let mapping = self.node.map(info.map_offset, bytes)?;
         // The NPU shares the process's addresses, unless the driver has given it others.
         let address = match info.xdna_addr {
             uapi::NO_ADDRESS => mapping.address() as u64,
@@ -92,23 +94,18 @@ impl Allocator {
     }
 }
 
-fn allocation(memory: Arc<HostMemory>) -> Allocation {
-    Allocation {
-        host: HostView(Arc::clone(&memory.mapping)),
-        device: memory,
+// SAFETY: `self` owns the mapping, and the NPU writes only where a run's control code says.
+unsafe impl Memory for HostMemory {
+    fn host(&self, bytes: Range<usize>) -> NonNull<[u8]> {
+        self.mapping.part(bytes)
     }
-}
 
-impl HostMemory {
-    pub fn export(self: &Arc<Self>) -> Result<OwnedFd, Error> {
+    fn export(self: Arc<Self>) -> Result<OwnedFd> {
         let Allocator { node, shared } = &*self.allocator;
-        lock(shared).insert(self.handle.id, Arc::downgrade(self));
-        node.export(&self.handle)
-            .map_err(|cause| refused("export a buffer", cause))
+        locked(shared).insert(self.handle.id, Arc::downgrade(&self));
+        (node.export(&self.handle)).map_err(|cause| refused("export a buffer", cause))
     }
-}
 
-impl Memory for HostMemory {
     fn flush(&self, bytes: Range<usize>) {
         tracing::trace!(?bytes, "flushing");
         // SAFETY: `self` keeps the mapping.
@@ -122,7 +119,7 @@ impl Memory for HostMemory {
 
 impl Drop for HostMemory {
     fn drop(&mut self) {
-        let mut shared = lock(&self.allocator.shared);
+        let mut shared = locked(&self.allocator.shared);
         shared.remove(&self.handle.id);
         self.handle.close();
     }

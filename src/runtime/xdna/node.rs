@@ -1,5 +1,7 @@
 //! An open device node, with one safe method for each ioctl.
 
+#![allow(unsafe_code)]
+
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -13,12 +15,13 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::time::ClockId;
 
-use super::errors::{self, refused};
-use super::fd_thread::Keeper;
-use super::mapping::Mapping;
+use super::errors::refused;
+use super::fd_thread::FdThread;
 use super::uapi::{self, Request};
 use super::version::DriverVersion;
 use crate::diagnostic::Result;
+use crate::os::Mapping;
+use crate::runtime::npu::{cannot_open, not_an_npu};
 
 const DRIVER_NAME: &[u8] = b"amdxdna";
 
@@ -31,13 +34,13 @@ pub(super) struct Node {
 #[derive(Debug)]
 enum Descriptor {
     Direct(File),
-    Kept(Keeper),
+    OnThread(FdThread),
 }
 
 impl Node {
-    /// Fit for queries. Contexts need [`Self::open_for_contexts`].
+    /// Enough for queries. Contexts need [`Self::open_for_contexts`].
     pub fn open(path: &Path) -> Result<Self> {
-        let file = open_file(path).map_err(|cause| errors::cannot_open(path, cause))?;
+        let file = open_file(path).map_err(|cause| cannot_open(path, cause))?;
         let mut name = [0_u8; 32];
         let request = uapi::Version {
             name_len: name.len() as u64,
@@ -50,7 +53,7 @@ impl Node {
                 descriptor: Descriptor::Direct(file),
                 version: DriverVersion(reply.version_major, reply.version_minor),
             }),
-            _ => Err(errors::not_an_npu(path)),
+            _ => Err(not_an_npu(path)),
         }
     }
 
@@ -58,8 +61,8 @@ impl Node {
         let mut node = Self::open(path)?;
         if node.version.destroys_contexts_on_close() {
             let owned = path.to_owned();
-            let keeper = Keeper::start(move || open_file(&owned));
-            node.descriptor = Descriptor::Kept(keeper.map_err(|it| errors::cannot_open(path, it))?);
+            let thread = FdThread::start(move || open_file(&owned));
+            node.descriptor = Descriptor::OnThread(thread.map_err(|it| cannot_open(path, it))?);
         }
         Ok(node)
     }
@@ -70,14 +73,14 @@ impl Node {
     ) -> nix::Result<R> {
         match &self.descriptor {
             Descriptor::Direct(file) => work(file.as_fd()),
-            Descriptor::Kept(keeper) => keeper.with(work),
+            Descriptor::OnThread(thread) => thread.with(work),
         }
     }
 
     /// # Safety
     /// As for [`ioctl`].
     unsafe fn call<R: Request>(&self, request: R) -> nix::Result<R> {
-        // SAFETY: the caller answers for the request, and waits until it has been made.
+        // SAFETY: the caller's. It is blocked until the call has been made.
         self.with(move |file| unsafe { ioctl(file, request) })
     }
 
@@ -93,18 +96,17 @@ impl Node {
     }
 
     pub fn bo_info(&self, handle: &Handle) -> Result<uapi::BoInfo> {
+        let request = uapi::BoInfo {
+            handle: handle.id,
+            ..Default::default()
+        };
         // SAFETY: the request holds no address.
-        unsafe {
-            self.call(uapi::BoInfo {
-                handle: handle.id,
-                ..Default::default()
-            })
-        }
-        .map_err(|cause| refused("describe a buffer", cause))
+        unsafe { self.call(request) }.map_err(|cause| refused("describe a buffer", cause))
     }
 
+    /// Without `MAP_LOCKED`: the driver pins its own pages, and the limit is often only 8 MiB.
     pub fn map(&self, offset: u64, bytes: usize) -> Result<Mapping> {
-        self.with(move |file| Mapping::of_file(file, offset, bytes))
+        self.with(move |file| Mapping::shared(file, offset, bytes))
             .map_err(|cause| refused(&format!("map {bytes} bytes"), cause))
     }
 
@@ -117,8 +119,8 @@ impl Node {
         offset: u64,
     ) -> Result<()> {
         let space = Arc::clone(space);
-        // SAFETY: the caller answers for the part.
-        self.with(move |file| unsafe { space.place(part, file, offset) })
+        // SAFETY: the caller's.
+        self.with(move |file| unsafe { space.replace(part, file, offset) })
             .map_err(|cause| refused("map its heap", cause))
     }
 
@@ -135,7 +137,7 @@ impl Node {
         };
         match &self.descriptor {
             Descriptor::Direct(file) => work(file.as_fd()),
-            Descriptor::Kept(keeper) => keeper.fetch(work),
+            Descriptor::OnThread(thread) => thread.with_new_fd(work),
         }
     }
 
@@ -151,7 +153,7 @@ impl Node {
         };
         match &self.descriptor {
             Descriptor::Direct(file) => work(file.as_fd(), buffer),
-            Descriptor::Kept(keeper) => keeper.lend(buffer, work),
+            Descriptor::OnThread(thread) => thread.with_other_fd(buffer, work),
         }
     }
 
@@ -186,16 +188,13 @@ impl Node {
     }
 
     pub fn query_into<T: Pod>(&self, what: u32, reply: &mut [T]) -> nix::Result<()> {
-        let (buffer_size, buffer) = (size_of_val(reply) as u32, address_mut(reply));
-        // SAFETY: the buffer has that size, which for an old driver's sake is that of its reply.
-        unsafe {
-            self.call(uapi::GetInfo {
-                param: what,
-                buffer_size,
-                buffer,
-            })
-        }
-        .map(drop)
+        let request = uapi::GetInfo {
+            param: what,
+            buffer_size: size_of_val(reply) as u32,
+            buffer: address_mut(reply),
+        };
+        // SAFETY: the buffer has that size. Old drivers ignore it, so callers pass a whole reply.
+        unsafe { self.call(request) }.map(drop)
     }
 
     pub fn last_fault(&self) -> nix::Result<uapi::Fault> {
@@ -213,16 +212,13 @@ impl Node {
     }
 
     pub fn set<T: Pod>(&self, what: u32, value: &T) -> nix::Result<()> {
-        let (buffer_size, buffer) = (size_of::<T>() as u32, address(value));
+        let request = uapi::SetState {
+            param: what,
+            buffer_size: size_of::<T>() as u32,
+            buffer: address(value),
+        };
         // SAFETY: the buffer has that size.
-        unsafe {
-            self.call(uapi::SetState {
-                param: what,
-                buffer_size,
-                buffer,
-            })
-        }
-        .map(drop)
+        unsafe { self.call(request) }.map(drop)
     }
 }
 
@@ -236,10 +232,8 @@ pub(super) struct Handle {
 
 impl Handle {
     pub fn new(node: &Arc<Node>, id: u32) -> Self {
-        Self {
-            node: Arc::clone(node),
-            id,
-        }
+        let node = Arc::clone(node);
+        Self { node, id }
     }
 
     pub fn close(&mut self) {
@@ -265,8 +259,8 @@ pub(super) struct ContextHandle {
 }
 
 impl ContextHandle {
-    pub fn configure(&self, units: &[uapi::Unit]) -> nix::Result<()> {
-        let count = uapi::UnitCount {
+    pub fn configure(&self, units: &[uapi::ComputeUnit]) -> nix::Result<()> {
+        let count = uapi::ComputeUnitCount {
             num_cus: units.len() as u16,
             pad: [0; 3],
         };
@@ -295,7 +289,7 @@ impl ContextHandle {
             arg_count: buffers.len() as u32,
             ..Default::default()
         };
-        // SAFETY: the list has that length, and the caller answers for the command.
+        // SAFETY: the list has that length, and the rest is the caller's.
         unsafe { self.node.call(request) }.map(|reply| reply.seq)
     }
 
@@ -319,17 +313,12 @@ impl ContextHandle {
 
 impl Drop for ContextHandle {
     fn drop(&mut self) {
-        // SAFETY: the requests hold no address.
-        unsafe {
-            let _ = self.node.call(uapi::DestroySyncobj {
-                handle: self.syncobj,
-                pad: 0,
-            });
-            let _ = self.node.call(uapi::DestroyContext {
-                handle: self.id,
-                pad: 0,
-            });
-        }
+        let (node, handle) = (&self.node, self.syncobj);
+        // SAFETY: the request holds no address.
+        let _ = unsafe { node.call(uapi::DestroySyncobj { handle, pad: 0 }) };
+        let handle = self.id;
+        // SAFETY: as above.
+        let _ = unsafe { node.call(uapi::DestroyContext { handle, pad: 0 }) };
     }
 }
 
@@ -344,10 +333,9 @@ fn open_file(path: &Path) -> io::Result<File> {
 unsafe fn ioctl<R: Request>(file: BorrowedFd<'_>, request: R) -> nix::Result<R> {
     loop {
         let mut reply = request;
-        // SAFETY: the number states the size of `R`, and the caller answers for its contents.
-        match Errno::result(unsafe {
-            libc::ioctl(file.as_raw_fd(), R::NUMBER as _, &raw mut reply)
-        }) {
+        // SAFETY: the number states the size of `R`, and its contents are the caller's.
+        let status = unsafe { libc::ioctl(file.as_raw_fd(), R::NUMBER as _, &raw mut reply) };
+        match Errno::result(status) {
             Err(Errno::EINTR) => {}
             outcome => return outcome.map(|_| reply),
         }
@@ -369,9 +357,6 @@ fn monotonic_nanoseconds(deadline: Instant) -> nix::Result<i64> {
         return Ok(0);
     }
     let now = std::time::Duration::from(ClockId::CLOCK_MONOTONIC.now()?);
-    Ok(now
-        .saturating_add(left)
-        .as_nanos()
-        .try_into()
-        .unwrap_or(i64::MAX))
+    let nanoseconds = now.saturating_add(left).as_nanos();
+    Ok(nanoseconds.try_into().unwrap_or(i64::MAX))
 }

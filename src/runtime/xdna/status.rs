@@ -1,4 +1,4 @@
-//! What an NPU says of itself, and its settings.
+//! An NPU's state and settings, as its driver gives them.
 
 use std::fmt;
 
@@ -7,11 +7,14 @@ use serde::Serialize;
 
 use super::errors::{self, refused};
 use super::node::Node;
-use super::{Npu, uapi};
-use crate::diagnostic::{ErrorKind, Result};
+use super::uapi;
+use crate::diagnostic::{Error, ErrorKind, Result, counted};
+use crate::runtime::Npu;
 
 /// More than any driver allows.
 const MAX_CONTEXTS: usize = 64;
+/// That of npu1.
+const LOWEST_CONTEXT_LIMIT: usize = 6;
 
 /// An NPU's state at one moment. What its driver cannot tell is `None`.
 #[derive(Clone, Debug, Serialize)]
@@ -64,7 +67,7 @@ pub enum PowerMode {
     Default,
     /// The lowest clock.
     Low,
-    /// A middling clock.
+    /// A medium clock.
     Medium,
     /// The top clock.
     High,
@@ -94,20 +97,14 @@ impl Npu {
     pub fn status(&self) -> Result<NpuStatus> {
         let node = Node::open(self.path())?;
         let array = array(&node)?;
-        let firmware = node.query(uapi::INFO_FIRMWARE).ok();
+        let firmware: Option<uapi::Firmware> = node.query(uapi::INFO_FIRMWARE).ok();
         let clocks: Option<uapi::Clocks> = node.query(uapi::INFO_CLOCKS).ok();
         let power: Option<uapi::Power> = node.query(uapi::INFO_POWER_MODE).ok();
         let resources: Option<uapi::Resources> = node.query(uapi::INFO_RESOURCES).ok();
         Ok(NpuStatus {
             driver: node.version.to_string(),
-            firmware: firmware.map(
-                |uapi::Firmware {
-                     major,
-                     minor,
-                     patch,
-                     build,
-                 }| { format!("{major}.{minor}.{patch}.{build}") },
-            ),
+            firmware: firmware
+                .map(|it| format!("{}.{}.{}.{}", it.major, it.minor, it.patch, it.build)),
             columns: array.cols.into(),
             core_rows: array.core.row_count.into(),
             controller_mhz: clocks.map(|it| it.mp_npu_clock.freq_mhz),
@@ -165,4 +162,42 @@ pub(super) fn contexts(node: &Node) -> nix::Result<Vec<ContextStatus>> {
         .filter(|it| it.context_id != 0 || it.pid != 0)
         .map(describe)
         .collect())
+}
+
+/// Explains why the driver refused to create a context.
+pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
+    let live = contexts(node).unwrap_or_default();
+    let is_full = match cause {
+        // One of AMD's own drivers says `ENOENT` at the limit.
+        Errno::ENOSPC | Errno::ENOENT | Errno::ENODEV | Errno::EBUSY => !live.is_empty(),
+        Errno::EINVAL => {
+            node.version.may_not_count_contexts() && !hinted && live.len() >= LOWEST_CONTEXT_LIMIT
+        }
+        _ => false,
+    };
+    let error = match cause {
+        _ if is_full => {
+            Error::new(ErrorKind::Unavailable, "the NPU has no free context").caused_by(cause)
+        }
+        Errno::EINVAL if hinted => errors::of_kind(ErrorKind::Run, "create a context", cause)
+            .help("the hints may ask for more than the NPU can do"),
+        _ => refused("create a context", cause),
+    };
+    if live.is_empty() {
+        return error;
+    }
+    error
+        .note(format!("contexts are held by {}", holders(live)))
+        .help("drop a program of another xclbin, or end one of those processes")
+}
+
+fn holders(mut live: Vec<ContextStatus>) -> String {
+    live.sort_by_key(|context| context.pid);
+    let describe = |held: &[ContextStatus]| {
+        let (pid, count) = (held[0].pid, counted(held.len(), "context"));
+        let name = held[0].process.as_ref().map(|name| format!(" `{name}`"));
+        format!("process {pid}{} ({count})", name.unwrap_or_default())
+    };
+    let all: Vec<_> = live.chunk_by(|a, b| a.pid == b.pid).map(describe).collect();
+    all.join(", ")
 }

@@ -1,5 +1,7 @@
 //! The kernel's structures and request numbers, under the names that its headers give them.
 
+#![allow(unsafe_code)]
+
 use bytemuck::{Pod, Zeroable};
 
 /// The argument of one ioctl.
@@ -23,7 +25,7 @@ macro_rules! structures {
         )*
 
         #[cfg(test)]
-        fn layout_claims() -> Vec<String> {
+        fn layout_assertions() -> Vec<String> {
             vec![$(
                 format!("sizeof(struct {}) == {}", $c_name, size_of::<$name>()),
                 $(format!(
@@ -45,7 +47,7 @@ macro_rules! requests {
         })*
 
         #[cfg(test)]
-        fn request_claims() -> Vec<String> {
+        fn request_assertions() -> Vec<String> {
             vec![$(format!("{} == {:#x}u", stringify!($c_name), $name::NUMBER)),*]
         }
     };
@@ -56,7 +58,7 @@ macro_rules! constants {
         $(pub(super) const $name: $type = $value;)*
 
         #[cfg(test)]
-        fn constant_claims() -> Vec<String> {
+        fn constant_assertions() -> Vec<String> {
             vec![$(format!("{} == {}ull", stringify!($c_name), $name)),*]
         }
     };
@@ -130,8 +132,8 @@ structures! {
     ConfigureContext = "amdxdna_drm_config_hwctx" {
         handle: u32, param_type: u32, param_val: u64, param_val_size: u32, pad: u32,
     }
-    UnitCount = "amdxdna_hwctx_param_config_cu" { num_cus: u16, pad: [u16; 3] }
-    Unit = "amdxdna_cu_config" { cu_bo: u32, cu_func: u8, pad: [u8; 3] }
+    ComputeUnitCount = "amdxdna_hwctx_param_config_cu" { num_cus: u16, pad: [u16; 3] }
+    ComputeUnit = "amdxdna_cu_config" { cu_bo: u32, cu_func: u8, pad: [u8; 3] }
     CreateBo = "amdxdna_drm_create_bo" { flags: u64, vaddr: u64, size: u64, r#type: u32, handle: u32 }
     BoInfo = "amdxdna_drm_get_bo_info" {
         ext: u64, ext_flags: u64, handle: u32, pad: u32, map_offset: u64, vaddr: u64, xdna_addr: u64,
@@ -178,19 +180,19 @@ mod tests {
     #[ignore = "needs the kernel's headers, which .ci/xrt fetches into NPU_BUILD_XRT"]
     fn everything_agrees_with_the_kernels_header() {
         let root = std::env::var_os("NPU_BUILD_XRT").expect("set NPU_BUILD_XRT with .ci/xrt");
-        let claims = [
-            super::layout_claims(),
-            super::request_claims(),
-            super::constant_claims(),
+        let assertions = [
+            super::layout_assertions(),
+            super::request_assertions(),
+            super::constant_assertions(),
         ];
         let mut source = PRELUDE.to_owned();
         // C leaves one gap unnamed.
-        for claim in claims
+        for assertion in assertions
             .concat()
             .iter()
-            .filter(|claim| !claim.contains("_pad"))
+            .filter(|assertion| !assertion.contains("_pad"))
         {
-            source += &format!("_Static_assert({claim}, \"{claim}\");\n");
+            source += &format!("_Static_assert({assertion}, \"{assertion}\");\n");
         }
         let file = tempfile::NamedTempFile::with_suffix(".c").unwrap();
         std::fs::write(&file, source).unwrap();

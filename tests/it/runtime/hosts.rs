@@ -141,7 +141,10 @@ fn taking_the_simulator_beside_an_npu_is_explained_even_in_a_passing_test() {
     };
     let machine = Machine::new("fail OPEN EACCES times 2");
     let warning = said(&machine, "");
-    assert_eq!(warning.matches("using the simulator").count(), 1);
+    assert_eq!(
+        warning.matches("on the simulator, not on the NPU").count(),
+        1
+    );
     assert!(warning.contains("Permission denied") && warning.contains("usermod"));
     assert_eq!(said(&machine, "sim"), "");
 

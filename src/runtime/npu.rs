@@ -1,10 +1,11 @@
 //! Finding NPUs, through sysfs.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::errors;
+use nix::errno::Errno;
+
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 
@@ -29,7 +30,7 @@ pub struct Npu {
 }
 
 impl Npu {
-    /// The NPUs that the driver has taken up, in the order of [`Session::open`](crate::Session::open).
+    /// The NPUs that are bound to the driver, in the order of [`Session::open`](crate::Session::open).
     pub fn list() -> Vec<Self> {
         Self::all().collect()
     }
@@ -70,11 +71,11 @@ impl Npu {
     }
 
     pub(super) fn by_path(path: &Path) -> Result<Self> {
-        let real = fs::canonicalize(path).map_err(|cause| errors::cannot_open(path, cause))?;
+        let real = fs::canonicalize(path).map_err(|cause| cannot_open(path, cause))?;
         let npu = Self::all().find(|npu| npu.path.file_name() == real.file_name());
         Ok(Self {
             path: path.into(),
-            ..npu.ok_or_else(|| errors::not_an_npu(path))?
+            ..npu.ok_or_else(|| not_an_npu(path))?
         })
     }
 
@@ -99,12 +100,8 @@ impl Npu {
 
     /// Its address on the PCI bus.
     pub(crate) fn address(&self) -> String {
-        fs::read_link(&self.sysfs)
-            .unwrap_or_default()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
+        let device = fs::read_link(&self.sysfs).unwrap_or_default();
+        device.file_name().unwrap_or_default().display().to_string()
     }
 
     pub(crate) fn supported_generation(&self) -> Result<Generation> {
@@ -146,14 +143,32 @@ fn none_found() -> Error {
 
 /// An attribute such as `0x17f0`.
 pub(crate) fn identifier(device: &Path, attribute: &str) -> Option<u16> {
-    let mut text = [0; 16];
-    let length = File::open(device.join(attribute))
-        .ok()?
-        .read(&mut text)
-        .ok()?;
-    let digits = str::from_utf8(&text[..length])
-        .ok()?
-        .trim()
-        .strip_prefix("0x")?;
+    let (mut file, mut text) = (File::open(device.join(attribute)).ok()?, [0; 16]);
+    let length = file.read(&mut text).ok()?;
+    let text = str::from_utf8(&text[..length]).ok()?;
+    let digits = text.trim().strip_prefix("0x")?;
     u16::from_str_radix(digits, 16).ok()
+}
+
+pub(super) fn cannot_open(path: &Path, cause: io::Error) -> Error {
+    let errno = Errno::from_raw(cause.raw_os_error().unwrap_or(Errno::EIO as i32));
+    let help = match errno {
+        Errno::EACCES | Errno::EPERM => {
+            "join the group that owns it, usually with `sudo usermod -aG render $USER`, and log in again"
+        }
+        Errno::ENOENT => "in a container, pass the device in, as with `--device /dev/accel/accel0`",
+        Errno::EINVAL | Errno::ENODEV => {
+            "the driver needs the IOMMU: turn it on in the BIOS, and drop `amd_iommu=off` from the boot options"
+        }
+        _ => "`sudo dmesg | grep amdxdna` may say why",
+    };
+    let message = format!("cannot open the NPU `{}`: {}", path.display(), errno.desc());
+    Error::new(ErrorKind::Unavailable, message)
+        .help(help)
+        .caused_by(cause)
+}
+
+pub(super) fn not_an_npu(path: &Path) -> Error {
+    let message = format!("`{}` is not a device of the amdxdna driver", path.display());
+    Error::new(ErrorKind::Unavailable, message).help("`npu-build devices` lists the NPUs")
 }
