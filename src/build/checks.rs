@@ -11,7 +11,7 @@ use super::plan::{Member, Plan, Planner, Symbols};
 use super::{Design, Inputs, Language, Toolchain, host_objects};
 use crate::arch::Target;
 use crate::check::stack::Frames;
-use crate::check::{self, Findings, compile_errors, prototypes, undecided};
+use crate::check::{self, Findings, c_library, compile_errors, prototypes, undecided};
 use crate::design::{self, CoreOutline, Function, Reading};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 use crate::tools::host::HostCompiler;
@@ -159,6 +159,9 @@ pub(super) fn kernels(
         Target::Npu => stacks(context.reading, planner, plan, objects),
         Target::Simulator => signatures(context.reading, planner, plan, objects),
     });
+    if target == Target::Simulator {
+        findings.extend(missing_functions(context, objects));
+    }
     findings.retain(|it| !it.is(Code::Undecided));
     if context.reading.model.is_err() {
         // The design may link kernels in a way that was not understood.
@@ -220,8 +223,15 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
         findings.extend(planner.findings(&plan));
     }
     let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
+    findings.extend(missing_functions(context, &objects));
     findings.extend(signatures(context.reading, planner, &plan, &objects));
     Ok(findings)
+}
+
+fn missing_functions(context: &Context<'_>, objects: &[&[u8]]) -> Vec<Diagnostic> {
+    (context.kernels.iter().zip(objects))
+        .flat_map(|(kernel, object)| c_library::missing_functions(object, &kernel.path))
+        .collect()
 }
 
 fn signatures(

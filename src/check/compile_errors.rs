@@ -1,6 +1,6 @@
 //! Tells a mistake in a kernel from a gap in the host's compiler or in the simulator's headers.
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 
 /// How g++ and clang begin an error that any compiler would give too.
 const CERTAIN: [&str; 12] = [
@@ -22,6 +22,9 @@ const CERTAIN: [&str; 12] = [
 ///
 /// An unknown name or overload is never certain, since Peano has more of both than the simulator.
 pub(crate) fn is_certain(error: &Diagnostic) -> bool {
+    if error.is(Code::RefusedByApi) {
+        return true;
+    }
     let line = error.labels.first().map_or("", |it| &it.place.excerpt);
     let message = &error.message;
     (CERTAIN.iter().any(|it| message.starts_with(it)) || line.trim_start().starts_with("#error"))

@@ -3,6 +3,7 @@
 //! Only what is certain is an error. What depends on timing or on the release of aiecc is a warning,
 //! and what cannot be told is a note with the code `undecided`.
 
+pub(crate) mod c_library;
 pub(crate) mod compile_errors;
 mod executor;
 mod findings;

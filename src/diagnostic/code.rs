@@ -74,6 +74,8 @@ codes! {
     SignatureElement = "signature-element",
     StackOverflow = "stack-overflow",
     UndefinedSymbol = "undefined-symbol",
+    RefusedByApi = "refused-by-api",
+    MissingCFunction = "missing-c-function",
     NoKernels = "no-kernels",
     UnusedKernel = "unused-kernel",
 

@@ -1,8 +1,11 @@
 //! The host's C++ compiler, which builds kernels for the simulator against our own headers.
 
+mod bfloat16;
+mod conditionals;
 mod cpu;
 mod headers;
 mod link;
+mod refusals;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -179,12 +182,16 @@ impl HostCompiler {
 
     /// Runs a command that compiles `source`, and returns the compiler's warnings.
     pub fn compile(&self, command: &Invocation, source: &Path) -> Result<Vec<Diagnostic>> {
-        let outcome = self.runner.run(command)?;
+        let (outcome, caveat) = self.run_as_peano_would(command, source)?;
         let folder = self.headers_folder()?;
         let tidy = |diagnostic| user_first(diagnostic, folder);
         if outcome.succeeded() {
             let warnings = compiler_diagnostics(&outcome.log());
-            return Ok(warnings.into_iter().map(tidy).collect());
+            return Ok(warnings.into_iter().map(tidy).chain(caveat).collect());
+        }
+        let mut refusals = refusals::refusals(&outcome.log(), folder).into_iter();
+        if let Some(first) = refusals.next() {
+            return Err(Error::from_diagnostic(ErrorKind::Build, first).and(refusals));
         }
         let failure = compiler_failure(source, &outcome);
         let mut errors = failure.diagnostics().iter().cloned().map(tidy);

@@ -35,12 +35,19 @@ impl Compiler {
         }
     }
 
+    pub fn program(self) -> PathBuf {
+        match self {
+            Self::Gcc => "g++".into(),
+            Self::Clang => clang(),
+        }
+    }
+
     fn with_flags(self, file: &str) -> Command {
-        let (program, own_file) = match self {
-            Self::Gcc => ("g++".into(), "gcc-flags.txt"),
-            Self::Clang => (clang(), "clang-flags.txt"),
+        let own_file = match self {
+            Self::Gcc => "gcc-flags.txt",
+            Self::Clang => "clang-flags.txt",
         };
-        let mut command = Command::new(program);
+        let mut command = Command::new(self.program());
         for file in [file, own_file] {
             let flags = fs::read_to_string(repository("toolchain/sim").join(file)).unwrap();
             command.args(flags.lines().filter(|line| line.starts_with('-')));

@@ -93,7 +93,13 @@ fn first_error(
             command.arg("-I").arg(folder);
         }
         let outcome = Outcome::of(command.args(flags_of(kernel)).arg(&source));
-        if outcome.status == Some(0) {
+        // npu-build rewrites a conditional of a bfloat16 and a built-in number, and tries again.
+        let mut complaints = outcome.stderr.lines().filter(|it| it.contains("error: "));
+        let is_rewritten = |error: &str| {
+            let is_conditional = error.contains("'?:'") || error.contains("conditional expr");
+            is_conditional && error.contains("bfloat16")
+        };
+        if outcome.status == Some(0) || outcome.status == Some(1) && complaints.all(is_rewritten) {
             return None;
         }
         errors += &outcome.stderr;

@@ -199,9 +199,12 @@ fn gdb_stops_in_the_kernel() {
 }
 
 #[test]
-fn one_letter_macros_reach_the_kernel_and_not_our_templates() {
-    let sandbox = one_core("out[0] = M * N * K + aie::reduce_add(aie::zeros<int32_t, 16>());");
-    let defines: String = ('A'..='Z').map(|it| format!(" -D{it}=3")).collect();
+fn one_letter_macros_that_amds_headers_bear_do_no_harm_to_ours() {
+    let sandbox = one_core("out[0] = D * H * W + aie::reduce_add(aie::zeros<int32_t, 16>());");
+    let defines: String = "DFGHJLOQWXYZ"
+        .chars()
+        .map(|it| format!(" -D{it}=3"))
+        .collect();
     sandbox
         .simulate(&format!("design.mlir kernel.cc --out 1=y {defines}"))
         .succeeds();

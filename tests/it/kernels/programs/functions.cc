@@ -8,17 +8,17 @@
 #include <cmath>
 
 // `exact` is an expression of the input `x`.
-#define EXPECT_NEAR(got, inputs, exact, tolerance)                              \
-  {                                                                             \
-    const auto near = got;                                                      \
-    for (unsigned i = 0; i < near.size(); ++i) {                                \
-      const double x = float(inputs[i]), y = float(near[i]), error = tolerance; \
-      EXPECT(y, std::fabs(y - (exact)) <= error ? y : (exact));                 \
-    }                                                                           \
+#define EXPECT_NEAR(got, inputs, exact, tolerance)                                 \
+  {                                                                                \
+    const auto near = got;                                                         \
+    for (unsigned i = 0; i < near.size(); ++i) {                                   \
+      const double x = float(inputs[i]), y = float(near.at(i)), error = tolerance; \
+      EXPECT(y, std::fabs(y - (exact)) <= error ? y : (exact));                    \
+    }                                                                              \
   }
 
 void reciprocals() {
-  const auto halves = aie::add(aie::abs(any_vector<bfloat16, 16>()), 0x1p-12f);
+  const auto halves = aie::add(aie::abs(any_vector<bfloat16, 16>()), bfloat16(0x1p-12f));
   const auto floats = aie::add(aie::abs(any_vector<float, 16>()), 0x1p-12f);
   EXPECT_NEAR(aie::inv(halves), halves, 1 / x, 0.02 / x);
   EXPECT_NEAR(aie::inv(floats), floats, 1 / x, 1e-6 / x);
@@ -26,12 +26,15 @@ void reciprocals() {
   EXPECT_NEAR(aie::invsqrt(floats), floats, 1 / std::sqrt(x), 7e-4 / std::sqrt(x));
   EXPECT_NEAR(aie::div(floats, 3.0f), floats, x / 3, 1e-6 * x);
   EXPECT_NEAR(getSqrtBf16(halves), halves, std::sqrt(x), 0.07 * std::sqrt(x));
-  EXPECT_LANES(aie::sqrt(floats), std::sqrt(floats[i]));
+  EXPECT_LANES(aie::sqrt(floats), std::sqrt(floats.get(i)));
+#if __AIE_ARCH__ == 21
+  EXPECT_LANES(aie::inv(halves), model::to_bfloat16(1 / float(halves[i]), rounding));
+#endif
   EXPECT(getInvBf16(halves[0]), model::to_bfloat16(1 / float(halves[0]), model::nearest_even));
 }
 
 void transcendentals() {
-  const auto v = aie::clamp(any_vector<bfloat16, 16>(), -20, 20);
+  const auto v = aie::clamp(any_vector<bfloat16, 16>(), bfloat16(-20), bfloat16(20));
   // Other modes carry into the table of whole parts.
   if (rounding == 0)
     EXPECT_NEAR(getExpBf16(v), v, std::exp(x), 0.012 * std::exp(x));
@@ -46,12 +49,12 @@ void transcendentals() {
 #endif
 }
 
-// A table as the device wants it, with every 16 bytes twice.
+// A table as the device wants it, with every 16 bytes twice on npu1 and every 32 on npu2.
 template <class T, unsigned N> struct table {
   T entries[N], doubled[2 * N];
 
   table() {
-    constexpr unsigned run = 16 / sizeof(T);
+    constexpr unsigned run = (__AIE_ARCH__ == 20 ? 16 : 32) / sizeof(T);
     fill(entries, N);
     for (unsigned i = 0; i < 2 * N; ++i)
       doubled[i] = entries[i / (2 * run) * run + i % run];
@@ -68,6 +71,12 @@ void look_ups() {
   EXPECT_LANES(clamping.fetch(keys), values.entries[std::clamp((keys[i] >> 1) + 32, 0, 63)]);
   EXPECT_LANES(wrapping.fetch(long_keys),
                values.entries[model::divide(long_keys[i], 6, rounding) / 4 % 64]);
+
+  const auto offsets = aie::bit_and(255, any_vector<int32_t, 16>());
+  v64int8 low, high;
+  load_lut_2x_int8(values.doubled, values.doubled, offsets, low, high);
+  EXPECT_LANES(shuffle(v32uint16(low), v32uint16(high), T16_16x4_lo),
+               i < 16 ? values.entries[offsets[i] / 4] : 0x5a5a);
 }
 
 void linear_pieces() {

@@ -4,11 +4,13 @@ using model::fit, model::wide;
 
 template <class Tag, class Lane, class T> void shifts_in_and_out() {
   const auto v = any_vector<T, 16>();
-  const int up = below(8 * sizeof(Lane) - 1), down = 1 + below(8 * sizeof(Lane) - 1);
+  const int up = below(8 * sizeof(Lane) - 1), down = 1 + below(aie::max_shift);
   const aie::accum<Tag, 16> acc(v, up);
   EXPECT_LANES(acc, fit<Lane>(v[i] * (wide{1} << up), up ? saturation : 0));
   EXPECT_LANES(acc.template to_vector<T>(down),
-               fit<T>(model::divide(acc[i], down, rounding), saturation));
+               fit<T>(model::divide(acc.at(i), down, rounding), saturation));
+  const int left = 1 + below(-aie::min_shift);
+  EXPECT_LANES(acc.template to_vector<T>(-left), fit<T>(acc.at(i) * (wide{1} << left), saturation));
 }
 
 template <class T> void lanewise() {
@@ -24,15 +26,21 @@ template <class T> void lanewise() {
   EXPECT_LANES(aie::le(a, b), a[i] <= b[i]);
   EXPECT_LANES(aie::select(a, b, aie::gt(a, b)), a[i] < b[i] ? a[i] : b[i]);
   EXPECT_LANES(aie::bit_xor(a, b), T(a[i] ^ b[i]));
-  EXPECT_LANES(aie::downshift(a, shift), fit<T>(model::divide(a[i], shift, rounding), saturation));
+  EXPECT_LANES(aie::downshift(a, shift), model::divide(a[i], shift, 0));
+  EXPECT_LANES(aie::neg(a), T(-1) < 0 ? T(-wide(a[i])) : a[i]);
   EXPECT_LANES(aie::upshift(a, shift), fit<T>(a[i] * (wide{1} << shift), saturation));
 
+  // Narrow lanes wrap into 128 bits, and those are summed in an accumulator.
+  constexpr unsigned last = sizeof(T) < 4 ? 16 / sizeof(T) : 1;
+  T sums[last] = {};
   wide total = 0, least = a[0];
   for (unsigned i = 0; i < n; ++i) {
-    total += a[i];
-    least = a[i] < least ? a[i] : least;
+    sums[i % last] += a[i];
+    least = a.get(i) < least ? a.get(i) : least;
   }
-  EXPECT(aie::reduce_add(a), T(total));
+  for (const T sum : sums)
+    total += sum;
+  EXPECT(aie::reduce_add(a), fit<T>(total, last > 1 ? saturation : 0));
   EXPECT(aie::reduce_min(a), T(least));
 }
 
@@ -43,6 +51,10 @@ template <class A, class B, class Lane> void products() {
   EXPECT_LANES(acc, Lane(wide(a[i]) * b[i]));
   EXPECT_LANES(aie::mac(acc, a, b), Lane(2 * wide(a[i]) * b[i]));
   EXPECT_LANES(aie::msc(acc, a, b[0]), Lane(wide(a[i]) * (wide(b[i]) - b[0])));
+  EXPECT_LANES(aie::mac(aie::op_neg(acc, true), aie::op_neg(a, true), b),
+               Lane(-2 * wide(a[i]) * b[i]));
+  EXPECT_LANES(aie::msc(aie::op_zero(acc, true), a, aie::op_sign(b, false)),
+               Lane(-wide(a[i]) * std::make_unsigned_t<B>(b[i])));
 }
 
 void packing() {
@@ -53,16 +65,6 @@ void packing() {
   EXPECT_LANES(bytes.cast_to<int4>().unpack(), ((bytes[i / 2] >> i % 2 * 4 & 15) ^ 8) - 8);
 }
 
-void complex_products() {
-  const auto a = any_vector<int16_t, 16>(), b = any_vector<int16_t, 16>();
-  const auto got = aie::mul(a.cast_to<cint16>(), b.cast_to<cint16>()).to_vector<cint32>(4);
-  const auto out = [](wide value) {
-    return fit<int32_t>(model::divide(value, 4, rounding), saturation);
-  };
-  EXPECT_LANES(aie::real(got), out(wide(a[2 * i]) * b[2 * i] - a[2 * i + 1] * b[2 * i + 1]));
-  EXPECT_LANES(aie::imag(got), out(wide(a[2 * i]) * b[2 * i + 1] + a[2 * i + 1] * b[2 * i]));
-}
-
 void filters() {
   const auto weights = any_vector<int8_t, 16>();
   const auto data = any_vector<uint8_t, 64>();
@@ -70,10 +72,18 @@ void filters() {
   const auto expected = [&](unsigned lane) {
     int total = 0;
     for (unsigned point = 0; point < 8; ++point)
-      total += weights[(first + point) % 16] * data[(start + lane + 2 * point) % 64];
+      total += weights[(first + point) % 16] * data[(start + 2 * lane + 2 * point) % 64];
     return total;
   };
-  EXPECT_LANES((aie::sliding_mul<32, 8, 1, 2, 1>(weights, first, data, start)), expected(i));
+  EXPECT_LANES((aie::sliding_mul<32, 8, 1, 2>(weights, first, data, start)), expected(i));
+  const auto by_channel = [&](unsigned lane) {
+    int total = 0;
+    for (unsigned point = 0; point < 4; ++point)
+      total +=
+          data[((first + point) * 8 + lane % 8) % 64] * data[((start + point) * 8 + lane) % 64];
+    return total;
+  };
+  EXPECT_LANES((aie::sliding_mul_ch<4, 8, 4>(data, first, data, start)), by_channel(i));
   EXPECT_LANES(aie::accumulate<64>(weights, 3, data, data), (weights[3] + weights[4]) * data[i]);
 }
 
@@ -98,7 +108,6 @@ int main() {
     products<int16_t, int16_t, int32_t>();
     products<int32_t, int32_t, int64_t>();
     packing();
-    complex_products();
     filters();
     raw_intrinsics();
   });

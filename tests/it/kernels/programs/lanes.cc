@@ -1,5 +1,7 @@
 #include "harness.h"
 
+#include <aie_api/utils.hpp>
+
 void shuffles() {
   const auto a = any_vector<int16_t, 32>(), b = any_vector<int16_t, 32>();
   const unsigned by = below(33), chunk = 1 << below(5), rows = 1 << below(6);
@@ -33,6 +35,45 @@ void raw_shuffles() {
   EXPECT_LANES(shift_bytes(a, b, 6), i < 29 ? a[i + 3] : b[i - 29]);
 }
 
+void undefined_lanes() {
+  const auto a = any_vector<int16_t, 32>();
+  EXPECT_LANES(aie::shuffle_down(a, 3), i < 29 ? a[i + 3] : 0x5a5a);
+  EXPECT_LANES(a.grow<64>(1), i < 32 ? 0x5a5a : a[i - 32]);
+  EXPECT_LANES((aie::accum<acc32, 16>()), 0x5a5a5a5a);
+  EXPECT_LANES(undef_v32int16(), 0x5a5a);
+  EXPECT_LANES(v32int16{}, 0);
+}
+
+void single_lanes() {
+  auto v = any_vector<int16_t, 32>();
+  const auto before = v;
+  const auto first = v[0];
+  v[0] = v[1];
+  EXPECT(first, before[1]);
+  v[2] = 0;
+  EXPECT(v[2] < 0.5, false);
+  EXPECT(v[3] << 4, int16_t(before.get(3) * 16));
+  EXPECT_LANES(aie::broadcast_vector<2>(v, 3), v[6 + i % 2]);
+  EXPECT_LANES((aie::broadcast<int8_t, 16>({1, 2})), 1 + i % 2);
+}
+
+void loops() {
+  unsigned visits = 0;
+  aie::unroll_for<int, 6, 0, -2>(
+      [&](auto i) { visits = 10 * visits + std::array<int, i>().size(); });
+  EXPECT(visits, 642);
+  visits = 0;
+  aie::pipelined_loop<3, aie::loop_options{1, 2}>(4, [&](auto i) {
+    visits = 100 * visits + 10 * (i + 1) + i.in_front() + 2 * i.in_back() + i.last_iter();
+  });
+  EXPECT(visits, 11203243);
+  {
+    const aie::scoped_mode mode(aie::rounding_mode::conv_odd);
+    EXPECT(get_rnd(), rnd_conv_odd);
+  }
+  EXPECT(get_rnd(), rounding);
+}
+
 void masks() {
   const uint64_t x = random_bits(), y = random_bits() >> below(63) | 1;
   const auto a = aie::mask<64>::from_uint64(x);
@@ -58,9 +99,10 @@ void iterators() {
 
   EXPECT_LANES(aie::abs(*++aie::begin_unaligned_vector<8>(in + 3)),
                in[11 + i] < 0 ? -in[11 + i] : in[11 + i]);
-  EXPECT_LANES(*(aie::begin_vector_circular<16>(in, 48) + 4), in[16 + i]);
+  EXPECT_LANES(*(aie::begin_vector_random_circular<16>(in, 48) + 4), in[16 + i]);
   EXPECT(*--aie::begin_random_circular(in), in[63]);
-  EXPECT(*(aie::cbegin_circular<10>(in + 9, in) + 2), in[1]);
+  EXPECT(*++ ++aie::cbegin_circular<10>(in + 9, in), in[1]);
+  EXPECT(*++ ++ ++aie::begin_pattern<2>(in, 5, -1), in[9]);
 }
 
 void streams() {
@@ -85,6 +127,9 @@ int main() {
   return in_every_mode([] {
     shuffles();
     raw_shuffles();
+    undefined_lanes();
+    single_lanes();
+    loops();
     masks();
     iterators();
     streams();

@@ -15,6 +15,7 @@ void integers() {
   };
   aie::mmul<M, K, N, A, B, Tag> tile(c);
   tile.mac(a, b);
+  EXPECT(tile.to_accum().accum_bits(), 8 * sizeof(Lane));
   EXPECT_LANES(tile.to_accum(), expected(i));
 }
 
@@ -51,9 +52,9 @@ void infinities() {
 void raw_intrinsics() {
   const auto a = any_vector<int8_t, 64>(), b = any_vector<int8_t, 64>();
   const auto expected = aie::mmul_fn<4, 8, 8>(a.extract<32>(0), b).to_accum();
-  EXPECT_LANES(mul_4x8_8x8(a, b), expected[i]);
+  EXPECT_LANES(mul_4x8_8x8(a, b), expected.at(i));
   EXPECT_LANES(msc_4x8_8x8(a, b, expected), 0);
-  EXPECT_LANES(mac_4x8_8x8_conf(a, b, expected, 0, 1, 1, 0), int32_t(expected[i] * wide{65535}));
+  EXPECT_LANES(mac_4x8_8x8_conf(a, b, expected, 0, 1, 1, 0), int32_t(expected.at(i) * wide{65535}));
   EXPECT_LANES(mul_elem_32_2(a, b), a[i] * b[i] + a[i + 32] * b[i + 32]);
 }
 #else
@@ -89,14 +90,17 @@ void raw_intrinsics() {
 
 int main() {
   return in_every_mode([] {
-    integers<4, 4, 4, int16_t, int16_t, int32_t>();
-    integers<4, 16, 4, uint8_t, int8_t, int32_t>();
     integers<8, 8, 8, int8_t, int8_t, int32_t>();
-    integers<4, 4, 8, uint16_t, int16_t, int64_t, acc64>();
-    integers<4, 2, 4, int32_t, int16_t, int64_t>();
+    integers<4, 16, 8, uint8_t, int8_t, int32_t>();
+    integers<4, 2, 8, int16_t, int16_t, int32_t>();
+    integers<4, 4, 8, int16_t, int8_t, int32_t>();
+    // These shapes are summed in 64 bits, whatever the tag.
+    integers<4, 4, 8, int16_t, int16_t, int64_t, acc32>();
+    integers<4, 4, 8, int8_t, uint16_t, int64_t>();
+    integers<2, 4, 8, int32_t, int16_t, int64_t>();
     spread = 1 + below(60);
     floats<4, 8, 4>();
-    floats<8, 16, 8>();
+    floats<8, 8, 8>();
     infinities();
     spread = 1 + below(12);
     raw_intrinsics();

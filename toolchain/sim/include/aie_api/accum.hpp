@@ -5,22 +5,27 @@
 
 namespace aie {
 
+#define NPU_SIM_NO_LANES \
+  NPU_SIM_REFUSED("the lanes of an accumulator are out of reach: convert it with to_vector first")
+
 template <class Tag, unsigned N> class accum : public detail::divisible<accum, Tag, N> {
   using base = detail::divisible<aie::accum, Tag, N>;
-  static_assert(model::AccumulatorTag<Tag>, "not an accumulator tag of this architecture");
-  using native_tag =
-      model::accumulator_tag<typename Tag::lane, model::bits_of<model::part_t<typename Tag::lane>>>;
+  static_assert(model::AccumulatorTag<Tag>,
+                "under Peano, the tag of an aie::accum is accfloat or one of acc16 to acc64");
+  static_assert(base::bits() >= (base::is_floating_point() ? 128 : 256) &&
+                    model::is_power_of_two(N),
+                "an aie::accum has a power of two of lanes: 8 or more of acc32, or else 4 or more");
 
 public:
-  using storage_t = model::native<native_tag, N>;
+  using is_accum = void;
+  using storage_t = model::native<model::native_tag_t<Tag>, N>;
 
-  static constexpr unsigned accum_bits() {
-    return model::bits_of<model::part_t<typename Tag::lane>>;
-  }
-  static constexpr unsigned value_bits() { return base::type_bits(); }
-  static constexpr unsigned memory_bits() { return base::type_bits(); }
+  static constexpr unsigned accum_min_bits() { return Tag::least_bits; }
+  static constexpr unsigned accum_bits() { return model::bits_of<Tag>; }
+  static constexpr unsigned value_bits() { return accum_bits(); }
+  static constexpr unsigned memory_bits() { return accum_bits(); }
 
-  accum() = default;
+  NPU_SIM_INLINE constexpr accum() : base(model::unset{}) {}
   explicit accum(model::unfilled tag) : base(tag) {}
   NPU_SIM_INLINE accum(const storage_t &raw) : accum(model::load<accum>(&raw)) {}
 
@@ -32,57 +37,96 @@ public:
   NPU_SIM_INLINE explicit accum(const vector<T, N> &v, int shift = 0)
       : accum(model::widen<accum>(v, shift)) {}
   template <class T>
-  explicit accum(const block_vector<T, N> &v) : accum(v.template decode<accum>()) {}
+  explicit accum(const block_vector<T, N> &v, int = 0) : accum(v.template decode<accum>()) {}
 
   storage_t to_native() const { return model::reinterpret<storage_t>(*this); }
   operator storage_t() const { return to_native(); }
 
-  template <Vector V> NPU_SIM_INLINE void from_vector(const V &v, int shift = 0) {
-    static_assert(V::size() == N);
-    *this = model::widen<accum>(detail::operand<typename V::vector_type>(v), shift);
+  template <unsigned M> NPU_SIM_INLINE accum<Tag, M> grow() const {
+    static_assert(M >= N, "an accumulator cannot grow to fewer lanes");
+    return base::template grow<M>();
   }
-  template <class T> void from_vector(const block_vector<T, N> &v) { *this = accum(v); }
+
+  template <Vector V>
+    requires(V::size() == N)
+  NPU_SIM_INLINE void from_vector(const V &v, int shift = 0) {
+    *this = model::widen<accum>(detail::operand(v), shift);
+  }
+  template <class T> void from_vector(const block_vector<T, N> &v, int = 0) { *this = accum(v); }
+  NPU_SIM_OTHERWISE(from_vector, "from_vector takes a vector with as many lanes as the accumulator")
 
   template <class T> void from_vector_sign(const vector<T, N> &v, bool is_signed, int shift = 0) {
-    if (is_signed)
+    if constexpr (model::Float<T>)
+      from_vector(v);
+    else if (is_signed)
       from_vector(v.template cast_to<model::integer_t<model::bits_of<T>, true>>(), shift);
     else
       from_vector(v.template cast_to<model::integer_t<model::bits_of<T>, false>>(), shift);
   }
 
-  template <class T> accum &operator=(const vector<T, N> &v) { return *this = accum(v); }
+  template <class T> accum &operator=(const vector<T, N> &v) {
+    static_assert(model::is_aie2p || !sizeof(T),
+                  "only npu2 can assign a vector to an accumulator; on npu1, use from_vector");
+    return *this = accum(v);
+  }
 
-  template <class T = typename Tag::lane> NPU_SIM_INLINE auto to_vector(int shift = 0) const {
+  template <class T> NPU_SIM_INLINE auto to_vector(int shift = 0) const {
     if constexpr (BlockType<T>)
       return block_vector<T, N>::encode(*this);
     else
       return model::narrow<vector<T, N>>(*this, shift);
   }
+  NPU_SIM_INLINE auto to_vector() const
+    requires(base::is_floating_point())
+  {
+    return to_vector<float>();
+  }
+  template <class... None>
+    requires(sizeof...(None) == 0)
+  NPU_SIM_REFUSED("to_vector needs the element type, as in to_vector<int16>(shift)")
+  to_vector(...) const;
 
   template <class T> vector<T, N> to_vector_sign(bool is_signed, int shift = 0) const {
     return model::narrow<vector<T, N>>(*this, shift, is_signed);
   }
 
   template <class T>
-    requires(base::is_floating_point() && detail::is_floating_point_v<T>)
+    requires(base::is_floating_point() && model::Float<T>)
   NPU_SIM_INLINE operator vector<T, N>() const {
+    static_assert(N <= 32,
+                  "an accumulator of more than 32 lanes needs to_vector to become a vector");
     return to_vector<T>();
   }
+
+  NPU_SIM_NO_LANES operator[](unsigned) const;
+  NPU_SIM_NO_LANES get(...) const;
+  NPU_SIM_NO_LANES set(...) const;
 };
 
 template <class Tag, unsigned N> accum(model::native<Tag, N>) -> accum<Tag, N>;
 
 template <model::AccumulatorTag Tag, unsigned N = native_vector_length_v<Tag>>
-accum<Tag, N> zeros() {
-  return {};
+NPU_SIM_INLINE accum<Tag, N> zeros() {
+  return model::zeroed<accum<Tag, N>>();
 }
 
-template <class T, class Acc> NPU_SIM_INLINE auto to_vector(const Acc &acc, int shift = 0) {
+template <class T, Accum Acc> NPU_SIM_INLINE auto to_vector(const Acc &acc, int shift = 0) {
   return acc.template to_vector<T>(shift);
 }
+template <class T, Accum Acc> auto to_vector(const detail::signed_as<Acc> &acc, int shift = 0) {
+  return acc.value.template to_vector_sign<T>(acc.is_signed, shift);
+}
+NPU_SIM_OTHERWISE(to_vector,
+                  "aie::to_vector takes an accumulator; an mmul has a to_vector of its own")
 
 template <model::AccumulatorTag Tag, Vector V> auto from_vector(const V &v, int shift = 0) {
-  return accum<Tag, V::size()>(detail::vector_of<V>(v), shift);
+  return accum<Tag, V::size()>(detail::operand(v), shift);
+}
+template <model::AccumulatorTag Tag, Vector V>
+auto from_vector(const detail::signed_as<V> &v, int shift = 0) {
+  accum<Tag, V::size()> acc;
+  acc.from_vector_sign(v.value, v.is_signed, shift);
+  return acc;
 }
 
 namespace detail {
@@ -93,26 +137,28 @@ using register_t = model::pick<model::AccumulatorTag<T>, accum<T, N>, vector<T, 
 } // namespace detail
 
 template <class T, class V>
-  requires Vector<V> || Accum<V>
+  requires Vector<V> || (Accum<V> && !model::AccumulatorTag<T>)
 NPU_SIM_INLINE auto vector_cast(const V &v) {
-  using From = detail::register_t<typename V::value_type, V::size()>;
-  return model::reinterpret<detail::register_t<T, From::bits() / model::bits_of<T>>>(From(v));
+  constexpr unsigned bits = V::size() * model::bits_of<typename V::value_type>;
+  return model::reinterpret<detail::register_t<T, bits / model::bits_of<T>>>(detail::operand(v));
 }
 
 template <class V, class... More>
-  requires(Vector<V> || Accum<V>)
+  requires(sizeof...(More) > 0 &&
+           ((detail::SameVectors<V, More> || (Accum<V> && std::is_same_v<V, More>)) && ...))
 NPU_SIM_INLINE auto concat(const V &first, const More &...more) {
-  using Part = detail::register_t<typename V::value_type, V::size()>;
   using Whole = detail::register_t<typename V::value_type, V::size() * (1 + sizeof...(More))>;
-  return model::join<Whole>(Part(first), Part(more)...);
+  return model::join<Whole>(detail::operand(first), detail::operand(more)...);
 }
 
-template <class V> auto concat(const std::pair<V, V> &halves) {
-  return concat(halves.first, halves.second);
+// Of a pair, a tuple or an array.
+template <class Parts>
+  requires(std::tuple_size<Parts>::value > 1)
+auto concat(const Parts &parts) {
+  return std::apply([](const auto &...each) { return aie::concat(each...); }, parts);
 }
 
-template <class V, size_t Count> auto concat(const std::array<V, Count> &parts) {
-  return model::from_bytes<detail::register_t<typename V::value_type, V::size() * Count>>(&parts);
-}
+NPU_SIM_OTHERWISE(concat,
+                  "aie::concat takes two or more vectors, or accumulators, of one type and size")
 
 } // namespace aie

@@ -1,5 +1,8 @@
-// The AIE API for kernels that run in the simulator. docs/kernels.md says what it covers.
+// The AIE API of Vitis 2026.1, for kernels that run in the simulator. docs/kernels.md says what it
+// covers.
 #pragma once
+
+#include "macro_clash.hpp"
 
 #include "../npu_sim/hide_macros.h"
 
@@ -19,8 +22,10 @@
 #include "reduce.hpp"
 #include "shuffle.hpp"
 #include "sliding_mul.hpp"
+#include "sparse_vector.hpp"
 #include "tensor_stream.hpp"
 #include "tile.hpp"
+#include "unroll.hpp"
 #include "vector.hpp"
 
 #include "../npu_sim/restore_macros.h"

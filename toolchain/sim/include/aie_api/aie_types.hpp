@@ -4,9 +4,12 @@
 #include "../npu_sim/prelude.h"
 
 #include "../npu_sim/blocks.h"
+#include "../npu_sim/simd.h"
 #include "../npu_sim/standard_library.h"
 
 #define AIE_API_ML_VERSION (__AIE_ARCH__ * 10)
+#define AIE_API_PLATFORM_VERSION 200
+#define AIE_API_NATIVE 0
 
 enum class aie_dm_resource { none, a, b, c, d, ab, ac, ad, bc, bd, cd, stack };
 
@@ -35,21 +38,28 @@ enum class saturation_mode : unsigned {
 };
 
 struct arch {
-  enum version : unsigned { AIE = 10, AIE_ML = 20, XDNA_2 = 21, XDNA2 = 21, AIE_MLv2 = 22 };
-  enum generation { Gen1 = 1, Gen2 = 2 };
+  enum ArchVersion : unsigned { AIE = 10, AIE_ML = 20, XDNA2 = 21, AIE_MLv2 = 22 };
+  enum ArchGeneration : unsigned { Gen1 = 1, Gen2 = 2 };
+
+  static constexpr ArchVersion version = ArchVersion(__AIE_ARCH__);
+  static constexpr ArchGeneration generation = Gen2;
 
   template <class... Names> static constexpr bool is(Names... names) {
-    return ((unsigned(names) == __AIE_ARCH__ || unsigned(names) == Gen2) || ...);
+    return ((unsigned(names) == version || unsigned(names) == generation) || ...);
   }
 };
 
 inline constexpr unsigned vector_decl_align = model::widest_access;
+inline constexpr int min_shift = model::least_shift, max_shift = model::most_shift;
 
 template <class T>
 inline constexpr unsigned native_vector_length_v = 512 / model::bits_of<std::remove_cv_t<T>>;
 template <class T, unsigned N>
 inline constexpr unsigned vector_ldst_align_v =
     model::alignment_of_access(N * model::bits_of<T> / 8);
+template <class T, unsigned N>
+inline constexpr unsigned vector_ldst_align_elems_v =
+    vector_ldst_align_v<T, N> * 8 / model::bits_of<T>;
 
 template <class T, unsigned N = native_vector_length_v<T>> class vector;
 template <class Tag, unsigned N = native_vector_length_v<Tag>> class accum;
@@ -57,24 +67,22 @@ template <class T, unsigned N> using block_vector = model::blocks<T, N>;
 template <class T, unsigned N> using bfp_vector = block_vector<T, N>;
 template <unsigned N> class mask;
 
+// Under Peano the API has no complex elements.
 template <class T>
-concept ElemBaseType = model::Scalar<T>;
+concept ElemBaseType = model::OneOf<T, int8_t, int16_t, int32_t, bfloat16, float, uint8_t, uint16_t,
+                                    uint32_t, int4, uint4>;
 template <class T>
-concept Elem = model::Scalar<T>;
+concept Elem = ElemBaseType<model::read_t<T>>;
 template <class T>
-concept RealElem = Elem<T> && !model::Complex<T>;
-template <class T>
-concept ComplexElem = model::Complex<T>;
+concept RealElem = Elem<T>;
 template <class T>
 concept AccumElemBaseType = model::AccumulatorTag<T> || std::is_same_v<T, accauto>;
 template <class T>
-concept Vector = requires { typename T::vector_type; };
+concept Vector = requires { typename T::is_vector; };
 template <class T>
-concept RealVector = Vector<T> && T::is_real();
+concept RealVector = Vector<T>;
 template <class T>
-concept ComplexVector = Vector<T> && T::is_complex();
-template <class T>
-concept Accum = model::Register<T> && requires { T::accum_bits(); };
+concept Accum = requires { typename T::is_accum; };
 template <class T>
 concept Mask = std::is_same_v<T, mask<T::size()>>;
 template <class T>
@@ -83,28 +91,52 @@ concept BlockType = requires { T::lanes_per_exponent; };
 namespace detail {
 
 template <class T> inline constexpr unsigned type_bits_v = model::bits_of<T>;
-template <class T> inline constexpr bool is_floating_point_v = model::Float<model::part_t<T>>;
+template <class T> inline constexpr bool is_floating_point_v = model::Float<model::lane_t<T>>;
 template <class T> inline constexpr bool is_integral_v = model::Integer<T>;
-template <class T> inline constexpr bool is_complex_v = model::Complex<T>;
+template <class T> inline constexpr bool is_complex_v = false;
 template <class T> inline constexpr bool is_signed_v = model::is_signed<T>;
+template <class T> inline constexpr bool is_vector_v = Vector<T>;
+template <class T> inline constexpr bool is_accum_v = Accum<T>;
+template <class T> inline constexpr bool is_mask_v = Mask<T>;
 
-// Two vectors of one type, or a vector and a scalar in either order.
+template <class V>
+concept IntegerVector = Vector<V> && model::Integer<typename V::value_type>;
+template <class V>
+concept FloatVector = Vector<V> && model::Float<typename V::value_type>;
+template <class T>
+concept FloatElem = Elem<T> && model::Float<model::read_t<T>>;
+
 template <class A, class B>
-concept Operands = (Vector<A> && Elem<B>) || (Elem<A> && Vector<B>) ||
-                   (Vector<A> && std::is_same_v<typename A::vector_type, typename B::vector_type>);
+concept SameVectors =
+    Vector<A> && Vector<B> && std::is_same_v<typename A::vector_type, typename B::vector_type>;
+
+// No conversion is made: with a vector of int8, `0` will not do.
+template <class T, class V>
+concept ElemOf = Vector<V> && std::is_same_v<model::read_t<T>, typename V::value_type>;
+
+template <class A, class B>
+concept Operands = SameVectors<A, B> || ElemOf<B, A> || ElemOf<A, B>;
+
+template <class A, class B>
+concept SameFloats = FloatElem<A> && std::is_same_v<model::read_t<A>, model::read_t<B>>;
 
 template <class A, class B = A>
 using vector_of = typename model::pick<Vector<A>, A, B>::vector_type;
 
-// An operand that is ready for `lane_of`: a `V`, or one of its elements.
-template <class V, class X> NPU_SIM_INLINE decltype(auto) operand(const X &x) {
+// An operand that is ready for `lane_of`: a register, or a plain scalar.
+template <class X> NPU_SIM_INLINE decltype(auto) operand(const X &x) {
   if constexpr (Elem<X>)
-    return typename V::value_type(x);
-  else if constexpr (model::Register<X>)
-    return (x);
+    return model::read_t<X>(x);
+  else if constexpr (Vector<X> && !model::Register<X>)
+    return vector_of<X>(x);
   else
-    return V(x);
+    return (x);
 }
 
 } // namespace detail
 } // namespace aie
+
+// The end of the message for a function that takes `Operands`.
+#define NPU_SIM_OPERANDS                                                                   \
+  " takes two vectors of one type, or a vector and a scalar of exactly its element type, " \
+  "such as int8(0) or bfloat16(1)"

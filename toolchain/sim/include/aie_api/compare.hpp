@@ -10,8 +10,8 @@ namespace detail {
 // Calls `function` on each pair of lanes, and `collect` on the results.
 template <class A, class B, class Collect, class Function>
 NPU_SIM_INLINE auto zip_lanes(const A &a, const B &b, Collect collect, Function function) {
-  const auto &left = operand<vector_of<A, B>>(a);
-  const auto &right = operand<vector_of<A, B>>(b);
+  const auto &left = operand(a);
+  const auto &right = operand(b);
   return collect(
       [&](unsigned i) { return function(model::lane_of(left, i), model::lane_of(right, i)); });
 }
@@ -26,12 +26,20 @@ NPU_SIM_INLINE auto compare(const A &a, const B &b, Test test) {
   return zip_lanes(a, b, [](auto at) { return mask<vector_of<A, B>::size()>::where(at); }, test);
 }
 
-// Applies `function` to integer operands read as signed or as unsigned.
+// Applies `function` to operands that, if they are integers, are read as signed or as unsigned.
 template <class A, class B, class Function>
 auto lanewise_with_sign(const A &a, const B &b, bool is_signed, Function function) {
   return lanewise(a, b, [=](auto x, auto y) {
-    return function(model::with_sign(x, is_signed), model::with_sign(y, is_signed));
+    if constexpr (model::Float<decltype(x)>)
+      return function(x, y);
+    else
+      return function(model::with_sign(x, is_signed), model::with_sign(y, is_signed));
   });
+}
+
+template <class T> NPU_SIM_INLINE T excess(T a, T b) {
+  using Working = model::working_t<T>;
+  return model::is_below(b, a) ? T(model::plus(Working(a), Working(-Working(b)))) : T{};
 }
 
 } // namespace detail
@@ -42,7 +50,12 @@ auto lanewise_with_sign(const A &a, const B &b, bool is_signed, Function functio
   inline auto name(const A &a, const B &b) {                           \
     return detail::compare(a, b, [](auto x, auto y) { return test; }); \
   }                                                                    \
-  template <model::Float T> bool name(T a, T b) { return a op b; }
+  template <class A, class B>                                          \
+    requires detail::SameFloats<A, B>                                  \
+  bool name(const A &a, const B &b) {                                  \
+    return detail::operand(a) op detail::operand(b);                   \
+  }                                                                    \
+  NPU_SIM_OTHERWISE(name, "aie::" #name NPU_SIM_OPERANDS)
 
 NPU_SIM_COMPARISON(lt, <, model::is_below(x, y))
 NPU_SIM_COMPARISON(le, <=, model::is_at_least(y, x))
@@ -53,24 +66,22 @@ NPU_SIM_COMPARISON(neq, !=, x != y)
 
 bool equal(const auto &a, const auto &b) { return aie::eq(a, b).full(); }
 bool not_equal(const auto &a, const auto &b) { return !aie::equal(a, b); }
-bool contains(Elem auto value, const Vector auto &v) { return !aie::eq(value, v).empty(); }
+bool contains(const auto &value, const Vector auto &v) { return !aie::eq(value, v).empty(); }
 
 // Takes `b` where the mask is set.
 template <class A, class B, unsigned N>
-  requires detail::Operands<A, B> || (Elem<A> && Elem<B>)
+  requires(detail::Operands<A, B> && detail::vector_of<A, B>::size() == N)
 inline auto select(const A &a, const B &b, const mask<N> &take_b) {
-  if constexpr (Elem<A> && Elem<B>) {
-    return aie::select(broadcast<A, N>(a), b, take_b);
-  } else {
-    using V = detail::vector_of<A, B>;
-    static_assert(V::size() == N);
-    const auto &left = detail::operand<V>(a);
-    const auto &right = detail::operand<V>(b);
-    return model::generate<V>([&](unsigned i) {
-      return model::choose(take_b.test(i), model::lane_of(right, i), model::lane_of(left, i));
-    });
-  }
+  const auto &left = detail::operand(a);
+  const auto &right = detail::operand(b);
+  return model::generate<detail::vector_of<A, B>>([&](unsigned i) {
+    return model::choose(take_b.test(i), model::lane_of(right, i), model::lane_of(left, i));
+  });
 }
+template <Elem A, Elem B, unsigned N> auto select(const A &a, const B &b, const mask<N> &take_b) {
+  return aie::select(broadcast<model::read_t<A>, N>(a), b, take_b);
+}
+NPU_SIM_OTHERWISE(select, "aie::select" NPU_SIM_OPERANDS ", and then a mask of as many lanes")
 
 #define NPU_SIM_ORDERING(name, result)                                                         \
   template <class A, class B>                                                                  \
@@ -82,25 +93,39 @@ inline auto select(const A &a, const B &b, const mask<N> &take_b) {
     requires detail::Operands<A, B>                                                            \
   auto name(const A &a, const B &b, bool is_signed) {                                          \
     return detail::lanewise_with_sign(a, b, is_signed, [](auto x, auto y) { return result; }); \
-  }
+  }                                                                                            \
+  NPU_SIM_OTHERWISE(name, "aie::" #name NPU_SIM_OPERANDS)
 
 NPU_SIM_ORDERING(max, model::larger(x, y))
 NPU_SIM_ORDERING(min, model::smaller(x, y))
-NPU_SIM_ORDERING(maxdiff, x > y ? decltype(x)(x - y) : decltype(x)(0))
+NPU_SIM_ORDERING(maxdiff, detail::excess(x, y))
 
-template <RealElem T> T max(T a, T b) { return model::larger(a, b); }
-template <RealElem T> T min(T a, T b) { return model::smaller(a, b); }
-
-template <Vector V> auto clamp(const V &v, const auto &low, const auto &high) {
-  return aie::min(aie::max(v, low), high);
+template <class A, class B>
+  requires detail::SameFloats<A, B>
+model::read_t<A> max(A a, B b) {
+  return model::larger<model::read_t<A>>(a, b);
+}
+template <class A, class B>
+  requires detail::SameFloats<A, B>
+model::read_t<A> min(A a, B b) {
+  return model::smaller<model::read_t<A>>(a, b);
 }
 
+template <class V, class Low, class High>
+  requires(detail::ElemOf<Low, V> && detail::ElemOf<High, V>) ||
+          (detail::SameVectors<V, Low> && detail::SameVectors<V, High>)
+auto clamp(const V &v, const Low &low, const High &high) {
+  return aie::min(aie::max(v, low), high);
+}
+NPU_SIM_OTHERWISE(clamp, "aie::clamp takes a vector and two more of its type, or two scalars of "
+                         "exactly its element type, such as int8(0) or bfloat16(1)")
+
 template <Vector A, Vector B> auto max_cmp(const A &a, const B &b) {
-  return std::pair(aie::max(a, b), aie::lt(a, b));
+  return std::tuple(aie::max(a, b), aie::lt(a, b));
 }
 
 template <Vector A, Vector B> auto min_cmp(const A &a, const B &b) {
-  return std::pair(aie::min(a, b), aie::ge(a, b));
+  return std::tuple(aie::min(a, b), aie::ge(a, b));
 }
 
 } // namespace aie

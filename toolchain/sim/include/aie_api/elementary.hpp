@@ -6,9 +6,6 @@
 namespace aie {
 namespace detail {
 
-template <class V>
-concept FloatVector = Vector<V> && model::Float<typename V::value_type>;
-
 template <unsigned N> accum<accfloat, N> floats(float value) {
   return model::splat<accum<accfloat, N>>(value);
 }
@@ -18,21 +15,18 @@ NPU_SIM_INLINE vector<T, N> times(const vector<T, N> &a, const auto &b) {
   return aie::mul(a, b).template to_vector<T>();
 }
 
-// Where the device has no instruction, it refines a guess made from the bits and rounds each step.
+// npu1 has no instruction for these, so it refines a guess made from the bits and rounds each step.
 // That leaves errors of a few steps of bfloat16, which show in results, so we take the same steps.
-template <class T>
-inline constexpr bool is_estimated = std::is_same_v<T, bfloat16> || !model::is_aie2p;
-
 template <class T, unsigned N> vector<T, N> estimate_inverse(const vector<T, N> &x) {
   using V = vector<T, N>;
   using Bits = model::integer_t<model::bits_of<T>, true>;
   constexpr Bits pivot = 0x7eb53567 >> (32 - model::bits_of<T>);
   constexpr T gain = 1.9395974f;
   const V guess = vector_cast<T>(aie::sub(pivot, vector_cast<Bits>(x)));
-  const V residue = aie::add(aie::negmul(x, guess), 1.436142f);
-  const V negated = aie::negmul(times(residue, guess), gain);
-  const V correction = aie::mac(floats<N>(2), negated, x);
-  return aie::negmul(negated, correction);
+  const V residue = aie::add(aie::negmul(x, guess), 1.436142f).template to_vector<T>();
+  const V negated = aie::negmul(times(residue, guess), gain).template to_vector<T>();
+  const V correction = aie::mac(floats<N>(2), negated, x).template to_vector<T>();
+  return aie::negmul(negated, correction).template to_vector<T>();
 }
 
 template <class T, unsigned N> vector<T, N> estimate_inverse_root(const vector<T, N> &x) {
@@ -40,69 +34,100 @@ template <class T, unsigned N> vector<T, N> estimate_inverse_root(const vector<T
   constexpr float gain = 0.703952253f, intercept = gain * 2.38924456f;
   constexpr T rounded_gain = gain;
   const V guess = model::compute<V>([&](unsigned i) {
-    return model::decoded(0x5f1ffff9 - (int32_t(model::encoding(x.get(i))) >> 1));
+    return model::decoded(0x5f1ffff9 - (int32_t(model::encoding(x.at(i))) >> 1));
   });
-  const V correction = aie::msc(floats<N>(intercept), times(x, rounded_gain), times(guess, guess));
+  const V correction = aie::msc(floats<N>(intercept), times(x, rounded_gain), times(guess, guess))
+                           .template to_vector<T>();
   return times(guess, correction);
 }
 
+// `function` of each lane in float. A bfloat16 is then rounded by the core's mode.
+template <class V, class Function> inline vector_of<V> in_float(const V &v, Function function) {
+  using T = typename V::value_type;
+  const auto &from = operand(v);
+  return model::compute<vector_of<V>>([&](unsigned i) {
+    const float result = function(float(from.at(i)));
+    if constexpr (model::Float<T>)
+      return result;
+    else
+      return model::clamp_to<T>(result);
+  });
+}
+
+// npu1 refines a guess for vectors of floats, and for a scalar bfloat16.
+template <class V>
+concept Estimated = !model::is_aie2p && FloatVector<V>;
+
 } // namespace detail
 
-template <detail::FloatVector V> inline detail::vector_of<V> inv(const V &v) {
-  if constexpr (detail::is_estimated<typename V::value_type>)
-    return detail::estimate_inverse(detail::vector_of<V>(v));
+template <Vector V> inline detail::vector_of<V> inv(const V &v) {
+  if constexpr (detail::Estimated<V>)
+    return detail::estimate_inverse(detail::operand(v));
   else
-    return detail::map(v, [](float x) { return 1 / x; });
+    return detail::in_float(v, [](float x) { return 1 / x; });
 }
 
-template <detail::FloatVector V> inline detail::vector_of<V> invsqrt(const V &v) {
-  if constexpr (detail::is_estimated<typename V::value_type>)
-    return detail::estimate_inverse_root(detail::vector_of<V>(v));
+template <Vector V> inline detail::vector_of<V> invsqrt(const V &v) {
+  if constexpr (detail::Estimated<V>)
+    return detail::estimate_inverse_root(detail::operand(v));
   else
-    return detail::map(v, [](float x) { return 1 / __builtin_sqrt(x); });
+    return detail::in_float(v, [](float x) { return 1 / __builtin_sqrt(x); });
 }
 
-template <detail::FloatVector V> inline auto sqrt(const V &v) {
-  return detail::map(v, [](float x) { return __builtin_sqrtf(x); });
+template <Vector V> inline detail::vector_of<V> sqrt(const V &v) {
+  return detail::in_float(v, [](float x) { return __builtin_sqrtf(x); });
 }
 
-template <model::Float T> T inv(T x) {
-  if constexpr (std::is_same_v<T, bfloat16>)
-    return aie::inv(vector<T, 1>(x)).get(0);
-  else
-    return 1 / x;
-}
+#define NPU_SIM_SCALAR_FORM(name, of_float)                                              \
+  template <Elem E, class T = model::read_t<E>> T name(E value) {                        \
+    const T x = value;                                                                   \
+    if constexpr (std::is_same_v<T, float>)                                              \
+      return of_float;                                                                   \
+    else                                                                                 \
+      return aie::name(broadcast<T, 128 / model::bits_of<T>>(x)).get(0);                 \
+  }                                                                                      \
+  NPU_SIM_OTHERWISE(name, "aie::" #name " takes a vector or one of its elements: not a " \
+                          "double, and an accumulator only after to_vector")
 
-template <model::Float T> T invsqrt(T x) {
-  if constexpr (std::is_same_v<T, bfloat16>)
-    return aie::invsqrt(vector<T, 1>(x)).get(0);
-  else
-    return 1 / __builtin_sqrt(x);
-}
-
-template <model::Float T> T sqrt(T x) { return __builtin_sqrt(double(x)); }
-
-template <unsigned N> auto inv(const accum<accfloat, N> &acc) {
-  return accum<accfloat, N>(aie::inv(acc.to_vector()));
-}
-template <unsigned N> auto invsqrt(const accum<accfloat, N> &acc) {
-  return accum<accfloat, N>(aie::invsqrt(acc.to_vector()));
-}
-template <unsigned N> auto sqrt(const accum<accfloat, N> &acc) {
-  return accum<accfloat, N>(aie::sqrt(acc.to_vector()));
-}
+NPU_SIM_SCALAR_FORM(inv, 1 / x)
+NPU_SIM_SCALAR_FORM(invsqrt, 1 / __builtin_sqrt(x))
+NPU_SIM_SCALAR_FORM(sqrt, __builtin_sqrtf(x))
 
 inline float div(float a, float b) { return a / b; }
-template <Vector V> inline auto div(const V &a, const auto &b) { return aie::mul(a, aie::inv(b)); }
+
+template <detail::FloatVector V, class X>
+  requires detail::Operands<V, X>
+inline auto div(const V &a, const X &b) {
+  return aie::mul(a, aie::inv(b));
+}
+NPU_SIM_OTHERWISE(div, "aie::div is for bfloat16 or float, and" NPU_SIM_OPERANDS)
 
 #if __AIE_ARCH__ == 21
-template <model::Float To = bfloat16, unsigned N> auto tanh(const vector<float, N> &v) {
-  return model::evaluated<vector<To, N>>(v, [](float x) { return __builtin_tanhf(x); });
+// The instruction gives bfloat16, and AMD's has nothing behind any other result.
+template <class To = bfloat16, unsigned N> auto tanh(const vector<float, N> &v) {
+  if constexpr (!std::is_same_v<To, bfloat16>)
+    npu_sim_report_unsupported("aie::tanh to anything but bfloat16");
+  return model::evaluated<vector<To, N>>(v, [](float x) { return model::hyperbolic_tangent(x); });
 }
 
-template <model::Float To = bfloat16, unsigned N> auto exp2(const vector<float, N> &v) {
-  return model::evaluated<vector<To, N>>(v, [](float x) { return __builtin_exp2f(x); });
+template <class To = bfloat16, unsigned N>
+  requires std::is_same_v<To, bfloat16>
+auto exp2(const vector<float, N> &v) {
+  return model::evaluated<vector<To, N>>(v, [](float x) { return model::two_to_the(x); });
 }
+
+NPU_SIM_OTHERWISE(tanh, "aie::tanh takes a vector of float, and gives one of bfloat16")
+NPU_SIM_OTHERWISE(exp2, "aie::exp2 takes a vector of float, and gives one of bfloat16")
+#else
+NPU_SIM_OTHERWISE(tanh, "only npu2 has aie::tanh; on npu1, use getTanhBf16 of lut_based_ops.h")
+NPU_SIM_OTHERWISE(exp2, "only npu2 has aie::exp2; on npu1, use getExpBf16 of lut_based_ops.h")
 #endif
+
+#define NPU_SIM_FIRST_GENERATION(name)                            \
+  NPU_SIM_OTHERWISE(name, "neither npu1 nor npu2 has aie::" #name \
+                          ", which is for Versal's first AI Engine")
+NPU_SIM_FIRST_GENERATION(sin)
+NPU_SIM_FIRST_GENERATION(cos)
+NPU_SIM_FIRST_GENERATION(sincos)
 
 } // namespace aie

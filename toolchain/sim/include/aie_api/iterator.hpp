@@ -14,9 +14,9 @@ template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none> class un
 public:
   using value_type = std::remove_const_t<T>;
   using vector_type = vector<value_type, N>;
+  using is_vector = void;
 
   static constexpr unsigned size() { return N; }
-  static constexpr bool is_real() { return vector_type::is_real(); }
 
   explicit unaligned_vector_ref(T *place) : place_(place) {}
   unaligned_vector_ref(const unaligned_vector_ref &) = default;
@@ -53,10 +53,19 @@ template <class T, unsigned N> struct unaligned_vectors : aligned_vectors<T, N> 
   static auto at(T *place) { return unaligned_vector_ref<T, N>(place); }
 };
 
-// Walks memory through `View`. A circular one wraps after `Size` elements, or `size` if dynamic.
-template <class T, class View, bool Circular = false, size_t Size = dynamic_extent> class cursor {
+enum walk : unsigned { forward = 0, jumps = 1, wraps = 2 };
+
+// Walks memory through `View`. One that wraps does so after `Size` elements, or `size` if dynamic.
+template <class T, class View, unsigned Walk, size_t Size = dynamic_extent> class cursor {
   T *place_, *start_;
   ptrdiff_t size_;
+
+  cursor &advance(ptrdiff_t steps) {
+    place_ += steps * View::stride;
+    if constexpr (Walk & wraps)
+      place_ = start_ + ((place_ - start_) % size_ + size_) % size_;
+    return *this;
+  }
 
 public:
   using difference_type = ptrdiff_t;
@@ -69,34 +78,35 @@ public:
   NPU_SIM_INLINE decltype(auto) operator[](ptrdiff_t i) const { return *(*this + i); }
   NPU_SIM_INLINE auto operator->() const { return &**this; }
 
-  cursor &operator+=(ptrdiff_t steps) {
-    place_ += steps * View::stride;
-    if constexpr (Circular)
-      place_ = start_ + ((place_ - start_) % size_ + size_) % size_;
-    return *this;
+  cursor &operator++() { return advance(1); }
+  cursor operator++(int) { return cursor(advance(1)).advance(-1); }
+
+  auto &operator+=(ptrdiff_t steps) {
+    static_assert(Walk & jumps, "a circular or unaligned iterator only steps forward, with ++; "
+                                "a random_circular one can jump");
+    return advance(steps);
   }
   cursor &operator-=(ptrdiff_t steps) { return *this += -steps; }
-  cursor &operator++() { return *this += 1; }
   cursor &operator--() { return *this -= 1; }
-  cursor operator++(int) { return ++*this - 1; }
   cursor operator--(int) { return --*this + 1; }
   cursor operator+(ptrdiff_t steps) const { return cursor(*this) += steps; }
   cursor operator-(ptrdiff_t steps) const { return cursor(*this) -= steps; }
 
-  ptrdiff_t operator-(const cursor &other) const { return (place_ - other.place_) / View::stride; }
   bool operator==(const cursor &other) const { return place_ == other.place_; }
-  auto operator<=>(const cursor &other) const { return place_ <=> other.place_; }
+  NPU_SIM_REFUSED("two iterators compare only with == and !=") operator<(const cursor &) const;
+  NPU_SIM_REFUSED("two iterators compare only with == and !=") operator-(const cursor &) const;
 };
 
 } // namespace detail
 
 // Each kind has a type and a function to begin with, and the same again for constant memory.
-#define NPU_SIM_VECTOR_ITERATOR(type, begin, View)                                               \
+#define NPU_SIM_VECTOR_ITERATOR(type, begin, View, walk)                                         \
   template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none>                        \
-  using type = detail::cursor<T, detail::View<T, N>>;                                            \
+  using type = detail::cursor<T, detail::View<T, N>, detail::walk>;                              \
   template <class T, unsigned N, aie_dm_resource = aie_dm_resource::none>                        \
   using const_##type = type<const T, N>;                                                         \
   template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T> auto begin(T *start) { \
+    static_assert(Elem<T>, "aie::" #begin NPU_SIM_LOADS);                                        \
     return type<T, N>(start);                                                                    \
   }                                                                                              \
   template <unsigned N, aie_dm_resource = aie_dm_resource::none, class T>                        \
@@ -104,9 +114,10 @@ public:
     return const_##type<T, N>(start);                                                            \
   }
 
-NPU_SIM_VECTOR_ITERATOR(vector_iterator, begin_vector, aligned_vectors)
-NPU_SIM_VECTOR_ITERATOR(restrict_vector_iterator, begin_restrict_vector, aligned_vectors)
-NPU_SIM_VECTOR_ITERATOR(unaligned_vector_iterator, begin_unaligned_vector, unaligned_vectors)
+NPU_SIM_VECTOR_ITERATOR(vector_iterator, begin_vector, aligned_vectors, jumps)
+NPU_SIM_VECTOR_ITERATOR(restrict_vector_iterator, begin_restrict_vector, aligned_vectors, jumps)
+NPU_SIM_VECTOR_ITERATOR(unaligned_vector_iterator, begin_unaligned_vector, unaligned_vectors,
+                        forward)
 
 template <unsigned N> auto begin_vectors(auto *...starts) {
   return std::tuple(begin_vector<N>(starts)...);
@@ -138,17 +149,57 @@ template <unsigned N> auto cbegin_vectors(auto *...starts) {
     return vector_##kind##_iterator<constness T, N, Size>(array);                              \
   }
 
-#define NPU_SIM_CIRCULAR_ITERATORS(kind)                                                         \
+#define NPU_SIM_CIRCULAR_ITERATORS(kind, walk)                                                   \
   template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none>      \
-  using kind##_iterator = detail::cursor<T, detail::elements<T>, true, Size>;                    \
+  using kind##_iterator = detail::cursor<T, detail::elements<T>, walk, Size>;                    \
   template <class T, unsigned N, size_t Size = dynamic_extent,                                   \
             aie_dm_resource = aie_dm_resource::none>                                             \
-  using vector_##kind##_iterator = detail::cursor<T, detail::aligned_vectors<T, N>, true, Size>; \
+  using vector_##kind##_iterator = detail::cursor<T, detail::aligned_vectors<T, N>, walk, Size>; \
+  template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none>      \
+  using const_##kind##_iterator = kind##_iterator<const T, Size>;                                \
+  template <class T, unsigned N, size_t Size = dynamic_extent,                                   \
+            aie_dm_resource = aie_dm_resource::none>                                             \
+  using const_vector_##kind##_iterator = vector_##kind##_iterator<const T, N, Size>;             \
   NPU_SIM_CIRCULAR_BEGIN(begin, , kind)                                                          \
   NPU_SIM_CIRCULAR_BEGIN(cbegin, const, kind)
 
-NPU_SIM_CIRCULAR_ITERATORS(circular)
-NPU_SIM_CIRCULAR_ITERATORS(random_circular)
+NPU_SIM_CIRCULAR_ITERATORS(circular, detail::wraps)
+NPU_SIM_CIRCULAR_ITERATORS(random_circular, detail::wraps | detail::jumps)
+
+// Steps by each of its offsets in turn.
+template <class T, unsigned Steps> class pattern_iterator {
+  T *place_;
+  ptrdiff_t offsets_[Steps];
+  unsigned next_ = 0;
+
+public:
+  pattern_iterator(T *start, auto... offsets) : place_(start), offsets_{offsets...} {
+    static_assert(sizeof...(offsets) == Steps, "a pattern needs one offset for each step");
+  }
+
+  T &operator*() const { return *place_; }
+  T *operator->() const { return place_; }
+  bool operator==(const pattern_iterator &other) const { return place_ == other.place_; }
+
+  pattern_iterator &operator++() {
+    place_ += offsets_[next_];
+    next_ = (next_ + 1) % Steps;
+    return *this;
+  }
+  pattern_iterator operator++(int) {
+    const pattern_iterator before = *this;
+    return ++*this, before;
+  }
+};
+
+template <class T, unsigned Steps> using const_pattern_iterator = pattern_iterator<const T, Steps>;
+
+template <unsigned Steps, class T> auto begin_pattern(T *start, auto... offsets) {
+  return pattern_iterator<T, Steps>(start, offsets...);
+}
+template <unsigned Steps, class T> auto cbegin_pattern(const T *start, auto... offsets) {
+  return begin_pattern<Steps>(start, offsets...);
+}
 
 template <class T> T *begin(T *start, size_t) { return start; }
 template <class T> T *end(T *start, size_t size) { return start + size; }

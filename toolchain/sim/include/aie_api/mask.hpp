@@ -8,14 +8,14 @@ namespace aie {
 // A byte for each lane, not a bit, so that comparing and selecting stay vector operations.
 template <unsigned N> class mask {
   using flags = model::lanes<uint8_t, N>;
-  flags flags_;
+  flags flags_{};
 
-  template <class Word, class... Words> static constexpr mask from_words(Words... words) {
+  template <class Word, class... Words> static constexpr auto from_words(Words... words) {
     const Word all[] = {Word(words)...};
     constexpr unsigned width = 8 * sizeof(Word);
-    return where([&](unsigned i) {
-      return i / width < sizeof...(words) && all[i / width] >> i % width & 1;
-    });
+    static_assert(sizeof...(words) == (N + width - 1) / width,
+                  "a mask is made from exactly as many words as its lanes fill");
+    return where([&](unsigned i) { return all[i / width] >> i % width & 1; });
   }
 
   template <class Word> constexpr Word word(unsigned index) const {
@@ -39,7 +39,8 @@ public:
   constexpr mask() = default;
   constexpr explicit mask(bool all) : mask(where([=](unsigned) { return all; })) {}
   template <class... Words>
-  constexpr explicit mask(unsigned first, Words... rest) : mask(from_uint32(first, rest...)) {}
+    requires(std::is_integral_v<Words> && ...)
+  constexpr explicit mask(const Words &...words) : mask(from_uint32(words...)) {}
 
   static constexpr mask from_uint32(auto... words) { return from_words<uint32_t>(words...); }
   static constexpr mask from_uint64(auto... words) { return from_words<uint64_t>(words...); }
@@ -50,8 +51,16 @@ public:
     return out;
   }
 
-  constexpr uint32_t to_uint32(unsigned index = 0) const { return word<uint32_t>(index); }
-  constexpr uint64_t to_uint64(unsigned index = 0) const { return word<uint64_t>(index); }
+  constexpr uint32_t to_uint32(unsigned index) const { return word<uint32_t>(index); }
+  constexpr uint64_t to_uint64(unsigned index) const { return word<uint64_t>(index); }
+  constexpr uint32_t to_uint32() const {
+    static_assert(N <= 32, "to_uint32 of a mask of more than 32 lanes needs the index of a word");
+    return word<uint32_t>(0);
+  }
+  constexpr uint64_t to_uint64() const {
+    static_assert(N == 64, "to_uint64 needs the index of a word, unless the mask has 64 lanes");
+    return word<uint64_t>(0);
+  }
 
   constexpr bool test(unsigned i) const { return flags_.cells[i]; }
   constexpr void set(unsigned i) { flags_.cells[i % N] = true; }
@@ -80,6 +89,8 @@ public:
     return extract<M>(index);
   }
 
+  template <unsigned M> constexpr mask<M> grow() const { return mask<M>().insert(0, *this); }
+
   template <unsigned M> constexpr mask &insert(unsigned index, const mask<M> &part) {
     for (unsigned i = 0; i < M; ++i)
       flags_.cells[(index * M + i) % N] = part.test(i);
@@ -95,16 +106,16 @@ public:
   constexpr mask operator|(const mask &other) const {
     return where([&](unsigned i) { return test(i) | other.test(i); });
   }
-  constexpr mask operator^(const mask &other) const {
-    return where([&](unsigned i) { return test(i) ^ other.test(i); });
-  }
+  NPU_SIM_REFUSED("aie::mask has no ^; write (a & ~b) | (~a & b)") operator^(const mask &) const;
   constexpr mask operator<<(unsigned by) const {
     return where([&](unsigned i) { return i >= by && test(i - by); });
   }
   constexpr mask operator>>(unsigned by) const {
     return where([&](unsigned i) { return by < N - i && test(i + by); });
   }
-  constexpr bool operator==(const mask &other) const { return (*this ^ other).empty(); }
+  constexpr bool operator==(const mask &other) const {
+    return where([&](unsigned i) { return test(i) == other.test(i); }).full();
+  }
   constexpr mask &operator&=(const mask &other) { return *this = *this & other; }
   constexpr mask &operator|=(const mask &other) { return *this = *this | other; }
   constexpr mask &operator<<=(unsigned by) { return *this = *this << by; }

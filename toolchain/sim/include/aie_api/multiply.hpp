@@ -1,85 +1,52 @@
-// Lane-wise multiplication into accumulators, and the operand modifiers that go with it.
+// Lane-wise multiplication into accumulators.
 #pragma once
 
-#include "arithmetic.hpp"
+#include "expr.hpp"
 
 namespace aie {
 namespace detail {
 
-// An integer vector whose sign is chosen at run time.
-template <class V> struct signed_as {
-  using value_type = typename V::value_type;
-  using lane = decltype(model::with_sign(value_type(), true));
-  using is_factor = void;
-
-  V v;
-  bool is_signed;
-
-  static constexpr unsigned size() { return V::size(); }
-  lane get(unsigned i) const { return model::with_sign(v.get(i), is_signed); }
-};
-
-// An accumulator from which `mac` is to subtract.
-template <class Acc> struct subtracting {
-  Acc acc;
-};
-
-template <class X>
-concept VectorFactor = Vector<X> || requires { typename X::is_factor; };
+// Floats of one type, or integers of which neither is more than twice as wide as the other.
+template <class A, class B>
+concept Multiplies =
+    (model::Float<A> && std::is_same_v<A, B>) ||
+    (model::Integer<A> && model::Integer<B> && model::bits_of<A> <= 2 * model::bits_of<B> &&
+     model::bits_of<B> <= 2 * model::bits_of<A>);
 
 template <class A, class B>
-concept Factors = (VectorFactor<A> && Elem<B>) || (Elem<A> && VectorFactor<B>) ||
-                  (VectorFactor<A> && VectorFactor<B> && A::size() == B::size());
+inline constexpr unsigned product_lanes = lane_count<A> ? lane_count<A> : lane_count<B>;
 
-template <class X> struct element {
-  using type = typename X::value_type;
-};
-template <class V, size_t Count> struct element<std::array<V, Count>> : element<V> {};
-template <Elem X> struct element<X> {
-  using type = X;
-};
+template <class A, class B>
+concept Factors = Factor<A> && Factor<B> && Multiplies<element_t<A>, element_t<B>> &&
+                  product_lanes<A, B> > 0 && product_lanes<A, B> == product_lanes<B, A>;
 
-template <class Tag, class A, class B>
-using product_t =
-    accum<model::tag_or_default_t<Tag, typename element<A>::type, typename element<B>::type>,
-          model::pick<Elem<A>, B, A>::size()>;
-
-// Loads what an iterator refers to; anything else is ready as it is.
-template <class X> NPU_SIM_INLINE decltype(auto) factor(const X &x) {
-  if constexpr (Vector<X>)
-    return operand<vector_of<X>>(x);
-  else
-    return (x);
+template <class Acc, class A, class B> constexpr void check_accumulator() {
+  constexpr unsigned bits = model::bits_of<A> + model::bits_of<B>;
+  static_assert(Acc::is_floating_point() == model::Float<A>,
+                "products of integers go into acc32 or acc64, and those of floats into accfloat");
+  static_assert(model::Float<A> || Acc::accum_bits() == 32 || bits > 16,
+                "products of two integers of 8 bits or fewer go into acc32");
+  static_assert(model::Float<A> || Acc::accum_bits() == 64 || bits < 64 || model::is_aie2p,
+                "on npu1, products of two 32-bit integers go into acc64");
 }
 
 // `combine(i, a[i], b[i])` for each lane.
 template <class Acc, class A, class B, class Combine>
-NPU_SIM_INLINE Acc multiply(const A &a, const B &b, Combine combine) {
-  static_assert(Acc::size() == model::pick<Elem<A>, B, A>::size(), "the sizes differ");
-  const auto &left = factor(a);
-  const auto &right = factor(b);
+NPU_SIM_INLINE auto multiply(const A &a, const B &b, Combine combine) {
+  check_accumulator<Acc, element_t<A>, element_t<B>>();
+  const auto &left = operand(a);
+  const auto &right = operand(b);
   return model::generate<Acc>(
       [&](unsigned i) { return combine(i, model::lane_of(left, i), model::lane_of(right, i)); });
 }
 
 } // namespace detail
 
-template <class X> X op_none(const X &x) { return x; }
-template <Accum Acc> Acc op_add(const Acc &acc) { return acc; }
-template <Accum Acc> detail::subtracting<Acc> op_sub(const Acc &acc) { return {acc}; }
-template <class Acc> Acc op_zero(const Acc &acc, bool to_zero) { return to_zero ? Acc() : acc; }
-template <Vector V> auto op_sign(const V &v, bool is_signed) {
-  return detail::signed_as<detail::vector_of<V>>{v, is_signed};
-}
-auto op_abs(const auto &x) { return aie::abs(x); }
-auto op_conj(const auto &x) { return aie::conj(x); }
-auto op_max(const auto &a, const auto &b) { return aie::max(a, b); }
-auto op_min(const auto &a, const auto &b) { return aie::min(a, b); }
-
 template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto mul(const A &a, const B &b) {
-  using Acc = detail::product_t<Tag, A, B>;
+  using Acc = accum<model::tag_or_default_t<Tag, detail::element_t<A>, detail::element_t<B>>,
+                    detail::product_lanes<A, B>>;
   return detail::multiply<Acc>(
       a, b, [](unsigned, auto x, auto y) { return model::product<typename Acc::lane>(x, y); });
 }
@@ -91,29 +58,46 @@ NPU_SIM_INLINE auto negmul(const A &a, const B &b) {
 }
 
 template <Accum Acc, class A, class B>
-  requires detail::Factors<A, B>
-NPU_SIM_INLINE Acc mac(const Acc &acc, const A &a, const B &b) {
+  requires(detail::Factors<A, B> && Acc::size() == detail::product_lanes<A, B>)
+NPU_SIM_INLINE auto mac(const Acc &acc, const A &a, const B &b) {
   return detail::multiply<Acc>(
-      a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.get(i), x, y); });
+      a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.at(i), x, y); });
 }
 
 template <Accum Acc, class A, class B>
-  requires detail::Factors<A, B>
-NPU_SIM_INLINE Acc msc(const Acc &acc, const A &a, const B &b) {
+  requires(detail::Factors<A, B> && Acc::size() == detail::product_lanes<A, B>)
+NPU_SIM_INLINE auto msc(const Acc &acc, const A &a, const B &b) {
   return detail::multiply<Acc>(
-      a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.get(i), x, y); });
+      a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.at(i), x, y); });
 }
 
-template <class Acc> Acc mac(const detail::subtracting<Acc> &from, const auto &a, const auto &b) {
-  return aie::msc(from.acc, a, b);
+template <detail::FloatElem A, detail::FloatElem B> auto mul(const A &a, const B &b) {
+  return model::common_t<A, B>(detail::operand(a) * detail::operand(b));
+}
+template <detail::FloatElem T, detail::FloatElem A, detail::FloatElem B>
+model::read_t<T> mac(const T &sum, const A &a, const B &b) {
+  return detail::operand(sum) + detail::operand(a) * detail::operand(b);
+}
+template <detail::FloatElem T, detail::FloatElem A, detail::FloatElem B>
+model::read_t<T> msc(const T &sum, const A &a, const B &b) {
+  return detail::operand(sum) - detail::operand(a) * detail::operand(b);
 }
 
-template <model::Float A, model::Float B> auto mul(A a, B b) { return a * b; }
-template <model::Float T> T mac(T sum, model::Float auto a, model::Float auto b) {
-  return sum + a * b;
+#define NPU_SIM_FACTORS                                                                          \
+  " vectors of one length, or a vector and a scalar: both bfloat16, both float, or integers of " \
+  "which neither is more than twice as wide (a plain 3 has 32 bits)"
+NPU_SIM_OTHERWISE(mul, "aie::mul takes two" NPU_SIM_FACTORS)
+NPU_SIM_OTHERWISE(negmul, "aie::negmul takes two" NPU_SIM_FACTORS)
+NPU_SIM_OTHERWISE(mac, "aie::mac takes an accumulator and two" NPU_SIM_FACTORS)
+NPU_SIM_OTHERWISE(msc, "aie::msc takes an accumulator and two" NPU_SIM_FACTORS)
+
+template <class Acc, bool Subtracts>
+Acc mac(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
+  return Subtracts ? aie::msc(to.acc, a, b) : aie::mac(to.acc, a, b);
 }
-template <model::Float T> T msc(T sum, model::Float auto a, model::Float auto b) {
-  return sum - a * b;
+template <class Acc, bool Subtracts>
+Acc msc(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
+  return aie::mac(to, a, b);
 }
 
 template <AccumElemBaseType Tag = accauto, Vector V> inline auto mul_square(const V &v) {
@@ -122,24 +106,18 @@ template <AccumElemBaseType Tag = accauto, Vector V> inline auto mul_square(cons
 inline auto mac_square(const auto &acc, const Vector auto &v) { return aie::mac(acc, v, v); }
 inline auto msc_square(const auto &acc, const Vector auto &v) { return aie::msc(acc, v, v); }
 
-template <ComplexElem T> auto abs_square(T value) {
-  return model::part_t<T>(value.real * value.real + value.imag * value.imag);
-}
-
-template <class T = int32_t, ComplexVector V> auto abs_square(const V &v, int shift = 0) {
-  using Tag = model::pick<V::is_floating_point(), accfloat, acc64>;
-  return aie::mac_square(aie::mul_square<Tag>(aie::real(v)), aie::imag(v))
-      .template to_vector<model::pick<V::is_floating_point(), float, T>>(shift);
-}
-
 // acc + coefficients[first] * data[0] + coefficients[first + 1] * data[1] + ...
 template <unsigned Lanes, Accum Acc, Vector Coefficients, Vector... Data>
-inline Acc accumulate(Acc acc, const Coefficients &coefficients, unsigned first,
-                      const Data &...data) {
-  const detail::vector_of<Coefficients> weights = coefficients;
-  ((acc =
-        aie::mac(acc, weights[first++], detail::vector_of<Data>(data).template extract<Lanes>(0))),
-   ...);
+inline auto accumulate(Acc acc, const Coefficients &coefficients, unsigned first,
+                       const Data &...data) {
+  using T = typename Coefficients::value_type;
+  static_assert(Acc::size() == Lanes && ((Data::size() == Lanes) && ...),
+                "aie::accumulate<Lanes> takes an accumulator and data of that many lanes");
+  static_assert(!std::is_same_v<T, float> &&
+                    !(model::Nibble<T> && ... && model::Nibble<typename Data::value_type>),
+                "aie::accumulate takes neither float, nor 4-bit integers on both sides");
+  const auto &weights = detail::operand(coefficients);
+  ((acc = aie::mac(acc, weights.get(first++), data)), ...);
   return acc;
 }
 
@@ -151,13 +129,27 @@ Acc accumulate(Acc acc, const Vector auto &coefficients, unsigned first,
   return acc;
 }
 
-template <unsigned Lanes, AccumElemBaseType Tag = accauto, Vector Coefficients, class Data>
+template <unsigned Lanes, AccumElemBaseType Tag = accauto, Vector Coefficients, Vector Data>
 inline auto accumulate(const Coefficients &coefficients, unsigned first, const Data &data,
-                       const auto &...more) {
-  using Acc = accum<model::tag_or_default_t<Tag, typename Coefficients::value_type,
-                                            typename detail::element<Data>::type>,
-                    Lanes>;
-  return aie::accumulate<Lanes>(Acc(), coefficients, first, data, more...);
+                       const Vector auto &...more) {
+  using Sum =
+      model::tag_or_default_t<Tag, typename Coefficients::value_type, typename Data::value_type>;
+  return aie::accumulate<Lanes>(zeros<Sum, Lanes>(), coefficients, first, data, more...);
+}
+
+template <unsigned Lanes, AccumElemBaseType Tag = accauto, Vector Data, size_t Count>
+auto accumulate(const Vector auto &coefficients, unsigned first,
+                const std::array<Data, Count> &data) {
+  return std::apply(
+      [&](const auto &...each) {
+        return aie::accumulate<Lanes, Tag>(coefficients, first, each...);
+      },
+      data);
+}
+
+template <unsigned Lanes, unsigned First = 0, AccumElemBaseType = accauto>
+auto accumulate(const Vector auto &coefficients, const Vector auto &...data) {
+  return aie::accumulate<Lanes>(coefficients, First, data...);
 }
 
 } // namespace aie

@@ -1,62 +1,109 @@
 // Reductions across the lanes of a vector.
 #pragma once
 
+#include "../npu_sim/matrix.h"
 #include "multiply.hpp"
 
 namespace aie {
 namespace detail {
 
-// Combines the upper half with the lower until one lane is left. For floats the order matters.
-template <class T, unsigned N, class Function>
-NPU_SIM_INLINE T fold_halves(const model::lanes<T, N> &v, Function combine) {
-  static_assert(model::is_power_of_two(N), "a reduction needs a power of two of lanes");
-  if constexpr (N == 1)
-    return v.get(0);
+// Combines the upper half with the lower until `Left` lanes are left. For floats the order matters.
+template <unsigned Left = 1, class T, unsigned N, class Function>
+NPU_SIM_INLINE auto fold_halves(const model::lanes<T, N> &v, Function combine) {
+  if constexpr (N <= Left)
+    return v;
   else
-    return fold_halves(model::generate<model::lanes<T, N / 2>>(
-                           [&](unsigned i) { return T(combine(v.get(i), v.get(i + N / 2))); }),
-                       combine);
+    return fold_halves<Left>(model::generate<model::lanes<T, N / 2>>(
+                                 [&](unsigned i) { return T(combine(v.at(i), v.at(i + N / 2))); }),
+                             combine);
+}
+
+template <unsigned Left = 1, class V> NPU_SIM_INLINE auto add_halves(const V &v) {
+  return fold_halves<Left>(v, [](auto x, auto y) { return model::plus(x, y); });
 }
 
 // The lanes in the type that arithmetic on them is done in.
 template <class V> NPU_SIM_INLINE auto working_lanes(const V &v) {
-  using T = typename V::value_type;
+  using T = model::lane_t<typename V::value_type>;
   using Working = model::pick<model::Nibble<T>, int8_t, model::working_t<T>>;
-  const auto &from = factor(v);
-  return model::converted<model::lanes<Working, V::size()>>(from);
+  return model::converted<model::lanes<Working, V::size()>>(operand(v));
+}
+
+// npu1 multiplies by a matrix of ones, which sums each run of eight lanes at once.
+template <unsigned N> inline float sum_by_matrix(const vector<bfloat16, N> &v) {
+  constexpr unsigned rows = N < 32 ? N / 8 : 4;
+  auto sums = model::zeroed<model::lanes<float, 16>>();
+  for (unsigned part = 0; part < (N + 31) / 32; ++part)
+    model::add_matrix_product<4, 8, 4>(sums, v.template grow_extract<32>(part),
+                                       broadcast<bfloat16, 32>(1));
+  return add_halves(model::generate<model::lanes<float, rows>>(
+                        [&](unsigned row) { return sums.at(4 * row); }))
+      .at(0);
+}
+
+template <class T, class Wide> NPU_SIM_INLINE T out_of_accumulator(Wide total) {
+  return model::narrow<model::lanes<T, 1>>(model::splat<model::lanes<Wide, 1>>(total)).at(0);
 }
 
 } // namespace detail
 
+// Integers wrap, but the last 128 bits of narrow ones are summed in an accumulator, and saturate.
 template <Vector V> inline typename V::value_type reduce_add(const V &v) {
-  const auto total = detail::fold_halves(detail::working_lanes(v),
-                                         [](auto x, auto y) { return model::plus(x, y); });
-  if constexpr (std::is_same_v<typename V::value_type, bfloat16>)
-    return bfloat16::from_bits(model::round_to_bfloat16(total, model::modes.to_bfloat16));
-  else
-    return typename V::value_type(total);
-}
-
-template <RealVector V> inline typename V::value_type reduce_max(const V &v) {
-  return detail::fold_halves(detail::working_lanes(v),
-                             [](auto x, auto y) { return model::larger(x, y); });
-}
-
-template <RealVector V> inline typename V::value_type reduce_min(const V &v) {
-  return detail::fold_halves(detail::working_lanes(v),
-                             [](auto x, auto y) { return model::smaller(x, y); });
-}
-
-// Every step leaves the accumulator, so each rounds and saturates.
-template <AccumElemBaseType Tag = accauto, Vector V> typename V::value_type reduce_mul(const V &v) {
   using T = typename V::value_type;
-  return detail::fold_halves(detail::vector_of<V>(v), [](T x, T y) {
-    return aie::mul<Tag>(vector<T, 2>(x), y).template to_vector<T>().get(0);
-  });
+  if constexpr (std::is_same_v<T, bfloat16> && !model::is_aie2p) {
+    return detail::out_of_accumulator<T>(detail::sum_by_matrix(detail::operand(v)));
+  } else if constexpr (model::Float<T>) {
+    return detail::out_of_accumulator<T>(detail::add_halves(detail::working_lanes(v)).at(0));
+  } else if constexpr (model::OneOf<T, int8_t, uint8_t, int16_t, uint16_t>) {
+    constexpr unsigned last = 16 / sizeof(T);
+    const auto rest = detail::add_halves<last>(detail::working_lanes(v));
+    return detail::out_of_accumulator<T>(
+        detail::add_halves(model::converted<model::lanes<int32_t, last>>(rest)).at(0));
+  } else {
+    return T(detail::add_halves(detail::working_lanes(v)).at(0));
+  }
+}
+
+template <model::Float T, unsigned N> T reduce_add(const accum<accfloat, N> &acc) {
+  if constexpr (model::is_aie2p)
+    return detail::out_of_accumulator<T>(aie::reduce_add(acc.to_vector()));
+  else
+    return aie::reduce_add(acc.template to_vector<T>());
+}
+
+template <Vector V> inline typename V::value_type reduce_max(const V &v) {
+  return detail::fold_halves(detail::working_lanes(v),
+                             [](auto x, auto y) { return model::larger(x, y); })
+      .at(0);
+}
+
+template <Vector V> inline typename V::value_type reduce_min(const V &v) {
+  return detail::fold_halves(detail::working_lanes(v),
+                             [](auto x, auto y) { return model::smaller(x, y); })
+      .at(0);
+}
+
+NPU_SIM_OTHERWISE(reduce_add, "aie::reduce_add takes a vector, or an accfloat accumulator if it is "
+                              "given the type of the sum, as in reduce_add<float>")
+NPU_SIM_OTHERWISE(reduce_max,
+                  "aie::reduce_max takes a vector; an accumulator needs to_vector first")
+NPU_SIM_OTHERWISE(reduce_min,
+                  "aie::reduce_min takes a vector; an accumulator needs to_vector first")
+
+// AMD's is a scalar loop in the element type.
+template <AccumElemBaseType = accauto, Vector V> typename V::value_type reduce_mul(const V &v) {
+  using T = typename V::value_type;
+  const auto &from = detail::operand(v);
+  T product = from.at(0);
+  for (unsigned i = 1; i < V::size(); ++i)
+    product = T(product * from.at(i));
+  return product;
 }
 
 // The sum of each argument, one to a lane.
 template <Vector V, Vector... More> auto reduce_add_v(const V &v, const More &...more) {
+  static_assert(sizeof...(More) < 4 && (detail::SameVectors<V, More> && ...),
+                "aie::reduce_add_v takes up to four vectors of one type");
   return detail::vector_of<V>(aie::reduce_add(v), aie::reduce_add(more)...);
 }
 

@@ -5,7 +5,6 @@
 
 namespace aie {
 
-// Lanes that the device leaves undefined are zero here.
 template <Vector V>
 inline auto shuffle_down_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(v, fill, by);
@@ -14,6 +13,7 @@ template <Vector V>
 inline auto shuffle_up_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(fill, v, V::size() - by);
 }
+// These two leave the lanes that come in undefined.
 template <Vector V> inline auto shuffle_down(const V &v, unsigned by) {
   return shuffle_down_fill(v, {}, by);
 }
@@ -27,19 +27,20 @@ template <Vector V> inline auto shuffle_up_rotate(const V &v, unsigned by) {
   return shuffle_up_fill(v, v, by % V::size());
 }
 template <class T, unsigned N> auto shuffle_down_replicate(const vector<T, N> &v, unsigned by) {
-  return shuffle_down_fill(v, broadcast<T, N>(v.get(N - 1)), by);
+  return shuffle_down_fill(v, broadcast<T, N>(v.at(N - 1)), by);
 }
 template <class T, unsigned N> auto shuffle_up_replicate(const vector<T, N> &v, unsigned by) {
-  return shuffle_up_fill(v, broadcast<T, N>(v.get(0)), by);
+  return shuffle_up_fill(v, broadcast<T, N>(v.at(0)), by);
 }
 
 template <Vector V> inline auto reverse(const V &v) {
   const detail::vector_of<V> from = v;
   return model::generate<detail::vector_of<V>>(
-      [&](unsigned i) { return from.get(V::size() - 1 - i); });
+      [&](unsigned i) { return from.at(V::size() - 1 - i); });
 }
 
 template <Vector V> NPU_SIM_INLINE auto transpose(const V &v, unsigned rows, unsigned columns) {
+  static_assert(detail::vector_of<V>::bits() <= 1024, "aie::transpose takes at most 1024 bits");
   if (rows * columns != V::size())
     npu_sim_report_unsupported("aie::transpose of a shape that is not the vector's size");
   return model::transposed<detail::vector_of<V>>(v, rows, columns);
@@ -65,7 +66,7 @@ NPU_SIM_INLINE vector<T, N / 2> alternate_chunks(const vector<T, N> &v, unsigned
                                                  unsigned first) {
   check_chunk(chunk, N / 2);
   return model::generate<vector<T, N / 2>>(
-      [&](unsigned i) { return v.get((i / chunk * 2 + first) * chunk + i % chunk); });
+      [&](unsigned i) { return v.at((i / chunk * 2 + first) * chunk + i % chunk); });
 }
 
 } // namespace detail
@@ -102,7 +103,7 @@ NPU_SIM_INLINE auto interleave_zip(const V &a, const detail::vector_of<V> &b, un
   detail::check_chunk(chunk, n);
   const auto both = aie::concat(a, b);
   const auto zipped = model::generate<std::remove_const_t<decltype(both)>>(
-      [&](unsigned i) { return both.get(i / chunk % 2 * n + i / chunk / 2 * chunk + i % chunk); });
+      [&](unsigned i) { return both.at(i / chunk % 2 * n + i / chunk / 2 * chunk + i % chunk); });
   return std::pair(zipped.template extract<n>(0), zipped.template extract<n>(1));
 }
 
@@ -111,5 +112,19 @@ NPU_SIM_INLINE auto interleave_unzip(const V &a, const detail::vector_of<V> &b, 
   const auto both = aie::concat(a, b);
   return std::pair(filter_even(both, chunk), filter_odd(both, chunk));
 }
+
+#define NPU_SIM_MOVES_ONE(name) \
+  NPU_SIM_OTHERWISE(name, "aie::" #name " is for vectors; an accumulator needs to_vector first")
+#define NPU_SIM_MOVES_TWO(name) \
+  NPU_SIM_OTHERWISE(name, "aie::" #name " takes two vectors of one type, and a count of lanes")
+NPU_SIM_MOVES_ONE(shuffle_down)
+NPU_SIM_MOVES_ONE(shuffle_up)
+NPU_SIM_MOVES_ONE(transpose)
+NPU_SIM_MOVES_ONE(filter_even)
+NPU_SIM_MOVES_ONE(filter_odd)
+NPU_SIM_MOVES_TWO(shuffle_down_fill)
+NPU_SIM_MOVES_TWO(shuffle_up_fill)
+NPU_SIM_MOVES_TWO(interleave_zip)
+NPU_SIM_MOVES_TWO(interleave_unzip)
 
 } // namespace aie

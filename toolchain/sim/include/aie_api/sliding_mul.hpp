@@ -1,51 +1,80 @@
-// Filters: out[lane] is the sum over the points of
+// Filters: with one channel, out[lane] is the sum over the points of
 //   coefficients[first + point * CoeffStep] * data[start + lane * DataStepY + point * DataStepX]
-// where both vectors wrap around.
+// where both vectors wrap around. With more, each index counts samples of that many lanes.
 #pragma once
 
 #include "multiply.hpp"
 
 namespace aie {
+namespace detail {
 
-template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY, class Coeff,
-          class Data, AccumElemBaseType Tag = accauto>
-struct sliding_mul_ops {
+template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep, int DataStepX,
+          int DataStepY, class Coeff, class Data, class Tag>
+struct sliding {
   using coeff_type = Coeff;
   using data_type = Data;
-  using accum_type = accum<model::tag_or_default_t<Tag, Coeff, Data>, Lanes>;
+  using accum_type = accum<model::tag_or_default_t<Tag, Coeff, Data>, Outputs * Channels>;
 
-  static constexpr unsigned lanes = Lanes, points = Points;
+  static constexpr unsigned lanes = Outputs * Channels, points = Points, channels = Channels;
 
   template <class C, class D>
-  static accum_type mac(accum_type acc, const C &coefficients, unsigned first, const D &data,
-                        unsigned start) {
-    const auto &weights = detail::factor(coefficients);
-    const auto &samples = detail::factor(data);
+  static auto mac(accum_type acc, const C &coefficients, unsigned first, const D &data,
+                  unsigned start) {
+    static_assert(C::size() * model::bits_of<Coeff> <= 512 &&
+                      D::size() * model::bits_of<Data> <= 1024,
+                  "a sliding product takes at most 512 bits of coefficients and 1024 of data");
+    const auto &weights = operand(coefficients);
+    const auto &samples = operand(data);
     // Twice over, so that lanes need not wrap one by one.
-    const auto ring = model::generate<model::lanes<decltype(samples.get(0)), 2 * D::size()>>(
-        [&](unsigned i) { return samples.get(i % D::size()); });
+    const auto ring = model::generate<model::lanes<decltype(samples.at(0)), 2 * D::size()>>(
+        [&](unsigned i) { return samples.at(i % D::size()); });
     for (unsigned point = 0; point < Points; ++point) {
-      const auto weight = weights.get((first + point * CoeffStep) % C::size());
-      const unsigned from = (start + point * DataStepX) % D::size();
+      const unsigned weight = (first + point * CoeffStep) * Channels;
+      const unsigned from = (start + point * DataStepX) * Channels % D::size();
       acc = model::generate<accum_type>([&](unsigned lane) {
-        return model::plus_product(acc.get(lane), weight,
-                                   ring.get(from + lane * DataStepY % D::size()));
+        const unsigned output = lane / Channels, channel = lane % Channels;
+        return model::plus_product(
+            acc.at(lane), weights.at((weight + channel) % C::size()),
+            ring.at(from + (output * DataStepY * Channels + channel) % D::size()));
       });
     }
     return acc;
   }
 
-  static accum_type mul(const auto &coefficients, unsigned first, const auto &data,
-                        unsigned start) {
-    return mac({}, coefficients, first, data, start);
+  static auto mul(const auto &coefficients, unsigned first, const auto &data, unsigned start) {
+    return mac(model::zeroed<accum_type>(), coefficients, first, data, start);
   }
 
-  static accum_type negmul(const auto &coefficients, unsigned first, const auto &data,
-                           unsigned start) {
+  static auto negmul(const auto &coefficients, unsigned first, const auto &data, unsigned start) {
     return aie::neg(mul(coefficients, first, data, start));
   }
+
+private:
+  static constexpr unsigned coeff_bits = model::bits_of<Coeff>, data_bits = model::bits_of<Data>;
+  static constexpr bool is_wide = accum_type::accum_bits() == 64;
+  static constexpr bool has_words = model::Integer<Coeff> && (coeff_bits == 32 || data_bits == 32);
+  static constexpr bool by_rows =
+      !model::is_aie2p && is_wide && !has_words && DataStepX == 16 && DataStepY == 1;
+
+  static_assert(Multiplies<Coeff, Data> &&
+                    (has_words || (coeff_bits == data_bits && coeff_bits > 4)) &&
+                    accum_type::is_floating_point() == model::Float<Coeff> &&
+                    (has_words ? is_wide : !is_wide || coeff_bits == 16),
+                "a sliding product takes two 8-bit integers for acc32, two of 16 bits for acc32 or "
+                "acc64, 32 bits by 16 or 32 for acc64, or two bfloat16 or float");
+  static_assert((CoeffStep == 1 || CoeffStep == 2) &&
+                    (by_rows || (DataStepX == DataStepY && (DataStepX == 1 || DataStepX == 2))),
+                "the steps of a sliding product are 1 or 2, and the two for the data are equal");
+  static_assert(!is_wide || Points % 4 == 0 || (has_words && model::is_aie2p) || Channels > 1,
+                "this sliding product into acc64 needs a multiple of 4 points");
 };
 
+} // namespace detail
+
+template <unsigned Lanes, unsigned Points, int CoeffStep, int StepX, int StepY, class Coeff,
+          class Data, class Tag = accauto>
+using sliding_mul_ops =
+    detail::sliding<Lanes, 1, Points, CoeffStep, StepX, StepY, Coeff, Data, Tag>;
 template <unsigned Lanes, unsigned Points, int CoeffStep, int StepX, class Coeff, class Data,
           class Tag = accauto>
 using sliding_mul_x_ops = sliding_mul_ops<Lanes, Points, CoeffStep, StepX, 1, Coeff, Data, Tag>;
@@ -68,8 +97,40 @@ template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int StepX = 1, int
           Accum Acc, class C, class D>
 Acc sliding_mac(const Acc &acc, const C &coefficients, unsigned first, const D &data,
                 unsigned start) {
+  static_assert(Acc::size() == Lanes,
+                "aie::sliding_mac<Lanes> takes an accumulator of as many lanes");
   using Ops = sliding_mul_ops<Lanes, Points, CoeffStep, StepX, StepY, typename C::value_type,
                               typename D::value_type, typename Acc::value_type>;
+  return Ops::mac(acc, coefficients, first, data, start);
+}
+
+template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep, int StepX, int StepY,
+          class Coeff, class Data, class Tag = model::pick<sizeof(Coeff) == 1, acc32, acc64>>
+struct sliding_mul_ch_ops
+    : detail::sliding<Outputs, Channels, Points, CoeffStep, StepX, StepY, Coeff, Data, Tag> {
+  static_assert(model::Integer<Coeff> && sizeof(Coeff) == sizeof(Data) &&
+                    (sizeof(Coeff) == 1 ? Channels == 8 || Channels == 4 || !model::is_aie2p
+                                        : sizeof(Coeff) == 2 && model::is_aie2p && Channels == 8 &&
+                                              model::bits_of<Tag> == 64),
+                "a sliding product by channels takes 8-bit integers, on npu2 in 4 or 8 channels; "
+                "npu2 also has 16-bit ones in 8 channels for acc64");
+};
+
+template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep = 1, int StepX = 1,
+          int StepY = StepX, AccumElemBaseType Tag = accauto, class C, class D>
+auto sliding_mul_ch(const C &coefficients, unsigned first, const D &data, unsigned start) {
+  using Ops = sliding_mul_ch_ops<Outputs, Channels, Points, CoeffStep, StepX, StepY,
+                                 typename C::value_type, typename D::value_type, Tag>;
+  return Ops::mul(coefficients, first, data, start);
+}
+
+template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep = 1, int StepX = 1,
+          int StepY = StepX, Accum Acc, class C, class D>
+Acc sliding_mac_ch(const Acc &acc, const C &coefficients, unsigned first, const D &data,
+                   unsigned start) {
+  using Ops =
+      sliding_mul_ch_ops<Outputs, Channels, Points, CoeffStep, StepX, StepY, typename C::value_type,
+                         typename D::value_type, typename Acc::value_type>;
   return Ops::mac(acc, coefficients, first, data, start);
 }
 

@@ -22,6 +22,19 @@ inline saturation_mode swap_saturation(saturation_mode mode) {
   return before;
 }
 
+// Sets a mode until the end of the scope.
+template <class Mode> class scoped_mode {
+  Mode before_;
+
+  static rounding_mode swap(rounding_mode mode) { return swap_rounding(mode); }
+  static saturation_mode swap(saturation_mode mode) { return swap_saturation(mode); }
+
+public:
+  explicit scoped_mode(Mode mode) : before_(swap(mode)) {}
+  scoped_mode(const scoped_mode &) = delete;
+  ~scoped_mode() { swap(before_); }
+};
+
 struct tile_id {
   uint16_t row;
   uint16_t col;

@@ -8,12 +8,15 @@
 inline v16accfloat getExpBf16(v16bfloat16 x) {
   using Factors = aie::vector<bfloat16, 16>;
   using Keys = aie::vector<int16_t, 16>;
-  const auto keys = aie::to_fixed<int16_t>(Factors(x), 8);
+  const auto keys = aie::to_fixed_floor<int16_t>(Factors(x), 8);
   // The look-up of the whole part rounds 6 bits of the key away by the core's mode.
-  const Keys wholes = aie::bit_and(aie::upshift(aie::downshift(keys, 6), 6), int16_t(~255));
-  const auto power = [](int key) { return __builtin_exp((key < 88 << 8 ? key : 88 << 8) / 256.0); };
+  const Keys rounded = aie::from_vector<acc32>(keys).to_vector<int16_t>(6);
+  const Keys wholes = aie::bit_and(int16_t(~255), aie::upshift(rounded, 6));
+  const auto power = [](int key) {
+    return npu_model::two_to_the((key < 88 << 8 ? key : 88 << 8) * npu_model::log2_of_e / 256);
+  };
   return aie::mul(npu_model::evaluated<Factors>(wholes, power),
-                  npu_model::evaluated<Factors>(aie::bit_and(keys, int16_t(255)), power));
+                  npu_model::evaluated<Factors>(aie::bit_and(int16_t(255), keys), power));
 }
 
 // 1 / |x|, of x rounded to bfloat16 with ties away from zero.
@@ -26,5 +29,6 @@ inline bfloat16 getInvBf16(float x) {
 
 // mlir-aie's is made of 32 straight pieces, and differs from this by up to 0.006.
 inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
-  return npu_model::compute<v16bfloat16>([&](unsigned i) { return __builtin_tanhf(x.get(i)); });
+  return npu_model::compute<v16bfloat16>(
+      [&](unsigned i) { return npu_model::hyperbolic_tangent(x.at(i)); });
 }

@@ -32,16 +32,18 @@ template <npu_model::Register V> auto getErfBf16(V in) {
   constexpr bfloat16 first = slope, third = -slope / 3, fifth = slope / 10;
   const Lanes x = in, square = times(x, x);
   const auto cubic = aie::mac(aie::mul(x, first), times(square, x), third);
-  const Lanes series = aie::mac(cubic, times(times(square, square), x), fifth);
-  return aie::clamp(series, -1, 1).to_native();
+  const Lanes series =
+      aie::mac(cubic, times(times(square, square), x), fifth).template to_vector<bfloat16>();
+  return aie::clamp(series, bfloat16(-1), bfloat16(1)).to_native();
 }
 
 // Two parabolas that meet at 0 and level out at -4 and 4.
 template <npu_model::Register V> auto getSigmoidBf16(V in) {
   using Lanes = npu_model::bfloat16s<V>;
-  const Lanes x = aie::clamp(Lanes(in), -4, 4);
+  const Lanes x = aie::clamp(Lanes(in), bfloat16(-4), bfloat16(4));
   const auto line = aie::mac(aie::detail::floats<V::size()>(0.5f), x, bfloat16(0.25f));
-  return Lanes(aie::msc(line, aie::detail::times(aie::abs(x), bfloat16(0x1p-5f)), x)).to_native();
+  const auto curve = aie::msc(line, aie::detail::times(aie::abs(x), bfloat16(0x1p-5f)), x);
+  return curve.template to_vector<bfloat16>().to_native();
 }
 
 template <npu_model::Register V> auto getAbs(V in) { return ::abs(in); }

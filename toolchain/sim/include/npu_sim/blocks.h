@@ -14,10 +14,15 @@ template <unsigned Lanes> struct block_format {
 template <class Format, unsigned N> struct blocks {
   using value_type = Format;
 
+  static_assert(is_aie2p || !N, "only npu2 has block floating point");
+  static_assert(N >= 64 && is_power_of_two(N), "a block vector has 64, 128, 256, ... lanes");
+
   static constexpr unsigned size() { return N; }
   static constexpr unsigned block_size() { return Format::lanes_per_exponent; }
   static constexpr unsigned memory_bytes() { return N + N / block_size(); }
   static constexpr unsigned memory_bits() { return 8 * memory_bytes(); }
+  static constexpr unsigned bytes() { return memory_bytes(); }
+  static constexpr unsigned bits() { return memory_bits(); }
 
   struct block {
     uint8_t exponent;
@@ -28,36 +33,37 @@ template <class Format, unsigned N> struct blocks {
     }
   } all[N / block_size()] = {};
 
-  float get(unsigned i) const {
+  float at(unsigned i) const {
     const block &home = all[i / block_size()];
     return home.mantissas[i % block_size()] * home.unit();
   }
 
   template <class Floats> Floats decode() const {
-    return generate<Floats>([&](unsigned i) { return get(i); });
+    return generate<Floats>([&](unsigned i) { return at(i); });
   }
 
   // Rounds by the core's mode. A mantissa that rounds past a byte is clamped.
   template <class Floats> __attribute__((noinline)) static blocks encode(const Floats &floats) {
-    static_assert(Floats::size() == N && Floats::is_floating_point());
-    const auto exponents = generate<lanes<int32_t, N>>(
-        [&](unsigned i) { return encoding(floats.get(i)) >> 23 & 255; });
+    static_assert(Floats::size() == N && Floats::is_floating_point(),
+                  "blocks are made from an accfloat accumulator of as many lanes");
+    const auto exponents =
+        generate<lanes<int32_t, N>>([&](unsigned i) { return encoding(floats.at(i)) >> 23 & 255; });
     blocks out;
     lanes<int32_t, N> shared{unfilled{}};
     for (unsigned first = 0; first < N; first += block_size()) {
       int32_t top = 0;
       for (unsigned i = first; i < first + block_size(); ++i)
-        top = larger(top, exponents.get(i));
+        top = larger(top, exponents.at(i));
       for (unsigned i = first; i < first + block_size(); ++i)
-        shared.set(top, i);
+        shared.put(top, i);
       out.all[first / block_size()].exponent = top;
     }
 
     // Each lane with 17 bits below the unit, the lowest of which tells of any that were lost.
     const auto fine = generate<lanes<int32_t, N>>([&](unsigned i) {
-      const uint32_t bits = encoding(floats.get(i));
-      const int32_t whole = exponents.get(i) ? (bits & 0x7fffff) | 0x800000 : 0;
-      const int32_t lost = smaller(shared.get(i) - exponents.get(i), 31);
+      const uint32_t bits = encoding(floats.at(i));
+      const int32_t whole = exponents.at(i) ? (bits & 0x7fffff) | 0x800000 : 0;
+      const int32_t lost = smaller(shared.at(i) - exponents.at(i), 31);
       const int32_t kept = whole >> lost | (whole >> lost << lost != whole);
       return bits & sign_field ? -kept : kept;
     });
@@ -105,7 +111,7 @@ __attribute__((noinline)) Floats row_products(const blocks<block_format<8>, Size
       for (unsigned n = 0; n < columns; ++n)
         exact[n] += a.all[m].mantissas[k] * by_depth[k][n];
     for (unsigned n = 0; n < columns; ++n)
-      out.set(flush(exact[n] * a.all[m].unit() * units[n]), m * columns + n);
+      out.put(flush(exact[n] * a.all[m].unit() * units[n]), m * columns + n);
   }
   return out;
 }

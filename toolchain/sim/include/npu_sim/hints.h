@@ -53,7 +53,6 @@
 #define chess_separator()
 #define chess_separator_scheduler(...)
 #define chess_separator_scheduler_local()
-#define chess_storage(...)
 #define chess_unroll_loop(...)
 #define chess_unroll_loop_assuming_multiple(...)
 #define chess_unroll_loop_preamble

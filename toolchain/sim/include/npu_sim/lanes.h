@@ -12,6 +12,11 @@ constexpr bool is_power_of_two(unsigned n) { return n && !(n & (n - 1)); }
 
 // Selects the constructor that leaves the lanes for the caller to fill.
 struct unfilled {};
+// Selects the one for lanes that the device leaves undefined.
+struct unset {};
+
+// What those lanes hold here. In every type it is finite, and far from zero.
+inline constexpr uint8_t undefined_byte = 0x5a;
 
 template <class T, unsigned N> struct lanes {
   using value_type = T;
@@ -19,22 +24,23 @@ template <class T, unsigned N> struct lanes {
   using cell = pick<Nibble<T>, uint8_t, pick<std::is_same_v<T, bfloat16>, uint16_t, lane>>;
 
   static constexpr unsigned size() { return N; }
-  static constexpr unsigned type_bits() { return bits_of<T>; }
   static constexpr unsigned bits() { return N * bits_of<T>; }
-  static constexpr unsigned bytes() { return bits() / 8; }
-  static constexpr bool is_signed() { return npu_model::is_signed<lane>; }
-  static constexpr bool is_complex() { return Complex<lane>; }
-  static constexpr bool is_real() { return !is_complex(); }
-  static constexpr bool is_floating_point() { return Float<part_t<lane>>; }
-  static constexpr bool is_integral() { return !is_floating_point(); }
+  static constexpr bool is_floating_point() { return Float<lane>; }
 
   cell cells[Nibble<T> ? N / 2 : N];
 
-  // The device leaves a new register undefined; zeros keep runs repeatable.
-  constexpr lanes() : cells{} {}
+  lanes() = default;
   explicit lanes(unfilled) {}
 
-  NPU_SIM_INLINE constexpr lane get(unsigned i) const {
+  // A static starts as zero, as on the device.
+  NPU_SIM_INLINE constexpr explicit lanes(unset) {
+    if (__builtin_is_constant_evaluated())
+      *this = lanes();
+    else
+      __builtin_memset(cells, undefined_byte, sizeof cells);
+  }
+
+  NPU_SIM_INLINE constexpr lane at(unsigned i) const {
     if constexpr (Nibble<T>)
       return cells[i / 2] >> (i % 2 * 4);
     else if constexpr (std::is_same_v<T, bfloat16>)
@@ -43,7 +49,7 @@ template <class T, unsigned N> struct lanes {
       return cells[i];
   }
 
-  NPU_SIM_INLINE constexpr void set(lane value, unsigned i) {
+  NPU_SIM_INLINE constexpr void put(lane value, unsigned i) {
     if constexpr (Nibble<T>)
       cells[i / 2] = i % 2 ? (cells[i / 2] & 15) | value << 4 : (cells[i / 2] & 240) | (value & 15);
     else if constexpr (std::is_same_v<T, bfloat16>)
@@ -51,41 +57,26 @@ template <class T, unsigned N> struct lanes {
     else
       cells[i] = value;
   }
-
-  struct nibble_reference {
-    lanes &owner;
-    unsigned index;
-
-    operator T() const { return owner.get(index); }
-    operator int() const { return owner.get(index); }
-    void operator=(T value) { owner.set(value, index); }
-    void operator=(const nibble_reference &other) { owner.set(other, index); }
-  };
-
-  // The device uses only the low bits of an index.
-  constexpr lane operator[](unsigned i) const { return get(i % N); }
-  decltype(auto) operator[](unsigned i) {
-    if constexpr (Nibble<T>)
-      return nibble_reference{*this, i % N};
-    else
-      return reinterpret_cast<lane &>(cells[i % N]);
-  }
 };
 
 // A vector, an accumulator or a raw register.
 template <class V>
 concept Register = requires { typename V::cell; };
 
+template <class V> inline constexpr unsigned bytes_of = V::bits() / 8;
+template <class V> inline constexpr unsigned lane_bits = bits_of<typename V::lane>;
+template <class V> inline constexpr bool has_sign = is_signed<typename V::lane>;
+
 template <class V, class Function> NPU_SIM_INLINE V generate(Function lane_at) {
   V out{unfilled{}};
   for (unsigned i = 0; i < V::size(); ++i)
-    out.set(lane_at(i), i);
+    out.put(lane_at(i), i);
   return out;
 }
 
 // Each lane as C++ converts it.
 template <class To, class From> NPU_SIM_INLINE To converted(const From &from) {
-  return generate<To>([&](unsigned i) { return typename To::lane(from.get(i)); });
+  return generate<To>([&](unsigned i) { return typename To::lane(from.at(i)); });
 }
 
 template <class V> NPU_SIM_INLINE V splat(typename V::lane value) {
@@ -95,9 +86,9 @@ template <class V> NPU_SIM_INLINE V splat(typename V::lane value) {
 // A scalar operand stands for itself in every lane.
 template <class X> NPU_SIM_INLINE auto lane_of(const X &operand, unsigned i) {
   if constexpr (Scalar<X>)
-    return operand;
+    return read_t<X>(operand);
   else
-    return operand.get(i);
+    return operand.at(i);
 }
 
 template <class V> NPU_SIM_INLINE V from_bytes(const void *bytes) {
@@ -106,28 +97,37 @@ template <class V> NPU_SIM_INLINE V from_bytes(const void *bytes) {
   return out;
 }
 
+template <class V> NPU_SIM_INLINE V filled_with(uint8_t byte) {
+  V out{unfilled{}};
+  __builtin_memset(out.cells, byte, sizeof out.cells);
+  return out;
+}
+
+template <class V> NPU_SIM_INLINE V zeroed() { return filled_with<V>(0); }
+template <class V> NPU_SIM_INLINE V undefined() { return filled_with<V>(undefined_byte); }
+
 template <class To, class From> NPU_SIM_INLINE To reinterpret(const From &from) {
-  static_assert(To::bits() == From::bits(), "a cast must keep the size");
+  static_assert(To::bits() == From::bits(), "a cast between registers must keep the size");
   return from_bytes<To>(from.cells);
 }
 
 // Counting in units of `Part`'s size.
-template <class Part, class Whole> NPU_SIM_INLINE Part part_of(const Whole &whole, unsigned index) {
-  static_assert(Part::bits() <= Whole::bits(), "the part is larger than the whole");
+template <class Part, class Whole> NPU_SIM_INLINE auto part_of(const Whole &whole, unsigned index) {
+  static_assert(Part::bits() <= Whole::bits(), "a part cannot be larger than its register");
   index %= Whole::bits() / Part::bits();
-  return from_bytes<Part>(reinterpret_cast<const char *>(whole.cells) + index * Part::bytes());
+  return from_bytes<Part>(reinterpret_cast<const char *>(whole.cells) + index * bytes_of<Part>);
 }
 
 template <class Whole, class Part>
-NPU_SIM_INLINE void set_part(Whole &whole, unsigned index, const Part &part) {
-  static_assert(Part::bits() <= Whole::bits(), "the part is larger than the whole");
+NPU_SIM_INLINE auto set_part(Whole &whole, unsigned index, const Part &part) {
+  static_assert(Part::bits() <= Whole::bits(), "a part cannot be larger than its register");
   index %= Whole::bits() / Part::bits();
-  __builtin_memcpy(reinterpret_cast<char *>(whole.cells) + index * Part::bytes(), part.cells,
-                   Part::bytes());
+  __builtin_memcpy(reinterpret_cast<char *>(whole.cells) + index * bytes_of<Part>, part.cells,
+                   bytes_of<Part>);
 }
 
 template <class Whole, class... Parts> NPU_SIM_INLINE Whole join(const Parts &...parts) {
-  static_assert(Whole::bits() == (Parts::bits() + ...), "the parts must fill the whole");
+  static_assert(Whole::bits() == (Parts::bits() + ...), "the parts must fill the register");
   Whole out{unfilled{}};
   unsigned index = 0;
   (set_part(out, index++, parts), ...);
@@ -141,26 +141,26 @@ template <class V> inline V window(const V &low, const V &high, unsigned start) 
   if (start > n)
     npu_sim_report_unsupported("a lane shift by more than the vector's length");
   if constexpr (Nibble<typename V::lane>)
-    return generate<V>([&](unsigned i) { return both.get(start + i); });
+    return generate<V>([&](unsigned i) { return both.at(start + i); });
   else
     return from_bytes<V>(both.cells + start);
 }
 
 template <class V> NPU_SIM_INLINE V transposed(const V &matrix, unsigned rows, unsigned columns) {
-  return generate<V>([&](unsigned i) { return matrix.get(i % rows * columns + i / rows); });
+  return generate<V>([&](unsigned i) { return matrix.at(i % rows * columns + i / rows); });
 }
 
 template <class V>
-NPU_SIM_INLINE V load(const void *from, unsigned alignment = alignment_of_access(V::bytes())) {
-  check(access::load, from, V::bytes(), alignment);
+NPU_SIM_INLINE V load(const void *from, unsigned alignment = alignment_of_access(bytes_of<V>)) {
+  check(access::load, from, bytes_of<V>, alignment);
   return from_bytes<V>(from);
 }
 
 template <class V>
 NPU_SIM_INLINE void store(void *to, const V &value,
-                          unsigned alignment = alignment_of_access(V::bytes())) {
-  check(access::store, to, V::bytes(), alignment);
-  __builtin_memcpy(to, value.cells, V::bytes());
+                          unsigned alignment = alignment_of_access(bytes_of<V>)) {
+  check(access::store, to, bytes_of<V>, alignment);
+  __builtin_memcpy(to, value.cells, bytes_of<V>);
 }
 
 } // namespace npu_model

@@ -79,11 +79,11 @@ __attribute__((noinline)) void add_products_in_turn(C &c, const A &a, const B &b
 #pragma GCC unroll 8
     for (unsigned m = 0; m < M; ++m)
       for (unsigned n = 0; n < N; ++n) {
-        left.set(rows.get(m * K + k), m * N + n);
-        right.set(columns.get(k * N + n), m * N + n);
+        left.put(rows.at(m * K + k), m * N + n);
+        right.put(columns.at(k * N + n), m * N + n);
       }
-    sums = generate<C>(
-        [&](unsigned i) { return plus_product(sums.get(i), left.get(i), right.get(i)); });
+    sums =
+        generate<C>([&](unsigned i) { return plus_product(sums.at(i), left.at(i), right.at(i)); });
   }
   c = sums;
 }
@@ -94,7 +94,7 @@ concept FitsInt16 = OneOf<typename V::lane, int4, uint4, int8_t, uint8_t, int16_
 template <unsigned M, unsigned K, unsigned N, class C, class A, class B>
 NPU_SIM_INLINE void add_matrix_product(C &c, const A &a, const B &b) {
   static_assert(C::size() == M * N && A::size() == M * K && B::size() == K * N,
-                "an operand is not of the tile's size");
+                "an operand or the accumulator is not of this intrinsic's size");
   constexpr bool pairs_up = is_power_of_two(M * K * N) && K > 1 && N >= 4 && N <= host_lanes;
   constexpr bool has_eights = !is_aie2p && M % 4 == 0 && K % 8 == 0 && N % 4 == 0;
   if constexpr (OneOf<typename C::lane, int32_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)

@@ -20,9 +20,9 @@ template <class T, unsigned N> struct native : lanes<T, N> {
 
   template <Scalar... Values>
     requires(sizeof...(Values) > 1 && sizeof...(Values) <= N)
-  native(Values... values) {
+  native(Values... values) : base() {
     unsigned i = 0;
-    (this->set(values, i++), ...);
+    (this->put(values, i++), ...);
   }
 
   // A cast between registers of one size keeps the bits.
@@ -30,10 +30,18 @@ template <class T, unsigned N> struct native : lanes<T, N> {
     requires(V::bits() == base::bits())
   NPU_SIM_INLINE explicit native(const V &other) : base(load<base>(&other)) {}
 
+  // The device uses only the low bits of an index.
+  typename base::lane operator[](unsigned i) const { return this->at(i % N); }
+  auto &operator[](unsigned i)
+    requires(!Nibble<T>)
+  {
+    return reinterpret_cast<typename base::lane &>(this->cells[i % N]);
+  }
+
   friend native operator+(native a, native b) { return sum<native>(a, b); }
   friend native operator-(native a, native b) { return difference<native>(a, b); }
   friend native operator-(native a) {
-    return generate<native>([&](unsigned i) { return -a.get(i); });
+    return generate<native>([&](unsigned i) { return -a.at(i); });
   }
   native &operator+=(native other) { return *this = *this + other; }
   native &operator-=(native other) { return *this = *this - other; }

@@ -1,6 +1,7 @@
 // The data path: into an accumulator, arithmetic there, and back out.
 #pragma once
 
+#include "exponential.h"
 #include "floats.h"
 #include "lanes.h"
 
@@ -29,39 +30,33 @@ NPU_SIM_INLINE range<Word> saturation_range(unsigned bits, bool is_signed, unsig
   return {Word(is_signed ? -high - (mode != saturation_symmetric) : 0), high};
 }
 
-// A complex register as twice as many real lanes.
-template <class V>
-using parts_t = lanes<part_t<typename V::lane>, V::size() * (V::is_complex() ? 2 : 1)>;
-
-template <class A, class B>
-concept OfOneClass =
-    A::is_floating_point() == B::is_floating_point() && A::is_complex() == B::is_complex();
+// The shifts that the instruction out of an accumulator can encode.
+inline constexpr int least_shift = -4, most_shift = 59;
 
 // Kernels park floats in an integer accumulator, which keeps their bits.
 template <class To, class From> NPU_SIM_INLINE To in_other_class(const From &from) {
-  static_assert(To::is_real() && From::is_real() && To::type_bits() == From::type_bits(),
-                "the accumulator is of another class than the vector");
-  return reinterpret<To>(from);
+  if constexpr (To::bits() == From::bits())
+    return reinterpret<To>(from);
+  else
+    npu_sim_report_unsupported("a move between integer and floating point lanes of two widths");
 }
 
 // Upshift: extends the lanes of `from` and shifts them left.
 template <class To, class From> NPU_SIM_INLINE To widen(const From &from, int shift = 0) {
   using Wide = typename To::lane;
   using Narrow = typename From::lane;
-  if constexpr (!OfOneClass<To, From>) {
+  if constexpr (To::is_floating_point() != From::is_floating_point()) {
     return in_other_class<To>(from);
-  } else if constexpr (To::is_complex()) {
-    return reinterpret<To>(widen<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
   } else if constexpr (To::is_floating_point()) {
-    return generate<To>([&](unsigned i) { return float(from.get(i)); });
+    return generate<To>([&](unsigned i) { return float(from.at(i)); });
   } else {
     if (shift < 0 || shift >= int(bits_of<Wide>))
       npu_sim_report_unsupported("an upshift that is negative or as wide as the accumulator");
     if (shift == 0 || bits_of<Narrow> + shift < bits_of<Wide> || modes.saturation == saturation_off)
-      return generate<To>([&](unsigned i) { return Wide(from.get(i)) << shift; });
+      return generate<To>([&](unsigned i) { return Wide(from.at(i)) << shift; });
     const auto limits = saturation_range<Wide>(bits_of<Wide>, true, modes.saturation);
     return generate<To>([&](unsigned i) {
-      const Wide value = from.get(i), shifted = value << shift;
+      const Wide value = from.at(i), shifted = value << shift;
       return shifted >> shift == value ? limits.clamp(shifted)
              : value < 0               ? limits.low
                                        : limits.high;
@@ -75,7 +70,7 @@ template <class V> inline V shift_right_rounding(const V &from, int shift, unsig
   const auto bias = integer_bias<Bits>(mode, shift);
   const Bits dropped = (Bits{1} << shift) - 1;
   return generate<V>([&](unsigned i) {
-    const Word value = from.get(i), kept = value >> shift;
+    const Word value = from.at(i), kept = value >> shift;
     return Word(kept + (((value & dropped) + bias.of(value < 0, kept)) >> shift));
   });
 }
@@ -84,31 +79,45 @@ template <class To, class From>
 NPU_SIM_INLINE To saturate(const From &from, bool is_signed, unsigned mode) {
   using Narrow = typename To::lane;
   const auto limits = saturation_range<typename From::lane>(bits_of<Narrow>, is_signed, mode);
-  return generate<To>([&](unsigned i) { return Narrow(limits.clamp(from.get(i))); });
+  return generate<To>([&](unsigned i) { return Narrow(limits.clamp(from.at(i))); });
+}
+
+// The way out of an accumulator for a shift to the left, or by the lane's whole width or more.
+__attribute__((cold, noinline)) inline int64_t shifted_far(int64_t value, int shift) {
+  if (shift < least_shift || shift > most_shift)
+    npu_sim_report_unsupported("a shift out of an accumulator that is not within -4 to 59");
+  if (shift > 0) {
+    const uint64_t kept = value >> shift, dropped = value - (kept << shift);
+    const auto bias = integer_bias<uint64_t>(modes.rounding, shift);
+    return kept + ((dropped + bias.of(value < 0, kept)) >> shift);
+  }
+  // No vector has lanes so wide that it could tell these bounds from those of the accumulator.
+  const range<int64_t> safe{-(int64_t{1} << 58), int64_t{1} << 58};
+  return (modes.saturation == saturation_off ? value : safe.clamp(value)) << -shift;
 }
 
 // Shift, round and saturate: the way out of an accumulator, under the core's modes.
 template <class To, class From>
-NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = To::is_signed()) {
+NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = has_sign<To>) {
   using Wide = typename From::lane;
-  if constexpr (!OfOneClass<To, From>) {
+  if constexpr (To::is_floating_point() != From::is_floating_point()) {
     return in_other_class<To>(from);
-  } else if constexpr (To::is_complex()) {
-    return reinterpret<To>(narrow<parts_t<To>>(reinterpret<parts_t<From>>(from), shift));
   } else if constexpr (std::is_same_v<typename To::lane, bfloat16>) {
     const auto bias = modes.to_bfloat16;
     return generate<To>(
-        [&](unsigned i) { return bfloat16::from_bits(round_to_bfloat16(from.get(i), bias)); });
+        [&](unsigned i) { return bfloat16::from_bits(round_to_bfloat16(from.at(i), bias)); });
   } else if constexpr (To::is_floating_point()) {
     return reinterpret<To>(from);
   } else {
     using Words = lanes<Wide, From::size()>;
     if (shift == 0 && To::bits() == From::bits())
-      return generate<To>([&](unsigned i) { return from.get(i); });
+      return generate<To>([&](unsigned i) { return from.at(i); });
     if (shift == 0)
       return saturate<To>(from, is_signed, modes.saturation);
-    if (shift < 0 || shift >= int(bits_of<Wide>))
-      npu_sim_report_unsupported("a downshift that is negative or as wide as the accumulator");
+    if (shift < 0 || shift >= int(bits_of<Wide>) || shift > most_shift)
+      return saturate<To>(generate<lanes<int64_t, From::size()>>(
+                              [&](unsigned i) { return shifted_far(from.at(i), shift); }),
+                          is_signed, modes.saturation);
     return saturate<To>(shift_right_rounding(reinterpret<Words>(from), shift, modes.rounding),
                         is_signed, modes.saturation);
   }
@@ -116,11 +125,11 @@ NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = To::i
 
 // Halves the width of integer lanes, under the saturation mode.
 template <class To, class From> inline To packed(const From &from, bool is_signed) {
-  using Word = pick<(From::type_bits() < 32), int32_t, int64_t>;
-  using Signed = integer_t<From::type_bits(), true>;
-  using Unsigned = integer_t<From::type_bits(), false>;
+  using Word = pick<(lane_bits<From> < 32), int32_t, int64_t>;
+  using Signed = integer_t<lane_bits<From>, true>;
+  using Unsigned = integer_t<lane_bits<From>, false>;
   const auto words = generate<lanes<Word, From::size()>>([&](unsigned i) {
-    return is_signed ? Word(Signed(from.get(i))) : Word(Unsigned(from.get(i)));
+    return is_signed ? Word(Signed(from.at(i))) : Word(Unsigned(from.at(i)));
   });
   return saturate<To>(words, is_signed, modes.saturation);
 }
@@ -132,21 +141,11 @@ template <class T> constexpr auto with_sign(T value, bool is_signed) {
                    : Word(integer_t<bits_of<T>, false>(value));
 }
 
-// `value` as an accumulator lane.
-template <class Wide, class T> NPU_SIM_INLINE constexpr Wide extend(T value) {
-  if constexpr (Complex<Wide> && Complex<T>)
-    return {value.real, value.imag};
-  else if constexpr (Complex<Wide>)
-    return {part_t<Wide>(value), 0};
-  else
-    return Wide(value);
-}
-
 template <class Wide, class A, class B> NPU_SIM_INLINE constexpr Wide product(A a, B b) {
   if constexpr (Float<Wide>)
     return flush(float(a) * float(b));
   else
-    return extend<Wide>(a) * extend<Wide>(b);
+    return Wide(a) * Wide(b);
 }
 
 template <class T> NPU_SIM_INLINE T plus(T a, T b) {
@@ -161,6 +160,19 @@ template <class Wide, class A, class B> NPU_SIM_INLINE Wide plus_product(Wide su
     return aligned_sum(sum, float(a) * float(b), binade(a) * binade(b));
   else
     return sum + product<Wide>(a, b);
+}
+
+// sum + a * b + c * d in one step, in which floats are rounded once.
+template <class Wide, class A, class B>
+NPU_SIM_INLINE Wide plus_products(Wide sum, A a, B b, A c, B d) {
+  if constexpr (Float<Wide>) {
+    const float first = binade(a) * binade(b), second = binade(c) * binade(d);
+    const float top = range<float>{binade(sum), 0x1p126f}.clamp(first < second ? second : first);
+    return flush(double(aligned_to(top, sum)) + aligned_to(top, float(a) * float(b)) +
+                 aligned_to(top, float(c) * float(d)));
+  } else {
+    return sum + product<Wide>(a, b) + product<Wide>(c, d);
+  }
 }
 
 template <class Wide, class A, class B> NPU_SIM_INLINE Wide minus_product(Wide sum, A a, B b) {
@@ -182,7 +194,7 @@ template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
 template <class To, class From, class Function>
 inline To evaluated(const From &from, Function function) {
   return generate<To>([&](unsigned i) {
-    const float result = flush(function(from.get(i)));
+    const float result = flush(function(from.at(i)));
     if constexpr (std::is_same_v<typename To::lane, bfloat16>)
       return bfloat16::from_bits(round_to_bfloat16(result, bfloat16_bias(rnd_conv_even)));
     else

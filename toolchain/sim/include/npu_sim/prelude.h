@@ -1,17 +1,7 @@
 // What Peano gives every kernel without an #include. The simulator force-includes this file.
 #pragma once
 
-#ifndef __AIE_ARCH__
-#if __AIEARCH__ == 20
-#define __AIE_ARCH__ 20
-#elif __AIEARCH__ == 21
-#define __AIE_ARCH__ 21
-#else
-#error "compile with -D__AIEARCH__=20 (aie2) or -D__AIEARCH__=21 (aie2p)"
-#endif
-#endif
-
-#define __AIENGINE__ 2
+#include "peano_macros.h"
 
 // Lets a kernel tell the simulator from the device.
 #define NPU_SIM 1
@@ -20,6 +10,7 @@
 
 #include "hints.h"
 #include "host.h"
+#include "storage.h"
 
 typedef int8_t int8;
 typedef int16_t int16;
@@ -37,6 +28,7 @@ typedef uint64_t uint64;
 #include "intrinsics/lanes.h"
 #include "intrinsics/multiply.h"
 #include "intrinsics/shuffle.h"
+#include "intrinsics/tables.h"
 #if __AIE_ARCH__ == 21
 #include "intrinsics/blocks.h"
 #include "intrinsics/elementary.h"

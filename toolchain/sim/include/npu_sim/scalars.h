@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bfloat16.h"
+#include "refusal.h"
 
 namespace npu_model {
 
@@ -13,23 +14,15 @@ template <bool Signed> struct nibble {
   constexpr operator int() const { return value; }
 };
 
+// Peano has these as plain structs, and no arithmetic on them.
 template <class Part> struct complex {
   Part real, imag;
-
-  friend bool operator==(const complex &, const complex &) = default;
-  friend constexpr complex operator-(complex a) { return {Part(-a.real), Part(-a.imag)}; }
-  friend constexpr complex operator+(complex a, complex b) {
-    return {Part(a.real + b.real), Part(a.imag + b.imag)};
-  }
-  friend constexpr complex operator-(complex a, complex b) { return a + -b; }
-  friend constexpr complex operator*(complex a, complex b) {
-    return {Part(a.real * b.real - a.imag * b.imag), Part(a.real * b.imag + a.imag * b.real)};
-  }
 };
 
 // An accumulator tag asks for at least `Bits` bits and gets the next native width.
 template <class Lane, unsigned Bits> struct accumulator_tag {
   using lane = Lane;
+  static constexpr unsigned least_bits = Bits;
 };
 
 } // namespace npu_model
@@ -45,18 +38,14 @@ using cbfloat16 = npu_model::complex<bfloat16>;
 using cint16_t = cint16;
 using cint32_t = cint32;
 
-using acc16 = npu_model::accumulator_tag<int32_t, 16>;
-using acc24 = npu_model::accumulator_tag<int32_t, 24>;
-using acc32 = npu_model::accumulator_tag<int32_t, 32>;
-using acc40 = npu_model::accumulator_tag<int64_t, 40>;
-using acc48 = npu_model::accumulator_tag<int64_t, 48>;
-using acc56 = npu_model::accumulator_tag<int64_t, 56>;
-using acc64 = npu_model::accumulator_tag<int64_t, 64>;
-using accfloat = npu_model::accumulator_tag<float, 32>;
-using cacc32 = npu_model::accumulator_tag<npu_model::complex<int64_t>, 32>;
-using cacc48 = npu_model::accumulator_tag<npu_model::complex<int64_t>, 48>;
-using cacc64 = npu_model::accumulator_tag<npu_model::complex<int64_t>, 64>;
-using caccfloat = npu_model::accumulator_tag<cfloat, 32>;
+struct acc16 : npu_model::accumulator_tag<int32_t, 16> {};
+struct acc24 : npu_model::accumulator_tag<int32_t, 24> {};
+struct acc32 : npu_model::accumulator_tag<int32_t, 32> {};
+struct acc40 : npu_model::accumulator_tag<int64_t, 40> {};
+struct acc48 : npu_model::accumulator_tag<int64_t, 48> {};
+struct acc56 : npu_model::accumulator_tag<int64_t, 56> {};
+struct acc64 : npu_model::accumulator_tag<int64_t, 64> {};
+struct accfloat : npu_model::accumulator_tag<float, 32> {};
 using exact_acc32 = acc32;
 using exact_acc64 = acc64;
 struct accauto {};
@@ -69,13 +58,11 @@ concept OneOf = (std::is_same_v<T, Others> || ...);
 template <class T>
 concept Nibble = OneOf<T, int4, uint4>;
 template <class T>
-concept Complex = OneOf<T, cint16, cint32, cfloat, cbfloat16, complex<int64_t>>;
-template <class T>
 concept Float = OneOf<T, bfloat16, float, double>;
 template <class T>
 concept Integer = std::is_integral_v<T> || Nibble<T>;
 template <class T>
-concept Scalar = Integer<T> || Float<T> || Complex<T>;
+concept Scalar = Number<T> || Nibble<read_t<T>>;
 template <class T>
 concept AccumulatorTag = requires { typename T::lane; };
 
@@ -87,15 +74,6 @@ template <AccumulatorTag T> struct lane_type<T> {
   using type = typename T::lane;
 };
 template <class T> using lane_t = typename lane_type<T>::type;
-
-// The real or imaginary part of a `T`, or `T` itself.
-template <class T> struct part_type {
-  using type = T;
-};
-template <class Part> struct part_type<complex<Part>> {
-  using type = Part;
-};
-template <class T> using part_t = typename part_type<T>::type;
 
 template <class T> inline constexpr unsigned bits_of = Nibble<T> ? 4 : 8 * sizeof(lane_t<T>);
 template <class T>
@@ -113,19 +91,16 @@ using integer_t = pick<
 template <class T> using wider_t = integer_t<bits_of<T> * 2, is_signed<T>>;
 template <class T> using narrower_t = integer_t<bits_of<T> / 2, is_signed<T>>;
 
+template <class Tag>
+using native_tag_t = pick<Float<lane_t<Tag>>, accfloat, pick<bits_of<Tag> == 64, acc64, acc32>>;
+
 // The accumulator that a product of `A` and `B` gets by default.
 template <class A, class B = A>
-using default_tag_t =
-    pick<Float<part_t<A>> || Float<part_t<B>>, pick<Complex<A> || Complex<B>, caccfloat, accfloat>,
-         pick<Complex<A> || Complex<B>, cacc64,
-              pick<(bits_of<A> > 16 || bits_of<B> > 16), acc64, acc32>>>;
+using default_tag_t = pick<Float<A>, accfloat,
+                           pick<(bits_of<A> + bits_of<B> == 64), acc64,
+                                pick<(bits_of<A> == 32 || bits_of<B> == 32), acc48, acc32>>>;
 
 template <class Tag, class A, class B>
 using tag_or_default_t = pick<std::is_same_v<Tag, accauto>, default_tag_t<A, B>, Tag>;
-
-// Where `Tag` gives only a width and the factors give the class: integers may ask for `accfloat`.
-template <class Tag, class A, class B>
-using tag_of_width_t = pick<std::is_same_v<Tag, accauto> || !Integer<A> || !Integer<B>,
-                            default_tag_t<A, B>, pick<(bits_of<Tag> > 32), acc64, acc32>>;
 
 } // namespace npu_model

@@ -61,6 +61,16 @@ using ::memcpy, ::memmove, ::memset;
 
 inline bfloat16 abs(bfloat16 x) { return bfloat16::from_bits(x.bits & 0x7fff); }
 
+// With a built-in bfloat16, `std::max(a * b, c)` has two arguments of one type.
+#define NPU_SIM_MIXED_BFLOAT16(name)                                                     \
+  template <npu_model::Bfloat16 A, npu_model::Bfloat16 B>                                \
+    requires(!is_same_v<A, B> && is_base_of_v<bfloat16, A> && is_base_of_v<bfloat16, B>) \
+  constexpr bfloat16 name(const A &a, const B &b) {                                      \
+    return name<bfloat16>(a, b);                                                         \
+  }
+NPU_SIM_MIXED_BFLOAT16(max)
+NPU_SIM_MIXED_BFLOAT16(min)
+
 // The trailing pack makes this the worse match beside <algorithm>'s.
 template <class T>
 constexpr const T &clamp(const T &x, const T &low, const T &high, auto... none)

@@ -3,16 +3,17 @@
 
 #include "../native.h"
 
-#define NPU_SIM_UPSHIFT(type)                                           \
-  template <class V = type> V ups_to_##type(auto from, int shift = 0) { \
-    static_assert(V::size() == decltype(from)::size());                 \
-    return npu_model::widen<V>(from, shift);                            \
+#define NPU_SIM_UPSHIFT(type)                                                                     \
+  template <class V = type> V ups_to_##type(auto from, int shift = 0) {                           \
+    static_assert(V::size() == decltype(from)::size(), "a conversion keeps the number of lanes"); \
+    return npu_model::widen<V>(from, shift);                                                      \
   }
-#define NPU_SIM_DOWNSHIFT(type)                                                                    \
-  template <class V = type> V srs_to_##type(auto from, int shift = 0, int sign = V::is_signed()) { \
-    static_assert(V::size() == decltype(from)::size());                                            \
-    return npu_model::narrow<V>(from, shift, sign);                                                \
-  }                                                                                                \
+#define NPU_SIM_DOWNSHIFT(type)                                                                   \
+  template <class V = type>                                                                       \
+  V srs_to_##type(auto from, int shift = 0, int sign = npu_model::has_sign<V>) {                  \
+    static_assert(V::size() == decltype(from)::size(), "a conversion keeps the number of lanes"); \
+    return npu_model::narrow<V>(from, shift, sign);                                               \
+  }                                                                                               \
   auto to_##type(auto... arguments) { return srs_to_##type(arguments...); }
 
 NPU_SIM_UPSHIFT(v16acc32)
@@ -42,21 +43,23 @@ NPU_SIM_DOWNSHIFT(v32bfloat16)
 
 template <npu_model::Register V> auto bfloat16_to_int(V from, int shift) {
   return npu_model::generate<npu_model::native<int32_t, V::size()>>(
-      [&](unsigned i) { return npu_model::floor_to_int(from.get(i), shift); });
+      [&](unsigned i) { return npu_model::floor_to_int(from.at(i), shift); });
 }
 
 // The short forms, where the first letter chooses the shorter or the longer result.
-#define NPU_SIM_SHORT_SHIFTS(letter, bits_of_32, bits_of_64, wide)                              \
-  template <npu_model::Register V> auto letter##srs(V from, int shift, int sign = true) {       \
-    using Narrow = npu_model::integer_t<V::type_bits() == 32 ? bits_of_32 : bits_of_64, true>;  \
-    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign);          \
-  }                                                                                             \
-  template <npu_model::Register V> auto u##letter##srs(V from, int shift, int sign = false) {   \
-    using Narrow = npu_model::integer_t<V::type_bits() == 32 ? bits_of_32 : bits_of_64, false>; \
-    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign);          \
-  }                                                                                             \
-  template <npu_model::Register V> auto letter##ups(V from, int shift) {                        \
-    return npu_model::widen<npu_model::native<wide, V::size()>>(from, shift);                   \
+#define NPU_SIM_SHORT_SHIFTS(letter, bits_of_32, bits_of_64, wide)                            \
+  template <npu_model::Register V> auto letter##srs(V from, int shift, int sign = true) {     \
+    using Narrow =                                                                            \
+        npu_model::integer_t<npu_model::lane_bits<V> == 32 ? bits_of_32 : bits_of_64, true>;  \
+    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign);        \
+  }                                                                                           \
+  template <npu_model::Register V> auto u##letter##srs(V from, int shift, int sign = false) { \
+    using Narrow =                                                                            \
+        npu_model::integer_t<npu_model::lane_bits<V> == 32 ? bits_of_32 : bits_of_64, false>; \
+    return npu_model::narrow<npu_model::native<Narrow, V::size()>>(from, shift, sign);        \
+  }                                                                                           \
+  template <npu_model::Register V> auto letter##ups(V from, int shift) {                      \
+    return npu_model::widen<npu_model::native<wide, V::size()>>(from, shift);                 \
   }
 
 NPU_SIM_SHORT_SHIFTS(s, 8, 16, acc32)
@@ -82,5 +85,5 @@ auto pack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
 template <class T, unsigned N>
 auto unpack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
   return npu_model::generate<npu_model::native<npu_model::wider_t<T>, N>>(
-      [&](unsigned i) { return npu_model::with_sign(v.get(i), sign); });
+      [&](unsigned i) { return npu_model::with_sign(v.at(i), sign); });
 }

@@ -29,23 +29,25 @@ namespace npu_model {
 inline constexpr unsigned cascade_bytes = 64;
 
 template <class V> V read_cascade(bool enable) {
-  static_assert(V::bytes() % cascade_bytes == 0, "the cascade moves 512 bits at a time");
-  V value;
-  for (unsigned at = 0; enable && at < V::bytes(); at += cascade_bytes)
+  static_assert(bytes_of<V> % cascade_bytes == 0,
+                "the simulator moves 512 bits of the cascade at a time");
+  V value = zeroed<V>();
+  for (unsigned at = 0; enable && at < bytes_of<V>; at += cascade_bytes)
     npu_sim.get_cascade(reinterpret_cast<char *>(value.cells) + at);
   return value;
 }
 
 template <class V> V read_stream() {
-  using Words = lanes<uint32_t, V::bytes() / 4>;
+  using Words = lanes<uint32_t, bytes_of<V> / 4>;
   return reinterpret<V>(generate<Words>([](unsigned) { return npu_sim.get_stream(); }));
 }
 
 } // namespace npu_model
 
 template <npu_model::Register V> void put_mcd(V value, int enable = 1) {
-  static_assert(V::bytes() % npu_model::cascade_bytes == 0, "the cascade moves 512 bits at a time");
-  for (unsigned at = 0; enable && at < V::bytes(); at += npu_model::cascade_bytes)
+  static_assert(npu_model::bytes_of<V> % npu_model::cascade_bytes == 0,
+                "the simulator moves 512 bits of the cascade at a time");
+  for (unsigned at = 0; enable && at < npu_model::bytes_of<V>; at += npu_model::cascade_bytes)
     npu_sim.put_cascade(reinterpret_cast<const char *>(value.cells) + at);
 }
 
@@ -54,9 +56,10 @@ inline void put_ms(unsigned word, int last = 0) { npu_sim.put_stream(word, last)
 inline void put_ms(float word, int last = 0) { put_ms(__builtin_bit_cast(unsigned, word), last); }
 
 template <npu_model::Register V> void put_ms(V value, int last = 0) {
-  const auto words = npu_model::reinterpret<npu_model::lanes<uint32_t, V::bytes() / 4>>(value);
+  const auto words =
+      npu_model::reinterpret<npu_model::lanes<uint32_t, npu_model::bytes_of<V> / 4>>(value);
   for (unsigned i = 0; i < words.size(); ++i)
-    put_ms(words.get(i), last && i + 1 == words.size());
+    put_ms(words.at(i), last && i + 1 == words.size());
 }
 
 inline int get_ss() { return npu_sim.get_stream(); }

@@ -10,10 +10,18 @@ inline float _sqrtf(float x) { return __builtin_sqrtf(x); }
 inline int float2fix(float x, int shift = 0) { return npu_model::round_to_int<int32_t>(x, shift); }
 inline float fix2float(int x, int shift = 0) { return x * npu_model::power_of_two(-shift); }
 
-template <class = void> v16bfloat16 tanh(v16accfloat x) {
-  return npu_model::evaluated<v16bfloat16>(x, [](float lane) { return __builtin_tanhf(lane); });
+template <npu_model::Register V>
+auto tanh(V x, auto... none)
+  requires(sizeof...(none) == 0)
+{
+  return npu_model::evaluated<npu_model::native<bfloat16, V::size()>>(
+      x, [](float lane) { return npu_model::hyperbolic_tangent(lane); });
 }
 
-template <class = void> v16bfloat16 exp2(v16accfloat x) {
-  return npu_model::evaluated<v16bfloat16>(x, [](float lane) { return __builtin_exp2f(lane); });
+template <npu_model::Register V>
+auto exp2(V x, auto... none)
+  requires(sizeof...(none) == 0)
+{
+  return npu_model::evaluated<npu_model::native<bfloat16, V::size()>>(
+      x, [](float lane) { return npu_model::two_to_the(lane); });
 }

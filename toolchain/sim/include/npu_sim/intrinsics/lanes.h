@@ -6,20 +6,22 @@
 
 #include "../native.h"
 
-#define NPU_SIM_LANE_INTRINSICS(element, name, count)                                         \
-  template <class V = v##count##name> V undef_v##count##name() { return {}; }                 \
-  template <class V = v##count##name> V broadcast_zero_to_v##count##name() { return {}; }     \
-  template <class V = v##count##name> V broadcast_one_to_v##count##name() {                   \
-    return npu_model::splat<V>(1);                                                            \
-  }                                                                                           \
-  template <class V = v##count##name> V broadcast_to_v##count##name(typename V::lane value) { \
-    return npu_model::splat<V>(value);                                                        \
-  }                                                                                           \
-  template <class V = v##count##name> V extract_v##count##name(auto whole, int index) {       \
-    return npu_model::part_of<V>(whole, index);                                               \
-  }                                                                                           \
-  template <class V = v##count##name> V set_v##count##name(int index, auto part) {            \
-    return npu_model::with_part(V{}, index, part);                                            \
+#define NPU_SIM_LANE_INTRINSICS(element, name, count)                                     \
+  template <class V = v##count##name> V undef_v##count##name() {                          \
+    return npu_model::undefined<V>();                                                     \
+  }                                                                                       \
+  template <class V = v##count##name> V broadcast_zero_to_v##count##name() { return {}; } \
+  template <class V = v##count##name> V broadcast_one_to_v##count##name() {               \
+    return npu_model::splat<V>(1);                                                        \
+  }                                                                                       \
+  template <class V = v##count##name> V broadcast_to_v##count##name(auto value) {         \
+    return npu_model::repeated<V>(value);                                                 \
+  }                                                                                       \
+  template <class V = v##count##name> V extract_v##count##name(auto whole, int index) {   \
+    return npu_model::part_of<V>(whole, index);                                           \
+  }                                                                                       \
+  template <class V = v##count##name> V set_v##count##name(int index, auto part) {        \
+    return npu_model::with_part(npu_model::undefined<V>(), index, part);                  \
   }
 
 namespace npu_model {
@@ -27,6 +29,14 @@ namespace npu_model {
 template <class V, class Part> V with_part(V whole, unsigned index, const Part &part) {
   set_part(whole, index, part);
   return whole;
+}
+
+// A scalar in every lane, or a short register over and over.
+template <class V, class X> NPU_SIM_INLINE V repeated(const X &x) {
+  if constexpr (Register<X>)
+    return generate<V>([&](unsigned i) { return x.at(i % X::size()); });
+  else
+    return splat<V>(x);
 }
 
 } // namespace npu_model
@@ -50,12 +60,12 @@ NPU_SIM_BROADCASTS(bfloat16, v32bfloat16)
 NPU_SIM_BROADCASTS(float, v16float)
 
 template <npu_model::Register V> auto extract_elem(V v, int index) {
-  return v.get(index % V::size());
+  return v.at(index % V::size());
 }
 template <npu_model::Register V> auto ext_elem(V v, int index) { return extract_elem(v, index); }
 
 template <npu_model::Register V> auto upd_elem(V v, int index, typename V::lane value) {
-  v.set(value, index % V::size());
+  v.put(value, index % V::size());
   return npu_model::reinterpret<npu_model::native_t<V>>(v);
 }
 
@@ -76,12 +86,12 @@ auto concat(Parts... parts) {
 template <npu_model::Register A, npu_model::Register B>
 auto shift_bytes(A low, B high, unsigned bytes) {
   using namespace npu_model;
-  using Bytes = lanes<uint8_t, A::bytes()>;
+  using Bytes = lanes<uint8_t, bytes_of<A>>;
   return reinterpret<native_t<A>>(window(reinterpret<Bytes>(low), reinterpret<Bytes>(high), bytes));
 }
 
 template <npu_model::Register A, npu_model::Register B> auto shift(A low, B high, unsigned count) {
-  return shift_bytes(low, high, count * A::type_bits() / 8);
+  return shift_bytes(low, high, count * npu_model::lane_bits<A> / 8);
 }
 
 // Moves the lanes down one place and puts `value` in the last.
@@ -96,5 +106,5 @@ template <npu_model::Register V> auto shiftr_elem(V v, typename V::lane value) {
 
 template <npu_model::Register A, npu_model::Register B> auto sel(A a, B b, uint64_t take_b) {
   return npu_model::generate<npu_model::native_t<A>>(
-      [&](unsigned i) { return take_b >> i & 1 ? b.get(i) : a.get(i); });
+      [&](unsigned i) { return take_b >> i & 1 ? b.at(i) : a.at(i); });
 }

@@ -27,10 +27,14 @@ template <unsigned N, unsigned Terms = 1> struct lanewise_unit {
 
   template <class C, class A, class B>
   NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
-    static_assert(C::size() == N && A::size() == N * Terms && B::size() == N * Terms);
-    for (unsigned first = 0; first < N * Terms; first += N)
-      for (unsigned i = 0; i < N; ++i)
-        c.set(plus_product(c.get(i), a.get(first + i), b.get(first + i)), i);
+    static_assert(C::size() == N && A::size() == N * Terms && B::size() == N * Terms,
+                  "the simulator has this intrinsic only for operands of its own size");
+    for (unsigned i = 0; i < N; ++i) {
+      if constexpr (Terms == 1)
+        c.put(plus_product(c.at(i), a.at(i), b.at(i)), i);
+      else
+        c.put(plus_products(c.at(i), a.at(i), b.at(i), a.at(N + i), b.at(N + i)), i);
+    }
   }
 };
 
@@ -52,7 +56,7 @@ template <class Unit, class Acc, class A, class B>
 NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, bool clear,
                                         bool shift, bool negate_product, bool negate_acc) {
   const auto start = generate<lanes<typename Acc::value_type, Acc::size()>>(
-      [&](unsigned i) { return clear ? 0 : acc.get(i) * (shift ? 1 << 16 : 1); });
+      [&](unsigned i) { return clear ? 0 : acc.at(i) * (shift ? 1 << 16 : 1); });
   return multiply_on<Unit>(a, b, start, negate_product, negate_acc);
 }
 
@@ -74,7 +78,7 @@ NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, 
     return npu_model::multiply_on<npu_model::__VA_ARGS__>(a, b, acc, true, false);                 \
   }                                                                                                \
   template <npu_model::Register Acc>                                                               \
-    requires(Acc::is_integral())                                                                   \
+    requires(!Acc::is_floating_point())                                                            \
   auto mac_##shape##_conf(auto a, auto b, Acc acc, int clear, int shift, int negate,               \
                           int negate_acc) {                                                        \
     return npu_model::multiply_configured<npu_model::__VA_ARGS__>(a, b, acc, clear, shift, negate, \

@@ -65,13 +65,15 @@ template <npu_model::Register A, npu_model::Register B> auto shuffle(A low, B hi
   const auto both = join<lanes<uint8_t, 128>>(low, high);
   if (mode == T16_1x2_flip)
     return reinterpret<native_t<A>>(
-        generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.get(i ^ 2); }));
+        generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.at(i ^ 2); }));
   const transposition t = transposition_of(mode);
   return reinterpret<native_t<A>>(generate<lanes<uint8_t, 64>>([&](unsigned byte) {
     const unsigned to = (t.half * 64 + byte) / t.element_bytes, within = to % (t.rows * t.columns);
     const unsigned from = to - within + within % t.rows * t.columns + within / t.rows;
-    return both.get(from * t.element_bytes + byte % t.element_bytes);
+    return both.at(from * t.element_bytes + byte % t.element_bytes);
   }));
 }
 
-template <npu_model::Register V> auto shuffle(V v, unsigned mode) { return shuffle(v, V(), mode); }
+template <npu_model::Register V> auto shuffle(V v, unsigned mode) {
+  return shuffle(v, npu_model::undefined<V>(), mode);
+}
