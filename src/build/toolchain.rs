@@ -166,7 +166,7 @@ impl Toolchain {
     pub(crate) fn tools(&self, design: &Design) -> Tools {
         let settings = Settings {
             near: vec![design.folder().to_owned()],
-            memory: Some(Arc::new(self.cache.clone())),
+            cache: Some(self.cache.clone()),
             ..self.settings.clone()
         };
         let observer = self.observer.clone();

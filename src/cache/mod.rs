@@ -52,7 +52,6 @@ pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::os::locked;
-use crate::tools::Memory;
 use file_hashes::{FileHashes, Hashed};
 use remote::Remote;
 use store::Bucket;
@@ -161,12 +160,13 @@ impl Cache {
     }
 }
 
-impl Memory for Cache {
-    fn recall(&self, question: &str) -> Option<Vec<u8>> {
+/// Small answers, such as those of a probe of the tools.
+impl Cache {
+    pub fn recall(&self, question: &str) -> Option<Vec<u8>> {
         self.store()?.get(Bucket::Answers, Digest::of(question))
     }
 
-    fn remember(&self, question: &str, answer: &[u8]) {
+    pub fn remember(&self, question: &str, answer: &[u8]) {
         if let Some(store) = self.store() {
             store.put(Bucket::Answers, Digest::of(question), answer);
         }

@@ -6,12 +6,13 @@ mod render;
 mod source;
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use code::Code;
 pub use error::{Error, ErrorKind, Result};
-pub(crate) use source::{Place, Source, Span, decode_text};
+pub(crate) use source::{Source, Span, decode_text};
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ pub enum Severity {
     Error,
 }
 
-/// One finding: what is the matter, where, and what to do about it.
+/// One finding: what is wrong, where, and what to do about it.
 ///
 /// `Display` renders it as rustc would; the alternate form, `{:#}`, adds terminal colours.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,12 +46,26 @@ pub struct Diagnostic {
     pub(crate) is_certain: bool,
 }
 
-/// A remark on one place in a file.
+/// A message about one place in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Label {
     #[serde(flatten)]
     pub place: Place,
     pub message: String,
+}
+
+/// A place in a file. It carries its own line, so it outlives the file's text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// The line's text; empty if the file could not be read.
+    pub excerpt: String,
+    /// The bytes of `excerpt` to underline.
+    pub highlight: Range<usize>,
 }
 
 /// A place in a file. It prints as `file:line:column`.

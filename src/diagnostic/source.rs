@@ -1,3 +1,5 @@
+//! Source files, and places in them.
+
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -5,9 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Place, Result};
 
 /// Some 200 times the largest public design.
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -33,20 +33,6 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
-}
-
-/// A place in a file. It carries its own line, so it outlives the file's text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub file: String,
-    /// From 1.
-    pub line: usize,
-    /// From 1, in characters.
-    pub column: usize,
-    /// The line's text; empty when it is not at hand.
-    pub excerpt: String,
-    /// The bytes of `excerpt` to underline.
-    pub highlight: Range<usize>,
 }
 
 impl Place {

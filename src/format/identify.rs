@@ -18,6 +18,7 @@ pub(crate) enum Kind {
 }
 
 /// The bus-width pattern that a boot image begins with.
+pub(super) const XCLBIN_MAGIC: &[u8] = b"xclbin2\0";
 const PDI_MAGIC: &[u8] = b"\xdd\0\0\0\x44\x33\x22\x11";
 /// How much of a file is looked at.
 const PREFIX_BYTES: usize = 256;
@@ -28,7 +29,7 @@ impl Kind {
         let text = without_bom(start).trim_ascii_start();
         if bytes.is_empty() {
             Self::Empty
-        } else if start.starts_with(super::xclbin::MAGIC) {
+        } else if start.starts_with(XCLBIN_MAGIC) {
             Self::Xclbin
         } else if start.starts_with(PDI_MAGIC) {
             Self::Pdi

@@ -1,12 +1,12 @@
 //! `{name = value, flag}`
 
-use super::{Bracket, Cursor, Kind, Node, Operation};
+use super::{Bracket, Cursor, Kind, Node};
 use crate::diagnostic::Result;
 
 /// Named values: an operation's dictionaries, or the fields of an attribute.
 #[derive(Clone, Debug)]
 pub(crate) struct Attributes<'t> {
-    /// What to blame for a missing entry.
+    /// Where an error about a missing entry points.
     owner: Node<'t>,
     entries: Vec<(&'t str, Cursor<'t>)>,
 }
@@ -27,12 +27,12 @@ pub(super) fn is_dictionary(node: Node<'_>) -> bool {
 }
 
 impl<'t> Attributes<'t> {
-    pub(super) fn of(operation: &Operation<'t>) -> Self {
+    pub(super) fn of(owner: Node<'t>, operands: Cursor<'t>) -> Self {
         let mut attributes = Self {
-            owner: operation.name,
+            owner,
             entries: Vec::new(),
         };
-        for node in operation.operands.clone() {
+        for node in operands {
             // The generic form keeps some in `<{...}>`.
             let properties = node
                 .inside()
@@ -103,7 +103,7 @@ impl<'t> Attributes<'t> {
 }
 
 impl Cursor<'_> {
-    /// Passes over a dictionary, which [`Operation::attributes`] reads.
+    /// Skips a dictionary, which [`super::Operation::attributes`] reads.
     pub fn skip_attributes(&mut self) {
         self.eat("attributes");
         self.accept(Kind::Group(Bracket::Curly));

@@ -25,6 +25,33 @@ impl<'t> Iterator for Cursor<'t> {
     }
 }
 
+impl Tree {
+    /// Everything outside all brackets.
+    pub fn root(&self) -> Cursor<'_> {
+        let end = self.source().text().trim_end().len() as u32;
+        Cursor::new(self, 0..self.tokens.len(), Span { start: end, end })
+    }
+
+    /// What an alias stands for, followed by the rest of the file.
+    pub fn alias(&self, name: &str) -> Option<Cursor<'_>> {
+        let mut cursor = self.root();
+        cursor.range.start = *self.aliases.get(name)?;
+        Some(cursor)
+    }
+}
+
+impl<'t> Node<'t> {
+    /// What is between the brackets; nothing, if this is no group.
+    pub fn inside(self) -> Cursor<'t> {
+        let end = self.span().end;
+        let closing = Span {
+            start: end - 1,
+            end,
+        };
+        Cursor::new(self.tree, self.index + 1..self.after(), closing)
+    }
+}
+
 impl<'t> Cursor<'t> {
     pub(super) fn new(tree: &'t Tree, range: Range<usize>, closing: Span) -> Self {
         Self {
@@ -32,11 +59,6 @@ impl<'t> Cursor<'t> {
             range,
             closing,
         }
-    }
-
-    pub(super) fn starting_at(mut self, index: usize) -> Self {
-        self.range.start = index;
-        self
     }
 
     pub fn tree(&self) -> &'t Tree {

@@ -10,10 +10,10 @@ const BARE_NAMES: [&str; 3] = ["module", "return", "call"];
 /// `%results = name operands`
 #[derive(Clone, Debug)]
 pub(crate) struct Operation<'t> {
-    /// All before the `=`.
+    /// Everything before the `=`.
     pub results: Cursor<'t>,
     pub name: Node<'t>,
-    /// All after the name, but for a `loc(...)`.
+    /// Everything after the name, except a `loc(...)`.
     pub operands: Cursor<'t>,
     /// From the first result to the last operand.
     pub span: Span,
@@ -40,7 +40,7 @@ impl<'t> Operation<'t> {
     }
 
     pub fn attributes(&self) -> Attributes<'t> {
-        Attributes::of(self)
+        Attributes::of(self.name, self.operands.clone())
     }
 
     /// The braces that hold operations, in order.

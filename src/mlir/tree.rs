@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::Cursor;
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, Span};
 
 /// Readers recurse once for each level. Real designs stay under 20.
@@ -54,7 +53,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Token {
+pub(super) struct Token {
     kind: Kind,
     span: Span,
     /// The index of the next token that is not inside this one.
@@ -65,9 +64,9 @@ struct Token {
 #[derive(Debug)]
 pub(crate) struct Tree {
     source: Arc<Source>,
-    tokens: Vec<Token>,
+    pub(super) tokens: Vec<Token>,
     /// The first token after `#name =` or `!name =`.
-    aliases: HashMap<String, usize>,
+    pub(super) aliases: HashMap<String, usize>,
 }
 
 impl Tree {
@@ -97,17 +96,6 @@ impl Tree {
         &self.source
     }
 
-    /// Everything outside all brackets.
-    pub fn root(&self) -> Cursor<'_> {
-        let end = self.source.text().trim_end().len() as u32;
-        Cursor::new(self, 0..self.tokens.len(), Span { start: end, end })
-    }
-
-    /// What an alias stands for, followed by the rest of the file.
-    pub fn alias(&self, name: &str) -> Option<Cursor<'_>> {
-        Some(self.root().starting_at(*self.aliases.get(name)?))
-    }
-
     pub(super) fn node(&self, index: usize) -> Node<'_> {
         Node { tree: self, index }
     }
@@ -131,16 +119,6 @@ impl<'t> Node<'t> {
 
     pub fn text(self) -> &'t str {
         &self.tree.source.text()[self.span().range()]
-    }
-
-    /// What is between the brackets; nothing, if this is no group.
-    pub fn inside(self) -> Cursor<'t> {
-        let end = self.span().end;
-        let closing = Span {
-            start: end - 1,
-            end,
-        };
-        Cursor::new(self.tree, self.index + 1..self.after(), closing)
     }
 
     /// An error that points here.

@@ -11,9 +11,36 @@ mod python;
 pub(crate) mod releases;
 mod toolset;
 
-pub(crate) use aiecc::{Aiecc, Assembly, Product, is_allocator_retry};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::cache::Cache;
+
+pub(crate) use aiecc::{Assembly, Product, is_allocator_retry};
 pub(crate) use launcher::Launcher;
-pub(crate) use memo::Memory;
 pub(crate) use peano::{Compile, Peano};
 pub(crate) use python::{Printed, ScriptKernel};
-pub(crate) use toolset::{Identity, Settings, Tools};
+pub(crate) use toolset::Tools;
+
+/// Where the user says that the tools are. Whatever is unset comes from the environment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub aiecc: Option<PathBuf>,
+    pub mlir_aie: Option<PathBuf>,
+    pub peano: Option<PathBuf>,
+    pub launcher: Option<Launcher>,
+    /// Folders in and above which to look for a virtual environment, before the working directory.
+    pub near: Vec<PathBuf>,
+    /// Keeps what probing a tool has shown.
+    pub cache: Option<Cache>,
+}
+
+/// Everything about a tool that can change its output, for a cache key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Identity {
+    /// Files to be hashed by content, under labels that do not depend on where they are installed.
+    pub files: BTreeMap<String, PathBuf>,
+    /// The variables that the tool reads and, behind a launcher, digests of its files.
+    pub facts: BTreeMap<String, String>,
+    pub is_launched: bool,
+}

@@ -28,13 +28,8 @@ impl Pins {
 
 /// Warns of a faulty release, or of a Peano from another major version of LLVM than the pinned one.
 pub(super) fn warnings(installation: &Installation) -> Vec<Diagnostic> {
-    let [mlir_aie, peano] = [&installation.mlir_aie, &installation.peano].map(|package| {
-        package
-            .as_ref()?
-            .version
-            .as_ref()
-            .map(|version| version.public())
-    });
+    let packages = [&installation.mlir_aie, &installation.peano];
+    let [mlir_aie, peano] = packages.map(|it| it.as_ref()?.release());
     let Some(release) = mlir_aie else {
         return Vec::new();
     };

@@ -2,54 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use super::find::{Installation, Package, Part};
+use super::find::{Installation, Package, Part, Search};
 use super::launcher::{self, Access, Launcher};
-use super::{Aiecc, Memory, Peano};
+use super::{Identity, Settings};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner, WorkFolder, env};
 
-/// What the user has said about the tools. What is left out comes from the environment.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    pub aiecc: Option<PathBuf>,
-    pub mlir_aie: Option<PathBuf>,
-    pub peano: Option<PathBuf>,
-    pub launcher: Option<Launcher>,
-    /// Folders in and above which to look for a virtual environment, before the working directory.
-    pub near: Vec<PathBuf>,
-    /// Where to remember what probing a tool has shown.
-    pub memory: Option<Arc<dyn Memory>>,
-}
+/// The tools and, behind a launcher, a digest of each part.
+type Found = (Installation, BTreeMap<Part, String>);
 
-/// All about a tool that can change its output, for a cache key.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Identity {
-    /// Files to be hashed by content, under labels that do not depend on where they are installed.
-    pub files: BTreeMap<String, PathBuf>,
-    /// The variables that the tool reads and, behind a launcher, digests of its files.
-    pub facts: BTreeMap<String, String>,
-    pub is_launched: bool,
-}
-
-/// AMD's tools. Finding them starts no process, except one probe behind a launcher.
+/// AMD's tools. Finding them starts no process, unless they are behind a launcher.
 #[derive(Debug)]
 pub(crate) struct Tools {
     pub(super) settings: Settings,
     runner: Runner,
     launcher: OnceLock<Option<Launcher>>,
     found: OnceLock<Result<Found>>,
-    /// Where a work folder is seen by the tools behind a prefix.
+    /// A parent for work folders that the tools behind a prefix can write to.
     shared_folder: OnceLock<Option<PathBuf>>,
     pub(super) dialect: OnceLock<Result<super::aiecc::Dialect>>,
-}
-
-#[derive(Debug)]
-struct Found {
-    installation: Installation,
-    /// Of each part, by name, behind a launcher.
-    digests: BTreeMap<String, String>,
 }
 
 impl Tools {
@@ -76,27 +49,6 @@ impl Tools {
     /// Whether they can be looked for: no setting names a wrong path, and any launcher works.
     pub fn are_reachable(&self) -> bool {
         self.found().is_ok()
-    }
-
-    /// Fails with `Unavailable`, saying how to get it and that `npu-build run` works without.
-    pub fn aiecc(&self) -> Result<Aiecc<'_>> {
-        let installation = self.installation()?;
-        let missing = || self.missing("aiecc", "MLIR_AIE_INSTALL_DIR");
-        let program = installation.aiecc.as_deref().ok_or_else(missing)?;
-        Ok(Aiecc::new(self, installation, program))
-    }
-
-    pub fn peano(&self) -> Result<Peano<'_>> {
-        let installation = self.installation()?;
-        let missing = || match installation.aiecc {
-            Some(_) => self.missing("Peano (llvm-aie)", "PEANO_INSTALL_DIR"),
-            None => self.missing(
-                "aiecc or Peano",
-                "MLIR_AIE_INSTALL_DIR and PEANO_INSTALL_DIR",
-            ),
-        };
-        let package = installation.peano.as_ref().ok_or_else(missing)?;
-        Ok(Peano::new(self, installation, package))
     }
 
     /// A fresh folder that the tools can see and whose path they accept. Ask only on a cache miss.
@@ -141,23 +93,20 @@ impl Tools {
     }
 
     pub(crate) fn installation(&self) -> Result<&Installation> {
-        Ok(&self.found()?.installation)
+        Ok(&self.found()?.0)
     }
 
     fn found(&self) -> Result<&Found> {
         let found = self.found.get_or_init(|| {
-            let (installation, digests) = match self.launcher() {
-                Some(launcher) => launcher::probe(launcher, &self.settings)?,
+            let found = match self.launcher() {
+                Some(launcher) => launcher::probe(launcher, &self.settings, &self.runner)?,
                 None => (
                     Installation::on_this_machine(&self.settings)?,
                     BTreeMap::new(),
                 ),
             };
-            tracing::debug!(?installation);
-            Ok(Found {
-                installation,
-                digests,
-            })
+            tracing::debug!(installation = ?found.0);
+            Ok(found)
         });
         found.as_ref().map_err(Error::duplicate)
     }
@@ -167,15 +116,17 @@ impl Tools {
             is_launched: self.is_launched(),
             ..Identity::default()
         };
-        let Ok(found) = self.found() else {
+        let Ok((installation, digests)) = self.found() else {
             return identity;
         };
         for &part in parts {
             if self.is_launched() {
-                let digest = found.digests.get_key_value(part.name());
-                (identity.facts).extend(digest.map(|(name, it)| (name.clone(), it.clone())));
+                let digest = digests.get(&part).cloned();
+                identity
+                    .facts
+                    .extend(digest.map(|it| (part.name().to_owned(), it)));
             } else {
-                identity.files.extend(found.installation.files(part));
+                identity.files.extend(installation.files(part));
                 let value = |&name: &&'static str| Some((name.to_owned(), env::text(name)?));
                 identity
                     .facts
@@ -185,12 +136,12 @@ impl Tools {
         identity
     }
 
-    /// The command that really runs `tool`: itself, or its launcher.
+    /// `tool`, wrapped in the launcher if there is one.
     pub(crate) fn launched(&self, tool: Invocation, mut access: Access) -> Result<Invocation> {
         let Some(launcher) = self.launcher() else {
             return Ok(tool);
         };
-        // What the image has of its own must not be hidden by a folder of the same path here.
+        // A mount must not hide the image's own tools.
         let Installation {
             mlir_aie, peano, ..
         } = self.installation()?;
@@ -236,7 +187,12 @@ impl Tools {
         (self.launcher()).map_or_else(String::new, |launcher| format!(" {launcher}"))
     }
 
-    fn missing(&self, what: &str, variables: &str) -> Error {
+    /// Paths at which something appears when the missing tools are installed.
+    pub fn places_to_install(&self) -> Vec<PathBuf> {
+        Search::here(&self.settings).places_to_install()
+    }
+
+    pub(super) fn missing(&self, what: &str, variables: &str) -> Error {
         let message = format!(
             "cannot build for an NPU: found no {what}{}",
             self.whereabouts()

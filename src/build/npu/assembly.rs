@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::flags::AieccFlags;
 use super::links::Linked;
-use super::{Files, mentions_core, product_for, sequence, tool_record, xclbin};
+use super::{Files, may_have_cores, product_for, sequence, tool_record, xclbin};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::build::Step;
 use crate::build::context::{Context, add_tool};
@@ -54,7 +54,7 @@ pub(super) fn assemble(job: &Context<'_>, linked: &Linked) -> Result<Artifact> {
     artifact.extras = extras.into_iter().filter_map(extra).collect();
 
     let aiecc = job.tools.aiecc()?;
-    let identity = aiecc.identity(&assembler.assembly(&products, &[]))?;
+    let identity = aiecc.identity(assembler.has_cores(), &products)?;
     let record = tool_record(job, aiecc.version(), &identity)?;
     artifact.provenance.tools.insert("aiecc".to_owned(), record);
     Ok(artifact)
@@ -139,7 +139,7 @@ impl Assembler<'_> {
     /// Release 0.1.0 had aiecc pack the xclbin, and stored that, under a key with `xclbinutil` in it.
     fn stored_by_first_release(&self, products: &[Product]) -> Option<Made> {
         let aiecc = self.job.tools.aiecc().ok()?;
-        let mut identity = aiecc.identity(&self.assembly(products, &[])).ok()?;
+        let mut identity = aiecc.identity(self.has_cores(), products).ok()?;
         identity.files.extend(aiecc.xclbinutil()?);
         let outputs = products.iter().filter_map(|&product| match product {
             Product::Pdi => Some("xclbin".to_owned()),
@@ -196,13 +196,13 @@ impl Assembler<'_> {
         Ok(self.job.run(&step, &key, |_| self.run(products))?.files)
     }
 
-    /// All that goes into a run of aiecc, but for the design's text.
+    /// Everything that goes into a run of aiecc, except the design's text.
     fn key(&self, kind: &'static str, products: &[Product]) -> Result<Key> {
         let identity = self
             .job
             .tools
             .aiecc()?
-            .identity(&self.assembly(products, &[]))?;
+            .identity(self.has_cores(), products)?;
         Ok(self.key_of(kind, products.iter().copied().map(name_of), &identity))
     }
 
@@ -264,7 +264,7 @@ impl Assembler<'_> {
         Assembly {
             source,
             text: &self.text,
-            has_cores: !outline.cores.is_empty() || self.is_obscure() && mentions_core(&self.text),
+            has_cores: self.has_cores(),
             products,
             device_symbol: device
                 .filter(|_| outline.devices.len() > 1)
@@ -274,7 +274,7 @@ impl Assembler<'_> {
         }
     }
 
-    /// What the run that makes the xclbin is asked for.
+    /// What the main run of aiecc is asked for.
     fn products(&self) -> Vec<Product> {
         let has_sequence = self.outline().sequence.is_some()
             || self.is_obscure() && self.text.contains("sequence");
@@ -294,6 +294,10 @@ impl Assembler<'_> {
             && !self.is_obscure()
             && !self.outline().reconfigures
             && !self.job.design.extras.contains(&Extra::Elf)
+    }
+
+    fn has_cores(&self) -> bool {
+        !self.outline().cores.is_empty() || self.is_obscure() && may_have_cores(&self.text)
     }
 
     fn needs_full_elf(&self) -> bool {

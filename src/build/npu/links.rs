@@ -1,4 +1,4 @@
-//! Makes each file that the design links, out of the kernels that the plan gives it.
+//! Makes each file that the design links, from the kernels that the plan assigns to it.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::cache::Product;
 use crate::design::Link;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 
-/// Stands in for a file of which the cores use nothing.
+/// Takes the place of a file that the cores use nothing from.
 const EMPTY_ARCHIVE: &[u8] = b"!<arch>\n";
 const LONGEST_NAME: usize = 200;
 const LINKED: &str = "linked";
@@ -125,7 +125,7 @@ impl Linker<'_> {
             ([], _) if link.finished_core => Err(self.refuse(link, "is not beside the design")),
             ([], _) if link.merge => Ok(Arc::default()),
             ([], _) => Ok(EMPTY_ARCHIVE.into()),
-            // A linker goes by the content, so an object may bear an archive's name.
+            // A linker looks at the content, so an object may have an archive's name.
             ([only], [object]) if only.renames.is_empty() => Ok(Arc::clone(&object.bytes)),
             ([_, _, ..], _) if link.merge => Err(self
                 .refuse(link, "is merged, and so cannot be made of several kernels")
@@ -222,8 +222,8 @@ fn extension(object: &Object) -> &'static str {
     }
 }
 
-/// The design's name for the file if that is harmless in a folder, a linker script and a command,
-/// and otherwise one that is. No harmless name starts as those do.
+/// The design's name for the file, if that is safe in a folder, a linker script and a command.
+/// Otherwise a new one, which cannot clash because no safe name starts with `_`.
 fn staged_name(index: usize, file: &str) -> String {
     if is_plain_file_name(file) {
         return file.to_owned();

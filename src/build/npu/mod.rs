@@ -19,7 +19,7 @@ use crate::cache::{Digest, Key};
 use crate::design::is_placeholder;
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 use crate::os::Invocation;
-use crate::tools::{Assembly, Identity, Product, Tools};
+use crate::tools::{Identity, Product, Tools};
 
 pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};
 pub(super) use objects::compile_of;
@@ -38,32 +38,20 @@ pub(super) fn add_tools(
     inputs: &Inputs,
     tools: &Tools,
 ) -> Result<()> {
-    let text = inputs.source.text();
-    let extras = design.extras.iter().map(|&extra| product_for(extra));
-    let mut products: Vec<_> = extras
-        .chain([Product::Pdi, Product::Instructions])
-        .collect();
-    if text.contains("aiex.configure") || text.contains("load_pdi") {
-        products.push(Product::FullElf);
-    }
-    let assembly = Assembly {
-        source: &inputs.source,
-        text,
-        has_cores: mentions_core(text),
-        products: &products,
-        device_symbol: None,
-        sequence: None,
-        flags: &[],
-    };
     // The warnings name it.
     let file_name = design.path().and_then(Path::file_name);
     key.list("the design's file name", file_name);
     AieccFlags::new(&inputs.aiecc_flags).add_to(key);
-    add_tool(key, &tools.aiecc()?.identity(&assembly)?);
+    // A hit reads no outline, so this errs towards more tools than the build will start.
+    let has_cores = may_have_cores(inputs.source.text());
+    add_tool(
+        key,
+        &tools.aiecc()?.identity(has_cores, &[Product::FullElf])?,
+    );
     if let Some(kernel) = inputs.kernels.first() {
         let peano = tools.peano()?;
         add_peano(key, peano);
-        // These depend on Peano's release, and alike for every source and generation.
+        // Only Peano's release can change these without changing the rest of the key.
         let any = objects::compile_of(kernel, Generation::Npu2, false);
         key.list("Peano's flags", peano.fixed_flags(&any));
     }
@@ -139,7 +127,7 @@ fn not_understood(cause: &Error) -> Diagnostic {
         .note("the design goes to aiecc as it is, but cannot be checked or simulated")
 }
 
-/// aiecc makes file names of these symbols.
+/// aiecc puts these symbols into file names.
 fn refuse_odd_symbols(job: &Context<'_>) -> Result<()> {
     let source = &job.reading.source;
     for device in &job.reading.outline.devices {
@@ -151,7 +139,7 @@ fn refuse_odd_symbols(job: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-fn mentions_core(text: &str) -> bool {
+fn may_have_cores(text: &str) -> bool {
     text.contains(".core")
 }
 

@@ -10,7 +10,6 @@ use crate::os::hex;
 
 pub(crate) use pack::{NewKernel, Packer};
 
-pub(super) const MAGIC: &[u8] = b"xclbin2\0";
 /// Offsets in the file's header.
 const FILE_LENGTH: usize = 304;
 const FILE_UUID: usize = 416;

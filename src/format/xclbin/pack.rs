@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::*;
 use crate::diagnostic::{Error, ErrorKind};
+use crate::format::identify::XCLBIN_MAGIC;
 use crate::os::Digest;
 
 const PARTITION_HEADER_BYTES: usize = 184;
@@ -297,9 +298,9 @@ fn container(sections: &[(u32, Vec<u8>)]) -> Vec<u8> {
     /// That of the `xclbinutil` whose output this is compared with: patch, major, minor.
     const VERSION: u32 = u32::from_le_bytes([0, 0, 2, 25]);
     let mut file = vec![0; SECTION_TABLE + sections.len() * SECTION_ENTRY_BYTES];
-    file[..MAGIC.len()].copy_from_slice(MAGIC);
+    file[..XCLBIN_MAGIC.len()].copy_from_slice(XCLBIN_MAGIC);
     // No signature, and no key.
-    file[MAGIC.len()..296].fill(0xff);
+    file[XCLBIN_MAGIC.len()..296].fill(0xff);
     for (index, (kind, bytes)) in sections.iter().enumerate() {
         let (entry, start) = (
             SECTION_TABLE + index * SECTION_ENTRY_BYTES,

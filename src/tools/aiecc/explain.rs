@@ -3,8 +3,7 @@
 use std::fs;
 
 use super::log::Log;
-use super::run::Run;
-use super::{GETTING_AIEBU, Product};
+use super::{GETTING_AIEBU, Product, Run};
 use crate::arch::PROGRAM_BYTES;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, nearest};
 use crate::os::Outcome;

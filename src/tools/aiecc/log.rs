@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::run::STAGED;
+use super::STAGED;
 use crate::diagnostic::{Code, Diagnostic, Place, Severity, Source};
 use crate::os::Outcome;
 use crate::tools::messages::{Location, Message, shortened};

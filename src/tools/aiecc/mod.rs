@@ -23,6 +23,9 @@ pub(crate) use log::is_allocator_retry;
 pub(crate) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
     without it; Debian and Ubuntu have it in the package `libxrt-utils-npu`";
 
+/// The name of the design in the work folder.
+const STAGED: &str = "aie.mlir";
+
 /// A file that aiecc can make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Product {
@@ -37,7 +40,7 @@ pub(crate) enum Product {
     LoweredDesign,
 }
 
-/// One run of aiecc.
+/// What aiecc is to build.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Assembly<'a> {
     /// The user's design, which messages point into.
@@ -67,24 +70,37 @@ pub(crate) struct Aiecc<'a> {
     program: &'a Path,
 }
 
-impl<'a> Aiecc<'a> {
-    pub(super) fn new(tools: &'a Tools, installation: &'a Installation, program: &'a Path) -> Self {
-        Self {
-            tools,
-            installation,
-            program,
-        }
-    }
+/// One run of aiecc, which may start it several times.
+struct Run<'a> {
+    aiecc: Aiecc<'a>,
+    dialect: &'a Dialect,
+    assembly: &'a Assembly<'a>,
+    folder: &'a WorkFolder,
+    jobs: usize,
+}
 
-    /// Covers aiecc and all that it starts for `assembly`. Fails if Peano is needed and missing.
-    pub fn identity(&self, assembly: &Assembly<'_>) -> Result<Identity> {
-        let wants = |product| assembly.products.contains(&product);
+impl Tools {
+    /// Fails with `Unavailable`, and says how to get it.
+    pub fn aiecc(&self) -> Result<Aiecc<'_>> {
+        let installation = self.installation()?;
+        let missing = || self.missing("aiecc", "MLIR_AIE_INSTALL_DIR");
+        Ok(Aiecc {
+            tools: self,
+            installation,
+            program: installation.aiecc.as_deref().ok_or_else(missing)?,
+        })
+    }
+}
+
+impl<'a> Aiecc<'a> {
+    /// Covers aiecc and the programs that it starts. Fails if there are cores and no Peano.
+    pub fn identity(&self, has_cores: bool, products: &[Product]) -> Result<Identity> {
         let mut parts = vec![Part::Aiecc];
-        if assembly.has_cores {
+        if has_cores {
             self.tools.peano()?;
             parts.push(Part::Linker);
         }
-        if wants(Product::InstructionsElf) || wants(Product::FullElf) {
+        if products.contains(&Product::InstructionsElf) || products.contains(&Product::FullElf) {
             parts.push(Part::Aiebu);
         }
         Ok(self.tools.identity(&parts))
@@ -101,8 +117,7 @@ impl<'a> Aiecc<'a> {
 
     /// The release, if it is known.
     pub fn version(&self) -> Option<&'a str> {
-        let version = self.installation.mlir_aie.as_ref()?.version.as_ref()?;
-        Some(&version.0)
+        self.installation.mlir_aie.as_ref()?.version.as_deref()
     }
 
     pub fn program(&self) -> &'a Path {
@@ -123,7 +138,7 @@ impl<'a> Aiecc<'a> {
         folder: &WorkFolder,
         jobs: usize,
     ) -> Result<Assembled> {
-        let run = run::Run {
+        let run = Run {
             aiecc: *self,
             dialect: self.dialect()?,
             assembly,
@@ -138,7 +153,7 @@ impl<'a> Aiecc<'a> {
         self.tools.in_mlir_aie(self.program, is_python)
     }
 
-    /// Asks aiecc for its flags, unless this very aiecc has been asked before.
+    /// Asks aiecc for its flags, unless the cache has this aiecc's answer.
     pub(crate) fn dialect(&self) -> Result<&'a Dialect> {
         let dialect = self.tools.dialect.get_or_init(|| {
             let Identity { files, facts, .. } = self.tools.identity(&[Part::Aiecc]);

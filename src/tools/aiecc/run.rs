@@ -1,27 +1,18 @@
-//! One assembly: staging the design, calling aiecc, respelling what it refuses, and judging the result.
+//! Stages the design, starts aiecc, respells the lines that it refuses, and collects the products.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
 use super::log::Log;
-use super::{Aiecc, Assembled, Assembly, Dialect, Product, explain};
+use super::{Assembled, Product, Run, STAGED, explain};
 use crate::design::respell::Respelling;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::{Invocation, Outcome, WorkFolder};
+use crate::os::{Invocation, Outcome};
 use crate::tools::launcher::Access;
 
-pub(super) const STAGED: &str = "aie.mlir";
 const INTERMEDIATES: &str = "aie.prj";
 const LOG: &str = "aiecc.log";
-
-pub(super) struct Run<'a> {
-    pub aiecc: Aiecc<'a>,
-    pub dialect: &'a Dialect,
-    pub assembly: &'a Assembly<'a>,
-    pub folder: &'a WorkFolder,
-    pub jobs: usize,
-}
 
 /// One start of aiecc.
 struct Attempt {
@@ -63,8 +54,8 @@ impl Run<'_> {
 
     /// Respells for as long as aiecc refuses a line that has another spelling.
     ///
-    /// aiecc itself is the judge, so this holds for releases that are not known yet. A respelling
-    /// that gets no further is dropped: the line was wrong in some other way.
+    /// Going by aiecc's errors works for releases that we do not know. If a respelling gets no
+    /// further, the line had another fault, and the attempt before it is the one to report.
     fn best_attempt(&self) -> Result<Attempt> {
         let mut respelling = Respelling::new(self.assembly.text);
         if self.aiecc.installation.aiecc_is_python() {
@@ -88,7 +79,7 @@ impl Run<'_> {
     }
 
     fn attempt(&self, respelling: Respelling) -> Result<Attempt> {
-        // Nothing that an earlier attempt left may be taken for this one's.
+        // So that an earlier attempt's files are not mistaken for this one's.
         let _ = fs::remove_dir_all(self.path(INTERMEDIATES));
         for product in self.assembly.products {
             let _ = fs::remove_file(self.path(product.naming().1));
@@ -143,7 +134,7 @@ impl Run<'_> {
         if dialect.has("--output-dir") {
             command = command.joined("--output-dir=", self.folder.path());
         }
-        // The first aiecc takes all that follows its input for the host compiler's flags.
+        // The input goes last, since aiecc.py passes whatever follows it to the host compiler.
         Ok(command
             .joined("--tmpdir=", self.path(INTERMEDIATES))
             .arg(format!("-j{}", self.jobs.max(1)))

@@ -1,10 +1,10 @@
-//! Which files of an installation reach which outputs.
+//! The files of an installation that each kind of output depends on.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::package::names_in;
-use super::{Installation, Package};
+use super::package::aiecc_in;
+use super::{Installation, Package, System, ThisMachine};
 
 /// Files that are identified together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +18,9 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    /// As the probe behind a launcher reports it, and as an explanation of a cache miss shows it.
+    pub const ALL: [Self; 4] = [Self::Compiler, Self::Linker, Self::Aiecc, Self::Aiebu];
+
+    /// In cache keys, and so in the explanation of a miss.
     pub fn name(self) -> &'static str {
         match self {
             Self::Compiler => "Peano",
@@ -56,7 +58,10 @@ impl Installation {
             }
             Part::Aiecc => {
                 files.program("aiecc", &self.aiecc);
-                let own = self.mlir_aie.as_ref().and_then(Package::aiecc);
+                let own = self
+                    .mlir_aie
+                    .as_ref()
+                    .and_then(|it| aiecc_in(&ThisMachine, &it.root));
                 files.program(
                     "the wrapped aiecc",
                     &own.filter(|it| Some(it) != self.aiecc.as_ref()),
@@ -89,7 +94,7 @@ impl Files {
     fn program(&mut self, label: &str, path: &Option<PathBuf>) {
         let Some(path) = path else { return };
         self.0.insert(label.to_owned(), path.clone());
-        // XRT's programs are scripts in front of the real ones.
+        // XRT installs a wrapper script in front of each program.
         let unwrapped = path.with_file_name("unwrapped").join(label);
         if unwrapped.is_file() {
             self.0.insert(format!("unwrapped/{label}"), unwrapped);
@@ -100,38 +105,10 @@ impl Files {
         let Some(Package { root, .. }) = package else {
             return;
         };
-        for relative in patterns.iter().flat_map(|pattern| expand(root, pattern)) {
-            let path = root.join(&relative);
-            if path.is_file() {
-                self.0
-                    .insert(format!("{name}'s {}", relative.display()), path);
-            }
+        let paths = patterns.iter().flat_map(|it| ThisMachine.glob(root, it));
+        for path in paths.filter(|it| it.is_file()) {
+            let relative = path.strip_prefix(root).unwrap_or(&path).display();
+            self.0.insert(format!("{name}'s {relative}"), path.clone());
         }
     }
-}
-
-/// The paths below `root` that a pattern allows, where `*` stands for any part of a name.
-fn expand(root: &Path, pattern: &str) -> Vec<PathBuf> {
-    pattern
-        .split('/')
-        .fold(vec![PathBuf::new()], |paths, step| {
-            let names = |path: &PathBuf| match step.contains('*') {
-                true => names_in(&root.join(path)),
-                false => vec![step.to_owned()],
-            };
-            let below = |path: &PathBuf| {
-                let names = names(path).into_iter().filter(|name| matches(step, name));
-                names.map(|name| path.join(name)).collect::<Vec<_>>()
-            };
-            paths.iter().flat_map(below).collect()
-        })
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    name.strip_prefix(head).is_some_and(|rest| {
-        (0..=rest.len()).any(|skip| rest.get(skip..).is_some_and(|rest| matches(tail, rest)))
-    })
 }

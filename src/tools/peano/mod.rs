@@ -29,7 +29,7 @@ const COMMON_FLAGS: &[&str] = &[
     // These let the link drop what no core calls.
     "-ffunction-sections",
     "-fdata-sections",
-    // aie_api itself sets these off.
+    // aie_api triggers these warnings.
     "-Wno-parentheses",
     "-Wno-attributes",
     "-Wno-macro-redefined",
@@ -52,7 +52,7 @@ pub(crate) struct Compile<'a> {
     pub merge: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Compiled {
     /// Lists the files that were read. It lies beside the output.
     pub depfile: PathBuf,
@@ -66,21 +66,28 @@ pub(crate) struct Peano<'a> {
     package: &'a Package,
 }
 
-/// Every `output` is to be in a [`Tools::work_folder`].
-impl<'a> Peano<'a> {
-    pub(super) fn new(
-        tools: &'a Tools,
-        installation: &'a Installation,
-        package: &'a Package,
-    ) -> Self {
-        Self {
-            tools,
+impl Tools {
+    /// Fails with `Unavailable`, and says how to get it.
+    pub fn peano(&self) -> Result<Peano<'_>> {
+        let installation = self.installation()?;
+        let missing = || match installation.aiecc {
+            Some(_) => self.missing("Peano (llvm-aie)", "PEANO_INSTALL_DIR"),
+            None => self.missing(
+                "aiecc or Peano",
+                "MLIR_AIE_INSTALL_DIR and PEANO_INSTALL_DIR",
+            ),
+        };
+        Ok(Peano {
+            tools: self,
             installation,
-            package,
-        }
+            package: installation.peano.as_ref().ok_or_else(missing)?,
+        })
     }
+}
 
-    /// Covers `compile` and `archive`. A new mlir-aie leaves it as it is.
+/// Every `output` must be in a [`Tools::work_folder`].
+impl<'a> Peano<'a> {
+    /// Covers `compile` and `archive`. It does not depend on mlir-aie.
     pub fn identity(&self) -> Identity {
         self.tools.identity(&[Part::Compiler])
     }
@@ -92,7 +99,7 @@ impl<'a> Peano<'a> {
 
     /// The release, if it was installed from a wheel.
     pub fn version(&self) -> Option<&'a str> {
-        self.package.version.as_ref().map(|version| &*version.0)
+        self.package.version.as_deref()
     }
 
     pub fn root(&self) -> &'a Path {
@@ -115,11 +122,7 @@ impl<'a> Peano<'a> {
         } else {
             &["-c"]
         };
-        let date = self
-            .package
-            .version
-            .as_ref()
-            .and_then(|it| it.public().split('.').nth(3));
+        let date = self.package.release().and_then(|it| it.split('.').nth(3));
         let stack_sizes = date
             .filter(|&date| date >= STACK_SIZES.0)
             .map(|_| STACK_SIZES.1);

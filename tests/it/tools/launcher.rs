@@ -62,3 +62,18 @@ fn a_launcher_that_does_not_work_is_explained() {
         outcome.exits(status).mentions(&[cause]);
     }
 }
+
+#[test]
+fn a_later_search_starts_the_launcher_once() {
+    let project = Project::new();
+    let starts = project.outside("starts");
+    script(
+        &project.path("enter"),
+        &format!("echo >>{starts:?}; exec \"$@\""),
+    );
+    let launched = format!("{SCALE} --launcher ./enter");
+    project.build(&launched).succeeds();
+    fs::remove_file(&starts).unwrap();
+    project.build(&launched).succeeds();
+    assert_eq!(fs::read_to_string(starts).unwrap(), "\n");
+}
