@@ -1,6 +1,6 @@
 //! aiecc, which turns a design and its kernel objects into a PDI and instructions.
 
-mod dialect;
+mod command_line;
 mod explain;
 mod log;
 mod run;
@@ -17,7 +17,7 @@ use super::{Identity, Tools, releases};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::os::{Invocation, WorkFolder};
 
-pub(super) use dialect::Dialect;
+pub(super) use command_line::Dialect;
 pub(crate) use log::is_allocator_retry;
 
 pub(crate) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
