@@ -124,7 +124,7 @@ pub(crate) fn compiler_diagnostics(log: &str) -> Vec<Diagnostic> {
     found
 }
 
-/// The error for a failed compile of `source`: the compiler's own errors, or else its last words.
+/// The error for a failed compile of `source`: the compiler's own errors, or else the end of its log.
 pub(crate) fn compiler_failure(source: &Path, outcome: &Outcome) -> Error {
     let log = outcome.log();
     let mut errors = compiler_diagnostics(&log);
@@ -145,7 +145,7 @@ pub(crate) fn compiler_failure(source: &Path, outcome: &Outcome) -> Error {
     Error::from_diagnostic(ErrorKind::Build, first).and(errors)
 }
 
-/// Adds the end of a log to an error that has no better account of its cause.
+/// Adds the end of a log to an error whose cause is not known more exactly.
 pub(crate) fn quoting(error: Error, log: &str) -> Error {
     let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
     let last = &lines[lines.len().saturating_sub(MAX_QUOTED_LINES)..];

@@ -4,7 +4,6 @@ pub(crate) mod aiecc;
 pub(crate) mod find;
 pub(crate) mod host;
 pub(crate) mod launcher;
-mod memo;
 pub(crate) mod messages;
 mod peano;
 mod python;
@@ -12,7 +11,10 @@ pub(crate) mod releases;
 mod toolset;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::path::PathBuf;
+
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::cache::Cache;
 
@@ -43,4 +45,17 @@ pub(crate) struct Identity {
     /// The variables that the tool reads and, behind a launcher, digests of its files.
     pub facts: BTreeMap<String, String>,
     pub is_launched: bool,
+}
+
+impl Settings {
+    /// The cached answer of a probe. If it is lost, or its form has changed, the probe runs again.
+    fn recall<T: DeserializeOwned>(&self, question: &impl Debug) -> Option<T> {
+        serde_json::from_slice(&self.cache.as_ref()?.recall(&format!("{question:?}"))?).ok()
+    }
+
+    fn remember(&self, question: &impl Debug, answer: &impl Serialize) {
+        if let (Some(cache), Ok(answer)) = (&self.cache, serde_json::to_vec(answer)) {
+            cache.remember(&format!("{question:?}"), &answer);
+        }
+    }
 }

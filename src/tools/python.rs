@@ -104,7 +104,7 @@ impl Tools {
     ) -> Result<Printed> {
         let name = script.display();
         let python = self.installation()?.python.as_ref().ok_or_else(|| {
-            let message = format!("found no python3{} to run `{name}`", self.whereabouts());
+            let message = format!("found no python3{} to run `{name}`", self.location());
             Error::new(ErrorKind::Unavailable, message)
                 .help("`npu-build setup` needs one too; install Python 3.11 or newer")
         })?;

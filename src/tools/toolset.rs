@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::find::{Installation, Package, Part, Search};
+use super::find::{Installation, Package, Part, Search, ThisMachine};
 use super::launcher::{self, Access, Launcher};
 use super::{Identity, Settings};
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -22,7 +22,7 @@ pub(crate) struct Tools {
     found: OnceLock<Result<Found>>,
     /// A parent for work folders that the tools behind a prefix can write to.
     shared_folder: OnceLock<Option<PathBuf>>,
-    pub(super) dialect: OnceLock<Result<super::aiecc::Dialect>>,
+    pub(super) command_line: OnceLock<Result<super::aiecc::CommandLine>>,
 }
 
 impl Tools {
@@ -33,7 +33,7 @@ impl Tools {
             launcher: OnceLock::new(),
             found: OnceLock::new(),
             shared_folder: OnceLock::new(),
-            dialect: OnceLock::new(),
+            command_line: OnceLock::new(),
         }
     }
 
@@ -183,19 +183,19 @@ impl Tools {
     }
 
     /// Such as ` in the image `iron``, or nothing.
-    pub(crate) fn whereabouts(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         (self.launcher()).map_or_else(String::new, |launcher| format!(" {launcher}"))
     }
 
     /// Paths at which something appears when the missing tools are installed.
     pub fn places_to_install(&self) -> Vec<PathBuf> {
-        Search::here(&self.settings).places_to_install()
+        Search::new(&ThisMachine, &self.settings, &[]).places_to_install()
     }
 
     pub(super) fn missing(&self, what: &str, variables: &str) -> Error {
         let message = format!(
             "cannot build for an NPU: found no {what}{}",
-            self.whereabouts()
+            self.location()
         );
         let help = match self.launcher() {
             Some(_) => format!("install the tools there, and set {variables} there"),

@@ -18,29 +18,30 @@ use crate::format::{ControlCode, Xclbin};
 use crate::tools::{Assembly, Identity, Product, is_allocator_retry};
 
 /// What aiecc made, and the digest of the text that it was given.
-type Made = cache::Product<Digest>;
+type AieccOutput = cache::Product<Digest>;
 
 struct Assembler<'a> {
-    job: &'a Context<'a>,
+    context: &'a Context<'a>,
     linked: &'a Linked,
     flags: AieccFlags,
     /// The design as aiecc is to read it.
     text: String,
 }
 
-pub(super) fn assemble(job: &Context<'_>, linked: &Linked) -> Result<Artifact> {
+pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifact> {
     let assembler = Assembler {
-        job,
+        context,
         linked,
-        flags: AieccFlags::new(job.aiecc_flags),
-        text: staged_text(job, linked)?,
+        flags: AieccFlags::new(context.aiecc_flags),
+        text: staged_text(context, linked)?,
     };
     let (mut artifact, mut files) = (Artifact::empty(), Files::new());
-    let mut extras = job.design.extras.clone();
+    let mut extras = context.design.extras.clone();
     let mut products = assembler.products();
     if assembler.needs_full_elf() {
         let message = "the sequence loads devices itself, so it is built as a full ELF alone";
-        job.log
+        context
+            .log
             .warn([Diagnostic::remark(message).coded(Code::FullElf)]);
         (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
     } else {
@@ -53,9 +54,9 @@ pub(super) fn assemble(job: &Context<'_>, linked: &Linked) -> Result<Artifact> {
     let extra = |it| Some((it, files.remove(&name_of(product_for(it)))?));
     artifact.extras = extras.into_iter().filter_map(extra).collect();
 
-    let aiecc = job.tools.aiecc()?;
+    let aiecc = context.tools.aiecc()?;
     let identity = aiecc.identity(assembler.has_cores(), &products)?;
-    let record = tool_record(job, aiecc.version(), &identity)?;
+    let record = tool_record(context, aiecc.version(), &identity)?;
     artifact.provenance.tools.insert("aiecc".to_owned(), record);
     Ok(artifact)
 }
@@ -66,10 +67,10 @@ impl Assembler<'_> {
         let insts = file(Product::Instructions).cloned().unwrap_or_default();
         let code = ControlCode::parse(&insts).ok();
         if let Some(code) = &code {
-            sequence::refuse_omissions(self.job.reading, code)?;
+            sequence::refuse_omissions(self.context.reading, code)?;
         }
         let pack =
-            |pdi: &Arc<[u8]>| xclbin::pack(self.job.reading, &self.flags, pdi, code.as_ref());
+            |pdi: &Arc<[u8]>| xclbin::pack(self.context.reading, &self.flags, pdi, code.as_ref());
         let xclbin = file(Product::Pdi).map(pack).transpose()?;
         Ok(NpuImage {
             xclbin: xclbin.unwrap_or_default().into(),
@@ -79,12 +80,7 @@ impl Assembler<'_> {
     }
 
     fn pdi_and_instructions(&self, products: &[Product]) -> Result<Files> {
-        let Context {
-            design,
-            reading,
-            log,
-            ..
-        } = self.job;
+        let (design, log) = (self.context.design, self.context.log);
         if !products.contains(&Product::Instructions) {
             let message = "the design has no runtime sequence, so there are no instructions";
             log.warn([Diagnostic::remark(message).coded(Code::NoSequence)]);
@@ -95,7 +91,8 @@ impl Assembler<'_> {
             None => {
                 let key = self.key("xclbin", products)?;
                 let key = self.with_configuration(key);
-                self.job.run_quietly(&step, &key, |_| self.run(products))?
+                self.context
+                    .run_quietly(&step, &key, |_| self.run(products))?
             }
         };
 
@@ -107,7 +104,7 @@ impl Assembler<'_> {
             let step = Step::new("Building", format!("the instructions of {}", design.name));
             let step = step.because("the runtime sequence is not the one built with the xclbin");
             let newer = self
-                .job
+                .context
                 .run_quietly(&step, &key, |_| self.instructions(&made, products))?;
             made.files.extend(newer.files);
             // aiecc has repeated those about the design, at their new lines.
@@ -116,7 +113,7 @@ impl Assembler<'_> {
         }
         // A cached step may have been run for a copy of the design under another name.
         for label in made.warnings.iter_mut().flat_map(|it| &mut it.labels) {
-            label.place.file = reading.source.name().to_owned();
+            label.place.file = self.context.reading.source.name().to_owned();
         }
         log.warn(made.warnings);
         Ok(made.files)
@@ -124,9 +121,9 @@ impl Assembler<'_> {
 
     /// Adds all of the design that can reach the PDI.
     fn with_configuration(&self, mut key: Key) -> Key {
-        let reading = self.job.reading;
+        let reading = self.context.reading;
         key.value("the design", outside_sequences(reading));
-        if !self.is_separable() {
+        if !self.pdi_ignores_sequences() {
             let bodies = sequence_bodies(reading).map(|it| &reading.source.text()[it.range()]);
             key.value(
                 "the sequence, which this step cannot leave out,",
@@ -137,8 +134,8 @@ impl Assembler<'_> {
     }
 
     /// Release 0.1.0 had aiecc pack the xclbin, and stored that, under a key with `xclbinutil` in it.
-    fn stored_by_first_release(&self, products: &[Product]) -> Option<Made> {
-        let aiecc = self.job.tools.aiecc().ok()?;
+    fn stored_by_first_release(&self, products: &[Product]) -> Option<AieccOutput> {
+        let aiecc = self.context.tools.aiecc().ok()?;
         let mut identity = aiecc.identity(self.has_cores(), products).ok()?;
         identity.files.extend(aiecc.xclbinutil()?);
         let outputs = products.iter().filter_map(|&product| match product {
@@ -148,7 +145,7 @@ impl Assembler<'_> {
         });
         let key = self.with_configuration(self.key_of("xclbin", outputs, &identity));
         let absent = || Error::new(ErrorKind::Build, "not stored");
-        let mut made: Made = key.run(|_| Ok(()), |_| Err(absent())).ok()?.product;
+        let mut made: AieccOutput = key.run(|_| Ok(()), |_| Err(absent())).ok()?.product;
         let file = made.files.remove("xclbin")?;
         let pdi = Xclbin::parse("", &file).ok()?.partition?.pdis.pop()?;
         // Its warnings were not filtered as they are now.
@@ -157,8 +154,8 @@ impl Assembler<'_> {
     }
 
     /// The instructions alone, if aiecc places the design as it did for `earlier`; else everything.
-    fn instructions(&self, earlier: &Made, products: &[Product]) -> Result<Made> {
-        let reading = |made: &Made, product| self.reread(made.files.get(&name_of(product))?);
+    fn instructions(&self, earlier: &AieccOutput, products: &[Product]) -> Result<AieccOutput> {
+        let reading = |made: &AieccOutput, product| self.reread(made.files.get(&name_of(product))?);
         // An aiecc that offers the lowered design has to compile every core for the placed one.
         let compared = match reading(earlier, Product::LoweredDesign) {
             Some(_) => Product::LoweredDesign,
@@ -185,7 +182,7 @@ impl Assembler<'_> {
     fn reread(&self, printed: &[u8]) -> Option<Reading> {
         let text = without_locations(&String::from_utf8_lossy(printed));
         let source = Arc::new(Source::new("placed.mlir", text));
-        design::read(source, &self.job.design.selection).ok()
+        design::read(source, &self.context.design.selection).ok()
     }
 
     fn full_elf(&self) -> Result<Files> {
@@ -193,13 +190,13 @@ impl Assembler<'_> {
         let mut key = self.key("full ELF", products)?;
         key.value("the design", &self.text);
         let step = Step::new("Building", format!("the full ELF of {}", self.title()));
-        Ok(self.job.run(&step, &key, |_| self.run(products))?.files)
+        Ok(self.context.run(&step, &key, |_| self.run(products))?.files)
     }
 
     /// Everything that goes into a run of aiecc, except the design's text.
     fn key(&self, kind: &'static str, products: &[Product]) -> Result<Key> {
         let identity = self
-            .job
+            .context
             .tools
             .aiecc()?
             .identity(self.has_cores(), products)?;
@@ -212,8 +209,8 @@ impl Assembler<'_> {
         outputs: impl Iterator<Item = String>,
         tools: &Identity,
     ) -> Key {
-        let (design, assembly) = (self.job.design, self.assembly(&[], &[]));
-        let mut key = self.job.cache().key(kind, &design.name);
+        let (design, assembly) = (self.context.design, self.assembly(&[], &[]));
+        let mut key = self.context.cache().key(kind, &design.name);
         key.folder("the design's folder", design.folder())
             .list("the device", design.selection.device.map(|it| it.name()))
             .list("the device's symbol", assembly.device_symbol)
@@ -227,19 +224,19 @@ impl Assembler<'_> {
         key
     }
 
-    fn run(&self, products: &[Product]) -> Result<Made> {
-        let job = self.job;
-        let folder = job.tools.work_folder()?;
+    fn run(&self, products: &[Product]) -> Result<AieccOutput> {
+        let context = self.context;
+        let folder = context.tools.work_folder()?;
         for (name, bytes) in &self.linked.files {
             folder.write(name, bytes)?;
         }
         let flags = self.flags.stage(&folder)?;
         // aiecc compiles the cores while it lowers the sequence.
-        let slots = job.jobs().take(job.reading.outline.cores.len() + 1);
+        let slots = context.jobs().take(context.reading.outline.cores.len() + 1);
         let assembly = self.assembly(products, &flags);
-        let assembled = (job.tools.aiecc()?).assemble(&assembly, &folder, slots.count())?;
+        let assembled = (context.tools.aiecc()?).assemble(&assembly, &folder, slots.count())?;
 
-        let mut made = Made::new(Digest::of(&self.text)).warnings(assembled.warnings);
+        let mut made = AieccOutput::new(Digest::of(&self.text)).warnings(assembled.warnings);
         for (product, mut bytes) in assembled.products {
             if product.is_design() {
                 let text = String::from_utf8_lossy(&bytes);
@@ -255,7 +252,7 @@ impl Assembler<'_> {
     fn assembly<'s>(&'s self, products: &'s [Product], flags: &'s [String]) -> Assembly<'s> {
         let Reading {
             source, outline, ..
-        } = self.job.reading;
+        } = self.context.reading;
         let device = self.device().filter(|_| !self.needs_full_elf());
         let sequences = device.map(|it| &it.sequences).filter(|it| it.len() > 1);
         let sequence = sequences
@@ -277,8 +274,8 @@ impl Assembler<'_> {
     /// What the main run of aiecc is asked for.
     fn products(&self) -> Vec<Product> {
         let has_sequence = self.outline().sequence.is_some()
-            || self.is_obscure() && self.text.contains("sequence");
-        let extras = self.job.design.extras.iter().map(|&it| product_for(it));
+            || self.is_not_understood() && self.text.contains("sequence");
+        let extras = self.context.design.extras.iter().map(|&it| product_for(it));
         [Product::Pdi, Product::PlacedDesign, Product::LoweredDesign]
             .into_iter()
             .chain(has_sequence.then_some(Product::Instructions))
@@ -287,17 +284,17 @@ impl Assembler<'_> {
     }
 
     /// Whether the xclbin is certain not to depend on the bodies of the sequences.
-    fn is_separable(&self) -> bool {
+    fn pdi_ignores_sequences(&self) -> bool {
         let mut sequences = self.outline().devices.iter().flat_map(|it| &it.sequences);
         sequences.all(|it| it.only_transfers)
             && self.outline().sequence.is_some()
-            && !self.is_obscure()
+            && !self.is_not_understood()
             && !self.outline().reconfigures
-            && !self.job.design.extras.contains(&Extra::Elf)
+            && !self.context.design.extras.contains(&Extra::Elf)
     }
 
     fn has_cores(&self) -> bool {
-        !self.outline().cores.is_empty() || self.is_obscure() && may_have_cores(&self.text)
+        !self.outline().cores.is_empty() || self.is_not_understood() && may_have_cores(&self.text)
     }
 
     fn needs_full_elf(&self) -> bool {
@@ -309,12 +306,12 @@ impl Assembler<'_> {
     }
 
     /// Whether the design may hold more than its outline shows.
-    fn is_obscure(&self) -> bool {
-        self.job.reading.model.is_err()
+    fn is_not_understood(&self) -> bool {
+        self.context.reading.model.is_err()
     }
 
     fn outline(&self) -> &Outline {
-        &self.job.reading.outline
+        &self.context.reading.outline
     }
 
     fn device(&self) -> Option<&DeviceOutline> {
@@ -324,22 +321,22 @@ impl Assembler<'_> {
     }
 
     fn title(&self) -> String {
-        let name = &self.job.design.name;
-        let device = self.job.reading.device();
+        let name = &self.context.design.name;
+        let device = self.context.reading.device();
         device.map_or_else(|_| name.clone(), |device| format!("{name} ({device})"))
     }
 }
 
 /// The design for the chosen device, naming each linked file as it is staged.
-fn staged_text(job: &Context<'_>, linked: &Linked) -> Result<String> {
-    let reading = job.reading;
-    if linked.respellings.is_empty() {
+fn staged_text(context: &Context<'_>, linked: &Linked) -> Result<String> {
+    let reading = context.reading;
+    if linked.renamed_files.is_empty() {
         return Ok(reading.text_for_device());
     }
-    let edits = linked.respellings.iter();
+    let edits = linked.renamed_files.iter();
     let edits = edits.map(|(span, name)| (*span, format!("\"{name}\"")));
     let source = Source::new(reading.source.name(), replaced(&reading.source, edits));
-    Ok(design::read(Arc::new(source), &job.design.selection)?.text_for_device())
+    Ok(design::read(Arc::new(source), &context.design.selection)?.text_for_device())
 }
 
 fn sequence_bodies(reading: &Reading) -> impl Iterator<Item = Span> {

@@ -22,41 +22,41 @@ const LINKED: &str = "linked";
 pub(super) struct Linked {
     pub files: Files,
     /// Where the design names a file that is staged under another name, and that name.
-    pub respellings: Vec<(Span, String)>,
+    pub renamed_files: Vec<(Span, String)>,
     pub used_peano: bool,
 }
 
 struct Linker<'a> {
-    job: &'a Context<'a>,
+    context: &'a Context<'a>,
     generation: Option<Generation>,
     kernels: Vec<Kernel>,
     /// One for each kernel.
     objects: Vec<Object>,
 }
 
-pub(super) fn link(job: &Context<'_>, generation: Option<Generation>) -> Result<Linked> {
-    let links = &job.reading.outline.links;
-    let objects = job.jobs().map(job.kernels, |kernel| {
+pub(super) fn link(context: &Context<'_>, generation: Option<Generation>) -> Result<Linked> {
+    let links = &context.reading.outline.links;
+    let objects = context.jobs().map(context.kernels, |kernel| {
         let is_merged = links.iter().any(|it| it.merge && is_named_for(kernel, it))
             || !links.is_empty() && links.iter().all(|it| it.merge);
-        Object::of(job, kernel, generation, is_merged)
+        Object::of(context, kernel, generation, is_merged)
     })?;
     let mut linker = Linker {
-        job,
+        context,
         generation,
-        kernels: job.kernels.to_vec(),
+        kernels: context.kernels.to_vec(),
         objects,
     };
     let plan = match linker.plan() {
         // A plan needs the kernels' symbols, which a dry run lacks.
-        Err(_) if job.tools.runner().is_recording() && !job.kernels.is_empty() => {
+        Err(_) if context.tools.runner().is_recording() && !context.kernels.is_empty() => {
             return Ok(Linked::default());
         }
         plan => plan?,
     };
 
     let pairs: Vec<_> = links.iter().zip(&plan.links).collect();
-    let files = job
+    let files = context
         .jobs()
         .map(&pairs, |(link, members)| linker.file(link, members))?;
     let mut linked = Linked {
@@ -67,51 +67,56 @@ pub(super) fn link(job: &Context<'_>, generation: Option<Generation>) -> Result<
         let name = staged_name(index, &link.file);
         if name != link.file {
             let places = link.spans.iter().map(|&span| (span, name.clone()));
-            linked.respellings.extend(places);
+            linked.renamed_files.extend(places);
         }
         linked.files.insert(name, bytes);
     }
-    if job.reading.model.is_err() {
-        linker.offer_all(&mut linked.files);
+    if context.reading.model.is_err() {
+        linker.stage_all(&mut linked.files);
     }
     Ok(linked)
 }
 
 impl Linker<'_> {
     fn plan(&mut self) -> Result<Plan> {
-        let job = self.job;
+        let context = self.context;
         let mut symbols: Vec<_> = self.objects.iter().map(Object::symbols).collect();
-        let draft = job.planner(&self.kernels, &symbols).draft()?;
-        for (link, members) in job.reading.outline.links.iter().zip(&draft.links) {
+        let draft = context.planner(&self.kernels, &symbols).draft()?;
+        for (link, members) in context.reading.outline.links.iter().zip(&draft.links) {
             if members.is_empty()
-                && let Some(kernel) = self.ready_made(link)
+                && let Some(kernel) = self.prebuilt(link)
             {
-                checks::ready_object(job, &kernel.path)?;
-                let object = Object::of(job, &kernel, self.generation, link.merge)?;
+                checks::ready_object(context, &kernel.path)?;
+                let object = Object::of(context, &kernel, self.generation, link.merge)?;
                 symbols.push(object.symbols());
                 self.objects.push(object);
                 self.kernels.push(kernel);
             }
         }
-        let planner = job.planner(&self.kernels, &symbols);
+        let planner = context.planner(&self.kernels, &symbols);
         let plan = planner.plan()?;
-        if !job.tools.runner().is_recording() {
+        if !context.tools.runner().is_recording() {
             let objects: Vec<_> = self.objects.iter().map(|it| &*it.bytes).collect();
-            checks::kernels(job, planner, &plan, Target::Npu, &objects)?;
+            checks::kernels(context, planner, &plan, Target::Npu, &objects)?;
         }
         Ok(plan)
     }
 
     /// The file itself, if it is beside the design, where aiecc alone would find it too.
-    fn ready_made(&self, link: &Link) -> Option<Kernel> {
-        let path = self.job.design.path()?.with_file_name("").join(&link.file);
-        self.job.whole?.read(&path);
+    fn prebuilt(&self, link: &Link) -> Option<Kernel> {
+        let path = self
+            .context
+            .design
+            .path()?
+            .with_file_name("")
+            .join(&link.file);
+        self.context.whole?.read(&path);
         path.is_file().then(|| {
             let message = format!(
                 "no kernel was given for `{}`, so it is linked as it is",
                 link.file
             );
-            self.job
+            self.context
                 .log
                 .warn([Diagnostic::remark(message).coded(Code::ReadyObject)]);
             Kernel::new(path).object(&link.file)
@@ -141,7 +146,7 @@ impl Linker<'_> {
             return Ok(object.clone());
         }
         if object.is_compiled {
-            return Object::of(self.job, kernel, self.generation, link.merge);
+            return Object::of(self.context, kernel, self.generation, link.merge);
         }
         let (name, wanted) = (
             kernel.name(),
@@ -153,10 +158,10 @@ impl Linker<'_> {
 
     /// Renames the members' symbols, and archives them if there are several.
     fn combine(&self, link: &Link, members: &[Member], objects: &[Object]) -> Result<Arc<[u8]>> {
-        let job = self.job;
-        let peano = job.tools.peano()?;
-        let mut key = job.cache().key("link", &link.file);
-        key.folder("the design's folder", job.design.folder());
+        let context = self.context;
+        let peano = context.tools.peano()?;
+        let mut key = context.cache().key("link", &link.file);
+        key.folder("the design's folder", context.design.folder());
         for (member, object) in members.iter().zip(objects) {
             let mut names = member.renames.iter().flat_map(|(old, new)| [old, new]);
             names.try_for_each(|name| require_plain(name))?;
@@ -166,9 +171,9 @@ impl Linker<'_> {
         }
         add_tool(&mut key, &peano.renaming_identity());
 
-        let product = job.run(&Step::new("Linking", &link.file), &key, |_| {
-            let folder = job.tools.work_folder()?;
-            let _slot = job.jobs().take(1);
+        let product = context.run(&Step::new("Linking", &link.file), &key, |_| {
+            let folder = context.tools.work_folder()?;
+            let _slot = context.jobs().take(1);
             let mut paths: Vec<PathBuf> = Vec::new();
             for (member, object) in members.iter().zip(objects) {
                 let name = format!("{}.{}", paths.len(), extension(object));
@@ -189,7 +194,7 @@ impl Linker<'_> {
     }
 
     /// Stages every kernel under its usual name, in case the design links it in a way not known here.
-    fn offer_all(&self, files: &mut Files) {
+    fn stage_all(&self, files: &mut Files) {
         for (kernel, object) in self.kernels.iter().zip(&self.objects) {
             let usual = Path::new(&kernel.name()).with_extension(extension(object));
             let name = (kernel.object.clone()).unwrap_or_else(|| usual.display().to_string());
@@ -203,13 +208,10 @@ impl Linker<'_> {
 
     fn refuse(&self, link: &Link, why: &str) -> Error {
         let error = Error::new(ErrorKind::Design, format!("`{}` {why}", link.file));
-        let place = link
-            .spans
-            .first()
-            .map(|&it| self.job.reading.source.place(it));
-        place
-            .into_iter()
-            .fold(error, |error, it| error.label(it, ""))
+        match link.spans.first() {
+            Some(&span) => error.label(self.context.reading.source.place(span), ""),
+            None => error,
+        }
     }
 }
 

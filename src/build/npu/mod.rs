@@ -59,25 +59,25 @@ pub(super) fn add_tools(
 }
 
 /// An artifact with only `npu`, `extras` and `provenance.tools` filled in.
-pub(super) fn build(job: &Context<'_>) -> Result<Artifact> {
-    let generation = generation(job)?;
+pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
+    let generation = generation(context)?;
     let is_certain = |it: &Diagnostic| it.is_certain && !it.is(Code::InvalidDesign);
-    if let (Err(cause), Some(_)) = (&job.reading.model, generation)
+    if let (Err(cause), Some(_)) = (&context.reading.model, generation)
         && !is_certain(&cause.diagnostics()[0])
     {
-        job.log.warn([not_understood(cause)]);
+        context.log.warn([not_understood(cause)]);
     }
-    refuse_odd_symbols(job)?;
-    sequence::refuse_scalar_dependence(job.reading)?;
+    require_plain_symbols(context)?;
+    sequence::refuse_scalar_dependence(context.reading)?;
     // Without an aiecc there is no point in compiling.
-    let aiecc = job.tools.aiecc()?;
-    job.log.warn(aiecc.warnings());
+    let aiecc = context.tools.aiecc()?;
+    context.log.warn(aiecc.warnings());
 
-    let linked = links::link(job, generation)?;
-    let mut artifact = assembly::assemble(job, &linked)?;
+    let linked = links::link(context, generation)?;
+    let mut artifact = assembly::assemble(context, &linked)?;
     if linked.used_peano {
-        let peano = job.tools.peano()?;
-        let record = tool_record(job, peano.version(), &peano.identity())?;
+        let peano = context.tools.peano()?;
+        let record = tool_record(context, peano.version(), &peano.identity())?;
         artifact.provenance.tools.insert("peano".to_owned(), record);
     }
     Ok(artifact)
@@ -101,22 +101,22 @@ pub(super) fn compile_commands(
 }
 
 /// `None` for a device that is not known here, but may be to aiecc.
-fn generation(job: &Context<'_>) -> Result<Option<Generation>> {
-    let outline = &job.reading.outline;
-    let error = match job.reading.device() {
+fn generation(context: &Context<'_>) -> Result<Option<Generation>> {
+    let outline = &context.reading.outline;
+    let error = match context.reading.device() {
         Ok(device) => return Ok(Some(device.generation())),
         Err(error) => error,
     };
     let name = outline.selected.map_or("", |it| &outline.devices[it].name);
-    let needs_architecture = job
+    let needs_architecture = context
         .kernels
         .iter()
         .any(|it| Language::of(&it.path).is_some());
-    let has_device = job.reading.source.text().contains("aie.device");
+    let has_device = context.reading.source.text().contains("aie.device");
     if is_placeholder(name) || needs_architecture || !has_device {
         return Err(error);
     }
-    job.log.warn([not_understood(&error)]);
+    context.log.warn([not_understood(&error)]);
     Ok(None)
 }
 
@@ -128,9 +128,9 @@ fn not_understood(cause: &Error) -> Diagnostic {
 }
 
 /// aiecc puts these symbols into file names.
-fn refuse_odd_symbols(job: &Context<'_>) -> Result<()> {
-    let source = &job.reading.source;
-    for device in &job.reading.outline.devices {
+fn require_plain_symbols(context: &Context<'_>) -> Result<()> {
+    let source = &context.reading.source;
+    for device in &context.reading.outline.devices {
         let sequences = device.sequences.iter().map(|it| (&it.symbol, it.span));
         for (symbol, span) in sequences.chain([(&device.symbol, device.name_span)]) {
             links::require_plain(symbol).map_err(|it| it.label(source.place(span), ""))?;
@@ -152,13 +152,13 @@ fn product_for(extra: Extra) -> Product {
 }
 
 fn tool_record(
-    job: &Context<'_>,
+    context: &Context<'_>,
     version: Option<&str>,
     identity: &Identity,
 ) -> Result<ToolRecord> {
     let mut parts = identity.facts.clone();
     for (label, path) in &identity.files {
-        parts.insert(label.clone(), job.cache().digest(path)?.to_string());
+        parts.insert(label.clone(), context.cache().digest(path)?.to_string());
     }
     let parts = parts.iter().flat_map(|(label, value)| [label, value]);
     Ok(ToolRecord {

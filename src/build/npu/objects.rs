@@ -42,14 +42,14 @@ pub(super) enum Form {
 impl Object {
     /// Compiles a source, to IR if it is to be merged. Anything else is taken as it is.
     pub fn of(
-        job: &Context<'_>,
+        context: &Context<'_>,
         kernel: &Kernel,
         generation: Option<Generation>,
         merge: bool,
     ) -> Result<Self> {
         let path = &kernel.path;
         let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-        if let Some(form) = ready_form(path, &bytes)? {
+        if let Some(form) = prebuilt_form(path, &bytes)? {
             if let Some(generation) = generation {
                 require_architecture(path, &bytes, generation)?;
             }
@@ -61,10 +61,10 @@ impl Object {
         }
         let generation = match generation {
             Some(generation) => generation,
-            None => job.reading.device()?.generation(),
+            None => context.reading.device()?.generation(),
         };
         Ok(Self {
-            bytes: compile(job, kernel, &compile_of(kernel, generation, merge))?,
+            bytes: compile(context, kernel, &compile_of(kernel, generation, merge))?,
             form: if merge { Form::Ir } else { Form::Machine },
             is_compiled: true,
         })
@@ -94,10 +94,10 @@ pub(in crate::build) fn compile_of(
     }
 }
 
-fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<[u8]>> {
-    let peano = job.tools.peano()?;
+fn compile(context: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<Arc<[u8]>> {
+    let peano = context.tools.peano()?;
     let title = kernel.title();
-    let mut key = job
+    let mut key = context
         .cache()
         .key("kernel", &format!("{title} {}", compile.merge));
     kernel.add_to(&mut key);
@@ -105,8 +105,8 @@ fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<
         .list("Peano's flags", peano.fixed_flags(compile));
     add_peano(&mut key, peano);
 
-    let product = job.run(&Step::new("Compiling", title), &key, |work| {
-        let folder = job.tools.work_folder()?;
+    let product = context.run(&Step::new("Compiling", title), &key, |work| {
+        let folder = context.tools.work_folder()?;
         work.ignore(folder.path());
         let compilable = crate::build::pasted::compilable(kernel, folder.path())?;
         let compile = &compile_of(&compilable, compile.generation, compile.merge);
@@ -116,7 +116,7 @@ fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<
             "kernel.o"
         });
         let compiled = {
-            let _slot = job.jobs().take(1);
+            let _slot = context.jobs().take(1);
             peano.compile(compile, &output)?
         };
         headers::observe(
@@ -125,7 +125,7 @@ fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<
                 depfile: &compiled.depfile,
                 directory: Path::new("."),
                 arguments: &peano.command(compile, &output).arguments,
-                launched: job.tools.is_launched(),
+                launched: context.tools.is_launched(),
             },
         );
         let product = Product::new(()).file(OBJECT, read_output(&output)?);
@@ -135,7 +135,7 @@ fn compile(job: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Result<
 }
 
 /// `None` for a source. It goes by the content, since a name may mislead.
-fn ready_form(path: &Path, bytes: &[u8]) -> Result<Option<Form>> {
+fn prebuilt_form(path: &Path, bytes: &[u8]) -> Result<Option<Form>> {
     let refuse = |what: &str, help: &str| {
         let message = format!("`{}` is {what}", path.display());
         Err(Error::new(ErrorKind::Invalid, message).help(help))

@@ -13,7 +13,7 @@ const KERNEL: &str = "#include <aie_api/aie.hpp>\nextern \"C\" void clear(int *x
 
 pub fn aiecc(tools: &Tools) -> Result<String> {
     let aiecc = tools.aiecc()?;
-    aiecc.dialect()?;
+    aiecc.command_line()?;
     Ok(describe(tools, aiecc.version(), aiecc.program()))
 }
 
@@ -61,14 +61,12 @@ fn required<'a>(
     found: Option<&'a Path>,
     remedy: &str,
 ) -> Result<&'a Path> {
-    found.ok_or_else(|| {
-        unavailable(format!("found no `{name}`{}", tools.whereabouts())).help(remedy)
-    })
+    found.ok_or_else(|| unavailable(format!("found no `{name}`{}", tools.location())).help(remedy))
 }
 
 fn describe(tools: &Tools, version: Option<&str>, path: &Path) -> String {
     let version = version.map(|it| format!("{it}, ")).unwrap_or_default();
-    format!("{version}{}{}", path.display(), tools.whereabouts())
+    format!("{version}{}{}", path.display(), tools.location())
 }
 
 /// Compiles a kernel as the simulator would.

@@ -78,7 +78,7 @@ impl Drop for Group {
     }
 }
 
-/// Takes over the signals that end a program, which is the business of `main` and not of a library.
+/// Takes over the signals that end a program, which only `main` should do.
 ///
 /// A signal then stops the tools, whose callers fail with [`ErrorKind::Interrupted`] and clean up
 /// as they return. If the program has not ended soon after, `give_up` is called to end it.
@@ -91,13 +91,7 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
 
     const GRACE: Duration = Duration::from_secs(1);
 
-    let signal_all = |signal| {
-        let groups = locked(&GROUPS);
-        for &leader in groups.iter() {
-            let _ = killpg(leader, signal);
-        }
-        !groups.is_empty()
-    };
+    let signal_all = |groups: &[Pid], signal| groups.iter().for_each(|&it| _ = killpg(it, signal));
     let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP];
     let wanted = wanted.iter().filter(|&&it| !is_ignored(it));
     let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else {
@@ -105,27 +99,18 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
     };
     WATCHED.store(true, Ordering::SeqCst);
     thread::spawn(move || {
-        let suspends = |&signal: &i32| {
-            if signal == SIGTSTP {
-                // The lock keeps a new tool from starting in between.
-                let groups = locked(&GROUPS);
-                groups
-                    .iter()
-                    .for_each(|&it| _ = killpg(it, Signal::SIGTSTP));
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-                groups
-                    .iter()
-                    .for_each(|&it| _ = killpg(it, Signal::SIGCONT));
-            }
-            signal == SIGTSTP
-        };
-        if signals.forever().find(|it| !suspends(it)).is_none() {
-            return;
+        for _ in signals.forever().take_while(|&it| it == SIGTSTP) {
+            // The lock keeps a new tool from starting in between.
+            let groups = locked(&GROUPS);
+            signal_all(&groups, Signal::SIGTSTP);
+            let _ = signal_hook::low_level::emulate_default_handler(SIGTSTP);
+            signal_all(&groups, Signal::SIGCONT);
         }
         INTERRUPTED.store(true, Ordering::SeqCst);
-        if signal_all(Signal::SIGTERM) {
+        if !locked(&GROUPS).is_empty() {
+            signal_all(&locked(&GROUPS), Signal::SIGTERM);
             thread::sleep(GRACE);
-            signal_all(Signal::SIGKILL);
+            signal_all(&locked(&GROUPS), Signal::SIGKILL);
             // Stopping a container takes a command of its own.
             thread::sleep(GRACE * 4);
         } else {

@@ -8,13 +8,13 @@ use super::Product;
 
 /// The flags that an aiecc lists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Dialect {
+pub(crate) struct CommandLine {
     flags: BTreeSet<String>,
     /// Whether `--unified` compiles all cores as one object, which is slower than without it.
     unifies_objects: bool,
 }
 
-impl Dialect {
+impl CommandLine {
     pub fn from_help(help: &str) -> Self {
         let words = help.split(|c: char| !(c.is_ascii_alphanumeric() || c == '-'));
         let flags = words.filter(|word| word.starts_with("--"));
@@ -29,7 +29,7 @@ impl Dialect {
     }
 
     /// Whether outputs are asked for with `--get-*`, which not every `--help` lists.
-    fn gets(&self) -> bool {
+    fn has_get_flags(&self) -> bool {
         !self.has("--aie-generate-xclbin")
     }
 
@@ -39,10 +39,10 @@ impl Dialect {
         if self.has("--no-xchesscc") {
             wanted.extend(["--no-xchesscc", "--no-xbridge"]);
         }
-        if !self.gets() && !products.iter().any(|product| product.holds_cores()) {
+        if !self.has_get_flags() && !products.iter().any(|product| product.holds_cores()) {
             wanted.push("--no-compile");
         }
-        if self.gets() && !self.unifies_objects {
+        if self.has_get_flags() && !self.unifies_objects {
             // Lowers the design once, and not once for each core.
             wanted.push("--unified");
         }
@@ -62,7 +62,7 @@ impl Dialect {
                 return Some("--get-input-with-symbols").filter(|it| self.has(it));
             }
         };
-        if self.gets() {
+        if self.has_get_flags() {
             Some(new)
         } else {
             Some(old).filter(|old| self.has(old))

@@ -5,7 +5,7 @@ use std::fs;
 use super::log::Log;
 use super::{GETTING_AIEBU, Product, Run};
 use crate::arch::PROGRAM_BYTES;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Place, nearest};
+use crate::diagnostic::{Error, ErrorKind, Place, nearest};
 use crate::os::Outcome;
 use crate::tools::messages::{quoting, shortened};
 
@@ -25,32 +25,27 @@ pub(super) fn failure(run: &Run<'_>, outcome: &Outcome, log: &Log<'_>) -> Error 
         unusable_object,
         missing_tool,
         unknown_flag,
-        unfit_tool,
+        unsuitable_tool,
     ];
     let explained = explanations.iter().find_map(|explain| explain(run, log));
-    explained
-        .or_else(|| own_errors(run, log))
-        .unwrap_or_else(|| {
-            let lines = log.substance();
-            let is_cause = |line: &&&str| line.to_lowercase().contains("error");
-            let cause = lines.iter().find(is_cause).or(lines.last());
-            let error = build(match cause {
-                Some(line) => format!(
-                    "aiecc failed: {}",
-                    shortened(line.trim_start_matches("aiecc: "))
-                ),
-                None => format!("aiecc {}", outcome.ending()),
-            });
-            if lines.len() > 1 {
-                quoting(error, &lines.join("\n"))
-            } else {
-                error
-            }
-        })
+    if let Some(error) = explained.or_else(|| own_errors(run, log)) {
+        return error;
+    }
+    let lines = log.relevant_lines();
+    let is_cause = |line: &&&str| line.to_lowercase().contains("error");
+    let cause = lines.iter().find(is_cause).or(lines.last());
+    let error = build(match cause.map(|it| it.trim_start_matches("aiecc: ")) {
+        Some(line) => format!("aiecc failed: {}", shortened(line)),
+        None => format!("aiecc {}", outcome.ending()),
+    });
+    match lines.len() {
+        0 | 1 => error,
+        _ => quoting(error, &lines.join("\n")),
+    }
 }
 
 /// The error for a run that reported success and left a product out.
-pub(super) fn absence(run: &Run<'_>, product: Product, log: &Log<'_>) -> Error {
+pub(super) fn missing_product(run: &Run<'_>, product: Product, log: &Log<'_>) -> Error {
     let what = product.description();
     let error = build(format!("aiecc reported success, but wrote no {what}"));
     let error = match product {
@@ -78,10 +73,8 @@ fn own_errors(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     let mut errors = log.errors().take(MAX_ERRORS);
     let first = errors.next()?;
     let mut error = Error::from_diagnostic(ErrorKind::Build, log.diagnostic(first));
-    if ["is unknown", "unknown type", "unknown attribute"]
-        .iter()
-        .any(|it| first.text.contains(it))
-    {
+    let unknown = ["is unknown", "unknown type", "unknown attribute"];
+    if unknown.iter().any(|it| first.text.contains(it)) {
         let aiecc = match run.aiecc.version() {
             Some(version) => format!("mlir-aie {version}"),
             None => "this aiecc".to_owned(),
@@ -91,13 +84,7 @@ fn own_errors(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
              print it again from its Python, or use that release (`npu-build setup --release`)"
         ));
     }
-    Some(
-        error.and(
-            errors
-                .map(|message| log.diagnostic(message))
-                .collect::<Vec<Diagnostic>>(),
-        ),
-    )
+    Some(error.and(errors.map(|message| log.diagnostic(message))))
 }
 
 /// Such as `core (0, 2)`, from the name of the step that failed: `main_core_0_2`.
@@ -127,13 +114,8 @@ fn buffer_overflow(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
             [first, rest.split_whitespace().next()?].map(|it| u64::from_str_radix(it, 16));
         Some((name.trim().to_owned(), first.ok()?..last.ok()? + 1))
     };
-    let mut buffers: Vec<_> = report
-        .split_once("MemoryMap:")?
-        .1
-        .lines()
-        .skip(1)
-        .map_while(buffer)
-        .collect();
+    let map = report.split_once("MemoryMap:")?.1;
+    let mut buffers: Vec<_> = map.lines().skip(1).map_while(buffer).collect();
     let needed = buffers.iter().map(|(_, range)| range.end).max()?;
     let available = position.kind().limits().memory_bytes;
     let excess = needed.checked_sub(available)?;
@@ -227,26 +209,19 @@ fn undefined_symbol(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         symbol,
         names.iter().map(String::as_str).filter(|&it| it != symbol),
     );
-    Some(
-        if names
-            .iter()
-            .any(|name| name.starts_with("_Z") && name.contains(&mangled))
-        {
-            error.help(format!(
-                "a kernel defines it as a C++ function: declare it `extern \"C\" ... {symbol}(...)`"
-            ))
-        } else if let Some(near) = near {
-            error.help(format!(
-                "a kernel defines `{near}`: is one of the two misspelt?"
-            ))
-        } else if is_declared {
-            error.help("give the kernel that defines it, and name its object in the function's `link_with`")
-        } else {
-            error.help(
-                "a kernel uses it, so the source that defines it must be compiled and linked too",
-            )
-        },
-    )
+    let is_mangled = |name: &String| name.starts_with("_Z") && name.contains(&mangled);
+    let help = if names.iter().any(is_mangled) {
+        &format!(
+            "a kernel defines it as a C++ function: declare it `extern \"C\" ... {symbol}(...)`"
+        )
+    } else if let Some(near) = near {
+        &format!("a kernel defines `{near}`: is one of the two misspelt?")
+    } else if is_declared {
+        "give the kernel that defines it, and name its object in the function's `link_with`"
+    } else {
+        "a kernel uses it, so the source that defines it must be compiled and linked too"
+    };
+    Some(error.help(help))
 }
 
 /// The identifiers in the files that were staged for linking.
@@ -303,16 +278,13 @@ fn missing_tool(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         .after(" tool '")
         .filter(|rest| rest.contains("' not found"));
     let name = by_graph.or_else(by_python)?.split('\'').next()?;
-    Some(no_such_tool(run, name))
-}
-
-fn no_such_tool(run: &Run<'_>, name: &str) -> Error {
-    let whereabouts = run.aiecc.tools.whereabouts();
-    let message = format!("aiecc needs `{name}`, which was not found{whereabouts}");
-    Error::new(ErrorKind::Unavailable, message).help(match name {
+    let location = run.aiecc.tools.location();
+    let message = format!("aiecc needs `{name}`, which was not found{location}");
+    let help = match name {
         "aiebu-asm" => GETTING_AIEBU,
         _ => "the installation is incomplete: see `npu-build doctor`, or run `npu-build setup`",
-    })
+    };
+    Some(Error::new(ErrorKind::Unavailable, message).help(help))
 }
 
 fn unknown_flag(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
@@ -321,11 +293,8 @@ fn unknown_flag(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         "unknown output selector '",
         "unrecognized arguments: ",
     ];
-    let flag = marks
-        .iter()
-        .find_map(|mark| log.after(mark))?
-        .split('\'')
-        .next()?;
+    let rest = marks.iter().find_map(|mark| log.after(mark))?;
+    let flag = rest.split('\'').next()?;
     let message = format!("this aiecc does not take the flag `{flag}`");
     let help = format!(
         "`{} --help` lists those that it takes",
@@ -334,7 +303,7 @@ fn unknown_flag(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     Some(build(message).help(help))
 }
 
-fn unfit_tool(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
+fn unsuitable_tool(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     const MISMATCH: &str =
         "this Peano does not go with this mlir-aie: `npu-build setup` installs a pair";
     const SIGNS: [(&str, &str); 3] = [

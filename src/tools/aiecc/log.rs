@@ -9,7 +9,7 @@ use crate::tools::messages::{Location, Message, shortened};
 
 const MAX_WARNINGS: usize = 10;
 /// Lines that say only that something before them failed.
-const ECHOES: [&str; 9] = [
+const FOLLOW_UPS: [&str; 9] = [
     "aiecc: pipeline failed",
     "aiecc: edge '",
     "PassPipeline could not obtain input module",
@@ -59,7 +59,7 @@ impl<'a> Log<'a> {
     pub fn errors(&self) -> impl Iterator<Item = Message<'a>> {
         let mut seen = HashSet::new();
         messages(self.text)
-            .filter(|it| it.severity == Severity::Error && !is_echo(it.text))
+            .filter(|it| it.severity == Severity::Error && !is_follow_up(it.text))
             .filter(move |it| seen.insert((it.text, it.location.map(|at| at.line))))
     }
 
@@ -111,9 +111,9 @@ impl<'a> Log<'a> {
     }
 
     /// The lines that may hold a cause.
-    pub fn substance(&self) -> Vec<&'a str> {
+    pub fn relevant_lines(&self) -> Vec<&'a str> {
         let lines = lines(self.text).map(str::trim_end);
-        let is_cause = |line: &&str| !is_echo(line) || line.contains("duplicate output");
+        let is_cause = |line: &&str| !is_follow_up(line) || line.contains("duplicate output");
         lines
             .filter(|line| !line.is_empty())
             .filter(is_cause)
@@ -144,8 +144,8 @@ fn is_in_design(location: &Location<'_>) -> bool {
     file.ends_with(STAGED) || file == "-"
 }
 
-fn is_echo(line: &str) -> bool {
-    ECHOES.iter().any(|echo| line.contains(echo))
+fn is_follow_up(line: &str) -> bool {
+    FOLLOW_UPS.iter().any(|text| line.contains(text))
 }
 
 pub(crate) fn is_allocator_retry(warning: &str) -> bool {

@@ -11,13 +11,12 @@ use std::path::{Path, PathBuf};
 
 use super::find::{Installation, Part};
 use super::launcher::Access;
-use super::memo::Memo;
 use super::messages::quoting;
 use super::{Identity, Tools, releases};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::os::{Invocation, WorkFolder};
 
-pub(super) use command_line::Dialect;
+pub(super) use command_line::CommandLine;
 pub(crate) use log::is_allocator_retry;
 
 pub(crate) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \
@@ -73,7 +72,7 @@ pub(crate) struct Aiecc<'a> {
 /// One run of aiecc, which may start it several times.
 struct Run<'a> {
     aiecc: Aiecc<'a>,
-    dialect: &'a Dialect,
+    command_line: &'a CommandLine,
     assembly: &'a Assembly<'a>,
     folder: &'a WorkFolder,
     jobs: usize,
@@ -140,7 +139,7 @@ impl<'a> Aiecc<'a> {
     ) -> Result<Assembled> {
         let run = Run {
             aiecc: *self,
-            dialect: self.dialect()?,
+            command_line: self.command_line()?,
             assembly,
             folder,
             jobs,
@@ -154,8 +153,8 @@ impl<'a> Aiecc<'a> {
     }
 
     /// Asks aiecc for its flags, unless the cache has this aiecc's answer.
-    pub(crate) fn dialect(&self) -> Result<&'a Dialect> {
-        let dialect = self.tools.dialect.get_or_init(|| {
+    pub(crate) fn command_line(&self) -> Result<&'a CommandLine> {
+        let command_line = self.tools.command_line.get_or_init(|| {
             let Identity { files, facts, .. } = self.tools.identity(&[Part::Aiecc]);
             let stamps = files.values().map(|file| {
                 let stamp =
@@ -163,21 +162,21 @@ impl<'a> Aiecc<'a> {
                 (file, file.metadata().ok().map(stamp))
             });
             let question = ("aiecc --help", stamps.collect::<Vec<_>>(), facts);
-            let memo = Memo::of(&self.tools.settings, &question);
-            if let Some(dialect) = memo.recall() {
-                return Ok(dialect);
-            }
-            self.ask_for_help()
-                .inspect(|dialect| memo.remember(dialect))
+            let settings = &self.tools.settings;
+            let ask = || {
+                self.ask_for_help()
+                    .inspect(|it| settings.remember(&question, it))
+            };
+            settings.recall(&question).map_or_else(ask, Ok)
         });
-        dialect.as_ref().map_err(Error::duplicate)
+        command_line.as_ref().map_err(Error::duplicate)
     }
 
-    fn ask_for_help(&self) -> Result<Dialect> {
+    fn ask_for_help(&self) -> Result<CommandLine> {
         let help = self.command()?.arg("--help");
         let outcome = self.tools.launched(help, Access::default())?.ask()?;
         if outcome.succeeded() {
-            return Ok(Dialect::from_help(&outcome.log()));
+            return Ok(CommandLine::from_help(&outcome.log()));
         }
         let (program, ending) = (self.program.display(), outcome.ending());
         let message = format!("aiecc does not start: `{program} --help` {ending}");

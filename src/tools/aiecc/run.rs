@@ -31,7 +31,7 @@ impl Run<'_> {
         let products = match attempt.outcome.succeeded() {
             true => self
                 .products()
-                .map_err(|missing| explain::absence(self, missing, &log)),
+                .map_err(|missing| explain::missing_product(self, missing, &log)),
             false => Err(explain::failure(self, &attempt.outcome, &log)),
         };
         match products {
@@ -54,7 +54,7 @@ impl Run<'_> {
 
     /// Respells for as long as aiecc refuses a line that has another spelling.
     ///
-    /// Going by aiecc's errors works for releases that we do not know. If a respelling gets no
+    /// Going by aiecc's errors works for releases that we do not know. If a respelling has_get_flags no
     /// further, the line had another fault, and the attempt before it is the one to report.
     fn best_attempt(&self) -> Result<Attempt> {
         let mut respelling = Respelling::new(self.assembly.text);
@@ -97,14 +97,16 @@ impl Run<'_> {
 
     fn command(&self) -> Result<Invocation> {
         let Self {
-            dialect, assembly, ..
+            command_line,
+            assembly,
+            ..
         } = self;
         let mut command = self.aiecc.command()?.current_dir(self.folder.path());
-        command = command.args(dialect.switches(assembly.products));
+        command = command.args(command_line.switches(assembly.products));
         for &product in assembly.products {
             let (name_flag, file, what) = product.naming();
             command = command.writes(name_flag.map(|_| self.path(file)));
-            match (dialect.selector(product), name_flag) {
+            match (command_line.selector(product), name_flag) {
                 // Some releases put the PDI's name after that of their own folder.
                 (Some(selector), Some(flag)) if product == Product::Pdi => {
                     command = command.arg(selector).joined(flag, file)
@@ -123,7 +125,9 @@ impl Run<'_> {
         ];
         for (flag, symbol) in choices {
             match symbol {
-                Some(_) if !dialect.has(flag) => return Err(self.too_old("choose among several")),
+                Some(_) if !command_line.has(flag) => {
+                    return Err(self.too_old("choose among several"));
+                }
                 Some(symbol) => command = command.arg(format!("{flag}={symbol}")),
                 None => {}
             }
@@ -131,7 +135,7 @@ impl Run<'_> {
         if assembly.has_cores {
             command = command.joined("--peano=", self.aiecc.tools.peano()?.root());
         }
-        if dialect.has("--output-dir") {
+        if command_line.has("--output-dir") {
             command = command.joined("--output-dir=", self.folder.path());
         }
         // The input goes last, since aiecc.py passes whatever follows it to the host compiler.

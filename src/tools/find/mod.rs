@@ -36,28 +36,27 @@ pub(crate) struct Installation {
 
 impl Installation {
     pub fn on_this_machine(settings: &Settings) -> Result<Self> {
-        Search::here(settings).run()
+        Search::new(&ThisMachine, settings, &[]).run()
     }
 }
 
 /// The folder that `npu-build setup` installs into.
 pub(crate) fn own_folder() -> Option<PathBuf> {
-    Search::here(&Settings::default()).own_folder()
+    Search::new(&ThisMachine, &Settings::default(), &[]).own_folder()
 }
 
 pub(super) struct Search<'a> {
-    pub system: &'a dyn System,
-    pub settings: &'a Settings,
+    system: &'a dyn System,
+    settings: &'a Settings,
     /// Folders of mlir-aie or Peano to try first, of those that the user did not name.
-    pub hints: &'a [PathBuf],
+    hints: &'a [PathBuf],
 }
 
 /// A path that the user has given, and the flag or variable that gave it.
 type Given = (PathBuf, &'static str);
 
 impl<'a> Search<'a> {
-    pub fn here(settings: &'a Settings) -> Self {
-        let (system, hints) = (&ThisMachine, &[]);
+    pub fn new(system: &'a dyn System, settings: &'a Settings, hints: &'a [PathBuf]) -> Self {
         Self {
             system,
             settings,

@@ -42,44 +42,33 @@ impl Part {
 impl Installation {
     /// The files of a part on this machine. Headers are left to the compiler, which lists those it read.
     pub fn files(&self, part: Part) -> BTreeMap<String, PathBuf> {
-        let mut files = Files::default();
-        match part {
-            Part::Compiler => {
-                files.of_package("Peano", &self.peano, &["bin/clang++", "lib/*.so*"]);
-                files.program("llvm-ar", &self.archiver);
-            }
-            Part::Linker => {
-                let programs = ["bin/opt", "bin/llc", "bin/clang", "bin/ld.lld"];
-                files.of_package("Peano", &self.peano, &programs);
-                let others = ["bin/llvm-link", "lib/*.so*", "lib/aie2*/*"];
-                files.of_package("Peano", &self.peano, &others);
-                files.of_package("Peano", &self.peano, &["lib/clang/*/lib/aie2*/*"]);
-                files.program("llvm-objcopy", &self.objcopy);
-            }
+        let peano = |patterns| package_files("Peano", &self.peano, patterns);
+        let mlir_aie = |patterns| package_files("mlir-aie", &self.mlir_aie, patterns);
+        let groups = match part {
+            Part::Compiler => vec![
+                peano("bin/clang++ lib/*.so*"),
+                program("llvm-ar", &self.archiver),
+            ],
+            Part::Linker => vec![
+                peano("bin/opt bin/llc bin/clang bin/ld.lld bin/llvm-link"),
+                peano("lib/*.so* lib/aie2*/* lib/clang/*/lib/aie2*/*"),
+                program("llvm-objcopy", &self.objcopy),
+            ],
             Part::Aiecc => {
-                files.program("aiecc", &self.aiecc);
-                let own = self
-                    .mlir_aie
-                    .as_ref()
-                    .and_then(|it| aiecc_in(&ThisMachine, &it.root));
-                files.program(
-                    "the wrapped aiecc",
-                    &own.filter(|it| Some(it) != self.aiecc.as_ref()),
-                );
-                let patterns = ["bin/bootgen", "lib/*.so*", "lib/regdb/*"];
-                files.of_package("mlir-aie", &self.mlir_aie, &patterns);
-                if self.aiecc_is_python() {
-                    let patterns = [
-                        "bin/aie-*",
-                        "python/aie/compiler/aiecc/*.py",
-                        "python/aie/_mlir_libs/*.so*",
-                    ];
-                    files.of_package("mlir-aie", &self.mlir_aie, &patterns);
-                }
+                let root = self.mlir_aie.as_ref().map(|it| &it.root);
+                let own = root.and_then(|it| aiecc_in(&ThisMachine, it));
+                let wrapped = own.filter(|it| Some(it) != self.aiecc.as_ref());
+                let python = "bin/aie-* python/aie/compiler/aiecc/*.py python/aie/_mlir_libs/*.so*";
+                vec![
+                    program("aiecc", &self.aiecc),
+                    program("the wrapped aiecc", &wrapped),
+                    mlir_aie("bin/bootgen lib/*.so* lib/regdb/*"),
+                    mlir_aie(if self.aiecc_is_python() { python } else { "" }),
+                ]
             }
-            Part::Aiebu => files.program("aiebu-asm", &self.aiebu),
-        }
-        files.0
+            Part::Aiebu => vec![program("aiebu-asm", &self.aiebu)],
+        };
+        groups.into_iter().flatten().collect()
     }
 
     pub fn aiecc_is_python(&self) -> bool {
@@ -87,28 +76,24 @@ impl Installation {
     }
 }
 
-#[derive(Default)]
-struct Files(BTreeMap<String, PathBuf>);
+/// With the real program, where XRT has installed a wrapper script in front of it.
+fn program(label: &str, path: &Option<PathBuf>) -> Vec<(String, PathBuf)> {
+    let real = format!("unwrapped/{label}");
+    let unwrapped = path
+        .iter()
+        .map(|it| (real.clone(), it.with_file_name(&real)));
+    let own = path.iter().map(|it| (label.to_owned(), it.clone()));
+    own.chain(unwrapped.filter(|it| it.1.is_file())).collect()
+}
 
-impl Files {
-    fn program(&mut self, label: &str, path: &Option<PathBuf>) {
-        let Some(path) = path else { return };
-        self.0.insert(label.to_owned(), path.clone());
-        // XRT installs a wrapper script in front of each program.
-        let unwrapped = path.with_file_name("unwrapped").join(label);
-        if unwrapped.is_file() {
-            self.0.insert(format!("unwrapped/{label}"), unwrapped);
-        }
-    }
-
-    fn of_package(&mut self, name: &str, package: &Option<Package>, patterns: &[&str]) {
-        let Some(Package { root, .. }) = package else {
-            return;
-        };
-        let paths = patterns.iter().flat_map(|it| ThisMachine.glob(root, it));
-        for path in paths.filter(|it| it.is_file()) {
-            let relative = path.strip_prefix(root).unwrap_or(&path).display();
-            self.0.insert(format!("{name}'s {relative}"), path.clone());
-        }
-    }
+fn package_files(name: &str, package: &Option<Package>, patterns: &str) -> Vec<(String, PathBuf)> {
+    let Some(Package { root, .. }) = package else {
+        return Vec::new();
+    };
+    let labelled = |path: PathBuf| {
+        let label = format!("{name}'s {}", path.strip_prefix(root).ok()?.display());
+        path.is_file().then_some((label, path))
+    };
+    let paths = patterns.split(' ').map(|it| ThisMachine.glob(root, it));
+    paths.flatten().filter_map(labelled).collect()
 }

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::unistd::{getegid, geteuid};
 
@@ -50,7 +48,7 @@ impl<'a> Container<'a> {
     }
 
     pub fn wrap(&self, tool: &Invocation, access: &Access) -> Result<Invocation> {
-        let name = unique_name();
+        let name = format!("npu-build-{:016x}", fastrand::u64(..));
         let mut run = Invocation::new(&self.engine)
             .args(["run", "--rm", "--network=none", "--env=HOME=/tmp"])
             // Relabelling for SELinux would change the user's own folders.
@@ -76,7 +74,7 @@ impl<'a> Container<'a> {
         Ok(run)
     }
 
-    /// The user whose files, made inside, are ours outside. A rootless engine maps root to us.
+    /// The user to run as, so that the outputs belong to us. A rootless engine maps root to us.
     fn user(&self) -> String {
         let name = self.engine.file_name().unwrap_or_default();
         // The podman-docker package installs a script under Docker's name.
@@ -99,15 +97,7 @@ impl<'a> Container<'a> {
     }
 }
 
-fn unique_name() -> String {
-    static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let count = COUNT.fetch_add(1, Ordering::Relaxed);
-    let now = SystemTime::now().duration_since(UNIX_EPOCH);
-    let nanoseconds = now.unwrap_or_default().subsec_nanos();
-    format!("npu-build-{}-{nanoseconds:x}-{count}", std::process::id())
-}
-
-/// The folders that exist here, by their given and their real paths, less those within another.
+/// The folders to mount: each existing one by its given and its real path, unless another holds it.
 fn outermost(folders: &[PathBuf]) -> Vec<PathBuf> {
     let spellings = |folder: &PathBuf| {
         let is_direct = !folder.iter().any(|step| step == "..");

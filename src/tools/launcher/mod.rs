@@ -13,7 +13,7 @@ use container::Container;
 
 pub(super) use probe::probe;
 
-/// What starts the tools, when they are not simply run.
+/// What starts the tools, if we do not start them directly.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Launcher {
     /// A command, split as a shell would, that is given the tool and its arguments.
@@ -23,7 +23,7 @@ pub(crate) enum Launcher {
 }
 
 impl Launcher {
-    /// Runs the tools themselves, whatever the environment says.
+    /// Runs the tools directly, whatever the environment says.
     pub(crate) const NONE: Self = Self::Prefix(String::new());
 
     /// The one in the settings, or else in the environment.
@@ -34,7 +34,7 @@ impl Launcher {
         chosen.filter(|it| !matches!(it, Self::Prefix(command) if command.trim().is_empty()))
     }
 
-    /// The command that runs `tool` with sight of `access`.
+    /// The command that runs `tool` with access to these folders.
     pub(super) fn wrap(&self, tool: Invocation, access: &Access) -> Result<Invocation> {
         match self {
             Self::Prefix(command) => prefixed(command, tool),
@@ -74,7 +74,7 @@ fn prefixed(command: &str, tool: Invocation) -> Result<Invocation> {
         let message = format!("the launcher `{command}` is not a command: is a quote left open?");
         return Err(Error::new(ErrorKind::Usage, message));
     };
-    // Found now, since a relative path would not survive a change of folder.
+    // Made absolute now, since the command may run in another folder.
     let program = env::program(name).ok_or_else(|| {
         let message = format!("the launcher `{name}` is not a program that can be found");
         Error::new(ErrorKind::Unavailable, message)

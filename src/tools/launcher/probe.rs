@@ -14,7 +14,6 @@ use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner};
 use crate::tools::Settings;
 use crate::tools::find::{Installation, Package, Part, Search, System};
-use crate::tools::memo::Memo;
 use crate::tools::messages::quoting;
 
 const SCRIPT: &str = include_str!("../../../toolchain/probe.sh");
@@ -45,33 +44,22 @@ pub(in crate::tools) fn probe(
         .chain(ours.peano)
         .map(|it| it.root)
         .collect();
-    let memo = Memo::of(
-        settings,
-        &(
-            launcher,
-            [&settings.aiecc, &settings.mlir_aie, &settings.peano],
-        ),
-    );
-    let last: (Vec<String>, BTreeSet<Question>) = memo.recall().unwrap_or_default();
+    let given = [&settings.aiecc, &settings.mlir_aie, &settings.peano];
+    let key = (launcher, given);
+    let last: (Vec<String>, BTreeSet<Question>) = settings.recall(&key).unwrap_or_default();
     let (mut stamps, mut pending) = last.clone();
     let mut remote = Remote::default();
     loop {
         if !pending.is_empty() {
             remote.ask_all(launcher, runner, pending, &mut stamps)?;
         }
-        let (system, hints) = (&remote, &hints);
-        let found = Search {
-            system,
-            settings,
-            hints,
-        }
-        .run()
-        .map(|it| (remote.digests(&it), it));
+        let found = Search::new(&remote, settings, &hints).run();
+        let found = found.map(|it| (remote.digests(&it), it));
         pending = remote.unanswered();
         let latest = (stamps.clone(), remote.asked.take());
         if pending.is_empty() {
             if latest != last {
-                memo.remember(&latest);
+                settings.remember(&key, &latest);
             }
             return found.map(|(digests, installation)| (installation, digests));
         }

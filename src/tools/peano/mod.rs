@@ -257,7 +257,7 @@ impl<'a> Peano<'a> {
 
     fn utility(&self, name: &str, path: &Option<PathBuf>) -> Result<Invocation> {
         path.as_ref().map(Invocation::new).ok_or_else(|| {
-            let message = format!("found no `{name}`{}", self.tools.whereabouts());
+            let message = format!("found no `{name}`{}", self.tools.location());
             Error::new(ErrorKind::Unavailable, message)
                 .help("install your distribution's `llvm` package, or run `npu-build setup`")
         })
