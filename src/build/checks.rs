@@ -50,7 +50,7 @@ impl Toolchain {
         findings.extend(kernels_on_the_host(&context, true)?);
         if context.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty())
         {
-            let remark = Diagnostic::remark("no kernel was given, so no signature was checked");
+            let remark = Diagnostic::new_note("no kernel was given, so no signature was checked");
             findings.push(remark.coded(Code::NoKernels));
         }
         let findings = findings
@@ -89,13 +89,13 @@ pub(super) fn run_alongside<T>(
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             compiled => (verdict?, compiled?),
         };
-        let other_note = Diagnostic::remark("").coded(Code::NotUnderstood);
+        let other_note = Diagnostic::new_note("").coded(Code::NotUnderstood);
         let has_said = (context.log.warnings().iter()).any(|it| it.is(Code::NotUnderstood))
             || context.reading.model.is_err() && context.design.allows(&other_note);
         if let Some(reason) = open.first().filter(|_| !has_said) {
             let reason = reason.message.lines().next().unwrap_or_default();
             let message = format!("the build could not check everything: {reason}");
-            context.log.warn([undecided(Diagnostic::remark(message))]);
+            context.log.warn([undecided(Diagnostic::new_note(message))]);
         }
         Ok(compiled)
     })
@@ -108,7 +108,7 @@ fn kernels_beside_peano(context: &Context<'_>) -> Vec<Diagnostic> {
         Ok(findings) => findings,
         // The build itself reports a kernel that does not fit.
         Err(error) if error.kind() == ErrorKind::Design => Vec::new(),
-        Err(error) => vec![undecided(Diagnostic::remark(error.message()))],
+        Err(error) => vec![undecided(Diagnostic::new_note(error.message()))],
     };
     let has_sources = context
         .kernels

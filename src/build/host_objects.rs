@@ -8,9 +8,10 @@ use super::context::{Context, with_absolute_paths};
 use super::headers::{self, Compilation};
 use super::npu::compile_of;
 use super::{Design, Kernel, Step, wrappers};
-use crate::cache::{Digest, Key, Product, Work};
+use crate::cache::{Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
+use crate::os::Digest;
 use crate::tools::host::{HostCompiler, cpu_features, embedded_files};
 
 pub(super) const OUTPUT: &str = "output";

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use super::design::Origin;
 use super::{Design, Inputs, tidied};
 use crate::artifact::{KernelRecord, Provenance, sha256};
-use crate::cache::{Cache, Dependencies, Digest, Key, Observation, absolute, is_system_path};
+use crate::cache::{Cache, Dependencies, Key, Observation, absolute, is_system_path};
 use crate::diagnostic::{Result, Source};
+use crate::os::Digest;
 
 /// In place of a file's digest. No file has it, so the artifact is stale from the start.
 const CHANGED: &str = "changed during the build";

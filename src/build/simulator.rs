@@ -11,9 +11,9 @@ use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Step, checks};
 use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
-use crate::cache::{Digest, Key, Product};
+use crate::cache::{Key, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::Runner;
+use crate::os::{Digest, Runner};
 use crate::tools::host::{ABI, HostCompiler, Link, cpu_features};
 
 impl Design {

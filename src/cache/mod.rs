@@ -39,7 +39,6 @@ mod work;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use crate::os::Digest;
 pub(crate) use dependencies::Dependencies;
 pub(crate) use key::Key;
 pub(crate) use lookup::Lookup;
@@ -51,7 +50,7 @@ pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::os::locked;
+use crate::os::{Digest, locked};
 use file_hashes::{FileHashes, Hashed};
 use remote::Remote;
 use store::Bucket;

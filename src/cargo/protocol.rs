@@ -9,10 +9,9 @@ use std::time::SystemTime;
 use std::{env, io};
 
 use crate::build::{Event, Toolchain};
-use crate::cache::Digest;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os;
-use crate::os::locked;
+use crate::os::{Digest, locked};
 
 /// The Cargo that has started this process.
 #[derive(Clone, Debug)]

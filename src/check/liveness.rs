@@ -124,7 +124,7 @@ fn left_to_kernels(model: &Model, layout: &Layout) -> Option<Diagnostic> {
             "the kernels of {} may wait on its stream or cascade",
             model.core_name(core)
         );
-        let doubt = Diagnostic::remark(message).label(model.place(call), "");
+        let doubt = Diagnostic::new_note(message).label(model.place(call), "");
         Some(undecided(doubt.help(
             "apart from that the design finishes; `npu-build run` tries it with its kernels",
         )))

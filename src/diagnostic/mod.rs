@@ -142,7 +142,7 @@ impl Diagnostic {
         Self::new(Severity::Warning, message)
     }
 
-    pub(crate) fn remark(message: impl Into<String>) -> Self {
+    pub(crate) fn new_note(message: impl Into<String>) -> Self {
         Self::new(Severity::Note, message)
     }
 

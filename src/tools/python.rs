@@ -150,7 +150,7 @@ impl Tools {
             )
         })?;
         let assumed = report.assumed_device.map(|device| {
-            Diagnostic::remark(format!(
+            Diagnostic::new_note(format!(
                 "`{name}` asks which NPU there is, and was told {device}"
             ))
             .coded(Code::AssumedDevice)

@@ -11,10 +11,11 @@ use super::{Files, may_have_cores, product_for, sequence, tool_record, xclbin};
 use crate::artifact::{Artifact, Extra, NpuImage};
 use crate::build::Step;
 use crate::build::context::{Context, add_tool};
-use crate::cache::{self, Digest, Key};
+use crate::cache::{self, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};
 use crate::format::{ControlCode, Xclbin};
+use crate::os::Digest;
 use crate::tools::{Assembly, Identity, Product, is_allocator_retry};
 
 /// What aiecc made, and the digest of the text that it was given.
@@ -42,7 +43,7 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
         let message = "the sequence loads devices itself, so it is built as a full ELF alone";
         context
             .log
-            .warn([Diagnostic::remark(message).coded(Code::FullElf)]);
+            .warn([Diagnostic::new_note(message).coded(Code::FullElf)]);
         (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
     } else {
         files = assembler.pdi_and_instructions(&products)?;
@@ -83,7 +84,7 @@ impl Assembler<'_> {
         let (design, log) = (self.context.design, self.context.log);
         if !products.contains(&Product::Instructions) {
             let message = "the design has no runtime sequence, so there are no instructions";
-            log.warn([Diagnostic::remark(message).coded(Code::NoSequence)]);
+            log.warn([Diagnostic::new_note(message).coded(Code::NoSequence)]);
         }
         let step = Step::new("Building", self.title());
         let mut made = match self.stored_by_first_release(products) {

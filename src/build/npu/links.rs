@@ -118,7 +118,7 @@ impl Linker<'_> {
             );
             self.context
                 .log
-                .warn([Diagnostic::remark(message).coded(Code::ReadyObject)]);
+                .warn([Diagnostic::new_note(message).coded(Code::ReadyObject)]);
             Kernel::new(path).object(&link.file)
         })
     }

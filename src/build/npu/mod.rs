@@ -15,10 +15,10 @@ use super::context::{Context, add_peano, add_tool};
 use super::{Design, Inputs, Kernel, Language};
 use crate::arch::Generation;
 use crate::artifact::{Artifact, Extra, ToolRecord};
-use crate::cache::{Digest, Key};
+use crate::cache::Key;
 use crate::design::is_placeholder;
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
-use crate::os::Invocation;
+use crate::os::{Digest, Invocation};
 use crate::tools::{Identity, Product, Tools};
 
 pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};

@@ -7,8 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Store, options, touch};
-use crate::cache::Digest;
 use crate::diagnostic::Result;
+use crate::os::Digest;
 
 pub(super) const LOCKS: &str = "locks";
 

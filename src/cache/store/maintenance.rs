@@ -12,9 +12,10 @@ use serde::Serialize;
 
 use super::lock::{Attempt, LOCKS, Lock};
 use super::{Bucket, Counters, PARTIAL, Store, disk_usage, open, read};
+use crate::cache::Size;
 use crate::cache::checksum::verified;
-use crate::cache::{Digest, Size};
 use crate::diagnostic::{Error, Result};
+use crate::os::Digest;
 
 /// A partial file that is this old has lost its writer.
 const ABANDONED: Duration = Duration::from_secs(60);

@@ -91,7 +91,7 @@ impl State<'_> {
             .find(|&it| self.machine.dmas[it].is_traced);
         if let Some(span) = self.model.trace.or_else(|| self.dma_span(traced?)) {
             self.warnings.add(Code::TraceIgnored, span, || {
-                Diagnostic::remark("the simulator makes no hardware trace")
+                Diagnostic::new_note("the simulator makes no hardware trace")
                     .label(self.model.place(span), "ignored")
                     .help("`--trace FILE` writes its own timeline")
             });

@@ -129,7 +129,7 @@ impl Respelling {
         let aiecc = release.map_or("this aiecc".to_owned(), |it| format!("mlir-aie {it}"));
         let (name, subjects) = (source.name(), self.subjects.join(", "));
         let message = format!("a copy of `{name}` was respelled for {aiecc}: {subjects}");
-        (!subjects.is_empty()).then(|| Diagnostic::remark(message).coded(Code::Respelled))
+        (!subjects.is_empty()).then(|| Diagnostic::new_note(message).coded(Code::Respelled))
     }
 
     fn then(&self, subject: &'static str, rewritten: Rewritten) -> Self {

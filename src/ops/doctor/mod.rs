@@ -146,13 +146,13 @@ impl Check {
     /// From a description of what was found, or the fault.
     fn of(name: &'static str, outcome: Result<String>) -> Self {
         match outcome {
-            Ok(detail) => Self::finding(name, Status::Ok, &Diagnostic::remark(detail)),
+            Ok(detail) => Self::finding(name, Status::Ok, &Diagnostic::new_note(detail)),
             Err(error) => Self::finding(name, Status::Failed, &error.diagnostics()[0]),
         }
     }
 
     fn skipped(name: &'static str) -> Self {
-        Self::finding(name, Status::Skipped, &Diagnostic::remark(""))
+        Self::finding(name, Status::Skipped, &Diagnostic::new_note(""))
     }
 
     fn finding(name: &'static str, status: Status, finding: &Diagnostic) -> Self {

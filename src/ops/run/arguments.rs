@@ -196,7 +196,7 @@ impl Arguments {
         let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(report).collect();
         if log.has_error() && self.has_reference() {
             log.extend(self.random_input().map(|name| {
-                Diagnostic::remark(format!("the input `{name}` was random"))
+                Diagnostic::new_note(format!("the input `{name}` was random"))
                     .coded(Code::RandomInput)
                     .help(format!("give it with `--in {name}=FILE`"))
             }));

@@ -186,7 +186,7 @@ impl Reader<'_> {
                 ..Tensor::default()
             },
             stream: Box::new(Cursor::new(data)),
-            skipped: skipped.map(|it| Diagnostic::remark(it).coded(Code::SkippedText)),
+            skipped: skipped.map(|it| Diagnostic::new_note(it).coded(Code::SkippedText)),
         })
     }
 

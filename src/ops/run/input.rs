@@ -163,7 +163,7 @@ fn conversion_note(
     if is_resized || read_as != stored {
         let message = format!("`{path}` holds {stored}, whose bytes are taken for `{name}`");
         Some(
-            Diagnostic::remark(message)
+            Diagnostic::new_note(message)
                 .coded(Code::ReinterpretedInput)
                 .note(format!("`{name}` is declared as {declared}")),
         )

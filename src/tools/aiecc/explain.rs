@@ -61,9 +61,9 @@ fn build(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Build, message)
 }
 
-fn at(error: Error, place: Option<Place>, remark: &str) -> Error {
+fn at(error: Error, place: Option<Place>, text: &str) -> Error {
     match place {
-        Some(place) => error.label(place, remark),
+        Some(place) => error.label(place, text),
         None => error,
     }
 }
@@ -128,9 +128,9 @@ fn buffer_overflow(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     let error = build(format!(
         "the buffers of tile {position} exceed its memory by {excess} bytes"
     ));
-    let remark = format!("needs {needed} bytes, and has {available}");
+    let text = format!("needs {needed} bytes, and has {available}");
     Some(
-        at(error, log.place(message), &remark)
+        at(error, log.place(message), &text)
             .note(format!("the largest, in bytes: {}", listed.join(", ")))
             .help(SMALLER_BUFFERS),
     )
