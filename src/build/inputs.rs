@@ -19,13 +19,13 @@ const DATA_EXTENSIONS: [&str; 7] = ["npy", "npz", "safetensors", "csv", "tsv", "
 
 #[derive(Debug)]
 pub(crate) struct Inputs {
-    /// The MLIR. It is read once, so that the key and the tools are given the same.
+    /// The MLIR. It is read once, so that the cache key and the tools see the same text.
     pub source: Arc<Source>,
     /// The user's and the script's, each with all its options.
     pub kernels: Vec<Kernel>,
-    /// The script's, then the user's, since of a repeated flag aiecc takes the last.
+    /// The script's come first, so that the user's win: aiecc takes the last of a repeated flag.
     pub aiecc_flags: Vec<String>,
-    /// If the design is a script.
+    /// What the script printed, if the design is one.
     pub printed: Option<Printed>,
 }
 
@@ -157,7 +157,7 @@ fn refuse_misuse(design: &Design) -> Result<()> {
     Ok(())
 }
 
-/// The user's kernels and the script's. Where both speak of one object, the user's word counts.
+/// The user's kernels and the script's. If both name the same object, the user's is kept.
 fn merged(given: &[Kernel], declared: &[ScriptKernel]) -> Vec<Kernel> {
     let is_replaced = |it: &&ScriptKernel| {
         let mut objects = given.iter().flat_map(|kernel| &kernel.object);

@@ -9,7 +9,7 @@ use crate::diagnostic::{Error, Result, Source};
 const ESCAPE: char = '\x1b';
 const FENCE: &str = "```";
 
-/// Drops a Markdown fence and colour codes, and makes plain the spaces that only look it. Quoted
+/// Drops a Markdown fence and colour codes, and replaces Unicode spaces with ASCII ones. Quoted
 /// text is left alone, and every line keeps its number.
 pub(crate) fn tidied(source: Source) -> Source {
     let source = match unfenced(source.text()) {

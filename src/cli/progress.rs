@@ -31,7 +31,7 @@ pub(super) struct Progress {
 #[derive(Debug, Default)]
 struct Running {
     steps: Vec<Step>,
-    /// There is none between steps, so that others may print.
+    /// `None` between steps, so that it does not draw over other output.
     spinner: Option<ProgressBar>,
 }
 

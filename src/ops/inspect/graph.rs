@@ -12,7 +12,7 @@ use crate::design::ir::CoreEffect;
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Notation {
-    /// Graphviz
+    /// Graphviz's language.
     Dot,
     Mermaid,
 }

@@ -7,17 +7,17 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::contents::{self, Summary, Unwritten};
 use super::input::Input;
-use super::launch::{self, LoadedDesign};
 use super::location::Location;
 use super::options::RunOptions;
 use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
+use super::subject::read_design;
 use crate::arch::ParameterKind;
 use crate::diagnostic::{Code, Diagnostic, nearest};
 use crate::format::Number;
 use crate::ops::output_files::FileGuard;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
-use crate::{Comparison, Tolerance};
+use crate::{Artifact, Comparison, Program, Tolerance};
 
 /// One for each argument. A scalar's is empty.
 pub(super) type Buffers = Vec<Buffer<u8>>;
@@ -40,16 +40,17 @@ impl Arguments {
     /// Finds every fault that it can before anything is launched.
     pub fn resolve(
         options: &RunOptions,
-        design: &LoadedDesign,
+        program: &Program,
+        artifact: &Artifact,
         guard: &FileGuard,
         log: &mut FindingLog<'_>,
     ) -> Result<Self> {
-        let mut parameters = design.program.parameters().to_vec();
+        let mut parameters = program.parameters().to_vec();
         let given = assign("--arg", &options.scalars, &parameters)?;
         let scalars = parameters.iter().enumerate();
         let scalars = scalars.map(|(index, it)| scalar(it, given.get(&index).copied()));
         let scalars: Vec<_> = scalars.collect::<Result<_>>()?;
-        resolve_extents(&mut parameters, &scalars, design)?;
+        resolve_extents(&mut parameters, &scalars, artifact)?;
 
         let locate = |flag, assignments, parse: fn(&OsStr) -> Location| -> Result<BTreeMap<_, _>> {
             let given = assign(flag, assignments, &parameters)?.into_iter();
@@ -65,7 +66,7 @@ impl Arguments {
         for (index, (mut parameter, scalar)) in parameters.into_iter().zip(scalars).enumerate() {
             if expectations.contains_key(&index) && !parameter.direction.is_written() {
                 let message = format!("--expect: the design never writes `{}`", parameter.name);
-                return Err(usage(message, design.program.parameters()));
+                return Err(usage(message, program.parameters()));
             }
             let open = |files: &BTreeMap<usize, Location>| {
                 let file = files.get(&index);
@@ -335,10 +336,10 @@ fn scalar(parameter: &Parameter, given: Option<&OsStr>) -> Result<Option<Number>
 fn resolve_extents(
     parameters: &mut [Parameter],
     scalars: &[Option<Number>],
-    design: &LoadedDesign,
+    artifact: &Artifact,
 ) -> Result<()> {
     let is_open = |it: &Parameter| !it.is_scalar() && it.extent.is_none();
-    let reading = (parameters.iter().any(is_open)).then(|| launch::read(&design.artifact));
+    let reading = (parameters.iter().any(is_open)).then(|| read_design(artifact));
     let Some(Ok(model)) = reading.flatten().map(|reading| reading.model) else {
         return Ok(());
     };

@@ -16,9 +16,9 @@ const PIECE_ELEMENTS: usize = 1 << 16;
 /// A file that is known to fit an argument.
 pub(super) struct Input {
     pub path: PathBuf,
-    /// The type in which its data comes out. It may differ from the argument's, if the bytes do not.
+    /// The type of its data after conversion: the argument's, or the file's if its bytes are kept.
     pub element: ElementType,
-    /// How much data comes out.
+    /// The size of its data after conversion.
     pub bytes: usize,
     pub findings: Vec<Diagnostic>,
     /// The type in the file, if that has to be converted.
@@ -38,12 +38,12 @@ impl Input {
         let (stored, element) =
             conversion(&tensor, parameter).ok_or_else(|| size_error(&tensor, path, parameter))?;
 
-        let conversion_note = conversion_note(&tensor, path, parameter, (stored, element));
+        let note = conversion_note(&tensor, path, parameter, (stored, element));
         let mut input = Self {
             path: path.to_owned(),
             element,
             bytes: tensor.bytes() as usize / stored.size() * element.size(),
-            findings: skipped.into_iter().chain(conversion_note).collect(),
+            findings: skipped.into_iter().chain(note).collect(),
             stored,
             stream,
             start: tensor.data.start,
@@ -118,7 +118,7 @@ fn is_signless(parameter: &Parameter) -> bool {
     !parameter.declared_type.contains("ui") && !parameter.declared_type.contains("si")
 }
 
-/// The type to read a tensor as, and the type to give it.
+/// The types to convert a tensor from and to. `None` if it does not suit the argument.
 fn conversion(tensor: &Tensor, parameter: &Parameter) -> Option<(ElementType, ElementType)> {
     let (wanted, bytes) = (parameter.element, tensor.bytes());
     let Some(stored) = tensor.element else {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::arguments::{Arguments, Buffers};
 use super::options::RunOptions;
 use super::report::FindingLog;
-use super::subject::Subject;
+use super::subject::{Subject, read_design};
 use crate::artifact::read_file;
-use crate::design::{self, Reading};
+use crate::design;
 use crate::diagnostic::{Code, Source};
 use crate::ops::output_files::Destination;
 use crate::os::process::check_interrupt;
@@ -19,7 +19,7 @@ use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Too
 
 /// The start of a command line that runs a program under gdb, with a breakpoint on every kernel.
 fn gdb(artifact: &Artifact) -> Vec<OsString> {
-    let functions = read(artifact).map_or(Vec::new(), |it| it.outline.functions);
+    let functions = read_design(artifact).map_or(Vec::new(), |it| it.outline.functions);
     let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || c == '_');
     let symbols = functions.iter().map(|it| &it.symbol).filter(is_name);
     let settings = ["set breakpoint pending on", "set language c++"].map(String::from);
@@ -34,11 +34,6 @@ fn gdb(artifact: &Artifact) -> Vec<OsString> {
     }
     words.push("--args".into());
     words
-}
-
-/// The artifact's design, if it has one.
-pub(super) fn read(artifact: &Artifact) -> Option<Reading> {
-    design::read(artifact.design.clone()?, &artifact.selection).ok()
 }
 
 /// A design that is ready to launch, on an NPU or on the simulator.

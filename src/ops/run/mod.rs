@@ -42,7 +42,10 @@ pub(crate) fn run(
     (designs.iter()).for_each(|it| log.record(it.artifact.warnings()));
     log.extend(fallback.warning);
     subject.check_same_kernels(&reference.as_ref().unwrap_or(first).artifact)?;
-    let mut arguments = Arguments::resolve(options, first, &guard, &mut log)?;
+    let resolve = |design: &LoadedDesign, log: &mut FindingLog<'_>| {
+        Arguments::resolve(options, &design.program, &design.artifact, &guard, log)
+    };
+    let mut arguments = resolve(first, &mut log)?;
     let outputs = arguments.claim_outputs(&guard)?;
     log.extend(outputs.iter().filter_map(|it| it.format_warning()));
     let trace = options.trace.as_deref().map(location::expand_home);
@@ -60,7 +63,7 @@ pub(crate) fn run(
         // A script may print other arguments for another device.
         if design.program.parameters() != parameters {
             parameters = design.program.parameters();
-            arguments = Arguments::resolve(options, design, &guard, &mut log)?;
+            arguments = resolve(design, &mut log)?;
         }
         let mut launch = |design: &LoadedDesign| {
             listener(RunEvent::Launching(&design.description(&fallback.reason)));

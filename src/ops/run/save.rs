@@ -1,11 +1,10 @@
 //! Writes the files of `--out`.
 
-use super::arguments::Buffers;
 use super::location::Location;
 use crate::diagnostic::Code;
 use crate::format::tensor::{Array, FileFormat};
 use crate::ops::output_files::{Destination, FileGuard};
-use crate::{Diagnostic, Error, ErrorKind, Parameter, Result};
+use crate::{Buffer, Diagnostic, Error, ErrorKind, Parameter, Result};
 
 /// Extensions that promise a format which is not written.
 const OTHER_FORMATS: [&str; 8] = ["json", "pt", "pth", "h5", "mat", "png", "gz", "xlsx"];
@@ -73,7 +72,7 @@ impl DataOutput {
         })
     }
 
-    pub fn save(&self, buffers: &Buffers) -> Result<()> {
+    pub fn save(&self, buffers: &[Buffer<u8>]) -> Result<()> {
         let arrays = self.arguments.iter().map(|(index, parameter)| {
             Ok(Array {
                 name: &parameter.name,

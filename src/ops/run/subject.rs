@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::artifact::KernelRecord;
 use crate::build::Language;
+use crate::design::{self, Reading};
 use crate::diagnostic::Code;
 use crate::format::Kind;
 use crate::manifest::Manifest;
@@ -114,6 +115,11 @@ impl<'a> Subject<'a> {
         }
         Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes))
     }
+}
+
+/// The artifact's design, if it has one.
+pub(super) fn read_design(artifact: &Artifact) -> Option<Reading> {
+    design::read(artifact.design.clone()?, &artifact.selection).ok()
 }
 
 /// The project's only design, once for each of its devices.

@@ -32,7 +32,7 @@ impl<'a> Pip<'a> {
         Ok(Self { python, runner })
     }
 
-    /// Installs it from its source alone: anyone may publish its name on an index.
+    /// Never asks a package index, where anyone could publish a package of this name.
     pub fn install(&self, wheel: &Wheel) -> Result<()> {
         let command = self.command(wheel).args(["--no-index", "--no-deps"]);
         let outcome = self.runner.run(&command)?;

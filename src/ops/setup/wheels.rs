@@ -128,7 +128,7 @@ fn only_version(folder: &Path, project: &str) -> Option<String> {
     versions.all(|it| it == first).then(|| first.to_owned())
 }
 
-/// A version as it may stand in a requirement and in an address, without a tag's `v`.
+/// Drops a tag's `v`, and refuses what is not safe in a requirement or a URL.
 fn checked(given: &str) -> Result<String> {
     let version = given.trim().trim_start_matches('v');
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || ".+".contains(c);
