@@ -1,6 +1,10 @@
 //! What the integration tests share.
 
-#![allow(dead_code, reason = "each test program uses its own part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each test program uses its own part"
+)]
 
 pub mod corpus;
 pub mod doubles;

@@ -82,6 +82,14 @@ impl Machine {
         machine
     }
 
+    /// With an IOMMU too, as `doctor` wants.
+    pub fn with_iommu(orders: &str) -> Self {
+        let machine = Self::new(orders);
+        let link = machine.path(&format!("sys/bus/pci/devices/{PCI_ADDRESS}/iommu_group"));
+        symlink("../../../kernel/iommu_groups/26", link).unwrap();
+        machine
+    }
+
     /// Where the machine keeps what its programs see at `/{path}`.
     pub fn path(&self, path: &str) -> PathBuf {
         self.root.path().join(path)

@@ -6,6 +6,7 @@
 //!
 //! This is the tests' side. The tools themselves are in tests/doubles.
 
+mod engine;
 mod executable;
 
 use std::ffi::OsStr;
@@ -15,6 +16,7 @@ use std::process::Command;
 
 use super::{Outcome, Sandbox, repository};
 #[allow(unused_imports, reason = "each test program uses its own part")]
+pub use engine::Engine;
 pub use executable::{build_example, executable};
 
 /// One release for each of aiecc's command lines, and the first without `subview.access`.
@@ -78,6 +80,13 @@ impl Doubles {
         let folders = bins.into_iter().chain([self.home.join("xrt")]);
         let mut files = folders.flat_map(|bin| [bin.join(name), bin.join(format!("{name}.py"))]);
         files.find(|file| file.exists()).expect("no such double")
+    }
+
+    /// Packs them as wheels into `folder`. It takes Python.
+    pub fn pack_wheels(&self, folder: &Path) {
+        let mut packing = Command::new("python3");
+        packing.arg(repository("tests/common/doubles/wheels.py"));
+        Outcome::of(packing.arg(self.mlir_aie().parent().unwrap()).arg(folder)).succeeds();
     }
 
     /// A `PATH` with `aiebu-asm` on it.

@@ -1,27 +1,19 @@
 //! What `npu-build doctor` says of the hardware, on the mock.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use crate::common::doubles::Doubles;
 use crate::common::{Outcome, Sandbox};
-use crate::mock::{Machine, PCI_ADDRESS};
+use crate::mock::Machine;
 
 fn doctor(machine: &Machine) -> Outcome {
     let sandbox = Sandbox::new();
     Outcome::of(machine.host(&mut Doubles::new(&sandbox).command(&sandbox, ["doctor"])))
 }
 
-fn with_iommu(orders: &str) -> Machine {
-    let machine = Machine::new(orders);
-    let link = machine.path(&format!("sys/bus/pci/devices/{PCI_ADDRESS}/iommu_group"));
-    symlink("../../../kernel/iommu_groups/26", link).unwrap();
-    machine
-}
-
 #[test]
 fn a_machine_with_everything_is_healthy() {
-    doctor(&with_iommu("")).succeeds().mentions(&[
+    doctor(&Machine::with_iommu("")).succeeds().mentions(&[
         "To run on an NPU: ready",
         "PCI device 17f0, revision 10 at 0000:c5:00.1",
         "group 26",
@@ -34,11 +26,13 @@ fn a_machine_with_everything_is_healthy() {
 fn a_closed_device_gets_the_group_and_the_udev_rule() {
     let rules = include_str!("../../../toolchain/70-amdxdna.rules");
     let rule = rules.lines().find(|it| !it.starts_with('#')).unwrap();
-    doctor(&with_iommu("fail OPEN EACCES")).exits(3).mentions(&[
-        "FAILED   permissions",
-        "usermod -aG render",
-        &format!("echo '{rule}' | sudo tee"),
-    ]);
+    doctor(&Machine::with_iommu("fail OPEN EACCES"))
+        .exits(3)
+        .mentions(&[
+            "FAILED   permissions",
+            "usermod -aG render",
+            &format!("echo '{rule}' | sudo tee"),
+        ]);
 }
 
 #[test]

@@ -5,15 +5,14 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::common::doubles::{Doubles, SCALE_DESIGN, SCALE_KERNEL, executable};
+use crate::common::doubles::{Engine, SCALE_DESIGN, SCALE_KERNEL};
 use crate::common::{Outcome, Sandbox, script};
 
 const FOLDER: &str = "mes d\u{e9}signs, v2";
-const INSIDE: &str = "/opt/only-inside";
 
 /// `prepare` gives a command the image, and whatever its engine needs.
 fn builds_with_tools_that_we_cannot_see(sandbox: &Sandbox, prepare: impl Fn(&mut Command)) {
-    assert!(!Path::new(INSIDE).exists());
+    assert!(!Path::new(Engine::INSIDE).exists());
     let write = |name: &str, text: &str| sandbox.write(&format!("{FOLDER}/{name}"), text);
     let body = SCALE_KERNEL.replace("3 *", "FACTOR *");
     write("design.mlir", SCALE_DESIGN);
@@ -62,16 +61,9 @@ fn podman_builds_from_a_path_with_a_space_and_an_accent() {
 #[ignore = "needs bubblewrap and python3"]
 fn the_mounts_are_enough_for_an_engines_double() {
     let sandbox = Sandbox::new();
-    let home = sandbox.outside("image");
-    Doubles::at(&home, "1.4.4");
-    let mut moving = Command::new("sh");
-    let rewrite = r#"grep -rlF "$0" "$0" | xargs sed -i "s|$0|$1|g""#;
-    Outcome::of(moving.args(["-c", rewrite]).arg(&home).arg(INSIDE)).succeeds();
-    let engine = sandbox.outside("engine");
-    script(&engine, &format!("exec {:?} engine \"$@\"", executable()));
+    let engine = Engine::new(&sandbox);
     builds_with_tools_that_we_cannot_see(&sandbox, |command| {
-        command.env("NPU_BUILD_CONTAINER_ENGINE", &engine);
-        command.env("IMAGE_FOLDER", &home).arg("--container=iron");
+        engine.serve(command).arg("--container=iron");
     });
 }
 

@@ -8,21 +8,14 @@ use nix::unistd::Pid;
 
 use crate::common::doubles::Doubles;
 use crate::common::project::{Project, SCALE};
-use crate::common::{Outcome, Sandbox, repository, script, wait_until};
+use crate::common::{Outcome, Sandbox, script, wait_until};
 
 const WHEELS: &str = "roues t\u{e9}l\u{e9}charg\u{e9}es";
 const HOME: &str = "../home/.local/share/npu-build/toolchains";
 
-fn pack(sandbox: &Sandbox, tools: &Doubles) {
-    let mut packing = Command::new("python3");
-    packing.arg(repository("tests/it/tools/wheels.py"));
-    packing.arg(tools.mlir_aie().parent().unwrap());
-    Outcome::of(packing.arg(sandbox.path(WHEELS))).succeeds();
-}
-
 fn with_wheels(release: &str) -> Project {
     let project = Project::of_release(release);
-    pack(&project, &project.tools);
+    project.tools.pack_wheels(&project.path(WHEELS));
     project
 }
 
@@ -63,7 +56,7 @@ fn what_is_installed_is_found_and_builds() {
     assert_eq!(again.json()["changed"], false);
     again.mentions(&["builds from here take", "tools-1.4.2"]);
 
-    pack(&project, &other);
+    other.pack_wheels(&project.path(WHEELS));
     for (arguments, release) in [(&["--release=v1.4.2"][..], "1.4.2"), (&[], "1.4.4")] {
         Outcome::of(&mut setup(&project, arguments)).succeeds();
         run(&project, SCALE).succeeds();
@@ -122,7 +115,7 @@ fn a_nightly_that_has_vanished_is_explained() {
 #[ignore = "needs python3"]
 fn a_pinned_nightly_that_has_vanished_gives_way_to_the_next() {
     let project = with_wheels("1.4.4");
-    pack(&project, &Doubles::of_release(&project, "1.4.5"));
+    Doubles::of_release(&project, "1.4.5").pack_wheels(&project.path(WHEELS));
     let pinned = "llvm_aie-22.0.0.2026092101+0006955e-py3-none-any.whl";
     fs::remove_file(project.path(WHEELS).join(pinned)).unwrap();
     for changed in [true, false] {
