@@ -58,8 +58,8 @@ pub mod internal {
     pub use crate::ops::{DesignOptions, check, devices};
 }
 
-#[cfg(fuzzing)]
-#[allow(missing_docs)]
+#[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod fuzz;
 
 #[cfg(doctest)]
