@@ -1,4 +1,4 @@
-//! Adds what the design and its control code can tell to the error of a run that hung on an NPU.
+//! Explains a run that hung on an NPU, from its design and its control code.
 
 use std::sync::Arc;
 

@@ -117,7 +117,7 @@ impl fmt::Display for Instruction {
 }
 
 impl Transfer {
-    /// What all its executions move.
+    /// The bytes that it moves, over all its executions.
     pub fn bytes(&self) -> u64 {
         self.pattern.words * self.executions * WORD_BYTES as u64
     }

@@ -32,7 +32,7 @@ impl ControlCode {
         self.transfers(|_| {})
     }
 
-    /// Shows `visit` each transfer, in order.
+    /// As [`Self::footprint`], and calls `visit` for each transfer, in order.
     pub(crate) fn transfers(&self, mut visit: impl FnMut(Transfer)) -> Footprint {
         let mut walk = Walk::default();
         for (index, instruction) in self.instructions().enumerate() {
@@ -73,7 +73,7 @@ struct Walk {
     descriptors: DescriptorFile,
     /// The bits of each descriptor that the code has written.
     written: BTreeMap<(Position, u8), [u32; 8]>,
-    /// The changes that the tracker has yet to hear of, and whether each set the iteration counter.
+    /// Descriptors whose changes the tracker lacks, and whether each had its iteration counter set.
     changed: BTreeMap<(Position, u8), bool>,
 }
 

@@ -34,7 +34,7 @@ const MAX_BYTES: usize = 64 << 20;
 /// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct ControlCode {
-    /// With the header, whose count and size are right.
+    /// Includes the header, whose count and size are kept up to date.
     words: Vec<u32>,
     layout: Layout,
 }
@@ -150,7 +150,8 @@ impl ControlCode {
         (Generation::ALL.into_iter()).find(|it| it.facts().control_code_id == id)
     }
 
-    /// Until 2025 aiecc wrote npu1's number for every device, but no npu1 is wider than 5.
+    /// As [`Self::generation`], corrected for old files: until 2025 aiecc wrote npu1's number for every
+    /// device. Code for more than 5 columns can only be for npu2.
     pub(crate) fn true_generation(&self) -> Option<Generation> {
         match self.columns() {
             ..=5 => self.generation(),

@@ -86,7 +86,7 @@ impl Shared {
             let outcome = backend.execute(step, arguments);
             warnings.extend(outcome.map_err(|it| Failure::new(index, it))?);
         }
-        // The backend looks at its clock only now and then, and knows nothing of the queue.
+        // The backend checks the time only now and then, and does not count the wait in the queue.
         match batch.timeout().filter(|&limit| submitted.elapsed() > limit) {
             Some(limit) => Err(Failure::new(batch.steps.len() - 1, timed_out(limit))),
             None => Ok(warnings),

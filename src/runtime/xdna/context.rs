@@ -236,7 +236,7 @@ impl Context for HardwareContext {
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
         let ended = self.handle.wait(ticket, deadline);
         let ended = ended.map_err(|cause| refused("wait for a run", cause))?;
-        // Point 0 stands for the newest command, so the first may have ended though the wait has not.
+        // The driver takes point 0 to mean the newest command, so check the first one's state too.
         let first_has_ended = || {
             let Commands { packets, busy, .. } = &*locked(&self.commands);
             packets

@@ -30,7 +30,7 @@ pub(super) struct FdThread {
     fd_socket: Mutex<UnixDatagram>,
 }
 
-/// The private table. Its descriptors mean nothing to other threads.
+/// The private table. Its descriptors are valid only on the threads that share it.
 struct FdTable {
     device: File,
     fd_socket: OwnedFd,

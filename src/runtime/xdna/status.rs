@@ -145,7 +145,7 @@ pub(super) fn array(node: &Node) -> Result<uapi::Array> {
 
 pub(super) fn contexts(node: &Node) -> nix::Result<Vec<ContextStatus>> {
     let mut entries = [uapi::ContextEntry::default(); MAX_CONTEXTS];
-    // Drivers disagree on the size that they return, but none gives a context the id 0.
+    // Drivers disagree on the size that they return, so unused entries are told by their zeros.
     node.query_into(uapi::INFO_CONTEXTS, &mut entries)?;
     let describe = |entry: &uapi::ContextEntry| ContextStatus {
         pid: entry.pid,

@@ -6,7 +6,10 @@ use std::task::{Context, Poll, Wake};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use npu_build::{Argument, Chain, Design, Direction, ErrorKind, Session, Target, Toolchain, bf16};
+use npu_build::{
+    Argument, Chain, Design, Direction, ErrorKind, Session, SimulatorOptions, Target, Toolchain,
+    bf16,
+};
 
 use super::footprints::a_variant_cannot_rely_on_an_earlier_runs_descriptors;
 use super::hosts::a_forked_child_is_refused_and_leaves_its_parent_alone;
@@ -52,10 +55,24 @@ on_every_device!(
 );
 
 fn simulated() -> Rig {
+    simulated_with(SimulatorOptions::new())
+}
+
+fn simulated_with(options: SimulatorOptions) -> Rig {
     let (sandbox, design) = (Sandbox::new(), Design::open(sample("design.mlir")).unwrap());
     let toolchain = Toolchain::from_env().cache_dir(sandbox.outside("cache"));
     let artifact = toolchain.build(&design, Target::Simulator).unwrap();
-    Rig::new(Session::simulator(), &artifact)
+    Rig::new(Session::simulator_with(options), &artifact)
+}
+
+#[test]
+fn the_simulator_takes_a_seed_a_worker_and_keeps_a_timeline_on_request() {
+    let options = SimulatorOptions::new().schedule_seed(3).timeline(true);
+    let mut rig = simulated_with(options.worker(env!("CARGO_BIN_EXE_npu-build")));
+    rig.works();
+    let timeline = rig.program.timeline().unwrap();
+    assert!(timeline.contains("traceEvents"), "{timeline}");
+    assert_eq!(simulated().program.timeline(), None);
 }
 
 fn buffers_start_as_zeros_and_are_written_in_place(mut rig: Rig) {
