@@ -135,7 +135,7 @@ impl Simulation {
     /// What has happened since loading, in the JSON that Perfetto opens. It survives a deadlock,
     /// but not a kernel's fault.
     pub fn timeline(&mut self) -> Option<String> {
-        let worker = self.worker.as_mut()?;
+        let worker = (self.worker.as_mut()).filter(|_| self.loaded.settings.record)?;
         worker.channel.send(&Order::Timeline, &[]).ok()?;
         match worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None) {
             Ok(Reply::Timeline(timeline)) => Some(timeline),
