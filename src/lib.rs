@@ -68,7 +68,7 @@ struct Manual;
 
 pub use arch::{Device, Direction, ElementType, Generation, Parameter, Target};
 pub use artifact::{Artifact, Extra};
-pub use build::{Design, Kernel, Toolchain};
+pub use build::{Design, Event as BuildEvent, Kernel, Step as BuildStep, Toolchain};
 pub use cargo::Build;
 #[doc(hidden)]
 pub use cargo::Embedded as __Embedded;

@@ -68,7 +68,7 @@ pub(super) fn run_alongside<T>(
     target: Target,
     compile: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    if !context.design.check || context.tools.runner().is_recording() {
+    if !context.design.check {
         return compile();
     }
     let check = || {

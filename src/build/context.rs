@@ -93,7 +93,7 @@ impl Context<'_> {
         let Toolchain {
             observer, explains, ..
         } = self.log.toolchain;
-        let outcome = key.run(self.log.waiting(step), |work| {
+        let lookup = key.run(self.log.waiting(step), |work| {
             wrappers::observe(key, work);
             self.log.has_compiled.store(true, Ordering::Relaxed);
             if *explains {
@@ -107,10 +107,10 @@ impl Context<'_> {
             observer.send(Event::Finished(step));
             made.map(with_absolute_paths)
         })?;
-        if outcome.hit {
+        if lookup.hit {
             observer.send(Event::Fresh(step));
         }
-        Ok(outcome.product)
+        Ok(lookup.product)
     }
 
     /// Passes on the warnings among `findings`, and fails if there are errors. Those that the user

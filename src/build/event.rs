@@ -1,4 +1,4 @@
-//! What a build tells its caller while it runs. The build itself prints nothing.
+//! Progress events of a build. The build itself prints nothing.
 
 use std::fmt;
 use std::path::Path;
@@ -7,12 +7,13 @@ use std::sync::Arc;
 use crate::cache::{Observation, is_system_path};
 use crate::diagnostic::Diagnostic;
 
-/// Something that has happened in a build. Events come from several threads.
+/// Something that has happened in a build: see [`Toolchain::observe`](crate::Toolchain::observe).
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Event<'a> {
+#[non_exhaustive]
+pub enum Event<'a> {
     /// A step has to run.
     Started(&'a Step),
-    /// A step that started has ended, well or badly.
+    /// A step that started has succeeded or failed.
     Finished(&'a Step),
     /// Another build is running the same step, and this one waits for its result.
     Waiting(&'a Step),
@@ -20,7 +21,7 @@ pub(crate) enum Event<'a> {
     Fresh(&'a Step),
     /// Why a step's result was not in the cache. Sent only if explanations were asked for.
     Missed(&'a Step, &'a [String]),
-    /// A command is about to run, or would be in a dry run. It is quoted for a shell.
+    /// A command is about to run. It is quoted for a shell.
     Command(&'a str),
     /// A warning or a note, new or replayed from the cache. Errors are returned, not sent.
     Finding(&'a Diagnostic),
@@ -33,7 +34,7 @@ pub(crate) enum Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// The event that tells of a dependency.
+    /// The event that reports a dependency.
     pub(crate) fn of(observation: &'a Observation) -> Option<Self> {
         match observation {
             Observation::File(path, _)
@@ -51,17 +52,17 @@ impl<'a> Event<'a> {
 
 /// A part of a build that is cached by itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Step {
+pub struct Step {
     /// What is being done, such as `Compiling`.
     pub verb: &'static str,
     /// What it is done to, such as `mul.cc`.
     pub subject: String,
-    /// Why it would have to run, where the cache cannot tell.
-    pub reason: Option<&'static str>,
+    /// Replaces the cache's own explanation of a miss.
+    pub(crate) reason: Option<&'static str>,
 }
 
 impl Step {
-    pub fn new(verb: &'static str, subject: impl Into<String>) -> Self {
+    pub(crate) fn new(verb: &'static str, subject: impl Into<String>) -> Self {
         Self {
             verb,
             subject: subject.into(),
@@ -69,13 +70,13 @@ impl Step {
         }
     }
 
-    pub fn because(self, reason: &'static str) -> Self {
+    pub(crate) fn because(self, reason: &'static str) -> Self {
         let reason = Some(reason);
         Self { reason, ..self }
     }
 }
 
-/// Whoever is told of events. By default, no one.
+/// The callback for events, if there is one.
 #[derive(Clone, Default)]
 pub(crate) struct Observer(Option<Arc<Callback>>);
 

@@ -29,11 +29,11 @@ mod toolchain;
 mod wrappers;
 
 pub use design::Design;
+pub use event::{Event, Step};
 pub use kernel::Kernel;
 pub use toolchain::Toolchain;
 
 pub(crate) use design::is_script;
-pub(crate) use event::{Event, Step};
 pub(crate) use inputs::Inputs;
 pub(crate) use kernel::Language;
 pub(crate) use npu::{CompileCommand, rebase_aiecc_flags};

@@ -1,7 +1,7 @@
 //! The step of a whole build, around all the others.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use super::context::{Context, Log, add_values, with_absolute_paths};
 use super::event::{Event, Step};
@@ -12,7 +12,7 @@ use crate::artifact::Artifact;
 use crate::cache::{Dependencies, Key, Lookup, Product, Work};
 use crate::design;
 use crate::diagnostic::Result;
-use crate::os::env;
+use crate::os::{Runner, env};
 use crate::tools::Tools;
 use crate::tools::host::HostCompiler;
 
@@ -34,36 +34,65 @@ struct Pipeline<'a> {
     log: &'a Log<'a>,
 }
 
-pub(super) fn build(toolchain: &Toolchain, design: &Design, target: Target) -> Result<Built> {
-    let tools = &toolchain.tools(design);
-    let inputs = &Inputs::load(design, tools)?;
-    let loaded = provenance::of_inputs(inputs, &toolchain.cache);
-    let log = &Log::new(toolchain, design);
-    let pipeline = Pipeline {
-        toolchain,
-        design,
-        target,
-        tools,
-        inputs,
-        log,
-    };
-    let (key, is_complete) = pipeline.key();
-    let step = Step::new("Building", &design.name);
-    let outcome = key.run(log.waiting(&step), |whole| {
-        if !is_complete {
-            whole.do_not_keep("a tool was not found");
-        }
-        pipeline.make(whole)
-    });
-    log.warn(toolchain.cache.take_warnings());
-    key.files()
-        .for_each(|path| pipeline.send(Event::ReadFile(path)));
-    if outcome.as_ref().is_ok_and(|it| it.hit) {
-        pipeline.send(Event::Fresh(&step));
+impl Toolchain {
+    /// Builds `design` for `target`, or takes the result from the cache.
+    ///
+    /// It prints nothing: see [`Artifact::warnings`]. Several threads may call it at once, and then
+    /// share the limit on [`jobs`](Self::jobs).
+    pub fn build(&self, design: &Design, target: Target) -> Result<Artifact> {
+        Ok(self.produce(design, target)?.artifact)
     }
-    let mut outcome = outcome?;
-    outcome.dependencies.extend(loaded);
-    pipeline.finish(&key, outcome)
+
+    /// As [`Self::build`], with details of how it went.
+    pub(crate) fn produce(&self, design: &Design, target: Target) -> Result<Built> {
+        self.run_pipeline(design, target, &self.tools(design))
+    }
+
+    /// The commands that would build `design` for an NPU, were nothing cached.
+    pub(crate) fn dry_run(&self, design: &Design) -> Result<Vec<String>> {
+        let (sender, commands) = mpsc::channel();
+        let recorder = Runner::new(move |command| _ = sender.send(command.to_owned())).recording();
+        let observer = self.observer.clone();
+        let quiet = self.clone().no_cache().observe(move |event| {
+            if let Event::Finding(_) = event {
+                observer.send(event);
+            }
+        });
+        let tools = quiet.tools_with(design, recorder);
+        quiet.run_pipeline(&design.clone().no_check(), Target::Npu, &tools)?;
+        Ok(commands.try_iter().collect())
+    }
+
+    fn run_pipeline(&self, design: &Design, target: Target, tools: &Tools) -> Result<Built> {
+        let inputs = &Inputs::load(design, tools)?;
+        let loaded = provenance::of_inputs(inputs, &self.cache);
+        let log = &Log::new(self, design);
+        let pipeline = Pipeline {
+            toolchain: self,
+            design,
+            target,
+            tools,
+            inputs,
+            log,
+        };
+        let (key, is_complete) = pipeline.key();
+        let step = Step::new("Building", &design.name);
+        let lookup = key.run(log.waiting(&step), |whole| {
+            if !is_complete {
+                whole.do_not_keep("a tool was not found");
+            }
+            pipeline.make(whole)
+        });
+        log.warn(self.cache.take_warnings());
+        key.files()
+            .for_each(|path| pipeline.send(Event::ReadFile(path)));
+        if lookup.as_ref().is_ok_and(|it| it.hit) {
+            pipeline.send(Event::Fresh(&step));
+        }
+        let mut lookup = lookup?;
+        lookup.dependencies.extend(loaded);
+        pipeline.finish(&key, lookup)
+    }
 }
 
 /// Tells one version of a program from another, as far as that can be done without reading it.
@@ -141,14 +170,14 @@ impl Pipeline<'_> {
         }))
     }
 
-    fn finish(&self, key: &Key, outcome: Lookup) -> Result<Built> {
+    fn finish(&self, key: &Key, lookup: Lookup) -> Result<Built> {
         let Self {
             design,
             inputs,
             log,
             ..
         } = self;
-        let mut artifact = Artifact::unpack("stored", &outcome.product.files)?;
+        let mut artifact = Artifact::unpack("stored", &lookup.product.files)?;
         artifact.name.clone_from(&design.name);
         artifact.design = Some(Arc::clone(&inputs.source));
         design.apply_names(&mut artifact.parameters)?;
@@ -157,12 +186,12 @@ impl Pipeline<'_> {
             design,
             inputs,
             key,
-            &outcome.dependencies,
+            &lookup.dependencies,
             &self.toolchain.cache,
         )?;
 
-        self.send_dependencies(&outcome.dependencies);
-        log.warn(outcome.product.warnings);
+        self.send_dependencies(&lookup.dependencies);
+        log.warn(lookup.product.warnings);
         log.warn(inputs.printed.iter().flat_map(|it| it.warnings.clone()));
         artifact.warnings = log.warnings();
         let compile_commands = match (self.target, artifact.device) {

@@ -16,22 +16,11 @@ const CHANGED: &str = "changed during the build";
 /// What loading the design has read and looked for: files of flags, and all that its script used.
 pub(super) fn of_inputs(inputs: &Inputs, cache: &Cache) -> Dependencies {
     let read = (inputs.files_read()).map(|path| Observation::content(&absolute(path), cache));
-    let mut dependencies = Dependencies {
-        observations: read.collect(),
-        changed: Vec::new(),
-    };
+    let mut dependencies = Dependencies::new(read);
     if let Some(script) = inputs.printed.as_ref().map(|it| &it.accesses) {
-        let all = &mut dependencies.observations;
-        for path in &script.looked_for {
-            all.push(Observation::existence(path));
-        }
-        all.extend(
-            script
-                .missing_folders
-                .iter()
-                .cloned()
-                .map(Observation::NoFolder),
-        );
+        let (all, missing) = (&mut dependencies.observations, &script.missing_folders);
+        all.extend(missing.iter().cloned().map(Observation::NoFolder));
+        all.extend((script.looked_for.iter()).map(|it| Observation::existence(it)));
         all.extend(script.listed.iter().map(|it| Observation::listing(it)));
         all.extend(script.variables.iter().map(|it| Observation::variable(it)));
         dependencies.changed.clone_from(&script.changed);
@@ -66,11 +55,11 @@ pub(super) fn record(
     let foreign: Vec<_> = foreign.flat_map(spellings).collect();
     // A project may lie within a tool's folder, and the other way round.
     let is_foreign = |folder: &Path| {
-        let holds_only_it = |it: &PathBuf| {
+        let is_in_tool = |it: &PathBuf| {
             folder.starts_with(it) && !(home.starts_with(it) && folder.starts_with(&home))
         };
         let installed = folder.strip_prefix(&home).unwrap_or(folder).join("_");
-        is_system_path(&Path::new(".").join(installed)) || foreign.iter().any(holds_only_it)
+        is_system_path(&Path::new(".").join(installed)) || foreign.iter().any(is_in_tool)
     };
     // Headers come in hundreds, from a few folders.
     let mut prefixes = HashMap::new();
@@ -79,13 +68,8 @@ pub(super) fn record(
         let prefix = prefixes.entry(folder.as_os_str().to_owned());
         let prefix =
             prefix.or_insert_with(|| (!is_foreign(folder)).then(|| relative(&home, folder)));
-        Some(
-            prefix
-                .as_ref()?
-                .join(path.file_name()?)
-                .display()
-                .to_string(),
-        )
+        let relative = prefix.as_ref()?.join(path.file_name()?);
+        Some(relative.display().to_string())
     };
     for observation in &dependencies.observations {
         let name = observation.path().and_then(|path| name_of(path));
@@ -125,34 +109,22 @@ impl Design {
     pub(crate) fn recorded_dependencies(&self, provenance: &Provenance) -> Vec<Observation> {
         let path = |name: &String| absolute(&self.folder().join(name));
         let digest = |text: &String| Digest::parse(text).unwrap_or_else(|| Digest::of(text));
-        let Provenance {
-            files,
-            listed,
-            present,
-            absent,
-            variables,
-            ..
-        } = provenance;
-        let files = files
-            .iter()
-            .map(|(name, it)| Observation::File(path(name), digest(it)));
-        let listed = listed
-            .iter()
-            .map(|(name, it)| Observation::Listing(path(name), digest(it)));
-        let present = present.iter().map(|name| Observation::Present(path(name)));
-        let absent = absent.iter().map(|name| match name.ends_with('/') {
-            true => Observation::NoFolder(path(name)),
-            false => Observation::NoFile(path(name)),
-        });
-        let variables = variables
-            .iter()
-            .map(|(name, it)| Observation::Variable(name.clone(), it.as_ref().map(digest)));
-        files
-            .chain(listed)
-            .chain(present)
-            .chain(absent)
-            .chain(variables)
-            .collect()
+        let mut all = Vec::new();
+        for (name, it) in &provenance.files {
+            all.push(Observation::File(path(name), digest(it)));
+        }
+        for (name, it) in &provenance.listed {
+            all.push(Observation::Listing(path(name), digest(it)));
+        }
+        for (name, it) in &provenance.variables {
+            all.push(Observation::Variable(name.clone(), it.as_ref().map(digest)));
+        }
+        all.extend((provenance.present.iter().map(path)).map(Observation::Present));
+        all.extend(provenance.absent.iter().map(|it| match it.ends_with('/') {
+            true => Observation::NoFolder(path(it)),
+            false => Observation::NoFile(path(it)),
+        }));
+        all
     }
 
     /// A digest of the design's file, its kernels and their options, the same in every checkout.
@@ -213,8 +185,8 @@ mod tests {
 
     #[test]
     fn a_relative_path_climbs_only_as_far_as_it_must() {
-        let prefix = |from: &str, to: &str| relative(from.as_ref(), to.as_ref());
-        assert_eq!(prefix("/a/b", "/a/b/c.h"), Path::new("c.h"));
-        assert_eq!(prefix("/a/x/../b", "/a/b/../i/c.h"), Path::new("../i/c.h"));
+        let path = |from: &str, to: &str| relative(from.as_ref(), to.as_ref());
+        assert_eq!(path("/a/b", "/a/b/c.h"), Path::new("c.h"));
+        assert_eq!(path("/a/x/../b", "/a/b/../i/c.h"), Path::new("../i/c.h"));
     }
 }

@@ -1,14 +1,11 @@
 //! How builds are carried out: with which tools, which cache and how many jobs.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::Design;
 use super::event::{Event, Observer};
-use super::job_slots::{JobSlots, locked};
-use super::pipeline::{self, Built};
-use crate::arch::Target;
-use crate::artifact::Artifact;
+use super::job_slots::JobSlots;
 use crate::cache::Cache;
 use crate::diagnostic::Result;
 use crate::os::process::quoted;
@@ -35,7 +32,6 @@ pub struct Toolchain {
     pub(crate) observer: Observer,
     pub(super) explains: bool,
     pub(super) cancel: Option<CancelToken>,
-    pub(super) dry_run: bool,
 }
 
 impl Toolchain {
@@ -48,7 +44,6 @@ impl Toolchain {
             observer: Observer::default(),
             explains: false,
             cancel: None,
-            dry_run: false,
         }
     }
 
@@ -109,33 +104,6 @@ impl Toolchain {
         self
     }
 
-    /// Builds `design` for `target`, or takes the result from the cache.
-    ///
-    /// It prints nothing: see [`Artifact::warnings`]. Several threads may call it at once, and then
-    /// share the limit on [`jobs`](Self::jobs).
-    pub fn build(&self, design: &Design, target: Target) -> Result<Artifact> {
-        Ok(self.produce(design, target)?.artifact)
-    }
-
-    /// As [`Self::build`], and says how it went.
-    pub(crate) fn produce(&self, design: &Design, target: Target) -> Result<Built> {
-        pipeline::build(self, design, target)
-    }
-
-    /// The commands that would build `design` for an NPU, were nothing cached.
-    pub(crate) fn dry_run(&self, design: &Design) -> Result<Vec<String>> {
-        let commands = Arc::new(Mutex::new(Vec::new()));
-        let (heard, observer) = (Arc::clone(&commands), self.observer.clone());
-        let mut dry = self.clone().observe(move |event| match event {
-            Event::Command(command) => locked(&heard).push(command.to_owned()),
-            Event::Finding(_) => observer.send(event),
-            _ => {}
-        });
-        (dry.cache, dry.dry_run) = (Cache::disabled(), true);
-        dry.produce(design, Target::Npu)?;
-        Ok(std::mem::take(&mut *locked(&commands)))
-    }
-
     /// Applies `work` to several designs at once.
     pub(crate) fn each<T: Sync, R: Send>(
         &self,
@@ -151,34 +119,31 @@ impl Toolchain {
         self
     }
 
-    pub(crate) fn observe(mut self, callback: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+    /// Calls `callback` with each [event](Event) of its builds, from any thread.
+    pub fn observe(mut self, callback: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         self.observer = Observer::new(callback);
         self
     }
 
-    /// Whether to send [`Event::Missed`].
-    pub(crate) fn explain(mut self, explains: bool) -> Self {
+    /// With `true`, sends [`Event::Missed`] for each step that is not in the cache.
+    pub fn explain(mut self, explains: bool) -> Self {
         self.explains = explains;
         self
     }
 
     /// AMD's tools as they are found for `design`, whose project may have its own.
     pub(crate) fn tools(&self, design: &Design) -> Tools {
+        let observer = self.observer.clone();
+        let runner = Runner::new(move |command| observer.send(Event::Command(command)));
+        self.tools_with(design, runner)
+    }
+
+    pub(super) fn tools_with(&self, design: &Design, runner: Runner) -> Tools {
         let settings = Settings {
             near: vec![design.folder().to_owned()],
             cache: Some(self.cache.clone()),
             ..self.settings.clone()
         };
-        let observer = self.observer.clone();
-        let announce = move |command: &str| observer.send(Event::Command(command));
-        let runner = Runner::new(announce).cancelled_by(self.cancel.clone());
-        Tools::new(
-            settings,
-            if self.dry_run {
-                runner.recording()
-            } else {
-                runner
-            },
-        )
+        Tools::new(settings, runner.cancelled_by(self.cancel.clone()))
     }
 }

@@ -11,11 +11,24 @@ pub(crate) struct Dependencies {
     pub observations: Vec<Observation>,
     /// Files that changed while they were in use, so that their digests may not be of what was read.
     pub changed: Vec<PathBuf>,
+    /// Whether the product must stay out of the shared cache.
+    pub(super) local: bool,
+    /// Why the product must not be stored.
+    pub(super) why_not_kept: Option<String>,
 }
 
 impl Dependencies {
+    pub fn new(observations: impl IntoIterator<Item = Observation>) -> Self {
+        Self {
+            observations: observations.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.observations.extend(other.observations);
         self.changed.extend(other.changed);
+        self.local |= other.local;
+        self.why_not_kept = self.why_not_kept.take().or(other.why_not_kept);
     }
 }

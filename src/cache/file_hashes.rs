@@ -102,7 +102,7 @@ pub(super) struct FileHashes(Mutex<HashMap<Digest, Digest>>);
 
 impl FileHashes {
     pub fn hash(&self, path: &Path, store: Option<&Store>) -> io::Result<Hashed> {
-        let coarse_now = FileTime::coarse_now();
+        let start = FileTime::coarse_now();
         let metadata = fs::metadata(path)?;
         // Reading a pipe or a device might never end.
         if !metadata.is_file() {
@@ -119,11 +119,11 @@ impl FileHashes {
         let digest = match stored {
             Some(bytes) => Digest(bytes),
             None => {
-                tracing::trace!(?path, "hashing");
+                tracing::trace!(target: "npu_build::cache::files", ?path, "hashing");
                 let file = File::open(path)?;
                 let digest = Digest::of_stream(&file)?;
                 // A file written in this very tick could be written again and keep its stamp.
-                if !stat.predates(coarse_now) || Stat::of(&file.metadata()?) != stat {
+                if !stat.predates(start) || Stat::of(&file.metadata()?) != stat {
                     return Ok(Hashed { digest, stat });
                 }
                 if let Some(store) = store {

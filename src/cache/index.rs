@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
 use super::roots::{PortablePath, Roots};
-use super::work::Findings;
-use super::{Digest, Key};
+use super::{Dependencies, Digest, Key};
 
 /// How many states of a step's headers are remembered.
 const MAX_ENTRIES: usize = 32;
@@ -62,14 +61,14 @@ impl Index {
 }
 
 impl Entry {
-    pub fn new(product: Digest, findings: &Findings, roots: &Roots) -> Self {
-        let mut observations: Vec<_> = (findings.observations.iter())
+    pub fn new(product: Digest, found: &Dependencies, roots: &Roots) -> Self {
+        let mut observations: Vec<_> = (found.observations.iter())
             .filter_map(|it| it.map_path(|path| Some(roots.portable(path))))
             .collect();
         observations.sort();
         Self {
             product,
-            local: findings.local,
+            local: found.local,
             complete: true,
             observations,
         }

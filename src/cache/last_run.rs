@@ -11,10 +11,10 @@ use super::key::Ingredient;
 use super::observation::Observation;
 use super::roots::is_system_path;
 use super::store::Bucket;
-use super::{Digest, Key};
+use super::{Dependencies, Digest, Key};
 
 /// With this many names to be missing from a folder, it pays to watch the folder instead.
-const MANY: usize = 4;
+const MANY_ABSENT: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct LastRun {
@@ -33,7 +33,6 @@ pub(super) struct StatStamp {
     /// What was read of files and of the environment.
     read: Vec<Observation>,
     /// What was found or missed outside the system's folders, which the build record needs.
-    #[serde(default)]
     looked_for: Vec<Observation>,
     /// The other paths that bear on an observation.
     watched: Vec<PathBuf>,
@@ -89,21 +88,21 @@ impl StatStamp {
         }
         for (folder, paths) in missing {
             match paths.len() {
-                ..MANY => watched.extend(paths),
-                MANY.. => watched.push(folder.to_owned()),
+                ..MANY_ABSENT => watched.extend(paths),
+                MANY_ABSENT.. => watched.push(folder.to_owned()),
             }
         }
 
         // Stat data first: then any change that the check below misses will show in them.
-        let coarse_now = FileTime::coarse_now();
+        let now = FileTime::coarse_now();
         let stats = stats(&read, &watched);
-        let sound = stats.iter().flatten().all(|stat| stat.predates(coarse_now))
+        let is_settled = stats.iter().flatten().all(|stat| stat.predates(now))
             && observations.iter().all(|it| it.holds(&key.cache))
             && stats == self::stats(&read, &watched);
         let is_search = |it: &&Observation| {
             it.file().is_none() && it.path().is_some_and(|path| !is_system_path(path))
         };
-        sound.then(|| Self {
+        is_settled.then(|| Self {
             product,
             state: state(key, &stats),
             read,
@@ -112,9 +111,8 @@ impl StatStamp {
         })
     }
 
-    pub fn into_observations(mut self) -> Vec<Observation> {
-        self.read.append(&mut self.looked_for);
-        self.read
+    pub fn into_dependencies(self) -> Dependencies {
+        Dependencies::new(self.read.into_iter().chain(self.looked_for))
     }
 
     pub fn is_valid(&self, key: &Key) -> bool {
@@ -131,17 +129,11 @@ fn stats(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stat>> {
 }
 
 fn state(key: &Key, stats: &[Option<Stat>]) -> Digest {
-    let paths = key
-        .roots
-        .iter()
-        .chain(key.files.iter().map(|(_, path)| path));
-    // So that a product is offered to a shared cache that has become writable.
-    let publisher = key.remote().filter(|remote| remote.is_writable());
+    let paths = key.roots.iter().map(PathBuf::as_path).chain(key.files());
     Digest::of_parts([
         key.digest_without_files(),
         Digest::of_parts(paths.map(|path| path.as_os_str().as_encoded_bytes())),
         Digest::of_parts(&key.local_values),
-        Digest::of_parts(publisher.map(|remote| remote.address())),
         Digest::of_parts(stats.iter().map(|it| it.map_or([0; 40], Stat::to_bytes))),
     ])
 }

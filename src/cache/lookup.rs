@@ -10,7 +10,6 @@ use super::index::{Entry, Index};
 use super::last_run::{LastRun, StatStamp};
 use super::observation::Observation;
 use super::store::{Bucket, Counters, Store};
-use super::work::Findings;
 use super::{Dependencies, Digest, Key, Product, Work, locked};
 use crate::diagnostic::Result;
 
@@ -34,49 +33,37 @@ impl Key {
         waiting: impl FnMut(Duration) -> Result<()>,
         make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
     ) -> Result<Lookup<T>> {
-        if let Some(outcome) = self.find_by_stat() {
-            return Ok(outcome);
+        if let Some(lookup) = self.find_by_stat() {
+            return Ok(lookup);
         }
         let step = HashedKey::new(self)?;
         let Some(store) = self.cache.store() else {
             return step.make(make);
         };
-        if let Some(outcome) = step.find_local(store) {
-            return Ok(outcome);
+        if let Some(lookup) = step.find_local(store) {
+            return Ok(lookup);
         }
         let _lock = store.lock(step.digest, waiting)?;
         let found = step.find_local(store).or_else(|| step.find_remote(store));
-        let outcome = found.map_or_else(|| step.make(make), Ok);
+        let lookup = found.map_or_else(|| step.make(make), Ok);
         if self.cache.parent.is_none() {
             store.stay_within_limit();
         }
-        outcome
+        lookup
     }
 
     fn find_by_stat<T: DeserializeOwned>(&self) -> Option<Lookup<T>> {
         let store = self.cache.store().filter(|_| self.cache.parent.is_none())?;
         let last = LastRun::of(self)?;
-        let stat_stamp = last
-            .stat_stamp
-            .filter(|stat_stamp| stat_stamp.is_valid(self))?;
-        let product = Product::decode(
-            &store.get(Bucket::Products, stat_stamp.product)?,
-            &self.roots,
-        )?;
+        let stamp = last.stat_stamp.filter(|it| it.is_valid(self))?;
+        let product = Product::decode(&store.get(Bucket::Products, stamp.product)?, &self.roots)?;
         store.touch(Bucket::Indexes, last.key);
         self.count(&product, |counters| counters.hits += 1);
-        tracing::debug!(
-            self.kind,
-            self.subject,
-            "nothing has changed since the last run"
-        );
+        tracing::debug!(self.kind, self.subject, "unchanged since the last run");
         Some(Lookup {
             product,
             hit: true,
-            dependencies: Dependencies {
-                observations: stat_stamp.into_observations(),
-                changed: Vec::new(),
-            },
+            dependencies: stamp.into_dependencies(),
         })
     }
 
@@ -97,7 +84,9 @@ impl HashedKey<'_> {
             self.upload(entry, &bytes);
             self.record_last_run(entry, &observations);
             self.key.count(&product, |counters| counters.hits += 1);
-            Some(self.outcome(product, true, Findings::of(observations, entry.local)))
+            let mut found = Dependencies::new(observations);
+            found.local = entry.local;
+            Some(self.finish(product, true, found))
         })
     }
 
@@ -114,9 +103,8 @@ impl HashedKey<'_> {
             };
             self.store_locally(store, entry, &bytes?);
             self.record_last_run(entry, &observations);
-            self.key
-                .count(&product, |counters| counters.remote_hits += 1);
-            Some(self.outcome(product, true, Findings::of(observations, false)))
+            self.key.count(&product, |it| it.remote_hits += 1);
+            Some(self.finish(product, true, Dependencies::new(observations)))
         })
     }
 
@@ -126,44 +114,38 @@ impl HashedKey<'_> {
     ) -> Result<Lookup<T>> {
         let work = Work::start(self);
         let made = make(&work);
-        let mut findings = work.finish();
-        let product = match made {
-            Ok(product) => product,
-            Err(error) => {
-                // The step around this one may carry on, and what it does then depends on this.
-                self.report(&findings);
-                return Err(error);
-            }
-        };
+        let mut found = work.finish();
+        // The outer step may ignore the error, and then depends on what caused it.
+        let product = made.inspect_err(|_| _ = self.report(found.clone()))?;
         if let Some(store) = self.key.cache.store() {
             let roots = self.key.roots.iter();
             let built_in = roots.filter(|root| product.mentions(&root.to_string_lossy()));
             let locations = built_in.map(|root| Observation::location(root));
-            findings.observations.extend(locations);
-            if let Err(why) = self.keep(store, &product, &findings) {
+            found.observations.extend(locations);
+            if let Err(why) = self.keep(store, &product, &found) {
                 LastRun::record(self, Some(why), None);
             }
             self.key.count(&product, |counters| counters.misses += 1);
         }
-        Ok(self.outcome(product, false, findings))
+        Ok(self.finish(product, false, found))
     }
 
     fn keep<T: Serialize>(
         &self,
         store: &Store,
         product: &Product<T>,
-        findings: &Findings,
+        found: &Dependencies,
     ) -> Result<(), String> {
-        if let Some(why) = &findings.why_not_kept {
+        if let Some(why) = &found.why_not_kept {
             return Err(why.clone());
         }
         let bytes = product
             .encode(&self.key.roots)
             .map_err(|it| it.to_string())?;
-        let entry = Entry::new(Digest::of(&bytes), findings, &self.key.roots);
+        let entry = Entry::new(Digest::of(&bytes), found, &self.key.roots);
         self.store_locally(store, &entry, &bytes);
         self.upload(&entry, &bytes);
-        self.record_last_run(&entry, &findings.observations);
+        self.record_last_run(&entry, &found.observations);
         Ok(())
     }
 
@@ -177,11 +159,8 @@ impl HashedKey<'_> {
 
     /// Two writers may each drop the other's variant from a manifest, which costs only a rebuild.
     fn upload(&self, entry: &Entry, product: &[u8]) {
-        let Some(remote) = self
-            .key
-            .remote()
-            .filter(|it| it.is_writable() && !entry.local)
-        else {
+        let remote = self.key.remote();
+        let Some(remote) = remote.filter(|it| it.is_writable() && !entry.local) else {
             return;
         };
         let key = self.shared_digest;
@@ -201,29 +180,22 @@ impl HashedKey<'_> {
         LastRun::record(self, None, stat_stamp.flatten());
     }
 
-    fn outcome<T>(&self, product: Product<T>, hit: bool, findings: Findings) -> Lookup<T> {
+    fn finish<T>(&self, product: Product<T>, hit: bool, found: Dependencies) -> Lookup<T> {
         tracing::debug!(kind = self.key.kind, subject = self.key.subject, hit, key = %self.digest);
-        self.report(&findings);
         Lookup {
             product,
             hit,
-            dependencies: Dependencies {
-                observations: self.observations().chain(findings.observations).collect(),
-                changed: findings.changed,
-            },
+            dependencies: self.report(found),
         }
     }
 
-    /// Tells the step around this one of all that this one read.
-    fn report(&self, findings: &Findings) {
+    /// Adds the key's own files to `found`, and passes all of it on to any outer step.
+    fn report(&self, found: Dependencies) -> Dependencies {
+        let mut all = Dependencies::new(self.observations());
+        all.extend(found);
         if let Some(parent) = &self.key.cache.parent {
-            let mut outer = locked(&parent.findings);
-            (outer.observations).extend(self.observations().chain(findings.observations.clone()));
-            outer.local |= findings.local;
-            outer.why_not_kept = outer
-                .why_not_kept
-                .take()
-                .or_else(|| findings.why_not_kept.clone());
+            locked(&parent.found).extend(all.clone());
         }
+        all
     }
 }

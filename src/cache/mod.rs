@@ -157,10 +157,8 @@ impl Cache {
     pub fn remote(&self) -> Option<&Remote> {
         self.shared.remote.as_ref()
     }
-}
 
-/// Small answers, such as those of a probe of the tools.
-impl Cache {
+    /// The stored result of probing a tool.
     pub fn recall(&self, question: &str) -> Option<Vec<u8>> {
         self.store()?.get(Bucket::Answers, Digest::of(question))
     }

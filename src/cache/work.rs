@@ -10,7 +10,7 @@ use super::file_hashes::{FileTime, Stat};
 use super::hashed_key::HashedKey;
 use super::observation::Observation;
 use super::roots::{absolute, shown};
-use super::{Cache, Digest, explain, locked};
+use super::{Cache, Dependencies, Digest, explain, locked};
 use crate::diagnostic::{Error, Result};
 
 /// Collects what a running step reads. It may be shared between threads.
@@ -21,35 +21,14 @@ pub(crate) struct Work<'a> {
     trace: Arc<Trace>,
     started: FileTime,
     scratch: OnceLock<TempDir>,
+    ignored: Mutex<Vec<PathBuf>>,
 }
 
 /// Where a step and the steps within it leave their findings.
 #[derive(Debug)]
 pub(super) struct Trace {
     pub identity: Digest,
-    pub findings: Mutex<Findings>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Findings {
-    pub observations: Vec<Observation>,
-    pub local: bool,
-    /// Why the product must not be kept.
-    pub why_not_kept: Option<String>,
-    /// Files that changed while the step ran.
-    pub changed: Vec<PathBuf>,
-    /// Folders whose content follows from the key.
-    pub ignored: Vec<PathBuf>,
-}
-
-impl Findings {
-    pub fn of(observations: Vec<Observation>, local: bool) -> Self {
-        Self {
-            observations,
-            local,
-            ..Self::default()
-        }
-    }
+    pub found: Mutex<Dependencies>,
 }
 
 impl<'a> Work<'a> {
@@ -57,7 +36,7 @@ impl<'a> Work<'a> {
         let key = step.key;
         let trace = Arc::new(Trace {
             identity: key.identity(),
-            findings: Mutex::default(),
+            found: Mutex::default(),
         });
         Self {
             step,
@@ -68,6 +47,7 @@ impl<'a> Work<'a> {
             trace,
             started: FileTime::next_tick(),
             scratch: OnceLock::new(),
+            ignored: Mutex::default(),
         }
     }
 
@@ -96,7 +76,7 @@ impl<'a> Work<'a> {
 
     /// Declares that what is in `folder` follows from the key, as staged and generated files do.
     pub fn ignore(&self, folder: &Path) {
-        locked(&self.trace.findings).ignored.push(absolute(folder));
+        locked(&self.ignored).push(absolute(folder));
     }
 
     /// The product depends on this file's content, or on there being no such file.
@@ -113,7 +93,7 @@ impl<'a> Work<'a> {
 
     /// As [`Key::local`](super::Key::local).
     pub fn keep_local(&self) {
-        locked(&self.trace.findings).local = true;
+        locked(&self.trace.found).local = true;
     }
 
     /// The product depends on whether this file exists, as after a search along a path.
@@ -128,7 +108,7 @@ impl<'a> Work<'a> {
 
     /// Keeps the product, and that of any step around this one, from being stored.
     pub fn do_not_keep(&self, why: impl Into<String>) {
-        locked(&self.trace.findings)
+        locked(&self.trace.found)
             .why_not_kept
             .get_or_insert(why.into());
     }
@@ -139,34 +119,27 @@ impl<'a> Work<'a> {
     }
 
     pub fn observe(&self, observation: Observation) {
-        (locked(&self.trace.findings).observations).push(observation);
+        (locked(&self.trace.found).observations).push(observation);
     }
 
-    pub(super) fn finish(self) -> Findings {
-        let mut findings = std::mem::take(&mut *locked(&self.trace.findings));
-        let Findings {
-            observations,
-            ignored,
-            ..
-        } = &mut findings;
+    pub(super) fn finish(self) -> Dependencies {
+        let mut found = std::mem::take(&mut *locked(&self.trace.found));
+        let ignored = locked(&self.ignored);
         let is_ignored = |path: &PathBuf| ignored.iter().any(|folder| path.starts_with(folder));
-        observations.retain(|it| !it.path().is_some_and(is_ignored) && !self.step.covers(it));
-        observations.sort();
-        observations.dedup();
-        findings.local |= self.step.key.local;
-        findings.changed = self.changed_files(&findings.observations);
-        findings.why_not_kept =
-            (findings.why_not_kept.take()).or_else(|| Self::objection(&findings));
-        findings
-    }
+        (found.observations)
+            .retain(|it| !it.path().is_some_and(is_ignored) && !self.step.covers(it));
+        found.observations.sort();
+        found.observations.dedup();
+        found.local |= self.step.key.local;
+        found.changed = self.changed_files(&found.observations);
 
-    fn objection(findings: &Findings) -> Option<String> {
-        let mut paths = findings.observations.iter().filter_map(Observation::path);
-        if let Some(path) = paths.find(|path| path.to_str().is_none()) {
-            return Some(format!("the path `{}` is not UTF-8", shown(path)));
-        }
-        let path = findings.changed.first()?;
-        Some(format!("`{}` changed during the build", shown(path)))
+        let mut paths = found.observations.iter().filter_map(Observation::path);
+        let odd = paths.find(|path| path.to_str().is_none());
+        let odd = odd.map(|it| format!("the path `{}` is not UTF-8", shown(it)));
+        let changed = found.changed.first();
+        let changed = changed.map(|it| format!("`{}` changed during the build", shown(it)));
+        found.why_not_kept = found.why_not_kept.or(odd).or(changed);
+        found
     }
 
     /// The files that changed while the step ran, so that there is no knowing what it saw.
@@ -175,11 +148,9 @@ impl<'a> Work<'a> {
         let edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
         let mut checked = HashSet::new();
         let observed = observations.iter().filter_map(|observation| {
-            let (Observation::File(path, _)
-            | Observation::Tool(path, _)
-            | Observation::Present(path)) = observation
-            else {
-                return None;
+            let path = match observation {
+                Observation::Present(path) => path,
+                other => other.file()?,
             };
             let is_unchanged = observation.holds(&self.inner)
                 && (path.metadata()).is_ok_and(|it| Stat::of(&it).predates(self.started))

@@ -95,10 +95,8 @@ impl Linker<'_> {
         }
         let planner = context.planner(&self.kernels, &symbols);
         let plan = planner.plan()?;
-        if !context.tools.runner().is_recording() {
-            let objects: Vec<_> = self.objects.iter().map(|it| &*it.bytes).collect();
-            checks::kernels(context, planner, &plan, Target::Npu, &objects)?;
-        }
+        let objects: Vec<_> = self.objects.iter().map(|it| &*it.bytes).collect();
+        checks::kernels(context, planner, &plan, Target::Npu, &objects)?;
         Ok(plan)
     }
 
