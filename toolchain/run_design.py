@@ -30,7 +30,7 @@ class Finished(BaseException):
 
 
 def optional(module: str, name: str) -> Any:
-    """Something of IRON's that this release, or this Python, may not have."""
+    """An attribute of an IRON module, or None if this installation lacks it."""
     try:
         return getattr(importlib.import_module(module), name, None)
     except ImportError:
@@ -49,7 +49,7 @@ def replace(module: str, name: str, wrap: Any) -> None:
 
 
 class Interception:
-    """Stands where IRON's compiler and runtime would."""
+    """Replaces IRON's compiler and runtime."""
 
     def __init__(self, device: str) -> None:
         self.device_name = device
@@ -243,7 +243,7 @@ class Accesses:
     def watch_variables(self) -> None:
         environment: Any = type(os.environ)
         get, iterate = environment.__getitem__, environment.__iter__
-        # A copy of the whole environment is no use of any one variable.
+        # Copying the whole environment does not count as reading each variable.
         being_copied: set[Any] = set()
 
         def getitem(mapping: Any, name: Any) -> Any:
@@ -299,7 +299,7 @@ class Accesses:
                 break
 
 
-def blame(error: BaseException) -> dict[str, Any]:
+def describe_error(error: BaseException) -> dict[str, Any]:
     frames = [(it.filename, it.lineno) for it in traceback.extract_tb(error.__traceback__)]
     text = str(error)
     if isinstance(error, SyntaxError) and error.filename:
@@ -328,7 +328,7 @@ def main() -> None:
     except Finished:
         pass
     except Exception as error:
-        report["failure"] = blame(error)
+        report["failure"] = describe_error(error)
         raise
     finally:
         report.update(accesses.finish())

@@ -1,4 +1,4 @@
-//! Artifacts on disk, and in a program's own data.
+//! Saves artifacts, and opens them from files or from embedded bytes.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use super::{Artifact, NpuImage};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::stage;
 
-/// For each file. The largest public xclbins have a few MiB.
+/// The largest public xclbins have a few MiB.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 impl Artifact {
@@ -117,7 +117,7 @@ impl Artifact {
             return Err(Error::new(ErrorKind::Usage, message).help("choose a name with no `/`"));
         }
         fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
-        // Two saves at once would mix their files. Where folders cannot be locked, `open` notices.
+        // Two saves at once would mix their files. Without folder locks, `open` detects such a mix.
         let _lock = File::open(folder).inspect(|folder| drop(folder.lock()));
 
         let files = self.to_files();
@@ -151,7 +151,7 @@ impl Artifact {
     }
 }
 
-/// Removes the files of an earlier build that the new one, whose record comes last, lacks.
+/// Removes the files that the old record lists and `paths`, which ends with the record, does not.
 fn remove_superseded(paths: &[PathBuf]) -> Result<()> {
     let Some((path, Ok(bytes))) = paths.last().map(|path| (path, read(path))) else {
         return Ok(());

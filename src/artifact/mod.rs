@@ -1,4 +1,4 @@
-//! What a build leaves and a session loads.
+//! Artifacts: what a build produces and a session loads.
 
 mod files;
 mod foreign;
@@ -28,7 +28,7 @@ pub struct Artifact {
     pub(crate) device: Option<Device>,
     /// `None` if the design was not understood.
     pub(crate) parameters: Option<Vec<Parameter>>,
-    /// What the simulator runs, and what explains a timeout on an NPU.
+    /// The design's MLIR. The simulator runs it, and it explains a timeout on an NPU.
     pub(crate) design: Option<Arc<Source>>,
     pub(crate) selection: Selection,
     pub(crate) npu: Option<NpuImage>,
@@ -39,7 +39,7 @@ pub struct Artifact {
 }
 
 impl Artifact {
-    /// One that is yet to be filled in.
+    /// An artifact with nothing in it.
     pub(crate) fn empty() -> Self {
         Self {
             name: String::new(),
@@ -124,7 +124,7 @@ pub enum Extra {
 }
 
 impl Extra {
-    /// What follows the artifact's name in the file's.
+    /// The extension of the output's file.
     pub(crate) fn suffix(self) -> &'static str {
         match self {
             Self::Pdi => "pdi",
@@ -204,7 +204,7 @@ pub(crate) struct Provenance {
     pub kernels: Vec<KernelRecord>,
 }
 
-/// With the files' digests, enough to tell whether the simulator is given the same kernel.
+/// Together with the files' digests, this shows whether the simulator is given the same kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KernelRecord {
     /// The file's name, without its folder.

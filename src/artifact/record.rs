@@ -1,4 +1,4 @@
-//! The build record: all of an artifact but its binaries, which it names and hashes.
+//! The build record: an artifact's metadata, with the names and hashes of its binaries.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::design::Selection;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
 
 const FORMAT: &str = "npu-build record";
-/// Raise this when an older program would misread a record. A key that it may ignore needs no more.
+/// Raise this when an older release would misread a record. Adding an optional key does not.
 const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ impl Artifact {
                 image.libraries.iter().enumerate().map(library).collect()
             }),
             provenance: self.provenance.clone(),
-            // Trouble with one machine's cache says nothing about the artifact.
+            // A warning about one machine's cache says nothing about the artifact.
             warnings: (self.warnings.iter())
                 .filter(|it| !it.is(Code::Cache))
                 .cloned()

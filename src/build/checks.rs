@@ -1,4 +1,4 @@
-//! Where faults are looked for during a build. The findings are cached with the build as a whole.
+//! The checks that run during a build. Their findings are cached with the whole build.
 
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
@@ -76,7 +76,7 @@ pub(super) fn run_alongside<T>(
         if target == Target::Npu {
             findings.extend(kernels_beside_peano(context));
         }
-        // Whether a design is valid is for aiecc to say.
+        // Only aiecc can say that a design is invalid.
         let is_open = |it: &Diagnostic| it.is(Code::Undecided) || it.is(Code::InvalidDesign);
         let (open, decided): (Vec<_>, _) = findings.into_iter().partition(is_open);
         context.report(decided).map(|()| open)
@@ -101,8 +101,8 @@ pub(super) fn run_alongside<T>(
     })
 }
 
-/// Checks the kernels' signatures in a build for an NPU, whose key lacks the host's compiler. A
-/// build in which that could not be done must not stand for one in which it can.
+/// Checks the kernels' signatures during an NPU build. If that cannot be done, it keeps the build
+/// from being reused where it can.
 fn kernels_beside_peano(context: &Context<'_>) -> Vec<Diagnostic> {
     let findings = match kernels_on_the_host(&context.detached(), false) {
         Ok(findings) => findings,
@@ -117,7 +117,7 @@ fn kernels_beside_peano(context: &Context<'_>) -> Vec<Diagnostic> {
     let skipped = findings.iter().filter(|it| it.is(Code::Undecided));
     for (finding, whole) in skipped.filter_map(|it| Some((it, context.whole?))) {
         whole.keep_local();
-        // With no place in a source, the fault is the compiler's, and may pass.
+        // An error with no source location is a failure of the compiler, and may be temporary.
         if has_sources && finding.labels.is_empty() {
             whole.do_not_keep("the kernels' signatures could not be checked");
         }

@@ -1,4 +1,4 @@
-//! One build under way: what its steps share.
+//! What the steps of one build share.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,20 +23,19 @@ const SILENT_WAIT: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub design: &'a Design,
-    /// Each with all its options.
+    /// The kernels, with the design's shared options applied.
     pub kernels: &'a [Kernel],
-    /// The script's and the user's.
+    /// The script's flags, then the user's.
     pub aiecc_flags: &'a [String],
     pub reading: &'a Reading,
     pub tools: &'a Tools,
-    /// For the steps of this job.
     pub cache: &'a Cache,
-    /// The step of the whole build. Tell it of any file that is read outside a smaller step.
+    /// The step of the whole build. Report to it any file that is read outside a nested step.
     pub whole: Option<&'a Work<'a>>,
     pub log: &'a Log<'a>,
 }
 
-/// What a build has had to say and to do so far.
+/// A build's warnings so far, and whether it has run any step.
 pub(super) struct Log<'a> {
     toolchain: &'a Toolchain,
     design: &'a Design,
@@ -49,7 +48,7 @@ impl Context<'_> {
         self.cache
     }
 
-    /// For steps that reach no output, so that the whole build does not depend on what they read.
+    /// A context for steps that affect no output, so the build does not depend on what they read.
     pub fn detached(&self) -> Self {
         Self {
             cache: &self.log.toolchain.cache,
@@ -113,8 +112,8 @@ impl Context<'_> {
         Ok(lookup.product)
     }
 
-    /// Passes on the warnings among `findings`, and fails if there are errors. Those that the user
-    /// allows are dropped.
+    /// Reports the warnings among `findings` and fails on errors, except those that the user
+    /// allows.
     pub fn report(&self, findings: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
         let reported = findings.into_iter().filter(|it| !self.design.allows(it));
         let (errors, warnings): (Vec<_>, _) = reported.partition(Diagnostic::is_error);
@@ -147,7 +146,7 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// In an order that does not depend on which thread came first.
+    /// The warnings, sorted so that the order does not depend on thread timing.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = locked(&self.warnings).clone();
         warnings.sort_by_cached_key(|it| {
@@ -158,7 +157,8 @@ impl<'a> Log<'a> {
         warnings
     }
 
-    /// What to do while another build holds `step`: say so once, and stop if interrupted.
+    /// A callback for waiting on another build: it reports the wait once, and stops on an
+    /// interrupt.
     pub fn waiting(&self, step: &Step) -> impl FnMut(Duration) -> Result<()> {
         let mut has_said = false;
         move |waited| {
@@ -174,7 +174,7 @@ impl<'a> Log<'a> {
     }
 }
 
-/// Adds all that makes a tool the one that it is.
+/// Adds a tool's identity to the key.
 pub(super) fn add_tool(key: &mut Key, identity: &Identity) {
     let place = match identity.is_launched {
         true => "a launcher or container",
@@ -201,7 +201,7 @@ pub(super) fn add_values(key: &mut Key, kind: &str, values: &BTreeMap<String, St
     }
 }
 
-/// Gives the warnings' files their full paths, which the cache adjusts when a project moves.
+/// Makes the warnings' paths absolute, so that the cache can rewrite them when a project moves.
 pub(super) fn with_absolute_paths<T>(mut product: Product<T>) -> Product<T> {
     for label in product.warnings.iter_mut().flat_map(|it| &mut it.labels) {
         if let Ok(path) = std::path::absolute(&label.place.file) {
@@ -211,7 +211,7 @@ pub(super) fn with_absolute_paths<T>(mut product: Product<T>) -> Product<T> {
     product
 }
 
-/// Names the finding's files from the working directory, if they are within it.
+/// Makes the finding's paths relative to the working directory, if they are below it.
 pub(super) fn with_relative_paths(mut finding: Diagnostic) -> Diagnostic {
     let here = std::env::current_dir().unwrap_or_default();
     for label in &mut finding.labels {

@@ -1,4 +1,4 @@
-//! What is to be built.
+//! A design, with its kernels and build options.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -28,9 +28,9 @@ use crate::tools::host::Instrumentation;
 pub struct Design {
     pub(crate) name: String,
     pub(crate) origin: Origin,
-    /// As given; [`Self::effective`] adds the options that all share.
+    /// As given, without the shared options: see [`Self::effective`].
     pub(crate) kernels: Vec<Kernel>,
-    /// For every kernel, beneath its own.
+    /// Options for every kernel. A kernel's own take precedence.
     pub(crate) shared: CompileOptions,
     pub(crate) selection: Selection,
     pub(crate) parameter_names: Vec<String>,
@@ -41,7 +41,7 @@ pub struct Design {
     pub(crate) check: bool,
     /// The codes of findings that are not to be reported.
     pub(crate) allowed: BTreeSet<String>,
-    /// For the simulator.
+    /// How kernels are compiled for the simulator.
     pub(crate) instrumentation: Instrumentation,
 }
 
@@ -228,7 +228,7 @@ impl Design {
         })
     }
 
-    /// What decides the outputs beyond the text and the kernels, with no path in it.
+    /// The options that affect the outputs, as text that holds no path.
     pub(super) fn options_as_text(&self) -> String {
         let flags = AieccFlags::new(&self.aiecc_flags);
         let flags: Vec<_> = flags.without_paths().collect();

@@ -1,4 +1,4 @@
-//! Bounds how many tools run at once.
+//! Limits how many tools run at once.
 
 use std::num::NonZero;
 use std::panic::resume_unwind;
@@ -20,7 +20,7 @@ pub(crate) struct JobSlots {
     free: Mutex<usize>,
     freed: Condvar,
     server: Option<jobserver::Client>,
-    /// How many items of [`Self::map_fairly`] have yet to end.
+    /// How many items of [`Self::map_fairly`] have not finished.
     active_items: AtomicUsize,
 }
 
@@ -46,7 +46,7 @@ impl JobSlots {
         }
     }
 
-    /// The one slot that every child of Cargo or make has, and as many more as `server` lends.
+    /// Uses the one implicit slot of a child of Cargo or make, and takes any others from `server`.
     pub fn shared(server: jobserver::Client, limit: usize) -> Self {
         Self {
             free: Mutex::new(1),
@@ -79,7 +79,7 @@ impl JobSlots {
         }
     }
 
-    /// As [`Self::map`], for items of which none is to take the slots of all.
+    /// As [`Self::map`], but no item may take more than its share of the slots.
     pub fn map_fairly<T: Sync, R: Send>(
         &self,
         items: &[T],
@@ -134,7 +134,8 @@ impl JobSlots {
 
 /// A slot, if the server has one now.
 fn borrow(server: &jobserver::Client) -> Option<jobserver::Acquired> {
-    // A pipe that could not be opened afresh must stay blocking, for the sake of its other readers.
+    // `try_acquire` fails on a pipe that cannot be reopened as non-blocking, so look before
+    // reading.
     let if_there_is_one = |_| (server.available().ok()? > 0).then(|| server.acquire().ok())?;
     server.try_acquire().unwrap_or_else(if_there_is_one)
 }

@@ -24,11 +24,11 @@ use crate::cache::Key;
 pub struct Kernel {
     pub(crate) path: PathBuf,
     pub(crate) options: CompileOptions,
-    /// The `link_with` name that it serves, if the user said.
+    /// The `link_with` name that it provides, if the user gave one.
     pub(crate) object: Option<String>,
-    /// Put before every symbol that it defines and `renames` lacks.
+    /// The prefix for every symbol that it defines and that is not in `renames`.
     pub(crate) prefix: Option<String>,
-    /// The design's name for a symbol, by the source's.
+    /// From a symbol's name in the source to its name in the design.
     pub(crate) renames: BTreeMap<String, String>,
 }
 
@@ -82,7 +82,7 @@ impl Kernel {
         self
     }
 
-    /// Whether it speaks of the same file as `other`, and of no other object.
+    /// Whether it names the same file as `other`, and no different object.
     pub(crate) fn amends(&self, other: &Self) -> bool {
         let place = |it: &Self| it.path.canonicalize().unwrap_or_else(|_| it.path.clone());
         let by_stem = Path::new(&self.name()).with_extension("o");
@@ -108,7 +108,7 @@ impl Kernel {
         name.to_string_lossy().into_owned()
     }
 
-    /// Its name, with what tells it from another use of the same source.
+    /// Its name, with the object's name to tell apart several uses of one source.
     pub(crate) fn title(&self) -> String {
         match &self.object {
             Some(object) => format!("{} for {object}", self.name()),
@@ -116,7 +116,7 @@ impl Kernel {
         }
     }
 
-    /// Adds the source and all that its compiler is told.
+    /// Adds the source and its compile options to the key.
     pub(super) fn add_to(&self, key: &mut Key) {
         let CompileOptions {
             defines,

@@ -1,10 +1,10 @@
-//! What a compiler is told beyond the source.
+//! A kernel's compile options.
 
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
 
-/// More must be a file that names itself.
+/// Stops a file of flags that includes itself.
 const MAX_FLAG_FILES: usize = 64;
 
 /// Flags that name a header. One that is not at that path is looked for as `#include` would.
@@ -93,8 +93,8 @@ impl CompileOptions {
         }
     }
 
-    /// Puts the flags of each `@FILE` beneath these, where the cache and the simulator see them.
-    /// `flag_files` then lists all that were read.
+    /// Expands each `@FILE`, so that the cache and the simulator see its flags. Flags given
+    /// directly take precedence. `flag_files` then lists all the files that were read.
     pub fn with_flag_files_read(mut self) -> Result<Self> {
         let mut read = Vec::new();
         while let Some(file) = self.flag_files.pop() {
@@ -127,7 +127,7 @@ impl CompileOptions {
         defined.chain(undefined).any(|own| own == name)
     }
 
-    /// Refuses a definition that a compiler would take for something else.
+    /// Refuses a malformed macro definition.
     pub fn validate(&self) -> Result<()> {
         let is_malformed = |define: &&String| {
             let name = macro_name(define);

@@ -1,4 +1,4 @@
-//! The step of a whole build, around all the others.
+//! The outermost step of a build, which contains all the others.
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -95,7 +95,7 @@ impl Toolchain {
     }
 }
 
-/// Tells one version of a program from another, as far as that can be done without reading it.
+/// A program's size and modification time, which identify it without reading it.
 fn stamp(program: &Path) -> String {
     let metadata = program.metadata().ok();
     format!("{:?}", metadata.map(|it| (it.len(), it.modified().ok())))
@@ -117,7 +117,7 @@ impl Pipeline<'_> {
         // The checks' findings are stored, and depend on this program and on the host's compiler.
         key.value("npu-build", env!("NPU_BUILD_SOURCES"))
             .local_value(stamp(Path::new("/proc/self/exe")));
-        // A hit would upload the whole build alone, which other releases cannot use.
+        // Miss when the shared cache becomes writable, so that the nested steps are uploaded too.
         if let Some(remote) = self.toolchain.cache.remote().filter(|it| it.is_writable()) {
             key.local_value(remote.address());
         }
@@ -139,7 +139,8 @@ impl Pipeline<'_> {
         (key, tools.is_ok())
     }
 
-    /// The artifact's files, without what may differ between builds that share a key.
+    /// Builds the artifact's files. [`Self::finish`] adds what the key does not cover, such as
+    /// names.
     fn make(&self, whole: &Work<'_>) -> Result<Product> {
         let reading = design::read(Arc::clone(&self.inputs.source), &self.design.selection)?;
         let context = Context {

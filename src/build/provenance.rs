@@ -1,4 +1,4 @@
-//! What an artifact was made from, in a form that can be verified with no tool at hand.
+//! Records what an artifact was made from, in a form that can be verified without AMD's tools.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -10,10 +10,10 @@ use crate::cache::{Cache, Dependencies, Key, Observation, absolute, is_system_pa
 use crate::diagnostic::{Result, Source};
 use crate::os::Digest;
 
-/// In place of a file's digest. No file has it, so the artifact is stale from the start.
+/// Recorded in place of a digest. It matches no file, so the artifact is always stale.
 const CHANGED: &str = "changed during the build";
 
-/// What loading the design has read and looked for: files of flags, and all that its script used.
+/// The dependencies of loading the design: files of flags, and all that its script used.
 pub(super) fn of_inputs(inputs: &Inputs, cache: &Cache) -> Dependencies {
     let read = (inputs.files_read()).map(|path| Observation::content(&absolute(path), cache));
     let mut dependencies = Dependencies::new(read);
@@ -61,7 +61,7 @@ pub(super) fn record(
         let installed = folder.strip_prefix(&home).unwrap_or(folder).join("_");
         is_system_path(&Path::new(".").join(installed)) || foreign.iter().any(is_in_tool)
     };
-    // Headers come in hundreds, from a few folders.
+    // Hundreds of headers share a few folders, so resolve each folder once.
     let mut prefixes = HashMap::new();
     let mut name_of = |path: &Path| {
         let folder = path.parent()?;
@@ -105,7 +105,7 @@ pub(super) fn record(
 }
 
 impl Design {
-    /// What must still be so for an artifact with this record to be this design's.
+    /// The observations that must hold for an artifact with this record to be up to date.
     pub(crate) fn recorded_dependencies(&self, provenance: &Provenance) -> Vec<Observation> {
         let path = |name: &String| absolute(&self.folder().join(name));
         let digest = |text: &String| Digest::parse(text).unwrap_or_else(|| Digest::of(text));
@@ -162,7 +162,7 @@ impl Design {
     }
 }
 
-/// The way from the folder `from` to `to`, going by their names alone.
+/// The path from the folder `from` to `to`, without resolving links.
 fn relative(from: &Path, to: &Path) -> PathBuf {
     let [from, to] = [from, to].map(|path| {
         let mut parts = Vec::new();

@@ -69,7 +69,7 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
         ..Artifact::empty()
     };
     if context.kernels.is_empty() {
-        // This fails if any core wants a kernel.
+        // Planning fails if any core calls a kernel.
         return plan(context, &[]).map(|_| artifact);
     }
 
@@ -101,7 +101,7 @@ fn plan(context: &Context<'_>, objects: &[Arc<[u8]>]) -> Result<Plan> {
     Ok(plan)
 }
 
-/// The kernels that some cores link.
+/// A set of kernels that one or more cores link. It becomes one library.
 #[derive(Debug, Default)]
 struct Bundle<'a> {
     members: BTreeSet<Member>,

@@ -41,7 +41,7 @@ fn programs_named_by(script: &Path) -> Option<Vec<PathBuf>> {
         let line = line.replace('}', "").replace("~/", "HOME/");
         for word in line.split(|c: char| !c.is_alphanumeric() && !"/._+-".contains(c)) {
             if let Some((head, rest)) = word.split_once('/') {
-                // It may follow a variable, or the script's own folder.
+                // The path may start with a variable, or with the script's own folder.
                 let variable = (!head.is_empty()).then(|| std::env::var_os(head)).flatten();
                 candidates.extend(variable.map(|it| Path::new(&it).join(rest)));
                 candidates.push(folder.join(rest));

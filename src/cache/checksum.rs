@@ -1,4 +1,4 @@
-//! The checksum that ends every stored file. It covers the file's name, so a misplaced one fails too.
+//! The checksum at the end of every stored file. It covers the name too, to catch a misplaced file.
 
 use super::Digest;
 

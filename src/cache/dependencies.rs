@@ -1,4 +1,4 @@
-//! The one account of what a build read and looked for.
+//! What a build read and looked for.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,9 @@ use super::Observation;
 /// What a product depends on. The cache, the build record and Cargo's watch list all come from it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dependencies {
-    /// With full paths. Some may repeat.
+    /// Paths are absolute, and may repeat.
     pub observations: Vec<Observation>,
-    /// Files that changed while they were in use, so that their digests may not be of what was read.
+    /// Files that changed during the step, whose digests may not be of the content that was used.
     pub changed: Vec<PathBuf>,
     /// Whether the product must stay out of the shared cache.
     pub(super) local: bool,

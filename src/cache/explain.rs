@@ -19,7 +19,8 @@ pub(super) fn reasons(step: &HashedKey<'_>) -> Vec<String> {
     };
     let last = LastRun::of(step.key);
     let mut reasons = match (&last, invalidated(step, store, step.digest)) {
-        // Only the places of folders can differ, which may be why other files are found.
+        // With the same key, only a folder's path can differ, which may be why other files are
+        // found.
         (Some(last), Some(invalidated)) if last.key == step.digest && !invalidated.is_empty() => [
             differences(&last.ingredients, &step.ingredients),
             invalidated,
@@ -48,7 +49,7 @@ fn since(last: &LastRun, step: &HashedKey<'_>, store: &Store) -> Vec<String> {
     if reasons.is_empty() {
         reasons.push("the order of its inputs, or npu-build itself, changed".into());
     }
-    // With other folders, the last run's paths would be misread.
+    // Stored paths refer to folders by position, so they are usable only if none came or went.
     if last.ingredients.len() == step.ingredients.len() {
         let mut more = invalidated(step, store, last.key).unwrap_or_default();
         more.retain(|reason| !reasons.contains(reason));
@@ -57,7 +58,7 @@ fn since(last: &LastRun, step: &HashedKey<'_>, store: &Store) -> Vec<String> {
     reasons
 }
 
-/// What no longer holds of the variant in this manifest that comes nearest.
+/// The changes that invalidate the index's closest entry, or `None` if it has no entries.
 fn invalidated(step: &HashedKey<'_>, store: &Store, index: Digest) -> Option<Vec<String>> {
     let index = Index::decode(store.get(Bucket::Indexes, index));
     let describe_invalidated = |(_, observations): (_, Vec<Observation>)| {

@@ -31,12 +31,13 @@ impl FileTime {
         (clock.now()).map_or(Self(0), |now| Self::new(now.tv_sec(), now.tv_nsec()))
     }
 
-    /// No change to a file from now on gets an earlier time than this. It lags by up to a tick.
+    /// The kernel's clock for file times. It lags the real time by up to a tick.
     pub fn coarse_now() -> Self {
         Self::read(ClockId::CLOCK_REALTIME_COARSE)
     }
 
-    /// A moment that parts all earlier changes to files from all later ones. Takes up to a tick.
+    /// Waits for the next tick, and returns a time between all earlier file changes and all later
+    /// ones.
     pub fn next_tick() -> Self {
         let now = Self::read(ClockId::CLOCK_REALTIME);
         // Bounded, since the clock may be set back meanwhile.
@@ -50,7 +51,7 @@ impl FileTime {
     }
 }
 
-/// Stat data that differ whenever a file's content does. A user can set `modified`, but not `changed`.
+/// Stat data that change whenever the content does. Users can set `modified`, but not `changed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stat {
     device: u64,
@@ -122,7 +123,7 @@ impl FileHashes {
                 tracing::trace!(target: "npu_build::cache::files", ?path, "hashing");
                 let file = File::open(path)?;
                 let digest = Digest::of_stream(&file)?;
-                // A file written in this very tick could be written again and keep its stamp.
+                // A file written in this tick could be written again with the same stat data.
                 if !stat.predates(start) || Stat::of(&file.metadata()?) != stat {
                     return Ok(Hashed { digest, stat });
                 }

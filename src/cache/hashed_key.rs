@@ -12,11 +12,11 @@ use crate::diagnostic::{Error, Result};
 #[derive(Debug)]
 pub(super) struct HashedKey<'a> {
     pub key: &'a Key,
-    /// Names the step's manifest in the local cache, in every checkout.
+    /// The name of the step's index in the local cache. It is the same in every checkout.
     pub digest: Digest,
-    /// The same in the shared cache.
+    /// Its name in the shared cache, which leaves out the local values.
     pub shared_digest: Digest,
-    /// The key's, with the content of its files.
+    /// The key's ingredients, with each file's content hashed in.
     pub ingredients: Vec<Ingredient>,
     pub files: Vec<(&'a PathBuf, Hashed)>,
 }
@@ -48,7 +48,7 @@ impl<'a> HashedKey<'a> {
         })
     }
 
-    /// The files among the ingredients.
+    /// An observation for each file of the key.
     pub fn observations(&self) -> impl Iterator<Item = Observation> {
         let files = self.key.files.iter().zip(&self.files);
         files.map(
@@ -59,7 +59,7 @@ impl<'a> HashedKey<'a> {
         )
     }
 
-    /// Whether this says only what an ingredient says already.
+    /// Whether the key already covers this observation.
     pub fn covers(&self, observation: &Observation) -> bool {
         (observation.file()).is_some_and(|path| self.files.iter().any(|it| it.0 == path))
     }

@@ -1,4 +1,4 @@
-//! The products that one key has led to, each with what its step observed.
+//! The products stored under one key, each with the observations that it depends on.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::observation::Observation;
 use super::roots::{PortablePath, Roots};
 use super::{Dependencies, Digest, Key};
 
-/// How many states of a step's headers are remembered.
+/// How many sets of header contents are remembered for one key.
 const MAX_ENTRIES: usize = 32;
 
 /// The newest first.
@@ -18,19 +18,19 @@ pub(super) struct Entry {
     pub product: Digest,
     /// Whether the product must stay on this machine.
     pub local: bool,
-    /// Absent in the entries of release 0.1.0, which missed `__has_include(MACRO)`.
+    /// False in the entries of release 0.1.0, which did not track `__has_include(MACRO)`.
     #[serde(default)]
     complete: bool,
     observations: Vec<Observation<PortablePath>>,
 }
 
 impl Index {
-    /// What is missing or cannot be understood is empty.
+    /// A missing or unreadable index counts as empty.
     pub fn decode(bytes: Option<Vec<u8>>) -> Self {
         (bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok())).unwrap_or_default()
     }
 
-    /// The stored form, with one more variant.
+    /// Adds `entry`, and returns the stored form.
     pub fn encode_with(mut self, entry: &Entry) -> Vec<u8> {
         self.0.retain(|it| it.observations != entry.observations);
         self.0.insert(0, entry.clone());
@@ -38,12 +38,12 @@ impl Index {
         serde_json::to_vec(&self).expect("a step that read a path that is not UTF-8 is not kept")
     }
 
-    /// The variant that was made from the same inputs.
+    /// The entry that has the same observations.
     pub fn equivalent(&self, entry: &Entry) -> Option<&Entry> {
         (self.0.iter()).find(|it| it.observations == entry.observations)
     }
 
-    /// Each variant, with its observations as they apply to this checkout.
+    /// Each entry, with its paths resolved for this checkout.
     pub fn entries(&self, roots: &Roots) -> impl Iterator<Item = (&Entry, Vec<Observation>)> {
         self.0.iter().filter_map(|entry| {
             let resolve = |it: &Observation<_>| it.map_path(|path| roots.resolve(path));
@@ -52,7 +52,7 @@ impl Index {
         })
     }
 
-    /// The variants whose observations all hold.
+    /// The entries whose observations all hold.
     pub fn matching(&self, key: &Key) -> impl Iterator<Item = (&Entry, Vec<Observation>)> {
         self.entries(&key.roots).filter(|(entry, seen)| {
             seen.iter().all(|it| it.holds(&key.cache)) && entry.is_trusted(key, seen)

@@ -1,4 +1,4 @@
-//! What is known of a step before it runs.
+//! Cache keys: the inputs of a step that are known before it runs.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use super::{Cache, Digest};
 /// Part of every key. Changing it discards all that any release has stored.
 const VERSION: &str = "0.1.0";
 
-/// A longer value is only said to have changed.
+/// A miss does not quote a longer value.
 const MAX_SHOWN_LENGTH: usize = 48;
 
 /// The ingredients of a step, in order. [`Key::run`] gives its product.
@@ -26,7 +26,7 @@ pub(crate) struct Key {
     pub(super) subject: String,
     pub(super) ingredients: Vec<Ingredient>,
     pub(super) roots: Roots,
-    /// Each with the index of its ingredient. A hit may need no more than their stat data.
+    /// The files to hash, each with the index of its ingredient.
     pub(super) files: Vec<(usize, PathBuf)>,
     pub(super) local: bool,
     /// See [`Self::local_value`].
@@ -42,7 +42,7 @@ pub(super) struct Ingredient {
     pub shown: Shown,
 }
 
-/// What an explanation can say of an ingredient.
+/// What the explanation of a miss can show of an ingredient.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Shown {
@@ -87,18 +87,18 @@ impl Key {
         self
     }
 
-    /// Passes over the entries of release 0.1.0 that read a file for which `test` holds.
+    /// Ignores an entry of release 0.1.0 if `test` is true of a file that it read.
     pub fn distrust_old_entries(&mut self, test: fn(&Path) -> bool) -> &mut Self {
         self.distrusted = Some(test);
         self
     }
 
-    /// A choice that other ingredients follow from, so that its change alone explains a miss.
+    /// A value that other ingredients depend on. If it changes, a miss is explained by that alone.
     pub fn choice(&mut self, name: &str, choice: &str) -> &mut Self {
         self.add(name, Digest::of(choice), Shown::Choice(choice.to_owned()))
     }
 
-    /// Flags and the like, in order. A miss names those that came and went.
+    /// An ordered list, such as flags. A miss names the items that were added or removed.
     pub fn list(&mut self, name: &str, items: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
         let items: Vec<_> = items.into_iter().collect();
         let items = items.iter().map(AsRef::as_ref);
@@ -132,12 +132,12 @@ impl Key {
         self.root(RootKind::Project, name, path)
     }
 
-    /// As [`Self::folder`], for a tool's own. It is the same within a project and outside.
+    /// As [`Self::folder`], for a tool's installation, which may be inside or outside the project.
     pub fn installation(&mut self, name: &str, path: &Path) -> &mut Self {
         self.root(RootKind::Installation, name, path)
     }
 
-    /// The files and tools that it is made of.
+    /// The paths of its files and tools.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|(_, path)| &**path)
     }
@@ -160,7 +160,8 @@ impl Key {
 
     fn root(&mut self, kind: RootKind, name: &str, path: &Path) -> &mut Self {
         let path = absolute(path);
-        // What is observed of a missing folder lies outside it, and would hold for any other.
+        // If the folder is missing, its absence is stored by absolute path, and would still hold in
+        // a checkout that has the folder. So existence is part of the key.
         let exists = path.is_dir();
         let shown = Shown::Folder(path.display().to_string(), exists);
         self.roots.add(kind, path);
@@ -182,7 +183,6 @@ impl Key {
         self
     }
 
-    /// Covers the ingredients, but for the content of files.
     pub(super) fn digest_without_files(&self) -> Digest {
         let head = [VERSION, self.kind].map(str::as_bytes);
         let ingredients = self.ingredients.iter();
@@ -190,8 +190,8 @@ impl Key {
         Digest::of_parts(head.into_iter().chain(ingredients))
     }
 
-    /// Covers how the folders nest, and where those are that a flag spells out: the same flag in
-    /// another checkout would still name this one's.
+    /// Hashes how the folders nest, and the paths of those that a flag spells out, since that flag
+    /// would still name this checkout's folder from another.
     pub(super) fn layout(&self) -> Digest {
         let is_spelt_out = |root: &&str| {
             self.ingredients.iter().any(|it| {
@@ -203,7 +203,7 @@ impl Key {
         Digest::of_parts(self.roots.nesting().chain(fixed))
     }
 
-    /// Names this step of this project, whatever its ingredients are today.
+    /// Identifies this step of this project across changes to its inputs.
     pub(super) fn identity(&self) -> Digest {
         let parent = self.cache.parent.as_ref().map(|parent| parent.identity);
         let home = self.roots.iter().next();

@@ -1,4 +1,4 @@
-//! What a step of a project was last made from, which explains a miss and speeds a hit.
+//! The last run of each step of a project. It explains a miss, and makes a hit faster.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,30 +13,29 @@ use super::roots::is_system_path;
 use super::store::Bucket;
 use super::{Dependencies, Digest, Key};
 
-/// With this many names to be missing from a folder, it pays to watch the folder instead.
+/// If this many files must be absent from a folder, one stat of the folder is cheaper.
 const MANY_ABSENT: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct LastRun {
     pub key: Digest,
     pub ingredients: Vec<Ingredient>,
-    /// Why the product was not kept.
     #[serde(rename = "veto")]
     pub why_not_kept: Option<String>,
     pub stat_stamp: Option<StatStamp>,
 }
 
-/// Shows by stat data alone that a product's observations still hold, so that no file is opened.
+/// Proves from stat data alone that a product's observations still hold, with no file opened.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct StatStamp {
     pub product: Digest,
-    /// What was read of files and of the environment.
+    /// The files and variables that were read.
     read: Vec<Observation>,
-    /// What was found or missed outside the system's folders, which the build record needs.
+    /// The files that were looked for outside the system's folders, for the build record.
     looked_for: Vec<Observation>,
-    /// The other paths that bear on an observation.
+    /// Further paths whose stat data must not change.
     watched: Vec<PathBuf>,
-    /// A digest of all those paths' stat data, and of the key's circumstances.
+    /// A digest of all those paths' stat data, the key and its folders.
     state: Digest,
 }
 
@@ -93,7 +92,7 @@ impl StatStamp {
             }
         }
 
-        // Stat data first: then any change that the check below misses will show in them.
+        // Take the stat data first, so that they show any change that the check below misses.
         let now = FileTime::coarse_now();
         let stats = stats(&read, &watched);
         let is_settled = stats.iter().flatten().all(|stat| stat.predates(now))

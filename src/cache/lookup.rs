@@ -1,4 +1,4 @@
-//! Finds a step's product, or has it made and keeps it.
+//! Finds a step's product in the cache, or makes and stores it.
 
 use std::time::Duration;
 
@@ -19,15 +19,15 @@ pub(crate) struct Lookup<T = ()> {
     pub product: Product<T>,
     /// Whether it came from the cache.
     pub hit: bool,
-    /// Of the step and those within it.
+    /// Includes those of nested steps.
     pub dependencies: Dependencies,
 }
 
 impl Key {
     /// The stored product, or else the one that `make` makes. Errors are never stored.
     ///
-    /// While one caller makes it, others with the same key wait, so take job slots inside `make`.
-    /// `waiting` is called again and again meanwhile, with the time so far, and may end the wait.
+    /// Other callers with the same key wait while `make` runs, so take job slots only inside it.
+    /// They call `waiting` repeatedly with the time so far, and give up if it fails.
     pub fn run<T: Serialize + DeserializeOwned>(
         &self,
         waiting: impl FnMut(Duration) -> Result<()>,
@@ -67,7 +67,7 @@ impl Key {
         })
     }
 
-    /// Steps that make no file, such as asking a tool its version, would only blur the figures.
+    /// Updates the statistics, unless the step makes no file.
     fn count<T>(&self, product: &Product<T>, change: fn(&mut Counters)) {
         if let Some(store) = self.cache.store().filter(|_| !product.files.is_empty()) {
             store.count(change);
@@ -149,7 +149,7 @@ impl HashedKey<'_> {
         Ok(())
     }
 
-    /// The product goes first, so that no manifest names one that has yet to arrive.
+    /// Writes the product first, so that no index names a missing one.
     fn store_locally(&self, store: &Store, entry: &Entry, product: &[u8]) {
         let key = self.digest;
         store.put(Bucket::Products, entry.product, product);
@@ -157,7 +157,7 @@ impl HashedKey<'_> {
         store.put(Bucket::Indexes, key, &index.encode_with(entry));
     }
 
-    /// Two writers may each drop the other's variant from a manifest, which costs only a rebuild.
+    /// Two writers may drop each other's entries from an index, which costs only a rebuild.
     fn upload(&self, entry: &Entry, product: &[u8]) {
         let remote = self.key.remote();
         let Some(remote) = remote.filter(|it| it.is_writable() && !entry.local) else {
@@ -171,7 +171,7 @@ impl HashedKey<'_> {
         }
     }
 
-    /// An inner step gets no receipt, since the step around it needs every observation.
+    /// Only an outermost step gets a stat stamp, which does not keep every observation.
     fn record_last_run(&self, entry: &Entry, observations: &[Observation]) {
         let stat_stamp = self.key.cache.parent.is_none().then(|| {
             let all: Vec<_> = self.observations().chain(observations.to_vec()).collect();

@@ -1,7 +1,7 @@
-//! Remembers what steps made, by the content of all that they read. Knows nothing of NPUs.
+//! A content-addressed cache of build steps. It knows nothing of NPUs.
 //!
-//! A step has a [`Key`], made of the ingredients known beforehand, and while it runs it tells its
-//! [`Work`] of whatever else it reads. A stored [`Product`] is used again if the key is the same
+//! A step's [`Key`] holds the inputs that are known beforehand. While it runs, the step reports
+//! whatever else it reads to its [`Work`]. A stored [`Product`] is reused if the key is the same
 //! and all those observations still hold.
 //!
 //! ```text
@@ -16,7 +16,7 @@
 //!     })?;
 //! ```
 //!
-//! Trouble with the cache itself never fails a step: see [`Cache::take_warnings`].
+//! An error in the cache itself never fails a step: see [`Cache::take_warnings`].
 
 mod checksum;
 mod dependencies;
@@ -61,7 +61,7 @@ use work::Trace;
 #[derive(Clone, Debug)]
 pub(crate) struct Cache {
     shared: Arc<Shared>,
-    /// The step that this handle's steps are part of.
+    /// The running step that contains the steps of this handle, if any.
     parent: Option<Arc<Trace>>,
 }
 
@@ -70,7 +70,7 @@ struct Shared {
     store: Option<Store>,
     remote: Option<Remote>,
     files: FileHashes,
-    /// About settings that make no sense.
+    /// Warnings about invalid settings.
     warnings: Mutex<Vec<Diagnostic>>,
 }
 
@@ -102,7 +102,7 @@ impl Cache {
         })
     }
 
-    /// Runs every step and keeps nothing. Outcomes still list what was read.
+    /// A cache that runs every step and stores nothing. Dependencies are still reported.
     pub fn disabled() -> Self {
         Self::with(Shared::default())
     }
@@ -116,9 +116,9 @@ impl Cache {
 
     /// Starts the key of a step.
     ///
-    /// `kind` is part of the key, and is the step's version too: change it, as to `xclbin 2`, when
-    /// the products that earlier releases stored are no longer right. `subject` is not: it tells
-    /// the step from others of its kind, so that a miss can be explained from its last run.
+    /// `kind` is hashed, and doubles as the step's version: change it, as to `xclbin 2`, when the
+    /// products of earlier releases are no longer right. `subject` is not hashed. It finds the
+    /// step's last run, which explains a miss.
     pub fn key(&self, kind: &'static str, subject: &str) -> Key {
         Key::new(self.clone(), kind, subject)
     }

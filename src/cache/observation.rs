@@ -1,4 +1,4 @@
-//! What a step saw of the world, and whether it is still so.
+//! Facts about files and variables that a step relied on, and whether they still hold.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ pub(crate) enum Observation<P = PathBuf> {
     NoFile(P),
     /// There is no folder here, and so no file below it.
     NoFolder(P),
-    /// The path is spelt so: the product has it built in.
+    /// The file or folder is at this absolute path, which the product contains.
     Location(P, PathBuf),
     /// This is the working directory.
     Here(P),
@@ -94,7 +94,7 @@ impl Observation {
         Self::Listing(folder.to_owned(), Digest::of_parts(names))
     }
 
-    /// Ties a product to the place where `path` is now.
+    /// The product is valid only while `path` stays where it is.
     pub fn location(path: &Path) -> Self {
         Self::Location(path.to_owned(), path.to_owned())
     }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::roots::Roots;
 use crate::diagnostic::Diagnostic;
 
-/// What a step makes. Paths in the value and the warnings follow the key's folders when they move.
+/// What a step makes. Paths in the value and warnings are rewritten when the key's folders move.
 #[derive(Clone, Debug)]
 pub(crate) struct Product<T = ()> {
     pub value: T,
-    /// By any name: none is ever used as a path.
+    /// The names are labels, and are never used as paths.
     pub files: BTreeMap<String, Arc<[u8]>>,
     pub warnings: Vec<Diagnostic>,
 }
@@ -46,7 +46,7 @@ impl<T> Product<T> {
         self
     }
 
-    /// Whether a file has a path below `folder` built in, as `__FILE__` would put it.
+    /// Whether a file contains a path below `folder`, as from `__FILE__`.
     pub(super) fn mentions(&self, folder: &str) -> bool {
         let prefix = format!("{folder}/");
         (self.files.values()).any(|bytes| String::from_utf8_lossy(bytes).contains(&prefix))

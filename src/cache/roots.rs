@@ -1,21 +1,21 @@
-//! Paths that mean the same in every checkout.
+//! Paths relative to a key's folders, so that entries apply to every checkout.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// The folders that a key names, in order. Where they are is no part of the key.
+/// The folders that a key names, in order. Their locations are not hashed.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Roots(Vec<(RootKind, PathBuf)>);
 
-/// An installation comes first, so that it does not matter whether a project holds it.
+/// Installations sort first, so that one inside a project is treated like one outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum RootKind {
     Installation,
     Project,
 }
 
-/// A path from the root with this index, or else an absolute one.
+/// A path relative to the root with this index, or else an absolute path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct PortablePath(Option<usize>, PathBuf);
 
@@ -33,8 +33,8 @@ impl Roots {
         own.map(|(_, folder)| folder)
     }
 
-    /// The outermost root that holds `path`. A key covers how its roots nest, so it does not matter
-    /// through which of them the path was reached.
+    /// The outermost root that contains `path`. The key covers how roots nest, so the choice is
+    /// safe.
     pub fn root_of(&self, path: &Path) -> Option<usize> {
         (self.0.iter().enumerate())
             .filter(|(_, (_, root))| root.parent().is_some() && path.starts_with(root))
@@ -56,7 +56,7 @@ impl Roots {
         })
     }
 
-    /// How the roots lie within one another.
+    /// Each root as a portable path, which shows how the roots nest.
     pub fn nesting(&self) -> impl Iterator<Item = Vec<u8>> {
         self.iter().map(|root| {
             let PortablePath(root_of, rest) = self.portable(root);
@@ -76,14 +76,14 @@ pub(crate) fn is_system_path(path: &Path) -> bool {
         || PARTS.split(' ').any(|it| path.contains(it))
 }
 
-/// Leaves `..` and symbolic links alone, as compilers do.
+/// The absolute path, with `..` and symbolic links left alone, as compilers do.
 pub(crate) fn absolute(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let path = std::path::absolute(&path).unwrap_or(path);
     path.components().collect()
 }
 
-/// From the working directory, if it is below that.
+/// A path for messages: relative to the working directory, if it is below that.
 pub(crate) fn shown(path: &Path) -> String {
     let below = path.strip_prefix(absolute(Path::new("."))).unwrap_or(path);
     match below.as_os_str().is_empty() {

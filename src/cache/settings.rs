@@ -1,4 +1,4 @@
-//! What the environment says about the cache.
+//! The cache's environment variables.
 
 use std::env;
 use std::ffi::OsString;

@@ -1,4 +1,4 @@
-//! A step while it runs.
+//! Collects the dependencies of a running step.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::roots::{absolute, shown};
 use super::{Cache, Dependencies, Digest, explain, locked};
 use crate::diagnostic::{Error, Result};
 
-/// Collects what a running step reads. It may be shared between threads.
+/// A running step. It may be shared between threads.
 #[derive(Debug)]
 pub(crate) struct Work<'a> {
     step: &'a HashedKey<'a>,
@@ -24,7 +24,7 @@ pub(crate) struct Work<'a> {
     ignored: Mutex<Vec<PathBuf>>,
 }
 
-/// Where a step and the steps within it leave their findings.
+/// The part of a running step that its nested steps report to.
 #[derive(Debug)]
 pub(super) struct Trace {
     pub identity: Digest,
@@ -51,9 +51,9 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// The cache for steps within this one, which inherits the files and variables that they read.
+    /// The cache for nested steps. This step inherits the files and variables that they read.
     ///
-    /// It does not inherit their values, lists or folders: its own key must determine those.
+    /// It does not inherit their keys' values, lists or folders: its own key must determine those.
     pub fn cache(&self) -> &Cache {
         &self.inner
     }
@@ -74,7 +74,7 @@ impl<'a> Work<'a> {
         Ok(self.scratch.get_or_init(|| folder).path())
     }
 
-    /// Declares that what is in `folder` follows from the key, as staged and generated files do.
+    /// Ignores reads below `folder`, whose staged or generated files are determined by the key.
     pub fn ignore(&self, folder: &Path) {
         locked(&self.ignored).push(absolute(folder));
     }
@@ -106,7 +106,7 @@ impl<'a> Work<'a> {
         self.observe(Observation::variable(name));
     }
 
-    /// Keeps the product, and that of any step around this one, from being stored.
+    /// Keeps the product, and that of every outer step, from being stored.
     pub fn do_not_keep(&self, why: impl Into<String>) {
         locked(&self.trace.found)
             .why_not_kept
@@ -142,7 +142,7 @@ impl<'a> Work<'a> {
         found
     }
 
-    /// The files that changed while the step ran, so that there is no knowing what it saw.
+    /// The files that changed while the step ran. It may have read either version.
     fn changed_files(&self, observations: &[Observation]) -> Vec<PathBuf> {
         let keyed = self.step.files.iter();
         let edited = keyed.filter(|(path, before)| self.inner.hash(path).ok() != Some(*before));
@@ -155,14 +155,15 @@ impl<'a> Work<'a> {
             let is_unchanged = observation.holds(&self.inner)
                 && (path.metadata()).is_ok_and(|it| Stat::of(&it).predates(self.started))
                 && (path.ancestors().take_while(|&it| checked.insert(it)))
-                    // Asked twice, since a busy folder's two times are not set at once.
+                    // Check twice: a write to a folder does not update its two times at once.
                     .all(|part| !(self.was_replaced(part) && self.was_replaced(part)));
             (!is_unchanged).then_some(path)
         });
         edited.map(|it| it.0).chain(observed).cloned().collect()
     }
 
-    /// Whether a link or a folder was put here since the start, which brings old files with it.
+    /// Whether this link or folder was renamed into place during the step. Its files keep their old
+    /// times.
     fn was_replaced(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok_and(|metadata| {
             let stat = Stat::of(&metadata);

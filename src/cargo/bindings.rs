@@ -1,4 +1,4 @@
-//! The Rust module that stands for a design. Within it, this crate is called `npu`.
+//! Generates the Rust module for a design. Within it, this crate is called `npu`.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::diagnostic::{Error, Result};
 /// What every design's module has.
 const PROGRAM: &str = include_str!("program.rs.in");
 
-/// Cargo keeps `OUT_DIR`, so a design that has since been renamed or removed would live on there.
+/// Deletes earlier output. Cargo keeps `OUT_DIR`, so a renamed design's old module would remain.
 pub(super) fn clear_once(folder: &Path) -> Result<()> {
     // A script may compile several `Build`s.
     static ONCE: Once = Once::new();

@@ -1,4 +1,4 @@
-//! Decides where each of a design's builds comes from, and which may be missing.
+//! Gets each build of a design, prebuilt or from source, and decides which may be missing.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::manifest::Entry;
 use crate::os::env;
 
-/// All that a crate carries of one design.
+/// The builds of one design that a crate embeds.
 #[derive(Debug)]
 pub(super) struct Builds {
     pub name: String,
@@ -47,7 +47,8 @@ impl Builder<'_> {
         self.toolchain.each(entries, |entry| self.builds(entry))
     }
 
-    /// A build names what it read only if it succeeds, and a crate may go on without it.
+    /// A build reports its dependencies only if it succeeds, and the crate may go on after a
+    /// failure.
     fn watch_sources(&self, design: &Design) -> Result<()> {
         if let Some(path) = design.path() {
             self.cargo.watch(path);
@@ -66,7 +67,8 @@ impl Builder<'_> {
         let npu = self.toolchain.each(&designs, |it| self.for_npu(it))?;
         let npu: Vec<_> = npu.into_iter().flatten().collect();
         let simulator = match self.for_simulator(&designs[0]) {
-            // Users of a crate must not be stopped by what only its tests need.
+            // Only the crate's tests need the simulator, so its failure must not stop the crate's
+            // users.
             Err(error) if !npu.is_empty() && error.kind() != ErrorKind::Design => {
                 let name = &entry.design.name;
                 self.warn(&format!("`{name}` will not run on the simulator"), &error);
@@ -150,7 +152,7 @@ impl Builder<'_> {
         self.prebuilt.map(find).transpose()
     }
 
-    /// The arguments alone, with no compiler.
+    /// Reads only the parameters, with no compiler.
     fn outline(&self, entry: &Entry) -> Result<Builds> {
         let design = &entry.designs()[0];
         let parameters = match self.prebuilt(design)? {
@@ -181,7 +183,7 @@ impl Builder<'_> {
         Ok(artifact.parameters)
     }
 
-    /// Warns of what a failure has cost.
+    /// Reports an error as a warning, with its consequence.
     fn warn(&self, consequence: &str, cause: &Error) {
         let cause = &cause.diagnostics()[0];
         self.cargo.warn(&Diagnostic {

@@ -1,4 +1,4 @@
-//! A design's builds within a program, and the choice among them.
+//! The builds of a design that are embedded in a program, and the choice among them.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,10 +11,10 @@ use crate::runtime::{LoadOptions, Program, Session};
 /// The contents of an artifact's files, the record last. Empty if there is no such build.
 type Files = &'static [&'static [u8]];
 
-/// For generated code alone.
+/// Used only by generated code.
 pub struct Embedded {
     name: &'static str,
-    /// By the device's name, which is empty if it is not known.
+    /// Each device's name, which is empty if unknown, and its build.
     npu: &'static [(&'static str, Files)],
     simulator: Files,
     /// Whether the user has yet to be told that there is no build for an NPU.
@@ -22,7 +22,7 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// A program that has no simulator does not keep the build for it.
+    /// Without the `sim` feature, the simulator's build is left out of the program.
     pub const fn new(
         name: &'static str,
         npu: &'static [(&'static str, Files)],
@@ -60,7 +60,7 @@ impl Embedded {
         session.load_with(&Artifact::from_bytes(record, parts)?, options)
     }
 
-    /// Fails if a run would leave a part of a buffer out in silence.
+    /// Fails if a buffer is longer than the design uses, since the rest would be silently ignored.
     pub fn check_length(name: &str, has: usize, takes: usize) -> Result<()> {
         if has <= takes {
             return Ok(());

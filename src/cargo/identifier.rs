@@ -1,4 +1,4 @@
-//! Rust's names for designs and arguments, whose own may be any text.
+//! Turns the names of designs and arguments, which may be any text, into Rust identifiers.
 
 use crate::diagnostic::{Error, ErrorKind, Result};
 

@@ -1,7 +1,7 @@
 //! Designs as part of a crate: [`Build`] in its build script, [`include_design!`] in its code.
 //!
 //! ```text
-//! build.rs ─ Build ─ gather (prebuilt, or the toolchain) ─ bindings ─ OUT_DIR
+//! build.rs ─ Build ─ builds (prebuilt, or the toolchain) ─ bindings ─ OUT_DIR
 //!                                                                        │
 //! lib.rs ─ include_design! ─ Embedded ─ Session ◄────────────────────────┘
 //! ```

@@ -55,7 +55,7 @@ pub(super) fn find(
     Ok(Prebuilt::Refused(refusal.help(help)))
 }
 
-/// Where the command line leaves a design's record: by itself, or as one of an npu.toml's.
+/// The paths at which the command line saves a design's record, alone or as part of an npu.toml.
 fn records(folder: &Path, design: &Design) -> Vec<PathBuf> {
     let own = folder.join(&design.name);
     let mut folders = vec![folder.to_owned()];

@@ -1,4 +1,4 @@
-//! What a build script hears from Cargo, and what it says back.
+//! A build script's interface to Cargo: its environment variables and `cargo::` directives.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -24,7 +24,7 @@ pub(super) struct Cargo {
 struct State {
     paths: BTreeSet<PathBuf>,
     variables: BTreeSet<String>,
-    /// Builds for several devices repeat each other's.
+    /// The warnings already printed. Builds for several devices give the same ones.
     warnings: BTreeSet<String>,
 }
 
@@ -56,7 +56,7 @@ impl Cargo {
         os::env::var("DOCS_RS").is_some()
     }
 
-    /// Makes `toolchain` report here, and share Cargo's jobs.
+    /// Makes `toolchain` send its events here, and use Cargo's jobserver.
     pub fn configure(&self, toolchain: Toolchain) -> Toolchain {
         let cargo = self.clone();
         let toolchain = toolchain.observe(move |event| cargo.handle(event));
@@ -102,21 +102,21 @@ impl Cargo {
         }
     }
 
-    /// Says what to watch. Cargo runs a script that has failed again anyway, and would only print
-    /// this list before the error.
+    /// Prints what Cargo must watch. Call it only on success: Cargo always reruns a failed script,
+    /// and would print this list before the error.
     pub fn finish(&self, folder: &Path) -> Result<()> {
         let state = self.state();
         let links = folder.join(".missing");
         let missing = state.paths.iter().filter(|path| !path.exists());
         link_to_missing(&links, missing).map_err(|cause| Error::io("write", &links, cause))?;
         for path in (state.paths.iter().filter(|path| self.is_watchable(path))).chain([&links]) {
-            // A name that cannot be told stands for a missing file, which always counts as changed.
+            // A name that cannot be printed becomes a missing file, which always counts as changed.
             let name = path.to_string_lossy().replace(['\n', '\r'], "\u{fffd}");
             println!("cargo::rerun-if-changed={name}");
         }
         let mut variables = BTreeSet::from_iter(os::env::variables_read());
         variables.extend(state.variables.iter().map(String::as_str));
-        // An editor's differs from a terminal's. The programs that were found on it are watched.
+        // An editor's PATH differs from a terminal's. The programs found on it are watched instead.
         variables.remove("PATH");
         for name in variables {
             println!("cargo::rerun-if-env-changed={name}");
@@ -124,7 +124,7 @@ impl Cargo {
         Ok(())
     }
 
-    /// A temporary file that is gone, or a folder that Cargo builds in, would always seem changed.
+    /// Cargo would always find a missing file changed, and likewise a folder that it builds in.
     fn is_watchable(&self, path: &Path) -> bool {
         let out_dir = self.out_dir.canonicalize().unwrap_or_default();
         let overlaps = |path: PathBuf| out_dir.starts_with(&path) || path.starts_with(&out_dir);

@@ -23,7 +23,7 @@ const DESIGN_KEYS: &[&str] = &[
     "device-symbol",
     "sequence",
 ];
-/// For all designs at the top, or for one in its table.
+/// Keys that apply to all designs at the top level, or to one in its table.
 const SHARED_KEYS: &[&str] = &[
     "devices",
     "defines",

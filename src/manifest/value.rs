@@ -1,4 +1,4 @@
-//! TOML values that know their place, so that every complaint points at its line.
+//! TOML values with their spans, so that every error points at its line.
 
 use std::ops::Range;
 
@@ -45,7 +45,7 @@ impl<'a> Value<'a> {
         error_at(self.source, self.value.span(), message.into(), "")
     }
 
-    /// `error`, pointing at this value.
+    /// `error`, with a label at this value.
     pub fn blame(self, error: &Error) -> Error {
         let finding = &error.diagnostics()[0];
         let blamed = self.error(finding.message());

@@ -17,7 +17,7 @@ use crate::os::{Outcome, WorkFolder};
 const DRIVER: &str = include_str!("../../toolchain/run_design.py");
 const MAX_FRAMES: usize = 3;
 
-/// What a design's script gave.
+/// The output of a design's script.
 #[derive(Debug)]
 pub(crate) struct Printed {
     pub mlir: Arc<Source>,
@@ -30,7 +30,7 @@ pub(crate) struct Printed {
     /// Folders that its kernels may come from, and that are no part of the project.
     pub foreign_folders: Vec<PathBuf>,
     pub warnings: Vec<Diagnostic>,
-    /// Holds the kernels that the script gave as text, so keep this until they are compiled.
+    /// Holds the kernels that the script gave as text, and must outlive their compilation.
     _folder: WorkFolder,
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct ScriptKernel {
     pub flags: Vec<String>,
     /// Put before every symbol that the object defines.
     pub prefix: Option<String>,
-    /// The design's name for a symbol, by the source's.
+    /// From a symbol's name in the source to its name in the design.
     pub renames: BTreeMap<String, String>,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct ScriptKernel {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Report {
-    /// Given only if the script did not print it.
+    /// Set only if the script did not print its MLIR.
     mlir: Option<String>,
     aiecc_flags: Vec<String>,
     functions: Vec<Function>,
@@ -175,7 +175,7 @@ impl Tools {
     }
 }
 
-/// The module among whatever else a script has printed.
+/// Finds the MLIR module in a script's output.
 fn design_within(output: &str) -> Option<&str> {
     let starts = [
         "module {",
@@ -206,7 +206,7 @@ fn design_within(output: &str) -> Option<&str> {
     Some(&output[lines[first].0.start..last.0.end])
 }
 
-/// One kernel for each object that the design links. A function that was declared again counts as last declared.
+/// One kernel for each object that the design links. Of repeated declarations, the last wins.
 fn kernels(
     functions: Vec<Function>,
     mlir: &str,

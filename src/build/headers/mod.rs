@@ -33,12 +33,12 @@ pub(crate) struct Compilation<'a> {
     pub directory: &'a Path,
     /// Its arguments, in which `-I` and its like are looked for.
     pub arguments: &'a [OsString],
-    /// Whether it ran behind a launcher, and so may have read files that are not to be seen here.
+    /// Whether it ran behind a launcher, and so may have read files that are not visible here.
     pub launched: bool,
 }
 
-/// The product depends on the headers that the compiler read, on those that would now be found
-/// in their stead, and on the variables that compilers read.
+/// Makes `work` depend on the headers that the compiler read, on the absence of any that would
+/// shadow them, and on the variables that compilers read.
 pub(super) fn observe(work: &Work<'_>, compilation: &Compilation<'_>) {
     for name in PATH_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
         work.variable(name);
@@ -90,13 +90,13 @@ fn observe_places(work: &Work<'_>, places: BTreeSet<Place>, read: &BTreeSet<Path
     let contents: HashSet<_> = read.iter().filter_map(digest).collect();
     for Place { folder, file } in places {
         if read.contains(&file) {
-            // It was reached from one root but is recorded under another, and they move apart.
+            // The header was found through one root but is stored under another, so pin both.
             if !work.share_a_root(&folder, &file) {
                 work.observe(Observation::location(&folder));
                 work.observe(Observation::location(&file));
             }
         } else if digest(&file).is_some_and(|content| contents.contains(&content)) {
-            // It is listed under another spelling, or was skipped as a copy of one that is.
+            // The depfile lists it by another path, or it was skipped as a copy of a listed header.
             work.read(&file);
         } else {
             work.looked_for(&file);

@@ -24,9 +24,9 @@ pub(super) struct Place {
 pub(super) struct Search {
     /// The folders of `-I`, in order.
     ordered: Vec<PathBuf>,
-    /// All other folders, which are taken to come first, since their order is not known.
+    /// All other folders. Their order is not known, so all are assumed to be searched first.
     unordered: BTreeSet<PathBuf>,
-    /// Each with the folder of the file that asks, if the search starts there.
+    /// Each request, with the including file's folder if the search starts there.
     requests: HashSet<(Request, Option<PathBuf>)>,
     /// The folders of files that name a header through a macro.
     computing: BTreeSet<PathBuf>,
@@ -74,7 +74,7 @@ impl Search {
         search
     }
 
-    /// Takes in what a file asks for.
+    /// Adds the requests and macros of a file that was read.
     pub fn add(&mut self, file: &Path, scan: Scan) {
         let folder = file.parent().unwrap_or(file);
         for request in scan.requests {
@@ -120,7 +120,8 @@ impl Search {
         self.requests.insert((request, beside));
     }
 
-    /// Works out the compiler's own folders, and the names that macros gave, from what was found.
+    /// Infers the compiler's built-in folders, and the names behind `#include MACRO`, from what was
+    /// read.
     fn complete(&mut self, read: &BTreeSet<PathBuf>) {
         let names: HashSet<_> = (self.requests.iter().filter(|(it, _)| !it.quoted))
             .map(|(request, _)| Path::new(&request.name))
@@ -163,7 +164,8 @@ impl Search {
                 continue;
             }
             self.unordered.iter().for_each(|folder| _ = look(folder));
-            // A folder that is a system folder too loses its place in the order.
+            // An `-I` folder that is also a system folder is searched later, so it does not end the
+            // search.
             _ = (self.ordered.iter()).any(|it| look(it) && !self.unordered.contains(it));
         }
         places

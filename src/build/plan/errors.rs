@@ -1,4 +1,4 @@
-//! What the planner says when kernels and links do not pair up.
+//! Errors for kernels and linked files that do not match.
 
 use std::path::Path;
 
@@ -119,7 +119,7 @@ impl Planner<'_> {
     }
 }
 
-/// The option that gives the kernel at `path` to `link`.
+/// The `--kernel` option that assigns the kernel at `path` to `link`.
 fn kernel_option(path: &str, flags: &str, link: &Link) -> String {
     format!("--kernel '{path}{flags} -o {}'", link.file)
 }

@@ -1,4 +1,4 @@
-//! Which kernels, under which symbol names, make each file that a design links.
+//! Decides which kernels, under which symbol names, make each file that a design links.
 //!
 //! Every kernel is compiled first, by Peano or by the host's compiler. The plan follows from the
 //! files' names and symbols alone, so it is the same for both.
@@ -26,7 +26,7 @@ pub(crate) struct Plan {
 pub(crate) struct Member {
     /// An index into the kernels.
     pub kernel: usize,
-    /// The design's name for a symbol, by the source's, where they differ.
+    /// From a symbol's name in the source to its name in the design, where they differ.
     pub renames: BTreeMap<String, String>,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Planner<'a> {
     pub source: &'a Source,
     pub outline: &'a Outline,
     pub kernels: &'a [Kernel],
-    /// Of each kernel, as compiled.
+    /// The symbols of each compiled kernel.
     pub symbols: &'a [Symbols],
 }
 
@@ -72,7 +72,7 @@ impl Planner<'_> {
         Ok(plan)
     }
 
-    /// Errors for the functions that are certain to be undefined, and warnings of idle kernels.
+    /// Errors for functions that are certainly undefined, and warnings for unused kernels.
     pub fn findings(self, plan: &Plan) -> Vec<Diagnostic> {
         let members = || plan.links.iter().flatten();
         let is_defined = |symbol: &str| {
@@ -133,7 +133,7 @@ impl Planner<'_> {
         Ok(members)
     }
 
-    /// `kernel` as it would serve `link`: renamed as the user said, or else as IRON would have.
+    /// `kernel` as a member of `link`, with the user's renames or else IRON's generated prefix.
     fn member(self, kernel: usize, link: &Link) -> Member {
         let (given, defined) = (&self.kernels[kernel], &self.symbols[kernel].defined);
         let mut renames = given.renames.clone();
@@ -154,8 +154,8 @@ impl Planner<'_> {
             && member.renames.get(name).is_none_or(|new| new == symbol)
     }
 
-    /// Two files that take one function from one source were compiled with different macros, or
-    /// there would not be two. Serving both alike would give wrong numbers in silence.
+    /// Two files that take one function from one source must have been compiled with different
+    /// macros. Using one object for both would silently give wrong numbers.
     fn refuse_one_source_twice(self, plan: &Plan) -> Result<()> {
         let mut first_use: BTreeMap<(usize, &str), &Link> = BTreeMap::new();
         for (link, members) in self.outline.links.iter().zip(&plan.links) {
@@ -198,7 +198,8 @@ impl Planner<'_> {
         }
     }
 
-    /// If the symbols say nothing, one file still wanted and kernels still idle belong together.
+    /// If exactly one linked file has no kernel and symbols cannot decide, gives it the unused
+    /// kernels.
     fn assign_leftovers(self, plan: &mut Plan) {
         let cores = self.outline.cores.iter();
         let wanted = cores.flat_map(|core| core.links.clone());
@@ -233,8 +234,8 @@ pub(crate) fn is_named_for(kernel: &Kernel, link: &Link) -> bool {
     }
 }
 
-/// The start of `symbol`, if IRON would have put it before one of `defined`: digests and operator
-/// numbers, as in `op1_35ea8e55_`.
+/// The prefix of `symbol`, if the rest is in `defined` and IRON could have generated it from
+/// digests and operator numbers, as in `op1_35ea8e55_`.
 fn generated_prefix<'s>(symbol: &'s str, defined: &BTreeSet<String>) -> Option<&'s str> {
     let is_generated = |part: &&str| {
         let part = part.trim_end_matches('_');

@@ -133,7 +133,7 @@ fn lacks_bucket(error: &Error) -> bool {
     error.to_string().contains("NoSuchBucket")
 }
 
-/// In our own words: a server's may repeat the access key or the session token.
+/// Avoids the server's own text, which may repeat the access key or the session token.
 fn describe(error: Error) -> String {
     let mut causes = iter::successors(error.source(), |&cause| cause.source());
     match (&error, causes.find_map(|it| it.downcast_ref::<io::Error>())) {

@@ -1,4 +1,4 @@
-//! The cache that a team shares. It holds the same sealed files as the local one.
+//! The cache that a team shares. It holds the same checksummed files as the local one.
 
 #[cfg(feature = "remote-cache")]
 mod client;
@@ -19,10 +19,10 @@ use crate::diagnostic::Diagnostic;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// What a request may take before it counts against the timeout.
 const GRACE_PERIOD: Duration = Duration::from_millis(200);
-/// How soon a long-lived program gives the store a fresh chance.
+/// How soon a long-lived program tries a failed store again.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
 
-/// Files by path. An error is a phrase for the user, and never holds a credential.
+/// Stores files by path. An error is a phrase for the user, and never holds a credential.
 trait RemoteStore: Send + Sync {
     fn get(&self, path: &str) -> Result<Answer, String>;
     fn put(&self, path: &str, bytes: Vec<u8>) -> Result<(), String>;
@@ -45,14 +45,14 @@ pub(crate) struct Remote {
 
 struct State {
     since: Instant,
-    /// How far requests have overrun `GRACE_PERIOD` in all.
+    /// The total time by which requests have exceeded `GRACE_PERIOD`.
     waited: Duration,
     given_up: bool,
     refuses_writes: bool,
     denied_a_read: bool,
     /// Whether any request has succeeded, which shows that the credentials are right.
     has_access: bool,
-    /// Products that a manifest names, but that are missing or damaged.
+    /// Products that an index names, but that are missing or damaged.
     lost: HashSet<Digest>,
     warnings: Vec<Diagnostic>,
 }
@@ -85,7 +85,7 @@ impl Remote {
         }))
     }
 
-    /// One that might hold a credential is refused, so this may be shown.
+    /// Safe to show: an address that might hold a credential is refused.
     pub fn address(&self) -> &str {
         &self.address
     }
@@ -157,7 +157,7 @@ impl Remote {
         std::mem::take(&mut locked(&self.state).warnings)
     }
 
-    /// Asks on another thread, which can be left behind if a server or a mount never answers.
+    /// Runs a request on another thread, which is abandoned if the server or mount never answers.
     fn request<T: Send + 'static>(
         &self,
         ask: impl FnOnce(&dyn RemoteStore) -> T + Send + 'static,

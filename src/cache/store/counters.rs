@@ -1,4 +1,4 @@
-//! Running totals, so that no build has to look through the cache.
+//! Hit counts and the cache's size, kept so that no build has to scan the cache.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -28,7 +28,7 @@ impl Counters {
     fn read(file: &File) -> Self {
         let mut words = [0_u64; 4];
         _ = file.read_at(bytemuck::cast_slice_mut(&mut words), 0);
-        // The file has no seal. Whatever is in it, adding to it must not overflow.
+        // The file has no checksum, so clamp what it holds to keep additions from overflowing.
         let [hits, remote_hits, misses, bytes] = words.map(|word| word.min(1 << 62));
         Self {
             hits,

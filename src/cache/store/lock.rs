@@ -12,7 +12,7 @@ use crate::os::Digest;
 
 pub(super) const LOCKS: &str = "locks";
 
-/// A holder may have been stopped for good. Doing its work again is wasteful, but never wrong.
+/// The holder may be suspended for good. Repeating its work is wasteful, but never wrong.
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// A held lock. Its file's modification time is when it was taken.

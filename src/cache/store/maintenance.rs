@@ -17,7 +17,7 @@ use crate::cache::checksum::verified;
 use crate::diagnostic::{Error, Result};
 use crate::os::Digest;
 
-/// A partial file that is this old has lost its writer.
+/// A partial file of this age was left by a killed process.
 const ABANDONED: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -70,7 +70,7 @@ impl Store {
         let mut report = Removed::default();
         for file in &files {
             let path = self.path(file.bucket, file.name);
-            // Asked afresh, since a build may have used the file since the inventory.
+            // Check again, since a build may have used the file since it was listed.
             let is_idle = || {
                 let used = path.metadata().map_or(file.used, |it| modified(&it));
                 used == file.used && in_use_since.is_none_or(|start| used < start)
@@ -87,7 +87,7 @@ impl Store {
         Ok(report)
     }
 
-    /// Collects if the cache may have outgrown its limit, with room to spare so that this is rare.
+    /// Evicts down to 90% of the limit if the cache may be over it. The margin keeps this rare.
     pub(in crate::cache) fn stay_within_limit(&self) {
         if self.counters().bytes > self.limit.0
             && let Err(error) = self.collect(Size(self.limit.0 / 10 * 9))
@@ -142,8 +142,8 @@ impl Store {
         Ok(files)
     }
 
-    /// Deletes what killed builds have left. Returns when the oldest step still running began:
-    /// whatever was used since then may be part of it.
+    /// Deletes what killed builds have left, and returns when the oldest running step began. Files
+    /// used since then may belong to it.
     fn remove_leftovers(&self) -> Result<Option<SystemTime>> {
         for (name, path, metadata) in files_in(&self.folder)? {
             let age = modified(&metadata).elapsed().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The cache's folder: sealed files that appear whole or not at all.
+//! The local cache: checksummed files that are written atomically.
 //!
 //! A file is always read whole, so deleting any file at any time costs at most a rebuild.
 
@@ -23,13 +23,13 @@ use super::checksum::{checksum, verified};
 use super::{Digest, Size};
 use crate::diagnostic::Error;
 
-/// Holds all that the cache makes. Raise the number when any stored format changes.
+/// The subfolder that holds everything. Raise its number when a stored format breaks.
 pub(super) const LAYOUT: &str = "npu-build-v1";
 
 /// A larger file is neither stored nor read.
 pub(super) const MAX_FILE_BYTES: u64 = 512 << 20;
 
-/// How the names of files that are being written begin.
+/// The prefix of files that are still being written.
 const PARTIAL: &str = "partial-";
 
 /// Tells backup programs to skip the folder: <https://bford.info/cachedir/>.
@@ -38,15 +38,15 @@ const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is npu-bu
 /// A kind of stored file, and the folder that holds those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Bucket {
-    /// By key.
+    /// Named by the key's digest.
     Indexes,
-    /// By content.
+    /// Named by their own digest.
     Products,
-    /// Of large files, by path and stat data.
+    /// Digests of large files, named by path and stat data.
     Hashes,
-    /// The last of each step of each project.
+    /// The last run of each step of each project.
     Runs,
-    /// By question.
+    /// The results of probing tools, named by the question.
     Answers,
 }
 
@@ -109,7 +109,7 @@ impl Store {
         verified(name, read(&file).ok()?)
     }
 
-    /// Counts a file as used.
+    /// Marks a file as used, which delays its eviction.
     pub(super) fn touch(&self, bucket: Bucket, name: Digest) {
         if let Ok(file) = open(&self.path(bucket, name)) {
             touch(&file);
@@ -125,7 +125,7 @@ impl Store {
         }
         match self.write(&self.path(bucket, name), [content, checksum.as_ref()]) {
             Ok(()) => self.count(|counters| counters.bytes += disk_usage(length)),
-            // The others only save time, and a hit in a read-only cache is no cause for a warning.
+            // The other buckets only save time, and a hit in a read-only cache should not warn.
             Err(_) if !matches!(bucket, Bucket::Products | Bucket::Indexes) => {}
             Err(cause) => {
                 _ = (self.error).set(Error::io("write to the cache in", self.folder(), cause));
@@ -133,14 +133,14 @@ impl Store {
         }
     }
 
-    /// Nothing is synced to disk: what a power cut damages fails its seal.
+    /// Does not sync to disk: a file that a power cut damages fails its checksum.
     fn write(&self, path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
         self.prepare(path)?;
         let fill = |file: &mut dyn Write| parts.iter().try_for_each(|it| file.write_all(it));
         Ok(crate::os::stage(&self.folder, PARTIAL, fill)?.persist(path)?)
     }
 
-    /// Makes the folder that `path` is in.
+    /// Creates the parent folder of `path`.
     fn prepare(&self, path: &Path) -> io::Result<()> {
         match path.parent() {
             Some(folder) if !folder.is_dir() => {
@@ -151,7 +151,7 @@ impl Store {
         }
     }
 
-    /// Why something could not be stored. It is given out once.
+    /// The first failure to write. It is returned only once.
     pub(super) fn take_error(&self) -> Option<&Error> {
         (self.error.get()).filter(|_| !self.reported.swap(true, Ordering::Relaxed))
     }
@@ -180,7 +180,7 @@ fn touch(file: &File) {
     _ = futimens(file, &TimeSpec::UTIME_NOW, &TimeSpec::UTIME_NOW);
 }
 
-/// The room that a file takes on a usual disk.
+/// The space that a file takes with 4 KiB blocks.
 fn disk_usage(length: u64) -> u64 {
     length.next_multiple_of(4096)
 }
