@@ -32,7 +32,6 @@ mod product;
 mod remote;
 mod roots;
 mod settings;
-mod size;
 mod store;
 mod work;
 
@@ -45,7 +44,7 @@ pub(crate) use lookup::Lookup;
 pub(crate) use observation::Observation;
 pub(crate) use product::Product;
 pub(crate) use roots::{absolute, is_system_path, shown};
-pub(crate) use size::Size;
+pub(crate) use settings::parse_size;
 pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 

@@ -12,7 +12,7 @@ use super::flags::{DesignFlags, LocationFlags, SelectionFlags, ToolFlags, one_of
 use super::output::Output;
 use super::progress::{Progress, Verbosity};
 use super::{FAILED, UNAVAILABLE, UNDECIDED, status};
-use crate::cache::{Cache, Size};
+use crate::cache::{Cache, parse_size};
 use crate::ops::{self, DesignOptions, InspectOptions, Notation, SetupOptions};
 use crate::{Extra, PowerMode, Result, Verdict};
 
@@ -240,8 +240,8 @@ pub(super) enum CacheCommand {
     /// Evict the least recently used entries until the cache fits its limit
     Gc {
         /// The size to fit, such as 500M [default: NPU_BUILD_CACHE_SIZE, or 5G]
-        #[arg(long, value_name = "SIZE")]
-        max_size: Option<Size>,
+        #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+        max_size: Option<u64>,
     },
     /// Check every stored file, and delete the damaged; fails if there were any
     Verify,

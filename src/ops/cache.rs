@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use bytesize::ByteSize;
 use serde::Serialize;
 
-use crate::cache::{Cache, Counters, Removed, Size, Store, Usage, Verified};
+use crate::cache::{Cache, Counters, Removed, Store, Usage, Verified};
 use crate::diagnostic::counted;
 use crate::{Error, ErrorKind, Result};
 
@@ -13,7 +14,7 @@ pub(crate) struct Stats<'a> {
     folder: String,
     #[serde(flatten)]
     usage: Usage,
-    max_bytes: Size,
+    max_bytes: u64,
     #[serde(flatten)]
     counters: Counters,
     remote: Option<Shared<'a>>,
@@ -47,7 +48,7 @@ pub(crate) fn stats(cache: &Cache) -> Result<Stats<'_>> {
 }
 
 /// Evicts entries until the rest fit `max_size`, or else the cache's own limit.
-pub(crate) fn gc(cache: &Cache, max_size: Option<Size>) -> Result<Removed> {
+pub(crate) fn gc(cache: &Cache, max_size: Option<u64>) -> Result<Removed> {
     let store = store(cache)?;
     store.collect(max_size.unwrap_or(store.limit()))
 }
@@ -56,7 +57,8 @@ impl fmt::Display for Stats<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "folder   {}", self.folder)?;
         writeln!(f, "entries  {}", self.usage.entries)?;
-        writeln!(f, "size     {} of {}", self.usage.bytes, self.max_bytes)?;
+        let [size, limit] = [self.usage.bytes, self.max_bytes].map(ByteSize);
+        writeln!(f, "size     {size} of {limit}")?;
         let (local, shared) = (self.counters.hits, self.counters.remote_hits);
         writeln!(f, "hits     {local} local, {shared} shared")?;
         writeln!(f, "misses   {}", self.counters.misses)?;
@@ -72,7 +74,7 @@ impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { entries, bytes } = self;
         let noun = if *entries == 1 { "entry" } else { "entries" };
-        write!(f, "{entries} {noun} ({bytes})")
+        write!(f, "{entries} {noun} ({})", ByteSize(*bytes))
     }
 }
 

@@ -12,7 +12,6 @@ use serde::Serialize;
 
 use super::lock::{Attempt, LOCKS, Lock};
 use super::{Bucket, Counters, PARTIAL, Store, disk_usage, open, read};
-use crate::cache::Size;
 use crate::cache::checksum::verified;
 use crate::diagnostic::{Error, Result};
 use crate::os::Digest;
@@ -23,7 +22,7 @@ const ABANDONED: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct Usage {
     pub entries: u64,
-    pub bytes: Size,
+    pub bytes: u64,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -49,7 +48,7 @@ struct Stored {
 impl Usage {
     fn add(&mut self, file: &Stored) {
         self.entries += u64::from(file.bucket == Bucket::Products);
-        self.bytes.0 += file.bytes;
+        self.bytes += file.bytes;
     }
 }
 
@@ -61,7 +60,7 @@ impl Store {
     }
 
     /// Evicts the least recently used files until the rest fit `limit`, or are in use.
-    pub fn collect(&self, limit: Size) -> Result<Removed> {
+    pub fn collect(&self, limit: u64) -> Result<Removed> {
         let counted = self.counters().bytes;
         let mut files = self.list()?;
         files.sort_by_key(|file| file.used);
@@ -75,7 +74,7 @@ impl Store {
                 let used = path.metadata().map_or(file.used, |it| modified(&it));
                 used == file.used && in_use_since.is_none_or(|start| used < start)
             };
-            if total > limit.0 && is_idle() {
+            if total > limit && is_idle() {
                 remove(&path)?;
                 total -= file.bytes;
                 report.removed.add(file);
@@ -89,8 +88,8 @@ impl Store {
 
     /// Evicts down to 90% of the limit if the cache may be over it. The margin keeps this rare.
     pub(in crate::cache) fn stay_within_limit(&self) {
-        if self.counters().bytes > self.limit.0
-            && let Err(error) = self.collect(Size(self.limit.0 / 10 * 9))
+        if self.counters().bytes > self.limit
+            && let Err(error) = self.collect(self.limit / 10 * 9)
         {
             _ = self.error.set(error);
         }

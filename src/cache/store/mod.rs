@@ -19,8 +19,8 @@ use nix::sys::time::TimeSpec;
 pub(crate) use counters::Counters;
 pub(crate) use maintenance::{Removed, Usage, Verified};
 
+use super::Digest;
 use super::checksum::{checksum, verified};
-use super::{Digest, Size};
 use crate::diagnostic::Error;
 
 /// The subfolder that holds everything. Raise its number when a stored format breaks.
@@ -73,14 +73,14 @@ impl Bucket {
 #[derive(Debug)]
 pub(crate) struct Store {
     folder: PathBuf,
-    limit: Size,
+    limit: u64,
     /// The first failure to write.
     error: OnceLock<Error>,
     reported: AtomicBool,
 }
 
 impl Store {
-    pub(super) fn new(folder: &Path, limit: Size) -> Self {
+    pub(super) fn new(folder: &Path, limit: u64) -> Self {
         Self {
             folder: super::roots::absolute(folder).join(LAYOUT),
             limit,
@@ -94,7 +94,7 @@ impl Store {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
-    pub fn limit(&self) -> Size {
+    pub fn limit(&self) -> u64 {
         self.limit
     }
 
