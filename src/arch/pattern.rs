@@ -32,13 +32,16 @@ impl Dimension {
 }
 
 /// How a descriptor's start moves from one execution to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Iteration {
     /// At least 1.
     pub size: u64,
     /// In words.
     pub stride: u64,
     pub current: u64,
+    /// Further levels, innermost first, each of which steps when those within it wrap. The hardware
+    /// has none: aiecc splits such a transfer into several tasks.
+    pub outer: Vec<Dimension>,
 }
 
 impl Default for Iteration {
@@ -47,14 +50,52 @@ impl Default for Iteration {
             size: 1,
             stride: 0,
             current: 0,
+            outer: Vec::new(),
         }
     }
 }
 
 impl Iteration {
+    /// From its levels, innermost first.
+    pub fn of(levels: impl IntoIterator<Item = Dimension>) -> Self {
+        let mut levels = levels.into_iter().filter(|it| it.size > 1);
+        let Dimension { size, stride, .. } = levels.next().unwrap_or(Dimension::new(1, 0));
+        Self {
+            size,
+            stride,
+            current: 0,
+            outer: levels.collect(),
+        }
+    }
+
+    fn levels(&self) -> impl Iterator<Item = Dimension> {
+        std::iter::once(Dimension::new(self.size, self.stride)).chain(self.outer.iter().copied())
+    }
+
+    /// After this many executions, the start is back where it was.
+    pub fn period(&self) -> u64 {
+        self.levels().map(|it| it.size).fold(1, u64::saturating_mul)
+    }
+
     /// The words added to the start on the given execution, from 0.
     pub fn offset(&self, execution: u64) -> u64 {
-        (self.current.wrapping_add(execution) % self.size).saturating_mul(self.stride)
+        let (mut rest, mut offset) = (self.current.wrapping_add(execution), 0_u64);
+        for level in self.levels() {
+            offset = offset.saturating_add((rest % level.size).saturating_mul(level.stride));
+            rest /= level.size;
+        }
+        offset
+    }
+
+    /// The largest offset of so many executions.
+    fn furthest(&self, executions: u64) -> u64 {
+        let period = self.period();
+        let last = (self.current % period).saturating_add(executions.saturating_sub(1));
+        let starts = Pattern {
+            dimensions: self.levels().collect(),
+            ..Pattern::default()
+        };
+        starts.furthest(last.min(period - 1))
     }
 }
 
@@ -78,14 +119,8 @@ impl Pattern {
         let Some(last_word) = self.words.checked_sub(1) else {
             return 0;
         };
-        let Iteration {
-            size,
-            stride,
-            current,
-        } = self.iteration;
-        let furthest_start = (current % size).saturating_add(executions.saturating_sub(1));
-        let start = furthest_start.min(size - 1).saturating_mul(stride);
-        start
+        self.iteration
+            .furthest(executions)
             .saturating_add(self.furthest(last_word))
             .saturating_add(1)
     }
@@ -142,8 +177,9 @@ impl Pattern {
             merged.clear();
         }
         Self {
+            words: self.words,
             dimensions: merged,
-            ..*self
+            iteration: self.iteration.clone(),
         }
     }
 

@@ -215,6 +215,7 @@ impl Pattern {
             size: wrap + 1,
             stride: step + 1,
             current,
+            outer: Vec::new(),
         };
         Self {
             words,

@@ -43,11 +43,21 @@ impl Walk {
         } else {
             0
         };
+        let in_words = |level: &Dimension| {
+            self.words("stride", level.stride)
+                .map(|stride| Dimension { stride, ..*level })
+        };
         Ok(Pattern {
             words: self.words("length", self.length)?,
             dimensions: self.dimensions_in_words(kind)?,
             iteration: Iteration {
                 stride: self.words("stride", stride)?,
+                outer: self
+                    .iteration
+                    .outer
+                    .iter()
+                    .map(in_words)
+                    .collect::<Result<_, _>>()?,
                 ..self.iteration
             },
         })
@@ -138,7 +148,7 @@ impl From<Error> for Unresolved {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Writer {
     Configuration,
-    /// For the sequence, a fourth dimension is the iteration.
+    /// For the sequence, every dimension outside the inner three steps between executions.
     Sequence,
 }
 
@@ -173,16 +183,16 @@ impl Template {
                 ..Dimension::new(number(size)?, number(stride)?)
             });
         }
-        let mut iteration = self.iteration;
-        if writer == Writer::Sequence && dimensions.len() == 4 {
-            let Dimension { size, stride, .. } = dimensions.remove(0);
-            if size > 1 {
-                iteration = Iteration {
-                    size,
-                    stride,
-                    current: 0,
-                };
-            }
+        let stepped = match writer {
+            Writer::Sequence => dimensions.len().saturating_sub(3),
+            Writer::Configuration => 0,
+        };
+        let mut iteration = Iteration::of(dimensions.drain(..stepped).rev());
+        if iteration.size == 1 {
+            iteration = self.iteration.clone();
+        } else if self.iteration.size > 1 {
+            let what = "`iteration` together with a fourth dimension";
+            return Err(model.unsupported(self.span, what).into());
         }
         let length = match self.length {
             Some(length) => number(length)?,

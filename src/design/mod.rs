@@ -6,6 +6,7 @@
 mod compile;
 mod descriptor;
 mod executor;
+mod harmless;
 mod interpreter;
 pub(crate) mod ir;
 mod lower;

@@ -1,11 +1,12 @@
 //! A design whose every operation is understood.
 
+use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
-use crate::arch::{Channel, Dimension, DmaDirection, TileId};
+use crate::arch::{Channel, Dimension, DmaDirection, Flow, Packet, TileId};
 use crate::diagnostic::Span;
 use crate::machine::{Config, FifoId};
 use crate::mlir::{Scalar, Shaped};
@@ -19,6 +20,8 @@ pub(crate) struct Model {
     pub fifos: Vec<Fifo>,
     pub links: Vec<FifoLink>,
     pub allocations: Vec<Allocation>,
+    /// The channels of routes that the design does not number. aiecc may choose others.
+    pub chosen_channels: Vec<Channel>,
     /// In the order of the outline's cores.
     pub cores: Vec<Core>,
     /// As in the outline.
@@ -36,6 +39,16 @@ impl Model {
     /// Such as `core (0, 2)`, or `core %worker` while it is unplaced.
     pub fn core_name(&self, core: usize) -> String {
         format!("core {}", self.tiles[self.cores[core].tile])
+    }
+
+    /// The channels that are not free for a FIFO or a route to be given.
+    pub fn numbered_channels(&self) -> HashSet<Channel> {
+        let started = self.starts.iter().map(|it| it.channel);
+        let named = self.allocations.iter().map(|it| it.channel);
+        let routed = self.flows.iter().flat_map(Flow::channels);
+        let ends = self.fifos.iter().flat_map(Fifo::ends);
+        let pinned = ends.filter_map(|end| Some(end.channel(end.pinned_channel?)));
+        started.chain(named).chain(routed).chain(pinned).collect()
     }
 
     /// The index of the core on a tile.
@@ -76,6 +89,8 @@ pub(crate) struct Fifo {
     pub passes: Option<u32>,
     pub initial: Vec<Arc<[u8]>>,
     pub pad_value: u32,
+    /// The header of its objects, if it is packet-switched.
+    pub packet: Option<Packet>,
     /// The tile that `objectfifo.allocate` names.
     pub home: Option<TileId>,
     pub span: Span,
@@ -110,6 +125,11 @@ pub(crate) struct FifoEnd {
 }
 
 impl FifoEnd {
+    pub fn channel(&self, index: u8) -> Channel {
+        let (tile, way) = (self.tile, self.way);
+        Channel { tile, way, index }
+    }
+
     pub fn elements(&self) -> u64 {
         self.object.elements().unwrap_or_default()
     }
@@ -141,7 +161,7 @@ impl FifoLink {
     }
 }
 
-/// A name for a shim's channel.
+/// A name for a channel: a shim's allocation, or an endpoint of a route.
 #[derive(Debug)]
 pub(crate) struct Allocation {
     pub name: String,

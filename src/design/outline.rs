@@ -92,6 +92,8 @@ pub(super) enum Callee<'t> {
 /// The operations of the selected device, for the reader.
 #[derive(Debug)]
 pub(super) struct Selected<'t> {
+    /// The modules around the device, and then the device.
+    pub ancestors: Vec<Operation<'t>>,
     /// Those beside the device, such as globals, and then its own.
     pub operations: Vec<Operation<'t>>,
     pub sequence: Option<Operation<'t>>,
@@ -100,6 +102,7 @@ pub(super) struct Selected<'t> {
 
 /// A device, and the operations of the module around it that it may refer to.
 struct Found<'t> {
+    modules: Vec<Operation<'t>>,
     device: Operation<'t>,
     operations: Vec<Operation<'t>>,
     sequences: Vec<Operation<'t>>,
@@ -111,7 +114,7 @@ impl Outline {
         selection: &Selection,
     ) -> Result<(Self, Option<Selected<'t>>)> {
         let mut found = Vec::new();
-        find_devices(top, &mut found);
+        find_devices(top, &[], &mut found);
         let mut outline = Self {
             devices: found.iter().map(DeviceOutline::of).collect(),
             ..Self::default()
@@ -151,10 +154,16 @@ impl Outline {
 
         let callees = outline.add_device(&found[selected].operations);
         outline.add_loaded_devices(&found, selected, sequence.iter().collect());
-        let operations = found.swap_remove(selected).operations;
+        let Found {
+            modules,
+            device,
+            operations,
+            ..
+        } = found.swap_remove(selected);
         Ok((
             outline,
             Some(Selected {
+                ancestors: modules.into_iter().chain([device]).collect(),
                 operations,
                 sequence,
                 callees,
@@ -364,12 +373,19 @@ fn cannot_configure(name: &str) -> bool {
             .contains(&name))
 }
 
-fn find_devices<'t>(operations: Vec<Operation<'t>>, found: &mut Vec<Found<'t>>) {
+fn find_devices<'t>(
+    operations: Vec<Operation<'t>>,
+    modules: &[Operation<'t>],
+    found: &mut Vec<Found<'t>>,
+) {
     let is_shared = |it: &&Operation<'_>| matches!(&*name_of(it), "func.func" | "memref.global");
     let shared: Vec<_> = operations.iter().filter(is_shared).cloned().collect();
     for operation in operations {
         match &*name_of(&operation) {
-            "module" => find_devices(operation.children().collect(), found),
+            "module" => {
+                let children = operation.children().collect();
+                find_devices(children, &[modules, &[operation]].concat(), found);
+            }
             "aie.device" => {
                 let operations: Vec<_> =
                     shared.iter().cloned().chain(operation.children()).collect();
@@ -379,6 +395,7 @@ fn find_devices<'t>(operations: Vec<Operation<'t>>, found: &mut Vec<Found<'t>>) 
                     .cloned()
                     .collect();
                 found.push(Found {
+                    modules: modules.to_vec(),
                     device: operation,
                     operations,
                     sequences,

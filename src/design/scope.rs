@@ -17,6 +17,8 @@ pub(super) enum Item<'t> {
     Constant(u64, Scalar),
     Fifo(FifoId),
     Allocation(Channel, Option<Packet>),
+    /// By its index. Once its channel has been chosen, it is an allocation.
+    RouteEndpoint(usize),
     /// Read where it is used: a `memref.global` or an `aie.bd_chain`.
     Deferred(Operation<'t>),
     /// Of no consequence, until something refers to it.
@@ -88,22 +90,40 @@ impl<'t> Scope<'t> {
         })
     }
 
+    /// Reads `MM2S, 0` or `MM2S, @endpoint`, which must be a channel of `tile`.
+    pub fn channel_of(&self, tile: TileId, cursor: &mut Cursor<'t>) -> Result<Channel> {
+        let way = direction(cursor)?;
+        if !cursor.at(Kind::Symbol) {
+            let index = cursor.number()?;
+            return Ok(Channel { tile, way, index });
+        }
+        let what = format!("an endpoint of this tile that a route makes {way}");
+        self.find(cursor, &what, |item| match *item {
+            Item::Allocation(it, _) if (it.tile, it.way) == (tile, way) => Some(it),
+            _ => None,
+        })
+    }
+
     /// Reads `%tile, MM2S, 0`.
     pub fn channel(&self, cursor: &mut Cursor<'t>) -> Result<Channel> {
         let tile = self.tile(cursor)?;
         cursor.expect(",")?;
-        let (way, index) = way_and_index(cursor)?;
-        Ok(Channel { tile, way, index })
+        self.channel_of(tile, cursor)
     }
 }
 
 /// Reads `MM2S, 0` or `MM2S : 0`.
 pub(super) fn way_and_index(cursor: &mut Cursor<'_>) -> Result<(DmaDirection, u8)> {
+    Ok((direction(cursor)?, cursor.number()?))
+}
+
+/// Reads `MM2S,` or `MM2S :`.
+fn direction(cursor: &mut Cursor<'_>) -> Result<DmaDirection> {
     let way = cursor.choice(&[("S2MM", DmaDirection::S2mm), ("MM2S", DmaDirection::Mm2s)])?;
     if !cursor.eat(":") {
         cursor.expect(",")?;
     }
-    Ok((way, cursor.number()?))
+    Ok(way)
 }
 
 /// The names of an operation's results, with their positions in a group such as `%x:2`.

@@ -51,6 +51,19 @@ const OFTEN_TYPED: [&str; 22] = [
     "func.call",
 ];
 
+/// What a misspelt attribute is compared with.
+const OFTEN_TYPED_ATTRIBUTES: [&str; 9] = [
+    "bd_id",
+    "issue_token",
+    "iter_count",
+    "keep_pkt_header",
+    "link_with",
+    "repeat_count",
+    "stack_size",
+    "sym_name",
+    "via_DMA",
+];
+
 /// The name that today's dialect gives the operation.
 pub(super) fn name_of<'t>(operation: &Operation<'t>) -> Cow<'t, str> {
     let mut name = Cow::Borrowed(operation.name());
@@ -85,8 +98,17 @@ pub(super) fn unknown(operation: &Operation<'_>) -> Error {
     };
     let name = operation.name();
     let error = unsupported(operation, format_args!("`{name}`{form}"));
-    let is_slip = |near: &&str| matches!(strsim::osa_distance(name, near), 1 | 2);
-    match nearest(name, OFTEN_TYPED).filter(is_slip) {
+    suggest(error, name, &OFTEN_TYPED)
+}
+
+pub(super) fn suggest_attribute(error: Error, name: &str) -> Error {
+    suggest(error, name, &OFTEN_TYPED_ATTRIBUTES)
+}
+
+/// Adds "did you mean" if the name is a typo away from a known one.
+fn suggest(error: Error, name: &str, known: &[&str]) -> Error {
+    let is_typo = |near: &&str| matches!(strsim::osa_distance(name, near), 1 | 2);
+    match nearest(name, known.iter().copied()).filter(is_typo) {
         Some(near) => error.help(format!("did you mean `{near}`?")),
         None => error,
     }

@@ -115,7 +115,7 @@ impl Table {
                 let is_bounded = matches!(descriptor.memory, Memory::Tile(_));
                 (
                     descriptor.shape(),
-                    is_bounded.then(|| entry.executions % descriptor.pattern.iteration.size),
+                    is_bounded.then(|| entry.executions % descriptor.pattern.iteration.period()),
                 )
             }));
         }

@@ -8,7 +8,18 @@ use crate::diagnostic::Result;
 pub(crate) struct Attributes<'t> {
     /// Where an error about a missing entry points.
     owner: Node<'t>,
-    entries: Vec<(&'t str, Cursor<'t>)>,
+    entries: Vec<(Node<'t>, Cursor<'t>)>,
+}
+
+/// The names and values within a dictionary's brackets.
+pub(super) fn entries(mut inside: Cursor<'_>) -> impl Iterator<Item = (Node<'_>, Cursor<'_>)> {
+    std::iter::from_fn(move || {
+        let name = inside.next()?;
+        inside.eat("=");
+        let value = inside.until_comma();
+        inside.eat(",");
+        Some((name, value))
+    })
 }
 
 /// Whether braces hold attributes rather than operations.
@@ -22,7 +33,11 @@ pub(super) fn is_dictionary(node: Node<'_>) -> bool {
     is_key
         && match inside.next() {
             Some(second) => matches!(second.text(), "=" | ","),
-            None => !first.text().contains('.') && first.text() != "return",
+            // Only a terminator makes sense as the one word of a region.
+            None => !matches!(
+                first.text().rsplit('.').next(),
+                Some("end" | "yield" | "return")
+            ),
         }
 }
 
@@ -40,7 +55,7 @@ impl<'t> Attributes<'t> {
                 .filter(|_| node.kind() == Kind::Group(Bracket::Angle));
             let dictionary = properties.unwrap_or(node);
             if is_dictionary(dictionary) {
-                attributes.add(dictionary.inside());
+                attributes.entries.extend(entries(dictionary.inside()));
             }
         }
         attributes
@@ -50,27 +65,16 @@ impl<'t> Attributes<'t> {
     pub fn fields(cursor: &mut Cursor<'t>) -> Result<Self> {
         cursor.accept(Kind::Alias);
         let owner = cursor.require(Kind::Group(Bracket::Angle))?;
-        let mut fields = Self {
-            owner,
-            entries: Vec::new(),
-        };
-        fields.add(owner.inside());
-        Ok(fields)
+        let entries = entries(owner.inside()).collect();
+        Ok(Self { owner, entries })
     }
 
-    fn add(&mut self, mut entries: Cursor<'t>) {
-        while let Some(key) = entries.next() {
-            entries.eat("=");
-            self.entries
-                .push((key.text().trim_matches('"'), entries.until_comma()));
-            entries.eat(",");
-        }
-    }
-
-    /// The value, with any `: type` after it.
+    /// The value, with any `: type` after it. Only the name is marked as read.
     pub fn get(&self, name: &str) -> Option<Cursor<'t>> {
-        let entry = self.entries.iter().find(|(key, _)| *key == name);
-        entry.map(|(_, value)| value.clone())
+        let mut entries = self.entries.iter();
+        let (key, value) = entries.find(|(key, _)| key.text().trim_matches('"') == name)?;
+        key.mark_read();
+        Some(value.clone())
     }
 
     /// Reads the value, if there is one.
@@ -95,10 +99,15 @@ impl<'t> Attributes<'t> {
         self.get(name)?.string().ok()
     }
 
+    /// If it is there, whether it is anything but `false`.
+    pub fn boolean(&self, name: &str) -> Option<bool> {
+        let mut value = self.get(name)?;
+        Some(value.eat("unit") || !matches!(value.integer(), Ok(0)))
+    }
+
     /// Whether it is there, and not `false`.
     pub fn flag(&self, name: &str) -> bool {
-        self.get(name)
-            .is_some_and(|mut value| !matches!(value.integer(), Ok(0)))
+        self.boolean(name).unwrap_or(false)
     }
 }
 

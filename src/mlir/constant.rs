@@ -15,7 +15,7 @@ impl Cursor<'_> {
             return Ok(self.integer()? as u64);
         }
         let value: f64 = text.parse().map_err(|_| self.expected("a number"))?;
-        self.next();
+        self.read_next();
         Ok(match scalar {
             Scalar::Bf16 => nearest_bf16(value).into(),
             Scalar::F16 => nearest_f16(value).into(),

@@ -7,6 +7,9 @@ use super::{Bracket, Kind, Node, Tree, literal};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Span, nearest};
 
 /// A run of sibling nodes. Copy it to look ahead.
+///
+/// Its own methods mark what they take as read. Those of `Iterator` only skip, so whatever they
+/// pass over is reported by [`Operation::unread`](super::Operation::unread).
 #[derive(Clone)]
 pub(crate) struct Cursor<'t> {
     tree: &'t Tree,
@@ -91,15 +94,31 @@ impl<'t> Cursor<'t> {
         passed
     }
 
+    /// Takes the next node, whatever it is.
+    pub fn read_next(&mut self) -> Option<Node<'t>> {
+        self.next().inspect(|node| node.mark_read())
+    }
+
+    /// Counts all that is left as read: it is known to change nothing.
+    pub fn ignore(self) {
+        self.for_each(Node::ignore);
+    }
+
     /// Takes the next node if it is this word or punctuation.
     pub fn eat(&mut self, text: &str) -> bool {
         let found = self.peek().is_some_and(|node| node.text() == text);
-        found && self.next().is_some()
+        found && self.read_next().is_some()
+    }
+
+    /// Skips to this word or punctuation and takes it. Returns whether it was found.
+    pub fn skip_past(&mut self, text: &str) -> bool {
+        let found = self.find(|node| node.text() == text);
+        found.inspect(|node| node.mark_read()).is_some()
     }
 
     /// Takes the next node if it is of this kind.
     pub fn accept(&mut self, kind: Kind) -> Option<Node<'t>> {
-        self.at(kind).then(|| self.next())?
+        self.at(kind).then(|| self.read_next())?
     }
 
     pub fn expect(&mut self, text: &str) -> Result<()> {
@@ -144,7 +163,7 @@ impl<'t> Cursor<'t> {
     pub fn integer(&mut self) -> Result<i64> {
         let value = self.peek().and_then(|node| literal::integer(node.text()));
         let value = value.ok_or_else(|| self.expected("an integer"))?;
-        self.next();
+        self.read_next();
         Ok(value)
     }
 
@@ -179,7 +198,7 @@ impl<'t> Cursor<'t> {
                 None => error,
             });
         };
-        self.next();
+        self.read_next();
         Ok(case)
     }
 
@@ -208,7 +227,7 @@ impl<'t> Cursor<'t> {
     pub fn finish(&self) -> Result<()> {
         match self.peek() {
             None => Ok(()),
-            Some(node) => Err(node.error(format!("unexpected `{}`", brief(node)))),
+            Some(node) => Err(node.error(format!("unexpected `{}`", node.brief()))),
         }
     }
 
@@ -220,19 +239,21 @@ impl<'t> Cursor<'t> {
 
     pub fn expected(&self, what: &str) -> Error {
         self.error(match self.peek() {
-            Some(node) => format!("expected {what}, found `{}`", brief(node)),
+            Some(node) => format!("expected {what}, found `{}`", node.brief()),
             None => format!("expected {what}"),
         })
     }
 }
 
-fn brief<'t>(node: Node<'t>) -> &'t str {
-    let length = if matches!(node.kind(), Kind::Group(_)) {
-        1
-    } else {
-        40
-    };
-    &node.text()[..node.text().floor_char_boundary(length)]
+impl<'t> Node<'t> {
+    /// Enough of its text to quote in a message.
+    pub fn brief(self) -> &'t str {
+        let length = match self.kind() {
+            Kind::Group(_) => 1,
+            _ => 40,
+        };
+        &self.text()[..self.text().floor_char_boundary(length)]
+    }
 }
 
 impl fmt::Debug for Cursor<'_> {

@@ -129,8 +129,8 @@ impl<'t> Cursor<'t> {
         let start = self.clone();
         let results = self.result_list().unwrap_or_else(|| start.up_to(&start));
         let name = self
-            .accept(Kind::Word)
-            .or_else(|| self.accept(Kind::String));
+            .skip_kind(Kind::Word)
+            .or_else(|| self.skip_kind(Kind::String));
         let name = name.ok_or_else(|| self.expected("an operation"))?;
         let first_operand = self.clone();
         let end = self.skip_operands();
@@ -149,13 +149,13 @@ impl<'t> Cursor<'t> {
     fn skip_operands(&mut self) -> Self {
         let mut end = self.clone();
         while !self.is_empty() && !self.at_item() {
-            if self.eat("loc") && self.optional_group(Bracket::Round).is_some() {
+            if self.skip_text("loc") && self.optional_group(Bracket::Round).is_some() {
                 continue;
             }
             // A long list of values is tried as a result list once, not once for each.
             let was_value = self.at(Kind::Value);
             self.next();
-            while was_value && self.eat(",") && self.accept(Kind::Value).is_some() {}
+            while was_value && self.skip_text(",") && self.skip_kind(Kind::Value).is_some() {}
             end = self.clone();
         }
         end
@@ -184,26 +184,26 @@ impl<'t> Cursor<'t> {
     fn result_list(&mut self) -> Option<Self> {
         let mut ahead = self.clone();
         loop {
-            ahead.accept(Kind::Value)?;
-            if ahead.eat(":") {
-                ahead.accept(Kind::Number)?;
+            ahead.skip_kind(Kind::Value)?;
+            if ahead.skip_text(":") {
+                ahead.skip_kind(Kind::Number)?;
             }
-            if !ahead.eat(",") {
+            if !ahead.skip_text(",") {
                 break;
             }
         }
         let results = ahead.clone();
         ahead
-            .eat("=")
+            .skip_text("=")
             .then(|| std::mem::replace(self, ahead).up_to(&results))
     }
 
     /// Takes `^label(arguments):`, or nothing.
     fn block_header(&mut self) -> Option<Block<'t>> {
         let mut ahead = self.clone();
-        let label = Some(ahead.accept(Kind::Label)?);
+        let label = Some(ahead.skip_kind(Kind::Label)?);
         let arguments = ahead.optional_group(Bracket::Round);
-        ahead.eat(":").then(|| {
+        ahead.skip_text(":").then(|| {
             *self = ahead;
             Block {
                 label,
@@ -216,11 +216,20 @@ impl<'t> Cursor<'t> {
     /// Takes `#name =`, or nothing.
     fn alias_definition(&mut self) -> bool {
         let mut ahead = self.clone();
-        let found = ahead.accept(Kind::Alias).is_some() && ahead.eat("=");
+        let found = ahead.skip_kind(Kind::Alias).is_some() && ahead.skip_text("=");
         if found {
             *self = ahead;
         }
         found
+    }
+
+    /// Like `accept` and `eat`, but cutting a region into operations reads none of them.
+    fn skip_kind(&mut self, kind: Kind) -> Option<Node<'t>> {
+        self.at(kind).then(|| self.next())?
+    }
+
+    fn skip_text(&mut self, text: &str) -> bool {
+        self.peek().is_some_and(|node| node.text() == text) && self.next().is_some()
     }
 }
 

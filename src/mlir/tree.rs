@@ -1,5 +1,6 @@
 //! Text to tokens, with brackets matched.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -52,12 +53,14 @@ pub(crate) enum Kind {
     Group(Bracket),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Token {
     kind: Kind,
     span: Span,
     /// The index of the next token that is not inside this one.
     after: u32,
+    /// Whether its meaning has been taken into account.
+    is_read: Cell<bool>,
 }
 
 /// A whole file.
@@ -124,6 +127,21 @@ impl<'t> Node<'t> {
     /// An error that points here.
     pub fn error(self, message: impl Into<String>) -> Error {
         Error::new(ErrorKind::Design, message).label(self.tree.source.place(self.span()), "")
+    }
+
+    /// Counts the token as read. For a group, that is only its brackets.
+    pub fn mark_read(self) {
+        self.tree.tokens[self.index].is_read.set(true);
+    }
+
+    /// Counts the token, and all within it, as read: it is known to change nothing.
+    pub fn ignore(self) {
+        let tokens = &self.tree.tokens[self.index..self.after()];
+        tokens.iter().for_each(|token| token.is_read.set(true));
+    }
+
+    pub(super) fn is_read(self) -> bool {
+        self.tree.tokens[self.index].is_read.get()
     }
 
     pub(super) fn after(self) -> usize {
@@ -222,6 +240,7 @@ impl Lexer<'_> {
                 end: (at + length) as u32,
             },
             after: self.tokens.len() as u32 + 1,
+            is_read: Cell::new(false),
         });
         Ok(length)
     }
@@ -233,7 +252,11 @@ impl Lexer<'_> {
             return Err(error.help("remove it, or add the bracket that it was meant to close"));
         };
         let (opening, closing) = bracket.pair();
-        if closing != found {
+        // A range of descriptor ids is written `partition [0, 16)`.
+        let before = self.tokens[..index].last().map(|it| it.span.range());
+        let is_range =
+            found == ')' && before.is_some_and(|it| &self.source.text()[it] == "partition");
+        if closing != found && !is_range {
             let opened = self.source.place(self.tokens[index].span);
             let error = self.error(at, format!("expected `{closing}`, found `{found}`"));
             return Err(error.label(opened, format!("this `{opening}` is still open")));
@@ -312,6 +335,11 @@ pub(super) mod tests {
     #[test]
     fn comparisons_are_not_brackets() {
         assert_eq!(tree("affine_set<(d) : (d >= 0, d <= 4)>").root().count(), 2);
+    }
+
+    #[test]
+    fn a_half_open_range_is_one_group() {
+        assert_eq!(tree("a.b partition [0, 16) : i32").root().count(), 5);
     }
 
     #[test]

@@ -182,7 +182,18 @@ impl<'t> Cursor<'t> {
     fn spelled_type(&mut self) -> Result<(Node<'t>, Option<Node<'t>>)> {
         let name = self.accept(Kind::Word).or_else(|| self.accept(Kind::Alias));
         let name = name.ok_or_else(|| self.expected("a type"))?;
-        Ok((name, self.accept(Kind::Group(Bracket::Angle))))
+        let parameters = self.accept(Kind::Group(Bracket::Angle));
+        Ok((name, parameters.inspect(|it| it.ignore())))
+    }
+
+    /// Takes a type, if one comes next.
+    pub(super) fn skip_type(&mut self) -> bool {
+        let is_type = |name: Node<'_>| match (name.kind(), name.text()) {
+            (Kind::Word, "memref" | "vector" | "tensor") => true,
+            (Kind::Word, text) => Scalar::named(text).is_some(),
+            (_, text) => text.starts_with('!'),
+        };
+        self.peek().is_some_and(is_type) && self.spelled_type().is_ok()
     }
 
     /// Reads the end of most operations: attributes, then `:` and types. Gives the types in order,
@@ -214,7 +225,7 @@ impl<'t> Cursor<'t> {
         let ty = self.ty()?;
         self.skip_attributes();
         if self.eat("loc") {
-            self.parentheses()?;
+            self.parentheses()?.ignore();
         }
         Ok((name, ty))
     }

@@ -5,7 +5,7 @@ use crate::design::Type;
 use crate::design::ir::{Binary, Reg};
 use crate::design::spelling::unknown;
 use crate::diagnostic::Result;
-use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
+use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};
 
 /// The values of a map's dimensions and symbols.
 type Names<'t> = [(&'t str, Reg)];
@@ -61,7 +61,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 .alias(alias.text())
                 .ok_or_else(|| alias.error("this map is not defined"))?,
             None => {
-                cursor.nth(1);
+                cursor.by_ref().take(2).for_each(Node::ignore);
                 start.clone()
             }
         };

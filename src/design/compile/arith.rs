@@ -6,7 +6,7 @@ use crate::design::ir::{Binary, Comparison, Conversion, Instruction, Reg, Value}
 use crate::design::reader::syntax::{self, BOOLEAN};
 use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;
-use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
+use crate::mlir::{Bracket, Cursor, Operation, Scalar};
 
 fn binary_named(name: &str) -> Option<Binary> {
     Some(match name {
@@ -63,7 +63,9 @@ fn skip_flags(cursor: &mut Cursor<'_>) {
         || cursor.eat("overflow")
         || cursor.eat("fastmath")
     {
-        cursor.accept(Kind::Group(Bracket::Angle));
+        if let Some(flags) = cursor.optional_group(Bracket::Angle) {
+            flags.ignore();
+        }
     }
 }
 
@@ -78,6 +80,32 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Ok(())
     }
 
+    /// `emitc.cast %n : ui32 to i64`, with which IRON widens an unsigned argument.
+    pub(super) fn c_cast(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let from = self.value(&mut operands)?.register;
+        let (conversion, types) = match operands.trailing_types()?[..] {
+            [
+                Type::Scalar(from @ Scalar::Int { unsigned, .. }),
+                Type::Scalar(to @ (Scalar::Int { bits: 8.., .. } | Scalar::Index)),
+            ] => {
+                let is_unsigned = unsigned || from == BOOLEAN;
+                (
+                    if is_unsigned {
+                        Conversion::Unsigned
+                    } else {
+                        Conversion::Signed
+                    },
+                    [from, to],
+                )
+            }
+            _ => return Err(unsupported(operation, "a cast between these types")),
+        };
+        let result = self.convert(conversion, types, from);
+        self.bind(operation, [Local::new(result, Type::Scalar(types[1]))]);
+        Ok(())
+    }
+
     fn constant_of(&mut self, operation: &Operation<'t>) -> Result<Local> {
         let mut operands = operation.operands.clone();
         if operation.name().starts_with("index.") {
@@ -86,6 +114,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 Type::Scalar(Scalar::Index),
             ));
         }
+        operands.skip_attributes();
         if operands.clone().eat("dense") {
             let (shaped, _) = syntax::typed_contents(operation)?;
             let initial = syntax::contents(&mut operands, &shaped)?;
@@ -107,7 +136,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         let mut operator = binary_named(name);
         if matches!(name, "cmpi" | "cmpf") {
             let predicate = cursor
-                .next()
+                .read_next()
                 .and_then(|it| Comparison::named(it.text().trim_matches('"')));
             operator =
                 Some(Binary::Compare(predicate.ok_or_else(|| {

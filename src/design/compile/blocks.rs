@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Compiler, Dialect, Local};
+use crate::design::harmless::expect_all_read;
 use crate::design::ir::{Binary, Comparison, Instruction, Label};
 use crate::design::reader::syntax;
 use crate::design::scope::undefined;
@@ -85,7 +86,6 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 }
             }
             "cf.switch" => self.switch(operation, graph)?,
-            "cf.assert" => {}
             "func.return" | "scf.yield" | "aie.end" => {
                 let values = self.values(&mut operands)?;
                 self.assign(operation, results, &values)?;
@@ -170,8 +170,9 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         for ((name, _), argument) in parameters.into_iter().zip(arguments) {
             self.bind_name(name, argument);
         }
-        let compiled = compile(self);
+        let compiled = compile(self)?;
         self.locals = callers;
-        compiled
+        expect_all_read(function)?;
+        Ok(compiled)
     }
 }

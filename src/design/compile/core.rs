@@ -11,7 +11,7 @@ use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{unknown, unsupported};
 use crate::design::{Core, FifoPort, Function, Model, Type};
 use crate::diagnostic::{Code, Result};
-use crate::mlir::{Bracket, Kind, Operation, Scalar};
+use crate::mlir::{Bracket, Kind, Node, Operation, Scalar};
 
 struct CoreDialect {
     tile: TileId,
@@ -90,7 +90,8 @@ impl Dialect for CoreDialect {
             }
             "aie.put_stream" => {
                 let mut inside = operands.parentheses()?;
-                inside.until_comma();
+                // A core has one stream in each direction, whatever number is given.
+                inside.until_comma().ignore();
                 inside.expect(",")?;
                 let word = compiler.value(&mut inside)?;
                 stream_word(operation, &word.ty)?;
@@ -99,12 +100,20 @@ impl Dialect for CoreDialect {
                 }
             }
             "aie.get_stream" => {
+                operands.parentheses()?.until_comma().ignore();
                 let ty = stream_word(operation, &result_type(operation)?)?;
                 let to = compiler.fresh();
                 compiler.bind(operation, [Local::new(to, Type::Scalar(ty))]);
                 CoreEffect::GetStream { to, ty }
             }
             "aie.event" | "aie.debug" => return Ok(()),
+            // A core has nowhere to report a failure.
+            "cf.assert" => {
+                operands
+                    .take_while(|it| it.kind() != Kind::Group(Bracket::Curly))
+                    .for_each(Node::ignore);
+                return Ok(());
+            }
             _ => return Err(unknown(operation)),
         };
         compiler.effect(effect);

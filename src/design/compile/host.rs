@@ -3,14 +3,14 @@
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
 use crate::arch::{DmaDirection, Memory, Packet, TileKind};
-use crate::design::ir::{Binary, HostEffect, Reg, Task, Template, Value};
+use crate::design::ir::{Binary, Comparison, HostEffect, Reg, Task, Template, Value};
 use crate::design::reader::syntax;
 use crate::design::scope::{Item, Scope};
-use crate::design::spelling::{is_trace, unsupported};
+use crate::design::spelling::{is_trace, name_of, unsupported};
 use crate::design::{Argument, Model, Sequence, Type};
 use crate::diagnostic::Result;
 use crate::machine::Endpoint;
-use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar};
+use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};
 
 pub(super) struct HostDialect;
 
@@ -65,7 +65,7 @@ impl Dialect for HostDialect {
         let mut task =
             |compiler: &mut Compiler<'_, 't, Self>| compiler.operand(&mut operands.parentheses()?);
         let effect = match name {
-            "aiex.npu.dma_memcpy_nd" => HostEffect::Start(compiler.memcpy(operation)?),
+            "aiex.npu.dma_memcpy_nd" => HostEffect::start(compiler.memcpy(operation)?),
             "aiex.npu.dma_wait" => HostEffect::Wait(
                 compiler
                     .named_channel(&mut operation.attributes().required("symbol")?)?
@@ -75,9 +75,9 @@ impl Dialect for HostDialect {
                 return compiler.configure_task(operation);
             }
             "aiex.dma_start_bd_chain" | "aiex.dma_start_bd_chain_for" => {
-                HostEffect::Start(compiler.chain(operation)?)
+                HostEffect::start(compiler.chain(operation)?)
             }
-            "aiex.dma_start_task" => HostEffect::Start(task(compiler)?),
+            "aiex.dma_start_task" => compiler.start(operation)?,
             "aiex.dma_await_task" => HostEffect::Await(task(compiler)?),
             "aiex.dma_free_task" => HostEffect::Free(task(compiler)?),
             "aiex.set_lock" => {
@@ -98,10 +98,13 @@ impl Dialect for HostDialect {
             "aiex.core_reset" => {
                 HostEffect::ResetCore(compiler.scope.tile(&mut operands.parentheses()?)?)
             }
+            "aiex.npu.blockwrite_values" => return compiler.write_values(operation),
+            "cf.assert"
+            | "aiex.npu.require"
+            | "aiex.npu.assert_bd_field"
+            | "aiex.npu.assert_bd_divisible" => compiler.guard(name, operation)?,
             "aiex.npu.load_pdi" if compiler.model.is_only_device => HostEffect::Reload,
-            "aiex.npu.preempt" | "aiex.npu.assert_bd_field" | "aiex.npu.assert_bd_divisible" => {
-                return Ok(());
-            }
+            "aiex.npu.preempt" => return Ok(()),
             _ if is_trace(name) => {
                 compiler.model.trace.get_or_insert(operation.span);
                 return Ok(());
@@ -114,7 +117,7 @@ impl Dialect for HostDialect {
 }
 
 impl<'t> Compiler<'_, 't, HostDialect> {
-    /// Reads the `@symbol` of a FIFO with an end on a shim, or of a shim's allocation.
+    /// Reads the `@symbol` of a FIFO with an end on a shim, of a shim's allocation or of a route's endpoint.
     fn named_channel(&mut self, cursor: &mut Cursor<'t>) -> Result<Destination> {
         let model = &*self.model;
         self.scope.find(
@@ -123,10 +126,12 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             |item| match *item {
                 Item::Allocation(channel, packet) => Some((Endpoint::Channel(channel), packet)),
                 Item::Fifo(fifo) => {
-                    let end = model.fifos[fifo]
-                        .ends()
-                        .find(|end| model.tiles[end.tile].kind == TileKind::Shim)?;
-                    Some((Endpoint::Fifo(fifo, end.tile, end.way), None))
+                    let mut ends = model.fifos[fifo].ends();
+                    let end = ends.find(|end| model.tiles[end.tile].kind == TileKind::Shim)?;
+                    let packet = model.fifos[fifo]
+                        .packet
+                        .filter(|_| end.way == DmaDirection::Mm2s);
+                    Some((Endpoint::Fifo(fifo, end.tile, end.way), packet))
                 }
                 _ => None,
             },
@@ -152,16 +157,73 @@ impl<'t> Compiler<'_, 't, HostDialect> {
     fn configure_task(&mut self, operation: &Operation<'t>) -> Result<()> {
         let mut operands = operation.operands.clone();
         let destination = self.destination(&mut operands)?;
-        let repeats = operands
-            .eat("repeat")
-            .then(|| self.operand(&mut operands))
-            .transpose()?;
-        if operands.any(|it| it.text() == "bd_id") {
-            return Err(unsupported(operation, "a descriptor id that is computed"));
-        }
+        let repeats = self.repeats(operation, operands)?;
         let descriptors = self.task_body(operation)?;
-        self.task(operation, destination, descriptors, repeats)
-            .map(drop)
+        self.task(operation, destination, descriptors, repeats);
+        Ok(())
+    }
+
+    /// `aiex.dma_start_task(%task) {repeat_count = 3, no_token}`
+    fn start(&mut self, operation: &Operation<'t>) -> Result<HostEffect> {
+        let mut operands = operation.operands.clone();
+        Ok(HostEffect::Start {
+            task: self.operand(&mut operands.parentheses()?)?,
+            repeats: self.repeats(operation, operands)?,
+            withholds_token: operation.attributes().flag("no_token"),
+        })
+    }
+
+    /// The `repeat %n` at the start of `operands`, or else the operation's `repeat_count`.
+    fn repeats(
+        &mut self,
+        operation: &Operation<'t>,
+        mut operands: Cursor<'t>,
+    ) -> Result<Option<Reg>> {
+        let constant = operation.attributes().number::<u32>("repeat_count")?;
+        if operands.eat("repeat") {
+            return self.operand(&mut operands).map(Some);
+        }
+        Ok(constant.map(|it| self.number(it.into())))
+    }
+
+    /// A condition on the scalar arguments, without which the host refuses to launch.
+    fn guard(&mut self, name: &str, operation: &Operation<'t>) -> Result<HostEffect> {
+        let (mut operands, attributes) = (operation.operands.clone(), operation.attributes());
+        let value = match operands.optional_group(Bracket::Round) {
+            Some(mut inside) => self.operand(&mut inside)?,
+            None => self.operand(&mut operands)?,
+        };
+        let (zero, one) = (self.number(0), self.number(1));
+        let is_equal = Binary::Compare(Comparison::EQUAL);
+        let (condition, message) = match name {
+            "cf.assert" => (
+                value,
+                operands.expect(",").and_then(|()| operands.string())?,
+            ),
+            "aiex.npu.require" => (value, attributes.required("message")?.string()?),
+            "aiex.npu.assert_bd_field" => {
+                let max: i64 = attributes.required("max")?.number()?;
+                let limit = self.number(max);
+                let clamped = self.binary(Binary::MinimumUnsigned, Scalar::Index, [value, limit]);
+                let fits = self.binary(is_equal, Scalar::Index, [value, clamped]);
+                (fits, format!("a descriptor's field holds at most {max}"))
+            }
+            _ => {
+                let divisor: i64 = attributes.required("divisor")?.number()?;
+                let operands = [value, self.number(divisor)];
+                let rest = self.binary(Binary::RemainderUnsigned, Scalar::Index, operands);
+                let mut fits = self.binary(is_equal, Scalar::Index, [rest, zero]);
+                if attributes.flag("allow_unit") {
+                    let is_unit = self.binary(is_equal, Scalar::Index, [value, one]);
+                    fits = self.binary(Binary::Or, Scalar::Index, [fits, is_unit]);
+                }
+                (
+                    fits,
+                    format!("a size or a stride must be a multiple of {divisor}"),
+                )
+            }
+        };
+        Ok(HostEffect::Require { condition, message })
     }
 
     /// `aiex.dma_start_bd_chain @chain(%a) : (T) on (%tile, MM2S, 0)`, or `... for @fifo`
@@ -171,11 +233,16 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             .scope
             .deferred(&mut operands, "a chain of descriptors")?;
         let arguments = self.values(&mut operands.parentheses()?)?;
-        operands.find(|it| matches!(it.text(), "on" | "for"));
+        operands.skip_past(if name_of(operation).ends_with("_for") {
+            "for"
+        } else {
+            "on"
+        });
         let destination = self.destination(&mut operands)?;
         let descriptors =
             self.within(operation, &chain, arguments, |this| this.task_body(&chain))?;
-        self.task(operation, destination, descriptors, None)
+        let repeats = self.repeats(operation, operands)?;
+        Ok(self.task(operation, destination, descriptors, repeats))
     }
 
     fn task_body(&mut self, owner: &Operation<'t>) -> Result<Vec<Template>> {
@@ -195,17 +262,12 @@ impl<'t> Compiler<'_, 't, HostDialect> {
         destination: Destination,
         descriptors: Vec<Template>,
         repeats: Option<Reg>,
-    ) -> Result<Reg> {
-        let attributes = operation.attributes();
-        let listed = self.number(attributes.number("repeat_count")?.unwrap_or(0));
-        let task = self.configure(
-            destination,
-            descriptors,
-            Some(repeats.unwrap_or(listed)),
-            attributes.flag("issue_token"),
-        );
+    ) -> Reg {
+        let repeats = repeats.unwrap_or_else(|| self.number(0));
+        let issue_token = operation.attributes().flag("issue_token");
+        let task = self.configure(destination, descriptors, Some(repeats), issue_token);
         self.bind(operation, [Local::new(task, Type::Scalar(Scalar::Index))]);
-        Ok(task)
+        task
     }
 
     fn configure(
@@ -240,7 +302,7 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             .nth(1)
             .is_some_and(|it| it.kind() == Kind::Group(Bracket::Square))
         {
-            inside.nth(3);
+            inside.by_ref().take(4).for_each(Node::ignore);
         }
         let (mut template, buffer) = self.whole_buffer(operation, &mut inside)?;
         let mut list = || self.operands(inside.group(Bracket::Square)?);

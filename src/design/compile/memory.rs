@@ -10,7 +10,7 @@ use crate::design::reader::syntax;
 use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;
 use crate::machine::Buffer;
-use crate::mlir::{Bracket, Cursor, Kind, Operation, Scalar, Shaped};
+use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar, Shaped};
 
 /// How a dialect writes the indices between square brackets.
 type Indices<'t, C> = fn(&mut C, Cursor<'t>) -> Result<Vec<Reg>>;
@@ -32,6 +32,15 @@ pub(super) fn result_type(operation: &Operation<'_>) -> Result<Type> {
         }
     }
     last.ty()
+}
+
+/// Passes over the sizes, strides and groupings of a view, which its type gives again.
+fn ignore_layout(operands: Cursor<'_>) {
+    let is_layout = |node: &Node<'_>| {
+        node.kind() == Kind::Group(Bracket::Square)
+            || matches!(node.text(), "sizes" | "strides" | "output_shape")
+    };
+    operands.filter(is_layout).for_each(Node::ignore);
 }
 
 /// In memory, even an `i1` takes a byte.
@@ -58,14 +67,19 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             }
             "get_global" => self.global(&mut operands)?,
             "assume_alignment" => self.value(&mut operands)?,
-            "cast" | "collapse_shape" | "expand_shape" | "memory_space_cast" => Local {
-                ty: result_type(operation)?,
-                ..self.value(&mut operands)?
-            },
+            "cast" | "collapse_shape" | "expand_shape" | "memory_space_cast" => {
+                let source = self.value(&mut operands)?;
+                ignore_layout(operands);
+                Local {
+                    ty: result_type(operation)?,
+                    ..source
+                }
+            }
             // The offsets of a view count the bytes that its source consists of.
             "subview" | "view" => {
                 let source = self.value(&mut operands)?;
                 let offsets = self.operands(operands.group(Bracket::Square)?)?;
+                ignore_layout(operands);
                 let at = self.element(operation, &source, &offsets)?;
                 Local {
                     register: self.point(at),
@@ -75,12 +89,11 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             }
             "reinterpret_cast" => {
                 let source = self.value(&mut operands)?;
-                let offset = operands.find(|it| it.kind() == Kind::Group(Bracket::Square));
-                let index = self.operand(
-                    &mut offset
-                        .ok_or_else(|| operation.error("the offset is missing"))?
-                        .inside(),
-                )?;
+                ["to", "offset", ":"]
+                    .iter()
+                    .try_for_each(|it| operands.expect(it))?;
+                let index = self.operand(&mut operands.group(Bracket::Square)?)?;
+                ignore_layout(operands);
                 let scale = width_of(layout_of(operation, &source.ty)?.element) as i32;
                 let register = self.point(Address {
                     base: source.root,

@@ -18,6 +18,7 @@ pub(super) use self::core::core;
 pub(super) use host::sequence;
 pub(super) use program::dma_program;
 
+use super::harmless::expect_all_read;
 use super::ir::{self, Binary, Instruction, Label, Reg, Value};
 use super::scope::{Item, Scope, results, undefined};
 use super::spelling::{name_of, unknown, unsupported};
@@ -108,6 +109,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
     /// Compiles the body of a core or of a sequence.
     fn finish(mut self, owner: &Operation<'t>) -> Result<(ir::Function<D::Effect>, D)> {
         self.blocks(owner.body()?, &[])?;
+        expect_all_read(owner)?;
         self.span = owner.span;
         self.emit(Instruction::End);
         Ok((self.code, self.dialect))
@@ -133,6 +135,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         match name.split_once('.').unwrap_or_default() {
             _ if operation.is_generic() => Err(unknown(operation)),
             ("arith" | "index", rest) => self.arith(rest, operation),
+            ("emitc", "cast") => self.c_cast(operation),
             ("scf", rest) => self.structured(rest, operation),
             ("affine", rest) => self.affine(rest, operation),
             ("memref", rest) => self.memory(rest, operation),
@@ -277,7 +280,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
                 .ok()
                 .and_then(|it| self.locals.get(&(name, it)))
             {
-                cursor.next();
+                cursor.read_next();
                 return Ok(local.clone());
             }
             if !self.scope.values.contains_key(name) {
@@ -326,14 +329,23 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         }
     }
 
+    /// The same, with any `: type` after it.
+    fn typed_operand(&mut self, cursor: &mut Cursor<'t>) -> Result<Reg> {
+        let register = self.operand(cursor)?;
+        if cursor.eat(":") {
+            cursor.ty()?;
+        }
+        Ok(register)
+    }
+
     fn operands(&mut self, list: Cursor<'t>) -> Result<Vec<Reg>> {
-        list.list(|it| self.operand(it))
+        list.list(|it| self.typed_operand(it))
     }
 
     fn lock(&mut self, cursor: &mut Cursor<'t>) -> Result<LockId> {
         match cursor.peek().and_then(|name| self.locks.get(name.text())) {
             Some(&lock) => {
-                cursor.next();
+                cursor.read_next();
                 Ok(lock)
             }
             None => self.scope.lock(cursor),

@@ -2,11 +2,11 @@
 
 use super::Compiler;
 use super::host::HostDialect;
-use super::template::block_named;
-use crate::arch::DmaDirection;
+use super::template::{block_named, ignore_next_id};
+use crate::arch::{Channel, TileId};
 use crate::design::Model;
 use crate::design::ir::{Template, Value};
-use crate::design::scope::{Scope, way_and_index};
+use crate::design::scope::Scope;
 use crate::design::spelling::name_of;
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Cursor, Operation};
@@ -21,8 +21,7 @@ pub(in crate::design) struct Program {
 
 #[derive(Debug)]
 pub(in crate::design) struct Chain {
-    pub way: DmaDirection,
-    pub channel: u8,
+    pub channel: Channel,
     /// An index into the program's descriptors.
     pub first: usize,
     pub executions: u64,
@@ -33,6 +32,7 @@ pub(in crate::design) struct Chain {
 pub(in crate::design) fn dma_program<'t>(
     model: &mut Model,
     scope: &Scope<'t>,
+    tile: TileId,
     owner: &Operation<'t>,
 ) -> Result<Program> {
     let mut compiler = Compiler::new(model, scope, HostDialect, owner.span);
@@ -47,28 +47,36 @@ pub(in crate::design) fn dma_program<'t>(
             continue;
         }
         let mut inside = operation.operands.clone().parentheses()?;
-        let (way, channel) = way_and_index(&mut inside)?;
+        let channel = scope.channel_of(tile, &mut inside)?;
         let first = if name == "aie.dma" {
             compiler.ring(operation, &mut descriptors)?
         } else {
             inside.expect(",")?;
-            firsts[block_named(&blocks, &mut inside)?]
+            let first = firsts[block_named(&blocks, &mut inside)?];
+            // aiecc starts every channel, whether or not this leads to it.
+            inside.expect(",")?;
+            block_named(&blocks, &mut inside)?;
+            first
         };
         let attributes = operation.attributes();
-        let repeats: u16 = match inside.position(|it| it.text() == "=") {
-            Some(_) => inside.number()?,
-            None => attributes.number("repeat_count")?.unwrap_or(0),
+        let repeats: u16 = match inside.skip_past("repeat_count") && inside.eat("=") {
+            true => inside.number()?,
+            false => attributes.number("repeat_count")?.unwrap_or(0),
         };
         let pad_value = attributes.read("pad_value", Cursor::integer)?.unwrap_or(0) as u32;
         let executions = u64::from(repeats) + 1;
         chains.extend(first.map(|first| Chain {
-            way,
             channel,
             first,
             executions,
             pad_value,
             span: operation.span,
         }));
+    }
+    if let Some(&span) = compiler.code.spans.first() {
+        return Err(compiler
+            .model
+            .unsupported(span, "this operation in a DMA program"));
     }
     Ok(Program {
         descriptors,
@@ -85,11 +93,15 @@ impl<'t> Compiler<'_, 't, HostDialect> {
         descriptors: &mut Vec<Template>,
     ) -> Result<Option<usize>> {
         let first = descriptors.len();
-        for region in operation.regions() {
-            self.templates(&region.inside().blocks()?, descriptors, |_| false)?;
+        let is_closed = operation.attributes().boolean("loop").unwrap_or(true);
+        let regions = operation.regions();
+        for (index, region) in regions.iter().enumerate() {
+            let blocks = region.inside().blocks()?;
+            self.templates(&blocks, descriptors, |_| false)?;
+            if is_closed || index + 1 < regions.len() {
+                blocks.iter().for_each(|it| ignore_next_id(&it.operations));
+            }
         }
-        let attributes = operation.attributes();
-        let is_closed = attributes.get("loop").is_none() || attributes.flag("loop");
         let end = descriptors.len();
         for (descriptor, next) in descriptors[first..].iter_mut().zip(first + 1..) {
             descriptor.next = if next < end {

@@ -5,12 +5,12 @@
 use super::Compiler;
 use super::host::HostDialect;
 use super::memory::layout_of;
-use crate::arch::{Memory, Packet, Pattern, Position, RawDescriptor, TileKind};
-use crate::design::ir::{Base, HostEffect, Reg, Value};
+use crate::arch::{Memory, Packet, Pattern, Position, RawDescriptor, TileKind, WORD_BYTES};
+use crate::design::ir::{Base, Binary, HostEffect, Reg, Value};
 use crate::design::scope::{Item, way_and_index};
-use crate::design::spelling::unknown;
+use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;
-use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation};
+use crate::mlir::{Attributes, Bracket, Cursor, Kind, Node, Operation, Scalar};
 
 impl<'t> Compiler<'_, 't, HostDialect> {
     pub(super) fn register_operation(
@@ -70,21 +70,7 @@ impl<'t> Compiler<'_, 't, HostDialect> {
                     rows,
                 }
             }
-            "aiex.npu.address_patch" => {
-                let offset = operands
-                    .optional_group(Bracket::Round)
-                    .map_or_else(|| attributes.required("arg_plus"), Ok);
-                let address = if operands.eat("addr") {
-                    Ok(operands)
-                } else {
-                    attributes.required("addr")
-                };
-                HostEffect::Patch {
-                    address: self.operand(&mut address?)?,
-                    buffer: attributes.required("arg_idx")?.number::<u8>()?.into(),
-                    offset: self.operand(&mut offset?)?,
-                }
-            }
+            "aiex.npu.address_patch" => self.patch(operation)?,
             "aiex.npu.push_queue" => self.push(operation)?,
             "aiex.npu.writebd" | "aiex.npu.writebd_shimtile" => {
                 let tile = Position {
@@ -100,6 +86,57 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             }
             _ => return Err(unknown(operation)),
         })
+    }
+
+    /// `address_patch(%offset : i32) addr %a : i32 buffer %b : T`. Each operand may be an attribute
+    /// instead: `{arg_plus = 0, addr = 0x1d004, arg_idx = 0}`.
+    fn patch(&mut self, operation: &Operation<'t>) -> Result<HostEffect> {
+        let (mut operands, attributes) = (operation.operands.clone(), operation.attributes());
+        let mut offset = match operands.optional_group(Bracket::Round) {
+            Some(mut inside) => self.operand(&mut inside)?,
+            None => self.operand(&mut attributes.required("arg_plus")?)?,
+        };
+        let mut address = self.operand(&mut attributes.required("addr")?)?;
+        if operands.eat("addr") {
+            address = self.typed_operand(&mut operands)?;
+        }
+        let buffer = if operands.eat("buffer") {
+            let buffer = self.operand(&mut operands)?;
+            let Value::Address(Memory::Host(index), start) = self.code.registers[buffer] else {
+                return Err(unsupported(
+                    operation,
+                    "patching with a buffer that is computed",
+                ));
+            };
+            let terms = [offset, self.number(start.into())];
+            offset = self.binary(Binary::Add, Scalar::Index, terms);
+            index as usize
+        } else {
+            attributes.required("arg_idx")?.number::<u8>()?.into()
+        };
+        Ok(HostEffect::Patch {
+            address,
+            buffer,
+            offset,
+        })
+    }
+
+    /// `blockwrite_values(%address : i32) values %a, %b : i32, i32`
+    pub(super) fn write_values(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let mut operands = operation.operands.clone();
+        let mut address = self.operand(&mut operands.parentheses()?)?;
+        operands.expect("values")?;
+        let (step, mask) = (self.number(WORD_BYTES as i64), self.number(-1));
+        for value in self.values(&mut operands)? {
+            self.effect(HostEffect::Write {
+                base: Base::Array,
+                address,
+                value: value.register,
+                mask,
+            });
+            address = self.binary(Binary::Add, Scalar::Index, [address, step]);
+        }
+        Ok(())
     }
 
     /// The operands in parentheses, or else the attributes of these names.
@@ -135,7 +172,8 @@ impl<'t> Compiler<'_, 't, HostDialect> {
     fn parameter_write(&mut self, operation: &Operation<'t>) -> Result<HostEffect> {
         let mut inside = operation.operands.clone().parentheses()?;
         let buffer = if inside.at(Kind::Number) {
-            inside.nth(2);
+            // The position of the buffer's tile.
+            inside.by_ref().take(3).for_each(Node::ignore);
             let name = operation
                 .attributes()
                 .required("buffer_sym_name")?

@@ -37,6 +37,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             "index_switch" => self.cases(operation)?,
             "execute_region" => {
                 let results = self.result_locals(&mut operands)?;
+                operands.eat("no_inline");
                 self.blocks(operation.body()?, &results)?;
                 results
             }
@@ -111,6 +112,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         let [before, after] = operation.regions()[..] else {
             return Err(operation.error("`scf.while` has two regions"));
         };
+        operation.operands.clone().skip_past("do");
         // It may be waiting for another to change a buffer.
         self.noticeable += 1;
         let top = self.here();
@@ -148,7 +150,8 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         self.yielding_region(operation, operation.body()?, &results)?;
         let done = self.emit(Instruction::Jump(0));
         self.aim(otherwise, self.here());
-        if let Some(&region) = operation.regions().get(1) {
+        if operands.skip_past("else") {
+            let region = operands.require(Kind::Group(Bracket::Curly))?;
             self.yielding_region(operation, region, &results)?;
         }
         self.aim(done, self.here());

@@ -62,9 +62,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         } else {
             self.number(1)
         };
-        if inside.any(|it| it.text().contains("NonBlocking")) {
-            return Err(unsupported(operation, "a lock that does not block"));
-        }
+        _ = inside.eat(",") && (inside.eat("Blocking") || inside.eat("\"Blocking\""));
         Ok(LockOperand {
             lock,
             action,
@@ -78,9 +76,6 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         operation: &Operation<'t>,
         cursor: &mut Cursor<'t>,
     ) -> Result<(Template, Local)> {
-        if operation.attributes().get("offset_parameter").is_some() {
-            return Err(unsupported(operation, "`offset_parameter`"));
-        }
         let buffer = self.value(cursor)?;
         Ok((Template::of(operation, &buffer, self.number(0))?, buffer))
     }
@@ -98,14 +93,16 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             for operation in &block.operations {
                 let mut operands = operation.operands.clone();
                 match &*name_of(operation) {
+                    "aie.dma_bd" if template.is_some() => {
+                        return Err(operation.error("a block has at most one `aie.dma_bd`"));
+                    }
                     "aie.dma_bd" => template = Some(self.template(operation)?),
                     "aie.use_lock" => match self.lock_operand(operation)? {
-                        operand if operand.action == LockAction::Release => release = Some(operand),
-                        _ if operation
-                            .attributes()
-                            .get("acq_en")
-                            .is_some_and(|mut it| it.eat("false")) => {}
-                        operand => acquire = Some(operand),
+                        operand if operand.action == LockAction::Release => {
+                            set_once(operation, &mut release, operand)?
+                        }
+                        _ if operation.attributes().boolean("acq_en") == Some(false) => {}
+                        operand => set_once(operation, &mut acquire, operand)?,
                     },
                     "aie.dma_bd_packet" => {
                         match operands.parentheses()?.list(Cursor::number)?[..] {
@@ -131,6 +128,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         for (block, successor) in successors {
             if let Some(template) = indices[block] {
                 templates[template].next = indices[successor];
+                ignore_next_id(&blocks[block].operations);
             }
         }
         Ok(indices)
@@ -141,6 +139,8 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
     fn template(&mut self, operation: &Operation<'t>) -> Result<Template> {
         let mut inside = operation.operands.clone().parentheses()?;
         if let Some(oldest) = inside.optional_group(Bracket::Angle) {
+            // What follows chose between two buffers, which only the first AI Engines had.
+            _ = inside.eat(",") && inside.eat("0");
             inside = oldest;
         }
         let (mut template, _) = self.whole_buffer(operation, &mut inside)?;
@@ -164,6 +164,9 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             clauses.push((name.ok_or_else(|| inside.expected("`)`"))?, inside.clone()));
             inside.accept(Kind::Alias);
             inside.next();
+            if inside.eat(":") {
+                inside.ty()?;
+            }
         }
 
         let (mut sizes, mut strides) = (Vec::new(), Vec::new());
@@ -200,6 +203,25 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
     }
 }
 
+/// aiecc derives `next_bd_id` wherever a descriptor has a successor, so there it says nothing new.
+pub(super) fn ignore_next_id(block: &[Operation<'_>]) {
+    let ids = block
+        .iter()
+        .filter_map(|it| it.attributes().get("next_bd_id"));
+    ids.for_each(Cursor::ignore);
+}
+
+fn set_once(
+    operation: &Operation<'_>,
+    slot: &mut Option<LockOperand>,
+    lock: LockOperand,
+) -> Result<()> {
+    match slot.replace(lock) {
+        Some(_) => Err(operation.error("a descriptor has at most one acquire and one release")),
+        None => Ok(()),
+    }
+}
+
 /// `<size = 4, stride = 16, current = 0>`
 fn iteration(cursor: &mut Cursor<'_>) -> Result<Iteration> {
     let fields = Attributes::fields(cursor)?;
@@ -207,5 +229,6 @@ fn iteration(cursor: &mut Cursor<'_>) -> Result<Iteration> {
         size: fields.required("size")?.number::<u64>()?.max(1),
         stride: fields.required("stride")?.number()?,
         current: fields.number("current")?.unwrap_or(0),
+        outer: Vec::new(),
     })
 }

@@ -14,9 +14,6 @@ const MAX_LANES: u64 = 4096;
 
 impl<'t, D: Dialect> Compiler<'_, 't, D> {
     pub(super) fn vector(&mut self, name: &str, operation: &Operation<'t>) -> Result<()> {
-        if operation.attributes().get("permutation_map").is_some() {
-            return Err(unsupported(operation, "`permutation_map`"));
-        }
         let mut operands = operation.operands.clone();
         let result = match name {
             "load" | "transfer_read" => {

@@ -63,7 +63,17 @@ pub(crate) enum HostEffect {
         to: Reg,
         task: Box<Task>,
     },
-    Start(Reg),
+    Start {
+        task: Reg,
+        /// Replaces the task's own count, for this start.
+        repeats: Option<Reg>,
+        withholds_token: bool,
+    },
+    /// The host refuses to launch unless the condition holds.
+    Require {
+        condition: Reg,
+        message: String,
+    },
     /// Takes a token from the task's channel, and frees the task.
     Await(Reg),
     Free(Reg),
@@ -118,6 +128,17 @@ pub(crate) enum HostEffect {
     ResetFifo(FifoId),
     /// Configures the array anew, with the same device.
     Reload,
+}
+
+impl HostEffect {
+    /// Starts a task as it was configured.
+    pub fn start(task: Reg) -> Self {
+        Self::Start {
+            task,
+            repeats: None,
+            withholds_token: false,
+        }
+    }
 }
 
 /// What an address of a register write counts from.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{EndId, Lowering};
-use crate::arch::{Bundle, Channel, Flow, Port};
+use crate::arch::{Bundle, Channel, Flow, Port, TileKind};
 use crate::diagnostic::Result;
 use crate::machine::FifoId;
 
@@ -18,40 +18,38 @@ impl Lowering<'_> {
             (!is_pinned, !self.has_spilled((fifo, index)))
         });
 
-        let mut taken = self.hand_written_channels();
+        let (mut taken, mut given) = (model.numbered_channels(), HashSet::new());
         for (fifo, index) in ends {
             let end = model.fifos[fifo].end(index);
-            let numbered = |index| Channel {
-                tile: end.tile,
-                way: end.way,
-                index,
-            };
+            let numbered = |index| end.channel(index);
             let first_free = || (0..=u8::MAX).map(numbered).find(|it| !taken.contains(it));
             let channel = (end.pinned_channel.map(numbered).or_else(first_free))
                 .ok_or_else(|| model.unsupported(model.fifos[fifo].span, "this many channels"))?;
             taken.insert(channel);
+            // Only a shim can send for several FIFOs without the help of a core.
+            let can_share = model.fifos[fifo].packet.is_some()
+                && index == 0
+                && model.tiles[end.tile].kind == TileKind::Shim;
+            if !given.insert(channel) && !can_share {
+                let what = "a channel that several FIFOs share";
+                return Err(model.unsupported(model.fifos[fifo].span, what));
+            }
             self.ends[fifo][index].channel = Some(channel);
         }
 
         for &fifo in fifos {
+            let packet = model.fifos[fifo].packet;
             for consumer in self.ends_of(fifo).skip(1) {
                 self.config.flows.push(Flow {
                     source: self.port((fifo, 0)),
                     destination: self.port(consumer),
-                    packet_id: None,
-                    keeps_header: true,
+                    packet_id: packet.map(|it| it.id),
+                    keeps_header: packet.is_none(),
                     span: model.fifos[fifo].span,
                 });
             }
         }
         Ok(())
-    }
-
-    fn hand_written_channels(&self) -> HashSet<Channel> {
-        let started = self.model.starts.iter().map(|it| it.channel);
-        let named = self.model.allocations.iter().map(|it| it.channel);
-        let routed = self.model.flows.iter().flat_map(Flow::channels);
-        started.chain(named).chain(routed).collect()
     }
 
     fn has_spilled(&self, (fifo, end): EndId) -> bool {

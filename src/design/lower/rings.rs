@@ -96,6 +96,7 @@ impl Lowering<'_> {
                 };
                 let memory = Memory::Tile(object.0);
                 let mut descriptor = walk.descriptor(self.model, kind, memory, fifo.span)?;
+                descriptor.packet = fifo.packet.filter(|_| !fills);
                 if let Some((taken, given)) = pool.locks.get(*pair).map(|it| it.in_order(fills)) {
                     let lock_use = |lock, action| {
                         Some(LockUse {

@@ -42,7 +42,7 @@ impl<'t> Reader<'t> {
     /// `aie.mem(%tile) { ... }`, and the same for memory tiles and shims.
     pub(super) fn dma_program(&mut self, operation: &Operation<'t>) -> Result<()> {
         let tile = self.scope.tile(&mut after_symbol(operation)?)?;
-        let program = compile::dma_program(&mut self.model, &self.scope, operation)?;
+        let program = compile::dma_program(&mut self.model, &self.scope, tile, operation)?;
 
         let mut numbers = Vec::new();
         for template in &program.descriptors {
@@ -67,11 +67,7 @@ impl<'t> Reader<'t> {
         self.model
             .starts
             .extend(program.chains.iter().map(|chain| Start {
-                channel: Channel {
-                    tile,
-                    way: chain.way,
-                    index: chain.channel,
-                },
+                channel: chain.channel,
                 first: numbers[chain.first],
                 executions: chain.executions,
                 pad_value: chain.pad_value,

@@ -1,7 +1,8 @@
 //! Object FIFOs and their links.
 
+use super::Reader;
 use super::storage::after_symbol;
-use super::{Reader, syntax};
+use super::syntax::{self, PacketHeader};
 use crate::arch::{DmaDirection, MAX_TASK_EXECUTIONS, TileId};
 use crate::design::scope::Item;
 use crate::design::spelling::unsupported;
@@ -62,8 +63,12 @@ impl<'t> Reader<'t> {
         let attributes = operation.attributes();
         read_end_attributes(&attributes, &mut ends)?;
         let repeats = attributes.number::<u32>("repeat_count")?;
-        if attributes.flag("plio") {
-            return Err(unsupported(operation, "`plio`"));
+        let (asks_for_dma, header) = transport(&attributes)?;
+        if header.is_some() && ends.iter().any(|end| end.stream_port.is_some()) {
+            return Err(unsupported(
+                operation,
+                "a packet-switched FIFO on a core's stream port",
+            ));
         }
         if ends.iter().any(|end| end.depth > MAX_DEPTH)
             || u64::from(repeats.unwrap_or(1)) > MAX_TASK_EXECUTIONS
@@ -84,16 +89,18 @@ impl<'t> Reader<'t> {
             producer: ends.remove(0),
             consumers: ends,
             depths_are_listed,
-            needs_dma: attributes.flag("via_DMA") || repeats.is_some() || is_recut || rearranges,
+            needs_dma: asks_for_dma || repeats.is_some() || is_recut || rearranges,
             synchronised: !attributes.flag("disable_synchronization"),
             repeats: repeats.unwrap_or(1).max(1),
             passes: attributes.number("iter_count")?,
             initial,
             pad_value: attributes.number::<i64>("padValue")?.unwrap_or(0) as u32,
+            packet: None,
             home,
             span: operation.span,
         };
         let fifo = FifoId::push(&mut self.model.fifos, fifo);
+        self.routes.packet_fifos.extend(header.map(|it| (fifo, it)));
         self.declare(operation, Item::Fifo(fifo));
         Ok(())
     }
@@ -199,6 +206,36 @@ impl<'t> Reader<'t> {
     }
 }
 
+/// Whether the FIFO asks for DMA, and its header if it is packet-switched. Both are attributes of
+/// their own, or else parts of `transport = #aie.transport<dma, packet = ...>`.
+fn transport(attributes: &Attributes<'_>) -> Result<(bool, Option<PacketHeader>)> {
+    let Some(fields) = attributes.read("transport", Attributes::fields)? else {
+        return Ok((
+            attributes.flag("via_DMA"),
+            syntax::packet_header(attributes)?,
+        ));
+    };
+    // aiecc refuses `shared_mem` wherever `auto` would not share memory.
+    let may_share = fields.flag("auto") || fields.flag("shared_mem");
+    Ok((
+        !may_share && fields.flag("dma"),
+        syntax::packet_header(&fields)?,
+    ))
+}
+
+/// `#aie.end_port<DMA>`, `<DMA : 1>` or `<Core : 0>`
+fn read_end_port(cursor: &mut Cursor<'_>, end: &mut FifoEnd) -> Result<()> {
+    cursor.accept(Kind::Alias);
+    let mut inside = cursor.group(Bracket::Angle)?;
+    let is_stream = inside.choice(&[("DMA", false), ("Core", true)])?;
+    let index = inside.eat(":").then(|| inside.number()).transpose()?;
+    match is_stream {
+        true => end.stream_port = Some(index.unwrap_or(0)),
+        false => end.pinned_channel = index,
+    }
+    Ok(())
+}
+
 /// Applies the attributes that concern single ends. The producer comes first.
 fn read_end_attributes(attributes: &Attributes<'_>, ends: &mut [FifoEnd]) -> Result<()> {
     let padding = attributes
@@ -214,6 +251,14 @@ fn read_end_attributes(attributes: &Attributes<'_>, ends: &mut [FifoEnd]) -> Res
         .unwrap_or_default();
     for (end, pin) in ends[1..].iter_mut().zip(pins) {
         end.pinned_channel = pin.try_into().ok();
+    }
+
+    attributes.read("prod_port", |port| read_end_port(port, &mut ends[0]))?;
+    if let Some(mut ports) = attributes.read("cons_ports", |it| it.group(Bracket::Square))? {
+        for end in &mut ends[1..] {
+            read_end_port(&mut ports, end)?;
+            ports.eat(",");
+        }
     }
 
     let streamed = match attributes.number::<u8>("aie_stream")? {

@@ -1,6 +1,7 @@
 //! Reads the operations of a device into a model.
 
 mod dma;
+mod endpoints;
 mod fifos;
 mod routes;
 mod storage;
@@ -8,6 +9,7 @@ pub(super) mod syntax;
 
 use std::collections::HashMap;
 
+use super::harmless::{expect_all_read, expect_header_read};
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown};
@@ -31,14 +33,16 @@ struct Reader<'t> {
     /// How many descriptors without an id each tile has so far.
     unnumbered: HashMap<TileId, u16>,
     switches: routes::Switches,
+    routes: endpoints::Routes,
 }
 
 /// Symbols may be used before they are declared, so operations are read in this order.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Pass {
     Tiles,
     Declarations,
     References,
+    Streams,
     Bodies,
 }
 
@@ -49,9 +53,13 @@ fn pass_of(name: &str) -> Pass {
         | "aie.lock"
         | "aie.objectfifo"
         | "aie.shim_dma_allocation"
+        | "aie.route_endpoint"
         | "aie.external_buffer"
         | "aie.bd_chain" => Pass::Declarations,
         "aie.get_buffer" | "aie.get_lock" => Pass::References,
+        "aie.flow" | "aie.packet_flow" | "aie.route" | "aie.switchbox" | "aie.shim_mux" => {
+            Pass::Streams
+        }
         _ => Pass::Bodies,
     }
 }
@@ -71,6 +79,7 @@ pub(super) fn read<'t>(
         },
         unnumbered: HashMap::new(),
         switches: routes::Switches::default(),
+        routes: endpoints::Routes::default(),
     };
     let mut operations: Vec<_> = selected
         .operations
@@ -80,11 +89,20 @@ pub(super) fn read<'t>(
     operations.sort_by_cached_key(|(name, _)| pass_of(name));
 
     // A failure does not end the reading, since the sequence may be understood all the same.
-    let mut failures = Vec::new();
-    for (name, operation) in operations {
-        failures.extend(reader.operation(&name, operation).err());
+    let ancestors = selected.ancestors.iter();
+    let mut failures: Vec<_> = ancestors
+        .filter_map(|it| expect_header_read(it).err())
+        .collect();
+    let first_body = operations.partition_point(|(name, _)| pass_of(name) < Pass::Bodies);
+    for (name, operation) in &operations[..first_body] {
+        failures.extend(reader.operation(name, operation).err());
     }
     reader.trace_switches();
+    failures.extend(reader.connect_routes().err());
+    for (name, operation) in &operations[first_body..] {
+        failures.extend(reader.operation(name, operation).err());
+    }
+    reader.connect_cascades();
     if let Some(sequence) = &selected.sequence {
         match compile::sequence(&mut reader.model, &reader.scope, sequence) {
             Ok(sequence) => reader.model.sequence = Some(sequence),
@@ -92,6 +110,7 @@ pub(super) fn read<'t>(
         }
     }
     reader.add_loose_memory();
+    reader.add_undeclared_locks();
     Read {
         model: reader.model,
         // What was not understood may well define the names that seem to be missing.
@@ -108,6 +127,7 @@ fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
         fifos: Vec::new(),
         links: Vec::new(),
         allocations: Vec::new(),
+        chosen_channels: Vec::new(),
         cores: Vec::new(),
         functions: outline.functions.clone(),
         sequence: None,
@@ -125,9 +145,13 @@ impl<'t> Reader<'t> {
             "aie.buffer" => self.buffer(operation)?,
             "aie.lock" => self.lock(operation)?,
             "aie.get_buffer" | "aie.get_lock" => self.reference(operation)?,
+            // These are read where they are used.
             "memref.global" | "aie.bd_chain" => {
-                self.declare(operation, Item::Deferred(operation.clone()))
+                self.declare(operation, Item::Deferred(operation.clone()));
+                return expect_header_read(operation);
             }
+            "func.func" => return expect_header_read(operation),
+            "aie.runtime_sequence" => return Ok(()),
             "aie.objectfifo" => self.fifo(operation)?,
             "aie.objectfifo.link" => self.link(operation)?,
             "aie.objectfifo.allocate" => self.allocate(operation)?,
@@ -138,16 +162,20 @@ impl<'t> Reader<'t> {
             }
             "aie.flow" => self.flow(operation)?,
             "aie.packet_flow" => self.packet_flow(operation)?,
+            "aie.route_endpoint" => self.route_endpoint(operation)?,
+            "aie.route" => self.route(operation)?,
             "aie.cascade_flow" => self.cascade_flow(operation)?,
             "aie.configure_cascade" => self.configure_cascade(operation)?,
             "aie.switchbox" => self.switchbox(operation)?,
+            "aie.shim_mux" => self.shim_mux(operation)?,
             "aie.core" => {
                 self.inner_storage(operation)?;
                 let core = compile::core(&mut self.model, &self.scope, operation)?;
                 self.model.cores.push(core);
+                // The compiler has looked for what is unread.
+                return Ok(());
             }
-            // Read elsewhere, or of no consequence.
-            "aie.runtime_sequence" | "func.func" | "aie.end" | "aie.wire" | "aie.shim_mux" => {}
+            "aie.end" | "aie.wire" => {}
             "aie.external_buffer"
             | "aie.buffer_decl"
             | "aie.lock_decl"
@@ -157,7 +185,7 @@ impl<'t> Reader<'t> {
             _ if is_trace(name) => _ = self.model.trace.get_or_insert(operation.span),
             _ => return Err(unknown(operation)),
         }
-        Ok(())
+        expect_all_read(operation)
     }
 
     /// Binds the operation's result and its symbol, whichever it has.

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use crate::arch::{Bundle, Flow, Port, Position, TileId, TileKind};
+use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, Position, TileId, TileKind};
 use crate::design::spelling::{name_of, unknown};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Code, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 /// A side of a switch.
@@ -34,19 +34,22 @@ struct Connection {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Switches(Vec<Connection>);
+pub(super) struct Switches {
+    connections: Vec<Connection>,
+    /// The DMA channels that a shim's multiplexer joins to its switch.
+    muxed: HashSet<Channel>,
+    /// Each tile's cascade input and output.
+    cascades: Vec<(TileId, [Side; 2])>,
+}
 
-const PACKET_IDS: u8 = 32;
+pub(super) const PACKET_IDS: u8 = 32;
 
 impl<'t> Reader<'t> {
     /// `aie.flow(%from, DMA : 0, %to, DMA : 1)`
     pub(super) fn flow(&mut self, operation: &Operation<'t>) -> Result<()> {
-        let [source, destination] = operation
-            .operands
-            .clone()
-            .parentheses()?
-            .list(|it| self.port(it))?[..]
-        else {
+        ignore_vias(operation);
+        let mut operands = operation.operands.clone();
+        let [source, destination] = operands.parentheses()?.list(|it| self.port(it))?[..] else {
             return Err(operation.error("a flow has a source and a destination"));
         };
         self.model.flows.push(Flow {
@@ -59,9 +62,22 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    /// `aie.packet_flow(3) { aie.packet_source<%from, DMA : 0> aie.packet_dest<%to, DMA : 1> }`
+    /// `aie.packet_flow(4, mask = 28) { aie.packet_source<%from, DMA : 0> aie.packet_dest<%to, DMA : 1> }`
     pub(super) fn packet_flow(&mut self, operation: &Operation<'t>) -> Result<()> {
-        let packet_id = Some(operation.operands.clone().parentheses()?.number()?);
+        ignore_vias(operation);
+        let mut inside = operation.operands.clone().parentheses()?;
+        let id: u8 = inside.number()?;
+        let has_mask = inside.eat(",") && inside.eat("mask") && inside.eat("=");
+        let mask = has_mask.then(|| inside.number::<u8>()).transpose()?;
+        let ids: Vec<_> = match mask {
+            Some(mask) => (0..PACKET_IDS).filter(|it| it & mask == id).collect(),
+            None => vec![id],
+        };
+        if ids.is_empty() {
+            let error =
+                operation.error("no packet can match this flow: its id has a bit outside its mask");
+            return Err(error.certain(Code::InvalidDesign));
+        }
         let (mut sources, mut destinations) = (Vec::new(), Vec::new());
         for child in operation.children() {
             let ports = match &*name_of(&child) {
@@ -77,7 +93,9 @@ impl<'t> Reader<'t> {
             .iter()
             .flat_map(|from| destinations.iter().map(move |to| (from, to)))
         {
-            self.add_flow(source, destination, packet_id, keeps_header, operation.span);
+            for &id in &ids {
+                self.add_flow(source, destination, Some(id), keeps_header, operation.span);
+            }
         }
         Ok(())
     }
@@ -136,9 +154,39 @@ impl<'t> Reader<'t> {
     pub(super) fn configure_cascade(&mut self, operation: &Operation<'t>) -> Result<()> {
         let mut inside = operation.operands.clone().parentheses()?;
         let tile = self.scope.tile(&mut inside)?;
-        let output = inside.last().map(|it| side(it.text()));
-        let to = output.and_then(|side| self.neighbour(tile, side));
-        self.model.cascades.extend(to.map(|to| (tile, to)));
+        let mut next_side = || inside.expect(",").map(|()| read_side(&mut inside));
+        (self.switches.cascades).push((tile, [next_side()?, next_side()?]));
+        Ok(())
+    }
+
+    /// Joins each tile's cascade output to its neighbour, unless that one listens to another side.
+    pub(super) fn connect_cascades(&mut self) {
+        let configured = std::mem::take(&mut self.switches.cascades);
+        for &(from, [_, output]) in &configured {
+            let listens = |&to: &TileId| {
+                let mut inputs = configured.iter().filter(|it| it.0 == to);
+                inputs.all(|&(_, [input, _])| self.neighbour(to, input) == Some(from))
+            };
+            let to = self.neighbour(from, output).filter(listens);
+            self.model.cascades.extend(to.map(|to| (from, to)));
+        }
+    }
+
+    /// `aie.shim_mux(%shim) { aie.connect<DMA : 0, North : 3> ... }`
+    pub(super) fn shim_mux(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let tile = (self.scope).tile(&mut operation.operands.clone().parentheses()?)?;
+        for child in operation.children().filter(|it| name_of(it) != "aie.end") {
+            if name_of(&child) != "aie.connect" {
+                return Err(unknown(&child));
+            }
+            let inside = child.operands.clone().group(Bracket::Angle)?;
+            let (way, index) = match inside.list(side_and_index)?[..] {
+                [(Side::Local(Bundle::Dma), index), _] => (DmaDirection::Mm2s, index),
+                [_, (Side::Local(Bundle::Dma), index)] => (DmaDirection::S2mm, index),
+                _ => continue,
+            };
+            self.switches.muxed.insert(Channel { tile, way, index });
+        }
         Ok(())
     }
 
@@ -159,7 +207,7 @@ impl<'t> Reader<'t> {
                     let [from, to] = operands.group(Bracket::Angle)?.list(port)?[..] else {
                         return Err(child.error("a connection has two ports"));
                     };
-                    self.switches.0.push(Connection {
+                    self.switches.connections.push(Connection {
                         from,
                         to,
                         rule: None,
@@ -170,12 +218,17 @@ impl<'t> Reader<'t> {
                 "aie.masterset" => {
                     let mut inside = operands.parentheses()?;
                     let to = port(&mut inside)?;
-                    outputs
-                        .extend(inside.map(|arbiter| (arbiter.text(), to, keeps_header(&child))));
+                    while inside.eat(",") {
+                        let arbiter = inside.require(Kind::Value)?.text();
+                        outputs.push((arbiter, to, keeps_header(&child)));
+                    }
                 }
                 "aie.packet_rules" => {
                     let from = port(&mut operands.parentheses()?)?;
-                    for rule in child.children().filter(|it| name_of(it) == "aie.rule") {
+                    for rule in child.children().filter(|it| name_of(it) != "aie.end") {
+                        if name_of(&rule) != "aie.rule" {
+                            return Err(unknown(&rule));
+                        }
                         let mut inside = rule.operands.clone().parentheses()?;
                         let mask = inside.number()?;
                         inside.expect(",")?;
@@ -195,7 +248,7 @@ impl<'t> Reader<'t> {
         }
         for (arbiter, from, rule, span) in rules {
             for &(_, to, keeps_header) in outputs.iter().filter(|output| output.0 == arbiter) {
-                self.switches.0.push(Connection {
+                self.switches.connections.push(Connection {
                     from,
                     to,
                     rule: Some(rule),
@@ -209,7 +262,7 @@ impl<'t> Reader<'t> {
 
     /// Turns the switches' connections into the flows that they add up to.
     pub(super) fn trace_switches(&mut self) {
-        let connections = std::mem::take(&mut self.switches.0);
+        let connections = std::mem::take(&mut self.switches.connections);
         let declared: HashSet<_> = self
             .model
             .flows
@@ -219,7 +272,7 @@ impl<'t> Reader<'t> {
         let mut entries = HashSet::new();
         for first in &connections {
             let Some(source) = self
-                .terminal(first.from, [3, 7])
+                .terminal(first.from, DmaDirection::Mm2s)
                 .filter(|_| entries.insert(first.from))
             else {
                 continue;
@@ -262,7 +315,7 @@ impl<'t> Reader<'t> {
                 to, keeps_header, ..
             } in onward.filter(|it| it.rule == rule && seen.insert(it.to))
             {
-                if let Some(exit) = self.terminal(to, [2, 3]) {
+                if let Some(exit) = self.terminal(to, DmaDirection::S2mm) {
                     exits.push((exit, id, keeps_header));
                 } else if let (Some(tile), Side::Towards(column, row)) =
                     (self.neighbour(to.tile, to.side), to.side)
@@ -278,9 +331,9 @@ impl<'t> Reader<'t> {
         exits
     }
 
-    /// What is attached to a port, unless it is another switch. A shim's DMA channels hang on the
-    /// given southern ports.
-    fn terminal(&self, port: SwitchPort, shim_ports: [u8; 2]) -> Option<Port> {
+    /// What is attached to a port, unless it is another switch. A shim's DMA channels share
+    /// some of its southern ports, through the multiplexer.
+    fn terminal(&self, port: SwitchPort, way: DmaDirection) -> Option<Port> {
         let SwitchPort { tile, side, index } = port;
         match side {
             Side::Local(bundle) => Some(Port {
@@ -289,18 +342,22 @@ impl<'t> Reader<'t> {
                 index,
             }),
             Side::Towards(0, -1) if self.model.tiles[tile].kind == TileKind::Shim => {
-                Some(match shim_ports.iter().position(|&it| it == index) {
-                    Some(channel) => Port {
-                        tile,
-                        bundle: Bundle::Dma,
-                        index: channel as u8,
+                let shared = match way {
+                    DmaDirection::Mm2s => [3, 7],
+                    DmaDirection::S2mm => [2, 3],
+                };
+                let channel = (0..).zip(shared).find(|it| it.1 == index);
+                let channel = channel.map(|(index, _)| Channel { tile, way, index });
+                Some(
+                    match channel.filter(|it| self.switches.muxed.contains(it)) {
+                        Some(channel) => channel.port(),
+                        None => Port {
+                            tile,
+                            bundle: Bundle::Other,
+                            index,
+                        },
                     },
-                    None => Port {
-                        tile,
-                        bundle: Bundle::Other,
-                        index,
-                    },
-                })
+                )
             }
             Side::Towards(..) => None,
         }
@@ -318,21 +375,29 @@ impl<'t> Reader<'t> {
     }
 }
 
+/// `via (%tile : South : 0 -> North : 0)` pins a flow's path, which does not change what arrives.
+fn ignore_vias(flow: &Operation<'_>) {
+    let mut rest = flow.operands.clone();
+    if rest.skip_past("via")
+        && let Some(vias) = rest.optional_group(Bracket::Round)
+    {
+        vias.ignore();
+    }
+}
+
 fn keeps_header(operation: &Operation<'_>) -> Option<bool> {
-    let attributes = operation.attributes();
-    attributes
-        .get("keep_pkt_header")
-        .map(|_| attributes.flag("keep_pkt_header"))
+    operation.attributes().boolean("keep_pkt_header")
 }
 
 /// `DMA : 0`
 fn side_and_index(cursor: &mut Cursor<'_>) -> Result<(Side, u8)> {
-    let name = cursor.next().map_or("", |it| it.text());
+    let side = read_side(cursor);
     cursor.expect(":")?;
-    Ok((side(name), cursor.number()?))
+    Ok((side, cursor.number()?))
 }
 
-fn side(name: &str) -> Side {
+fn read_side(cursor: &mut Cursor<'_>) -> Side {
+    let name = cursor.read_next().map_or("", |it| it.text());
     match name.trim_matches('"') {
         "North" => Side::Towards(0, 1),
         "South" => Side::Towards(0, -1),

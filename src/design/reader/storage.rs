@@ -133,6 +133,42 @@ impl<'t> Reader<'t> {
         outcome
     }
 
+    /// A descriptor that the sequence writes may use a shim's lock that nothing declares, and which
+    /// therefore starts at 0. That is known only if aiecc has no lock to number on that shim.
+    pub(super) fn add_undeclared_locks(&mut self) {
+        let mut wanted = Vec::new();
+        for (effect, span) in self.model.sequence.iter().flat_map(|it| it.code.effects()) {
+            if let HostEffect::WriteDescriptor {
+                tile, descriptor, ..
+            } = effect
+                && tile.kind() == TileKind::Shim
+                && let Some(tile) = self.model.tile_at(*tile)
+            {
+                let locks = descriptor.acquire.iter().chain(&descriptor.release);
+                wanted.extend(locks.map(|&(id, _)| (tile, id, span)));
+            }
+        }
+        let model = &mut self.model;
+        for (tile, id, span) in wanted {
+            let has_fifo = model
+                .fifos
+                .iter()
+                .flat_map(|it| it.ends())
+                .any(|it| it.tile == tile);
+            let may_be_it = |lock: &Lock| lock.tile == tile && lock.id.is_none_or(|it| it == id);
+            if !has_fifo && !model.locks.iter().any(may_be_it) {
+                let name = format!("{id} of {}", model.tile_name(tile));
+                model.locks.push(Lock {
+                    name,
+                    tile,
+                    id: Some(id),
+                    initial: 0,
+                    span,
+                });
+            }
+        }
+    }
+
     /// A sequence that writes its own descriptors may point them at memory that holds no buffer.
     pub(super) fn add_loose_memory(&mut self) {
         let model = &mut self.model;

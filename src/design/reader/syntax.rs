@@ -137,6 +137,29 @@ pub(in crate::design) fn packet(cursor: &mut Cursor<'_>) -> Result<Packet> {
     })
 }
 
+/// The header of a packet-switched route or FIFO.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct PacketHeader {
+    /// `None` if aiecc is to choose it.
+    pub id: Option<u8>,
+    pub kind: u8,
+}
+
+/// Reads `packet, packet_id = 3` or `packet = <pkt_id = 3>`, where the id may be left out.
+pub(super) fn packet_header(attributes: &Attributes<'_>) -> Result<Option<PacketHeader>> {
+    attributes.read("packet", |value| {
+        if value.is_empty() {
+            let id = attributes.number("packet_id")?;
+            return Ok(PacketHeader { id, kind: 0 });
+        }
+        let fields = Attributes::fields(value)?;
+        Ok(PacketHeader {
+            id: fields.number("pkt_id")?,
+            kind: fields.number("pkt_type")?.unwrap_or(0),
+        })
+    })
+}
+
 /// Reads `[1, 2 : i32]` or `array<i32: 1, 2>`.
 pub(in crate::design) fn integers<T: TryFrom<i64>>(cursor: &mut Cursor<'_>) -> Result<Vec<T>> {
     let list = if cursor.eat("array") {

@@ -153,7 +153,12 @@ impl Evaluator<'_> {
                 self.thread.registers[to] = Value::Bits(self.tasks.len() as u64);
                 self.tasks.push(task);
             }
-            HostEffect::Start(task) => {
+            HostEffect::Start {
+                task,
+                repeats,
+                withholds_token,
+            } => {
+                let repeats = repeats.map(|it| thread.bits(it)).transpose()?;
                 let &mut Configured {
                     endpoint,
                     first,
@@ -161,8 +166,21 @@ impl Evaluator<'_> {
                     issue_token,
                     ..
                 } = self.task(task)?;
+                let executions = repeats.map_or(executions, |it| it.saturating_add(1));
                 self.recorder
-                    .push(endpoint, first, executions, issue_token)?;
+                    .push(endpoint, first, executions, issue_token && !withholds_token)?;
+            }
+            HostEffect::Require {
+                condition,
+                ref message,
+            } => {
+                if thread.bits(condition).is_ok_and(|it| it == 0) {
+                    let error = Error::new(
+                        ErrorKind::Argument,
+                        format!("the sequence refuses its arguments: {message}"),
+                    );
+                    return Err(error.label(self.data.model.place(thread.span()), "").into());
+                }
             }
             HostEffect::Await(task) => {
                 let endpoint = self.free(task)?;

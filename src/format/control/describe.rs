@@ -125,7 +125,7 @@ impl Transfer {
     /// Its sizes and strides in words, outermost first, as a design gives them.
     pub fn shape(&self) -> (Vec<u64>, Vec<u64>) {
         let pattern = self.pattern.simplified();
-        let iteration = pattern.iteration;
+        let iteration = &pattern.iteration;
         let stepped = self.executions.min(iteration.size);
         let repeats = [
             (self.executions.div_ceil(stepped), 0),

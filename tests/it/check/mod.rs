@@ -6,6 +6,7 @@ mod findings;
 mod inspect;
 mod kernels;
 mod mutation;
+mod reading;
 mod steady_state;
 
 const FIFOS: &str = include_str!("../../data/check/fifos.mlir");

@@ -266,3 +266,111 @@ fn a_barrier_publishes_a_parameter_and_a_reload_starts_afresh() {
     let reloading = format!("aiex.npu.load_pdi {{device_ref = @main}}\n{sequence}");
     assert_eq!(output_after(3, &device, [1, 1], &reloading), [105]);
 }
+
+/// A task that sends `%x` on `@in` as `descriptor` says, and one that receives `%y` from `@out`.
+fn tasks([sent, received]: [usize; 2], descriptor: &str, attributes: &str, starts: &str) -> String {
+    format!(
+        "%send = aiex.dma_configure_task_for @in {{
+           aie.dma_bd(%x : memref<{sent}xi32> {descriptor})
+           aie.end
+         }} {attributes}
+         %receive = aiex.dma_configure_task_for @out {{
+           aie.dma_bd(%y : memref<{received}xi32>)
+           aie.end
+         }} {{issue_token = true}}
+         aiex.dma_start_task(%receive)
+         {starts}
+         aiex.dma_await_task(%receive)"
+    )
+}
+
+#[test]
+fn every_dimension_outside_the_inner_three_steps_between_executions() {
+    let walk =
+        "offset = 1 len = 2 sizes = [2, 1, 2, 3, 1, 1, 2] strides = [100, 0, 10, 20, 0, 0, 1]";
+    let start = "aiex.dma_start_task(%send)";
+    let sequence = tasks([153, 48], walk, "{repeat_count = 23 : i32}", start);
+    let pass = [0, 20, 40, 10, 30, 50, 100, 120, 140, 110, 130, 150];
+    let expected = pass.repeat(2).into_iter().flat_map(|it| [it + 1, it + 2]);
+    assert_eq!(
+        output_after(2, &relay("", "", [2, 2]), [153, 48], &sequence),
+        Vec::from_iter(expected)
+    );
+}
+
+#[test]
+fn a_start_has_its_own_count_and_token() {
+    let starts = "aiex.dma_start_task(%send) {repeat_count = 2 : i32, no_token}
+        aiex.dma_start_task(%send) repeat %zero : index {no_token}
+        aiex.dma_start_task(%send)
+        aiex.dma_await_task(%send)";
+    let attributes = "{issue_token = true, repeat_count = 1 : i32}";
+    let sequence = tasks([2, 12], "", attributes, starts);
+    assert_eq!(
+        output_after(2, &relay("", "", [2, 2]), [2, 12], &sequence),
+        [0, 1].repeat(6)
+    );
+}
+
+#[test]
+fn operands_may_have_types() {
+    let values = "%two = arith.constant 2 : i32\n%wide = emitc.cast %two : i32 to i64\n";
+    let walk = "offset = %one : index len = %wide : i64 sizes = [%two : i32, 1] strides = [%wide : i64, 1]";
+    let sequence = values.to_owned() + &tasks([4, 2], walk, "", "aiex.dma_start_task(%send)");
+    assert_eq!(
+        output_after(1, &relay("", "", [2, 2]), [4, 2], &sequence),
+        [1, 3]
+    );
+}
+
+#[test]
+fn a_flow_with_a_mask_takes_every_id_that_fits() {
+    let device = "aie.packet_flow(4, mask = 28) {
+          aie.packet_source<%shim, DMA : 0>
+          aie.packet_dest<%shim, DMA : 0>
+        } via (%memory : South : 0 -> South : 0)
+        aie.shim_dma_allocation @in(%shim, MM2S, 0, <pkt_type = 0, pkt_id = 7>)
+        aie.shim_dma_allocation @out(%shim, S2MM, 0)";
+    assert_eq!(output(device, [3, 3]), [0, 1, 2]);
+}
+
+#[test]
+fn fifos_may_be_packet_switched_and_name_their_ports() {
+    let ports = "prod_port = #aie.end_port<DMA : 1>, cons_ports = [#aie.end_port<DMA>]";
+    let transport =
+        format!("{{transport = #aie.transport<dma, packet = #aie.packet_info<>>, {ports}}}");
+    let device = fifo(
+        "in",
+        "%shim, {%near}, 2 : i32",
+        "{packet, packet_id = 0 : i8}",
+        1,
+    ) + &fifo("between", "%near, {%next}, 2 : i32", &transport, 1)
+        + &fifo("out", "%next, {%shim}, 2 : i32", "{packet}", 1)
+        + &core("near", &(take("in") + &give("between", "%in")))
+        + &core(
+            "next",
+            &(take("between").replace("%between", "%taken") + &give("out", "%taken")),
+        );
+    assert_eq!(output(&device, [3, 3]), [0, 1, 2]);
+}
+
+/// The output of a design in tests/data/sim that takes 16 numbers.
+fn output_of(design: &str) -> Vec<i32> {
+    let sandbox = Sandbox::new();
+    sandbox.write("design.mlir", super::support::design_text(design));
+    sandbox.write_values("x", &Vec::from_iter(0..16_i32));
+    sandbox
+        .simulate("design.mlir --in x=x --out y=y --repeat 2")
+        .succeeds();
+    sandbox.read_values("y")
+}
+
+#[test]
+fn routes_join_named_endpoints() {
+    assert_eq!(output_of("routes"), Vec::from_iter((8..16).chain(0..8)));
+}
+
+#[test]
+fn switches_may_be_set_by_hand() {
+    assert_eq!(output_of("switches"), Vec::from_iter(0..16));
+}
