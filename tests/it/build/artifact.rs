@@ -129,3 +129,24 @@ fn a_rebuild_removes_the_outputs_that_it_no_longer_makes() {
     project.build("design.mlir scale.cc").succeeds();
     assert!(!project.path("build/design.pdi").exists());
 }
+
+#[test]
+#[cfg(feature = "sim")]
+fn a_program_can_follow_a_build() {
+    use npu_build::{BuildEvent, Design, Target, Toolchain};
+
+    let project = Project::new();
+    let (sender, events) = std::sync::mpsc::channel();
+    let toolchain = Toolchain::from_env().cache_dir(project.outside("cache"));
+    let toolchain = toolchain.observe(move |event| match event {
+        BuildEvent::Started(step) => sender.send(step.verb).unwrap(),
+        BuildEvent::Fresh(_) => sender.send("Fresh").unwrap(),
+        _ => {}
+    });
+    let design = Design::open(project.path("design.mlir")).unwrap();
+    let design = design.kernel(project.path("scale.cc"));
+    for expected in [&["Compiling", "Linking"][..], &["Fresh"]] {
+        toolchain.build(&design, Target::Simulator).unwrap();
+        assert_eq!(Vec::from_iter(events.try_iter()), expected);
+    }
+}
