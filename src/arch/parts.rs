@@ -95,7 +95,9 @@ pub(crate) enum Bundle {
     Dma,
     Core,
     Trace,
-    /// Such as a tile's control port, which is not modelled.
+    /// A tile's control port.
+    Control,
+    /// Any that is not modelled.
     Other,
 }
 

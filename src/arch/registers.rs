@@ -37,6 +37,7 @@ pub(crate) enum Register {
     /// What a channel is doing, and how many tasks it has queued.
     ChannelStatus,
     Lock(u8),
+    CoreControl,
     /// Tracing, timers, events and performance counters, which move no data of the design.
     Observation,
     Other,
@@ -81,6 +82,7 @@ impl Register {
                 | (TileKind::Core | TileKind::Shim, 0x31 | 0x34)
                 | (TileKind::Memory, 0x91 | 0x94) => Self::Observation,
                 (TileKind::Shim, _) if offset >> 4 == 0x1d22 => Self::ChannelStatus,
+                (TileKind::Core, _) if offset == 0x32000 => Self::CoreControl,
                 // Lets kernels read the tile's registers.
                 (TileKind::Core, _) if offset == 0x32038 => Self::Observation,
                 // The choice of stream ports that raise events.
@@ -90,6 +92,65 @@ impl Register {
                 (TileKind::Memory, _) if offset == 0xa06a0 => Self::Observation,
                 _ => Self::Other,
             }
+        }
+    }
+}
+
+impl Register {
+    /// The first feature that is not modelled among those that these bits of it turn on.
+    pub fn unmodelled_feature(self, kind: TileKind, bits: u32) -> Option<&'static str> {
+        use TileKind::{Core, Memory, Shim};
+        const TOP: u32 = 1 << 31;
+        let features: &[_] = match (self, kind) {
+            (Self::Descriptor { word: 1, .. }, Core)
+            | (Self::Descriptor { word: 4, .. }, Memory) => &[(TOP, "compression")],
+            (Self::Descriptor { word: 5, .. }, Core)
+            | (Self::Descriptor { word: 2, .. }, Memory)
+            | (Self::Descriptor { word: 7, .. }, Shim) => {
+                &[(TOP, "suppressing the end of a packet")]
+            }
+            (Self::ChannelControl { .. }, _) => &[
+                (1 << 4, "compression or decompression"),
+                (1 << 3, "running descriptors out of order"),
+                (3 << 16, "finishing a transfer at the end of a packet"),
+                (if kind == Shim { 3 << 1 } else { 0 }, "pausing a channel"),
+            ],
+            _ => &[],
+        };
+        Some(features.iter().find(|it| it.0 & bits != 0)?.1)
+    }
+
+    /// What to call a register that is not modelled.
+    pub fn name(address: u32) -> String {
+        let (kind, offset) = (Self::at(address).0.kind(), address & 0xf_ffff);
+        match (kind, offset >> 12) {
+            (TileKind::Core, 0x20..0x24) => format!("the program memory, at {offset:#x},"),
+            (TileKind::Core | TileKind::Shim, 0x3f) | (TileKind::Memory, 0xb0) => {
+                format!("the stream switch, at register {offset:#x},")
+            }
+            _ => format!("register {offset:#x}"),
+        }
+    }
+}
+
+/// What the firmware makes of a word of the scratchpad and an operand, and adds to a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum UpdateFunction {
+    Multiply,
+    Add,
+    Subtract,
+}
+
+impl UpdateFunction {
+    /// By their numbers in control code.
+    pub const ALL: [Self; 3] = [Self::Multiply, Self::Add, Self::Subtract];
+
+    pub fn apply(self, word: u32, operand: u32) -> i64 {
+        let (word, operand) = (i64::from(word as i32), i64::from(operand));
+        match self {
+            Self::Multiply => word * operand,
+            Self::Add => word + operand,
+            Self::Subtract => word - operand,
         }
     }
 }
@@ -125,6 +186,16 @@ impl Push {
 pub(crate) struct Packet {
     pub id: u8,
     pub kind: u8,
+}
+
+impl Packet {
+    pub fn header(self, sender: Option<Position>) -> u32 {
+        let (column, row) = sender.map_or((0, 0), |it| (it.column, it.row));
+        let fields = [(self.id, 0), (self.kind, 12), (row, 16), (column, 21)].into_iter();
+        let word = fields.fold(0, |word, (field, shift)| word | u32::from(field) << shift);
+        // The parity is odd.
+        word | (!word.count_ones() & 1) << 31
+    }
 }
 
 /// A descriptor as its registers hold it.
@@ -168,6 +239,18 @@ impl DescriptorFile {
     /// Points a shim's descriptor `offset` bytes into a host buffer.
     pub fn patch(&mut self, tile: Position, id: u8, argument: usize, offset: u64) {
         self.0.entry((tile, id)).or_default().patch = Some((argument, offset));
+    }
+
+    /// Adds to the length, which is word 0, or else to the address of a shim's descriptor.
+    pub fn add(&mut self, tile: Position, id: u8, word: u8, amount: i64) {
+        let slot = self.0.entry((tile, id)).or_default();
+        match (word, &mut slot.patch) {
+            (1, Some((_, offset))) => *offset = offset.wrapping_add_signed(amount) & !3,
+            _ => {
+                let held = &mut slot.words[usize::from(word)];
+                *held = held.wrapping_add(amount as u32) & !3;
+            }
+        }
     }
 
     /// The descriptor, unless nothing was ever written to it.

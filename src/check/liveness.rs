@@ -44,8 +44,7 @@ pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
 
 /// A sequence that depends on its scalar arguments has no verdict, but one set of values can be tried.
 fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
-    let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
-    let ones: Vec<_> = arguments.filter_map(|it| it.scalar.map(|_| 1)).collect();
+    let ones = vec![1; model.scalar_count()];
     let reason = (!ones.is_empty()).then(|| model.actions(None).err())??;
     let launch = Launch {
         scalars: Some(ones),

@@ -30,12 +30,49 @@ pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
     };
     let mut findings = under_any_placement(model, |layout| {
         let mut findings = limits::findings(reading, model, layout);
-        findings.extend(liveness::findings(model, layout));
+        findings.extend(
+            liveness::findings(model, layout)
+                .into_iter()
+                .map(|it| unless_set_up(reading, it)),
+        );
         findings.extend(transfers::fixed(model, layout));
         findings
     });
     findings.extend(transfers::findings(reading, model));
     findings
+}
+
+/// A sequence that hangs by itself may be meant to follow others of its device.
+fn unless_set_up(reading: &Reading, finding: Diagnostic) -> Diagnostic {
+    let outline = &reading.outline;
+    let chosen = outline.selected.zip(outline.sequence);
+    let Some((device, last)) = chosen.filter(|_| finding.is_error() && outline.set_up.is_empty())
+    else {
+        return finding;
+    };
+    /// Each costs a check of its own.
+    const MAX_TRIED: usize = 8;
+    let sequences = &outline.devices[device].sequences;
+    let others: Vec<_> = (0..sequences.len()).filter(|&it| it != last).collect();
+    let lists = others
+        .chunks(1)
+        .take(MAX_TRIED)
+        .chain((others.len() > 1).then_some(&others[..]));
+    let finishes = |list: &Vec<usize>| {
+        let model = reading.with_sequences(list).and_then(|it| it.model.ok());
+        model.is_some_and(|it| !hangs(&it).iter().any(Diagnostic::is_error))
+    };
+    let Some(list) = lists.map(|it| [it, &[last]].concat()).find(finishes) else {
+        return finding;
+    };
+    let symbols: Vec<_> = list.iter().map(|&it| &*sequences[it].symbol).collect();
+    let mut finding = undecided(finding)
+        .note("this holds only if no other sequence of the device has run before");
+    finding.help = vec![format!(
+        "check them in turn, with `--sequence {}`",
+        symbols.join(",")
+    )];
+    finding
 }
 
 /// Says why a design that could not be read does not simply fail.

@@ -153,13 +153,15 @@ pub(crate) enum Writer {
 }
 
 impl Template {
-    /// The descriptor, given the registers' values. Its `next` is left for the caller.
+    /// The descriptor, given the registers' and the scratchpad's values.
+    /// Its `next` is left for the caller.
     pub fn resolve(
         &self,
         model: &Model,
         tile: TileId,
         writer: Writer,
         registers: &[Value],
+        scratchpad: &[Option<i64>],
     ) -> Result<Descriptor, Unresolved> {
         let number = |register: Reg| match registers[register.0 as usize] {
             Value::Bits(bits) if (bits as i64) < 0 => {
@@ -194,7 +196,7 @@ impl Template {
             let what = "`iteration` together with a fourth dimension";
             return Err(model.unsupported(self.span, what).into());
         }
-        let length = match self.length {
+        let mut length = match self.length {
             Some(length) => number(length)?,
             None if is_empty => 0,
             None if dimensions.is_empty() => self.buffer_elements.ok_or(Fault::Unknown)?,
@@ -204,9 +206,41 @@ impl Template {
                 .fold(1, u64::saturating_mul),
         };
 
+        let plus = |count: u64, more: i64| {
+            count
+                .checked_add_signed(more)
+                .ok_or_else(|| self.negative(model, count.wrapping_add_signed(more)))
+        };
+        if let Some((index, unit)) = self.length_parameter {
+            let units = scratchpad
+                .get(index)
+                .copied()
+                .flatten()
+                .ok_or(Fault::Unknown)?;
+            length = plus(length, units.saturating_mul(unit as i64))?;
+            // A contiguous transfer just goes on. Any other steps its third dimension further.
+            let mut levels = dimensions.iter().rev().filter(|it| it.size > 1);
+            if levels
+                .try_fold(1_u64, |run, it| {
+                    (it.stride == run).then(|| run.saturating_mul(it.size))
+                })
+                .is_some()
+            {
+                dimensions.clear();
+            } else if let [outermost, rows, row] = &mut dimensions[..] {
+                outermost.size = length
+                    .div_ceil(rows.size.saturating_mul(row.size))
+                    .max(outermost.size);
+            }
+        }
+        // Where a transfer starts in a host buffer makes no difference to a check.
+        let moved = self
+            .offset_parameter
+            .map(|it| scratchpad.get(it).ok_or(Fault::Unknown))
+            .transpose()?;
         let walk = Walk {
             element_bits: self.element_bits,
-            offset: number(self.offset)?,
+            offset: plus(number(self.offset)?, moved.copied().flatten().unwrap_or(0))?,
             length,
             dimensions,
             iteration,

@@ -28,6 +28,9 @@ pub(crate) trait Executor: Memories {
     /// Starts a kernel. An error stops the machine for good.
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>>;
 
+    /// Drops the core's kernel if one `is_blocked`, and resets its static variables if `reloaded`.
+    fn restart(&mut self, _core: usize, _is_blocked: bool, _reloaded: bool) {}
+
     /// Continues the core's kernel. `received` is what its latest "get" fetched.
     fn resume(&mut self, core: usize, received: &[u8]) -> Result<KernelStep, Box<Diagnostic>>;
 }

@@ -16,9 +16,9 @@ pub(crate) struct Interpreter<'a> {
     model: &'a Model,
     layout: &'a Layout,
     cores: Vec<Core<'a>>,
-    /// The first load from each buffer before the first launch.
+    /// The first load from each buffer between the load of a PDI and the next action.
     pub early_loads: Vec<(Memory, Span)>,
-    has_launched: bool,
+    is_loading: bool,
     /// Kept only to save allocating.
     arguments: Vec<Value>,
 }
@@ -96,7 +96,7 @@ impl FifoUse<'_> {
 /// The executor, as a core's loads and stores see it.
 struct View<'v, S> {
     executor: &'v mut S,
-    /// Collects the first load from each buffer, until the first sequence starts.
+    /// Collects the first load from each buffer, while the sequence has yet to go on.
     early_loads: Option<&'v mut Vec<(Memory, Span)>>,
 }
 
@@ -137,7 +137,7 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
             return Ok(step);
         }
         loop {
-            let early_loads = (!self.has_launched).then_some(&mut self.early_loads);
+            let early_loads = self.is_loading.then_some(&mut self.early_loads);
             let stop = self.cores[index].thread.run(
                 &mut View {
                     executor,
@@ -148,7 +148,8 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
             let effect = match stop.map_err(|fault| self.core_fault(index, fault))? {
                 Stop::Effect(effect) => effect,
                 Stop::OutOfFuel => return Ok(Step::OutOfFuel),
-                Stop::Ended | Stop::Spinning => return Ok(Step::Ended),
+                Stop::Ended => return Ok(Step::Ended),
+                Stop::Spinning => return Ok(Step::Spinning),
             };
             if E::HAS_DATA && matches!(effect, CoreEffect::Call { .. }) {
                 *fuel = fuel.saturating_sub(CALL_FUEL);
@@ -159,21 +160,20 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
         }
     }
 
-    fn restart(&mut self, core: usize) {
-        let core = &mut self.cores[core];
+    fn restart(&mut self, executor: &mut E, index: usize, reloaded: bool) {
+        let core = &mut self.cores[index];
+        executor.restart(
+            index,
+            matches!(core.pending, Some(CoreEffect::Call { .. })),
+            reloaded,
+        );
         core.thread.restart();
         core.pending = None;
         (core.fifos.iter_mut()).for_each(|it| (it.held, it.head) = (0, 0));
     }
 
-    fn reload(&mut self, _: &mut E, core: usize, span: Span) -> Result<()> {
-        if E::HAS_DATA && !self.model.functions.is_empty() {
-            return Err(self
-                .model
-                .unsupported(span, "loading kernels a second time"));
-        }
-        Cores::<E>::restart(self, core);
-        Ok(())
+    fn set_loading(&mut self, is_loading: bool) {
+        self.is_loading = is_loading;
     }
 
     fn can_signal(&self, core: usize, kernels_can: bool) -> bool {
@@ -229,19 +229,22 @@ impl<'a> Interpreter<'a> {
             layout,
             cores: cores.collect::<Result<_>>()?,
             early_loads: Vec::new(),
-            has_launched: false,
+            is_loading: false,
             arguments: Vec::new(),
         })
     }
 
     pub fn begin_launch(&mut self) {
-        self.has_launched = true;
         (self.cores.iter_mut().flat_map(|it| &mut it.fifos)).for_each(|it| it.released = 0);
     }
 
     /// The operation at which a core stands.
     pub fn span(&self, core: usize) -> Span {
         self.cores[core].thread.span()
+    }
+
+    pub fn has_ended(&self, core: usize) -> bool {
+        self.cores[core].thread.has_ended()
     }
 
     /// By the core's ports.

@@ -42,7 +42,8 @@ pub(crate) struct Selection {
     pub device: Option<Device>,
     /// The symbol of an `aie.device`, in a module with several.
     pub device_symbol: Option<String>,
-    /// The symbol of a runtime sequence, in a device with several.
+    /// The symbol of a runtime sequence, in a device with several. In a list such as `load,infer`,
+    /// all but the last run only once, before its first launch.
     pub sequence: Option<String>,
 }
 
@@ -84,10 +85,14 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
         // The parameters are the same on any device, so a placeholder need not hide them.
         let device = reading.device();
         let widest = *device.as_ref().unwrap_or(&Generation::Npu2.device());
-        let read = reader::read(&tree, widest, &reading.outline, &selected);
-        reading.parameters = selected
-            .sequence
-            .and_then(|it| parameters::of(&it, &read.model));
+        let read = reader::read(
+            &tree,
+            widest,
+            selection.device.is_some(),
+            &reading.outline,
+            &selected,
+        );
+        reading.parameters = parameters::of(&selected.sequences, &read.model);
         reading.model = device.and(read.failure.map_or(Ok(read.model), Err));
     }
     Ok(reading)
@@ -115,6 +120,21 @@ impl Reading {
                 .label(self.source.place(*name_span), "")
                 .help("choose one with `--device`, such as `--device npu2` or `--device npu1_1col`")
             })
+    }
+
+    /// The same design, with other sequences of its device, given by their indices.
+    pub fn with_sequences(&self, indices: &[usize]) -> Option<Self> {
+        let device = &self.outline.devices[self.outline.selected?];
+        let symbols: Vec<_> = indices
+            .iter()
+            .map(|&it| &*device.sequences[it].symbol)
+            .collect();
+        let selection = Selection {
+            device: self.replacement,
+            device_symbol: Some(device.symbol.clone()),
+            sequence: Some(symbols.join(",")),
+        };
+        read(Arc::clone(&self.source), &selection).ok()
     }
 
     /// The text to give aiecc: the design, with the selected device in place of its own.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
-use crate::arch::{Channel, Dimension, DmaDirection, Flow, Packet, TileId};
+use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
 use crate::diagnostic::Span;
 use crate::machine::{Config, FifoId};
 use crate::mlir::{Scalar, Shaped};
@@ -27,6 +27,9 @@ pub(crate) struct Model {
     /// As in the outline.
     pub functions: Vec<Function>,
     pub sequence: Option<Sequence>,
+    pub scratchpad: Scratchpad,
+    /// The first transfer that relies on routes to control ports, which aiecc adds only if asked to.
+    pub assumed_overlay: Option<Span>,
     /// The first operation that sets up tracing, which is ignored.
     pub trace: Option<Span>,
 }
@@ -38,7 +41,13 @@ impl Model {
 
     /// Such as `core (0, 2)`, or `core %worker` while it is unplaced.
     pub fn core_name(&self, core: usize) -> String {
-        format!("core {}", self.tiles[self.cores[core].tile])
+        format!("core {}", self.tile_label(self.cores[core].tile))
+    }
+
+    /// How many scalars a launch takes: the sequence's own, and then the scratchpad's.
+    pub fn scalar_count(&self) -> usize {
+        let arguments = self.sequence.iter().flat_map(|it| &it.arguments);
+        arguments.filter(|it| it.scalar.is_some()).count() + self.scratchpad.used().count()
     }
 
     /// The channels that are not free for a FIFO or a route to be given.
@@ -212,4 +221,47 @@ pub(crate) struct Argument {
     pub register: Reg,
     /// `None` for a buffer.
     pub scalar: Option<Scalar>,
+}
+
+/// The words that the host may set before each run, without changing the control code.
+#[derive(Debug, Default)]
+pub(crate) struct Scratchpad {
+    pub parameters: Vec<ScratchpadParameter>,
+    /// What aiecc adds to the tiles whose cores read them.
+    pub uses: Vec<(TileId, ScratchpadUse)>,
+}
+
+impl Scratchpad {
+    /// Those that a launch must be given.
+    pub fn used(&self) -> impl Iterator<Item = &ScratchpadParameter> {
+        self.parameters.iter().filter(|it| it.is_used)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct ScratchpadParameter {
+    /// Without the `@`.
+    pub name: String,
+    pub ty: Scalar,
+    /// Its index in the scratchpad.
+    pub word: u8,
+    /// Whether the host writes it shifted left by two bits, which the firmware would clear.
+    pub is_shifted: bool,
+    pub is_used: bool,
+}
+
+impl ScratchpadParameter {
+    /// The word that the host writes for a value.
+    pub fn encode(&self, bits: u64) -> u32 {
+        let value = bits as u32 & u32::MAX >> (32 - self.ty.bits().min(32));
+        value << if self.is_shifted { 2 } else { 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ScratchpadUse {
+    /// The copy of a parameter that a core reads.
+    Buffer(usize, BufferId),
+    /// What a core waits for until its copies are filled.
+    Lock(LockId),
 }

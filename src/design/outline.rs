@@ -15,11 +15,13 @@ pub(crate) struct Outline {
     pub selected: Option<usize>,
     /// The index of the selected sequence in that device.
     pub sequence: Option<usize>,
+    /// The indices of the sequences that run once, before its first launch.
+    pub set_up: Vec<usize>,
     /// The functions without a body that the selected device, or one it loads, can see.
     pub functions: Vec<Function>,
     /// The files that those devices link, each once.
     pub links: Vec<Link>,
-    /// The cores of those devices. For the selected device, they come first, in the model's order.
+    /// The cores of those devices. They are in the model's order.
     pub cores: Vec<CoreOutline>,
     /// Whether the sequence loads devices itself, which only a full ELF can do.
     pub reconfigures: bool,
@@ -89,14 +91,24 @@ pub(super) enum Callee<'t> {
     Inline(Operation<'t>),
 }
 
-/// The operations of the selected device, for the reader.
+/// The operations of a selection, for the reader.
 #[derive(Debug)]
 pub(super) struct Selected<'t> {
+    /// The selected one, and then those that its sequences load.
+    pub devices: Vec<SelectedDevice<'t>>,
+    /// To be run in turn.
+    pub sequences: Vec<Operation<'t>>,
+}
+
+#[derive(Debug)]
+pub(super) struct SelectedDevice<'t> {
+    /// An index into [`Outline::devices`].
+    pub index: usize,
     /// The modules around the device, and then the device.
     pub ancestors: Vec<Operation<'t>>,
     /// Those beside the device, such as globals, and then its own.
     pub operations: Vec<Operation<'t>>,
-    pub sequence: Option<Operation<'t>>,
+    pub sequences: Vec<Operation<'t>>,
     pub callees: HashMap<String, Callee<'t>>,
 }
 
@@ -141,42 +153,29 @@ impl Outline {
             .iter()
             .map(|it| it.symbol.as_str())
             .collect();
-        outline.sequence = choose(
-            "sequence",
-            selection.sequence.as_deref(),
-            &symbols,
-            "sequence",
-            None,
-        )?;
-        let sequence = outline
-            .sequence
-            .map(|index| found[selected].sequences[index].clone());
-
-        let callees = outline.add_device(&found[selected].operations);
-        outline.add_loaded_devices(&found, selected, sequence.iter().collect());
-        let Found {
-            modules,
-            device,
-            operations,
-            ..
-        } = found.swap_remove(selected);
-        Ok((
-            outline,
-            Some(Selected {
-                ancestors: modules.into_iter().chain([device]).collect(),
-                operations,
-                sequence,
-                callees,
-            }),
-        ))
+        let listed = selection.sequence.iter().flat_map(|it| it.split(','));
+        for symbol in listed
+            .map(|it| Some(it.trim()))
+            .chain(selection.sequence.is_none().then_some(None))
+        {
+            outline.set_up.extend(outline.sequence);
+            outline.sequence = choose("sequence", symbol, &symbols, "sequence", None)?;
+        }
+        let chosen = outline.set_up.iter().chain(&outline.sequence);
+        let sequences: Vec<_> = chosen
+            .map(|&it| found[selected].sequences[it].clone())
+            .collect();
+        let devices = outline.add_devices(&found, selected, sequences.iter().collect());
+        Ok((outline, Some(Selected { devices, sequences })))
     }
 
-    fn add_loaded_devices<'f, 't>(
+    fn add_devices<'f, 't>(
         &mut self,
         found: &'f [Found<'t>],
         selected: usize,
         mut sequences: Vec<&'f Operation<'t>>,
-    ) {
+    ) -> Vec<SelectedDevice<'t>> {
+        let mut devices = vec![self.add_device(found, selected)];
         let mut added = HashSet::from([selected]);
         while let Some(sequence) = sequences.pop() {
             let mut loaded = Vec::new();
@@ -194,14 +193,16 @@ impl Outline {
             for symbol in loaded.into_iter().flatten() {
                 let index = self.devices.iter().position(|it| it.symbol == symbol);
                 if let Some(index) = index.filter(|&index| added.insert(index)) {
-                    self.add_device(&found[index].operations);
+                    devices.push(self.add_device(found, index));
                     sequences.extend(&found[index].sequences);
                 }
             }
         }
+        devices
     }
 
-    fn add_device<'t>(&mut self, operations: &[Operation<'t>]) -> HashMap<String, Callee<'t>> {
+    fn add_device<'t>(&mut self, found: &[Found<'t>], index: usize) -> SelectedDevice<'t> {
+        let operations = found[index].operations.clone();
         let named = |name| operations.iter().filter(move |it| name_of(it) == name);
         let callees = named("func.func")
             .filter_map(|function| {
@@ -215,7 +216,14 @@ impl Outline {
             })
             .collect();
         named("aie.core").for_each(|core| self.add_core(core, &callees));
-        callees
+        let sequences = found[index].sequences.clone();
+        SelectedDevice {
+            index,
+            ancestors: [&found[index].modules[..], &[found[index].device.clone()]].concat(),
+            operations,
+            sequences,
+            callees,
+        }
     }
 
     fn add_function<'t>(&mut self, function: &Operation<'t>, symbol: String) -> Callee<'t> {
@@ -378,7 +386,12 @@ fn find_devices<'t>(
     modules: &[Operation<'t>],
     found: &mut Vec<Found<'t>>,
 ) {
-    let is_shared = |it: &&Operation<'_>| matches!(&*name_of(it), "func.func" | "memref.global");
+    let is_shared = |it: &&Operation<'_>| {
+        matches!(
+            &*name_of(it),
+            "func.func" | "memref.global" | "aiex.scratchpad_parameter"
+        )
+    };
     let shared: Vec<_> = operations.iter().filter(is_shared).cloned().collect();
     for operation in operations {
         match &*name_of(&operation) {

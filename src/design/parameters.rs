@@ -1,5 +1,6 @@
 //! What a design expects of its host: each argument's name, type, direction and true extent.
 
+use super::outline::symbol_of;
 use super::reader::syntax;
 use super::spelling::name_of;
 use super::{Model, Sequence, Type};
@@ -7,22 +8,50 @@ use crate::arch::{BufferUse, Direction, ElementType, MAX_HOST_BUFFERS, Parameter
 use crate::mlir::{Operation, Scalar};
 
 /// The model may be incomplete; without its sequence, only what is declared is known.
-pub(super) fn of(sequence: &Operation<'_>, model: &Model) -> Option<Vec<Parameter>> {
-    let declared = syntax::parameters(sequence).ok()?.into_iter();
-    let mut parameters: Vec<_> = declared
-        .map(|(name, ty)| parameter(&name.text()[1..], &ty))
-        .collect::<Option<_>>()?;
-    match model.actions(None).map(|it| model.footprint(&it)) {
-        Ok(footprint) if footprint.unbounded.is_some() => {}
-        Ok(footprint) => apply_uses(&mut parameters, footprint.buffers),
+pub(super) fn of(sequences: &[Operation<'_>], model: &Model) -> Option<Vec<Parameter>> {
+    let last = sequences.last()?;
+    let mut parameters = Vec::new();
+    // The last sequence's arguments keep their names, so they are added first.
+    for sequence in sequences.iter().rev() {
+        let owner = symbol_of(sequence).unwrap_or_else(|| "sequence".into());
+        for (name, ty) in syntax::parameters(sequence).ok()?.into_iter().rev() {
+            let name = unique(&name.text()[1..], &owner, &parameters);
+            parameters.push(parameter(&name, &ty)?);
+        }
+    }
+    parameters.reverse();
+    match model
+        .actions(None)
+        .map(|it| (model.footprint(&it), it.has_unknown_offsets))
+    {
+        Ok((footprint, _)) if footprint.unbounded.is_some() => {}
+        Ok((footprint, has_unknown_offsets)) => {
+            apply_uses(&mut parameters, footprint.buffers);
+            let open = parameters
+                .iter_mut()
+                .filter(|it| has_unknown_offsets && it.kind == ParameterKind::Buffer);
+            open.for_each(|it| it.extent = None);
+        }
         Err(_) => apply_directions(&mut parameters, model.sequence.as_ref()),
     }
-    sequence.walk(&mut |operation| {
+    last.walk(&mut |operation| {
         if name_of(operation) == "aie.trace.host_config" {
             add_trace_buffer(&mut parameters, operation);
         }
     });
+    for it in model.scratchpad.used() {
+        let name = unique(&it.name, "scratchpad", &parameters);
+        parameters.push(parameter(&name, &Type::Scalar(it.ty))?);
+    }
     Some(parameters)
+}
+
+/// A name that is taken gets its owner's before it.
+fn unique(name: &str, owner: &str, taken: &[Parameter]) -> String {
+    match taken.iter().any(|it| it.name == name) {
+        true => unique(&format!("{owner}_{name}"), owner, taken),
+        false => name.into(),
+    }
 }
 
 fn parameter(name: &str, ty: &Type) -> Option<Parameter> {

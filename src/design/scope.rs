@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::outline::Callee;
 use crate::arch::{BufferId, Channel, DmaDirection, LockId, Packet, TileId};
 use crate::diagnostic::{Code, Error, Result, nearest};
-use crate::machine::FifoId;
+use crate::machine::{FifoId, PdiId};
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar, Shaped};
 
 /// Something that the device declares.
@@ -19,6 +19,8 @@ pub(super) enum Item<'t> {
     Allocation(Channel, Option<Packet>),
     /// By its index. Once its channel has been chosen, it is an allocation.
     RouteEndpoint(usize),
+    /// An index among the scratchpad's parameters.
+    Scratchpad(usize),
     /// Read where it is used: a `memref.global` or an `aie.bd_chain`.
     Deferred(Operation<'t>),
     /// Of no consequence, until something refers to it.
@@ -32,6 +34,8 @@ pub(super) struct Scope<'t> {
     /// Without their `@`.
     pub symbols: HashMap<String, Item<'t>>,
     pub callees: &'t HashMap<String, Callee<'t>>,
+    pub sequences: &'t [Operation<'t>],
+    pub pdi: PdiId,
 }
 
 impl<'t> Scope<'t> {

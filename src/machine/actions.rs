@@ -5,13 +5,17 @@
 
 use std::sync::Arc;
 
-use super::config::{Endpoint, FifoId};
+use super::config::{Endpoint, FifoId, PdiId};
 use crate::arch::{Channel, Descriptor, LockId, Slot, TileId};
 use crate::diagnostic::Span;
 
 #[derive(Debug, Default)]
 pub(crate) struct Actions {
     pub list: Vec<(Action, Span)>,
+    /// How many at the start belong to the first launch alone.
+    pub set_up: usize,
+    /// Whether 0 stands in for a parameter that moves a transfer within its host buffer.
+    pub has_unknown_offsets: bool,
     /// The first task for which its tile had no descriptor left.
     pub exhausted: Option<(TileId, Span)>,
     /// Whether it waits for room before it queues a task, as newer compilers make it do.
@@ -44,12 +48,23 @@ pub(crate) enum Action {
         value: Option<u32>,
         mask: u32,
     },
+    /// Adds to the 48 bits at a byte of a tile's buffer, and clears the lowest two.
+    Add {
+        buffer: u32,
+        byte: u32,
+        amount: Option<i64>,
+    },
     SetLock(LockId, i64),
     ResetChannel(Channel),
-    ResetCore(TileId),
+    /// Sets either bit of a core's control register, or leaves it.
+    ControlCore {
+        tile: TileId,
+        reset: Option<bool>,
+        enable: Option<bool>,
+    },
     ResetFifo(FifoId),
-    /// Configures the array again.
-    Configure,
+    /// Loads a PDI. With `None`, it only resets the array.
+    Configure(Option<PdiId>),
 }
 
 impl Action {

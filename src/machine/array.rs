@@ -5,16 +5,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::actions::{Action, Actions};
-use super::config::{Config, Start};
+use super::config::{Config, PdiId, Start};
 use super::cores::{CascadeWord, Request};
 use super::dma::Dma;
 use super::events::{Event, Hazard, Observer};
 use super::locks::Locks;
-use super::memory::Memories;
+use super::registers::Recorder;
 use super::scheduler::{Actor, Attempt, DmaId, Scheduler, SinkId, SourceId, Wait};
 use super::streams::Streams;
 use super::table::Table;
-use crate::arch::{Bundle, Channel, DmaDirection, LockId, LockUse, Memory, Port, TileId};
+use crate::arch::{Bundle, Channel, DmaDirection, Flow, LockId, LockUse, Port, TileId};
 use crate::diagnostic::Span;
 
 /// Its state lasts from one sequence to the next.
@@ -33,8 +33,12 @@ pub(crate) struct Machine<O> {
     pub streams: Streams,
     /// About one for each instruction or transfer so far.
     pub steps: u64,
-    /// Whether no action has run since it was configured.
-    pub(super) is_fresh: bool,
+    pub control_ports: Vec<ControlPort>,
+    /// Turns the writes of control packets into actions.
+    pub(super) packet_decoder: Recorder<Arc<Config>>,
+    pub loaded: Option<PdiId>,
+    /// Each PDI that has been loaded, the latest last.
+    pub(super) history: Vec<PdiId>,
     /// Kept only to save allocating.
     pub(super) scratch: Vec<u8>,
 }
@@ -64,12 +68,25 @@ pub(crate) struct Ports {
     /// The cores at the other ends of its cascades.
     pub upstream: Option<usize>,
     pub downstream: Option<usize>,
+    /// The two bits of its control register. A core that ends clears the first.
+    pub is_enabled: bool,
+    pub is_in_reset: bool,
     /// What the one upstream has put.
     pub(super) cascade: VecDeque<CascadeWord>,
     /// What the core is waiting for.
     pub(super) request: Option<(Request, Span)>,
     /// What its last request fetched.
     pub(super) received: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ControlPort {
+    pub tile: TileId,
+    pub sink: SinkId,
+    /// Where it sends what a packet reads.
+    pub source: Option<SourceId>,
+    /// Of a flow that leads to it.
+    pub span: Span,
 }
 
 impl<O: Observer> Machine<O> {
@@ -88,7 +105,10 @@ impl<O: Observer> Machine<O> {
             table: Table::new(config.tiles.len()),
             streams: Streams::new(&config.flows),
             steps: 0,
-            is_fresh: true,
+            control_ports: Vec::new(),
+            packet_decoder: Recorder::new(Arc::clone(&config), Span::default()),
+            loaded: None,
+            history: Vec::new(),
             scratch: Vec::new(),
         };
         let routed = config.flows.iter().flat_map(|it| it.channels());
@@ -99,7 +119,30 @@ impl<O: Observer> Machine<O> {
             .core_tiles
             .iter()
             .for_each(|&it| machine.add_core(it));
+        config
+            .flows
+            .iter()
+            .for_each(|it| machine.add_control_port(it));
         machine
+    }
+
+    fn add_control_port(&mut self, flow: &Flow) {
+        let (port, actor) = (
+            flow.destination,
+            Actor::ControlPort(self.control_ports.len()),
+        );
+        if port.bundle == Bundle::Control
+            && self.control_ports.iter().all(|it| it.tile != port.tile)
+            && let Some(sink) = self.streams.attach_reader(port, actor)
+        {
+            let source = self.streams.attach_writer(port, actor);
+            self.control_ports.push(ControlPort {
+                tile: port.tile,
+                sink,
+                source,
+                span: flow.span,
+            });
+        }
     }
 
     fn add_core(&mut self, tile: TileId) {
@@ -119,37 +162,6 @@ impl<O: Observer> Machine<O> {
         });
     }
 
-    /// Puts the array in its initial state, and sets its channels and cores going. Memory that has
-    /// no initial values is left as it is.
-    pub fn configure(&mut self, memories: &mut impl Memories) {
-        let config = Arc::clone(&self.config);
-        for (buffer, index) in config.buffers.iter().zip(0..) {
-            if buffer.initial.is_some()
-                && let Some(memory) = memories.bytes(Memory::Tile(index))
-            {
-                buffer.initialise(memory);
-            }
-        }
-        for id in self.dma_ids() {
-            self.reset_channel(id);
-            self.dmas[id].tokens = 0;
-        }
-        self.streams.clear();
-        self.locks = Locks::new(config.locks.len());
-        for (lock, id) in config.locks.iter().zip(0..) {
-            self.set_lock(LockId(id), lock.initial);
-        }
-        for (slot, descriptor) in &config.descriptors {
-            self.table.write(*slot, Arc::clone(descriptor));
-        }
-        config.starts.iter().for_each(|it| self.start_channel(it));
-        for (core, ports) in self.ports.iter_mut().enumerate() {
-            ports.cascade.clear();
-            ports.request = None;
-            self.scheduler.wake(Actor::Core(core));
-        }
-    }
-
     pub fn dma_ids(&self) -> impl Iterator<Item = DmaId> + use<O> {
         (0..self.dmas.len() as u32).map(DmaId)
     }
@@ -157,7 +169,11 @@ impl<O: Observer> Machine<O> {
     pub fn actors(&self) -> impl Iterator<Item = Actor> + use<O> {
         let cores = (0..self.ports.len()).map(Actor::Core);
         let dmas = self.dma_ids().map(Actor::Dma);
-        std::iter::once(Actor::Sequence).chain(cores).chain(dmas)
+        let ports = (0..self.control_ports.len()).map(Actor::ControlPort);
+        std::iter::once(Actor::Sequence)
+            .chain(cores)
+            .chain(dmas)
+            .chain(ports)
     }
 
     /// A channel gets its state when it is first named.
@@ -175,7 +191,11 @@ impl<O: Observer> Machine<O> {
         })
     }
 
+    /// Does nothing for a PDI that is not loaded.
     pub(super) fn start_channel(&mut self, start: &Start) {
+        if Some(self.config.tiles[start.channel.tile].pdi) != self.loaded {
+            return;
+        }
         let id = self.dma(start.channel);
         self.dmas[id].pad_value = start.pad_value;
         self.enqueue(id, start.first, start.executions, false, start.span);

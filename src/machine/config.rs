@@ -11,17 +11,20 @@ use crate::arch::{
 use crate::diagnostic::{Error, Place, Source, Span};
 
 index_type!(FifoId);
+index_type!(PdiId);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
     /// The text that spans point into.
     pub source: Arc<Source>,
     pub device: Device,
-    /// Every tile of the device, column by column, and then the unplaced ones.
+    /// The first is what the array holds unless the sequence starts by loading another.
+    pub pdis: Vec<Pdi>,
+    /// For each PDI, every tile of its device, column by column, and then the unplaced ones.
     pub tiles: Vec<Tile>,
     pub buffers: Vec<Buffer>,
     /// A buffer for all the memory of a tile that has none of its own, where the sequence may need one.
-    pub loose_memory: HashMap<Position, BufferId>,
+    pub loose_memory: HashMap<(PdiId, Position), BufferId>,
     pub locks: Vec<Lock>,
     pub flows: Vec<Flow>,
     /// From the tile that puts to the one that gets.
@@ -41,19 +44,13 @@ pub(crate) struct Config {
 }
 
 impl Config {
-    /// An array with nothing on it.
+    /// It has no PDI yet.
     pub fn new(source: Arc<Source>, device: Device) -> Self {
-        let positions = (0..device.columns() as u8)
-            .flat_map(|column| (0..ROWS).map(move |row| Position { column, row }));
-        let tile = |position: Position| Tile {
-            kind: position.kind(),
-            position: Some(position),
-            declaration: None,
-        };
         Self {
             source,
             device,
-            tiles: positions.map(tile).collect(),
+            pdis: Vec::new(),
+            tiles: Vec::new(),
             buffers: Vec::new(),
             loose_memory: HashMap::new(),
             locks: Vec::new(),
@@ -66,6 +63,31 @@ impl Config {
             channel_names: HashMap::new(),
             argument_names: Vec::new(),
         }
+    }
+
+    /// Adds a PDI with nothing on its tiles.
+    pub fn add_pdi(&mut self, id: u16, symbol: String, device: Device) -> PdiId {
+        let (first_tile, is_placed) = (self.tiles.len() as u32, true);
+        let pdi = PdiId::push(
+            &mut self.pdis,
+            Pdi {
+                id,
+                symbol,
+                device,
+                is_placed,
+                first_tile,
+            },
+        );
+        let positions = (0..device.columns() as u8)
+            .flat_map(|column| (0..ROWS).map(move |row| Position { column, row }));
+        let tile = |position: Position| Tile {
+            pdi,
+            kind: position.kind(),
+            position: Some(position),
+            declaration: None,
+        };
+        self.tiles.extend(positions.map(tile));
+        pdi
     }
 
     pub fn place(&self, span: Span) -> Place {
@@ -86,24 +108,37 @@ impl Config {
         Some(LockId(index as u32))
     }
 
-    pub fn tile_at(&self, position: Position) -> Option<TileId> {
-        let exists = usize::from(position.column) < self.device.columns() && position.row < ROWS;
-        exists
-            .then(|| TileId(u32::from(position.column) * u32::from(ROWS) + u32::from(position.row)))
+    pub fn tile_at(&self, pdi: PdiId, Position { column, row }: Position) -> Option<TileId> {
+        let pdi = &self.pdis[pdi];
+        let index = pdi.first_tile + u32::from(column) * u32::from(ROWS) + u32::from(row);
+        (usize::from(column) < pdi.device.columns() && row < ROWS).then_some(TileId(index))
+    }
+
+    /// The tile that is so many columns and rows from another.
+    pub fn tile_beside(&self, tile: TileId, columns: i8, rows: i8) -> Option<TileId> {
+        let Tile { pdi, position, .. } = self.tiles[tile];
+        let (column, row) = (
+            position?.column.checked_add_signed(columns)?,
+            position?.row.checked_add_signed(rows)?,
+        );
+        self.tile_at(pdi, Position { column, row })
     }
 
     pub fn tile_ids(&self) -> impl Iterator<Item = TileId> + use<> {
         (0..self.tiles.len() as u32).map(TileId)
     }
 
-    /// Whether aiecc has no tile left to place.
-    pub fn is_placed(&self) -> bool {
-        self.tiles.last().is_none_or(|tile| tile.position.is_some())
-    }
-
     /// Such as `memory tile (0, 1)`.
     pub fn tile_name(&self, tile: TileId) -> String {
-        format!("{} {}", self.tiles[tile].kind, self.tiles[tile])
+        format!("{} {}", self.tiles[tile].kind, self.tile_label(tile))
+    }
+
+    /// Such as `(0, 2)`, or `(0, 2) of @gemm` in a PDI that the sequence loads.
+    pub fn tile_label(&self, tile: TileId) -> String {
+        match &self.tiles[tile] {
+            tile if tile.pdi == PdiId(0) => tile.to_string(),
+            tile => format!("{tile} of @{}", self.pdis[tile.pdi].symbol),
+        }
     }
 
     /// The index of the core on a tile.
@@ -144,8 +179,22 @@ impl Config {
     }
 }
 
+/// One configuration of the array, as a device of a design gives it. Each has tiles of its own, and
+/// so buffers, locks and channels of its own.
+#[derive(Clone, Debug)]
+pub(crate) struct Pdi {
+    /// Its number in control code.
+    pub id: u16,
+    pub symbol: String,
+    pub device: Device,
+    /// Whether aiecc has no tile of it left to place.
+    pub is_placed: bool,
+    first_tile: u32,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Tile {
+    pub pdi: PdiId,
     pub kind: TileKind,
     /// `None` until aiecc has placed it.
     pub position: Option<Position>,

@@ -1,12 +1,17 @@
 //! Compiled control code, as actions.
 
-use super::config::Config;
+use super::config::{Config, PdiId};
 use super::registers::Recorder;
-use crate::arch::{DmaDirection, Position, Register};
+use crate::arch::{DmaDirection, Position, Register, UpdateFunction};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction, host_offset};
 
-pub(crate) fn record_control_code(recorder: &mut Recorder<&Config>, bytes: &[u8]) -> Result<()> {
+/// `scratchpad` gives the word that the host has set at an index.
+pub(crate) fn record_control_code(
+    recorder: &mut Recorder<&Config>,
+    bytes: &[u8],
+    scratchpad: impl Fn(u8) -> Option<u32>,
+) -> Result<()> {
     let device = recorder.config.device;
     let code = ControlCode::parse(bytes)?;
     if let Some(other) = code
@@ -18,7 +23,7 @@ pub(crate) fn record_control_code(recorder: &mut Recorder<&Config>, bytes: &[u8]
             .help(format!("build the design with `--device {other}`")));
     }
     for (index, instruction) in code.instructions().enumerate() {
-        record(recorder, &instruction).map_err(|error| {
+        record(recorder, &instruction, &scratchpad).map_err(|error| {
             error.note(format!(
                 "this is instruction {index} of the control code: {instruction:?}"
             ))
@@ -27,7 +32,11 @@ pub(crate) fn record_control_code(recorder: &mut Recorder<&Config>, bytes: &[u8]
     Ok(())
 }
 
-fn record(recorder: &mut Recorder<&Config>, instruction: &Instruction) -> Result<()> {
+fn record(
+    recorder: &mut Recorder<&Config>,
+    instruction: &Instruction,
+    scratchpad: impl Fn(u8) -> Option<u32>,
+) -> Result<()> {
     match *instruction {
         Instruction::Write { .. }
         | Instruction::MaskWrite { .. }
@@ -66,6 +75,28 @@ fn record(recorder: &mut Recorder<&Config>, instruction: &Instruction) -> Result
         Instruction::Preempt { .. }
         | Instruction::RecordTimer { .. }
         | Instruction::NoOperation => Ok(()),
+        Instruction::LoadPdi { id, .. } => {
+            let pdi = recorder.config.pdis.iter().position(|it| it.id == id);
+            let what = || {
+                format!("loading PDI {id}, which is no device that the design's sequence loads,")
+            };
+            let pdi = pdi.ok_or_else(|| recorder.unsupported(what()))?;
+            recorder.configure(Some(PdiId(pdi as u32)))
+        }
+        Instruction::CreateScratchpad { .. } => Ok(()),
+        Instruction::Update {
+            address,
+            word,
+            function,
+            operand,
+        } if let Some(function) = UpdateFunction::ALL.get(usize::from(function)) => {
+            let word = scratchpad(word).ok_or_else(|| {
+                recorder.unsupported(format!(
+                    "word {word} of the scratchpad, which the design does not use,"
+                ))
+            })?;
+            recorder.add(address, Some(function.apply(word, operand)))
+        }
         _ => Err(recorder.unsupported("this kind of instruction")),
     }
 }

@@ -36,6 +36,8 @@ pub(crate) enum Step {
     Returned(usize),
     OutOfFuel,
     Ended,
+    /// It is in an endless loop that has no effect.
+    Spinning,
 }
 
 /// The programs of the cores, which work on the memories `M`. Cores are numbered as in the
@@ -51,11 +53,11 @@ pub(crate) trait Cores<M> {
         fuel: &mut u64,
     ) -> Result<Step>;
 
-    /// Starts a core's program from the beginning.
-    fn restart(&mut self, core: usize);
+    /// Starts a core's program from the beginning. If it is `reloaded`, so are its static variables.
+    fn restart(&mut self, memories: &mut M, core: usize, reloaded: bool);
 
-    /// Gives a core a fresh copy of its program's variables, as configuring the array again does.
-    fn reload(&mut self, memories: &mut M, core: usize, span: Span) -> Result<()>;
+    /// Whether the cores are running by themselves, between the load of a PDI and the next action.
+    fn set_loading(&mut self, is_loading: bool);
 
     /// Whether a core could ever end another's wait, given whether its kernels could.
     fn can_signal(&self, core: usize, kernels_can: bool) -> bool;

@@ -35,6 +35,8 @@ pub(crate) enum Hazard {
     Store(Memory),
     /// The sequence got past a wait only because streams hold a few words.
     Slack,
+    /// Loading a PDI dropped a task that had not ended.
+    Dropped(DmaId),
 }
 
 pub(crate) trait Observer {

@@ -139,8 +139,14 @@ impl<O: Observer> Machine<O> {
     ) -> Snapshot {
         // `skip` expects this counter to be the first.
         self.sequencer.next += snapshot.counter(self.sequencer.rest().len() as u64, 0) as usize;
-        snapshot.exact((self.sequencer.raced, &self.scheduler, &self.streams));
+        snapshot.exact((
+            self.sequencer.raced,
+            self.loaded,
+            &self.scheduler,
+            &self.streams,
+        ));
         for ports in &self.ports {
+            snapshot.exact((ports.is_enabled, ports.is_in_reset));
             snapshot.exact((ports.cascade.len(), ports.request.as_ref().map(|it| &it.0)));
         }
         self.dmas

@@ -9,7 +9,9 @@
 mod actions;
 mod array;
 mod config;
+mod configure;
 mod control;
+mod control_port;
 mod copy;
 mod cores;
 mod dma;
@@ -30,7 +32,8 @@ mod transport;
 
 pub(crate) use actions::{Action, Actions};
 pub(crate) use array::Machine;
-pub(crate) use config::{Buffer, Config, Endpoint, FifoId, Start, Tile};
+pub(crate) use config::{Buffer, Config, Endpoint, FifoId, PdiId, Start, Tile};
+pub(crate) use configure::SETTLING_STEPS;
 pub(crate) use control::record_control_code;
 pub(crate) use cores::{Cores, Request, Step};
 pub(crate) use events::{Event, Hazard, Observer};

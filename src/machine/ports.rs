@@ -4,12 +4,16 @@ use super::array::{Machine, Ports};
 use super::cores::{CascadeWord, Cores, Request, Step};
 use super::events::{Event, Observer};
 use super::scheduler::{Actor, Attempt, SourceId, Wait};
-use crate::arch::{LockAction, LockId, LockUse, Position, TileKind};
+use crate::arch::{LockAction, LockId, LockUse, TileKind};
 use crate::diagnostic::{Result, Span};
 
 const CASCADE_DEPTH: usize = 4;
 
 impl Ports {
+    pub fn runs(&self) -> bool {
+        self.is_enabled && !self.is_in_reset
+    }
+
     pub(super) fn is_connected(&self) -> bool {
         self.source.is_some() || self.sink.is_some() || self.upstream.or(self.downstream).is_some()
     }
@@ -23,6 +27,9 @@ impl<O: Observer> Machine<O> {
         memories: &mut M,
         core: usize,
     ) -> Result<Wait> {
+        if !self.ports[core].runs() {
+            return Ok(Wait::Idle);
+        }
         let quantum = self.scheduler.quantum();
         let mut fuel = quantum;
         let wait = loop {
@@ -41,7 +48,11 @@ impl<O: Observer> Machine<O> {
                     .observer
                     .observe(Event::KernelReturned { core, function }),
                 Step::OutOfFuel => break Wait::Turn,
-                Step::Ended => break Wait::Idle,
+                Step::Spinning => break Wait::Idle,
+                Step::Ended => {
+                    self.ports[core].is_enabled = false;
+                    break Wait::Idle;
+                }
             }
             if self.scheduler.preempts() {
                 break Wait::Turn;
@@ -153,13 +164,7 @@ impl<O: Observer> Machine<O> {
     /// A core numbers the locks of its southern, western and northern neighbours, then its own.
     fn numbered_lock(&self, core: usize, number: u32, span: Span) -> Result<LockId> {
         let own = self.config.core_tiles[core];
-        let neighbour = |columns, rows| {
-            let Position { column, row } = self.config.tiles[own].position?;
-            self.config.tile_at(Position {
-                column: column.checked_add_signed(columns)?,
-                row: row.checked_add_signed(rows)?,
-            })
-        };
+        let neighbour = |columns, rows| self.config.tile_beside(own, columns, rows);
         let per_tile = TileKind::Core.limits().locks as u32;
         let tiles = [
             neighbour(0, -1),

@@ -5,10 +5,10 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::actions::{Action, Actions};
-use super::config::{Config, Endpoint};
+use super::config::{Config, Endpoint, PdiId, Tile};
 use crate::arch::{
-    Channel, Descriptor, DescriptorFile, DmaDirection, LockAction, LockId, LockUse, Memory,
-    Position, Push, RawDescriptor, Register, Slot, TileId, TileKind,
+    Channel, Descriptor, DescriptorFile, DmaDirection, Generation, LockAction, LockId, LockUse,
+    Memory, Position, Push, RawDescriptor, Register, Slot, TileId, TileKind,
 };
 use crate::diagnostic::{Error, ErrorKind, Result, Span};
 
@@ -16,11 +16,14 @@ use crate::diagnostic::{Error, ErrorKind, Result, Span};
 const MAX_ACTIONS: usize = 2 << 20;
 /// In the control register of a core tile's or memory tile's channel.
 const CHANNEL_RESET: u32 = 1 << 1;
+const CORE_ENABLE: u32 = 1;
+const CORE_RESET: u32 = 1 << 1;
+const LOCK_BITS: u32 = 0x3f;
 /// Far more than a command has room for.
 const MAX_PARAMETERS: usize = 256;
 
 #[derive(Debug)]
-enum Change {
+enum Form {
     /// See the descriptor file.
     Words,
     Fields(RawDescriptor),
@@ -34,8 +37,11 @@ pub(crate) struct Recorder<C> {
     /// Each descriptor that has been written.
     table: HashMap<Slot, Descriptor>,
     file: DescriptorFile,
-    /// Descriptors whose registers have changed since they were last queued.
-    changed: HashMap<Slot, Change>,
+    /// The descriptors that were last written through their registers, each with the latest write
+    /// if that has yet to be decoded.
+    raw: HashMap<Slot, (Form, Option<Span>)>,
+    /// The one whose tiles addresses mean.
+    pdi: PdiId,
     /// Where each host buffer lies, for descriptors that hold an address and get no patch.
     pub host_addresses: Vec<Range<u64>>,
     /// The operation being recorded.
@@ -50,12 +56,85 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             host_addresses: Vec::new(),
             table: HashMap::new(),
             file: DescriptorFile::default(),
-            changed: HashMap::new(),
+            raw: HashMap::new(),
+            pdi: PdiId(0),
             span,
         }
     }
 
+    /// Fails if a running channel would have met a descriptor that was changed and never queued.
+    pub fn finish(self) -> Result<Actions> {
+        // Which descriptors a FIFO has on a tile is not known before aiecc numbers them.
+        let is_set_up = |slot: &Slot| {
+            let mut configured = self.config.descriptors.iter();
+            self.config.tiles[slot.tile].kind != TileKind::Shim
+                || configured.any(|it| it.0.tile == slot.tile)
+        };
+        let changed = self.raw.iter().filter(|it| is_set_up(it.0));
+        match changed.filter_map(|it| it.1.1).min_by_key(|it| it.start) {
+            Some(span) => Err(self
+                .config
+                .unsupported(span, "changing a descriptor that is not queued afterwards")),
+            None => Ok(self.actions),
+        }
+    }
+
+    pub fn configure(&mut self, pdi: Option<PdiId>) -> Result<()> {
+        if pdi != Some(self.pdi) {
+            self.forget_descriptors(pdi);
+        }
+        self.record(Action::Configure(pdi))
+    }
+
+    /// As the array does when it loads a PDI.
+    pub(super) fn forget_descriptors(&mut self, pdi: Option<PdiId>) {
+        self.pdi = pdi.unwrap_or(self.pdi);
+        (self.table, self.raw, self.file) = Default::default();
+    }
+
+    /// A sequence names the tiles of its own device, which need not be the one that is loaded.
+    pub fn loaded_tile(&self, tile: TileId) -> Result<TileId> {
+        match self.config.tiles[tile] {
+            Tile { pdi, .. } if pdi == self.pdi => Ok(tile),
+            Tile {
+                position: Some(position),
+                ..
+            } => self.tile(position),
+            _ => Err(self.not_loaded(tile)),
+        }
+    }
+
+    pub fn loaded_endpoint(&self, endpoint: Endpoint) -> Result<Endpoint> {
+        match (endpoint, self.loaded_tile(endpoint.tile())?) {
+            (Endpoint::Channel(channel), tile) => {
+                Ok(Endpoint::Channel(Channel { tile, ..channel }))
+            }
+            (_, tile) if tile == endpoint.tile() => Ok(endpoint),
+            _ => Err(self.not_loaded(endpoint.tile())),
+        }
+    }
+
+    fn not_loaded(&self, tile: TileId) -> Error {
+        let [own, loaded] =
+            [self.config.tiles[tile].pdi, self.pdi].map(|it| &self.config.pdis[it].symbol);
+        self.unsupported(format!("using a part of @{own} while @{loaded} is loaded"))
+    }
+
     pub fn record(&mut self, action: Action) -> Result<()> {
+        let config = &self.config;
+        let tile = match action {
+            Action::Store { buffer, .. } | Action::Add { buffer, .. } => {
+                config.buffers[buffer as usize].tile
+            }
+            Action::SetLock(lock, _) => Some(config.locks[lock].tile),
+            Action::WriteDescriptor(_, ref it) if let Memory::Tile(buffer) = it.memory => {
+                config.buffers[buffer as usize].tile
+            }
+            _ => None,
+        };
+        if let Some(tile) = tile.filter(|&it| config.tiles[it].pdi != self.pdi) {
+            return Err(self.not_loaded(tile));
+        }
         if self.actions.list.len() == MAX_ACTIONS {
             return Err(self.unsupported(format!("a sequence of more than {MAX_ACTIONS} steps")));
         }
@@ -64,7 +143,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
     }
 
     pub fn write_descriptor(&mut self, slot: Slot, descriptor: Descriptor) -> Result<()> {
-        self.changed.remove(&slot);
+        self.raw.remove(&slot);
         self.table.insert(slot, descriptor.clone());
         self.record(Action::WriteDescriptor(slot, Arc::new(descriptor)))
     }
@@ -115,7 +194,27 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                 self.unsupported("a register value that depends on a scalar argument")
             })
         };
+        let (kind, name) = (position.kind(), || self.config.tile_name(tile));
+        if let Some(feature) = register.unmodelled_feature(kind, value.unwrap_or(0) & mask) {
+            return Err(self.unsupported(format!("{feature}, which this turns on in {},", name())));
+        }
         match register {
+            Register::Queue { .. } | Register::Lock(_)
+                if mask != u32::MAX
+                    && (mask & LOCK_BITS != LOCK_BITS
+                        || matches!(register, Register::Queue { .. })) =>
+            {
+                Err(self.unsupported("writing part of a task queue or of a lock"))
+            }
+            Register::CoreControl => {
+                let value = known()?;
+                let bit = |bit: u32| (mask & bit != 0).then_some(value & bit != 0);
+                self.record(Action::ControlCore {
+                    tile,
+                    reset: bit(CORE_RESET),
+                    enable: bit(CORE_ENABLE),
+                })
+            }
             Register::Memory(byte) => {
                 let (buffer, byte) = self.buffer_at(position, byte.into())?;
                 self.record(Action::Store {
@@ -128,13 +227,9 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             Register::Descriptor { id, word } => {
                 let value = known()?;
                 self.file.write(position, id, word, value, mask);
-                self.changed.insert(
-                    Slot {
-                        tile,
-                        number: id.into(),
-                    },
-                    Change::Words,
-                );
+                let number = id.into();
+                self.raw
+                    .insert(Slot { tile, number }, (Form::Words, Some(self.span)));
                 Ok(())
             }
             Register::Queue { way, channel } => {
@@ -154,9 +249,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                     issue_token,
                 )
             }
-            Register::ChannelControl { way, channel }
-                if position.kind() != TileKind::Shim && known()? & mask & CHANNEL_RESET != 0 =>
-            {
+            Register::ChannelControl { way, channel } if known()? & mask & CHANNEL_RESET != 0 => {
                 self.record(Action::ResetChannel(Channel {
                     tile,
                     way,
@@ -167,15 +260,13 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             Register::ChannelControl { .. } | Register::Observation => Ok(()),
             Register::Lock(id) => self.record(Action::SetLock(
                 self.lock_numbered(tile, id)?,
-                known()?.into(),
+                (known()? & LOCK_BITS).into(),
             )),
-            Register::ChannelStatus | Register::Other => {
-                let offset = address - position.address(0);
-                Err(self.unsupported(format!(
-                    "a write to register {offset:#x} of {}",
-                    self.config.tile_name(tile)
-                )))
-            }
+            Register::ChannelStatus | Register::Other => Err(self.unsupported(format!(
+                "a write to {} of {}",
+                Register::name(address),
+                name()
+            ))),
         }
     }
 
@@ -187,8 +278,10 @@ impl<C: Deref<Target = Config>> Recorder<C> {
         fields: RawDescriptor,
     ) -> Result<()> {
         let (tile, number) = (self.tile(position)?, id.into());
-        self.changed
-            .insert(Slot { tile, number }, Change::Fields(fields));
+        self.raw.insert(
+            Slot { tile, number },
+            (Form::Fields(fields), Some(self.span)),
+        );
         Ok(())
     }
 
@@ -205,8 +298,10 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             tile: self.tile(position)?,
             number: id.into(),
         };
-        match (self.changed.get_mut(&slot), self.table.get(&slot)) {
-            (Some(Change::Fields(raw)), _) => (raw.argument, raw.address) = (Some(buffer), offset),
+        match (self.raw.get_mut(&slot), self.table.get(&slot)) {
+            (Some((Form::Fields(raw), _)), _) => {
+                (raw.argument, raw.address) = (Some(buffer), offset)
+            }
             (None, Some(descriptor)) => {
                 let memory = Memory::Host(buffer as u32);
                 return self.write_descriptor(
@@ -220,6 +315,54 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             }
             _ => self.file.patch(position, id, buffer, offset),
         }
+        self.raw.entry(slot).and_modify(|it| it.1 = Some(self.span));
+        Ok(())
+    }
+
+    /// Adds to the 48 bits at an address, as the firmware does with a word of the scratchpad.
+    pub fn add(&mut self, address: u32, amount: Option<i64>) -> Result<()> {
+        let (position, id, word) = match Register::at(address) {
+            (position, Register::Memory(byte)) => {
+                let (buffer, byte) = self.buffer_at(position, byte.into())?;
+                return self.record(Action::Add {
+                    buffer,
+                    byte,
+                    amount,
+                });
+            }
+            (
+                position,
+                Register::Descriptor {
+                    id,
+                    word: word @ ..2,
+                },
+            ) if position.kind() == TileKind::Shim => (position, id, word),
+            _ => {
+                return Err(self.unsupported(format!(
+                    "updating {} from the scratchpad",
+                    Register::name(address)
+                )));
+            }
+        };
+        let amount = amount.ok_or_else(|| {
+            self.unsupported("a register value that depends on a scalar argument")
+        })?;
+        let add = |length: &mut u64, offset: &mut u64| {
+            let field = if word == 0 { length } else { offset };
+            *field = field.wrapping_add_signed(amount) & !3;
+        };
+        let (tile, number) = (self.tile(position)?, id.into());
+        let slot = Slot { tile, number };
+        match (self.raw.get_mut(&slot), self.table.get(&slot).cloned()) {
+            (Some((Form::Fields(raw), _)), _) => add(&mut raw.pattern.words, &mut raw.address),
+            (Some((Form::Words, _)), _) => self.file.add(position, id, word, amount),
+            (None, Some(mut descriptor)) => {
+                add(&mut descriptor.pattern.words, &mut descriptor.offset);
+                return self.write_descriptor(slot, descriptor);
+            }
+            (None, None) => return Err(self.unsupported("changing part of a descriptor")),
+        }
+        self.raw.entry(slot).and_modify(|it| it.1 = Some(self.span));
         Ok(())
     }
 
@@ -245,33 +388,36 @@ impl<C: Deref<Target = Config>> Recorder<C> {
     }
 
     pub fn tile(&self, position: Position) -> Result<TileId> {
-        if !self.config.is_placed() {
+        let pdi = &self.config.pdis[self.pdi];
+        if !pdi.is_placed {
             return Err(
                 self.unsupported("naming a tile by its position, while others are unplaced,")
                 .help("build the design, and run its artifact: that holds the design as aiecc placed it")
             );
         }
-        let tile = self.config.tile_at(position);
-        tile.ok_or_else(|| self.error(format!("{} has no tile {position}", self.config.device)))
+        let tile = self.config.tile_at(self.pdi, position);
+        tile.ok_or_else(|| self.error(format!("{} has no tile {position}", pdi.device)))
     }
 
     /// Decodes what has been written to the slot's registers, if anything.
     fn apply_change(&mut self, slot: Slot) -> Result<()> {
-        let (Some(change), Some(position)) = (
-            self.changed.remove(&slot),
+        let (Some((form, changed @ Some(_))), Some(position)) = (
+            self.raw.get_mut(&slot),
             self.config.tiles[slot.tile].position,
         ) else {
             return Ok(());
         };
-        let raw = match change {
-            Change::Fields(raw) => Some(raw),
-            Change::Words => self.file.get(position, slot.number as u8),
+        *changed = None;
+        let raw = match form {
+            Form::Fields(raw) => Some(raw.clone()),
+            Form::Words => self.file.get(position, slot.number as u8),
         };
         let raw = raw
             .filter(|raw| raw.valid)
             .ok_or_else(|| self.unsupported("changing part of a descriptor"))?;
         let descriptor = self.interpret(position, raw)?;
-        self.write_descriptor(slot, descriptor)
+        self.table.insert(slot, descriptor.clone());
+        self.record(Action::WriteDescriptor(slot, Arc::new(descriptor)))
     }
 
     fn interpret(&self, position: Position, raw: RawDescriptor) -> Result<Descriptor> {
@@ -300,8 +446,8 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             }
             None => {
                 let (tile, byte) = locate(raw.address, limits.memory_bytes);
-                self.buffer_at(tile, byte)
-                    .map(|(buffer, byte)| (Memory::Tile(buffer), byte.into()))?
+                let (buffer, byte) = self.dma_buffer_at(position, tile, byte)?;
+                (Memory::Tile(buffer), byte.into())
             }
         };
         let lock_use = |(id, value): (u8, i8), action| {
@@ -309,7 +455,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
             Ok::<_, crate::Error>(LockUse {
                 lock: self.lock_numbered(self.tile(tile)?, id as u8)?,
                 action,
-                value: i64::from(value).abs(),
+                value: i64::from(value) * if action == LockAction::Take { -1 } else { 1 },
             })
         };
         let acquire_action = |value: i8| {
@@ -334,9 +480,30 @@ impl<C: Deref<Target = Config>> Recorder<C> {
         })
     }
 
+    /// On npu1, aiecc gives a task on a memory tile an address in the western neighbour's range for
+    /// the tile's own buffer. AMD's tests show that the data comes back.
+    fn dma_buffer_at(&self, dma: Position, tile: Position, byte: u64) -> Result<(u32, u32)> {
+        let is_npu1 = self.config.device.generation() == Generation::Npu1;
+        let is_declared = |position| {
+            self.config
+                .loose_memory
+                .get(&(self.pdi, position))
+                .is_none()
+        };
+        let own = (is_npu1 && tile.column == dma.column.wrapping_sub(1) && is_declared(dma))
+            .then(|| self.buffer_at(dma, byte).ok());
+        match (own.flatten(), self.buffer_at(tile, byte)) {
+            (Some(_), Ok(_)) if is_declared(tile) => Err(self.unsupported(
+                "an address that on npu1 may mean a buffer of this memory tile or of its neighbour",
+            )),
+            (Some(own), _) => Ok(own),
+            (None, found) => found,
+        }
+    }
+
     /// The buffer that holds a byte of a tile's memory, and the byte within it.
-    fn buffer_at(&self, position: Position, byte: u64) -> Result<(u32, u32)> {
-        if let Some(loose) = self.config.loose_memory.get(&position) {
+    pub(super) fn buffer_at(&self, position: Position, byte: u64) -> Result<(u32, u32)> {
+        if let Some(loose) = self.config.loose_memory.get(&(self.pdi, position)) {
             return Ok((loose.0, byte as u32));
         }
         let tile = self.tile(position)?;
@@ -356,10 +523,14 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                 self.config.tile_name(tile)
             )
         };
-        found.ok_or_else(|| self.unsupported(what()))
+        found.ok_or_else(|| {
+            self.unsupported(what()).help(
+                "build the design, and run its artifact: that holds the addresses that aiecc chose",
+            )
+        })
     }
 
-    fn lock_numbered(&self, tile: TileId, id: u8) -> Result<LockId> {
+    pub(super) fn lock_numbered(&self, tile: TileId, id: u8) -> Result<LockId> {
         let what = || {
             format!(
                 "lock {id} of {}, a number that no lock is known to have,",
@@ -375,12 +546,12 @@ impl<C: Deref<Target = Config>> Recorder<C> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arch::Generation;
     use crate::diagnostic::Source;
 
     #[test]
     fn a_descriptor_finds_its_host_buffer_by_address() {
-        let config = Config::new(Source::new("", "").into(), Generation::Npu2.device());
+        let mut config = Config::new(Source::new("", "").into(), Generation::Npu2.device());
+        config.add_pdi(1, "main".into(), config.device);
         let mut recorder = Recorder::new(&config, Span::default());
         recorder.host_addresses = vec![0x1000..0x2000, 0x1_0000_0000..0x1_0000_0100];
         let mut run = |address: u64| {

@@ -22,8 +22,13 @@ pub(crate) enum Status {
 }
 
 impl<O: Observer> Machine<O> {
-    /// Gives the control processor a new sequence.
-    pub fn start(&mut self, actions: Rc<Actions>, memories: &mut impl Memories) -> Result<()> {
+    /// Gives the control processor a new sequence, from action `next` on.
+    pub fn start(
+        &mut self,
+        actions: Rc<Actions>,
+        next: usize,
+        memories: &mut impl Memories,
+    ) -> Result<()> {
         // A transfer that the last one left unfinished now meets other host buffers.
         for id in self.dma_ids() {
             if let Some(transfer) = &self.dmas[id].transfer {
@@ -33,6 +38,7 @@ impl<O: Observer> Machine<O> {
         self.dmas.iter_mut().for_each(|it| it.moved_words = 0);
         self.sequencer = Sequencer {
             actions,
+            next,
             ..Sequencer::default()
         };
         self.scheduler.wake(Actor::Sequence);
@@ -55,6 +61,7 @@ impl<O: Observer> Machine<O> {
             let wait = match actor {
                 Actor::Sequence => self.run_sequence(cores, memories)?,
                 Actor::Core(core) => self.run_core(cores, memories, core)?,
+                Actor::ControlPort(port) => self.run_control_port(cores, memories, port)?,
                 Actor::Dma(id) => self.run_dma(memories, id)?,
             };
             self.scheduler.suspend(actor, wait);

@@ -18,6 +18,7 @@ pub(crate) enum Actor {
     Sequence,
     Core(usize),
     Dma(DmaId),
+    ControlPort(usize),
 }
 
 impl Actor {
@@ -25,8 +26,9 @@ impl Actor {
     pub fn index(self) -> usize {
         match self {
             Self::Sequence => 0,
-            Self::Core(core) => 1 + 2 * core,
-            Self::Dma(dma) => 2 + 2 * dma.0 as usize,
+            Self::Core(core) => 1 + 3 * core,
+            Self::Dma(dma) => 2 + 3 * dma.0 as usize,
+            Self::ControlPort(port) => 3 + 3 * port,
         }
     }
 }

@@ -31,7 +31,6 @@ impl<O: Observer> Machine<O> {
                 self.hazard(Hazard::Race(wait), *span);
             }
             self.sequencer.next += 1;
-            self.is_fresh = false;
         }
         if let Some(span) = self.sequencer.stalled.take() {
             self.hazard(Hazard::Slack, span);
@@ -39,7 +38,7 @@ impl<O: Observer> Machine<O> {
         Ok(Wait::Idle)
     }
 
-    fn act<M: Memories>(
+    pub(super) fn act<M: Memories>(
         &mut self,
         cores: &mut impl Cores<M>,
         memories: &mut M,
@@ -78,29 +77,70 @@ impl<O: Observer> Machine<O> {
             } => {
                 self.store(memories, buffer, byte as usize, value, mask, span)?;
             }
+            Action::Add {
+                buffer,
+                byte,
+                amount,
+            } => {
+                let held = memories.bytes(Memory::Tile(buffer)).map(|bytes| {
+                    let bytes = bytes.iter().skip(byte as usize).take(6);
+                    bytes.rfold(0_u64, |sum, &byte| sum << 8 | u64::from(byte))
+                });
+                let sum = held
+                    .zip(amount)
+                    .map(|(held, amount)| (held & !3).wrapping_add_signed(amount) & !3);
+                let fits = u64::from(byte) + 4 < self.config.buffers[buffer as usize].bytes;
+                for (word, mask) in [(0, u32::MAX)]
+                    .into_iter()
+                    .chain(fits.then_some((1, 0xffff)))
+                {
+                    let value = sum.map(|it| (it >> (32 * word)) as u32);
+                    self.store(
+                        memories,
+                        buffer,
+                        byte as usize + WORD_BYTES * word,
+                        value,
+                        mask,
+                        span,
+                    )?;
+                }
+            }
             Action::SetLock(lock, value) => self.set_lock(lock, value.clamp(0, MAX_LOCK_VALUE)),
             Action::ResetChannel(channel) => {
                 let id = self.dma(channel);
                 self.reset_channel(id);
             }
-            Action::ResetCore(tile) => {
+            Action::ControlCore {
+                tile,
+                reset,
+                enable,
+            } => {
                 if let Some(core) = self.config.core_at(tile) {
-                    cores.restart(core);
-                    self.ports[core].request = None;
+                    let ports = &mut self.ports[core];
+                    ports.is_in_reset = reset.unwrap_or(ports.is_in_reset);
+                    ports.is_enabled = enable.unwrap_or(ports.is_enabled);
+                    if reset == Some(true) {
+                        ports.request = None;
+                        cores.restart(memories, core, false);
+                    }
                     self.scheduler.wake(Actor::Core(core));
                 }
             }
             Action::ResetFifo(fifo) => self.reset_fifo(fifo),
-            Action::Configure if self.is_fresh => {}
-            Action::Configure => {
-                (0..self.ports.len()).try_for_each(|core| cores.reload(memories, core, span))?;
-                self.configure(memories);
-            }
+            Action::Configure(pdi) => self.configure(cores, memories, pdi)?,
         }
         Ok(Ok(()))
     }
 
     fn dma_at(&mut self, endpoint: Endpoint, span: Span) -> Result<DmaId> {
+        let pdi = self.config.tiles[endpoint.tile()].pdi;
+        if Some(pdi) != self.loaded {
+            let what = format!(
+                "a transfer of @{} while another device is loaded",
+                self.config.pdis[pdi].symbol
+            );
+            return Err(self.config.unsupported(span, what));
+        }
         let channel = self.config.channel(endpoint);
         let what = "a transfer on a FIFO that has no channel there";
         Ok(self.dma(channel.ok_or_else(|| self.config.unsupported(span, what))?))

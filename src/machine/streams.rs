@@ -9,7 +9,7 @@ use crate::arch::{Bundle, Flow, Port};
 /// What a stream is taken to hold when nothing else lets a run go on. One path from a core to a shim
 /// was measured at 48 words, and a longer one holds more.
 pub(crate) const SLACK_WORDS: usize = 128;
-/// A core reads word by word, so its stream must hold some.
+/// A core reads word by word, and a control port packet by packet, so their streams must hold some.
 const CORE_PORT_WORDS: usize = 8;
 const PACKET_ID_MASK: u32 = 0x1f;
 
@@ -220,7 +220,7 @@ impl Streams {
     fn capacity(&self, sink: SinkId) -> usize {
         match self.sinks[sink].port.bundle {
             _ if self.has_slack => SLACK_WORDS,
-            Bundle::Core => CORE_PORT_WORDS,
+            Bundle::Core | Bundle::Control => CORE_PORT_WORDS,
             _ => 0,
         }
     }

@@ -9,7 +9,7 @@ use super::events::{Event, Observer};
 use super::memory::Memories;
 use super::scheduler::{Actor, Attempt, DmaId, SinkId, SourceId, Wait};
 use super::table::Prepared;
-use crate::arch::{Descriptor, DmaDirection, Memory, Packet, Position, WORD_BYTES};
+use crate::arch::{Descriptor, DmaDirection, Memory, WORD_BYTES};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 
 /// A ring without locks would otherwise never yield.
@@ -324,10 +324,7 @@ impl<O: Observer> Machine<O> {
             transfer.prepared.descriptor.span,
         );
         let header = match packet {
-            Some(packet) => header(
-                packet,
-                self.config.tiles[self.dmas[id].channel.tile].position,
-            ),
+            Some(packet) => packet.header(self.config.tiles[self.dmas[id].channel.tile].position),
             None if transfer.remaining_words() == 0 => return Ok(Ok(())),
             None if M::HAS_DATA => {
                 self.gather_into_scratch(memories, id, 1);
@@ -355,14 +352,4 @@ impl<O: Observer> Machine<O> {
         };
         self.streams.only_header(source).ok_or_else(undecided)
     }
-}
-
-fn header(packet: Packet, sender: Option<Position>) -> u32 {
-    let (column, row) = sender.map_or((0, 0), |it| (it.column, it.row));
-    let fields = [(packet.id, 0), (packet.kind, 12), (row, 16), (column, 21)];
-    let word = fields
-        .iter()
-        .fold(0, |word, &(field, shift)| word | u32::from(field) << shift);
-    // The parity is odd.
-    word | (!word.count_ones() & 1) << 31
 }

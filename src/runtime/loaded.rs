@@ -46,9 +46,11 @@ impl LoadedProgram {
         let executed = control_code.as_ref().filter(|_| is_npu || !original);
         let footprint = executed.map(ControlCode::footprint);
         let code = source.image.load_code(executed.zip(footprint.as_ref()))?;
+        // No footprint bounds such code, but the simulator checks each transfer as it runs.
+        let is_for_elf = executed.is_some_and(ControlCode::needs_full_elf);
         let sources = SignatureSources {
             declared: source.artifact.parameters(),
-            footprint: footprint.as_ref(),
+            footprint: footprint.as_ref().filter(|_| is_npu || !is_for_elf),
             slots: source.image.slots(),
             original,
             trusted: source.trusted,

@@ -68,6 +68,7 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
         context.log.warn([not_understood(cause)]);
     }
     require_plain_symbols(context)?;
+    sequence::refuse_set_up(context.reading)?;
     sequence::refuse_scalar_dependence(context.reading)?;
     // Without an aiecc there is no point in compiling.
     let aiecc = context.tools.aiecc()?;

@@ -22,7 +22,8 @@ pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
     };
     let scalars = sequence.arguments.iter().filter(|it| it.scalar.is_some());
     let ones: Vec<u64> = scalars.map(|_| 1).collect();
-    if ones.is_empty() {
+    // The scratchpad's parameters are meant to change after the build.
+    if ones.is_empty() || ones.len() < model.scalar_count() {
         return Ok(());
     }
     let Err(without) = model.actions(None) else {
@@ -41,6 +42,18 @@ pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
         .note("the instructions are fixed when they are built")
         .help("make the scalars constants, and build a design for each value")
         .help("`npu-build run --backend sim` runs it as it is"))
+}
+
+pub(super) fn refuse_set_up(reading: &Reading) -> Result<()> {
+    if reading.outline.set_up.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::Unsupported,
+        "a build for an NPU has the instructions of one sequence",
+    )
+    .help("build each sequence by itself, and run them on one program with `Program::variant`")
+    .help("`npu-build run --backend sim` runs them in turn"))
 }
 
 pub(super) fn refuse_omissions(reading: &Reading, code: &ControlCode) -> Result<()> {

@@ -4,7 +4,7 @@ use super::state::State;
 use crate::arch::{DmaDirection, LockId, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, TileKind};
 use crate::design::ir::CoreEffect;
 use crate::diagnostic::{Code, Diagnostic, Span, counted};
-use crate::machine::{DmaId, Hazard, SLACK_WORDS, Wait};
+use crate::machine::{Action, DmaId, Hazard, SLACK_WORDS, Wait};
 
 impl State<'_> {
     pub(super) fn warn_of(&self, hazard: Hazard, span: Span, is_first_launch: bool) {
@@ -18,6 +18,20 @@ impl State<'_> {
             Hazard::Race(wait) => self.warn_of_race(wait, span),
             Hazard::Store(memory) if is_first_launch => self.warn_if_loaded_early(memory, span),
             Hazard::Store(_) => {}
+            Hazard::Dropped(id) if self.is_output(id) => {
+                self.warnings.add(Code::UnawaitedOutput, span, || {
+                    Diagnostic::warning(format!(
+                        "the sequence loads a device without waiting for {}",
+                        self.dma_name(id)
+                    ))
+                    .label(
+                        self.model.place(span),
+                        "what has not arrived by then is lost",
+                    )
+                    .help("await every transfer to the host before the next device is loaded")
+                })
+            }
+            Hazard::Dropped(_) => {}
             Hazard::Slack => self.warn_of_slack(span),
         }
     }
@@ -84,6 +98,19 @@ impl State<'_> {
         });
     }
 
+    pub(super) fn warn_of_overlay(&self) {
+        if let Some(span) = self.model.assumed_overlay {
+            self.warnings.add(Code::Unconnected, span, || {
+                Diagnostic::warning("no flow of the design carries this packet")
+                    .label(
+                        self.model.place(span),
+                        "taken to be for a tile's control port",
+                    )
+                    .help("build with aiecc's `--generate-ctrl-pkt-overlay`, which adds the route")
+            });
+        }
+    }
+
     pub(super) fn note_trace(&self) {
         let traced = self
             .machine
@@ -102,8 +129,7 @@ impl State<'_> {
     pub(super) fn warn_of_unawaited_outputs(&self) {
         for id in self.machine.dma_ids() {
             let dma = &self.machine.dmas[id];
-            let is_output = self.is_on_shim(id) && dma.sink.is_some() && !dma.is_traced;
-            if let Some(task) = dma.tasks.back().filter(|_| is_output) {
+            if let Some(task) = dma.tasks.back().filter(|_| self.is_output(id)) {
                 let (name, span) = (self.dma_name(id), task.span);
                 self.warnings.add(Code::UnawaitedOutput, span, || {
                     Diagnostic::warning(format!("the sequence ends without waiting for {name}"))
@@ -119,6 +145,11 @@ impl State<'_> {
 
     /// Called once the array has come to rest after a launch.
     pub(super) fn warn_of_leftovers(&self, resting_objects: &[i64]) {
+        // Whatever is left is dropped when the next launch loads another PDI.
+        let mut actions = self.machine.sequencer.actions.list.iter();
+        if actions.any(|it| matches!(it.0, Action::Configure(pdi) if pdi != self.machine.loaded)) {
+            return;
+        }
         let has_unawaited = self.warnings.count(Code::UnawaitedOutput) > 0;
         for id in self.machine.dma_ids() {
             let dma = &self.machine.dmas[id];
@@ -234,6 +265,11 @@ impl State<'_> {
             })
         };
         unsent.or_else(objects).or_else(part)
+    }
+
+    fn is_output(&self, id: DmaId) -> bool {
+        let dma = &self.machine.dmas[id];
+        self.is_on_shim(id) && dma.sink.is_some() && !dma.is_traced
     }
 
     fn is_on_shim(&self, id: DmaId) -> bool {

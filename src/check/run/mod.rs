@@ -13,11 +13,9 @@ use self::state::{Observers, State, Warnings};
 use crate::design::{Executor, Interpreter, Layout, Model};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::machine::{
-    Actions, FastForward, Machine, Recorder, Status, Timeline, record_control_code,
+    Action, Actions, FastForward, Machine, PdiId, SETTLING_STEPS, Status, Timeline,
 };
 
-/// How long the array may run by itself, before and after a sequence. Some cores never come to rest.
-const SETTLING_STEPS: u64 = 1 << 18;
 /// The steps between two looks at the time.
 const SLICE_STEPS: u64 = 1 << 14;
 
@@ -86,15 +84,21 @@ impl<'a> Runner<'a> {
     ) -> Result<Vec<Diagnostic>> {
         let actions = self.actions(launch)?;
         if self.launches == 0 {
-            // Cores start as soon as a design is loaded, long before its first sequence.
-            self.machine.configure(executor);
-            self.machine
-                .run_for(&mut self.cores, executor, SETTLING_STEPS)?;
+            let first = match actions.list.first() {
+                Some(&(Action::Configure(pdi), _)) => pdi,
+                _ => Some(PdiId(0)),
+            };
+            self.machine.configure(&mut self.cores, executor, first)?;
             self.resting_objects = self.state().objects_in_pools();
         }
         self.launches += 1;
         self.cores.begin_launch();
-        self.machine.start(actions, executor)?;
+        let next = if self.launches == 1 {
+            0
+        } else {
+            actions.set_up
+        };
+        self.machine.start(actions, next, executor)?;
 
         let outcome = self.run_and_settle(executor, deadline);
         self.warn_of_hazards();
@@ -132,12 +136,7 @@ impl<'a> Runner<'a> {
             return Ok(Rc::clone(&self.machine.sequencer.actions));
         }
         let actions = match &launch.control_code {
-            Some(bytes) => {
-                let span = self.model.sequence.as_ref().map(|it| it.span);
-                let mut recorder = Recorder::new(&self.model.config, span.unwrap_or_default());
-                record_control_code(&mut recorder, bytes)?;
-                recorder.actions
-            }
+            Some(bytes) => self.model.actions_of(bytes, launch.scalars.as_deref())?,
             None => self.model.actions(launch.scalars.as_deref())?,
         };
         self.last_launch = Some(launch);
@@ -157,6 +156,7 @@ impl<'a> Runner<'a> {
     ) -> Result<()> {
         self.run_to_end(executor, deadline)?;
         self.warn_of_hazards();
+        self.state().warn_of_overlay();
         self.state().warn_of_unawaited_outputs();
         if E::HAS_DATA {
             self.state().note_trace();
@@ -166,6 +166,10 @@ impl<'a> Runner<'a> {
             .run_for(&mut self.cores, executor, SETTLING_STEPS)?
             == Status::AtRest
         {
+            // What a set-up leaves behind is meant to stay.
+            if self.launches == 1 && self.machine.sequencer.actions.set_up > 0 {
+                self.resting_objects = self.state().objects_in_pools();
+            }
             self.state().warn_of_leftovers(&self.resting_objects);
         }
         Ok(())

@@ -66,6 +66,10 @@ impl State<'_> {
             Actor::Sequence => "the sequence".into(),
             Actor::Core(core) => self.model.core_name(core),
             Actor::Dma(id) => self.dma_name(id),
+            Actor::ControlPort(port) => format!(
+                "the control port of {}",
+                self.model.tile_name(self.machine.control_ports[port].tile)
+            ),
         }
     }
 

@@ -41,7 +41,11 @@ pub(in crate::design) fn core<'t>(
         ports: Vec::new(),
         subviews: HashMap::new(),
     };
-    let (code, dialect) = Compiler::new(model, scope, dialect, operation.span).finish(operation)?;
+    let mut compiler = Compiler::new(model, scope, dialect, operation.span);
+    if let Some(lock) = compiler.scratchpad_lock(operation, tile) {
+        compiler.effect(CoreEffect::Lock(lock));
+    }
+    let (code, dialect) = compiler.finish(operation)?;
     if operation.attributes().get("elf_file").is_some() && code.effects().next().is_none() {
         return Err(unsupported(
             operation,
@@ -105,6 +109,9 @@ impl Dialect for CoreDialect {
                 let to = compiler.fresh();
                 compiler.bind(operation, [Local::new(to, Type::Scalar(ty))]);
                 CoreEffect::GetStream { to, ty }
+            }
+            "aiex.read_scratchpad_parameter" => {
+                return compiler.read_scratchpad(operation, compiler.dialect.tile);
             }
             "aie.event" | "aie.debug" => return Ok(()),
             // A core has nowhere to report a failure.

@@ -3,53 +3,69 @@
 use super::memory::layout_of;
 use super::{Compiler, Dialect, Local};
 use crate::arch::{DmaDirection, Memory, Packet, TileKind};
-use crate::design::ir::{Binary, Comparison, HostEffect, Reg, Task, Template, Value};
+use crate::design::harmless::expect_all_read;
+use crate::design::ir::{Binary, Comparison, HostEffect, Instruction, Reg, Task, Template, Value};
 use crate::design::reader::syntax;
 use crate::design::scope::{Item, Scope};
 use crate::design::spelling::{is_trace, name_of, unsupported};
 use crate::design::{Argument, Model, Sequence, Type};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Span};
 use crate::machine::Endpoint;
 use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};
 
-pub(super) struct HostDialect;
+#[derive(Default)]
+pub(super) struct HostDialect {
+    /// The index of this sequence's first argument, among those of all that run in turn.
+    pub first_argument: usize,
+    /// The load of a PDI after which the cores are given the scratchpad.
+    pub sync_after: Option<Span>,
+}
 
 /// A channel, and the header that its transfers get unless they name their own.
 type Destination = (Endpoint, Option<Packet>);
 
+/// Joins sequences of the first device, all but the last of which are the set-up.
 pub(in crate::design) fn sequence<'t>(
     model: &mut Model,
-    scope: &Scope<'t>,
-    operation: &Operation<'t>,
+    devices: &[Scope<'t>],
+    operations: &[Operation<'t>],
 ) -> Result<Sequence> {
-    let mut compiler = Compiler::new(model, scope, HostDialect, operation.span);
+    let mut compiler = Compiler::new(model, &devices[0], HostDialect::default(), Span::default());
+    compiler.devices = devices;
     let mut arguments = Vec::new();
-    for ((name, ty), index) in syntax::parameters(operation)?.into_iter().zip(0..) {
-        let (register, scalar) = match ty {
-            Type::MemRef(_) => (
-                compiler.constant(Value::Address(Memory::Host(index), 0)),
-                None,
-            ),
-            Type::Scalar(scalar) => (compiler.fresh(), Some(scalar)),
-            _ => {
-                return Err(unsupported(
-                    operation,
-                    format_args!("an argument of type `{ty}`"),
-                ));
-            }
-        };
-        compiler.bind_name(name, Local::new(register, ty));
-        arguments.push(Argument {
-            name: name.text().into(),
-            register,
-            scalar,
-        });
+    for (turn, operation) in operations.iter().enumerate() {
+        (compiler.span, compiler.dialect.first_argument) = (operation.span, arguments.len());
+        if turn > 0 {
+            compiler.effect(HostEffect::EndSetUp);
+        }
+        for (name, ty) in syntax::parameters(operation)? {
+            let memory = Memory::Host(arguments.len() as u32);
+            let (register, scalar) = match ty {
+                Type::MemRef(_) => (compiler.constant(Value::Address(memory, 0)), None),
+                Type::Scalar(scalar) => (compiler.fresh(), Some(scalar)),
+                _ => {
+                    return Err(unsupported(
+                        operation,
+                        format_args!("an argument of type `{ty}`"),
+                    ));
+                }
+            };
+            compiler.bind_name(name, Local::new(register, ty));
+            arguments.push(Argument {
+                name: name.text().into(),
+                register,
+                scalar,
+            });
+        }
+        compiler.sequence_body(operation)?;
+        expect_all_read(operation)?;
+        compiler.span = operation.span;
     }
-    let (code, HostDialect) = compiler.finish(operation)?;
+    compiler.emit(Instruction::End);
     Ok(Sequence {
-        code,
+        code: compiler.code,
         arguments,
-        span: operation.span,
+        span: compiler.span,
     })
 }
 
@@ -103,8 +119,18 @@ impl Dialect for HostDialect {
             | "aiex.npu.require"
             | "aiex.npu.assert_bd_field"
             | "aiex.npu.assert_bd_divisible" => compiler.guard(name, operation)?,
-            "aiex.npu.load_pdi" if compiler.model.is_only_device => HostEffect::Reload,
             "aiex.npu.preempt" => return Ok(()),
+            "aiex.configure" => return compiler.configure_device(operation),
+            "aiex.npu.load_pdi" => return compiler.load_pdi(operation),
+            "aiex.npu.update_from_scratchpad" => compiler.update_from_scratchpad(operation)?,
+            "aiex.sync_scratchpad_parameters_from_host" => {
+                compiler.sync_scratchpad();
+                return Ok(());
+            }
+            "aiex.npu.create_scratchpad" => {
+                return operation.attributes().number::<u32>("size").map(drop);
+            }
+            "aiex.control_packet" => return compiler.control_packet(operation),
             _ if is_trace(name) => {
                 compiler.model.trace.get_or_insert(operation.span);
                 return Ok(());

@@ -95,11 +95,15 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 let index = self.operand(&mut operands.group(Bracket::Square)?)?;
                 ignore_layout(operands);
                 let scale = width_of(layout_of(operation, &source.ty)?.element) as i32;
-                let register = self.point(Address {
-                    base: source.root,
-                    index,
-                    scale,
-                });
+                let register = match self.code.registers[source.root] {
+                    // aiecc looks through a cast of a host buffer, whatever offset it states.
+                    Value::Address(Memory::Host(_), _) => source.register,
+                    _ => self.point(Address {
+                        base: source.root,
+                        index,
+                        scale,
+                    }),
+                };
                 Local {
                     register,
                     ty: result_type(operation)?,

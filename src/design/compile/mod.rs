@@ -4,10 +4,12 @@ mod affine;
 mod arith;
 mod blocks;
 mod core;
+mod devices;
 mod host;
 mod memory;
 mod program;
 mod registers;
+mod scratchpad;
 mod structured;
 mod template;
 mod vector;
@@ -65,6 +67,8 @@ impl Local {
 struct Compiler<'a, 't, D: Dialect> {
     model: &'a mut Model,
     scope: &'a Scope<'t>,
+    /// For a sequence: the scope of each PDI.
+    devices: &'a [Scope<'t>],
     dialect: D,
     code: ir::Function<D::Effect>,
     constants: HashMap<Value, Reg>,
@@ -88,6 +92,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         Self {
             model,
             scope,
+            devices: &[],
             dialect,
             code: ir::Function {
                 instructions: Vec::new(),

@@ -35,7 +35,7 @@ pub(in crate::design) fn dma_program<'t>(
     tile: TileId,
     owner: &Operation<'t>,
 ) -> Result<Program> {
-    let mut compiler = Compiler::new(model, scope, HostDialect, owner.span);
+    let mut compiler = Compiler::new(model, scope, HostDialect::default(), owner.span);
     let blocks = owner.body()?.inside().blocks()?;
     let (mut descriptors, mut chains) = (Vec::new(), Vec::new());
     let is_chain = |name: &str| matches!(name, "aie.dma_start" | "aie.dma");

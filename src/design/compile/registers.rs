@@ -112,7 +112,8 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             offset = self.binary(Binary::Add, Scalar::Index, terms);
             index as usize
         } else {
-            attributes.required("arg_idx")?.number::<u8>()?.into()
+            self.dialect.first_argument
+                + usize::from(attributes.required("arg_idx")?.number::<u8>()?)
         };
         Ok(HostEffect::Patch {
             address,
@@ -158,7 +159,37 @@ impl<'t> Compiler<'_, 't, HostDialect> {
             .map_err(|_| operation.error(format!("expected `{}`", names.join("`, `"))))
     }
 
-    fn base(&mut self, attributes: &Attributes<'t>) -> Result<Base> {
+    /// `aiex.control_packet {address = 0x1f000, opcode = 0, data = array<i32: 2>}`
+    pub(super) fn control_packet(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let attributes = operation.attributes();
+        if attributes.required("opcode")?.integer()? != 0 {
+            return Err(unsupported(
+                operation,
+                "an `aiex.control_packet` that is no write",
+            ));
+        }
+        // These matter only to a read.
+        attributes.number::<u8>("stream_id")?;
+        attributes.number::<u8>("length")?;
+        let mut data = attributes.required("data")?;
+        data.expect("array")?;
+        let mut data = data.group(Bracket::Angle)?;
+        data.expect("i32")?;
+        data.expect(":")?;
+        let first = attributes.required("address")?.integer()?;
+        for (value, address) in self.operands(data)?.into_iter().zip((first..).step_by(4)) {
+            let [address, mask] = [address, -1].map(|it| self.number(it));
+            self.effect(HostEffect::Write {
+                base: Base::Array,
+                address,
+                value,
+                mask,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn base(&mut self, attributes: &Attributes<'t>) -> Result<Base> {
         if let Some(mut buffer) = attributes.get("buffer") {
             return Ok(Base::Buffer(self.value(&mut buffer)?.register));
         }

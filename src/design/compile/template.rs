@@ -20,6 +20,8 @@ impl Template {
             buffer_elements: shaped.elements(),
             offset,
             length: None,
+            offset_parameter: None,
+            length_parameter: None,
             dimensions: Vec::new(),
             padding: Vec::new(),
             iteration: Iteration::default(),
@@ -77,7 +79,9 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         cursor: &mut Cursor<'t>,
     ) -> Result<(Template, Local)> {
         let buffer = self.value(cursor)?;
-        Ok((Template::of(operation, &buffer, self.number(0))?, buffer))
+        let mut template = Template::of(operation, &buffer, self.number(0))?;
+        self.transfer_parameters(&operation.attributes(), &mut template)?;
+        Ok((template, buffer))
     }
 
     /// Appends a template for each block that has a descriptor, and gives each block's template.

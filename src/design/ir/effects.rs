@@ -3,9 +3,10 @@
 use super::{Address, Reg};
 use crate::arch::{
     Channel, DmaDirection, Iteration, LockAction, LockId, Packet, Position, RawDescriptor, TileId,
+    UpdateFunction,
 };
 use crate::diagnostic::Span;
-use crate::machine::{Endpoint, FifoId};
+use crate::machine::{Endpoint, FifoId, PdiId};
 use crate::mlir::Scalar;
 
 #[derive(Debug)]
@@ -126,8 +127,18 @@ pub(crate) enum HostEffect {
     ResetChannel(Channel),
     ResetCore(TileId),
     ResetFifo(FifoId),
-    /// Configures the array anew, with the same device.
-    Reload,
+    /// With `None`, it only resets the array.
+    LoadPdi(Option<PdiId>),
+    /// Adds a function of a scratchpad parameter to what is at an address.
+    Update {
+        base: Base,
+        address: u32,
+        parameter: usize,
+        function: UpdateFunction,
+        operand: u32,
+    },
+    /// What comes before belongs to the first launch alone.
+    EndSetUp,
 }
 
 impl HostEffect {
@@ -169,6 +180,10 @@ pub(crate) struct Template {
     pub buffer_elements: Option<u64>,
     pub offset: Reg,
     pub length: Option<Reg>,
+    /// A scratchpad parameter that is added to the offset.
+    pub offset_parameter: Option<usize>,
+    /// One that is added to the length, and the elements that each of its units stands for.
+    pub length_parameter: Option<(usize, u64)>,
     /// Sizes and strides, outermost first.
     pub dimensions: Vec<[Reg; 2]>,
     /// Before and after, for each dimension.

@@ -80,6 +80,10 @@ impl<'c, E> Thread<'c, E> {
         self.code.spans[self.next]
     }
 
+    pub fn has_ended(&self) -> bool {
+        matches!(self.code.instructions[self.next], Instruction::End)
+    }
+
     /// Steps past the effect at which it stopped.
     pub fn advance(&mut self) {
         self.next += 1;

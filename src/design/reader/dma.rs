@@ -53,8 +53,13 @@ impl<'t> Reader<'t> {
             numbers.push(number.ok_or_else(|| unsupported(operation, "this many descriptors"))?);
         }
         for (template, &number) in program.descriptors.iter().zip(&numbers) {
-            let resolved =
-                template.resolve(&self.model, tile, Writer::Configuration, &program.constants);
+            let resolved = template.resolve(
+                &self.model,
+                tile,
+                Writer::Configuration,
+                &program.constants,
+                &[],
+            );
             let mut descriptor = resolved.map_err(|unresolved| match unresolved {
                 Unresolved::Error(error) => error,
                 Unresolved::Fault(_) => unsupported(operation, "a computed value in a DMA program"),

@@ -3,6 +3,7 @@
 mod dma;
 mod endpoints;
 mod fifos;
+mod overlay;
 mod routes;
 mod storage;
 pub(super) mod syntax;
@@ -12,12 +13,12 @@ use std::collections::HashMap;
 use super::harmless::{expect_all_read, expect_header_read};
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
-use super::spelling::{is_trace, name_of, unknown};
-use super::{Model, Outline, compile};
+use super::spelling::{is_trace, name_of, unknown, unsupported};
+use super::{DeviceOutline, Model, Outline, Scratchpad, ScratchpadParameter, Type, compile};
 use crate::arch::{Device, TileId};
 use crate::diagnostic::{Code, Error, Result};
 use crate::machine::Config;
-use crate::mlir::{Operation, Tree};
+use crate::mlir::{Operation, Scalar, Tree};
 
 /// As much of a model as could be read.
 #[derive(Debug)]
@@ -48,7 +49,11 @@ enum Pass {
 
 fn pass_of(name: &str) -> Pass {
     match name {
-        "aie.tile" | "aie.logical_tile" | "arith.constant" | "memref.global" => Pass::Tiles,
+        "aie.tile"
+        | "aie.logical_tile"
+        | "arith.constant"
+        | "memref.global"
+        | "aiex.scratchpad_parameter" => Pass::Tiles,
         "aie.buffer"
         | "aie.lock"
         | "aie.objectfifo"
@@ -64,55 +69,66 @@ fn pass_of(name: &str) -> Pass {
     }
 }
 
+/// If `is_replaced`, every device is read as `device`. Otherwise only the selected one is.
 pub(super) fn read<'t>(
     tree: &'t Tree,
     device: Device,
+    is_replaced: bool,
     outline: &Outline,
     selected: &'t Selected<'t>,
 ) -> Read {
-    let mut reader = Reader {
-        model: empty_model(tree, device, outline),
-        scope: Scope {
-            values: HashMap::new(),
-            symbols: HashMap::new(),
-            callees: &selected.callees,
-        },
-        unnumbered: HashMap::new(),
-        switches: routes::Switches::default(),
-        routes: endpoints::Routes::default(),
-    };
-    let mut operations: Vec<_> = selected
-        .operations
-        .iter()
-        .map(|it| (name_of(it), it))
-        .collect();
-    operations.sort_by_cached_key(|(name, _)| pass_of(name));
-
+    let mut model = empty_model(tree, device, outline);
     // A failure does not end the reading, since the sequence may be understood all the same.
-    let ancestors = selected.ancestors.iter();
-    let mut failures: Vec<_> = ancestors
-        .filter_map(|it| expect_header_read(it).err())
-        .collect();
-    let first_body = operations.partition_point(|(name, _)| pass_of(name) < Pass::Bodies);
-    for (name, operation) in &operations[..first_body] {
-        failures.extend(reader.operation(name, operation).err());
+    let (mut scopes, mut failures) = (Vec::new(), Vec::new());
+    for part in &selected.devices {
+        let DeviceOutline { name, symbol, .. } = &outline.devices[part.index];
+        let own = name.parse().ok().filter(|_| !is_replaced);
+        // aiecc numbers the PDIs from 1.
+        let pdi = model.add_pdi(part.index as u16 + 1, symbol.clone(), own.unwrap_or(device));
+        let mut reader = Reader {
+            model,
+            scope: Scope {
+                values: HashMap::new(),
+                symbols: HashMap::new(),
+                callees: &part.callees,
+                sequences: &part.sequences,
+                pdi,
+            },
+            unnumbered: HashMap::new(),
+            switches: routes::Switches::default(),
+            routes: endpoints::Routes::default(),
+        };
+        let mut operations: Vec<_> = part.operations.iter().map(|it| (name_of(it), it)).collect();
+        operations.sort_by_cached_key(|(name, _)| pass_of(name));
+        failures.extend(
+            part.ancestors
+                .iter()
+                .filter_map(|it| expect_header_read(it).err()),
+        );
+        let first_body = operations.partition_point(|(name, _)| pass_of(name) < Pass::Bodies);
+        for (name, operation) in &operations[..first_body] {
+            failures.extend(reader.operation(name, operation).err());
+        }
+        reader.trace_switches();
+        failures.extend(reader.connect_routes().err());
+        for (name, operation) in &operations[first_body..] {
+            failures.extend(reader.operation(name, operation).err());
+        }
+        reader.connect_cascades();
+        model = reader.model;
+        scopes.push(reader.scope);
     }
-    reader.trace_switches();
-    failures.extend(reader.connect_routes().err());
-    for (name, operation) in &operations[first_body..] {
-        failures.extend(reader.operation(name, operation).err());
-    }
-    reader.connect_cascades();
-    if let Some(sequence) = &selected.sequence {
-        match compile::sequence(&mut reader.model, &reader.scope, sequence) {
-            Ok(sequence) => reader.model.sequence = Some(sequence),
+    if !selected.sequences.is_empty() {
+        match compile::sequence(&mut model, &scopes, &selected.sequences) {
+            Ok(sequence) => model.sequence = Some(sequence),
             Err(error) => failures.push(error),
         }
     }
-    reader.add_loose_memory();
-    reader.add_undeclared_locks();
+    storage::add_loose_memory(&mut model);
+    storage::add_undeclared_locks(&mut model);
+    overlay::add_control_routes(&mut model);
     Read {
-        model: reader.model,
+        model,
         // What was not understood may well define the names that seem to be missing.
         failure: failures
             .into_iter()
@@ -131,6 +147,8 @@ fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
         cores: Vec::new(),
         functions: outline.functions.clone(),
         sequence: None,
+        scratchpad: Scratchpad::default(),
+        assumed_overlay: None,
         trace: None,
     }
 }
@@ -142,6 +160,7 @@ impl<'t> Reader<'t> {
             "aie.tile" => self.tile(operation)?,
             "aie.logical_tile" => self.logical_tile(operation)?,
             "arith.constant" => self.constant(operation)?,
+            "aiex.scratchpad_parameter" => self.scratchpad_parameter(operation)?,
             "aie.buffer" => self.buffer(operation)?,
             "aie.lock" => self.lock(operation)?,
             "aie.get_buffer" | "aie.get_lock" => self.reference(operation)?,
@@ -205,6 +224,36 @@ impl<'t> Reader<'t> {
             |it| Some(it.clone()),
         )?;
         self.declare(operation, item);
+        Ok(())
+    }
+
+    /// `aiex.scratchpad_parameter @name : i32`, which all the devices of a module share.
+    fn scratchpad_parameter(&mut self, operation: &Operation<'t>) -> Result<()> {
+        let (mut operands, attributes) = (operation.operands.clone(), operation.attributes());
+        let name = operands.symbol()?;
+        operands.expect(":")?;
+        let Type::Scalar(ty @ (Scalar::Bf16 | Scalar::Int { bits: 1..=32, .. })) = operands.ty()?
+        else {
+            return Err(unsupported(
+                operation,
+                "a scratchpad parameter of this type",
+            ));
+        };
+        let all = &mut self.model.scratchpad.parameters;
+        let index = all
+            .iter()
+            .position(|it| it.name == name)
+            .unwrap_or(all.len());
+        if index == all.len() {
+            all.push(ScratchpadParameter {
+                name,
+                ty,
+                word: attributes.number("state_table_idx")?.unwrap_or(index as u8),
+                is_shifted: attributes.number("kind")?.unwrap_or(0) == 0,
+                is_used: false,
+            });
+        }
+        self.declare(operation, Item::Scratchpad(index));
         Ok(())
     }
 

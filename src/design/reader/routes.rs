@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, Position, TileId, TileKind};
+use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind};
 use crate::design::spelling::{name_of, unknown};
 use crate::diagnostic::{Code, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
@@ -364,14 +364,10 @@ impl<'t> Reader<'t> {
     }
 
     fn neighbour(&self, tile: TileId, side: Side) -> Option<TileId> {
-        let (Some(position), Side::Towards(column, row)) = (self.model.tiles[tile].position, side)
-        else {
+        let Side::Towards(columns, rows) = side else {
             return None;
         };
-        self.model.tile_at(Position {
-            column: position.column.checked_add_signed(column)?,
-            row: position.row.checked_add_signed(row)?,
-        })
+        self.model.tile_beside(tile, columns, rows)
     }
 }
 
@@ -405,6 +401,7 @@ fn read_side(cursor: &mut Cursor<'_>) -> Side {
         "West" => Side::Towards(-1, 0),
         "DMA" => Side::Local(Bundle::Dma),
         "Core" => Side::Local(Bundle::Core),
+        "TileControl" | "Ctrl" => Side::Local(Bundle::Control),
         "Trace" => Side::Local(Bundle::Trace),
         _ => Side::Local(Bundle::Other),
     }

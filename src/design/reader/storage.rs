@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::{Reader, display_name, syntax};
 use crate::arch::{BufferId, Lock, LockId, Position, ROWS, TileId, TileKind};
+use crate::design::Model;
 use crate::design::ir::HostEffect;
 use crate::design::scope::Item;
 use crate::design::spelling::name_of;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
-use crate::machine::{Buffer, Tile};
+use crate::machine::{Buffer, PdiId, Tile};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 impl<'t> Reader<'t> {
@@ -47,14 +48,19 @@ impl<'t> Reader<'t> {
         };
         let tile = match column.zip(row) {
             Some((column, row)) => self.placed_tile(operation, Position { column, row })?,
-            None => TileId::push(
-                &mut self.model.tiles,
-                Tile {
-                    kind,
-                    position: None,
-                    declaration: None,
-                },
-            ),
+            None => {
+                let pdi = self.scope.pdi;
+                self.model.pdis[pdi].is_placed = false;
+                TileId::push(
+                    &mut self.model.tiles,
+                    Tile {
+                        pdi,
+                        kind,
+                        position: None,
+                        declaration: None,
+                    },
+                )
+            }
         };
         self.declare_tile(operation, tile);
         Ok(())
@@ -65,8 +71,8 @@ impl<'t> Reader<'t> {
         operation: &Operation<'t>,
         position: Position,
     ) -> Result<TileId> {
-        self.model.tile_at(position).ok_or_else(|| {
-            let device = self.model.device;
+        self.model.tile_at(self.scope.pdi, position).ok_or_else(|| {
+            let device = self.model.pdis[self.scope.pdi].device;
             let fault = Diagnostic::error(format!("{device} has no tile {position}"))
                 .certain(Code::NoSuchTile)
                 .label(self.model.place(operation.span), "")
@@ -132,90 +138,92 @@ impl<'t> Reader<'t> {
         });
         outcome
     }
+}
 
-    /// A descriptor that the sequence writes may use a shim's lock that nothing declares, and which
-    /// therefore starts at 0. That is known only if aiecc has no lock to number on that shim.
-    pub(super) fn add_undeclared_locks(&mut self) {
-        let mut wanted = Vec::new();
-        for (effect, span) in self.model.sequence.iter().flat_map(|it| it.code.effects()) {
-            if let HostEffect::WriteDescriptor {
-                tile, descriptor, ..
-            } = effect
-                && tile.kind() == TileKind::Shim
-                && let Some(tile) = self.model.tile_at(*tile)
-            {
-                let locks = descriptor.acquire.iter().chain(&descriptor.release);
-                wanted.extend(locks.map(|&(id, _)| (tile, id, span)));
-            }
+/// A descriptor that the sequence writes may use a shim's lock that nothing declares, and which
+/// therefore starts at 0. That is known only if aiecc has no lock to number on that shim.
+pub(super) fn add_undeclared_locks(model: &mut Model) {
+    let (mut wanted, mut pdi) = (Vec::new(), PdiId(0));
+    for (effect, span) in model.sequence.iter().flat_map(|it| it.code.effects()) {
+        if let HostEffect::LoadPdi(Some(loaded)) = *effect {
+            pdi = loaded;
         }
-        let model = &mut self.model;
-        for (tile, id, span) in wanted {
-            let has_fifo = model
-                .fifos
-                .iter()
-                .flat_map(|it| it.ends())
-                .any(|it| it.tile == tile);
-            let may_be_it = |lock: &Lock| lock.tile == tile && lock.id.is_none_or(|it| it == id);
-            if !has_fifo && !model.locks.iter().any(may_be_it) {
-                let name = format!("{id} of {}", model.tile_name(tile));
-                model.locks.push(Lock {
-                    name,
-                    tile,
-                    id: Some(id),
-                    initial: 0,
-                    span,
-                });
-            }
+        if let HostEffect::WriteDescriptor {
+            tile, descriptor, ..
+        } = effect
+            && tile.kind() == TileKind::Shim
+            && let Some(tile) = model.tile_at(pdi, *tile)
+        {
+            let locks = descriptor.acquire.iter().chain(&descriptor.release);
+            wanted.extend(locks.map(|&(id, _)| (tile, id, span)));
         }
     }
-
-    /// A sequence that writes its own descriptors may point them at memory that holds no buffer.
-    pub(super) fn add_loose_memory(&mut self) {
-        let model = &mut self.model;
-        let is_raw = |it: &HostEffect| {
-            matches!(
-                it,
-                HostEffect::WriteDescriptor { .. } | HostEffect::BlockWrite { .. }
-            )
-        };
-        let sequence = model.sequence.as_ref();
-        let Some((_, span)) = sequence.and_then(|it| it.code.effects().find(|it| is_raw(it.0)))
-        else {
-            return;
-        };
-        let ends = model
+    for (tile, id, span) in wanted {
+        let has_fifo = model
             .fifos
             .iter()
             .flat_map(|it| it.ends())
-            .map(|it| it.tile);
-        let occupied: HashSet<_> = ends
-            .chain(model.buffers.iter().filter_map(|it| it.tile))
-            .collect();
-        let empty = model.tile_ids().filter(|it| !occupied.contains(it));
-        let declared = empty.filter_map(|it| {
-            model.tiles[it]
-                .declaration
-                .as_ref()
-                .and(model.tiles[it].position)
-        });
-        // The first memory tile reaches a western neighbour that no design can name.
-        let beyond = Position {
-            column: u8::MAX,
-            row: 1,
-        };
-        for position in declared.chain([beyond]).collect::<Vec<_>>() {
-            let buffer = Buffer {
-                name: format!("the memory of a {}", position.kind()),
-                tile: None,
-                bytes: position.kind().limits().memory_bytes,
-                initial: None,
-                address: None,
+            .any(|it| it.tile == tile);
+        let may_be_it = |lock: &Lock| lock.tile == tile && lock.id.is_none_or(|it| it == id);
+        if !has_fifo && !model.locks.iter().any(may_be_it) {
+            let name = format!("{id} of {}", model.tile_name(tile));
+            model.locks.push(Lock {
+                name,
+                tile,
+                id: Some(id),
+                initial: 0,
                 span,
-            };
-            if buffer.bytes > 0 {
-                let buffer = BufferId::push(&mut model.buffers, buffer);
-                model.loose_memory.insert(position, buffer);
-            }
+            });
+        }
+    }
+}
+
+/// A sequence that writes its own descriptors may point them at memory that holds no buffer.
+pub(super) fn add_loose_memory(model: &mut Model) {
+    let is_raw = |it: &HostEffect| {
+        matches!(
+            it,
+            HostEffect::WriteDescriptor { .. } | HostEffect::BlockWrite { .. }
+        )
+    };
+    let sequence = model.sequence.as_ref();
+    let Some((_, span)) = sequence.and_then(|it| it.code.effects().find(|it| is_raw(it.0))) else {
+        return;
+    };
+    let ends = model
+        .fifos
+        .iter()
+        .flat_map(|it| it.ends())
+        .map(|it| it.tile);
+    let occupied: HashSet<_> = ends
+        .chain(model.buffers.iter().filter_map(|it| it.tile))
+        .collect();
+    let empty = model.tile_ids().filter(|it| !occupied.contains(it));
+    let declared = empty.filter_map(|it| {
+        model.tiles[it]
+            .declaration
+            .as_ref()
+            .and(model.tiles[it].position)
+            .map(|position| (model.tiles[it].pdi, position))
+    });
+    // The first memory tile reaches a western neighbour that no design can name.
+    let beyond = Position {
+        column: u8::MAX,
+        row: 1,
+    };
+    let beyond = (0..model.pdis.len() as u32).map(|it| (PdiId(it), beyond));
+    for (pdi, position) in declared.chain(beyond).collect::<Vec<_>>() {
+        let buffer = Buffer {
+            name: format!("the memory of a {}", position.kind()),
+            tile: None,
+            bytes: position.kind().limits().memory_bytes,
+            initial: None,
+            address: None,
+            span,
+        };
+        if buffer.bytes > 0 {
+            let buffer = BufferId::push(&mut model.buffers, buffer);
+            model.loose_memory.insert((pdi, position), buffer);
         }
     }
 }

@@ -91,7 +91,12 @@ impl Sequence {
                         return None;
                     }
                 }
-                HostEffect::Patch { .. } | HostEffect::WriteDescriptor { .. } => return None,
+                HostEffect::Update {
+                    base: Base::Array | Base::Tile(_),
+                    ..
+                }
+                | HostEffect::Patch { .. }
+                | HostEffect::WriteDescriptor { .. } => return None,
                 _ => {}
             }
         }

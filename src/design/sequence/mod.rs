@@ -9,7 +9,7 @@ use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
 use super::model::Model;
 use crate::arch::{Channel, DmaDirection, Memory, Position, Slot, TileKind};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
-use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder};
+use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder, record_control_code};
 
 /// Instructions; a second or so.
 const FUEL: u64 = if cfg!(fuzzing) { 10_000 } else { 100_000_000 };
@@ -32,32 +32,66 @@ impl Model {
                 buffers: HashMap::new(),
             },
             recorder: Recorder::new(&self.config, sequence.span),
+            scratchpad: self.scratchpad_values(scalars)?,
             tasks: Vec::new(),
             taken: self.descriptors.iter().map(|&(slot, _)| slot).collect(),
         };
-        if let Some(scalars) = scalars {
-            let wanted: Vec<_> = sequence
-                .arguments
-                .iter()
-                .filter_map(|it| Some((it.register, it.scalar?)))
-                .collect();
-            if wanted.len() != scalars.len() {
-                let message = format!(
-                    "the sequence takes {}, not {}",
-                    counted(wanted.len(), "scalar argument"),
-                    scalars.len()
-                );
-                return Err(Error::new(ErrorKind::Argument, message));
-            }
-            for ((register, ty), &bits) in wanted.into_iter().zip(scalars) {
-                evaluator.thread.registers[register] = Value::Bits(ty.wrap(bits));
-            }
+        let wanted = sequence
+            .arguments
+            .iter()
+            .filter_map(|it| Some((it.register, it.scalar?)));
+        for ((register, ty), &bits) in wanted.zip(scalars.unwrap_or_default()) {
+            evaluator.thread.registers[register] = Value::Bits(ty.wrap(bits));
         }
         match evaluator.run() {
-            Ok(()) => Ok(evaluator.recorder.actions),
+            Ok(()) => evaluator.recorder.finish(),
             Err(Unresolved::Error(error)) => Err(error),
             Err(Unresolved::Fault(fault)) => Err(evaluator.explain(fault)),
         }
+    }
+
+    /// The actions of compiled control code, which stands for the sequence.
+    pub fn actions_of(&self, control_code: &[u8], scalars: Option<&[u64]>) -> Result<Actions> {
+        let values = self.scratchpad_values(scalars)?;
+        let scratchpad = |word| {
+            let mut parameters = self.scratchpad.parameters.iter().zip(&values);
+            let (parameter, value) = parameters.find(|it| it.0.word == word && it.0.is_used)?;
+            Some(parameter.encode((*value)? as u64))
+        };
+        let span = self.sequence.as_ref().map(|it| it.span);
+        let mut recorder = Recorder::new(&self.config, span.unwrap_or_default());
+        record_control_code(&mut recorder, control_code, scratchpad)?;
+        recorder.finish()
+    }
+
+    /// For each of the scratchpad's parameters, its value among a launch's scalars.
+    fn scratchpad_values(&self, scalars: Option<&[u64]>) -> Result<Vec<Option<i64>>> {
+        let refuse = |message: String| Error::new(ErrorKind::Argument, message);
+        let wanted = self.scalar_count();
+        if let Some(given) = scalars.map(<[u64]>::len).filter(|&it| it != wanted) {
+            return Err(refuse(format!(
+                "the sequence takes {}, not {given}",
+                counted(wanted, "scalar argument")
+            )));
+        }
+        let own = wanted - self.scratchpad.used().count();
+        let mut given = scalars.unwrap_or_default().iter().skip(own);
+        let values = self.scratchpad.parameters.iter().map(|parameter| {
+            let bits = parameter.is_used.then(|| given.next()).flatten();
+            match bits.map(|&it| parameter.ty.wrap(it) as i64) {
+                Some(value @ (..0 | 0x4000_0000..))
+                    if parameter.is_shifted && parameter.ty.bits() > 30 =>
+                {
+                    let error = refuse(format!(
+                        "{value} does not fit the scratchpad parameter `{}`",
+                        parameter.name
+                    ));
+                    Err(error.note("a parameter that a core reads has 30 bits and no sign"))
+                }
+                value => Ok(value),
+            }
+        });
+        values.collect()
     }
 
     /// For each parameter, one past the last byte that is touched, given the scalar arguments' bits
@@ -109,10 +143,19 @@ struct Configured {
     slots: Vec<Slot>,
 }
 
+/// Where a write goes.
+enum Target {
+    Array(u32),
+    /// A buffer, and a byte of it.
+    Buffer(u32, u32),
+}
+
 struct Evaluator<'m> {
     thread: Thread<'m, HostEffect>,
     data: Data<'m>,
     recorder: Recorder<&'m Config>,
+    /// By the scratchpad's parameters.
+    scratchpad: Vec<Option<i64>>,
     tasks: Vec<Configured>,
     /// The descriptors that aiecc would not give to the next task.
     taken: HashSet<Slot>,
@@ -187,7 +230,9 @@ impl Evaluator<'_> {
                 self.recorder.record(Action::Await(endpoint))?;
             }
             HostEffect::Free(task) => _ = self.free(task)?,
-            HostEffect::Wait(endpoint) => recorder.record(Action::Await(endpoint))?,
+            HostEffect::Wait(endpoint) => {
+                recorder.record(Action::Await(recorder.loaded_endpoint(endpoint)?))?
+            }
             HostEffect::Sync {
                 column,
                 row,
@@ -282,9 +327,41 @@ impl Evaluator<'_> {
                     issue_token,
                 )?;
             }
-            HostEffect::ResetChannel(channel) => recorder.record(Action::ResetChannel(channel))?,
-            HostEffect::ResetCore(tile) => recorder.record(Action::ResetCore(tile))?,
-            HostEffect::Reload => recorder.record(Action::Configure)?,
+            HostEffect::ResetChannel(channel) => {
+                let tile = recorder.loaded_tile(channel.tile)?;
+                recorder.record(Action::ResetChannel(Channel { tile, ..channel }))?;
+            }
+            HostEffect::ResetCore(tile) => {
+                for reset in [true, false].map(Some) {
+                    let (tile, enable) = (recorder.loaded_tile(tile)?, None);
+                    recorder.record(Action::ControlCore {
+                        tile,
+                        reset,
+                        enable,
+                    })?;
+                }
+            }
+            HostEffect::LoadPdi(pdi) => recorder.configure(pdi)?,
+            HostEffect::EndSetUp => recorder.actions.set_up = recorder.actions.list.len(),
+            HostEffect::Update {
+                base,
+                address,
+                parameter,
+                function,
+                operand,
+            } => {
+                let declared = &self.data.model.scratchpad.parameters[parameter];
+                let word = self.scratchpad[parameter].map(|it| declared.encode(it as u64));
+                let amount = word.map(|it| function.apply(it, operand));
+                match self.locate(base, address, 0)? {
+                    Target::Array(address) => self.recorder.add(address, amount)?,
+                    Target::Buffer(buffer, byte) => self.recorder.record(Action::Add {
+                        buffer,
+                        byte,
+                        amount,
+                    })?,
+                }
+            }
             HostEffect::ResetFifo(fifo) => recorder.record(Action::ResetFifo(fifo))?,
         }
         Ok(())
@@ -299,6 +376,18 @@ impl Evaluator<'_> {
         value: Option<u32>,
         mask: u32,
     ) -> Result<(), Unresolved> {
+        Ok(match self.locate(base, address, word)? {
+            Target::Array(address) => self.recorder.write(address, value, mask),
+            Target::Buffer(buffer, byte) => self.recorder.record(Action::Store {
+                buffer,
+                byte,
+                value,
+                mask,
+            }),
+        }?)
+    }
+
+    fn locate(&self, base: Base, address: u32, word: u32) -> Result<Target> {
         let address = match base {
             Base::Array => address,
             Base::Tile(tile) => tile.address(address),
@@ -307,28 +396,18 @@ impl Evaluator<'_> {
                 else {
                     return Err(self
                         .recorder
-                        .error("the sequence can only write to a tile's buffer")
-                        .into());
+                        .error("the sequence can only write to a tile's buffer"));
                 };
-                let byte = address
-                    .saturating_add(word)
-                    .saturating_mul(4)
-                    .saturating_add(start);
-                return Ok(self.recorder.record(Action::Store {
-                    buffer,
-                    byte,
-                    value,
-                    mask,
-                })?);
+                let byte = address.saturating_add(word).saturating_mul(4);
+                return Ok(Target::Buffer(buffer, byte.saturating_add(start)));
             }
         };
-        Ok(self
-            .recorder
-            .write(address.wrapping_add(4 * word), value, mask)?)
+        Ok(Target::Array(address.wrapping_add(4 * word)))
     }
 
     fn configure(&mut self, task: &Task) -> Result<Configured, Unresolved> {
-        let tile = task.endpoint.tile();
+        let endpoint = self.recorder.loaded_endpoint(task.endpoint)?;
+        let tile = endpoint.tile();
         let mut slots = Vec::new();
         for template in &task.descriptors {
             let slot = match template.id {
@@ -336,7 +415,7 @@ impl Evaluator<'_> {
                     tile,
                     number: id.into(),
                 },
-                None => self.free_slot(task.endpoint)?,
+                None => self.free_slot(endpoint)?,
             };
             // aiecc keeps no account of the ids that `dma_memcpy_nd` uses.
             self.taken.extend(task.repeats.map(|_| slot));
@@ -348,7 +427,11 @@ impl Evaluator<'_> {
                 tile,
                 Writer::Sequence,
                 &self.thread.registers,
+                &self.scratchpad,
             )?;
+            let offset = template.offset_parameter;
+            self.recorder.actions.has_unknown_offsets |=
+                offset.is_some_and(|it| self.scratchpad[it].is_none());
             descriptor.next = template.next.map(|next| slots[next].number);
             self.recorder.write_descriptor(slot, descriptor)?;
         }
@@ -360,7 +443,7 @@ impl Evaluator<'_> {
                 .max(1),
         };
         Ok(Configured {
-            endpoint: task.endpoint,
+            endpoint,
             first: slots[0].number,
             executions,
             issue_token: task.issue_token,

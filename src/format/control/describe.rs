@@ -101,6 +101,12 @@ impl fmt::Display for Instruction {
                 }
             }
             Self::Preempt { level } => write!(f, "allow preemption at level {level}"),
+            Self::CreateScratchpad { bytes, .. } => {
+                write!(f, "fetch a scratchpad of {bytes} bytes")
+            }
+            Self::Update { address, word, .. } => {
+                write!(f, "update {address:#x} from word {word} of the scratchpad")
+            }
             Self::LoadPdi { id, .. } => write!(f, "load PDI {id}"),
             Self::RecordTimer { id } => write!(f, "record timer {id}"),
             Self::NoOperation => f.write_str("do nothing"),

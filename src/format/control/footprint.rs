@@ -47,6 +47,16 @@ impl ControlCode {
         walk.tracker.finish(walk.unbounded)
     }
 
+    /// Whether it loads PDIs or has a scratchpad, as only a full ELF can.
+    pub(crate) fn needs_full_elf(&self) -> bool {
+        (self.instructions()).any(|it| {
+            matches!(
+                it,
+                Instruction::LoadPdi { .. } | Instruction::CreateScratchpad { .. }
+            )
+        })
+    }
+
     /// One past the highest column that it writes to.
     pub(crate) fn columns_used(&self) -> usize {
         let last_address = |instruction: Instruction| match instruction {
@@ -104,6 +114,9 @@ impl Walk {
                 }
             }
             Instruction::LoadPdi { .. } => self.give_up("configures the array anew"),
+            Instruction::Update { address, .. } if shim_register(address).is_some() => {
+                self.give_up("changes a shim's register by a scratchpad parameter")
+            }
             Instruction::Other { ref words } => {
                 let opcode = words[0] as u8;
                 self.give_up(&format!("(opcode {opcode:#04x}) is not understood"));

@@ -7,6 +7,8 @@ const MASK_POLL: u8 = 0x04;
 const NO_OPERATION: u8 = 0x05;
 const PREEMPT: u8 = 0x06;
 const LOAD_PDI: u8 = 0x08;
+const CREATE_SCRATCHPAD: u8 = 0x0a;
+const UPDATE: u8 = 0x0c;
 /// From here up, an instruction's second word is its size.
 const WAIT: u8 = 0x80;
 const PATCH: u8 = 0x81;
@@ -56,6 +58,16 @@ pub enum Instruction {
     LoadPdi { id: u16, bytes: u32, address: u64 },
     /// Has the firmware note the time under this number. It touches none of the run's buffers.
     RecordTimer { id: u32 },
+    /// Fetches the scratchpad, whose words the host sets before each run, from `address`.
+    CreateScratchpad { bytes: u32, address: u64 },
+    /// Adds to the 48 bits at `address` the scratchpad's `word`th word times `operand`, plus it or
+    /// minus it, as `function` is 0, 1 or 2. It clears the lowest two bits.
+    Update {
+        address: u32,
+        word: u8,
+        function: u8,
+        operand: u32,
+    },
     /// Does nothing.
     NoOperation,
     /// An instruction that is not understood, whose opcode is the first word's low byte. If its
@@ -87,7 +99,8 @@ impl Layout {
         Some(match (self, words[0] as u8) {
             (_, WAIT..) => stated(1),
             (_, NO_OPERATION | PREEMPT) => 4,
-            (_, LOAD_PDI) => 16,
+            (_, LOAD_PDI | CREATE_SCRATCHPAD) => 16,
+            (_, UPDATE) => 12,
             (Self::Padded, WRITE) => stated(5),
             (Self::Padded, BLOCK_WRITE) => stated(3),
             (Self::Padded, MASK_WRITE | MASK_POLL) => stated(6),
@@ -151,6 +164,18 @@ impl Layout {
                 address: u64::from(high) << 32 | u64::from(low),
             },
             (_, RECORD_TIMER, &[_, id]) => Instruction::RecordTimer { id },
+            (_, CREATE_SCRATCHPAD, &[bytes, low, high]) if words[0] >> 8 == 0 => {
+                Instruction::CreateScratchpad {
+                    bytes,
+                    address: u64::from(high) << 32 | u64::from(low),
+                }
+            }
+            (_, UPDATE, &[operand, address]) if id[1] == 0 => Instruction::Update {
+                address,
+                word: level,
+                function: id[0],
+                operand,
+            },
             (_, NO_OPERATION, []) => Instruction::NoOperation,
             _ => Instruction::Other {
                 words: words.to_vec(),
@@ -229,6 +254,22 @@ impl Layout {
                 words.extend([first, bytes, address as u32, (address >> 32) as u32]);
             }
             Instruction::RecordTimer { id } => words.extend([RECORD_TIMER.into(), 12, id]),
+            Instruction::CreateScratchpad { bytes, address } => words.extend([
+                CREATE_SCRATCHPAD.into(),
+                bytes,
+                address as u32,
+                (address >> 32) as u32,
+            ]),
+            Instruction::Update {
+                address,
+                word,
+                function,
+                operand,
+            } => words.extend([
+                u32::from_le_bytes([UPDATE, word, function, 0]),
+                operand,
+                address,
+            ]),
             Instruction::NoOperation => words.push(NO_OPERATION.into()),
             Instruction::Other { words: ref other } => words.extend(other),
         }

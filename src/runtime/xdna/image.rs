@@ -8,7 +8,7 @@ use super::heap::Heap;
 use super::kernel::{Interface, Kernel};
 use crate::arch::{Footprint, Generation};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
-use crate::format::{ControlCode, Instruction, Partition, Xclbin};
+use crate::format::{ControlCode, Partition, Xclbin};
 use crate::runtime::backend::{Context, ContextKey, Image, LoadedCode, Slot};
 use crate::runtime::options::Hints;
 
@@ -60,8 +60,8 @@ impl Image for XclbinImage {
     fn load_code(&self, code: Option<(&ControlCode, &Footprint)>) -> Result<LoadedCode> {
         let (code, footprint) = code.expect("the session gives an NPU control code");
         self.check_generation(code)?;
-        if (code.instructions()).any(|it| matches!(it, Instruction::LoadPdi { .. })) {
-            let message = "the control code loads PDIs itself, which needs the full-ELF flow";
+        if code.needs_full_elf() {
+            let message = "the control code loads PDIs itself or has a scratchpad, which needs the full-ELF flow";
             return Err(Error::new(ErrorKind::Unsupported, message)
                 .help("that flow is not supported yet: run the design with XRT, or build each device on its own"));
         }

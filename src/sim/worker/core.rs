@@ -13,6 +13,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::abi::{Frame, Returned};
+use super::statics::Statics;
 use super::traps;
 use crate::arch::CASCADE_WORD_BYTES;
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -47,12 +48,14 @@ pub(super) struct Core {
     _file: File,
     coroutine: ManuallyDrop<Coroutine<Resume, Pause, std::convert::Infallible>>,
     stack_limit: usize,
+    /// As they were when it was loaded, if it may be loaded again.
+    statics: Option<Statics>,
     entry: usize,
 }
 
 impl Core {
     /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
-    pub fn load(image: &[u8]) -> Result<Self> {
+    pub fn load(image: &[u8], may_reload: bool) -> Result<Self> {
         let unloadable = |cause| os_error("load the kernels", cause);
         let file = anonymous_file("npu-kernels", image).map_err(unloadable)?;
         let path = public_path(&file).map_err(unloadable)?;
@@ -77,8 +80,26 @@ impl Core {
             _file: file,
             coroutine: ManuallyDrop::new(Coroutine::with_stack(stack, serve_calls)),
             stack_limit,
+            // SAFETY: the library is never unloaded, and has not been called.
+            statics: may_reload.then(|| unsafe { Statics::save(path.as_ref()) }),
             entry: 0,
         })
+    }
+
+    /// Drops the kernel if one `is_blocked`, and resets the static variables if `reloaded`.
+    pub fn restart(&mut self, is_blocked: bool, reloaded: bool) {
+        if is_blocked {
+            // SAFETY: nothing refers to the frames of a blocked kernel, and the coroutine is replaced.
+            let stack = unsafe {
+                self.coroutine.force_reset();
+                ManuallyDrop::take(&mut self.coroutine).into_stack()
+            };
+            self.coroutine = ManuallyDrop::new(Coroutine::with_stack(stack, serve_calls));
+        }
+        if let Some(statics) = self.statics.as_ref().filter(|_| reloaded) {
+            // SAFETY: the library is never unloaded, and no kernel of this core is running.
+            unsafe { statics.restore() };
+        }
     }
 
     pub fn entry(&self, symbol: &str) -> Option<usize> {

@@ -59,7 +59,7 @@ impl<'a> NativeExecutor<'a> {
     /// Gives each of `cores` a copy of a library.
     pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
         for &index in cores {
-            let core = Core::load(image)?;
+            let core = Core::load(image, self.outline.reconfigures)?;
             let mut kernels: Vec<_> = self.outline.functions.iter().map(|_| None).collect();
             for &function in &self.outline.cores[index].calls {
                 kernels[function] = Some(self.find(function, &core)?);
@@ -199,6 +199,12 @@ impl Executor for NativeExecutor<'_> {
         self.progress.enter(loaded.site);
         let pause = loaded.core.call(kernel.entry, &loaded.frame);
         Ok(self.settle(call.core, pause))
+    }
+
+    fn restart(&mut self, core: usize, is_blocked: bool, reloaded: bool) {
+        if let Some(loaded) = &mut self.cores[core] {
+            loaded.core.restart(is_blocked, reloaded);
+        }
     }
 
     fn resume(&mut self, core: usize, received: &[u8]) -> Result<KernelStep, Box<Diagnostic>> {

@@ -4,6 +4,7 @@ mod abi;
 mod core;
 mod executor;
 mod host;
+mod statics;
 mod traps;
 
 use std::fs::File;

@@ -263,7 +263,8 @@ fn a_barrier_publishes_a_parameter_and_a_reload_starts_afresh() {
         + &transfer("%y", "out", 0, 1)
         + "aiex.npu.dma_wait {symbol = @out}";
     assert_eq!(output_after(3, &device, [1, 1], &sequence), [115]);
-    let reloading = format!("aiex.npu.load_pdi {{device_ref = @main}}\n{sequence}");
+    let reloading =
+        format!("aiex.npu.load_pdi {{device_ref = @main, expand_mode = 1 : i32}}\n{sequence}");
     assert_eq!(output_after(3, &device, [1, 1], &reloading), [105]);
 }
 

@@ -13,4 +13,5 @@ mod kernels;
 mod options;
 mod projects;
 mod samples;
+mod sequences;
 mod support;

@@ -32,6 +32,11 @@ impl State<'_> {
             (_, None) => match last {
                 (_, Wait::Token(id)) => self.missing_token(id),
                 (Actor::Dma(id), Wait::Idle) => self.idle_channel(id),
+                (Actor::Core(core), Wait::Idle)
+                    if !self.cores.has_ended(core) && !self.machine.ports[core].runs() =>
+                {
+                    self.core_stopped(last.0)
+                }
                 (Actor::Core(_), Wait::Idle) => self.core_ended(last.0),
                 (actor, Wait::Lock(wanted)) => self.never_given(actor, wanted),
                 (actor, wait) => self.unconnected(actor, wait),
@@ -245,6 +250,19 @@ impl State<'_> {
             ),
         };
         self.at(code, message, Actor::Dma(id), label, help)
+    }
+
+    fn core_stopped(&self, actor: Actor) -> Cause {
+        self.at(
+            Code::CoreEnded,
+            format!(
+                "{} is stopped, and more is wanted of it",
+                self.actor_name(actor)
+            ),
+            actor,
+            "a core that has ended stays disabled, even after a reset".into(),
+            "clear bit 1 of its control register, 0x32000, and set bit 0",
+        )
     }
 
     fn core_ended(&self, actor: Actor) -> Cause {

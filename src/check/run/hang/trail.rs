@@ -78,6 +78,7 @@ impl State<'_> {
     /// Whether an actor's program releases or sets a lock anywhere.
     fn gives(&self, actor: Actor, lock: LockId) -> bool {
         match actor {
+            Actor::ControlPort(_) => false,
             Actor::Sequence => {
                 (self.machine.sequencer.rest().iter()).any(|(action, _)| match action {
                     Action::SetLock(it, _) => *it == lock,
@@ -141,6 +142,7 @@ impl State<'_> {
             Actor::Sequence => self.machine.sequencer.rest()[0].1,
             Actor::Core(core) if self.wait_of(actor) == Wait::Idle => self.model.cores[core].span,
             Actor::Core(core) => self.cores.span(core),
+            Actor::ControlPort(port) => self.machine.control_ports[port].span,
             Actor::Dma(id) => {
                 let dma = &self.machine.dmas[id];
                 let current = dma
@@ -160,9 +162,7 @@ impl State<'_> {
     pub(super) fn unmodelled(&self, trail: &Trail, kernels_ran: bool) -> Option<(Span, String)> {
         trail.steps.iter().find_map(|&(actor, wait)| {
             let why = match wait {
-                _ if self.waits_on_other_port(wait) => {
-                    "depends on a port that is not modelled, such as a control port"
-                }
+                _ if self.waits_on_other_port(wait) => "depends on a port that is not modelled",
                 _ if !kernels_ran && self.kernel_could_end(actor, wait) => {
                     "depends on a kernel's own use of locks, streams or cascades"
                 }
@@ -181,16 +181,6 @@ impl State<'_> {
             Wait::Room(sink) => is_other(self.machine.streams.sinks[sink].port),
             Wait::Data(Some(sink)) => (self.machine.streams.sinks[sink].sources.iter())
                 .any(|&it| is_other(self.machine.streams.sources[it].port)),
-            // Control packets can set locks, too.
-            Wait::Lock(wanted) => {
-                self.layout.pool_of(wanted.lock).is_none()
-                    && self
-                        .machine
-                        .streams
-                        .sinks
-                        .iter()
-                        .any(|it| is_other(it.port))
-            }
             _ => false,
         }
     }

@@ -1,0 +1,78 @@
+//! A copy of a library's static variables, with which they can be reset without loading it again.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::libc;
+
+pub(super) struct Statics(Vec<(*mut u8, Vec<u8>)>);
+
+struct Search<'a> {
+    path: &'a Path,
+    found: Vec<Range<usize>>,
+}
+
+impl Statics {
+    /// # Safety
+    /// The library that was opened by this path must stay loaded, and none of its code may be running.
+    pub unsafe fn save(path: &Path) -> Self {
+        let mut search = Search {
+            path,
+            found: Vec::new(),
+        };
+        // SAFETY: `visit` takes the pointer for a `Search`, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+        let save = |range: Range<usize>| {
+            // SAFETY: the range is mapped. Volatile accesses pass over a sanitizer's red zones.
+            let bytes = range
+                .clone()
+                .map(|it| unsafe { (it as *const u8).read_volatile() });
+            (range.start as *mut u8, bytes.collect())
+        };
+        Self(search.found.into_iter().map(save).collect())
+    }
+
+    /// # Safety
+    /// As for [`Self::save`].
+    pub unsafe fn restore(&self) {
+        for (start, bytes) in &self.0 {
+            for (offset, &byte) in bytes.iter().enumerate() {
+                // SAFETY: the segment is writable, and no Rust object lives in it.
+                unsafe { start.add(offset).write_volatile(byte) };
+            }
+        }
+    }
+}
+
+/// Collects the segments of the library that are still writable after relocation.
+unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+    // SAFETY: the loader passes a valid description, and `save` a `Search`.
+    let (info, search) = unsafe { (&*info, &mut *search.cast::<Search<'_>>()) };
+    // SAFETY: the name is a C string, and there are so many headers.
+    let (name, headers) = unsafe {
+        (
+            CStr::from_ptr(info.dlpi_name),
+            std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+        )
+    };
+    if name.to_bytes() != search.path.as_os_str().as_bytes() {
+        return 0;
+    }
+    let segments = |kind, flags| {
+        let headers = headers
+            .iter()
+            .filter(move |it| it.p_type == kind && it.p_flags & flags == flags);
+        headers.map(|it| {
+            let start = (info.dlpi_addr + it.p_vaddr) as usize;
+            start..start + it.p_memsz as usize
+        })
+    };
+    let protected = segments(libc::PT_GNU_RELRO, 0).fold(0, |end, it| it.end.max(end));
+    let writable = segments(libc::PT_LOAD, libc::PF_W).map(|it| it.start.max(protected)..it.end);
+    search.found.extend(writable);
+    1
+}

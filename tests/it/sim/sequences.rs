@@ -1,0 +1,329 @@
+//! Sequences that load devices, take scratchpad parameters, or write control registers.
+
+use npu_build::{ControlCode, Design, Direction, Instruction, Result, Session, Target, Toolchain};
+
+use super::support::{design_text, project};
+use crate::common::{Outcome, Sandbox};
+
+const KERNELS: &str = r#"
+static int calls = 100;
+extern "C" void count_calls(int *in, int *out, int *kept) {
+  calls++;
+  for (int i = 0; i < 4; i++) kept[i] = out[i] = in[i] + calls;
+}
+extern "C" void add_kept(int *in, int *out, int *kept) {
+  for (int i = 0; i < 4; i++) out[i] = in[i] + kept[i];
+}
+"#;
+
+/// A folder with a design of tests/data/sim, edited, and an input `x` that counts from 0.
+fn edited(design: &str, edits: &[(&str, &str)], elements: i32) -> Sandbox {
+    let sandbox = project(design, KERNELS);
+    let text = edits.iter().fold(design_text(design), |text, (from, to)| {
+        assert!(text.contains(from), "no `{from}` in the design");
+        text.replace(from, to)
+    });
+    sandbox.write("design.mlir", text);
+    sandbox.write_values("x", &Vec::from_iter(0..elements));
+    sandbox
+}
+
+#[track_caller]
+fn output(sandbox: &Sandbox, words: &str) -> Vec<i32> {
+    sandbox
+        .simulate(&format!("design.mlir --in 0=x --out 1=y {words}"))
+        .succeeds();
+    sandbox.read_values("y")
+}
+
+fn check(sandbox: &Sandbox, words: &str) -> Outcome {
+    Outcome::of(
+        sandbox
+            .command(["check", "design.mlir"])
+            .args(words.split_whitespace()),
+    )
+}
+
+#[test]
+fn a_load_resets_cores_and_their_statics_and_keeps_memory() {
+    let sandbox = edited("two_devices", &[], 8);
+    check(&sandbox, "kernel.cc --deny warnings").succeeds();
+    assert_eq!(
+        output(&sandbox, "kernel.cc --repeat 3"),
+        [101, 102, 103, 104, 105, 107, 109, 111]
+    );
+}
+
+#[test]
+fn memory_whose_layout_is_unknown_does_not_survive() {
+    let more = "%more = aie.buffer(%tile) : memref<2xi32>\nfunc.func private @add_kept";
+    let sandbox = edited("two_devices", &[("func.func private @add_kept", more)], 8);
+    assert_eq!(output(&sandbox, "kernel.cc")[4], 0xcdcd_cdcd_u32 as i32 + 4);
+}
+
+#[test]
+fn a_load_of_the_device_that_is_loaded_is_skipped() {
+    let text = design_text("two_devices");
+    let second =
+        &text[text.find("      aiex.configure @plain").unwrap()..text.find("    }\n  }").unwrap()];
+    let sandbox = edited("two_devices", &[(second, "")], 8);
+    assert_eq!(output(&sandbox, "kernel.cc --repeat 3")[0], 103);
+    let load = "aiex.npu.load_pdi {device_ref = @main}\n";
+    let sandbox = edited("two_devices", &[(second, load)], 8);
+    assert_eq!(output(&sandbox, "kernel.cc --repeat 3")[0], 101);
+}
+
+#[test]
+fn findings_name_the_device() {
+    let once = "aiex.run @go(%x_half, %y_half) : (memref<4xi32>, memref<4xi32>)\n";
+    let twice = edited("two_devices", &[(once, &once.repeat(2))], 8);
+    check(&twice, "")
+        .exits(1)
+        .mentions(&["core-ended", "core (0, 2) of @plain"]);
+    let unawaited = edited(
+        "two_devices",
+        &[("aiex.npu.dma_wait {symbol = @out}\n", "")],
+        8,
+    );
+    check(&unawaited, "").mentions(&["unawaited-output", "loads a device without waiting"]);
+    let misspelt = edited("two_devices", &[("configure @plain", "configure @plan")], 8);
+    check(&misspelt, "")
+        .exits(1)
+        .mentions(&["`@plan` is not defined"]);
+}
+
+#[test]
+fn scratchpad_parameters_by_name() {
+    let sandbox = edited("scratchpad", &[], 16);
+    let y = output(&sandbox, "--arg bias=100 --arg start=3 --arg more=1");
+    assert_eq!(y[..8], [103, 104, 105, 106, 107, 108, 109, 110]);
+    let refuses = |words, mentions: &[&str]| {
+        sandbox
+            .simulate(&format!("design.mlir --arg more=0 {words}"))
+            .mentions(mentions)
+    };
+    refuses("--arg bias=1", &["`start` needs a value"]).exits(2);
+    refuses("--arg bias=-1 --arg start=0", &["does not fit", "30 bits"]);
+    check(&sandbox, "")
+        .exits(4)
+        .mentions(&["with 1 for each of them, the design finishes"]);
+}
+
+const FIXED_LENGTHS: [(&str, &str); 2] = [
+    (", length_parameter = @more, length_unit = 4 : i32", ""),
+    (", length_parameter = @more, length_unit = 4 : i64", ""),
+];
+
+#[test]
+fn scratchpad_parameters_from_rust() -> Result<()> {
+    let sandbox = edited("scratchpad", &FIXED_LENGTHS, 16);
+    check(&sandbox, "").succeeds();
+    let design = Design::from_mlir(
+        "design",
+        str::from_utf8(&sandbox.read("design.mlir")).unwrap(),
+    )?;
+    let session = Session::simulator();
+    let program = session.load(
+        &Toolchain::from_env()
+            .no_cache()
+            .build(&design, Target::Simulator)?,
+    )?;
+    let parameters = program
+        .parameters()
+        .iter()
+        .map(|it| (it.name(), it.direction()));
+    let (input, output) = (Direction::In, Direction::Out);
+    assert_eq!(
+        Vec::from_iter(parameters),
+        [
+            ("x", input),
+            ("y", output),
+            ("bias", input),
+            ("start", input)
+        ]
+    );
+    let (x, mut y) = (
+        session.upload(&Vec::from_iter(0..16))?,
+        session.alloc::<i32>(16)?,
+    );
+    for (bias, start) in [(10, 0), (20, 12)] {
+        program.run((&x, &mut y, bias, start))?;
+        assert_eq!(y.read()?[..4], [0, 1, 2, 3].map(|it| it + bias + start));
+    }
+    let error = program.run((&x, &mut y, 0, 13)).unwrap_err();
+    assert!(error.message().contains("past the end"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn control_code_updates_a_descriptor_from_the_scratchpad() {
+    let fixed = [
+        &FIXED_LENGTHS[..],
+        &[("aiex.read_scratchpad_parameter @bias", "arith.constant 0")],
+    ];
+    let sandbox = edited("scratchpad", &fixed.concat(), 16);
+    let sample = std::fs::read(crate::common::data("samples/passthrough_npu2/insts.bin")).unwrap();
+    let mut code = ControlCode::parse(&sample).unwrap().emptied();
+    code.extend([Instruction::CreateScratchpad {
+        bytes: 16,
+        address: 0,
+    }]);
+    for (buffer, queue) in [(0, 0x1d214), (1, 0x1d204)] {
+        let (first, values) = (0x1d000 + 0x20 * buffer, vec![4, 0, 0, 0, 0, 0, 0, 1 << 25]);
+        let address = first + 4;
+        code.extend([
+            Instruction::BlockWrite {
+                address: first,
+                values,
+            },
+            Instruction::Patch {
+                address,
+                buffer,
+                offset: 0,
+            },
+            Instruction::Update {
+                address,
+                word: 2,
+                function: 0,
+                operand: 4 * (1 - buffer),
+            },
+            Instruction::Write {
+                address: queue,
+                value: buffer << 31 | buffer,
+            },
+        ]);
+    }
+    code.extend([Instruction::Wait {
+        column: 0,
+        row: 0,
+        columns: 1,
+        rows: 1,
+        sends: false,
+        channel: 0,
+    }]);
+    sandbox.write("insts.bin", code.to_bytes());
+    assert_eq!(
+        output(&sandbox, "--insts insts.bin --arg start=5")[..4],
+        [5, 6, 7, 8]
+    );
+}
+
+/// The word of a control packet that says what to do.
+fn order(is_read: bool, address: u32, words: u32) -> u32 {
+    let word = 2 << 24 | u32::from(is_read) << 22 | (words - 1) << 20 | address;
+    word | (!word.count_ones() & 1) << 31
+}
+
+#[test]
+fn control_packets_write_and_read_a_tile() {
+    let packets = [
+        order(false, 4096, 2),
+        21,
+        7,
+        order(false, 0x1f030, 1),
+        1,
+        order(true, 4096, 2),
+    ];
+    let sandbox = edited("control_port", &[], 0);
+    sandbox.write_values("x", &packets);
+    assert_eq!(output(&sandbox, ""), [42, 7]);
+    check(&sandbox, "").exits(4).mentions(&["control packets"]);
+
+    let flow = "  aie.packet_flow(27) {\n    aie.packet_source<%shim, DMA : 0>\n    aie.packet_dest<%tile, TileControl : 0>\n  }\n";
+    let unrouted = edited("control_port", &[(flow, "")], 0);
+    unrouted.write_values("x", &packets);
+    unrouted
+        .simulate("design.mlir --in x=x")
+        .succeeds()
+        .mentions(&["--generate-ctrl-pkt-overlay"]);
+
+    for (first, refusal) in [
+        (order(false, 0x3f000, 2), "the stream switch"),
+        (packets[0] ^ 1 << 31, "parity"),
+    ] {
+        sandbox.write_values("x", &[&[first], &packets[1..]].concat());
+        sandbox
+            .simulate("design.mlir --in x=x")
+            .exits(1)
+            .mentions(&[refusal]);
+    }
+}
+
+#[test]
+fn a_core_that_has_ended_needs_a_reset_and_an_enable() {
+    let again = |between: &str| {
+        let transfers = ["x", "y"].iter().zip(["in", "out"]).zip(0..).map(|((buffer, fifo), id)| {
+            format!("aiex.npu.dma_memcpy_nd(%{buffer}[0, 0, 0, 0][1, 1, 1, 4][0, 0, 0, 1]) {{id = {id} : i64, metadata = @{fifo}}} : memref<4xi32>\n")
+        });
+        let more = format!(
+            "\n{between}\n{}aiex.npu.dma_wait {{symbol = @out}}",
+            String::from_iter(transfers)
+        );
+        edited(
+            "two_devices",
+            &[("// The last wait.", &more), (", 2 : i32)", ", 1 : i32)")],
+            8,
+        )
+    };
+    let control = |value: u32, mask: u32| {
+        format!(
+            "aiex.npu.maskwrite32 {{address = 0x32000 : ui32, column = 0 : i32, row = 2 : i32, value = {value} : ui32, mask = {mask} : ui32}}\n"
+        )
+    };
+    let restarted = again(&[control(2, 2), control(0, 2), control(1, 1)].concat());
+    assert_eq!(output(&restarted, "kernel.cc")[4..], [105, 107, 109, 111]);
+    check(&again("aiex.core_reset(%tile)"), "")
+        .exits(1)
+        .mentions(&["core-ended", "is stopped"]);
+}
+
+#[test]
+fn bits_that_are_not_modelled_are_refused_by_name() {
+    let refuses = |edits: &[(&str, &str)], mention| {
+        let sandbox = edited("compression", edits, 0);
+        sandbox
+            .simulate("design.mlir")
+            .exits(1)
+            .mentions(&[mention]);
+        check(&sandbox, "").exits(4).mentions(&[mention]);
+    };
+    let harmless = ("0x80000000", "0x01000000");
+    refuses(&[], "compression, which this turns on in core tile (0, 2)");
+    refuses(&[("0x1D024", "0x1D034")], "suppressing the end of a packet");
+    let [out_of_order, only_descriptor] =
+        ["constant 8 ", "constant 0 "].map(|it| [harmless, ("constant 16 ", it)]);
+    refuses(&out_of_order, "out of order");
+    refuses(&only_descriptor, "changing a descriptor");
+}
+
+#[test]
+fn sequences_in_turn() {
+    let kernel = r#"extern "C" void f(int *a, int *w, int *b) { for (int i = 0; i < 256; i++) b[i] = a[i] * w[i]; }"#;
+    let sandbox = project("resident_weights", kernel);
+    sandbox.write("k.cc", kernel);
+    sandbox.write_values("w", &[3; 256]);
+    sandbox.write_values("a", &Vec::from_iter(0..2048));
+    sandbox.write_values("b", &Vec::from_iter((0..2048).map(|it| 3 * it)));
+    let words = "design.mlir k.cc --sequence load,infer --in w=w --in a=a --expect b=b --repeat 2";
+    sandbox.simulate(words).succeeds();
+    check(&sandbox, "k.cc --sequence load,infer --deny warnings").succeeds();
+    check(&sandbox, "k.cc --sequence infer")
+        .exits(4)
+        .mentions(&["`--sequence load,infer`"]);
+    check(&sandbox, "k.cc --sequence lode,infer")
+        .exits(2)
+        .mentions(&["did you mean `load`?"]);
+    let short = design_text("resident_weights").replacen("1, 2048][", "1, 1024][", 1);
+    sandbox.write("design.mlir", short);
+    check(&sandbox, "k.cc --sequence infer").exits(1);
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn real_control_code_of_a_task_on_a_memory_tile_of_npu1() {
+    let sandbox = edited("memory_tile_task", &[], 32);
+    Outcome::of(&mut sandbox.with_real_tools(["design.mlir"])).succeeds();
+    sandbox
+        .simulate("build/design.json --in from=x --expect to=x")
+        .succeeds();
+}
