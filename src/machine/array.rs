@@ -209,6 +209,7 @@ impl<O: Observer> Machine<O> {
 
     pub(super) fn reset_channel(&mut self, id: DmaId) {
         self.dmas[id].reset();
+        self.locks.withdraw(Actor::Dma(id), &mut self.scheduler);
         if let Some(source) = self.dmas[id].source {
             self.streams.end_packet(source, &mut self.scheduler);
         }

@@ -1,4 +1,4 @@
-//! The locks of the array, which are semaphores.
+//! The locks of the array, which are semaphores. Those who wait are served before any who come later.
 
 use super::scheduler::{Actor, Attempt, Scheduler, Wait};
 use super::snapshot::Snapshot;
@@ -9,7 +9,20 @@ struct Semaphore {
     value: i64,
     /// The sum of all its releases.
     released: u64,
-    waiting: Vec<Actor>,
+    /// In the order of their coming, each with how much it wants to take.
+    waiting: Vec<(Actor, i64)>,
+}
+
+impl Semaphore {
+    /// Its value, less what is due to those who have waited longer.
+    #[inline]
+    fn available_to(&self, actor: Actor) -> i64 {
+        let earlier = self.waiting.iter().take_while(|it| it.0 != actor);
+        earlier.fold(
+            self.value,
+            |left, it| if it.1 <= left { left - it.1 } else { left },
+        )
+    }
 }
 
 #[derive(Debug)]
@@ -43,19 +56,25 @@ impl Locks {
     ) -> Attempt<bool> {
         let (semaphore, value) = (&mut self.0[wanted.lock], wanted.value);
         let new = match wanted.action {
-            LockAction::Match if semaphore.value == value => return Ok(false),
-            LockAction::Take if semaphore.value >= value => semaphore.value.saturating_sub(value),
+            LockAction::Match if semaphore.value == value => semaphore.value,
+            LockAction::Take if semaphore.available_to(actor) >= value => {
+                semaphore.value.saturating_sub(value)
+            }
             LockAction::Release => {
                 semaphore.released = semaphore.released.saturating_add_signed(value);
                 semaphore.value.saturating_add(value)
             }
             _ => {
-                if !semaphore.waiting.contains(&actor) {
-                    semaphore.waiting.push(actor);
+                if semaphore.waiting.iter().all(|it| it.0 != actor) {
+                    let takes = wanted.action == LockAction::Take;
+                    semaphore
+                        .waiting
+                        .push((actor, if takes { value } else { 0 }));
                 }
                 return Err(Wait::Lock(wanted));
             }
         };
+        semaphore.waiting.retain(|it| it.0 != actor);
         let overflows = wanted.action == LockAction::Release && new > MAX_LOCK_VALUE;
         // A take wakes the waiters too, since one may want an exact value.
         self.set(
@@ -69,8 +88,14 @@ impl Locks {
     #[inline]
     pub(super) fn set(&mut self, lock: LockId, value: i64, scheduler: &mut Scheduler) {
         self.0[lock].value = value;
-        while let Some(actor) = self.0[lock].waiting.pop() {
-            scheduler.wake(actor);
+        (self.0[lock].waiting.iter()).for_each(|it| scheduler.wake(it.0));
+    }
+
+    /// For an actor that is reset or stopped, and so no longer waits.
+    pub(super) fn withdraw(&mut self, actor: Actor, scheduler: &mut Scheduler) {
+        if let Wait::Lock(LockUse { lock, .. }) = scheduler.wait_of(actor) {
+            self.0[lock].waiting.retain(|it| it.0 != actor);
+            self.set(lock, self.value(lock), scheduler);
         }
     }
 
@@ -85,6 +110,30 @@ impl Locks {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_who_asks_again_comes_after_those_who_wait() {
+        let (mut locks, mut scheduler, lock) = (Locks::new(1), Scheduler::new(None), LockId(0));
+        let mut apply = |core, action, value| {
+            locks
+                .apply(
+                    Actor::Core(core),
+                    LockUse {
+                        lock,
+                        action,
+                        value,
+                    },
+                    &mut scheduler,
+                )
+                .is_ok()
+        };
+        assert_eq!([0, 1].map(|it| apply(it, LockAction::Take, 1)), [false; 2]);
+        apply(2, LockAction::Release, 2);
+        assert_eq!(
+            [0, 0, 1].map(|it| apply(it, LockAction::Take, 1)),
+            [true, false, true]
+        );
+    }
 
     #[test]
     fn a_release_wakes_the_waiter_and_saturates() {

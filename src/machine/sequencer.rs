@@ -123,6 +123,9 @@ impl<O: Observer> Machine<O> {
                         ports.request = None;
                         cores.restart(memories, core, false);
                     }
+                    if !self.ports[core].runs() {
+                        self.locks.withdraw(Actor::Core(core), &mut self.scheduler);
+                    }
                     self.scheduler.wake(Actor::Core(core));
                 }
             }
