@@ -33,7 +33,7 @@ impl Toolchain {
     pub fn check(&self, design: &Design) -> Result<Findings> {
         let tools = &self.tools(design);
         let inputs = Inputs::load(design, tools)?;
-        let reading = &design::read(Arc::clone(&inputs.source), &design.selection)?;
+        let reading = &design::read(Arc::clone(&inputs.source), &inputs.selection(design))?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
         let context = Context {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::design::Origin;
 use super::{Design, Kernel, Language, is_script, tidied};
+use crate::design::Selection;
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
 use crate::tools::{Printed, ScriptKernel, Tools};
@@ -30,6 +31,15 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
+    /// The design's own, with what aiecc's flags add to it.
+    pub fn selection(&self, design: &Design) -> Selection {
+        let flags = self.aiecc_flags.join("=");
+        Selection {
+            sequential_addresses: flags.contains("-alloc-scheme=basic-sequential"),
+            ..design.selection.clone()
+        }
+    }
+
     /// Reads the design, or runs its script.
     pub fn load(design: &Design, tools: &Tools) -> Result<Self> {
         refuse_misuse(design)?;

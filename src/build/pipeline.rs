@@ -106,7 +106,12 @@ impl Pipeline<'_> {
     /// a fault in the design is reported first.
     fn key(&self) -> (Key, bool) {
         let Self { design, inputs, .. } = self;
-        let subject = format!("{} {:?} {:?}", design.name, design.selection, self.target);
+        let subject = format!(
+            "{} {:?} {:?}",
+            design.name,
+            inputs.selection(design),
+            self.target
+        );
         let mut key = self.toolchain.cache.key("build", &subject);
         key.folder("the design's folder", design.folder())
             .value("the design", inputs.source.text())
@@ -142,7 +147,10 @@ impl Pipeline<'_> {
     /// Builds the artifact's files. [`Self::finish`] adds what the key does not cover, such as
     /// names.
     fn make(&self, whole: &Work<'_>) -> Result<Product> {
-        let reading = design::read(Arc::clone(&self.inputs.source), &self.design.selection)?;
+        let reading = design::read(
+            Arc::clone(&self.inputs.source),
+            &self.inputs.selection(self.design),
+        )?;
         let context = Context {
             design: self.design,
             kernels: &self.inputs.kernels,
@@ -161,7 +169,7 @@ impl Pipeline<'_> {
             name: "stored".to_owned(),
             device: reading.device().ok(),
             parameters: reading.parameters.clone(),
-            selection: self.design.selection.clone(),
+            selection: self.inputs.selection(self.design),
             ..artifact
         };
         Ok(with_absolute_paths(Product {

@@ -169,6 +169,7 @@ impl From<SelectionFlags> for Selection {
             device: flags.device,
             device_symbol: flags.device_symbol,
             sequence: flags.sequence,
+            ..Self::default()
         }
     }
 }

@@ -45,6 +45,9 @@ pub(crate) struct Selection {
     /// The symbol of a runtime sequence, in a device with several. In a list such as `load,infer`,
     /// all but the last run only once, before its first launch.
     pub sequence: Option<String>,
+    /// Whether aiecc is given `--alloc-scheme=basic-sequential`, under which addresses can be foreseen.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sequential_addresses: bool,
 }
 
 /// All that could be learnt from a design's text.
@@ -57,7 +60,7 @@ pub(crate) struct Reading {
     /// The first thing that was not understood, if the design cannot be checked or simulated.
     /// That stops no build, unless it is a certain fault.
     pub model: Result<Model>,
-    replacement: Option<Device>,
+    selection: Selection,
 }
 
 /// Reads a design. Fails only if it is certainly not MLIR, or the selection names nothing in it.
@@ -79,19 +82,13 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
         source,
         outline,
         parameters: None,
-        replacement: selection.device,
+        selection: selection.clone(),
     };
     if let Some(selected) = selected {
         // The parameters are the same on any device, so a placeholder need not hide them.
         let device = reading.device();
         let widest = *device.as_ref().unwrap_or(&Generation::Npu2.device());
-        let read = reader::read(
-            &tree,
-            widest,
-            selection.device.is_some(),
-            &reading.outline,
-            &selected,
-        );
+        let read = reader::read(&tree, widest, selection, &reading.outline, &selected);
         reading.parameters = parameters::of(&selected.sequences, &read.model);
         reading.model = device.and(read.failure.map_or(Ok(read.model), Err));
     }
@@ -108,7 +105,8 @@ impl Reading {
         let DeviceOutline {
             name, name_span, ..
         } = &self.outline.devices[selected];
-        self.replacement
+        self.selection
+            .device
             .or_else(|| name.parse().ok())
             .ok_or_else(|| {
                 let what = if is_placeholder(name) {
@@ -130,9 +128,9 @@ impl Reading {
             .map(|&it| &*device.sequences[it].symbol)
             .collect();
         let selection = Selection {
-            device: self.replacement,
             device_symbol: Some(device.symbol.clone()),
             sequence: Some(symbols.join(",")),
+            ..self.selection.clone()
         };
         read(Arc::clone(&self.source), &selection).ok()
     }
@@ -140,7 +138,7 @@ impl Reading {
     /// The text to give aiecc: the design, with the selected device in place of its own.
     pub fn text_for_device(&self) -> String {
         let mut text = self.source.text().to_owned();
-        if let Some(device) = self.replacement {
+        if let Some(device) = self.selection.device {
             // All the devices of a module configure one array.
             for outline in self.outline.devices.iter().rev() {
                 text.replace_range(outline.name_span.range(), device.name());

@@ -1,5 +1,6 @@
 //! Reads the operations of a device into a model.
 
+mod addresses;
 mod dma;
 mod endpoints;
 mod fifos;
@@ -14,7 +15,9 @@ use super::harmless::{expect_all_read, expect_header_read};
 use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown, unsupported};
-use super::{DeviceOutline, Model, Outline, Scratchpad, ScratchpadParameter, Type, compile};
+use super::{
+    DeviceOutline, Model, Outline, Scratchpad, ScratchpadParameter, Selection, Type, compile,
+};
 use crate::arch::{Device, TileId};
 use crate::diagnostic::{Code, Error, Result};
 use crate::machine::Config;
@@ -69,11 +72,11 @@ fn pass_of(name: &str) -> Pass {
     }
 }
 
-/// If `is_replaced`, every device is read as `device`. Otherwise only the selected one is.
+/// `device` is that of the selected `aie.device`, and of all the others if the selection replaces it.
 pub(super) fn read<'t>(
     tree: &'t Tree,
     device: Device,
-    is_replaced: bool,
+    selection: &Selection,
     outline: &Outline,
     selected: &'t Selected<'t>,
 ) -> Read {
@@ -82,7 +85,7 @@ pub(super) fn read<'t>(
     let (mut scopes, mut failures) = (Vec::new(), Vec::new());
     for part in &selected.devices {
         let DeviceOutline { name, symbol, .. } = &outline.devices[part.index];
-        let own = name.parse().ok().filter(|_| !is_replaced);
+        let own = name.parse().ok().filter(|_| selection.device.is_none());
         // aiecc numbers the PDIs from 1.
         let pdi = model.add_pdi(part.index as u16 + 1, symbol.clone(), own.unwrap_or(device));
         let mut reader = Reader {
@@ -127,6 +130,9 @@ pub(super) fn read<'t>(
     storage::add_loose_memory(&mut model);
     storage::add_undeclared_locks(&mut model);
     overlay::add_control_routes(&mut model);
+    if selection.sequential_addresses {
+        addresses::assign_sequential_addresses(&mut model, outline);
+    }
     Read {
         model,
         // What was not understood may well define the names that seem to be missing.

@@ -250,6 +250,36 @@ fn control_packets_write_and_read_a_tile() {
 }
 
 #[test]
+fn sequential_addresses_are_known_from_the_source() {
+    let larger = "%larger = aie.buffer(%tile) : memref<9xi32>\n%ready =";
+    let sandbox = edited(
+        "control_port",
+        &[(", address = 4096 : i32", ""), ("%ready =", larger)],
+        0,
+    );
+    let address = 1024 + 64;
+    sandbox.write_values(
+        "x",
+        &[
+            order(false, address, 2),
+            21,
+            7,
+            order(false, 0x1f030, 1),
+            1,
+            order(true, address, 2),
+        ],
+    );
+    assert_eq!(
+        output(&sandbox, "--aiecc-flag=--alloc-scheme=basic-sequential"),
+        [42, 7]
+    );
+    sandbox
+        .simulate("design.mlir --in x=x")
+        .exits(1)
+        .mentions(&["address 0x440"]);
+}
+
+#[test]
 fn a_core_that_has_ended_needs_a_reset_and_an_enable() {
     let again = |between: &str| {
         let transfers = ["x", "y"].iter().zip(["in", "out"]).zip(0..).map(|((buffer, fifo), id)| {
