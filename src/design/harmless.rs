@@ -10,7 +10,7 @@ use crate::mlir::{Cursor, Node, Operation, Unread};
 /// Names, and notes that front ends and optimisers leave for themselves.
 const HARMLESS_EVERYWHERE: [&str; 5] = ["sym_name", "sym_visibility", "comment", "annot", "air.*"];
 
-/// `name = 0` is harmless only with that value, and `name*` stands for all that start so.
+/// `name = 0` is harmless only with that value, and `*` stands for any text.
 fn harmless_attributes(operation: &str) -> &'static [&'static str] {
     match operation {
         "module" => &["llvm.target_triple", "llvm.data_layout"],
@@ -41,7 +41,7 @@ fn harmless_attributes(operation: &str) -> &'static [&'static str] {
             "dynamic_objfifo_lowering",
             "emit_parameter_sync_preamble",
         ],
-        "func.func" => &["llvm.*", "no_inline", "stack_size_override"],
+        "func.func" => &["llvm.*", "adf.*", "no_inline", "stack_size_override"],
         // `lib` is a note of Allo's.
         "func.call" => &["no_inline", "lib"],
         "scf.for" | "affine.for" | "cf.br" | "cf.cond_br" => &[
@@ -71,13 +71,16 @@ fn harmless_attributes(operation: &str) -> &'static [&'static str] {
             "d1_zero_* = 0",
             "d2_zero_* = 0",
         ],
-        // A shim and a core have no field for `d2_size`: the length ends that dimension.
+        // A shim and a core have no field for `d2_size`: the length ends that dimension. Step
+        // sizes and wraps are older names for strides and sizes, which aiecc now ignores.
         "aiex.npu.writebd" | "aiex.npu.writebd_shimtile" => &[
             "burst_length",
             "axcache",
             "d2_size",
             "column_num = 1",
             "out_of_order_id = 0",
+            "*_stepsize = 0",
+            "*_wrap = 0",
             "d0_zero_* = 0",
             "d1_zero_* = 0",
             "d2_zero_* = 0",
@@ -173,8 +176,8 @@ fn expect_harmless(operation: &Operation<'_>, unread: Vec<Unread<'_>>) -> Result
 fn matches(pattern: &str, attribute: Node<'_>, value: Option<&Cursor<'_>>) -> bool {
     let attribute = attribute.text().trim_matches('"');
     let (name, wanted) = pattern.split_once(" = ").unwrap_or((pattern, ""));
-    let has_name = match name.strip_suffix('*') {
-        Some(prefix) => attribute.starts_with(prefix),
+    let has_name = match name.split_once('*') {
+        Some((start, end)) => attribute.starts_with(start) && attribute.ends_with(end),
         None => attribute == name,
     };
     has_name && (wanted.is_empty() || value.and_then(Cursor::peek).map(Node::text) == Some(wanted))

@@ -284,6 +284,11 @@ fn raw_descriptor(kind: TileKind, attributes: &Attributes<'_>) -> Result<RawDesc
         dimension.after = field(&format!("d{level}_zero_after"))?;
     }
 
+    if !attributes.flag("enable_packet") {
+        // Only a packet's header carries this.
+        field("out_of_order_id")?;
+    }
+
     // The fields are seven bits wide, so 127 is as good as -1.
     let lock =
         |id, value| Ok::<_, crate::Error>((field(id)? as u8, (signed(value)? as i8) << 1 >> 1));

@@ -103,6 +103,10 @@ impl<'t> Reader<'t> {
             address: operation.attributes().number("address")?,
             span: operation.span,
         };
+        if buffer.address.is_some() {
+            // This only guides aiecc's choice of an address.
+            operation.attributes().boolean("aligned");
+        }
         let buffer = BufferId::push(&mut self.model.buffers, buffer);
         self.declare(operation, Item::Buffer(buffer, shaped));
         Ok(())

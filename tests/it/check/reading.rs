@@ -78,6 +78,15 @@ fn some_attributes_are_harmless_only_at_their_default() {
 }
 
 #[test]
+fn a_buffer_may_be_unaligned_only_at_a_known_address() {
+    let name = "sym_name = \"held\"";
+    let unaligned = (name, "aligned = false, sym_name = \"held\"");
+    reports("undecided", ROUTES, &[unaligned], "`aligned`");
+    let pinned = ("aligned = false", "aligned = false, address = 4 : i32");
+    assert_eq!(findings(ROUTES, &[unaligned, pinned]), []);
+}
+
+#[test]
 fn a_descriptor_may_not_name_a_successor_of_its_own() {
     let last = (
         "len = 16)\n        aie.end",
@@ -124,4 +133,84 @@ fn a_guard_refuses_scalar_arguments() {
     run("n=4").succeeds();
     run("n=6").exits(1).mentions(&["n is at most 4"]);
     run("n=3").exits(1).mentions(&["a multiple of 2"]);
+}
+
+#[test]
+fn a_cascade_needs_a_receiver_that_listens_to_that_side() {
+    let design = "aie.device(npu2) {
+        %upper = aie.tile(0, 3)
+        %lower = aie.tile(0, 2)
+        %shim = aie.tile(0, 0)
+        aie.configure_cascade(%upper, North, South)
+        aie.configure_cascade(%lower, North, South)
+        aie.objectfifo @out(%lower, {%shim}, 2 : i32) : !aie.objectfifo<memref<1xi32>>
+        aie.core(%upper) {
+          cf.br ^again
+        ^again:
+          %zeros = arith.constant dense<0> : vector<16xi32>
+          aie.put_cascade(%zeros : vector<16xi32>)
+          cf.br ^again
+        }
+        aie.core(%lower) {
+          cf.br ^again
+        ^again:
+          %zeros = aie.get_cascade() : vector<16xi32>
+          %object = aie.objectfifo.acquire @out(Produce, 1) : memref<1xi32>
+          aie.objectfifo.release @out(Produce, 1)
+          cf.br ^again
+        }
+        aie.runtime_sequence(%y : memref<1xi32>) {
+          aiex.npu.dma_memcpy_nd(%y[0, 0, 0, 0][1, 1, 1, 1][0, 0, 0, 1]) {id = 0 : i64, metadata = @out} : memref<1xi32>
+          aiex.npu.dma_wait {symbol = @out}
+        }
+      }";
+    let is_unconnected = |edits| {
+        findings(design, edits)
+            .iter()
+            .any(|it| it.0 == "unconnected")
+    };
+    assert!(!is_unconnected(&[]));
+    assert!(is_unconnected(&[("%lower, North", "%lower, West")]));
+}
+
+/// `@in` of the design with switches, as writes to registers.
+const RAW_SEND: &str = "%address = arith.constant 0x1d000 : i32
+    %zero = arith.constant 0 : i32
+    %length = arith.constant 16 : i32
+    %packet = arith.constant 0x40280000 : i32
+    %valid = arith.constant 0x02000000 : i32
+    aiex.npu.blockwrite_values(%address : i32) values %length, %zero, %packet, %zero, %zero, %zero, %zero, %valid : i32, i32, i32, i32, i32, i32, i32, i32
+    aiex.npu.address_patch(%zero : i32) buffer %x : memref<16xi32> {addr = 0x1d004 : ui32}
+    aiex.npu.push_queue(0, 0, MM2S : 0) bd_id %zero repeat %zero {issue_token = false} : i32, i32
+    // ";
+
+#[test]
+fn a_descriptor_may_be_written_from_values() {
+    let send = "aiex.npu.dma_memcpy_nd(%x";
+    assert_eq!(findings(SWITCHES, &[(send, RAW_SEND)]), []);
+    let short = ("constant 16 :", "constant 8 :");
+    reports(
+        "unbalanced-counts",
+        SWITCHES,
+        &[(send, RAW_SEND), short],
+        "@in",
+    );
+}
+
+#[test]
+fn a_shim_lock_that_nothing_declares_starts_at_zero() {
+    let send = "%zero = arith.constant 0 : i32
+        aiex.npu.writebd {column = 0, row = 0, bd_id = 0, buffer_length = 16, valid_bd = 1, enable_packet = 1, packet_id = 5,
+          lock_acq_enable = 1, lock_acq_id = 3, lock_acq_val = 0}
+        aiex.npu.address_patch(%zero : i32) {addr = 0x1d004 : ui32, arg_idx = 0 : i32}
+        aiex.npu.push_queue(0, 0, MM2S : 0) bd_id %zero repeat %zero {issue_token = false} : i32, i32
+        // ";
+    let edit = ("aiex.npu.dma_memcpy_nd(%x", send);
+    assert_eq!(findings(SWITCHES, &[edit]), []);
+    reports(
+        "lock-starved",
+        SWITCHES,
+        &[edit, ("acq_val = 0", "acq_val = 1")],
+        "3 of shim tile",
+    );
 }
