@@ -1,4 +1,5 @@
-//! What a build needs to know. It is found without understanding the operations around it.
+//! The devices, sequences, kernels and linked files of a design: all that a build needs. They are
+//! found even if other operations are not understood.
 
 use std::collections::{HashMap, HashSet};
 
@@ -42,7 +43,7 @@ pub(crate) struct SequenceOutline {
     /// `sequence` if it has none.
     pub symbol: String,
     pub span: Span,
-    /// Its braces and all between them.
+    /// Its region, with the braces.
     pub body: Span,
     /// Whether it holds only DMA and register operations, which cannot change the xclbin.
     pub only_transfers: bool,
@@ -83,7 +84,7 @@ pub(crate) struct CoreOutline {
     pub stack_size: Option<u64>,
 }
 
-/// What a call may name.
+/// The target of a call.
 #[derive(Clone, Debug)]
 pub(super) enum Callee<'t> {
     /// An index into [`Outline::functions`], and one into [`Outline::links`].
@@ -345,7 +346,7 @@ impl DeviceOutline {
 impl SequenceOutline {
     fn of(sequence: &Operation<'_>) -> Self {
         let mut only_transfers = true;
-        sequence.walk(&mut |operation| only_transfers &= cannot_configure(&name_of(operation)));
+        sequence.walk(&mut |operation| only_transfers &= is_transfer(&name_of(operation)));
         Self {
             symbol: symbol_of(sequence).unwrap_or_else(|| "sequence".into()),
             span: sequence.span,
@@ -356,7 +357,7 @@ impl SequenceOutline {
 }
 
 /// Whether the operation, in a sequence, leaves the array's configuration to the rest of the design.
-fn cannot_configure(name: &str) -> bool {
+fn is_transfer(name: &str) -> bool {
     let configures = is_trace(name)
         || name.contains("scratchpad")
         || name.contains("load_pdi")
@@ -440,7 +441,7 @@ pub(super) fn symbol_of(operation: &Operation<'_>) -> Option<String> {
         .or_else(|| operation.attributes().string("sym_name"))
 }
 
-/// Each once, with its own link, looking into the functions that have a body.
+/// The kernels that a core calls, directly or through functions with a body, each with its link.
 fn kernels_called(
     core: &Operation<'_>,
     callees: &HashMap<String, Callee<'_>>,
@@ -469,7 +470,7 @@ fn calls_within(body: &Operation<'_>) -> Vec<String> {
     symbols
 }
 
-/// The one that is asked for, or else the one with the usual name, the preferred one or the first.
+/// The index of the `wanted` symbol. Without one, that of `usual`, or else `preferred`, or else 0.
 fn choose(
     what: &str,
     wanted: Option<&str>,

@@ -23,7 +23,7 @@ pub(super) enum Item<'t> {
     Scratchpad(usize),
     /// Read where it is used: a `memref.global` or an `aie.bd_chain`.
     Deferred(Operation<'t>),
-    /// Of no consequence, until something refers to it.
+    /// Ignored, unless an operation uses it: then that operation is not understood.
     Unmodelled,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Scope<'t> {
 }
 
 impl<'t> Scope<'t> {
-    /// Reads `%value` or `@symbol`, which `pick` must accept as the `what` that is wanted.
+    /// Looks up `%value` or `@symbol`. If `pick` rejects the item, the error says `what` was expected.
     pub fn find<T>(
         &self,
         cursor: &mut Cursor<'t>,
@@ -153,7 +153,7 @@ pub(super) fn undefined<'a>(
     name: &str,
     known: impl Iterator<Item = &'a str>,
 ) -> Error {
-    // In order, so that a tie between two near names always ends the same way.
+    // Sorted, so that the suggestion is the same in every run.
     let mut known: Vec<_> = known.collect();
     known.sort_unstable();
     let error = at

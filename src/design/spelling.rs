@@ -25,8 +25,8 @@ const RENAMED: [(&str, &str); 16] = [
     ("call", "func.call"),
 ];
 
-/// What a misspelt operation is compared with.
-const OFTEN_TYPED: [&str; 22] = [
+/// Suggested for a misspelt operation.
+const COMMON_OPERATIONS: [&str; 22] = [
     "aie.buffer",
     "aie.core",
     "aie.dma_bd",
@@ -51,8 +51,8 @@ const OFTEN_TYPED: [&str; 22] = [
     "func.call",
 ];
 
-/// What a misspelt attribute is compared with.
-const OFTEN_TYPED_ATTRIBUTES: [&str; 9] = [
+/// Suggested for a misspelt attribute.
+const COMMON_ATTRIBUTES: [&str; 9] = [
     "bd_id",
     "issue_token",
     "iter_count",
@@ -98,11 +98,11 @@ pub(super) fn unknown(operation: &Operation<'_>) -> Error {
     };
     let name = operation.name();
     let error = unsupported(operation, format_args!("`{name}`{form}"));
-    suggest(error, name, &OFTEN_TYPED)
+    suggest(error, name, &COMMON_OPERATIONS)
 }
 
 pub(super) fn suggest_attribute(error: Error, name: &str) -> Error {
-    suggest(error, name, &OFTEN_TYPED_ATTRIBUTES)
+    suggest(error, name, &COMMON_ATTRIBUTES)
 }
 
 /// Adds "did you mean" if the name is a typo away from a known one.

@@ -48,7 +48,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         list.list(|it| self.sum(it, &[]))
     }
 
-    /// Reads a number, or a map with its arguments, whose results `combine` makes one of.
+    /// Reads a number, or applies a map to its arguments and reduces the results with `combine`.
     fn bound(&mut self, cursor: &mut Cursor<'t>, combine: Binary) -> Result<Reg> {
         if cursor.at(Kind::Number) || cursor.at(Kind::Value) {
             return self.operand(cursor);

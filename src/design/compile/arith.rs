@@ -56,7 +56,7 @@ fn element_of(operation: &Operation<'_>, ty: &Type) -> Result<Scalar> {
     }
 }
 
-/// Passes over promises to the optimiser, such as `overflow<nsw>`.
+/// Skips the optimiser's flags, such as `overflow<nsw>`.
 fn skip_flags(cursor: &mut Cursor<'_>) {
     while cursor.eat("exact")
         || cursor.eat("nneg")
@@ -205,7 +205,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         to
     }
 
-    /// From a condition and two choices.
+    /// The operands are a condition and two choices.
     fn select(&mut self, operands: &[Reg]) -> Reg {
         let to = self.fresh();
         self.emit(Instruction::Select {

@@ -33,8 +33,8 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 .blocks
                 .extend(block.label.map(|label| (label.text(), (index, locals))));
         }
-        // A jump back may be a loop that waits for something.
-        self.noticeable += usize::from(blocks.len() > 1);
+        // A backward jump may form a polling loop, which must not be skipped.
+        self.side_effects += usize::from(blocks.len() > 1);
 
         let mut starts = Vec::new();
         for (block, arguments) in blocks.iter().zip(arguments) {
@@ -48,7 +48,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             }
         }
         for (jump, block) in graph.jumps {
-            self.aim(jump, block.map_or(self.here(), |block| starts[block]));
+            self.set_target(jump, block.map_or(self.here(), |block| starts[block]));
         }
         Ok(())
     }
@@ -80,7 +80,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                     target: 0,
                 });
                 for _ in 0..2 {
-                    self.aim(otherwise, self.here());
+                    self.set_target(otherwise, self.here());
                     operands.expect(",")?;
                     self.branch(operation, &mut operands, graph)?;
                 }
@@ -144,12 +144,12 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 target: 0,
             });
             self.branch(operation, &mut cases, graph)?;
-            self.aim(otherwise, self.here());
+            self.set_target(otherwise, self.here());
         }
         self.branch(operation, &mut default, graph)
     }
 
-    /// Compiles `compile` as the body of `function`, whose parameters stand for `arguments`.
+    /// Inlines `function`: binds its parameters to `arguments`, and calls `compile` for its body.
     pub(super) fn within<T>(
         &mut self,
         call: &Operation<'t>,

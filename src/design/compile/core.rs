@@ -16,7 +16,7 @@ use crate::mlir::{Bracket, Kind, Node, Operation, Scalar};
 struct CoreDialect {
     tile: TileId,
     ports: Vec<FifoPort>,
-    /// The port behind each subview that an `acquire` has given, and how many objects it shows.
+    /// For each subview from an `acquire`, its port and its number of objects.
     subviews: HashMap<String, (usize, u32)>,
 }
 
@@ -337,7 +337,8 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             .filter(|it| matches!(it.ty, Type::MemRef(_)));
         self.written.extend(buffers.map(|it| it.root));
         let arguments = arguments.iter().map(|it| it.register).collect();
-        // Not noticeable: whoever runs without kernels must know that they use no locks or streams.
+        // A call counts as no side effect. The checks skip kernels, and are undecided where one may
+        // use locks or streams.
         self.emit(Instruction::Effect(CoreEffect::Call {
             function,
             arguments,

@@ -356,7 +356,7 @@ impl<'t> Compiler<'_, 't, HostDialect> {
         Ok(self.configure(destination, vec![template], None, issue_token))
     }
 
-    /// With three strides, the innermost was always 1, and an inner 0 meant "carry straight on".
+    /// Older releases gave three strides. The innermost was always 1, and an inner 0 meant contiguous.
     fn complete_strides(&mut self, sizes: &[Reg], strides: &mut Vec<Reg>) {
         strides.push(self.number(1));
         for level in [2, 1] {
@@ -370,7 +370,7 @@ impl<'t> Compiler<'_, 't, HostDialect> {
         }
     }
 
-    /// With three strides, offsets were indices into the buffer's own shape.
+    /// In those releases, offsets were indices into the buffer's own shape.
     fn strides_of_shape(&mut self, operation: &Operation<'t>, buffer: &Local) -> Result<Vec<Reg>> {
         let strides = layout_of(operation, &buffer.ty)?
             .strides

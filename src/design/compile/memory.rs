@@ -75,7 +75,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                     ..source
                 }
             }
-            // The offsets of a view count the bytes that its source consists of.
+            // A view's source is a buffer of bytes, so its byte offset is an index like a subview's.
             "subview" | "view" => {
                 let source = self.value(&mut operands)?;
                 let offsets = self.operands(operands.group(Bracket::Square)?)?;
@@ -203,7 +203,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         }
     }
 
-    /// Puts an address into one register.
+    /// Computes an address into a register.
     pub(super) fn point(&mut self, at: Address) -> Reg {
         match (self.code.registers[at.base], self.known(at.index)) {
             (_, Some(0)) => at.base,
@@ -227,7 +227,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         from: &Local,
         shape: &[Option<u64>],
     ) -> Result<()> {
-        /// Each row is an instruction.
+        /// Each contiguous row takes one instruction.
         const MAX_ROWS: u64 = 4096;
         let layouts = [
             layout_of(operation, &to.ty)?,
@@ -277,7 +277,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Ok(())
     }
 
-    /// Memory that only this code knows of. The type has a fixed size.
+    /// Allocates a buffer that belongs to no tile. The type must have a fixed size.
     pub(super) fn private_buffer(
         &mut self,
         name: &str,
@@ -302,7 +302,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Local::new(self.constant(Value::Address(Memory::Tile(buffer.0), 0)), ty)
     }
 
-    /// Each core is linked with its own copy.
+    /// `memref.get_global`. Each core is linked with its own copy of the global.
     fn global(&mut self, operands: &mut Cursor<'t>) -> Result<Local> {
         let symbol = operands.clone().symbol()?;
         if let Some(global) = self.globals.get(&symbol) {

@@ -29,12 +29,12 @@ use crate::arch::{LockId, Memory};
 use crate::diagnostic::{Result, Span};
 use crate::mlir::{Cursor, Kind, Node, Operation, Scalar};
 
-/// Of regions and inlined calls together, since the compiler recurses for each.
+/// Limits nested regions and inlined calls together, since the compiler recurses into both.
 const MAX_NESTING: usize = 48;
-/// Inlining and vectors can make code far larger than its text.
+/// Limits the size of the code, which inlining and vectors can make far larger than its text.
 const MAX_WORK: usize = 2 << 20;
 
-/// The operations that only a core has, or only the sequence.
+/// Compiles the operations that are specific to a core, or to the sequence.
 trait Dialect: Sized {
     type Effect;
 
@@ -45,7 +45,7 @@ trait Dialect: Sized {
     ) -> Result<()>;
 }
 
-/// A value of the source. A vector lives in a buffer of its own, so its register holds an address.
+/// An SSA value. A vector is kept in a buffer of its own, so its register holds an address.
 #[derive(Clone, Debug)]
 struct Local {
     register: Reg,
@@ -74,16 +74,16 @@ struct Compiler<'a, 't, D: Dialect> {
     constants: HashMap<Value, Reg>,
     /// By name, and by position in a group of results. MLIR has no shadowing, so one map will do.
     locals: HashMap<(&'t str, usize), Local>,
-    /// What `aie.get_lock` has named.
+    /// The results of `aie.get_lock`.
     locks: HashMap<&'t str, LockId>,
     globals: HashMap<String, Local>,
-    /// The roots of all that has been stored to so far.
+    /// The base addresses of the buffers that have been written so far.
     written: Vec<Reg>,
-    /// How many operations so far could be noticed by another core or a channel.
-    noticeable: usize,
+    /// How many operations so far have an effect that another core or a channel can see.
+    side_effects: usize,
     nesting: usize,
     operations: usize,
-    /// Of the operation being compiled.
+    /// The span of the operation being compiled.
     span: Span,
 }
 
@@ -104,7 +104,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
             locks: HashMap::new(),
             globals: HashMap::new(),
             written: Vec::new(),
-            noticeable: 0,
+            side_effects: 0,
             nesting: 0,
             operations: 0,
             span,
@@ -165,7 +165,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
     }
 
     fn effect(&mut self, effect: D::Effect) {
-        self.noticeable += 1;
+        self.side_effects += 1;
         self.emit(Instruction::Effect(effect));
     }
 
@@ -173,8 +173,8 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         self.code.instructions.len()
     }
 
-    /// Makes a jump that was emitted earlier lead to `label`.
-    fn aim(&mut self, jump: Label, label: Label) {
+    /// Sets the target of a jump that was emitted earlier.
+    fn set_target(&mut self, jump: Label, label: Label) {
         if let Instruction::Jump(target) | Instruction::JumpUnless { target, .. } =
             &mut self.code.instructions[jump]
         {
@@ -226,7 +226,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         to
     }
 
-    /// Copies all the values at once, as passing the arguments of a block or a loop does.
+    /// A parallel copy, as for the arguments of a block or a loop.
     fn assign(
         &mut self,
         operation: &Operation<'t>,
@@ -325,7 +325,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         Ok(values)
     }
 
-    /// Reads a number, be it a literal or a value.
+    /// Reads an integer literal or a `%value`.
     fn operand(&mut self, cursor: &mut Cursor<'t>) -> Result<Reg> {
         if cursor.at(Kind::Value) {
             Ok(self.value(cursor)?.register)

@@ -49,7 +49,7 @@ pub(in crate::design) fn dma_program<'t>(
         let mut inside = operation.operands.clone().parentheses()?;
         let channel = scope.channel_of(tile, &mut inside)?;
         let first = if name == "aie.dma" {
-            compiler.ring(operation, &mut descriptors)?
+            compiler.dma_regions(operation, &mut descriptors)?
         } else {
             inside.expect(",")?;
             let first = firsts[block_named(&blocks, &mut inside)?];
@@ -87,7 +87,7 @@ pub(in crate::design) fn dma_program<'t>(
 
 impl<'t> Compiler<'_, 't, HostDialect> {
     /// `aie.dma(S2MM, 0) [{ ... }, { ... }]`, with a descriptor in each region.
-    fn ring(
+    fn dma_regions(
         &mut self,
         operation: &Operation<'t>,
         descriptors: &mut Vec<Template>,

@@ -289,7 +289,7 @@ fn raw_descriptor(kind: TileKind, attributes: &Attributes<'_>) -> Result<RawDesc
         field("out_of_order_id")?;
     }
 
-    // The fields are seven bits wide, so 127 is as good as -1.
+    // The fields are seven bits wide, so 127 means -1.
     let lock =
         |id, value| Ok::<_, crate::Error>((field(id)? as u8, (signed(value)? as i8) << 1 >> 1));
     let offset_unit = if kind == TileKind::Memory { 4 } else { 1 };

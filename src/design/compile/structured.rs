@@ -7,13 +7,14 @@ use crate::design::spelling::{name_of, unknown};
 use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};
 
-/// IRON's "for ever" counts to 2^63 - 1 or 2^32 - 1, and hand-written designs to 2^24 - 1 or so.
+/// A loop of this many trips is meant to be endless. IRON's endless loops count to 2^63 - 1 or
+/// 2^32 - 1, and those of hand-written designs to about 2^24 - 1.
 const ENDLESS_TRIPS: i64 = (1 << 24) - 1;
 
 /// The state of the compiler where a loop or branch starts.
-struct Mark {
+struct Checkpoint {
     placeholder: Label,
-    noticeable: usize,
+    side_effects: usize,
     written: usize,
     registers: usize,
 }
@@ -60,7 +61,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         } else {
             Vec::new()
         };
-        let mark = self.mark();
+        let start = self.checkpoint();
         let trips = [&first, &end, &step].map(|it| self.known(it.register));
         let (end, step) = (end.register, step.register);
         let condition = self.binary(
@@ -83,15 +84,15 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             end,
             body,
         });
-        self.aim(never, self.here());
+        self.set_target(never, self.here());
 
         let endless = matches!(trips, [Some(first), Some(end), Some(step)] if end.saturating_sub(first) / step.max(1) >= ENDLESS_TRIPS);
-        self.close(mark, None, endless, &carried);
-        self.noticeable += usize::from(endless);
+        self.allow_skipping(start, None, endless, &carried);
+        self.side_effects += usize::from(endless);
         Ok(carried)
     }
 
-    /// Reads `%a = %first, ...`, and starts each value off.
+    /// Reads `%a = %first, ...`, and initialises each loop-carried value.
     fn carried_values(&mut self, list: Cursor<'t>) -> Result<Vec<Local>> {
         list.list(|item| {
             let name = item.require(Kind::Value)?;
@@ -113,8 +114,8 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             return Err(operation.error("`scf.while` has two regions"));
         };
         operation.operands.clone().skip_past("do");
-        // It may be waiting for another to change a buffer.
-        self.noticeable += 1;
+        // The loop may be polling a buffer that a DMA or another core writes, so it is never skipped.
+        self.side_effects += 1;
         let top = self.here();
         let mut test = self
             .straight_region(before)?
@@ -133,7 +134,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         }
         self.yielding_region(operation, after, &carried)?;
         self.emit(Instruction::Jump(top));
-        self.aim(done, self.here());
+        self.set_target(done, self.here());
         Ok(passed)
     }
 
@@ -142,20 +143,20 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         let mut operands = operation.operands.clone();
         let condition = self.value(&mut operands)?.register;
         let results = self.result_locals(&mut operands)?;
-        let mark = self.mark();
+        let start = self.checkpoint();
         let otherwise = self.emit(Instruction::JumpUnless {
             condition,
             target: 0,
         });
         self.yielding_region(operation, operation.body()?, &results)?;
         let done = self.emit(Instruction::Jump(0));
-        self.aim(otherwise, self.here());
+        self.set_target(otherwise, self.here());
         if operands.skip_past("else") {
             let region = operands.require(Kind::Group(Bracket::Curly))?;
             self.yielding_region(operation, region, &results)?;
         }
-        self.aim(done, self.here());
-        self.close(mark, Some(condition), false, &results);
+        self.set_target(done, self.here());
+        self.allow_skipping(start, Some(condition), false, &results);
         Ok(results)
     }
 
@@ -165,7 +166,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         let index = self.value(&mut operands)?.register;
         operands.skip_attributes();
         let results = self.result_locals(&mut operands)?;
-        let mark = self.mark();
+        let start = self.checkpoint();
         let mut exits = Vec::new();
         while operands.eat("case") {
             let case = self.operand(&mut operands)?;
@@ -184,7 +185,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 &results,
             )?;
             exits.push(self.emit(Instruction::Jump(0)));
-            self.aim(otherwise, self.here());
+            self.set_target(otherwise, self.here());
         }
         operands.expect("default")?;
         self.yielding_region(
@@ -194,8 +195,8 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         )?;
         exits
             .into_iter()
-            .for_each(|exit| self.aim(exit, self.here()));
-        self.close(mark, Some(index), false, &results);
+            .for_each(|exit| self.set_target(exit, self.here()));
+        self.allow_skipping(start, Some(index), false, &results);
         Ok(results)
     }
 
@@ -242,26 +243,32 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Ok(None)
     }
 
-    fn mark(&mut self) -> Mark {
-        Mark {
+    fn checkpoint(&mut self) -> Checkpoint {
+        Checkpoint {
             placeholder: self.emit(Instruction::Jump(self.here() + 1)),
-            noticeable: self.noticeable,
+            side_effects: self.side_effects,
             written: self.written.len(),
             registers: self.code.registers.len(),
         }
     }
 
-    /// Lets a run without data pass over all since the mark, if nothing could notice that.
-    fn close(&mut self, mark: Mark, condition: Option<Reg>, endless: bool, results: &[Local]) {
-        if self.noticeable != mark.noticeable {
+    /// Lets the checks, which have no data, skip the code since `start` if it has no side effects.
+    fn allow_skipping(
+        &mut self,
+        start: Checkpoint,
+        condition: Option<Reg>,
+        endless: bool,
+        results: &[Local],
+    ) {
+        if self.side_effects != start.side_effects {
             return;
         }
-        let mut written = self.written.split_off(mark.written);
+        let mut written = self.written.split_off(start.written);
         written.sort_unstable();
         written.dedup();
         self.written.extend(&written);
         let is_set_before = |&it: &Reg| {
-            (it.0 as usize) < mark.registers || self.code.registers[it] != Value::Unknown
+            (it.0 as usize) < start.registers || self.code.registers[it] != Value::Unknown
         };
         if written.iter().all(is_set_before) {
             let results = results.iter().map(|it| it.register).collect();
@@ -272,7 +279,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 written,
                 results,
             };
-            self.code.instructions[mark.placeholder] = Instruction::Skip(Box::new(quiet));
+            self.code.instructions[start.placeholder] = Instruction::Skip(Box::new(quiet));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Vector values, as far as moving them and lane-by-lane arithmetic go.
+//! The `vector` dialect: loads, stores, casts, broadcasts and lane-by-lane arithmetic.
 
 use super::memory::{layout_of, result_type, width_of};
 use super::{Compiler, Dialect, Local};
@@ -9,7 +9,7 @@ use crate::design::spelling::{unknown, unsupported};
 use crate::diagnostic::Result;
 use crate::mlir::{Cursor, Operation, Scalar, Shaped};
 
-/// Each lane is compiled apart. The widest accumulator has 64.
+/// Each lane gets its own instructions. The widest accumulator has 64 lanes.
 const MAX_LANES: u64 = 4096;
 
 impl<'t, D: Dialect> Compiler<'_, 't, D> {
@@ -65,7 +65,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Ok(())
     }
 
-    /// Reads `%buffer[%i]`, and gives the buffer from there on.
+    /// Reads `%buffer[%i]`, and returns a view that starts at that element.
     fn view(&mut self, operation: &Operation<'t>, cursor: &mut Cursor<'t>) -> Result<Local> {
         let (buffer, at) = self.indexed(operation, cursor, Self::operands)?;
         Ok(Local {
@@ -129,7 +129,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         Ok(vector)
     }
 
-    /// A number stands for every lane.
+    /// Loads one lane of a vector. A scalar is the same in every lane.
     fn lane(&mut self, value: &Local, lane: i64) -> Reg {
         let Type::Vector(Shaped { element: ty, .. }) = value.ty else {
             return value.register;

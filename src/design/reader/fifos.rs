@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::machine::FifoId;
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation, Shaped};
 
-/// Far more than any tile has locks or descriptors for. It bounds the work of lowering.
+/// Bounds the work of lowering. No tile has locks or descriptors for nearly so many objects.
 const MAX_DEPTH: u32 = 1024;
 
 impl<'t> Reader<'t> {
@@ -23,8 +23,8 @@ impl<'t> Reader<'t> {
         operands.skip_attributes();
         operands.expect(":")?;
         let sent = syntax::storable(operation, operands.wrapped_type()?)?;
-        let is_recut = operands.eat("->");
-        let received = if is_recut {
+        let has_consumer_type = operands.eat("->");
+        let received = if has_consumer_type {
             syntax::storable(operation, operands.wrapped_type()?)?
         } else {
             sent.clone()
@@ -80,7 +80,7 @@ impl<'t> Reader<'t> {
         let rearranges = ends
             .iter()
             .any(|end| !end.dimensions.is_empty() || end.stream_port.is_some());
-        // What `objectfifo.allocate` replaced: 0 for the producer's tile, 1 for the consumer's.
+        // The older form of `objectfifo.allocate`: 0 for the producer's tile, 1 for the consumer's.
         let home = attributes
             .number::<usize>("via_shared_mem")?
             .and_then(|end| Some(ends.get(end)?.tile));
@@ -89,7 +89,7 @@ impl<'t> Reader<'t> {
             producer: ends.remove(0),
             consumers: ends,
             depths_are_listed,
-            needs_dma: asks_for_dma || repeats.is_some() || is_recut || rearranges,
+            needs_dma: asks_for_dma || repeats.is_some() || has_consumer_type || rearranges,
             synchronised: !attributes.flag("disable_synchronization"),
             repeats: repeats.unwrap_or(1).max(1),
             passes: attributes.number("iter_count")?,

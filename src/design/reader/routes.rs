@@ -198,7 +198,7 @@ impl<'t> Reader<'t> {
         let port = |cursor: &mut Cursor<'_>| {
             side_and_index(cursor).map(|(side, index)| SwitchPort { tile, side, index })
         };
-        // Rules and outputs meet at arbiters, which are named by value.
+        // A rule leads to the outputs that name the same `aie.amsel` value.
         let (mut rules, mut outputs) = (Vec::new(), Vec::new());
         for child in operation.children() {
             let mut operands = child.operands.clone();
@@ -260,7 +260,7 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    /// Turns the switches' connections into the flows that they add up to.
+    /// Follows the switches' connections from each source, and adds the flows that they form.
     pub(super) fn trace_switches(&mut self) {
         let connections = std::mem::take(&mut self.switches.connections);
         let declared: HashSet<_> = self
@@ -272,7 +272,7 @@ impl<'t> Reader<'t> {
         let mut entries = HashSet::new();
         for first in &connections {
             let Some(source) = self
-                .terminal(first.from, DmaDirection::Mm2s)
+                .attached_port(first.from, DmaDirection::Mm2s)
                 .filter(|_| entries.insert(first.from))
             else {
                 continue;
@@ -291,7 +291,7 @@ impl<'t> Reader<'t> {
         }
     }
 
-    /// Where a stream, or the packets of one id, come out.
+    /// The ports that a circuit, or the packets of one id, reach from `entry`.
     fn follow(
         &self,
         connections: &[Connection],
@@ -309,13 +309,13 @@ impl<'t> Reader<'t> {
                 .filter(|it| it.from == port)
                 .filter(admits)
                 .peekable();
-            // Of a port's rules, the first that fits decides.
+            // Only the first of a port's rules that matches applies.
             let rule = onward.peek().and_then(|it| it.rule);
             for &Connection {
                 to, keeps_header, ..
             } in onward.filter(|it| it.rule == rule && seen.insert(it.to))
             {
-                if let Some(exit) = self.terminal(to, DmaDirection::S2mm) {
+                if let Some(exit) = self.attached_port(to, DmaDirection::S2mm) {
                     exits.push((exit, id, keeps_header));
                 } else if let (Some(tile), Side::Towards(column, row)) =
                     (self.neighbour(to.tile, to.side), to.side)
@@ -333,7 +333,7 @@ impl<'t> Reader<'t> {
 
     /// What is attached to a port, unless it is another switch. A shim's DMA channels share
     /// some of its southern ports, through the multiplexer.
-    fn terminal(&self, port: SwitchPort, way: DmaDirection) -> Option<Port> {
+    fn attached_port(&self, port: SwitchPort, way: DmaDirection) -> Option<Port> {
         let SwitchPort { tile, side, index } = port;
         match side {
             Side::Local(bundle) => Some(Port {

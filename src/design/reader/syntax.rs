@@ -27,7 +27,7 @@ pub(in crate::design) fn scalar_constant(operation: &Operation<'_>) -> Result<(u
     Ok((value.constant(scalar)?, scalar))
 }
 
-/// The layout of something that a tile is to hold.
+/// The layout of a buffer or a vector, which must have a fixed size and fit some tile.
 pub(in crate::design) fn storable(operation: &Operation<'_>, ty: Type) -> Result<Shaped> {
     let (Type::MemRef(shaped) | Type::Vector(shaped)) = &ty else {
         return Err(unsupported(operation, format_args!("the type `{ty}`")));

@@ -1,6 +1,6 @@
 //! `acquire` gave a subview, from which `subview.access` took objects. Now it gives the objects.
 
-use super::editor::{Editor, Meaning, commas, one_line, span_of};
+use super::editor::{Binding, Editor, commas, one_line, span_of};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 const SUBVIEW: &str = "!aie.objectfifosubview";
@@ -24,13 +24,13 @@ pub(super) fn without_subview<'t>(
     if let Some(mut operands) = operation.operands_of("aie.objectfifo.subview.access") {
         let subview = operands.accept(Kind::Value)?.text();
         let index: usize = operands.optional_group(Bracket::Square)?.number().ok()?;
-        let object = match *editor.meaning(subview)? {
-            Meaning::Subview(1) if index == 0 => subview.to_owned(),
-            Meaning::Subview(count) if index < count => format!("{subview}#{index}"),
+        let object = match *editor.lookup(subview)? {
+            Binding::Subview(1) if index == 0 => subview.to_owned(),
+            Binding::Subview(count) if index < count => format!("{subview}#{index}"),
             _ => return None,
         };
         if let Some(result) = result {
-            editor.define(result.text(), Meaning::Alias(object));
+            editor.define(result.text(), Binding::Alias(object));
         }
         editor.replace(operation.span, "");
         return Some(());
@@ -41,7 +41,7 @@ pub(super) fn without_subview<'t>(
     let object = one_line(types.optional_group(Bracket::Angle)?);
     editor.replace(span, commas(vec![object; count]));
     if let Some(result) = result {
-        editor.define(result.text(), Meaning::Subview(count));
+        editor.define(result.text(), Binding::Subview(count));
         if count > 1 {
             editor.insert(result.span().end, format!(":{count}"));
         }
@@ -76,9 +76,9 @@ pub(super) fn with_subview<'t>(editor: &mut Editor<'t>, operation: &Operation<'t
             " {alias} = aie.objectfifo.subview.access {subview}[{index}] : {ty} -> {object}"
         );
         if at == 0 {
-            editor.define(name, Meaning::Alias(alias.clone()));
+            editor.define(name, Binding::Alias(alias.clone()));
         }
-        editor.define(format!("{name}#{at}"), Meaning::Alias(alias));
+        editor.define(format!("{name}#{at}"), Binding::Alias(alias));
     }
     if let Some(span) = span_of(operation.results.clone()) {
         editor.replace(span, subview);

@@ -42,7 +42,7 @@ pub(super) fn with_keywords<'t>(editor: &mut Editor<'t>, operation: &Operation<'
     Some(())
 }
 
-/// The reverse, if nothing is known only at run time.
+/// The reverse, if all the values are constants.
 pub(super) fn by_position<'t>(editor: &mut Editor<'t>, operation: &Operation<'t>) -> Option<()> {
     let (buffer, mut rest) = after_buffer(operation)?;
     let span = span_of(rest.clone())?;

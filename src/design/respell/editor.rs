@@ -1,4 +1,4 @@
-//! Walks a design in order, knowing what its values stand for, and collects a rule's edits.
+//! Walks a design in order, tracks what its names are bound to, and collects a rule's edits.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Source, Span};
 use crate::mlir::{Cursor, Kind, Node, Operation, Tree};
 
-/// Edits one operation, and returns `Some` if it did. With `None`, its edits are taken back.
+/// Edits one operation, and returns `Some` if it did. With `None`, its edits are discarded.
 pub(super) type Rewrite = for<'t> fn(&mut Editor<'t>, &Operation<'t>) -> Option<()>;
 
 pub(super) struct Rewritten {
@@ -18,13 +18,13 @@ pub(super) struct Rewritten {
 
 /// What is known of a value or a symbol.
 #[derive(Clone, Debug)]
-pub(super) enum Meaning {
+pub(super) enum Binding {
     Constant(i64),
-    /// Every use is to be spelled so.
+    /// Every use is replaced with this text.
     Alias(String),
     /// A subview of this many objects.
     Subview(usize),
-    /// A function in this file.
+    /// A function whose `link_with` is this file.
     LinkedWith(String),
 }
 
@@ -34,10 +34,10 @@ pub(super) struct Editor<'t> {
     edits: Vec<(Span, String)>,
     lines: Vec<RangeInclusive<usize>>,
     /// One for each open region.
-    scopes: Vec<HashMap<String, Meaning>>,
+    scopes: Vec<HashMap<String, Binding>>,
     /// The operations of the innermost open region.
     siblings: std::rc::Rc<[Operation<'t>]>,
-    /// These two keep the names that we make apart.
+    /// The pass and a counter make each new name unique.
     pass: usize,
     names: usize,
 }
@@ -72,7 +72,7 @@ impl<'t> Editor<'t> {
     }
 
     /// Counts all of `span` as rewritten, and not only the head of the operation.
-    pub fn claim(&mut self, span: Span) {
+    pub fn mark_rewritten(&mut self, span: Span) {
         let last = Span {
             start: span.end,
             ..span
@@ -93,20 +93,20 @@ impl<'t> Editor<'t> {
         name
     }
 
-    pub fn define(&mut self, name: impl Into<String>, meaning: Meaning) {
+    pub fn define(&mut self, name: impl Into<String>, binding: Binding) {
         if let Some(scope) = self.scopes.last_mut() {
-            scope.insert(name.into(), meaning);
+            scope.insert(name.into(), binding);
         }
     }
 
-    pub fn meaning(&self, name: &str) -> Option<&Meaning> {
+    pub fn lookup(&self, name: &str) -> Option<&Binding> {
         self.scopes.iter().rev().find_map(|scope| scope.get(name))
     }
 
     /// Takes a number, or a value that is a constant.
     pub fn integer(&self, cursor: &mut Cursor<'t>) -> Option<i64> {
-        match cursor.accept(Kind::Value).map(|it| self.meaning(it.text())) {
-            Some(Some(&Meaning::Constant(value))) => Some(value),
+        match cursor.accept(Kind::Value).map(|it| self.lookup(it.text())) {
+            Some(Some(&Binding::Constant(value))) => Some(value),
             Some(_) => None,
             None => cursor.integer().ok(),
         }
@@ -141,7 +141,7 @@ impl<'t> Editor<'t> {
             let end = regions
                 .first()
                 .map_or(operation.span.end, |it| it.span().start);
-            self.claim(Span {
+            self.mark_rewritten(Span {
                 end,
                 ..operation.span
             });
@@ -153,7 +153,7 @@ impl<'t> Editor<'t> {
             operation.results.peek(),
             operation.operands.clone().integer(),
         ) {
-            self.define(name.text(), Meaning::Constant(value));
+            self.define(name.text(), Binding::Constant(value));
         }
         for region in regions {
             self.region(region.inside());
@@ -162,8 +162,8 @@ impl<'t> Editor<'t> {
 
     fn substitute(&mut self, nodes: Cursor<'t>, regions: &[Node<'t>]) {
         for node in nodes {
-            match (node.kind(), self.meaning(node.text())) {
-                (Kind::Value, Some(Meaning::Alias(name))) => {
+            match (node.kind(), self.lookup(node.text())) {
+                (Kind::Value, Some(Binding::Alias(name))) => {
                     self.replace(node.span(), name.clone())
                 }
                 (Kind::Group(_), _) if regions.iter().all(|it| it.span() != node.span()) => {

@@ -1,6 +1,6 @@
 //! Names, devices, sequences and objects.
 
-use super::editor::{Editor, Meaning};
+use super::editor::{Binding, Editor};
 use crate::mlir::{Bracket, Kind, Operation};
 
 /// `AIE.objectFifo` became `aie.objectfifo`, and `aiex.ipu` became `aiex.npu`.
@@ -60,8 +60,8 @@ pub(super) fn function_to_sequence<'t>(
     for end in operation.children().filter(is_return) {
         editor.replace(end.span, "");
     }
-    // A function parses in any release; it is what is in it that is refused.
-    editor.claim(operation.span);
+    // A function parses in any release; aiecc refuses the operations inside it.
+    editor.mark_rewritten(operation.span);
     Some(())
 }
 
@@ -83,7 +83,7 @@ pub(super) fn sequence_to_aiex<'t>(
     Some(())
 }
 
-/// A core could name one file, so this is for cores whose kernels all come from one.
+/// Moves `link_with` to a core whose kernels all come from one file. Older cores could name no more.
 pub(super) fn object_to_core<'t>(editor: &mut Editor<'t>, operation: &Operation<'t>) -> Option<()> {
     let file = operation
         .attributes()
@@ -91,7 +91,7 @@ pub(super) fn object_to_core<'t>(editor: &mut Editor<'t>, operation: &Operation<
         .and_then(|it| it.peek());
     if let Some(mut operands) = operation.operands_of("func.func") {
         let symbol = operands.find(|it| it.kind() == Kind::Symbol)?;
-        editor.define(symbol.text(), Meaning::LinkedWith(file?.text().to_owned()));
+        editor.define(symbol.text(), Binding::LinkedWith(file?.text().to_owned()));
         return None;
     }
     let last = operation
@@ -103,8 +103,8 @@ pub(super) fn object_to_core<'t>(editor: &mut Editor<'t>, operation: &Operation<
         let callee = inner
             .operands
             .peek()
-            .and_then(|it| editor.meaning(it.text()));
-        if let Some(Meaning::LinkedWith(file)) = callee {
+            .and_then(|it| editor.lookup(it.text()));
+        if let Some(Binding::LinkedWith(file)) = callee {
             files.push(file.clone());
         }
     });

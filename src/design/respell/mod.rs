@@ -20,7 +20,7 @@ use editor::{Rewrite, Rewritten};
 #[derive(Debug)]
 struct Rule {
     subject: &'static str,
-    /// Towards the newer spelling, then perhaps towards the older. At most one is ever applied.
+    /// The rewrite to the newer spelling, and perhaps one to the older. At most one is applied.
     directions: &'static [Rewrite],
 }
 
@@ -78,7 +78,7 @@ impl Rule {
 pub(crate) struct Respelling {
     text: String,
     subjects: Vec<&'static str>,
-    /// The lines that the latest change was about.
+    /// The lines that the latest rewrite changed.
     latest: Vec<RangeInclusive<usize>>,
 }
 
@@ -95,7 +95,7 @@ impl Respelling {
         &self.text
     }
 
-    /// Applies the first rule not yet used that has something to say about `line`.
+    /// Applies the first unused rule that changes `line`.
     pub fn at_line(&self, line: usize) -> Option<Self> {
         let tree = editor::parse(&self.text)?;
         let unused = RULES
@@ -109,12 +109,12 @@ impl Respelling {
             .find(|next| next.just_changed(line))
     }
 
-    /// Whether the latest change was about `line`.
+    /// Whether the latest rewrite changed `line`.
     pub fn just_changed(&self, line: usize) -> bool {
         self.latest.iter().any(|lines| lines.contains(&line))
     }
 
-    /// Names each core's object on the core, for releases that ignore it on a function in silence.
+    /// Names each core's object on the core, for releases that silently ignore it on a function.
     pub fn with_objects_on_cores(self) -> Self {
         let rewritten = editor::parse(&self.text)
             .map(|tree| editor::apply(&tree, frame::object_to_core, self.subjects.len()));

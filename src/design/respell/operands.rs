@@ -26,7 +26,7 @@ const FIELDS: [(&str, &[&str], &str); 4] = [
     ),
     (PATCH, &["arg_plus"], "i32"),
 ];
-/// It alone has its operand's type within the parentheses.
+/// The only one with its operand's type inside the parentheses.
 const PATCH: &str = "aiex.npu.address_patch";
 
 /// The third item within an operation's parentheses, and what follows them.
