@@ -67,8 +67,10 @@ impl<'t> Reader<'t> {
         ignore_vias(operation);
         let mut inside = operation.operands.clone().parentheses()?;
         let id: u8 = inside.number()?;
-        let has_mask = inside.eat(",") && inside.eat("mask") && inside.eat("=");
-        let mask = has_mask.then(|| inside.number::<u8>()).transpose()?;
+        let mask: Option<u8> = match inside.eat(",") && inside.eat("mask") && inside.eat("=") {
+            true => Some(inside.number()?),
+            false => operation.attributes().number("mask")?,
+        };
         let ids: Vec<_> = match mask {
             Some(mask) => (0..PACKET_IDS).filter(|it| it & mask == id).collect(),
             None => vec![id],

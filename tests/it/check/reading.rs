@@ -96,6 +96,30 @@ fn a_descriptor_may_not_name_a_successor_of_its_own() {
 }
 
 #[test]
+fn a_flow_takes_only_the_ids_that_fit_its_mask() {
+    let flow = |id: &str| {
+        format!(
+            "aie.packet_flow({id}) {{ aie.packet_source<%shim, DMA : 0> aie.packet_dest<%shim, DMA : 0> }}
+             aie.runtime_sequence"
+        )
+    };
+    let (start, end) = (
+        SWITCHES.find("%mux").unwrap(),
+        SWITCHES.find("aie.runtime").unwrap(),
+    );
+    let design = SWITCHES.replace(&SWITCHES[start..end], "");
+    let with = |id| edited(&design, &[("aie.runtime_sequence", &flow(id))]);
+    assert_eq!(findings(&with("1, mask = 3"), &[]), []);
+    reports("unconnected", &with("1, mask = 7"), &[], "5");
+    reports(
+        "invalid-design",
+        &with("5, mask = 3"),
+        &[],
+        "outside its mask",
+    );
+}
+
+#[test]
 fn a_start_without_a_token_cannot_be_awaited() {
     let silent = ("start_task(%receive)", "start_task(%receive) {no_token}");
     reports("missing-token", ROUTES, &[silent], "@receive");
