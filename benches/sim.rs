@@ -60,6 +60,29 @@ int main(int, char **words) {
 }
 "#;
 
+/// Kernels to put in the place of that design's, whose objects have 1,024 elements.
+const SCALAR_HEAD: &str =
+    "extern \"C\" void mul_bf16(const short *a, const short *b, short *c, int)";
+const SCALAR_KERNELS: [(&str, &str); 2] = [
+    (
+        "filter",
+        "for (int i = 0; i < 1024; ++i) {
+           int sum = 0;
+           for (int k = 0; k < 9 && k <= i; ++k) sum += a[i - k] * b[k];
+           c[i] = sum >> 8;
+         }",
+    ),
+    (
+        "matrix product",
+        "for (int i = 0; i < 32; ++i)
+           for (int j = 0; j < 32; ++j) {
+             int sum = 0;
+             for (int k = 0; k < 32; ++k) sum += a[32 * i + k] * b[32 * k + j];
+             c[32 * i + j] = sum;
+           }",
+    ),
+];
+
 struct Bench(TempDir);
 
 impl Bench {
@@ -112,12 +135,11 @@ impl Bench {
     fn launch(&self, what: &str, words: &[String], plain_loop: &str, limit: f64) {
         let round = |_| {
             let report = self.run(words, &["--json", "--repeat", LAUNCHES], "cache".as_ref());
-            let report: serde_json::Value = serde_json::from_str(&report).unwrap();
             let plain = self.output(Command::new(self.0.path().join("plain")).arg(plain_loop));
-            let ours = report["time"]["median_seconds"].as_f64().unwrap();
-            [ours, plain.parse().unwrap()]
-                .map(Duration::from_secs_f64)
-                .into()
+            (
+                launch_time(&report),
+                Duration::from_secs_f64(plain.parse().unwrap()),
+            )
         };
         let (ours, plain): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
         compare(what, median(ours), median(plain), Target::AtMost(limit));
@@ -129,6 +151,24 @@ impl Bench {
             return skip(WHAT, "NPU_BUILD_CORPUS is not set");
         }
         self.launch(WHAT, &corpus::command_line("run-gemm-16core"), "gemm", 4.0);
+    }
+
+    /// Compares a launch of a scalar kernel with one of the same kernel, unchecked.
+    fn scalar(&self, what: &str, kernel: &str) {
+        self.write("scalar.cc", kernel);
+        let words = [self.products(1 << 20).swap_remove(0), "scalar.cc".into()];
+        let launch = |flag| {
+            let more = [flag, "--json", "--repeat", LAUNCHES];
+            launch_time(&self.run(&words, &more, "cache".as_ref()))
+        };
+        let round = |_| (launch("--sanitize"), launch("--no-sanitize"));
+        let (checked, unchecked): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
+        compare(
+            what,
+            median(checked),
+            median(unchecked),
+            Target::AtMost(3.0),
+        );
     }
 
     fn start_up(&self) {
@@ -173,6 +213,11 @@ impl Bench {
     }
 }
 
+fn launch_time(report: &str) -> Duration {
+    let report: serde_json::Value = serde_json::from_str(report).unwrap();
+    Duration::from_secs_f64(report["time"]["median_seconds"].as_f64().unwrap())
+}
+
 fn main() {
     let bench = Bench::new();
     bench.gemm();
@@ -183,6 +228,10 @@ fn main() {
         "products",
         15.0,
     );
+    for (what, body) in SCALAR_KERNELS {
+        let what = format!("a scalar {what} / itself unchecked");
+        bench.scalar(&what, &format!("{SCALAR_HEAD} {{ {body} }}"));
+    }
     bench.start_up();
     bench.memory();
 }

@@ -163,6 +163,23 @@ pub(crate) struct NpuImage {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SimulatorImage {
     pub libraries: Vec<KernelLibrary>,
+    pub checks: SimulatorChecks,
+}
+
+/// What the simulator looks for as it runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SimulatorChecks {
+    /// Whether the kernels check each access to memory, as libraries do from ABI 2 on.
+    pub sanitize: bool,
+    /// The codes of the faults to pass over.
+    pub allowed: Vec<String>,
+}
+
+impl SimulatorChecks {
+    #[cfg(feature = "sim")]
+    pub fn allows(&self, code: crate::diagnostic::Code) -> bool {
+        self.allowed.iter().any(|it| it == code.name())
+    }
 }
 
 /// The kernels of one or more cores, compiled for this machine.

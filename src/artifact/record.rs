@@ -6,14 +6,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorImage};
+use super::{
+    Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorChecks, SimulatorImage,
+};
 use crate::arch::{Device, Parameter};
 use crate::design::Selection;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
 
 const FORMAT: &str = "npu-build record";
 /// Raise this when an older release would misread a record. Adding an optional key does not.
-const VERSION: u32 = 1;
+/// Version 2 is that of a record with a library whose ABI is later than 1.
+const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -26,6 +29,8 @@ pub(super) struct Record {
     pub insts: Option<Part>,
     extras: BTreeMap<Extra, Part>,
     simulator: Option<Vec<Library>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    simulator_checks: Option<SimulatorChecks>,
     #[serde(flatten)]
     provenance: Provenance,
     warnings: Vec<Diagnostic>,
@@ -82,9 +87,10 @@ impl Artifact {
         };
         let npu = self.npu.as_ref();
         let extras = self.extras.iter();
+        let mut libraries = self.simulator.iter().flat_map(|it| &it.libraries);
         let record = Record {
             format: FORMAT.to_owned(),
-            version: VERSION,
+            version: if libraries.any(|it| it.abi > 1) { 2 } else { 1 },
             name: self.name.clone(),
             device: self.device,
             args: self.parameters.clone(),
@@ -101,6 +107,7 @@ impl Artifact {
                 };
                 image.libraries.iter().enumerate().map(library).collect()
             }),
+            simulator_checks: self.simulator.as_ref().map(|it| it.checks.clone()),
             provenance: self.provenance.clone(),
             // A warning about one machine's cache says nothing about the artifact.
             warnings: (self.warnings.iter())
@@ -199,7 +206,10 @@ impl Record {
                 insts: insts.unwrap_or_default(),
                 placed_design: self.placed_design.map(source),
             }),
-            simulator: (libraries.transpose()?).map(|libraries| SimulatorImage { libraries }),
+            simulator: (libraries.transpose()?).map(|libraries| SimulatorImage {
+                libraries,
+                checks: self.simulator_checks.unwrap_or_default(),
+            }),
             extras: extras.collect::<Result<_>>()?,
             warnings: self.warnings,
             provenance: self.provenance,

@@ -10,15 +10,15 @@ use super::host_objects::{OUTPUT, add_compiler, compile, output_of};
 use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Step, checks};
 use crate::arch::Target;
-use crate::artifact::{Artifact, KernelLibrary, SimulatorImage, ToolRecord};
+use crate::artifact::{Artifact, KernelLibrary, SimulatorChecks, SimulatorImage, ToolRecord};
 use crate::cache::{Key, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Digest, Runner};
 use crate::tools::host::{ABI, HostCompiler, Link, cpu_features};
 
 impl Design {
-    /// With `true`, a build for the simulator checks every access that a kernel makes to memory.
-    /// That makes kernels some ten times slower.
+    /// With `false`, a build for the simulator leaves out `assert` and the checks on each access to
+    /// memory, which slow a scalar kernel some three times. The default is `true`.
     pub fn sanitize(mut self, sanitize: bool) -> Self {
         self.instrumentation.sanitize = sanitize;
         self
@@ -64,8 +64,15 @@ pub(super) fn add_tools(key: &mut Key, design: &Design, inputs: &Inputs) -> Resu
 pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
     context.reading.device()?;
     context.reading.model.as_ref().map_err(Error::duplicate)?;
+    let image = |libraries| SimulatorImage {
+        libraries,
+        checks: SimulatorChecks {
+            sanitize: context.design.instrumentation.sanitize,
+            allowed: context.design.allowed.iter().cloned().collect(),
+        },
+    };
     let mut artifact = Artifact {
-        simulator: Some(SimulatorImage::default()),
+        simulator: Some(image(Vec::new())),
         ..Artifact::empty()
     };
     if context.kernels.is_empty() {
@@ -81,7 +88,7 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
     let libraries = context
         .jobs()
         .map(&bundles, |it| link(context, compiler, it, &objects))?;
-    artifact.simulator = Some(SimulatorImage { libraries });
+    artifact.simulator = Some(image(libraries));
 
     let digests = compiler.programs().map(|it| context.cache().digest(&it));
     let record = ToolRecord {

@@ -93,9 +93,18 @@ pub(super) struct Run {
     #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
     rtol: Option<f64>,
 
-    /// Check every access that a kernel makes to memory
-    #[arg(long, help_heading = "Simulator")]
+    /// Check every access that a kernel makes to memory, which is the default
+    #[arg(
+        long,
+        overrides_with = "no_sanitize",
+        hide_short_help = true,
+        help_heading = "Simulator"
+    )]
     sanitize: bool,
+
+    /// Leave out `assert` and the checks on memory, to speed up a very large run
+    #[arg(long, overrides_with = "sanitize", help_heading = "Simulator")]
+    no_sanitize: bool,
 
     /// Let cores and DMAs take turns in another legal order, to expose races
     #[arg(long, value_name = "N", help_heading = "Simulator")]
@@ -151,7 +160,7 @@ impl Run {
                 atol: self.atol,
                 rtol: self.rtol,
             },
-            sanitize: self.sanitize,
+            sanitize: (self.sanitize || self.no_sanitize).then_some(self.sanitize),
             schedule_seed: self.schedule_seed,
             trace: self.trace,
             gdb: self.gdb,

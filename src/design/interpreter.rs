@@ -6,7 +6,7 @@ use super::lower::{Layout, Pool};
 use super::model::{FifoPort, Model};
 use crate::arch::{CASCADE_WORD_BYTES, LockAction, LockUse, Memory};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
-use crate::machine::{Cores, FifoId, Memories, Request, Snapshot, Step};
+use crate::machine::{Access, Cores, FifoId, Memories, Request, Snapshot, Step};
 
 /// A kernel counts as this many instructions, so that a core that only calls yields soon.
 const CALL_FUEL: u64 = 256;
@@ -106,6 +106,11 @@ impl<S: Executor> Memories for View<'_, S> {
     #[inline]
     fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
         self.executor.bytes(memory)
+    }
+
+    #[inline]
+    fn accessing(&mut self, memory: Memory, bytes: std::ops::Range<usize>, access: Access) {
+        self.executor.accessing(memory, bytes, access);
     }
 
     fn forget(&mut self, memory: Memory) {

@@ -100,6 +100,14 @@ codes! {
     Cache = "cache",
 
     // Running.
+    StrayRead = "stray-read",
+    FailedAssert = "failed-assert",
+    LoopCount = "loop-count",
+    UnwrittenObject = "unwritten-object",
+    FreshMemory = "fresh-memory",
+    LeakedMode = "leaked-mode",
+    UnsetLocal = "unset-local",
+    LongWidth = "long-width",
     WritesInput = "writes-input",
     OtherKernel = "other-kernel",
     TraceIgnored = "trace-ignored",

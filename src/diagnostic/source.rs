@@ -15,7 +15,19 @@ const MAX_SOURCE_BYTES: u64 = 64 << 20;
 const MAX_EXCERPT_BYTES: usize = 400;
 
 /// A range of bytes in a [`Source`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub(crate) struct Span {
     pub start: u32,
     pub end: u32,

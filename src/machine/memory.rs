@@ -1,8 +1,17 @@
 //! The buffers of tiles and of the host, which the machine's caller keeps.
 
+use std::ops::Range;
+
 use super::snapshot::Snapshot;
 use crate::arch::Memory;
 use crate::diagnostic::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Load,
+    Send,
+    Write,
+}
 
 pub(crate) trait Memories {
     /// Whether data moves. If not, only amounts are tracked, and loops that only compute are skipped.
@@ -23,6 +32,10 @@ pub(crate) trait Memories {
 
     /// Records that something unknown was written to a buffer.
     fn forget(&mut self, _memory: Memory) {}
+
+    /// Called as a transfer begins, and before each access of a core's code or of the sequence.
+    /// A transfer with strides gives all the bytes that it spans.
+    fn accessing(&mut self, _memory: Memory, _bytes: Range<usize>, _access: Access) {}
 
     /// Called before each load by a core.
     fn loading(&mut self, _memory: Memory, _at: &Span) {}

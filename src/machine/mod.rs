@@ -38,7 +38,7 @@ pub(crate) use control::record_control_code;
 pub(crate) use cores::{Cores, Request, Step};
 pub(crate) use events::{Event, Hazard, Observer};
 pub(crate) use fast_forward::FastForward;
-pub(crate) use memory::Memories;
+pub(crate) use memory::{Access, Memories};
 pub(crate) use registers::Recorder;
 pub(crate) use run::Status;
 pub(crate) use scheduler::{Actor, DmaId, Wait};

@@ -8,7 +8,7 @@ use super::array::Machine;
 use super::config::{Endpoint, FifoId};
 use super::cores::Cores;
 use super::events::{Event, Hazard, Observer};
-use super::memory::Memories;
+use super::memory::{Access, Memories};
 use super::scheduler::{Actor, Attempt, DmaId, Wait};
 use crate::arch::{Descriptor, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, Slot, TileKind, WORD_BYTES};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Span};
@@ -188,6 +188,8 @@ impl<O: Observer> Machine<O> {
             .note("the index counts 4-byte words, whatever the buffer's elements are");
             return Err(Error::fault(Code::OutOfBounds, fault));
         }
+        let end = (byte + WORD_BYTES).min(target.bytes as usize);
+        memories.accessing(memory, byte..end, Access::Write);
         let mut has_changed = true;
         match (memories.bytes(memory), value) {
             (Some(bytes), Some(value)) => {

@@ -6,7 +6,7 @@ use super::array::Machine;
 use super::copy::{gather, scatter};
 use super::dma::Transfer;
 use super::events::{Event, Observer};
-use super::memory::Memories;
+use super::memory::{Access, Memories};
 use super::scheduler::{Actor, Attempt, DmaId, SinkId, SourceId, Wait};
 use super::table::Prepared;
 use crate::arch::{Descriptor, DmaDirection, Memory, WORD_BYTES};
@@ -68,6 +68,9 @@ impl<O: Observer> Machine<O> {
         self.check_access(memories, id, &prepared, start)?;
 
         let dma = &mut self.dmas[id];
+        let bytes = start as usize..start.saturating_add(prepared.reach_bytes) as usize;
+        let access = dma.sink.map_or(Access::Send, |_| Access::Write);
+        memories.accessing(descriptor.memory, bytes, access);
         if let Some(sink) = dma.sink {
             memories.forget(descriptor.memory);
             self.streams.wake_writers(sink, &mut self.scheduler);

@@ -9,6 +9,7 @@ compile_error!("the simulator needs x86-64 Linux: build without the `sim` and `c
 
 mod arena;
 mod channel;
+mod crash;
 mod lines;
 mod pool;
 mod process;
@@ -16,6 +17,7 @@ mod protocol;
 mod report;
 mod simulation;
 mod system;
+mod trials;
 mod worker;
 
 pub(crate) use pool::{Pool, SharedMemory};

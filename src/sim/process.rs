@@ -13,7 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -60,6 +60,7 @@ extern "C" fn become_worker() {
 pub(super) fn start(
     named: Option<&Path>,
     debugger: &[OsString],
+    is_silent: bool,
 ) -> io::Result<(Child, UnixStream)> {
     // This keeps any linker from dropping the constructor.
     std::hint::black_box(&CONSTRUCTOR);
@@ -78,7 +79,11 @@ pub(super) fn start(
         }
     };
     // What kernels print must not mix with the host program's results.
-    let child = command.arg(ARGUMENT).stdout(io::stderr()).spawn()?;
+    command.arg(ARGUMENT).stdout(io::stderr());
+    if is_silent {
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+    }
+    let child = command.spawn()?;
     Ok((child, socket))
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use memmap2::MmapRaw;
@@ -10,8 +10,9 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::system::Window;
+use crate::artifact::SimulatorChecks;
 use crate::design::Selection;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Span};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 
 /// The stack of each core. Host code needs far more than the device's, above all unoptimised.
 pub(super) const STACK_BYTES: usize = 8 << 20;
@@ -20,7 +21,7 @@ pub(super) const STACK_BYTES: usize = 8 << 20;
 pub(super) const STOP: Signal = Signal::SIGUSR1;
 
 /// A worker's first message, which must be its parent's too. Raise the number with any change here.
-pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 1");
+pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 2");
 
 /// The parent's first message. Its files are the [`Progress`], the pool of host buffers, and then
 /// each library's image.
@@ -34,6 +35,64 @@ pub(super) struct Setup<'a> {
     pub schedule_seed: Option<u64>,
     pub record: bool,
     pub debugged: bool,
+    /// The oldest of the libraries'.
+    pub abi: u32,
+    pub checks: SimulatorChecks,
+    pub trial: Option<Trial>,
+}
+
+/// What a worker may suspect, and a trial may vary. An `offset` is that of code in its library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Subject {
+    StrayRead {
+        function: usize,
+        offset: usize,
+    },
+    Unwritten {
+        buffer: u32,
+    },
+    UnsetLocal {
+        function: usize,
+        offset: usize,
+    },
+    InheritedMode {
+        function: usize,
+        mode: Mode,
+        left: ModeContents,
+    },
+    UnalignedVariable {
+        function: usize,
+        offset: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Mode {
+    Rounding,
+    Saturation,
+}
+
+/// A mode register, and what npu_sim/modes.h derives from it.
+pub(super) type ModeContents = [u32; 4];
+
+/// Makes a worker one whose outputs nobody sees. See trials.rs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Trial {
+    pub varied: Vec<Subject>,
+    pub junk: u8,
+}
+
+impl Trial {
+    pub fn varies(&self, subject: Subject) -> bool {
+        self.varied.contains(&subject)
+    }
+
+    /// The byte that `subject` is to find at each address: zero, unless it is varied.
+    pub fn junk(&self, subject: Subject) -> impl Fn(usize) -> u8 + use<> {
+        let junk = self.varies(subject).then_some(self.junk);
+        // Neighbours differ in their low bits, so that they do not cancel.
+        move |address| junk.map_or(0, |it| it ^ (address % 7) as u8)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -60,14 +119,30 @@ pub(super) struct HostBuffer {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply<'a> {
-    /// With the warnings.
-    Done(Vec<Diagnostic>),
+    Done(Outcome),
     Timeline(String),
     Failed(Failure),
     /// The worker is dying. Frames may follow.
     Fault(Fault<'a>),
     /// An offset into the running kernel's library. The innermost comes first.
     Frame(usize),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub warnings: Vec<Diagnostic>,
+    pub suspicions: Vec<(Subject, Incident<'static>)>,
+    /// Of the outputs, in a trial.
+    pub digest: u64,
+}
+
+/// A fault, and where it happened.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Incident<'a> {
+    pub fault: Fault<'a>,
+    pub site: Option<CallSite>,
+    /// Offsets into the kernel's library, the innermost first.
+    pub frames: Vec<usize>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -89,13 +164,18 @@ impl From<Failure> for Error {
 }
 
 /// What a kernel did wrong.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Fault<'a> {
     /// Caught before it happened. `bytes` is `None` if the processor caught it.
     OutOfBounds {
         write: bool,
         address: usize,
         bytes: Option<usize>,
+    },
+    /// The processor caught it, outside tile memory.
+    BadAddress {
+        write: bool,
+        address: usize,
     },
     Misaligned {
         write: bool,
@@ -107,12 +187,71 @@ pub(super) enum Fault<'a> {
     Overwritten {
         address: usize,
     },
+    /// A vector access to a variable that is not declared with this alignment.
+    UnalignedVariable {
+        alignment: usize,
+    },
+    UnsetLocal,
+    ReadUnwritten {
+        buffer: u32,
+        offset: usize,
+    },
+    /// `count` bytes `of` a transfer's, the first at `offset`.
+    SentUnwritten {
+        buffer: u32,
+        offset: usize,
+        count: usize,
+        of: usize,
+    },
+    /// `setter` is the function that left the mode.
+    InheritedMode {
+        mode: Mode,
+        setter: usize,
+    },
+    AssertFailed(Cow<'a, str>),
+    PromiseBroken {
+        iterations: i64,
+        promised: i64,
+    },
     Unsupported(Cow<'a, str>),
     StackOverflow,
     Signal(i32),
     Exit,
     /// The answer to [`STOP`].
     Stopped,
+    /// What the parent makes of that, or of no answer.
+    Unfinished(Limit),
+    /// The process has gone, and the host has taken its status.
+    Vanished,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Limit {
+    Kernel(Duration),
+    Run(Duration),
+}
+
+impl Fault<'_> {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::OutOfBounds { .. } | Self::Overwritten { .. } => Code::OutOfBounds,
+            Self::Misaligned { .. } | Self::UnalignedVariable { .. } => Code::MisalignedAccess,
+            Self::UnsetLocal => Code::UnsetLocal,
+            Self::ReadUnwritten { .. } => Code::FreshMemory,
+            Self::SentUnwritten { .. } => Code::UnwrittenObject,
+            Self::InheritedMode { .. } => Code::LeakedMode,
+            Self::AssertFailed(_) => Code::FailedAssert,
+            Self::PromiseBroken { .. } => Code::LoopCount,
+            Self::Unsupported(_) => Code::UnsupportedIntrinsic,
+            Self::Unfinished(_) => Code::KernelTimeout,
+            Self::BadAddress { .. }
+            | Self::StackOverflow
+            | Self::Signal(_)
+            | Self::Exit
+            | Self::Stopped
+            | Self::Vanished => Code::KernelCrash,
+        }
+    }
 }
 
 /// Which kernel a worker is in. It lives in shared memory, so the parent can read it after a crash.
@@ -124,10 +263,12 @@ pub(super) struct Progress {
     core: AtomicU32,
     function: AtomicU32,
     span: [AtomicU32; 2],
+    /// Where the worker has mapped tile memory.
+    pub arena: AtomicUsize,
 }
 
 /// A call of a kernel, by indices into the design's outline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct CallSite {
     pub core: usize,
     pub function: usize,

@@ -1,6 +1,7 @@
 //! The parent's side of a worker.
 
 use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -12,13 +13,16 @@ use std::time::{Duration, Instant};
 use nix::unistd::Pid;
 
 use super::channel::Channel;
+use super::crash::{Crash, debugger_has_ended};
 use super::pool::{Pool, SharedMemory};
 use super::process;
 use super::protocol::{
-    GREETING, HostBuffer, Order, Progress, Reply, Run, STOP, Setup, SharedProgress,
+    GREETING, HostBuffer, Limit, Order, Outcome, Progress, Reply, Run, STOP, Setup, SharedProgress,
+    Trial,
 };
-use super::report::{Crash, Limit, Sources, debugger_has_ended};
+use super::report::{Reporter, Sources};
 use super::system::{Window, anonymous_file, os_error};
+use super::trials::Trials;
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::process::check_interrupt;
@@ -78,6 +82,9 @@ pub(crate) struct Invocation<'a> {
 pub(crate) struct Simulation {
     loaded: Loaded,
     worker: Option<Worker>,
+    trials: Trials,
+    /// How long trials have taken since [`Self::take_trial_time`].
+    trial_time: Duration,
 }
 
 #[derive(Debug)]
@@ -115,8 +122,13 @@ impl Simulation {
             pool,
             settings,
         };
-        let worker = Some(Worker::start(&loaded)?);
-        Ok(Self { loaded, worker })
+        let worker = Some(Worker::start(&loaded, None)?);
+        Ok(Self {
+            loaded,
+            worker,
+            trials: Trials::default(),
+            trial_time: Duration::ZERO,
+        })
     }
 
     /// Runs the sequence, and returns the warnings. Whatever the outcome, nothing touches the
@@ -124,12 +136,49 @@ impl Simulation {
     pub fn run(&mut self, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
         let worker = match self.worker.take().filter(|worker| !worker.has_failed) {
             Some(worker) => worker,
-            None => Worker::start(&self.loaded)?,
+            None => Worker::start(&self.loaded, None)?,
         };
         let worker = self.worker.insert(worker);
-        let outcome = worker.run(&self.loaded, invocation);
-        worker.has_failed = outcome.is_err();
-        outcome
+        worker.has_failed = true;
+        let (loaded, started) = (&self.loaded, Instant::now());
+        let Outcome {
+            mut warnings,
+            suspicions,
+            ..
+        } = worker.run(loaded, invocation)?;
+        let elapsed = started.elapsed();
+
+        let mut arguments = DefaultHasher::new();
+        (invocation.scalars, invocation.control_code).hash(&mut arguments);
+        let mut run_trial = |trial| {
+            // Junk may keep a loop from ending.
+            let timeout = Some(elapsed * 20 + DEFAULT_KERNEL_LIMIT);
+            let outcome = Worker::start(loaded, Some(trial))?.run(
+                loaded,
+                Invocation {
+                    timeout,
+                    ..invocation
+                },
+            );
+            outcome.map(|it| it.digest)
+        };
+        let judged = (self.trials).judge(
+            worker.reporter(loaded),
+            suspicions,
+            arguments.finish(),
+            &mut run_trial,
+        );
+        self.trial_time += started.elapsed() - elapsed;
+        warnings.extend(judged?);
+        worker.has_failed = false;
+        let allowed = &loaded.sources.image.checks.allowed;
+        warnings.retain(|it| it.code.as_ref().is_none_or(|code| !allowed.contains(code)));
+        Ok(warnings)
+    }
+
+    /// The time that runs have spent after their end, which no timeout counts.
+    pub fn take_trial_time(&mut self) -> Duration {
+        std::mem::take(&mut self.trial_time)
     }
 
     /// What has happened since loading, in the JSON that Perfetto opens. It survives a deadlock,
@@ -155,10 +204,15 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(loaded: &Loaded) -> Result<Self> {
+    fn start(loaded: &Loaded, trial: Option<Trial>) -> Result<Self> {
         let Loaded {
             sources, settings, ..
         } = loaded;
+        let debugger = if trial.is_some() {
+            &[][..]
+        } else {
+            &settings.debugger
+        };
         let libraries = sources.image.libraries.iter();
         let images: Vec<_> = (libraries.clone())
             .map(|library| anonymous_file("npu-kernels", &library.image))
@@ -167,13 +221,13 @@ impl Worker {
         let progress_file = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
             .map_err(|cause| os_error("create shared memory", cause))?;
         let progress = SharedProgress::map(&progress_file)?;
-        let (child, socket) = process::start(settings.worker.as_deref(), &settings.debugger)
+        let (child, socket) = process::start(settings.worker.as_deref(), debugger, trial.is_some())
             .map_err(|cause| cannot_start(settings, cause))?;
         let mut worker = Self {
             child,
             channel: Channel::new(socket),
             progress,
-            debugged: !settings.debugger.is_empty(),
+            debugged: !debugger.is_empty(),
             has_failed: false,
         };
         worker
@@ -184,10 +238,13 @@ impl Worker {
             file: sources.design.name().into(),
             text: sources.design.text().into(),
             selection: sources.selection.clone(),
+            abi: libraries.clone().map(|it| it.abi).min().unwrap_or(ABI),
             cores: libraries.map(|it| it.cores.clone()).collect(),
             schedule_seed: settings.schedule_seed,
-            record: settings.record,
+            record: settings.record && trial.is_none(),
             debugged: worker.debugged,
+            checks: sources.image.checks.clone(),
+            trial,
         };
         let mut files = vec![progress_file.as_fd(), loaded.pool.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
@@ -222,7 +279,7 @@ impl Worker {
         }
     }
 
-    fn run(&mut self, loaded: &Loaded, invocation: Invocation<'_>) -> Result<Vec<Diagnostic>> {
+    fn run(&mut self, loaded: &Loaded, invocation: Invocation<'_>) -> Result<Outcome> {
         let (run_limit, kernel_limit) = match invocation.timeout {
             Some(timeout) => (timeout, None),
             None => (DEFAULT_RUN_LIMIT, Some(DEFAULT_KERNEL_LIMIT)),
@@ -248,7 +305,7 @@ impl Worker {
         let files: Vec<_> = control_code.iter().map(AsFd::as_fd).collect();
         self.send(&order, &files)?;
         match self.await_reply(loaded, run_limit, kernel_limit)? {
-            Reply::Done(warnings) => Ok(warnings),
+            Reply::Done(outcome) => Ok(outcome),
             _ => Err(self.collect_crash(loaded, None, None)),
         }
     }
@@ -329,7 +386,17 @@ impl Worker {
         }
         crash.site = self.progress.running();
         crash.status = self.end();
-        crash.explain(&loaded.sources)
+        crash.explain(self.reporter(loaded))
+    }
+
+    fn reporter<'a>(&self, loaded: &'a Loaded) -> Reporter<'a> {
+        Reporter {
+            sources: &loaded.sources,
+            arena: self
+                .progress
+                .arena
+                .load(std::sync::atomic::Ordering::Relaxed),
+        }
     }
 
     fn end(&mut self) -> Option<std::process::ExitStatus> {

@@ -50,6 +50,19 @@ impl Window {
         };
         mapping.map_err(|cause| os_error(&format!("map {} bytes", self.bytes), cause))
     }
+
+    /// Writes to this mapping do not reach the file.
+    pub fn map_private(self, file: &impl AsRawFd) -> Result<MmapRaw> {
+        // SAFETY: only raw pointers into it are handed out.
+        let mapping = unsafe {
+            MmapOptions::new()
+                .offset(self.offset)
+                .len(self.bytes)
+                .map_copy(file)
+        };
+        (mapping.map(MmapRaw::from))
+            .map_err(|cause| os_error(&format!("map {} bytes", self.bytes), cause))
+    }
 }
 
 /// A file that lives in memory until its last descriptor closes.

@@ -1,92 +1,62 @@
-// The run-time half of `npu-build run --sanitize`.
+// The run-time half of the checks on memory, which is linked into each library.
 //
-// Kernels are compiled with -fsanitize=kernel-address, which calls a function here before each
-// access and needs no library of the compiler's. Tile buffers are checked against their extents.
-// Locals and statics are checked against shadow memory, one byte for every eight: 0 if all of
-// them may be used, 1 to 7 if only that many, and negative if none.
-
-#define _GNU_SOURCE
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+// Kernels are compiled with -fsanitize=kernel-address, which needs no library of the compiler's.
+// Before each access they look at shadow memory, which has one byte for every eight: 0 if all of
+// them may be used, 1 to 7 if only that many, and negative if none. The compiler keeps the shadow
+// of locals, this file that of statics, and the simulator that of tile buffers.
 
 #include <npu_sim/host.h>
 
 #define ADDRESS_SPACE ((uintptr_t)1 << 47)
 #define GRANULE 8
+#define INLINE __attribute__((always_inline)) static inline
 
-static int8_t *shadow_of(uintptr_t address) {
+enum { LOAD, STORE };
+
+INLINE int8_t *shadow_of(uintptr_t address) {
   return (int8_t *)(NPU_SIM_SHADOW + address / GRANULE);
 }
 
-// Every copy of every library tries, and the first succeeds.
-__attribute__((constructor(101))) static void map_shadow(void) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
-  void *mapped = mmap(shadow_of(0), ADDRESS_SPACE / GRANULE, PROT_READ | PROT_WRITE, flags, -1, 0);
-  if (mapped == MAP_FAILED && errno != EEXIST) {
-    perror("--sanitize cannot reserve its address space (is `ulimit -v` set?)");
-    _exit(1);
-  }
-}
+#define REPORTS(bytes)                                                                             \
+  void __asan_report_load##bytes##_noabort(uintptr_t at) { npu_sim_report_access(LOAD, at, bytes); } \
+  void __asan_report_store##bytes##_noabort(uintptr_t at) { npu_sim_report_access(STORE, at, bytes); }
 
-static int is_usable(uintptr_t address, size_t bytes) {
-  const uintptr_t slot = (address - NPU_SIM_ARENA) >> NPU_SIM_SLOT_BITS;
-  if (slot < NPU_SIM_SLOTS) {
-    const struct npu_sim_extent buffer = NPU_SIM_EXTENTS[slot];
-    const size_t offset = address % ((size_t)1 << NPU_SIM_SLOT_BITS);
-    return buffer.begin <= offset && offset <= buffer.end && bytes <= buffer.end - offset;
-  }
+REPORTS(1)
+REPORTS(2)
+REPORTS(4)
+REPORTS(8)
+REPORTS(16)
+
+void __asan_report_load_n_noabort(uintptr_t at, size_t bytes) { npu_sim_report_access(LOAD, at, bytes); }
+void __asan_report_store_n_noabort(uintptr_t at, size_t bytes) { npu_sim_report_access(STORE, at, bytes); }
+
+INLINE void check(uint32_t store, const void *pointer, size_t bytes) {
+  const uintptr_t address = (uintptr_t)pointer;
   // The processor will catch an address that is not one.
-  if (address >= ADDRESS_SPACE || bytes >= ADDRESS_SPACE - address)
-    return 1;
-  for (uintptr_t at = address; at < address + bytes; ++at) {
-    const int8_t usable = *shadow_of(at);
-    if (usable != 0 && (int8_t)(at % GRANULE) >= usable)
-      return 0;
-  }
-  return 1;
+  if (bytes == 0 || address >= ADDRESS_SPACE)
+    return;
+  const uintptr_t last = address + (bytes < UINT32_MAX ? bytes : UINT32_MAX) - 1;
+  const int8_t *shadow = shadow_of(address);
+  while (shadow < shadow_of(last) && *shadow == 0)
+    ++shadow;
+  if (shadow < shadow_of(last) || (*shadow && (int8_t)(last % GRANULE) >= *shadow))
+    npu_sim_report_access(store, address, bytes);
 }
-
-static void check(uint32_t fault, uintptr_t address, size_t bytes) {
-  // The table is still empty while constructors run.
-  if (bytes != 0 && npu_sim.fault && !is_usable(address, bytes))
-    npu_sim.fault(fault, (const void *)address, bytes, 1);
-}
-
-#define LOAD NPU_SIM_LOAD_OUT_OF_BOUNDS
-#define STORE NPU_SIM_STORE_OUT_OF_BOUNDS
-
-#define CHECKS(bytes)                                                                              \
-  void __asan_load##bytes##_noabort(uintptr_t address) { check(LOAD, address, bytes); }            \
-  void __asan_store##bytes##_noabort(uintptr_t address) { check(STORE, address, bytes); }
-
-CHECKS(1)
-CHECKS(2)
-CHECKS(4)
-CHECKS(8)
-CHECKS(16)
-
-void __asan_loadN_noabort(uintptr_t address, size_t bytes) { check(LOAD, address, bytes); }
-void __asan_storeN_noabort(uintptr_t address, size_t bytes) { check(STORE, address, bytes); }
 
 // The linker sends the kernels' calls here, and `__real_` ones to the C library.
 void *__real_memmove(void *, const void *, size_t);
 void *__real_memset(void *, int, size_t);
 
 void *__wrap_memmove(void *to, const void *from, size_t bytes) {
-  check(LOAD, (uintptr_t)from, bytes);
-  check(STORE, (uintptr_t)to, bytes);
+  check(LOAD, from, bytes);
+  check(STORE, to, bytes);
   return __real_memmove(to, from, bytes);
 }
 
-void *__wrap_memcpy(void *to, const void *from, size_t bytes) {
-  return __wrap_memmove(to, from, bytes);
-}
+void *__wrap_memcpy(void *, const void *, size_t) __attribute__((alias("__wrap_memmove")));
 
 void *__wrap_memset(void *to, int value, size_t bytes) {
-  check(STORE, (uintptr_t)to, bytes);
+  check(STORE, to, bytes);
   return __real_memset(to, value, bytes);
 }
 
@@ -99,7 +69,6 @@ struct global {
 };
 
 void __asan_register_globals(const struct global *globals, size_t count) {
-  map_shadow();
   for (const struct global *it = globals; it < globals + count; ++it) {
     const uintptr_t end = it->start + it->bytes;
     for (uintptr_t at = end - end % GRANULE; at < it->start + it->padded_bytes; at += GRANULE)

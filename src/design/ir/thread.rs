@@ -6,7 +6,7 @@ use super::influence::Influence;
 use super::{Address, Function, Instruction, Label, Quiet, Reg, Value};
 use crate::arch::Memory;
 use crate::diagnostic::Span;
-use crate::machine::{Memories, Snapshot};
+use crate::machine::{Access, Memories, Snapshot};
 use crate::mlir::Scalar;
 
 /// Why a thread has handed back control.
@@ -216,6 +216,7 @@ impl<'c, E> Thread<'c, E> {
             return Ok(None);
         };
         memories.loading(memory, &self.code.spans[self.next]);
+        memories.accessing(memory, byte as usize..byte as usize + length, Access::Load);
         match memories.bytes(memory) {
             Some(bytes) => Ok(Some(&bytes[within(bytes, memory, byte, length)?])),
             None => Ok(None),
@@ -232,6 +233,8 @@ impl<'c, E> Thread<'c, E> {
     ) -> Result<(), Fault> {
         match (self.resolve(at), data) {
             (Some((memory, byte)), Some(data)) => {
+                let range = byte as usize..byte as usize + data.len();
+                memories.accessing(memory, range, Access::Write);
                 if let Some(bytes) = memories.bytes(memory) {
                     let range = within(bytes, memory, byte, data.len())?;
                     bytes[range].copy_from_slice(data);

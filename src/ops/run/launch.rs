@@ -103,7 +103,10 @@ impl LoadedDesign {
     ) -> Result<Self> {
         let (artifact, insts) = subject.for_simulator(device, |mut design| {
             design.instrumentation.debug = options.gdb;
-            toolchain.build(&design.sanitize(options.sanitize), Target::Simulator)
+            toolchain.build(
+                &design.sanitize(options.sanitize != Some(false)),
+                Target::Simulator,
+            )
         })?;
         let session = Session::simulator_with(SimulatorOptions(Settings {
             worker: None,

@@ -28,7 +28,7 @@ pub(crate) struct RunOptions {
     pub stdout_is_reserved: bool,
     pub compare_with_simulator: bool,
     pub tolerance: Tolerance,
-    pub sanitize: bool,
+    pub sanitize: Option<bool>,
     pub schedule_seed: Option<u64>,
     pub trace: Option<PathBuf>,
     pub gdb: bool,
@@ -52,9 +52,11 @@ impl RunOptions {
 
     /// The first option that only the simulator has.
     pub(super) fn simulator_flag(&self) -> Option<&'static str> {
-        (self.sanitize.then_some("--sanitize"))
-            .or(self.schedule_seed.map(|_| "--schedule-seed"))
-            .or(self.trace.as_ref().map(|_| "--trace"))
-            .or(self.gdb.then_some("--gdb"))
+        (self
+            .sanitize
+            .map(|on| if on { "--sanitize" } else { "--no-sanitize" }))
+        .or(self.schedule_seed.map(|_| "--schedule-seed"))
+        .or(self.trace.as_ref().map(|_| "--trace"))
+        .or(self.gdb.then_some("--gdb"))
     }
 }

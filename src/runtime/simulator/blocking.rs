@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::locked;
@@ -15,6 +15,9 @@ pub(super) trait BlockingBackend: Send + 'static {
     /// Returns the run's warnings. By then the device must have stopped using the buffers, even on
     /// failure, and be able to run again.
     fn execute(&mut self, step: &Step, arguments: &[Value]) -> Result<Vec<Diagnostic>>;
+
+    /// The time spent on checks after launches had ended, since the last call. No timeout counts it.
+    fn take_checking_time(&mut self) -> Duration;
 
     /// What has happened since loading, if a record is kept.
     fn timeline(&mut self) -> Option<String>;
@@ -87,7 +90,10 @@ impl Shared {
             warnings.extend(outcome.map_err(|it| Failure::new(index, it))?);
         }
         // The backend checks the time only now and then, and does not count the wait in the queue.
-        match batch.timeout().filter(|&limit| submitted.elapsed() > limit) {
+        let elapsed = submitted
+            .elapsed()
+            .saturating_sub(backend.take_checking_time());
+        match batch.timeout().filter(|&limit| elapsed > limit) {
             Some(limit) => Err(Failure::new(batch.steps.len() - 1, timed_out(limit))),
             None => Ok(warnings),
         }
@@ -108,7 +114,7 @@ impl Context for BlockingContext {
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
         let (progress, advanced) = (locked(&self.shared.progress), &self.shared.advanced);
         let left = |it: Instant| it.saturating_duration_since(Instant::now());
-        let timeout = deadline.map_or(std::time::Duration::MAX, left);
+        let timeout = deadline.map_or(Duration::MAX, left);
         let waited = advanced.wait_timeout_while(progress, timeout, |it| it.finished < ticket);
         Ok(waited.unwrap_or_else(PoisonError::into_inner).0.finished >= ticket)
     }

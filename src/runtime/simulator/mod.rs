@@ -150,6 +150,10 @@ impl BlockingBackend for Simulation {
         })
     }
 
+    fn take_checking_time(&mut self) -> std::time::Duration {
+        self.take_trial_time()
+    }
+
     fn timeline(&mut self) -> Option<String> {
         self.timeline()
     }

@@ -8,18 +8,20 @@ use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use corosensei::stack::{DefaultStack, Stack};
+use corosensei::stack::Stack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::abi::{Frame, Returned};
+use super::modes::ModeRegister;
+use super::stack::KernelStack;
 use super::statics::Statics;
-use super::traps;
+use super::{checks, traps};
 use crate::arch::CASCADE_WORD_BYTES;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Request;
 use crate::sim::protocol::{Fault, STACK_BYTES};
-use crate::sim::system::{anonymous_file, os_error, public_path};
+use crate::sim::system::{anonymous_file, loaded_object, os_error, public_path};
 
 type CascadeWord = [u8; CASCADE_WORD_BYTES];
 
@@ -46,16 +48,18 @@ pub(super) struct Core {
     library: ManuallyDrop<Library>,
     /// The loader tells libraries apart by path, so this one's number must stay taken.
     _file: File,
-    coroutine: ManuallyDrop<Coroutine<Resume, Pause, std::convert::Infallible>>,
+    coroutine: ManuallyDrop<Coroutine<Resume, Pause, std::convert::Infallible, KernelStack>>,
     stack_limit: usize,
     /// As they were when it was loaded, if it may be loaded again.
     statics: Option<Statics>,
     entry: usize,
+    /// Where the library is loaded.
+    pub base: usize,
 }
 
 impl Core {
     /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
-    pub fn load(image: &[u8], may_reload: bool) -> Result<Self> {
+    pub fn load(image: &[u8], checks: checks::Callbacks, may_reload: bool) -> Result<Self> {
         let unloadable = |cause| os_error("load the kernels", cause);
         let file = anonymous_file("npu-kernels", image).map_err(unloadable)?;
         let path = public_path(&file).map_err(unloadable)?;
@@ -67,13 +71,19 @@ impl Core {
                 .note(detail.unwrap_or_else(|| cause.to_string()))
                 .note("it needs a dynamically linked program that may execute a memfd")
         })?;
-        // SAFETY: npu_sim/host.h gives the symbol this type.
-        if let Ok(table) = unsafe { library.get::<*mut Callbacks>("npu_sim") } {
-            // SAFETY: it is the library's own variable, and none of its code is running.
-            unsafe { table.write(CALLBACKS) };
+        let mut base = 0;
+        // SAFETY: npu_sim/host.h gives the symbols these types, and no code of theirs is running.
+        unsafe {
+            if let Ok(table) = library.get::<*mut Callbacks>("npu_sim") {
+                table.write(CALLBACKS);
+                base = loaded_object(*table as usize).map_or(0, |it| it.dli_fbase as usize);
+            }
+            if let Ok(table) = library.get::<*mut checks::Callbacks>("npu_sim_checks") {
+                table.write(checks);
+            }
         }
 
-        let stack = DefaultStack::new(STACK_BYTES).map_err(unloadable)?;
+        let stack = KernelStack::new().map_err(unloadable)?;
         let stack_limit = stack.limit().get();
         Ok(Self {
             library: ManuallyDrop::new(library),
@@ -83,6 +93,7 @@ impl Core {
             // SAFETY: the library is never unloaded, and has not been called.
             statics: may_reload.then(|| unsafe { Statics::save(path.as_ref()) }),
             entry: 0,
+            base,
         })
     }
 
@@ -108,10 +119,25 @@ impl Core {
         found.ok().map(|entry| *entry as usize)
     }
 
+    /// As much of the stack as a kernel that fits a core can use.
+    pub fn top_of_stack(&self) -> std::ops::Range<usize> {
+        let end = self.stack_limit + STACK_BYTES;
+        end - (128 << 10)..end
+    }
+
+    /// None, if no kernel uses them.
+    pub fn mode_registers(&self) -> Vec<ModeRegister> {
+        // SAFETY: the address is that symbol's, and the library is never unloaded.
+        let both = |modes| unsafe { ModeRegister::both(modes) };
+        self.entry("npu_sim_modes")
+            .into_iter()
+            .flat_map(both)
+            .collect()
+    }
+
     /// Starts the function at `entry`, which came from [`Self::entry`]. No other may be blocked.
     #[inline]
     pub fn call(&mut self, entry: usize, frame: &Frame) -> Pause {
-        self.entry = entry;
         self.switch_to(Resume::Call(entry, frame))
     }
 
@@ -122,7 +148,7 @@ impl Core {
 
     #[inline]
     fn switch_to(&mut self, resume: Resume) -> Pause {
-        traps::set_running_kernel(self.entry, self.stack_limit);
+        traps::set_running_kernel(self.base, self.stack_limit);
         let CoroutineResult::Yield(pause) = self.coroutine.resume(resume);
         pause
     }
@@ -176,8 +202,9 @@ const CALLBACKS: Callbacks = Callbacks {
     release,
 };
 
+/// Only libraries of ABI 1 call this.
 extern "C" fn fault(kind: u32, address: usize, bytes: usize, alignment: usize) -> ! {
-    // `enum npu_sim_fault` is a load and a store out of bounds, then a misaligned load and store.
+    // The kinds are a load and a store out of bounds, then a misaligned load and store.
     let write = kind % 2 == 1;
     traps::die(match kind {
         0 | 1 => Fault::OutOfBounds {

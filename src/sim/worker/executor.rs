@@ -1,22 +1,33 @@
 //! Real memory and real kernels, for the machine to run on.
 
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::abi::{Convention, Frame};
+use super::checks::{Callbacks, Checker, with_checker};
 use super::core::{Core, Pause};
 use super::host::HostMemory;
-use super::traps;
+use super::modes::ModeRegister;
+use super::{shadow, traps};
 use crate::arch::Memory;
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::Memories;
+use crate::machine::{Access, Memories};
 use crate::sim::arena::Arena;
-use crate::sim::protocol::{CallSite, Fault, Progress};
+use crate::sim::protocol::{CallSite, Fault, Setup, SharedProgress};
+use crate::sim::system::os_error;
 
 pub(super) struct NativeExecutor<'a> {
     model: &'a Model,
     outline: &'a Outline,
-    progress: &'a Progress,
+    progress: Rc<SharedProgress>,
     arena: Arena,
+    /// Whether to look for leaked modes and unset locals.
+    watches: bool,
+    /// By function. The stack is watched during the first call of each, which that slows.
+    was_called: Vec<bool>,
     pub host: HostMemory,
     /// By the outline's cores; `None` for one that calls no kernel.
     cores: Vec<Option<LoadedCore>>,
@@ -31,6 +42,7 @@ struct LoadedCore {
     frame: Frame,
     /// The tile buffers that it was given.
     buffers: Vec<u32>,
+    modes: Vec<ModeRegister>,
 }
 
 struct Kernel {
@@ -43,14 +55,22 @@ impl<'a> NativeExecutor<'a> {
         model: &'a Model,
         outline: &'a Outline,
         layout: &Layout,
-        progress: &'a Progress,
+        setup: &Setup<'_>,
+        progress: SharedProgress,
         host: HostMemory,
     ) -> Result<Self> {
+        let (mut arena, progress) = (Arena::map(&layout.buffers, setup.abi)?, Rc::new(progress));
+        progress.arena.store(arena.slots.base, Relaxed);
+        traps::ARENA.get_or_init(|| arena.addresses());
+        Checker::install(setup, &layout.buffers, &mut arena, Rc::clone(&progress))
+            .map_err(|cause| os_error("prepare its checks", cause))?;
         Ok(Self {
             model,
             outline,
             progress,
-            arena: Arena::map(&layout.buffers)?,
+            arena,
+            watches: setup.checks.sanitize && !setup.debugged,
+            was_called: vec![false; outline.functions.len()],
             host,
             cores: outline.cores.iter().map(|_| None).collect(),
         })
@@ -59,12 +79,19 @@ impl<'a> NativeExecutor<'a> {
     /// Gives each of `cores` a copy of a library.
     pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
         for &index in cores {
-            let core = Core::load(image, self.outline.reconfigures)?;
+            let callbacks = Callbacks::new(self.arena.addresses());
+            let core = Core::load(image, callbacks, self.outline.reconfigures)?;
             let mut kernels: Vec<_> = self.outline.functions.iter().map(|_| None).collect();
             for &function in &self.outline.cores[index].calls {
                 kernels[function] = Some(self.find(function, &core)?);
             }
             self.cores[index] = Some(LoadedCore {
+                // A debugger would stop at the faults that watching them takes.
+                modes: if self.watches {
+                    core.mode_registers()
+                } else {
+                    Vec::new()
+                },
                 core,
                 kernels,
                 site: CallSite::default(),
@@ -106,12 +133,11 @@ impl<'a> NativeExecutor<'a> {
         let kernel = kernel.expect("a kernel has just run");
         let mut buffers = loaded.buffers.iter();
         if let Some(address) = buffers.find_map(|&it| self.arena.overwritten_beside(it)) {
-            // To learn which line did it, make the call again with an eye on that byte.
             traps::report(Fault::Overwritten { address });
-            if matches!(pause, Pause::Returned(_)) && traps::watch(address).is_ok() {
-                loaded.core.call(kernel.entry, &loaded.frame);
-            }
             traps::quit();
+        }
+        for register in &mut loaded.modes {
+            register.after_pause(loaded.site, !loaded.buffers.is_empty(), loaded.core.base);
         }
         self.progress.leave();
 
@@ -162,6 +188,16 @@ impl Memories for NativeExecutor<'_> {
     }
 
     #[inline]
+    fn accessing(&mut self, memory: Memory, bytes: Range<usize>, access: Access) {
+        if let Memory::Tile(buffer) = memory {
+            with_checker(|checker| match access {
+                Access::Write => checker.writing(buffer, bytes),
+                _ => checker.reading(buffer, bytes, access == Access::Send),
+            });
+        }
+    }
+
+    #[inline]
     fn is_read_only(&self, memory: Memory) -> bool {
         matches!(memory, Memory::Host(parameter) if self.host.is_read_only(parameter))
     }
@@ -196,8 +232,19 @@ impl Executor for NativeExecutor<'_> {
             function: call.function,
             span: call.span,
         };
+        for register in &mut loaded.modes {
+            register.before_call(call.function);
+        }
         self.progress.enter(loaded.site);
+        let is_watched =
+            self.watches && !std::mem::replace(&mut self.was_called[call.function], true);
+        if is_watched {
+            shadow::set_watched(loaded.core.top_of_stack(), true);
+        }
         let pause = loaded.core.call(kernel.entry, &loaded.frame);
+        if is_watched {
+            shadow::set_watched(loaded.core.top_of_stack(), false);
+        }
         Ok(self.settle(call.core, pause))
     }
 

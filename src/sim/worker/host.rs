@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
 use std::os::fd::OwnedFd;
 
 use memmap2::MmapRaw;
@@ -17,6 +18,8 @@ const SPARE_MAPPINGS: usize = 16;
 #[derive(Debug)]
 pub(super) struct HostMemory {
     pool: OwnedFd,
+    /// In a trial, the parent sees nothing that is written.
+    is_private: bool,
     /// The most recently used first.
     mappings: VecDeque<(Window, MmapRaw)>,
     /// By parameter, for the current run.
@@ -30,9 +33,10 @@ struct Bound {
 }
 
 impl HostMemory {
-    pub fn new(pool: OwnedFd) -> Self {
+    pub fn new(pool: OwnedFd, is_private: bool) -> Self {
         Self {
             pool,
+            is_private,
             mappings: VecDeque::new(),
             bound: Vec::new(),
         }
@@ -53,6 +57,7 @@ impl HostMemory {
         let known = self.mappings.iter().position(|it| it.0 == window);
         let mapping = match known.and_then(|index| self.mappings.remove(index)) {
             Some((_, mapping)) => mapping,
+            None if self.is_private && window.writable => window.map_private(&self.pool)?,
             // One system call is far cheaper than a fault for each page.
             None => window.map(&self.pool, range.len() == window.bytes)?,
         };
@@ -63,6 +68,16 @@ impl HostMemory {
             bytes: std::ptr::slice_from_raw_parts_mut(start, range.len()),
             writable: window.writable,
         })
+    }
+
+    /// Of all that the run may have written.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for output in self.bound.iter().flatten().filter(|it| it.writable) {
+            // SAFETY: as in `bytes`.
+            hasher.write(unsafe { &*output.bytes });
+        }
+        hasher.finish()
     }
 
     pub fn is_read_only(&self, parameter: u32) -> bool {

@@ -1,11 +1,17 @@
 //! The worker process: it loads one design, and runs it when told to.
 
 mod abi;
+mod checks;
 mod core;
 mod executor;
 mod host;
+mod modes;
+mod shadow;
+mod stack;
 mod statics;
 mod traps;
+mod watch;
+mod written;
 
 use std::fs::File;
 use std::io;
@@ -19,14 +25,15 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
 use nix::unistd::getppid;
 
+use self::checks::with_checker;
 use self::executor::NativeExecutor;
 use self::host::HostMemory;
 use super::channel::Channel;
-use super::protocol::{GREETING, Order, Reply, Run, Setup, SharedProgress};
+use super::protocol::{GREETING, Order, Outcome, Reply, Run, Setup, SharedProgress};
 use super::system::os_error;
 use crate::check::{Launch, Options, Runner};
 use crate::design::{self, Layout, Placement};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
 
 /// Serves the parent at the other end of `socket`, then ends the process.
 pub(super) fn serve(socket: UnixStream) -> ! {
@@ -54,12 +61,13 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     let images: io::Result<Vec<_>> = files.drain(2..).map(contents).collect();
     let progress = SharedProgress::map(&files[0])?;
 
-    let source = Arc::new(Source::new(setup.file, setup.text));
+    let source = Arc::new(Source::new(&*setup.file, &*setup.text));
     let reading = design::read(source, &setup.selection)?;
     let model = reading.model?;
     let layout = Layout::lower(&model, Placement::default())?;
-    let host = HostMemory::new(files.remove(1));
-    let mut executor = NativeExecutor::new(&model, &reading.outline, &layout, &progress, host)?;
+    let host = HostMemory::new(files.remove(1), setup.trial.is_some());
+    let mut executor =
+        NativeExecutor::new(&model, &reading.outline, &layout, &setup, progress, host)?;
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
         executor.load(cores, &image)?;
     }
@@ -70,7 +78,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     };
     let mut runner = Runner::new(&model, &layout, options)?;
 
-    let mut reply = Reply::Done(Vec::new());
+    let mut reply = Reply::Done(Outcome::default());
     loop {
         channel.send(&reply, &[]).map_err(lost)?;
         reply = match receive(channel).map_err(lost)? {
@@ -86,7 +94,7 @@ fn launch(
     executor: &mut NativeExecutor<'_>,
     run: &Run,
     files: Vec<OwnedFd>,
-) -> Result<Vec<Diagnostic>> {
+) -> Result<Outcome> {
     executor.host.bind(&run.buffers)?;
     let control_code = files.into_iter().next().map(contents).transpose();
     let control_code = control_code.map_err(|cause| os_error("read the control code", cause))?;
@@ -97,7 +105,12 @@ fn launch(
     let deadline = run.timeout.and_then(|it| Instant::now().checked_add(it));
     let outcome = runner.launch(executor, launch, deadline);
     executor.check_all_canaries();
-    outcome
+    let (suspicions, is_trial) = with_checker(|it| (it.take_suspicions(), it.trial.is_some()));
+    Ok(Outcome {
+        warnings: outcome?,
+        suspicions,
+        digest: if is_trial { executor.host.digest() } else { 0 },
+    })
 }
 
 fn receive<T: serde::de::DeserializeOwned>(channel: &mut Channel) -> io::Result<T> {

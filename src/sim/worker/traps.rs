@@ -7,6 +7,7 @@
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::ptr;
 use std::sync::OnceLock;
@@ -15,7 +16,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use crate::sim::arena::{self, CANARY};
+use super::shadow;
+use super::watch::{self, Step};
 use crate::sim::protocol::{Fault, Reply, STOP};
 use crate::sim::system::{PAGE_BYTES, loaded_object};
 
@@ -36,20 +38,20 @@ const WAS_WRITE: i64 = 1 << 1;
 const SINGLE_STEP: i64 = 1 << 8;
 
 static PARENT: OnceLock<File> = OnceLock::new();
+pub(super) static ARENA: OnceLock<Range<usize>> = OnceLock::new();
 static DEBUGGED: AtomicBool = AtomicBool::new(false);
-static KERNEL_ENTRY: AtomicUsize = AtomicUsize::new(0);
+static LIBRARY: AtomicUsize = AtomicUsize::new(0);
 static STACK_LIMIT: AtomicUsize = AtomicUsize::new(0);
 static REPORTED: AtomicBool = AtomicBool::new(false);
-/// The canary whose writer is being looked for, or 0.
-static WATCHED: AtomicUsize = AtomicUsize::new(0);
 
+#[allow(improper_ctypes, reason = "the unwinder only passes the state on")]
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
-    fn _Unwind_Backtrace(visit: FrameVisitor, state: *mut Walk) -> c_int;
+    fn _Unwind_Backtrace(visit: FrameVisitor, state: *mut Walk<'_>) -> c_int;
     fn _Unwind_GetIPInfo(frame: *mut c_void, before_instruction: *mut c_int) -> usize;
 }
 
-type FrameVisitor = unsafe extern "C" fn(*mut c_void, *mut Walk) -> c_int;
+type FrameVisitor = unsafe extern "C" fn(*mut c_void, *mut Walk<'_>) -> c_int;
 
 pub(super) fn install(parent: OwnedFd, debugged: bool) -> io::Result<()> {
     PARENT.get_or_init(|| parent.into());
@@ -90,11 +92,15 @@ pub(super) fn catch_exit() {
     unsafe { libc::atexit(on_exit) };
 }
 
-/// Names the kernel that is about to run.
+/// Says where the library and the stack of the kernel that is about to run are.
 #[inline]
-pub(super) fn set_running_kernel(entry: usize, stack_limit: usize) {
-    KERNEL_ENTRY.store(entry, Relaxed);
+pub(super) fn set_running_kernel(library: usize, stack_limit: usize) {
+    LIBRARY.store(library, Relaxed);
     STACK_LIMIT.store(stack_limit, Relaxed);
+}
+
+pub(super) fn running_library() -> usize {
+    LIBRARY.load(Relaxed)
 }
 
 /// Sends the first fault to the parent. A second one only ends the process.
@@ -106,8 +112,13 @@ pub(super) fn report(fault: Fault<'_>) {
 }
 
 pub(super) fn die(fault: Fault<'_>) -> ! {
+    die_after(fault, false)
+}
+
+fn die_after(fault: Fault<'_>, has_run: bool) -> ! {
     report(fault);
-    send_frames(false);
+    // One at a time, in case the walk crashes.
+    walk_stack(has_run, &mut |offset| send(&Reply::Frame(offset)));
     if DEBUGGED.load(Relaxed) {
         // Stops in the debugger, with the kernel still on the stack.
         let _ = nix::sys::signal::raise(Signal::SIGTRAP);
@@ -120,19 +131,6 @@ pub(super) fn quit() -> ! {
     unsafe { libc::_exit(0) }
 }
 
-/// Restores the canary at `address`, and makes the next write to it send its stack.
-///
-/// The page becomes read-only. Each write to it is let through for one instruction, after which the
-/// canary is looked at.
-pub(super) fn watch(address: usize) -> io::Result<()> {
-    // SAFETY: a canary is in a writable page of the arena, and belongs to no buffer.
-    unsafe { (address as *mut u8).write_volatile(CANARY) };
-    // The kernel has already printed all this once.
-    nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
-    WATCHED.store(address, Relaxed);
-    Ok(arena::set_writable(address..address + 1, false)?)
-}
-
 extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both to a handler that was installed with SA_SIGINFO.
     let (origin, address, registers) = unsafe {
@@ -140,10 +138,35 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
         let address = (*details).si_addr() as usize;
         ((*details).si_code, address, &mut context.uc_mcontext.gregs)
     };
-    if step_watched(signal, address, &mut registers[libc::REG_EFL as usize]) {
+    let is_page_fault = signal == libc::SIGSEGV && origin > 0 && origin != libc::SI_KERNEL;
+    let write = registers[libc::REG_ERR as usize] & WAS_WRITE != 0;
+    let instruction = registers[libc::REG_RIP as usize] as usize;
+    let is_watched = || {
+        watch::PAGES
+            .iter()
+            .any(|it| it.catches(address, write, instruction))
+    };
+    if is_page_fault && (shadow::map_page_at(address) || is_watched()) {
         return;
     }
-    let is_page_fault = signal == libc::SIGSEGV && origin > 0 && origin != libc::SI_KERNEL;
+    if signal == libc::SIGTRAP {
+        match watch::step() {
+            Step::NotWatching => {}
+            Step::GoOn => return,
+            Step::Stop => return registers[libc::REG_EFL as usize] &= !SINGLE_STEP,
+            Step::Written(address) => {
+                let (write, bytes) = (true, Some(1));
+                die_after(
+                    Fault::OutOfBounds {
+                        write,
+                        address,
+                        bytes,
+                    },
+                    true,
+                )
+            }
+        }
+    }
     let stack_limit = STACK_LIMIT.load(Relaxed);
     die(match signal {
         _ if signal == STOP as c_int => Fault::Stopped,
@@ -151,64 +174,46 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
         _ if stack_limit != 0 && address.wrapping_sub(stack_limit) < PAGE_BYTES => {
             Fault::StackOverflow
         }
+        _ if !ARENA.get().is_some_and(|it| it.contains(&address)) => {
+            Fault::BadAddress { write, address }
+        }
         _ => Fault::OutOfBounds {
-            write: registers[libc::REG_ERR as usize] & WAS_WRITE != 0,
+            write,
             address,
             bytes: None,
         },
     })
 }
 
-/// Handles a signal that [`watch`] caused, if this is one.
-fn step_watched(signal: c_int, address: usize, flags: &mut i64) -> bool {
-    let watched = WATCHED.load(Relaxed);
-    let stepping = match signal {
-        _ if watched == 0 => return false,
-        libc::SIGSEGV if address / PAGE_BYTES == watched / PAGE_BYTES => true,
-        libc::SIGTRAP => false,
-        _ => return false,
-    };
-    // SAFETY: the arena is always readable.
-    if unsafe { (watched as *const u8).read_volatile() } != CANARY {
-        send_frames(true);
-        quit();
-    }
-    *flags = *flags & !SINGLE_STEP | if stepping { SINGLE_STEP } else { 0 };
-    arena::set_writable(watched..watched + 1, stepping).is_ok()
-}
-
-#[repr(C)]
-struct Walk {
-    library: usize,
+struct Walk<'a> {
     frames_left: usize,
-    /// Whether the instruction of interest has already run, even in the interrupted frame.
-    after_instruction: bool,
+    has_run: bool,
+    visit: &'a mut dyn FnMut(usize),
 }
 
-/// Sends the frames that are in the kernel's library, one at a time in case the walk crashes.
-fn send_frames(after_instruction: bool) {
-    unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut Walk) -> c_int {
+/// Gives `visit` the offset of each frame that is in the kernel's library, the innermost first.
+///
+/// `has_run` says that the instruction of interest is behind even the interrupted frame.
+pub(super) fn walk_stack(has_run: bool, visit: &mut dyn FnMut(usize)) {
+    unsafe extern "C" fn next(frame: *mut c_void, walk: *mut Walk<'_>) -> c_int {
         let mut interrupted = 0;
         // SAFETY: the unwinder passes its current frame, and the state that it was given.
         let (next, walk) = unsafe { (_Unwind_GetIPInfo(frame, &mut interrupted), &mut *walk) };
-        let has_run = interrupted == 0 || walk.after_instruction;
-        let address = next.saturating_sub(has_run.into());
-        if loaded_object(address).is_some_and(|it| it.dli_fbase as usize == walk.library) {
-            send(&Reply::Frame(address - walk.library));
+        let address = next.saturating_sub((interrupted == 0 || walk.has_run).into());
+        if loaded_object(address).is_some_and(|it| it.dli_fbase as usize == running_library()) {
+            (walk.visit)(address - running_library());
         }
         walk.frames_left -= 1;
         (walk.frames_left == 0).into()
     }
 
-    if let Some(library) = loaded_object(KERNEL_ENTRY.load(Relaxed)) {
-        let mut walk = Walk {
-            library: library.dli_fbase as usize,
-            frames_left: MAX_FRAMES,
-            after_instruction,
-        };
-        // SAFETY: `visit` takes the state for what it is.
-        unsafe { _Unwind_Backtrace(visit, &mut walk) };
-    }
+    let mut walk = Walk {
+        frames_left: MAX_FRAMES,
+        has_run,
+        visit,
+    };
+    // SAFETY: `next` takes the state for what it is.
+    unsafe { _Unwind_Backtrace(next, &mut walk) };
 }
 
 fn send(reply: &Reply<'_>) {

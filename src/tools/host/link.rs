@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::{HostCompiler, Instrumentation, SHADOW, headers};
+use super::{HostCompiler, Instrumentation, headers};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Outcome, WorkFolder, env};
 use crate::tools::messages::{Location, quoting};
@@ -41,7 +41,6 @@ impl HostCompiler {
         if link.instrumentation.sanitize {
             command = command
                 .args(["-O2", "-fPIC", "-fno-builtin", "-fvisibility=hidden"])
-                .arg(format!("-DNPU_SIM_SHADOW={SHADOW}"))
                 .joined("-I", self.headers()?.searched_last())
                 .args(["-x", "c"])
                 .arg(self.headers()?.sanitizer())
@@ -89,11 +88,11 @@ fn objcopy() -> Result<Invocation> {
 /// A version script that exports these names alone. One that it cannot quote is no C function's.
 fn script(exports: &BTreeSet<&str>) -> String {
     let is_quotable = |name: &&str| !name.contains(|c: char| c == '"' || c.is_control());
-    let names = exports
-        .iter()
-        .copied()
-        .filter(is_quotable)
-        .chain([CALLBACKS]);
+    let names = exports.iter().copied().filter(is_quotable).chain([
+        CALLBACKS,
+        "npu_sim_checks",
+        "npu_sim_modes",
+    ]);
     let names: String = names.map(|name| format!("\"{name}\"; ")).collect();
     format!("{{ global: {names}local: *; }};\n")
 }

@@ -6,6 +6,9 @@ mod cpu;
 mod headers;
 mod link;
 mod refusals;
+mod rewrite;
+mod rewriting;
+mod tokens;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -17,7 +20,7 @@ pub(crate) use link::Link;
 
 use super::Compile;
 use super::messages::{compiler_diagnostics, compiler_failure};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner, env};
 use headers::{HEADERS_ALIAS, Headers};
 
@@ -54,19 +57,26 @@ const FLAG_PREFIXES: [&str; 11] = [
     "-fpack-struct",
 ];
 /// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
-pub(crate) const ABI: u32 = 1;
+pub(crate) const ABI: u32 = 2;
 pub(crate) const GETTING_A_COMPILER: &str =
     "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
-/// Where sanitizer.c keeps its shadow memory.
-const SHADOW: &str = "0x300000000000";
 
 /// What a kernel is compiled with, beyond the checks that it always has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Instrumentation {
-    /// Checks every access to memory.
+    /// Checks every access to memory, and `assert`.
     pub sanitize: bool,
     /// Leaves the code unoptimised, with all that a debugger needs.
     pub debug: bool,
+}
+
+impl Default for Instrumentation {
+    fn default() -> Self {
+        Self {
+            sanitize: true,
+            debug: false,
+        }
+    }
 }
 
 /// Finding it starts no process and writes no file.
@@ -132,7 +142,7 @@ impl HostCompiler {
         let command = (self.command.clone())
             .args(headers::flags(flags).chain(headers::flags(own_flags)))
             .arg(format!("-D__AIEARCH__={architecture}"))
-            .args((extra == Instrumentation::default()).then_some("-DNDEBUG"))
+            .args((!extra.sanitize && !extra.debug).then_some("-DNDEBUG"))
             .joined("-I", headers.searched_first())
             .joined("-isystem", headers.searched_last())
             .joined("-idirafter", headers.searched_last().join("aie_kernels"))
@@ -161,17 +171,14 @@ impl HostCompiler {
         // Debugging information traces a fault to its line, and gives the checks the signatures.
         let level: &[&str] = match extra {
             Instrumentation { debug: true, .. } => &["-O0", "-g"],
-            Instrumentation { sanitize: true, .. } => &["-O1", "-g"],
             _ if self.is_clang() => &["-g"],
             _ => &["-g", "-fno-var-tracking"],
         };
+        let checks =
+            ["gcc-sanitize-flags.txt", "clang-sanitize-flags.txt"][usize::from(self.is_clang())];
         Ok((self.reading(compile, extra)?)
             .args(level)
-            .args(if extra.sanitize {
-                self.sanitizer_flags()
-            } else {
-                Vec::new()
-            })
+            .args(headers::flags(checks).filter(|_| extra.sanitize))
             .joined("-ffile-prefix-map=", alias)
             .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])
             .args(["-fstack-clash-protection", "-c", "-MD", "-MF"])
@@ -182,12 +189,13 @@ impl HostCompiler {
 
     /// Runs a command that compiles `source`, and returns the compiler's warnings.
     pub fn compile(&self, command: &Invocation, source: &Path) -> Result<Vec<Diagnostic>> {
-        let (outcome, caveat) = self.run_as_peano_would(command, source)?;
+        let (outcome, caveats) = self.run_as_peano_would(command, source)?;
         let folder = self.headers_folder()?;
         let tidy = |diagnostic| user_first(diagnostic, folder);
         if outcome.succeeded() {
             let warnings = compiler_diagnostics(&outcome.log());
-            return Ok(warnings.into_iter().map(tidy).chain(caveat).collect());
+            let warnings = warnings.into_iter().map(tidy).filter_map(sorted_out);
+            return Ok(warnings.chain(caveats).collect());
         }
         let mut refusals = refusals::refusals(&outcome.log(), folder).into_iter();
         if let Some(first) = refusals.next() {
@@ -211,26 +219,6 @@ impl HostCompiler {
 
     fn is_clang(&self) -> bool {
         self.version().contains("clang")
-    }
-
-    /// The variant for operating systems needs no run-time library, so sanitizer.c can be that.
-    fn sanitizer_flags(&self) -> Vec<String> {
-        let settings = [
-            "stack=1",
-            "globals=1",
-            "instrumentation-with-call-threshold=0",
-        ];
-        let mut flags = vec!["-fsanitize=kernel-address".to_owned()];
-        if self.is_clang() {
-            let shadow = format!("mapping-offset={SHADOW}");
-            for setting in settings.into_iter().chain([&*shadow]) {
-                flags.extend(["-mllvm".to_owned(), format!("-asan-{setting}")]);
-            }
-        } else {
-            flags.push(format!("-fasan-shadow-offset={SHADOW}"));
-            flags.extend(settings.map(|setting| format!("--param=asan-{setting}")));
-        }
-        flags
     }
 }
 
@@ -274,6 +262,23 @@ fn user_first(mut diagnostic: Diagnostic, headers: &Path) -> Diagnostic {
     }
     (diagnostic.labels).sort_by_key(|label| is_foreign(Path::new(&label.place.file)));
     diagnostic
+}
+
+/// Gives the warnings of unset locals their code, and drops those that do not hold on a core.
+fn sorted_out(mut warning: Diagnostic) -> Option<Diagnostic> {
+    match warning.message.rsplit_once(" [-W") {
+        Some((message, flag)) if flag.contains("uninitialized") => {
+            warning.message = message.to_owned();
+            // Our headers move lanes that nobody uses.
+            let is_ours = (warning.labels.iter()).any(|it| is_foreign(Path::new(&it.place.file)));
+            (!is_ours).then(|| {
+                warning
+                    .coded(Code::UnsetLocal)
+                    .note("it holds junk here, as on a core")
+            })
+        }
+        _ => (!rewriting::is_narrowing(&warning.message)).then_some(warning),
+    }
 }
 
 /// Whether a source file is the simulator's or the system's, and so not the user's.

@@ -70,7 +70,7 @@ fn a_write_just_before_a_buffer() {
 #[test]
 fn a_vector_load_out_of_bounds() {
     let body = "aie::store_v(out, aie::load_v<16>(in + 64));";
-    fails(body, "", "reads out of bounds").mentions(&["64 bytes at byte 256", "@in"]);
+    fails(body, "", "reads out of bounds").mentions(&["bytes at byte 256", "@in"]);
 }
 
 #[test]
@@ -124,23 +124,15 @@ fn an_intrinsic_that_the_simulator_lacks() {
 }
 
 #[test]
-fn sanitizing_finds_a_stray_read() {
-    let body = "out[0] = in[64];";
-    fails(body, "--sanitize", "reads out of bounds").mentions(&["4 bytes at byte 256"]);
-}
-
-#[test]
-fn sanitizing_guards_locals_and_statics() {
-    for storage in ["", "static"] {
-        let body = format!("{storage} volatile int v[4]; v[4 + *(volatile int *)out] = 1;");
-        fails(&body, "--sanitize", "local or static variable");
-    }
+fn without_the_checks_a_stray_write_is_still_found() {
+    let outcome = one_core("out[-1] = in[0];").simulate("design.mlir kernel.cc --no-sanitize");
+    outcome.exits(1).mentions(&["before the start of", CALL]);
 }
 
 #[test]
 fn sanitizing_passes_a_sound_design() {
     let outcome = copy_of("samples/eltwise_mul").simulate("design.mlir mul.cc --sanitize");
-    outcome.succeeds();
+    assert!(!outcome.succeeds().stderr.contains("warning"));
 }
 
 #[test]

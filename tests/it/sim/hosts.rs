@@ -28,7 +28,7 @@ fn host(kernel: &str, steps: &str) -> Outcome {
 }
 
 /// Another program, with the folder and the environment that `npu-build` would have.
-fn in_sandbox(sandbox: &Sandbox, program: &Path) -> Command {
+pub fn in_sandbox(sandbox: &Sandbox, program: &Path) -> Command {
     let (model, mut command) = (sandbox.command([""]), Command::new(program));
     let variables = model.get_envs();
     command.env_clear().current_dir(sandbox.path(""));

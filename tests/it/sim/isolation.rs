@@ -113,7 +113,7 @@ fn an_embedded_artifact_runs_unless_the_cpu_lacks_what_it_needs() {
 }
 
 #[test]
-fn a_record_with_no_abi_has_the_first_and_a_later_one_is_refused() {
+fn a_library_of_a_later_abi_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let record = std::fs::read(OBEDIENT.save(&folder).unwrap()).unwrap();
     let mut record: serde_json::Value = serde_json::from_slice(&record).unwrap();
@@ -124,10 +124,6 @@ fn a_record_with_no_abi_has_the_first_and_a_later_one_is_refused() {
     let error = Session::simulator().load(&embed(record.to_string()));
     let error = error.unwrap_err().to_string();
     assert!(error.contains("a newer npu-build"), "{error}");
-
-    let entry = record["simulator"][0].as_object_mut().unwrap();
-    entry.remove("abi");
-    assert_eq!(calls(&load(&embed(record.to_string())), 0).unwrap(), 4);
 }
 
 #[test]

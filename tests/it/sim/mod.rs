@@ -1,6 +1,7 @@
 //! The simulator, and `npu-build run`.
 
 mod built;
+mod careful;
 mod corpus;
 mod data;
 mod designs;

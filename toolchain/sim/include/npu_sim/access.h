@@ -1,26 +1,21 @@
-// The checks on every vector load and store.
+// The check on the alignment of every vector load and store. sanitizer.c checks their bounds.
 #pragma once
 
 #include "host.h"
 
 #define NPU_SIM_INLINE __attribute__((always_inline)) inline
 
-#ifdef __clang__
-#define NPU_SIM_REPORTS __attribute__((cold, noinline, noreturn, nomerge))
-#else
-#define NPU_SIM_REPORTS __attribute__((cold, noinline, noreturn))
-#endif
-
-NPU_SIM_REPORTS inline void npu_sim_report_access(bool store, uintptr_t address, size_t bytes,
-                                                  size_t alignment) {
-  const uint32_t kind = address % alignment
-                            ? (store ? NPU_SIM_STORE_MISALIGNED : NPU_SIM_LOAD_MISALIGNED)
-                            : (store ? NPU_SIM_STORE_OUT_OF_BOUNDS : NPU_SIM_LOAD_OUT_OF_BOUNDS);
-  npu_sim.fault(kind, reinterpret_cast<const void *>(address), bytes, alignment);
-  __builtin_trap();
+NPU_SIM_COLD inline uintptr_t npu_sim_misaligned(bool store, uintptr_t address, size_t bytes,
+                                                 size_t alignment) {
+  const auto report = npu_sim_checks.misaligned;
+  return report ? report(store, address, bytes, alignment, __builtin_return_address(0)) : address;
 }
 
-NPU_SIM_REPORTS inline void npu_sim_report_unsupported(const char *what) {
+NPU_SIM_COLD inline void npu_sim_overruns(bool store, const volatile void *pointer, size_t bytes) {
+  npu_sim_report_access(store, reinterpret_cast<uintptr_t>(pointer), bytes);
+}
+
+NPU_SIM_COLD __attribute__((noreturn)) inline void npu_sim_report_unsupported(const char *what) {
   npu_sim.unsupported(what);
   __builtin_trap();
 }
@@ -38,18 +33,25 @@ constexpr unsigned alignment_of_access(unsigned bytes) {
 
 enum class access : bool { load, store };
 
-// Memory outside the arena is the kernel's own stack or statics, laid out by the host compiler.
-// Its addresses say nothing about the device's, so it is not checked.
-NPU_SIM_INLINE void check(access kind, const void *pointer, size_t bytes, size_t alignment) {
-  const bool is_known_variable = __builtin_object_size(pointer, 0) != SIZE_MAX;
+// Returns the address that the access is to use.
+template <class Pointee>
+NPU_SIM_INLINE Pointee *check(access kind, Pointee *pointer, size_t bytes, size_t alignment) {
+#ifdef NPU_SIM_SANITIZE
+  // The compiler checks the first and the last byte, and a wide access can span a local's padding.
+  if (__builtin_object_size(pointer, 0) < bytes)
+    npu_sim_overruns(kind == access::store, pointer, bytes);
+#endif
+  // Peano aligns a variable of a register's type and the host's compiler does not, so a pointer to
+  // one is checked only in a tile buffer.
+  constexpr bool is_register = requires { typename Pointee::cell; };
+  if (is_register && __builtin_object_size(pointer, 0) != SIZE_MAX)
+    return pointer;
   const uintptr_t address = reinterpret_cast<uintptr_t>(pointer);
-  const uintptr_t slot = (address - NPU_SIM_ARENA) >> NPU_SIM_SLOT_BITS;
-  if (is_known_variable || __builtin_expect(slot >= NPU_SIM_SLOTS, false))
-    return;
-  const npu_sim_extent &buffer = NPU_SIM_EXTENTS[slot];
-  const size_t offset = address % (size_t{1} << NPU_SIM_SLOT_BITS);
-  if (offset % alignment || offset < buffer.begin || offset + bytes > buffer.end)
-    npu_sim_report_access(kind == access::store, address, bytes, alignment);
+  if (__builtin_expect(address % alignment == 0, true) ||
+      (is_register && address - npu_sim_checks.arena >= npu_sim_checks.arena_bytes))
+    return pointer;
+  return reinterpret_cast<Pointee *>(
+      npu_sim_misaligned(kind == access::store, address, bytes, alignment));
 }
 
 } // namespace npu_model

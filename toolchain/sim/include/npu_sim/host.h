@@ -1,35 +1,14 @@
 // What a kernel library needs from the simulator that loads it.
-// src/sim/ holds the other side of this layout.
+// src/sim/ holds the other side of this layout. A change to it needs a new ABI number.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-// Tile buffers live in one arena at a fixed address, each alone in its slot,
-// so that a bounds check is a shift and a table look-up.
-#define NPU_SIM_ARENA ((uintptr_t)0x200000000000)
-#define NPU_SIM_SLOT_BITS 20
-#define NPU_SIM_SLOTS 4096
-
-// The bytes of a slot that belong to its buffer; both are 0 in an empty slot.
-struct npu_sim_extent {
-  uint32_t begin;
-  uint32_t end;
-};
-
-// One extent for each slot, just below the arena.
-#define NPU_SIM_EXTENTS ((const struct npu_sim_extent *)NPU_SIM_ARENA - NPU_SIM_SLOTS)
-
-enum npu_sim_fault {
-  NPU_SIM_LOAD_OUT_OF_BOUNDS,
-  NPU_SIM_STORE_OUT_OF_BOUNDS,
-  NPU_SIM_LOAD_MISALIGNED,
-  NPU_SIM_STORE_MISALIGNED,
-};
-
 struct npu_sim_host {
-  // These two never return. `alignment` is what a misaligned access needed.
-  void (*fault)(uint32_t kind, const void *address, size_t bytes, size_t alignment);
+  // For libraries of ABI 1.
+  void (*reserved)(void);
+  // Never returns.
   void (*unsupported)(const char *what);
 
   // These return once the array has let the operation through.
@@ -43,12 +22,55 @@ struct npu_sim_host {
   void (*release)(uint32_t lock, int32_t value);
 };
 
+// Each of these returns only if the kernel is to go on.
+struct npu_sim_checks {
+  // An access that shadow memory does not allow. The result asks for single-stepping.
+  uint32_t (*access)(uint32_t store, uintptr_t address, size_t bytes, const void *caller);
+  // Gives the address to use.
+  uintptr_t (*misaligned)(uint32_t store, uintptr_t address, size_t bytes, size_t alignment,
+                          const void *caller);
+  void (*assert_failed)(const char *condition);
+  void (*promise_broken)(int64_t iterations, int64_t promised);
+
+  // The addresses that hold all the tile buffers.
+  uintptr_t arena;
+  size_t arena_bytes;
+};
+
+#define NPU_SIM_SHADOW ((uintptr_t)0x300000000000)
+
+// A fault is traced to its line by the call that reports it, so two such calls must not be merged.
+#ifdef __clang__
+#define NPU_SIM_COLD __attribute__((cold, noinline, nomerge, unused))
+#else
+#define NPU_SIM_COLD __attribute__((cold, noinline, unused))
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 // Filled in by the simulator in each core's copy of the library, after loading.
 __attribute__((weak, visibility("default"))) struct npu_sim_host npu_sim;
+__attribute__((weak, visibility("default"))) struct npu_sim_checks npu_sim_checks;
+
+// The tables are still empty while constructors run.
+__attribute__((always_inline)) static inline void
+npu_sim_report_access(uint32_t store, uintptr_t address, size_t bytes) {
+  if (npu_sim_checks.access &&
+      npu_sim_checks.access(store, address, bytes, __builtin_return_address(0)))
+    __asm__ volatile("pushfq; orl $0x100, (%%rsp); popfq" ::: "memory"); // Single-step.
+}
+
+NPU_SIM_COLD static void npu_sim_assert_failed(const char *condition) {
+  if (npu_sim_checks.assert_failed)
+    npu_sim_checks.assert_failed(condition);
+}
+
+NPU_SIM_COLD static void npu_sim_promise_broken(int64_t iterations, int64_t promised) {
+  if (npu_sim_checks.promise_broken)
+    npu_sim_checks.promise_broken(iterations, promised);
+}
 
 #ifdef __cplusplus
 }

@@ -150,17 +150,15 @@ template <class V> NPU_SIM_INLINE V transposed(const V &matrix, unsigned rows, u
   return generate<V>([&](unsigned i) { return matrix.at(i % rows * columns + i / rows); });
 }
 
-template <class V>
-NPU_SIM_INLINE V load(const void *from, unsigned alignment = alignment_of_access(bytes_of<V>)) {
-  check(access::load, from, bytes_of<V>, alignment);
-  return from_bytes<V>(from);
+template <class V, class Pointee>
+NPU_SIM_INLINE V load(const Pointee *from, unsigned alignment = alignment_of_access(bytes_of<V>)) {
+  return from_bytes<V>(check(access::load, from, bytes_of<V>, alignment));
 }
 
-template <class V>
-NPU_SIM_INLINE void store(void *to, const V &value,
+template <class V, class Pointee>
+NPU_SIM_INLINE void store(Pointee *to, const V &value,
                           unsigned alignment = alignment_of_access(bytes_of<V>)) {
-  check(access::store, to, bytes_of<V>, alignment);
-  __builtin_memcpy(to, value.cells, bytes_of<V>);
+  __builtin_memcpy((void *)check(access::store, to, bytes_of<V>, alignment), value.cells, bytes_of<V>);
 }
 
 } // namespace npu_model

@@ -68,10 +68,12 @@ constexpr rounding_bias<uint32_t> bfloat16_bias(unsigned mode) {
 
 enum : unsigned { saturation_off = 0, saturation_on = 1, saturation_symmetric = 3 };
 
+// Each register starts a page, so that the simulator can learn whether a kernel sets it before it
+// uses it. Both start as 0.
 struct mode_registers {
-  unsigned rounding = rnd_floor;
-  unsigned saturation = saturation_off;
+  alignas(4096) unsigned rounding = rnd_floor;
   rounding_bias<uint32_t> to_bfloat16 = bfloat16_bias(rnd_floor);
+  alignas(4096) unsigned saturation = saturation_off;
 
   void set_rounding(unsigned mode) {
     rounding = mode;
@@ -80,7 +82,7 @@ struct mode_registers {
 };
 
 // Each core loads its own copy of the library, and with it its own registers.
-__attribute__((visibility("hidden"))) inline mode_registers modes;
+inline mode_registers modes asm("npu_sim_modes");
 
 // Denormals round like any other number. A NaN stays one even if its payload was in the low half.
 constexpr uint16_t round_to_bfloat16(float value, const rounding_bias<uint32_t> &bias) {

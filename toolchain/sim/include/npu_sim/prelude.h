@@ -11,6 +11,7 @@
 #include "hints.h"
 #include "host.h"
 #include "storage.h"
+#include "rewritten.h"
 
 typedef int8_t int8;
 typedef int16_t int16;
