@@ -7,6 +7,7 @@ use std::{env, fs, io};
 const FOLDER: &str = "toolchain/sim";
 
 fn main() -> io::Result<()> {
+    link_at_a_fixed_address();
     hash_sources("NPU_BUILD_SOURCES", "src")?;
     hash_sources("NPU_BUILD_HOST_COMPILER_SOURCES", "src/tools/host")?;
     list_simulator_files()
@@ -29,6 +30,14 @@ fn watch(folder: &str) -> io::Result<Vec<PathBuf>> {
     collect(Path::new(folder), &mut files)?;
     files.sort();
     Ok(files)
+}
+
+/// Relocating the program at every start is a quarter of the time of a cached build.
+fn link_at_a_fixed_address() {
+    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static"));
+    if !is_static && env::var("TARGET").is_ok_and(|it| it == "x86_64-unknown-linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
 }
 
 fn list_simulator_files() -> io::Result<()> {

@@ -70,7 +70,10 @@ impl FileGuard {
             self.files().claimed.push(Destination::new(path));
             return Ok(());
         }
-        self.claim(path).map(drop)
+        // A build chooses its files' names itself, so this is no mistake in its usage.
+        let refusal =
+            |it: Error| Error::from_diagnostic(ErrorKind::Io, it.diagnostics()[0].clone());
+        self.claim(path).map(drop).map_err(refusal)
     }
 
     pub fn has_claimed_stdout(&self) -> bool {

@@ -160,7 +160,6 @@ fn layers() -> Vec<String> {
 }
 
 #[test]
-#[ignore = "the layout does not hold yet"]
 fn a_module_imports_only_from_those_above_it() {
     let layers = layers();
     let depth = |module: &Path| layers.iter().position(|it| Some(it) == module.first());
@@ -181,7 +180,6 @@ fn a_module_imports_only_from_those_above_it() {
 
 /// A file may use what the modules around it define: those are part of its own module.
 #[test]
-#[ignore = "the layout does not hold yet"]
 fn no_files_import_each_other_in_a_circle() {
     let source = Crate::read();
     let mut imports = source.imports();

@@ -37,6 +37,17 @@ fn the_readme_shows_a_real_report() {
 }
 
 #[test]
+fn the_architecture_names_real_files() {
+    let page = fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let quoted = page.split('`').skip(1).step_by(2);
+    let paths = quoted.filter(|it| it.contains('/') && !it.contains(['+', ' ', '\n']));
+    let exists =
+        |path: &str| ["", "src/", "tests/"].map(|it| repository(&format!("{it}{path}")).exists());
+    let missing: Vec<_> = paths.filter(|it| !exists(it).contains(&true)).collect();
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
 fn the_links_lead_somewhere() {
     let anchor = |heading: &str| -> String {
         let kept = heading.trim_start_matches('#').trim().chars();
