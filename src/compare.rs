@@ -58,9 +58,11 @@ impl Tolerance {
     #[track_caller]
     pub fn compare<T: Element>(self, actual: &[T], expected: &[T]) -> Comparison {
         assert_eq!(actual.len(), expected.len(), "the lengths differ");
-        let mut comparison = Comparison::new("the reference".into(), T::TYPE, self);
-        comparison.add(cast_slice(actual), cast_slice(expected), T::TYPE);
-        comparison
+        compare_bytes(
+            self,
+            (cast_slice(actual), T::TYPE),
+            (cast_slice(expected), T::TYPE),
+        )
     }
 
     fn is_given(self) -> bool {
@@ -76,6 +78,17 @@ impl Tolerance {
         let margin = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * expected.abs();
         ulps <= self.ulps.unwrap_or(by_default.into()) || error.abs() <= margin
     }
+}
+
+/// As [`Tolerance::compare`], for bytes with their types. What is expected is rounded to the other's.
+pub fn compare_bytes(
+    tolerance: Tolerance,
+    (actual, element): (&[u8], ElementType),
+    (expected, stored): (&[u8], ElementType),
+) -> Comparison {
+    let mut comparison = Comparison::new("the reference".into(), element, tolerance);
+    comparison.add(actual, expected, stored);
+    comparison
 }
 
 /// How an output differs from its reference. It displays as one line.

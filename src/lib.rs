@@ -55,7 +55,10 @@ mod tools;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
-    pub use crate::ops::{DesignOptions, check, devices};
+    pub use crate::compare::compare_bytes;
+    pub use crate::ops::{
+        BuildOptions, DesignOptions, build, check, design_names, devices, load, open_session,
+    };
 }
 
 #[cfg(feature = "cli")]

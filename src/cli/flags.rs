@@ -145,6 +145,7 @@ impl DesignFlags {
             kernels: plain.chain(described).collect::<Result<_>>()?,
             script_arguments: self.script_arguments,
             aiecc_flags: self.aiecc_flags,
+            parameter_names: Vec::new(),
             no_check: self.no_check,
             allow: self.allow,
             compile,

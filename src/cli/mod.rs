@@ -94,10 +94,10 @@ impl Command {
     }
 }
 
-/// Runs the program.
-pub fn main() -> ExitCode {
+/// Runs the program. The first word is its name.
+pub fn main(words: Vec<OsString>) -> ExitCode {
     start_log();
-    let words = with_command(env::args_os().collect());
+    let words = with_command(words);
     let cli = match Cli::try_parse_from(&words).map_err(|it| with_flag_advice(it, &words)) {
         Ok(cli) => cli,
         Err(refusal) if refusal.use_stderr() && words.iter().any(|word| word == "--json") => {

@@ -15,7 +15,7 @@ use crate::os::process::check_interrupt;
 use crate::{Device, Diagnostic, Extra, Parameter, Result, Target, Toolchain};
 
 #[derive(Debug)]
-pub(crate) struct BuildOptions {
+pub struct BuildOptions {
     pub design: DesignOptions,
     pub out_dir: Option<PathBuf>,
     pub emit: Vec<Extra>,
@@ -38,7 +38,7 @@ pub(crate) fn build_dry_run(options: &BuildOptions, toolchain: &Toolchain) -> Re
 }
 
 /// Builds every design, and saves nothing unless all the outputs may be written.
-pub(crate) fn build(options: &BuildOptions, toolchain: &Toolchain) -> Result<BuildReport> {
+pub fn build(options: &BuildOptions, toolchain: &Toolchain) -> Result<BuildReport> {
     let (project, guard) = (options.project()?, FileGuard::default());
     project.manifest.iter().for_each(|path| guard.protect(path));
     let (designs, toolchain) = (project.designs(), guard.watch(toolchain));
@@ -71,12 +71,12 @@ pub(crate) fn build(options: &BuildOptions, toolchain: &Toolchain) -> Result<Bui
     Ok(BuildReport { artifacts })
 }
 
-#[derive(Serialize)]
-pub(crate) struct BuildReport {
+#[derive(Debug, Serialize)]
+pub struct BuildReport {
     artifacts: Vec<SavedArtifact>,
 }
 
-#[derive(Serialize)]
+#[derive(Debug, Serialize)]
 struct SavedArtifact {
     name: String,
     device: Option<Device>,

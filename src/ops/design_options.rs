@@ -1,12 +1,12 @@
 //! Which designs a command is about, and what is added to them.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::project::Project;
 use crate::build::CompileOptions;
 use crate::design::Selection;
-use crate::{Design, Kernel, Result};
+use crate::{Design, Device, Kernel, Result};
 
 #[derive(Debug, Default)]
 pub struct DesignOptions {
@@ -16,6 +16,7 @@ pub struct DesignOptions {
     pub kernels: Vec<Kernel>,
     pub script_arguments: Vec<OsString>,
     pub aiecc_flags: Vec<String>,
+    pub parameter_names: Vec<String>,
     pub no_check: bool,
     pub allow: Vec<String>,
     pub(crate) compile: CompileOptions,
@@ -23,6 +24,26 @@ pub struct DesignOptions {
 }
 
 impl DesignOptions {
+    /// Adds the words of a compiler's command line, for every kernel.
+    pub fn add_kernel_flags(&mut self, words: Vec<String>) {
+        self.compile.extend(words, Path::new(""));
+    }
+
+    /// Chooses the device to build for, and an `aie.device` and a sequence by their symbols.
+    pub fn select(
+        &mut self,
+        device: Option<Device>,
+        symbol: Option<String>,
+        sequence: Option<String>,
+    ) {
+        let selection = &mut self.selection;
+        (
+            selection.device,
+            selection.device_symbol,
+            selection.sequence,
+        ) = (device, symbol, sequence);
+    }
+
     /// Every design that is meant, once for each of its devices.
     pub fn designs(&self) -> Result<Vec<Design>> {
         Ok(self.project()?.designs())
@@ -64,6 +85,9 @@ impl DesignOptions {
         own.sequence = given.sequence.or(own.sequence.take());
         (design.script_arguments).extend_from_slice(&self.script_arguments);
         design.aiecc_flags.extend_from_slice(&self.aiecc_flags);
+        if !self.parameter_names.is_empty() {
+            design.parameter_names.clone_from(&self.parameter_names);
+        }
         design.check &= !self.no_check;
         design.allowed.extend(self.allow.iter().cloned());
     }

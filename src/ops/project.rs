@@ -134,6 +134,21 @@ impl Project {
     }
 }
 
+/// The npu.toml that `path` is, or the nearest at or above that folder, with its designs' names.
+pub fn design_names(path: Option<&Path>) -> Result<(PathBuf, Vec<String>)> {
+    let file = match path {
+        Some(path) if !path.is_dir() => Some(path.to_owned()),
+        folder => Manifest::locate(folder.unwrap_or(Path::new(""))),
+    };
+    let manifest = Manifest::open(&file.ok_or_else(|| {
+        let folder = path.unwrap_or(Path::new(".")).display();
+        let message = format!("there is no {FILE_NAME} in `{folder}`, or above it");
+        Error::new(ErrorKind::Usage, message).help("`npu-build new` makes a project")
+    })?)?;
+    let names = manifest.entries.into_iter().map(|it| it.design.name);
+    Ok((manifest.path, names.collect()))
+}
+
 fn has_extension(path: &Path, extension: &str) -> bool {
     let found = path.extension();
     found.is_some_and(|found| found.eq_ignore_ascii_case(extension))

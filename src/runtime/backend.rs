@@ -93,6 +93,9 @@ pub(super) trait Context: Debug + Send + Sync {
     /// The oldest batch's warnings or failure. Called once for each, after `wait` has seen it end.
     fn collect(&self) -> Result<Vec<Diagnostic>, Failure>;
 
+    /// Ends this batch early, if the device can. It then fails as interrupted.
+    fn cancel(&self, _ticket: u64) {}
+
     /// Whether the device itself ends a step that outlasts its timeout.
     fn enforces_timeouts(&self) -> bool {
         false

@@ -64,6 +64,14 @@ impl Run {
         self.wait_for(Duration::ZERO)
     }
 
+    /// Asks the simulator to stop the run, which then fails with [`ErrorKind::Interrupted`] unless it
+    /// has ended. The program's next run starts afresh. An NPU cannot cancel a run.
+    pub fn cancel(&self) {
+        if let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) {
+            queue.context.cancel(self.ticket);
+        }
+    }
+
     fn finish(&mut self) -> Result<Report> {
         let taken = || Error::new(ErrorKind::Usage, "the run has been awaited already");
         let queue = self.queue.take().ok_or_else(taken)?;

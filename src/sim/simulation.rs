@@ -25,6 +25,7 @@ use super::system::{Window, anonymous_file, os_error};
 use super::trials::Trials;
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::os::CancelToken;
 use crate::os::process::check_interrupt;
 use crate::tools::host::{ABI, cpu_features};
 
@@ -75,6 +76,7 @@ pub(crate) struct Invocation<'a> {
     pub scalars: &'a [u64],
     pub control_code: Option<&'a [u8]>,
     pub timeout: Option<Duration>,
+    pub cancel: &'a CancelToken,
 }
 
 /// A loaded design. Its state lasts from run to run, and is reset by a run that fails.
@@ -186,7 +188,7 @@ impl Simulation {
     pub fn timeline(&mut self) -> Option<String> {
         let worker = (self.worker.as_mut()).filter(|_| self.loaded.settings.record)?;
         worker.channel.send(&Order::Timeline, &[]).ok()?;
-        match worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None) {
+        match worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None, &CancelToken::new()) {
             Ok(Reply::Timeline(timeline)) => Some(timeline),
             _ => None,
         }
@@ -249,7 +251,7 @@ impl Worker {
         let mut files = vec![progress_file.as_fd(), loaded.pool.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
         worker.send(&setup, &files)?;
-        worker.await_reply(loaded, LOAD_LIMIT, None)?;
+        worker.await_reply(loaded, LOAD_LIMIT, None, &CancelToken::new())?;
         Ok(worker)
     }
 
@@ -304,7 +306,7 @@ impl Worker {
             .map_err(|cause| os_error("hold the control code", cause))?;
         let files: Vec<_> = control_code.iter().map(AsFd::as_fd).collect();
         self.send(&order, &files)?;
-        match self.await_reply(loaded, run_limit, kernel_limit)? {
+        match self.await_reply(loaded, run_limit, kernel_limit, invocation.cancel)? {
             Reply::Done(outcome) => Ok(outcome),
             _ => Err(self.collect_crash(loaded, None, None)),
         }
@@ -324,6 +326,7 @@ impl Worker {
         loaded: &Loaded,
         run_limit: Duration,
         kernel_limit: Option<Duration>,
+        cancel: &CancelToken,
     ) -> Result<Reply<'static>> {
         let (mut waited, mut in_kernel, mut last_call_id) = (Duration::ZERO, Duration::ZERO, None);
         loop {
@@ -339,7 +342,7 @@ impl Worker {
                 }
                 Err(_) if self.debugged => continue,
                 // The terminal's signals do not reach the worker.
-                Err(_) => check_interrupt().inspect_err(|_| _ = self.end())?,
+                Err(_) => cancel.check().inspect_err(|_| _ = self.end())?,
             }
             let tick = since.elapsed().min(2 * TICK);
             let call_id = self.progress.kernel_call_id();

@@ -11,11 +11,11 @@ use super::location::Location;
 use super::options::RunOptions;
 use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
-use super::subject::read_design;
 use crate::arch::ParameterKind;
 use crate::diagnostic::{Code, Diagnostic, nearest};
 use crate::format::Number;
 use crate::ops::output_files::FileGuard;
+use crate::ops::subject::read_design;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
 use crate::{Artifact, Comparison, Program, Tolerance};
 

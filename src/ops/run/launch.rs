@@ -6,15 +6,14 @@ use std::time::Duration;
 use super::arguments::{Arguments, Buffers};
 use super::options::RunOptions;
 use super::report::FindingLog;
-use super::subject::{Subject, read_design};
 use crate::artifact::read_file;
-use crate::design;
-use crate::diagnostic::{Code, Source};
+use crate::diagnostic::Code;
 use crate::ops::output_files::Destination;
+use crate::ops::subject::{Subject, read_design};
 use crate::os::process::check_interrupt;
 use crate::runtime::{Chosen, fallback_warning};
 use crate::sim::Settings;
-use crate::{Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind};
+use crate::{Artifact, ControlCode, Device, Diagnostic, Error, ErrorKind};
 use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Toolchain};
 
 /// The start of a command line that runs a program under gdb, with a breakpoint on every kernel.
@@ -62,7 +61,7 @@ impl LoadedDesign {
     ) -> Result<(Vec<Self>, Fallback)> {
         let flag = options.simulator_flag().filter(|_| backend.is_none());
         let backend = flag.map(|_| Target::Simulator).or(backend);
-        let prepare = |session: &Session| for_npu(session, subject, toolchain);
+        let prepare = |session: &Session| subject.for_npu(session, toolchain);
         let fallback = match Session::choose(backend, options.npu, prepare)? {
             Chosen::Npu(session, artifact) => {
                 let loaded = Self::load(options, session, artifact, None)?;
@@ -210,38 +209,4 @@ impl LoadedDesign {
         let write = |json: String| destination.write(|file| file.write_all(json.as_bytes()));
         self.program.timeline().map_or(Ok(()), write)
     }
-}
-
-/// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.
-fn for_npu(session: &Session, subject: &Subject<'_>, toolchain: &Toolchain) -> Result<Artifact> {
-    let admit = |device: Option<Device>| {
-        let admitted = device.map_or(Ok(()), |device| session.check_fits(device));
-        let unavailable =
-            |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
-        admitted.map_err(|misfit| unavailable(&misfit.diagnostics()[0]))
-    };
-    let artifact = match subject {
-        Subject::Built(artifact, _) if !artifact.runs_on(Target::Npu) => {
-            let message = format!("`{}` was not built for an NPU", artifact.name());
-            return Err(Error::new(ErrorKind::Unavailable, message));
-        }
-        Subject::Built(artifact, _) => Artifact::clone(artifact),
-        Subject::Designs(designs) => {
-            let fitting = session.best_fit(designs, named_device);
-            let design = fitting.unwrap_or(&designs[0]);
-            admit(named_device(design))?;
-            toolchain.build(design, Target::Npu)?
-        }
-    };
-    admit(artifact.device())?;
-    Ok(artifact)
-}
-
-/// The design's device, if that can be told without running anything.
-fn named_device(design: &Design) -> Option<Device> {
-    design.selection.device.or_else(|| {
-        let source = Source::read(design.path().filter(|path| path.is_file())?).ok()?;
-        let reading = design::read(source.into(), &design.selection).ok()?;
-        reading.device().ok()
-    })
 }

@@ -9,16 +9,15 @@ mod location;
 mod options;
 mod report;
 mod save;
-mod subject;
 
 use super::output_files::FileGuard;
+use super::subject::Subject;
 use crate::{Error, ErrorKind, Result, Toolchain};
 use arguments::Arguments;
 use launch::LoadedDesign;
 pub(crate) use options::RunOptions;
 pub(crate) use report::RunEvent;
 use report::{DeviceReport, FindingLog, RunReport, Times};
-use subject::Subject;
 
 /// Fails if the design cannot be built or launched. A failed comparison is in the report.
 pub(crate) fn run(

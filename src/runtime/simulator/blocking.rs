@@ -8,13 +8,18 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::os::locked;
+use crate::os::{CancelToken, locked};
 use crate::runtime::backend::{Batch, Context, Failure, Step, Value, timed_out};
 
 pub(super) trait BlockingBackend: Send + 'static {
     /// Returns the run's warnings. By then the device must have stopped using the buffers, even on
     /// failure, and be able to run again.
-    fn execute(&mut self, step: &Step, arguments: &[Value]) -> Result<Vec<Diagnostic>>;
+    fn execute(
+        &mut self,
+        step: &Step,
+        arguments: &[Value],
+        cancel: &CancelToken,
+    ) -> Result<Vec<Diagnostic>>;
 
     /// The time spent on checks after launches had ended, since the last call. No timeout counts it.
     fn take_checking_time(&mut self) -> Duration;
@@ -33,11 +38,7 @@ impl BlockingContext {
         });
         let (sender, inbox) = mpsc::channel();
         let served = Arc::clone(&shared);
-        let serve = move || {
-            inbox
-                .into_iter()
-                .for_each(|(batch, submitted)| served.serve(batch, submitted))
-        };
+        let serve = move || inbox.into_iter().for_each(|job| served.serve(job));
         let thread = thread::Builder::new()
             .name("npu-simulator".into())
             .spawn(serve);
@@ -53,8 +54,11 @@ pub(super) struct BlockingContext {
     worker: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
 }
 
-/// A batch, and when it was submitted.
-type Job = (Batch, Instant);
+struct Job {
+    batch: Batch,
+    submitted: Instant,
+    cancel: CancelToken,
+}
 
 struct Shared {
     backend: Mutex<Box<dyn BlockingBackend>>,
@@ -64,29 +68,38 @@ struct Shared {
 
 #[derive(Default)]
 struct Progress {
-    submitted: u64,
     finished: u64,
+    /// One for each batch that has not finished, in order.
+    pending: VecDeque<CancelToken>,
     outcomes: VecDeque<Result<Vec<Diagnostic>, Failure>>,
 }
 
 impl Shared {
-    fn serve(&self, batch: Batch, submitted: Instant) {
+    fn serve(&self, job: Job) {
         // A panic must end the batch too, or its caller would wait for ever.
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.execute(&batch, submitted)));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.execute(&job)));
         let panicked = || Error::new(ErrorKind::Run, "the simulator panicked");
         let outcome = outcome.unwrap_or_else(|_| Err(Failure::new(0, panicked())));
-        drop(batch);
+        drop(job);
         let mut progress = locked(&self.progress);
         progress.outcomes.push_back(outcome);
+        progress.pending.pop_front();
         progress.finished += 1;
         self.advanced.notify_all();
     }
 
-    fn execute(&self, batch: &Batch, submitted: Instant) -> Result<Vec<Diagnostic>, Failure> {
+    fn execute(&self, job: &Job) -> Result<Vec<Diagnostic>, Failure> {
+        let Job {
+            batch,
+            submitted,
+            cancel,
+        } = job;
         let mut backend = locked(&self.backend);
         let mut warnings = Vec::new();
         for (index, (step, arguments)) in batch.steps().enumerate() {
-            let outcome = backend.execute(step, arguments);
+            let outcome = cancel
+                .check()
+                .and_then(|()| backend.execute(step, arguments, cancel));
             warnings.extend(outcome.map_err(|it| Failure::new(index, it))?);
         }
         // The backend checks the time only now and then, and does not count the wait in the queue.
@@ -104,11 +117,24 @@ impl Context for BlockingContext {
     #[allow(unsafe_code)]
     unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
         let mut progress = locked(&self.shared.progress);
-        let sent = (self.worker.as_ref())
-            .and_then(|(sender, _)| sender.send((batch.clone(), Instant::now())).ok());
+        let cancel = CancelToken::new();
+        let job = Job {
+            batch: batch.clone(),
+            submitted: Instant::now(),
+            cancel: cancel.clone(),
+        };
+        let sent = (self.worker.as_ref()).and_then(|(sender, _)| sender.send(job).ok());
         sent.ok_or_else(|| Error::new(ErrorKind::Run, "the simulator's thread has ended"))?;
-        progress.submitted += 1;
-        Ok(progress.submitted)
+        progress.pending.push_back(cancel);
+        Ok(progress.finished + progress.pending.len() as u64)
+    }
+
+    fn cancel(&self, ticket: u64) {
+        let progress = locked(&self.shared.progress);
+        let place = ticket.checked_sub(progress.finished + 1);
+        if let Some(token) = place.and_then(|it| progress.pending.get(it as usize)) {
+            token.cancel();
+        }
     }
 
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {

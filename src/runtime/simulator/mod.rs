@@ -16,7 +16,7 @@ use crate::arch::{Footprint, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::format::ControlCode;
-use crate::os::Mapping;
+use crate::os::{CancelToken, Mapping};
 use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
 
 /// Choices for [`Session::simulator_with`](crate::Session::simulator_with).
@@ -130,7 +130,12 @@ impl Image for SimulatorImage {
 }
 
 impl BlockingBackend for Simulation {
-    fn execute(&mut self, step: &Step, arguments: &[Value]) -> Result<Vec<Diagnostic>> {
+    fn execute(
+        &mut self,
+        step: &Step,
+        arguments: &[Value],
+        cancel: &CancelToken,
+    ) -> Result<Vec<Diagnostic>> {
         let (mut buffers, mut scalars) = (Vec::new(), Vec::new());
         for value in arguments {
             buffers.push(value.region().map(|region| Region {
@@ -147,6 +152,7 @@ impl BlockingBackend for Simulation {
             scalars: &scalars,
             control_code: step.code::<Option<Vec<u8>>>().as_deref(),
             timeout: step.timeout,
+            cancel,
         })
     }
 

@@ -57,6 +57,24 @@ fn a_crash_fails_its_run_and_the_program_starts_afresh() {
 }
 
 #[test]
+fn a_cancelled_run_fails_and_those_around_it_do_not() -> Result<()> {
+    let loaded = load(&OBEDIENT);
+    let (session, program) = &loaded;
+    let (input, mut output) = (session.upload(&[0; 256])?, session.alloc::<i32>(256)?);
+    let before = program.start((&input, &mut output))?;
+    let spin = session.upload(&[SPIN; 256])?;
+    let endless = program.start((&spin, &mut output))?;
+    assert!(before.wait_for(Duration::MAX));
+    before.cancel();
+    assert!(!endless.wait_for(Duration::from_millis(200)));
+    endless.cancel();
+    before.wait()?;
+    assert_eq!(endless.wait().unwrap_err().kind(), ErrorKind::Interrupted);
+    assert_eq!(calls(&loaded, 0)?, 4);
+    Ok(())
+}
+
+#[test]
 fn the_output_of_a_failed_run_gives_its_cause_first() -> Result<()> {
     let (session, program) = load(&OBEDIENT);
     let (input, mut output) = (session.upload(&[CRASH; 256])?, session.alloc::<i32>(256)?);

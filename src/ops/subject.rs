@@ -5,15 +5,17 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::design_options::DesignOptions;
+use super::output_files::FileGuard;
 use crate::artifact::KernelRecord;
 use crate::build::Language;
 use crate::design::{self, Reading};
-use crate::diagnostic::Code;
+use crate::diagnostic::{Code, Source};
 use crate::format::Kind;
 use crate::manifest::Manifest;
-use crate::ops::design_options::DesignOptions;
-use crate::ops::output_files::FileGuard;
-use crate::{Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Target};
+use crate::{
+    Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Session, Target, Toolchain,
+};
 
 #[derive(Debug)]
 pub(super) enum Subject<'a> {
@@ -71,6 +73,31 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.
+    pub fn for_npu(&self, session: &Session, toolchain: &Toolchain) -> Result<Artifact> {
+        let admit = |device: Option<Device>| {
+            let admitted = device.map_or(Ok(()), |device| session.check_fits(device));
+            let unavailable =
+                |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
+            admitted.map_err(|misfit| unavailable(&misfit.diagnostics()[0]))
+        };
+        let artifact = match self {
+            Self::Built(artifact, _) if !artifact.runs_on(Target::Npu) => {
+                let message = format!("`{}` was not built for an NPU", artifact.name());
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            }
+            Self::Built(artifact, _) => Artifact::clone(artifact),
+            Self::Designs(designs) => {
+                let fitting = session.best_fit(designs, named_device);
+                let design = fitting.unwrap_or(&designs[0]);
+                admit(named_device(design))?;
+                toolchain.build(design, Target::Npu)?
+            }
+        };
+        admit(artifact.device())?;
+        Ok(artifact)
+    }
+
     /// An artifact for the simulator, and the control code to execute in place of its sequence.
     pub fn for_simulator(
         &self,
@@ -120,6 +147,15 @@ impl<'a> Subject<'a> {
 /// The artifact's design, if it has one.
 pub(super) fn read_design(artifact: &Artifact) -> Option<Reading> {
     design::read(artifact.design.clone()?, &artifact.selection).ok()
+}
+
+/// The design's device, if that can be told without running anything.
+fn named_device(design: &Design) -> Option<Device> {
+    design.selection.device.or_else(|| {
+        let source = Source::read(design.path().filter(|path| path.is_file())?).ok()?;
+        let reading = design::read(source.into(), &design.selection).ok()?;
+        reading.device().ok()
+    })
 }
 
 /// The project's only design, once for each of its devices.

@@ -1,0 +1,43 @@
+"""The comparison of `npu-build run --expect`, as an assertion."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import DTYPES, Array, as_array, shapes_agree
+from ._findings import Error, Finding, warn
+
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    ulps: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+    name: str = "output",
+) -> None:
+    """Raises `AssertionError`, with the worst places, unless `actual` matches `expected`.
+
+    `expected` may have a wider type, and is rounded to `actual`'s. Integers must be equal. A float
+    may be `ulps` steps of its type away, or `atol + rtol * abs(expected)`; by default, one step.
+    """
+    __tracebackhide__ = True
+    actual, expected = as_array(actual), as_array(expected)
+    if actual.size != expected.size or not shapes_agree(actual.shape, expected.shape):
+        raise AssertionError(f"`{name}` has the shape {actual.shape}, expected {expected.shape}")
+    shape = max(actual.shape, expected.shape, key=len)
+    found = _native.compare(name, shape, _typed(actual), _typed(expected), (ulps, atol, rtol))
+    if any(it["severity"] == "error" for it in found):
+        raise AssertionError("\n".join(str(Finding(**it)) for it in found))
+    warn(found)
+
+
+def _typed(array: Array) -> tuple[Array, str]:
+    dtype = np.dtype(np.uint8) if array.dtype == np.bool_ else array.dtype.newbyteorder("=")
+    if dtype not in _NAMES:
+        raise Error(f"an array of {array.dtype} cannot be compared; convert it", "argument")
+    return np.ascontiguousarray(array, dtype).reshape(-1).view(np.uint8), _NAMES[dtype]

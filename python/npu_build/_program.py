@@ -1,0 +1,167 @@
+"""A loaded design, called as a function."""
+
+import json
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array
+from ._buffer import Buffer
+from ._findings import Error, warn
+from ._parameter import Parameter
+
+if TYPE_CHECKING:
+    from ._session import Session
+
+
+class Program:
+    """A design on a device. Threads may share it, and their calls take turns."""
+
+    name: str
+    device: str | None
+    """What it was built for, such as `npu2`."""
+    parameters: tuple[Parameter, ...]
+    session: "Session"
+    """Where its buffers must come from."""
+
+    def __init__(self, session: "Session", native: _native.Program) -> None:
+        self.name, self.device, described = json.loads(native.description)
+        self.parameters = tuple(map(Parameter._from_json, described))
+        self.session = session
+        self._native = native
+        self._by_name = {it.name: it for it in self.parameters}
+        listed = [it for it in self.parameters if it.kind != "trace"]
+        self._inputs = [it.name for it in listed if it.direction in ("in", "inout")]
+        self._outputs = [it.name for it in listed if it.direction in ("out", "inout")]
+        # The device's copy of each argument that comes as an array, with a view of it.
+        self._copies: dict[str, tuple[Buffer, Array]] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any:
+        """Runs the design, and returns its output: a tuple if it has several, `None` if none.
+
+        `inputs` go in order to those that are not named. `out` is an array or a buffer to write
+        to, a tuple with one or `None` for each output, or a dictionary of them by name.
+        """
+        given, targets = self._bind_inputs(inputs, named), self._bind_outputs(out)
+        values: list[_native.Memory | int | float | None] = []
+        getters = []
+        with self._lock:
+            for parameter in self.parameters:
+                value = given.get(parameter.name)
+                if parameter.name in targets:
+                    buffer, getter = self._prepare_output(parameter, value, targets[parameter.name])
+                    values.append(buffer._memory)
+                    getters.append(getter)
+                elif parameter.kind == "buffer":
+                    values.append(self._prepare_input(parameter, value)._memory)
+                else:
+                    values.append(None if value is None else parameter._number(value))
+            warnings = self._native.run(values)
+            results = [getter() for getter in getters]
+        warn(warnings)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _bind_inputs(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+        for name in named:
+            if name not in self._by_name:
+                raise self._error(f"`{self.name}` has no argument `{name}`")
+            if self._by_name[name].direction == "out":
+                raise self._error(f"argument `{name}` is an output; pass it as `out=`")
+        left = [name for name in self._inputs if name not in named]
+        if len(inputs) > len(left):
+            raise self._error(f"the call has {len(inputs) + len(named)} inputs, which is too many")
+        named.update(zip(left, inputs, strict=False))
+        for name in self._inputs:
+            if named.get(name) is None:
+                raise self._error(f"argument `{name}` is missing")
+        return named
+
+    def _bind_outputs(self, out: Any) -> dict[str, Any]:
+        targets = dict.fromkeys(self._outputs)
+        if out is None:
+            return targets
+        if isinstance(out, Mapping):
+            for name in out:
+                if name not in self._by_name or self._by_name[name].direction in ("in", "unused"):
+                    raise self._error(f"`{self.name}` has no output `{name}`")
+            return {**targets, **out}
+        listed = out if isinstance(out, tuple | list) else [out]
+        if len(listed) != len(targets):
+            raise self._error(f"`out` must give {len(targets)} outputs, not {len(listed)}")
+        return dict(zip(targets, listed, strict=True))
+
+    def _prepare_input(self, parameter: Parameter, value: Any) -> Buffer:
+        if value is None:
+            return self._device_copy(parameter, parameter)[0]
+        data = parameter._data(value)
+        if isinstance(data, Buffer):
+            return data
+        buffer, view = self._device_copy(parameter, data)
+        np.copyto(view, data)
+        return buffer
+
+    def _prepare_output(
+        self, parameter: Parameter, value: Any, target: Any
+    ) -> tuple[Buffer, Callable[[], Any]]:
+        """The buffer to run on, and a function that gives the result afterwards.
+
+        `value` is the input, if the design reads the argument too.
+        """
+        source = None if value is None else parameter._data(value)
+        if target is None and not isinstance(source, Buffer):
+            buffer, view = self._device_copy(parameter, parameter if source is None else source)
+            if source is None:
+                view.fill(0)
+            else:
+                np.copyto(view, source)
+            return buffer, view.copy
+
+        target = source if target is None else target
+        destination = parameter._data(target)
+        if isinstance(destination, Buffer):
+            if source is not None and source is not destination:
+                _fill(parameter, destination._view(to_overwrite=True), source)
+            return destination, lambda: target
+        is_copy = destination is not target and destination.flags.owndata
+        if is_copy or not destination.flags.writeable:
+            raise parameter._error("cannot be written to; give `out` a writable array")
+        buffer, view = self._device_copy(parameter, destination)
+        # What the design does not write stays as it was.
+        _fill(parameter, view, destination if source is None else source)
+
+        def copy_back() -> Any:
+            np.copyto(destination, view)
+            return target
+
+        return buffer, copy_back
+
+    def _device_copy(self, parameter: Parameter, like: Array | Parameter) -> tuple[Buffer, Array]:
+        copy = self._copies.get(parameter.name)
+        if copy is None or copy[1].shape != like.shape or copy[1].dtype != like.dtype:
+            buffer = self.session.alloc(like.shape, like.dtype)
+            copy = self._copies[parameter.name] = buffer, buffer.numpy()
+        return copy
+
+    def _error(self, message: str) -> Error:
+        return Error(f"{message}\nnote: the program is {self._signature()}", "argument")
+
+    def _signature(self) -> str:
+        def listed(names: Iterable[str]) -> str:
+            return ", ".join(str(self._by_name[name]) for name in names)
+
+        return f"{self.name}({listed(self._inputs)}) -> ({listed(self._outputs)})"
+
+    def __repr__(self) -> str:
+        return f"<Program {self._signature()} on {self.session.backend}>"
+
+
+def _fill(parameter: Parameter, view: Array, data: Array | Buffer) -> None:
+    """Gives a view of a whole buffer the bits of `data`."""
+    array = np.asarray(data)
+    if array.nbytes != view.nbytes:
+        raise parameter._error(f"has {array.nbytes} bytes, but {view.nbytes} in `out`")
+    np.copyto(view.reshape(-1).view(array.dtype.newbyteorder("=")).reshape(array.shape), array)

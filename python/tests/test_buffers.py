@@ -1,0 +1,63 @@
+import gc
+
+import numpy as np
+import pytest
+from conftest import CRASH
+from ml_dtypes import bfloat16
+
+import npu_build
+
+
+def test_data_stays_on_the_device_between_programs(files, add_one, x):
+    add_ten = npu_build.load(*files, backend="sim", defines={"STEP": 10})
+    middle = add_one.session.alloc(x.shape, x.dtype)
+    assert add_one(add_one.session.upload(x), out=middle) is middle
+    np.testing.assert_array_equal(add_ten(middle), x + 11)
+
+
+def test_a_view_shares_the_memory(add_one, x):
+    source, target = add_one.session.upload(x), add_one.session.alloc(256, np.int32)
+    written, read = source.numpy(), np.from_dlpack(target)
+    for value in 5, 6:
+        written[:] = value
+        add_one(source, out=target)
+        assert (read == value + 1).all()
+    assert np.shares_memory(np.asarray(target), read)
+    assert not np.shares_memory(np.array(target), read)
+
+
+def test_a_view_keeps_its_memory(x):
+    session = npu_build.Session("sim")
+    view = session.upload(x).numpy()[1:]
+    others = [session.upload(-x) for _ in range(4)]
+    del session, others
+    gc.collect()
+    np.testing.assert_array_equal(view, x[1:])
+
+
+def test_one_buffer_serves_two_inputs_but_not_an_output_too(mul):
+    a = mul.session.upload(np.full(65536, 3, bfloat16))
+    assert (mul(a, a) == 9).all()
+    with pytest.raises(npu_build.Error, match="`c` shares its buffer"):
+        mul(a, a, out=a)
+
+
+def test_a_buffer_of_another_session_is_refused(add_one, x):
+    with pytest.raises(npu_build.Error, match="`x` is a buffer of another session"):
+        add_one(npu_build.Session("sim").upload(x))
+
+
+def test_the_output_of_a_failed_run_can_only_be_overwritten(add_one, x):
+    y = add_one.session.alloc(x.shape, x.dtype)
+    with pytest.raises(npu_build.Error):
+        add_one(np.full_like(x, CRASH), out=y)
+    with pytest.raises(npu_build.Error, match="a run that failed"):
+        y.numpy()
+    y.write(x)
+    np.testing.assert_array_equal(y, x)
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [(-1, "i4"), (1 << 62, "i4"), (4, object)])
+def test_an_impossible_buffer_is_refused(shape, dtype):
+    with pytest.raises(npu_build.Error, match="a buffer cannot"):
+        npu_build.Session("sim").alloc(shape, dtype)

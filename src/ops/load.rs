@@ -1,0 +1,40 @@
+//! Opening a session and loading a design on it, for a caller that launches it itself.
+
+use super::design_options::DesignOptions;
+use super::output_files::FileGuard;
+use super::subject::Subject;
+use crate::runtime::{Chosen, fallback_warning};
+use crate::{Artifact, ControlCode, Diagnostic, Program, Result, Session, Target, Toolchain};
+
+/// With no `backend`, takes the simulator if that NPU is unavailable. The warning then says why,
+/// unless the machine has none.
+pub fn open_session(backend: Option<Target>, npu: usize) -> Result<(Session, Option<Diagnostic>)> {
+    Ok(match Session::choose(backend, npu, |_| Ok(()))? {
+        Chosen::Npu(session, ()) => (session, None),
+        Chosen::Simulator(reason) => {
+            let warning = reason.as_ref().and_then(fallback_warning);
+            (Session::simulator(), warning)
+        }
+    })
+}
+
+/// Loads whatever `run` takes. Of a project's devices, the simulator takes the first.
+pub fn load(
+    options: &DesignOptions,
+    session: &Session,
+    toolchain: &Toolchain,
+) -> Result<(Program, Artifact)> {
+    let subject = Subject::find(options, &FileGuard::default())?;
+    let build = |design| toolchain.build(&design, Target::Simulator);
+    let (artifact, instructions) = match session.target() {
+        Target::Npu => (subject.for_npu(session, toolchain)?, None),
+        Target::Simulator => subject.for_simulator(subject.devices()[0], build)?,
+    };
+    subject.check_same_kernels(&artifact)?;
+    let program = session.load(&artifact)?;
+    let program = match instructions {
+        Some(bytes) => program.variant(ControlCode::parse(bytes)?)?,
+        None => program,
+    };
+    Ok((program, artifact))
+}
