@@ -205,6 +205,13 @@ pub(crate) enum DmaDirection {
     Mm2s,
 }
 
+impl DmaDirection {
+    /// The direction of a channel that sends, or else receives.
+    pub fn of(sends: bool) -> Self {
+        if sends { Self::Mm2s } else { Self::S2mm }
+    }
+}
+
 impl fmt::Display for DmaDirection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -17,6 +17,15 @@ const fn bases(kind: TileKind) -> (u32, u32, u32) {
     }
 }
 
+/// Where a kind of tile keeps the status of its receiving channels, and of its sending ones.
+const fn status_bases(kind: TileKind) -> [u32; 2] {
+    match kind {
+        TileKind::Shim => [0x1d220, 0x1d228],
+        TileKind::Memory => [0xa0660, 0xa0680],
+        TileKind::Core => [0x1df00, 0x1df10],
+    }
+}
+
 /// What lies at an address within a tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Register {
@@ -35,7 +44,10 @@ pub(crate) enum Register {
         channel: u8,
     },
     /// What a channel is doing, and how many tasks it has queued.
-    ChannelStatus,
+    ChannelStatus {
+        way: DmaDirection,
+        channel: u8,
+    },
     Lock(u8),
     CoreControl,
     /// Tracing, timers, events and performance counters, which move no data of the design.
@@ -61,6 +73,10 @@ impl Register {
             let slot = ((relative / spacing) as u8, (relative % spacing / 4) as u8);
             (relative / spacing < count as u32).then_some(slot)
         };
+        let status = |way: DmaDirection| {
+            let (channel, _) = slot(status_bases(kind)[way as usize], 4, limits.channels)?;
+            Some(Self::ChannelStatus { way, channel })
+        };
         if u64::from(offset) < limits.memory_bytes {
             Self::Memory(offset)
         } else if let Some((id, word)) = slot(descriptors, DESCRIPTOR_SPACING, limits.descriptors) {
@@ -76,12 +92,13 @@ impl Register {
             }
         } else if let Some((id, _)) = slot(locks, LOCK_SPACING, limits.locks) {
             Self::Lock(id)
+        } else if let Some(status) = status(DmaDirection::S2mm).or(status(DmaDirection::Mm2s)) {
+            status
         } else {
             match (kind, offset >> 12) {
                 (TileKind::Core, 0x11 | 0x14)
                 | (TileKind::Core | TileKind::Shim, 0x31 | 0x34)
                 | (TileKind::Memory, 0x91 | 0x94) => Self::Observation,
-                (TileKind::Shim, _) if offset >> 4 == 0x1d22 => Self::ChannelStatus,
                 (TileKind::Core, _) if offset == 0x32000 => Self::CoreControl,
                 // Lets kernels read the tile's registers.
                 (TileKind::Core, _) if offset == 0x32038 => Self::Observation,
@@ -120,16 +137,42 @@ impl Register {
         Some(features.iter().find(|it| it.0 & bits != 0)?.1)
     }
 
+    /// The part at an address that only a device's configuration sets, if there is one.
+    pub fn configured_part(address: u32) -> Option<&'static str> {
+        let (tile, Self::Other) = Self::at(address) else {
+            return None;
+        };
+        match (tile.kind(), address & 0xf_ffff) {
+            (TileKind::Core, 0x20000..0x24000) => Some("the program memory"),
+            (TileKind::Core, 0x36060) => Some("the cascade's directions"),
+            (TileKind::Shim, 0x1f000 | 0x1f004) => Some("the stream multiplexer"),
+            (TileKind::Core | TileKind::Shim, 0x3f000..0x40000)
+            | (TileKind::Memory, 0xb0000..0xb1000) => Some("the stream switch"),
+            _ => None,
+        }
+    }
+
     /// What to call a register that is not modelled.
     pub fn name(address: u32) -> String {
-        let (kind, offset) = (Self::at(address).0.kind(), address & 0xf_ffff);
-        match (kind, offset >> 12) {
-            (TileKind::Core, 0x20..0x24) => format!("the program memory, at {offset:#x},"),
-            (TileKind::Core | TileKind::Shim, 0x3f) | (TileKind::Memory, 0xb0) => {
-                format!("the stream switch, at register {offset:#x},")
-            }
-            _ => format!("register {offset:#x}"),
+        let offset = address & 0xf_ffff;
+        match Self::configured_part(address) {
+            Some(part) => format!("{part}, at {offset:#x},"),
+            None => format!("register {offset:#x}"),
         }
+    }
+}
+
+/// The most tasks that a channel can have when these bits of its status are clear, counting the one
+/// that runs. `None` if the bits do not set such a limit.
+pub(crate) fn tasks_when_clear(mask: u32) -> Option<usize> {
+    const STATE: u32 = 0x3f;
+    const RUNNING: u32 = 1 << 19;
+    let queued = bits(mask, 20, 3);
+    match (queued, mask & !(7 << 20)) {
+        (0b111, 0) => Some(1),
+        (0b110, 0) => Some(2),
+        (0b100, 0) => Some(4),
+        (_, rest) => (rest & !STATE == RUNNING).then_some(0),
     }
 }
 

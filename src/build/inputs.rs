@@ -36,6 +36,8 @@ impl Inputs {
         let flags = self.aiecc_flags.join("=");
         Selection {
             sequential_addresses: flags.contains("-alloc-scheme=basic-sequential"),
+            expands_loads: flags.contains("-expand-load-pdis")
+                || flags.contains("-load-pdi-to-ctrl-pkt"),
             ..design.selection.clone()
         }
     }

@@ -218,7 +218,8 @@ impl Template {
                 .flatten()
                 .ok_or(Fault::Unknown)?;
             length = plus(length, units.saturating_mul(unit as i64))?;
-            // A contiguous transfer just goes on. Any other steps its third dimension further.
+            // A contiguous transfer just goes on. Any other steps its outermost dimension further,
+            // which is the third, or else the second.
             let mut levels = dimensions.iter().rev().filter(|it| it.size > 1);
             if levels
                 .try_fold(1_u64, |run, it| {
@@ -227,10 +228,10 @@ impl Template {
                 .is_some()
             {
                 dimensions.clear();
-            } else if let [outermost, rows, row] = &mut dimensions[..] {
-                outermost.size = length
-                    .div_ceil(rows.size.saturating_mul(row.size))
-                    .max(outermost.size);
+            } else if let Some(level) = dimensions.iter().position(|it| it.size > 1) {
+                let inner = dimensions[level + 1..].iter().map(|it| it.size);
+                let steps = length.div_ceil(inner.fold(1, u64::saturating_mul).max(1));
+                dimensions[level].size = steps.max(dimensions[level].size);
             }
         }
         // Where a transfer starts in a host buffer makes no difference to a check.

@@ -23,6 +23,7 @@ fn harmless_attributes(operation: &str) -> &'static [&'static str] {
         ],
         "aie.runtime_sequence" => &[
             "emit_parameter_sync_preamble",
+            "scratchpad_parameters",
             "trace_buffer",
             "trace_slices",
         ],
@@ -95,6 +96,9 @@ fn harmless_attributes(operation: &str) -> &'static [&'static str] {
             "head_bd_ids",
             "repeat_counts",
         ],
+        // The values that keep transfers within their buffers, which a run checks for itself.
+        "aiex.scratchpad_parameter" => &["min_value", "max_value", "joint_bounds"],
+        "aiex.npu.create_scratchpad" => &["usage_type = 0"],
         "aie.route_endpoint" => &["fifoName"],
         "aiex.npu.preempt" => &["level"],
         "aie.trace.host_config" => &[
@@ -192,14 +196,19 @@ mod tests {
     use crate::diagnostic::{Error, Source};
     use crate::mlir::{Bracket, Kind, Operation, Tree};
 
-    const SAMPLES: [&str; 8] = [
+    const SAMPLES: [&str; 13] = [
         "samples/eltwise_mul/design.mlir",
         "samples/passthrough_npu1/design.mlir",
         "samples/prefixed_symbol/design.mlir",
         "samples/rtp_pipeline/design.mlir",
         "check/fifos.mlir",
         "check/locks.mlir",
+        "samples/passthrough_npu2/design.mlir",
+        "sim/control_port.mlir",
+        "sim/memory_tile_task.mlir",
         "sim/routes.mlir",
+        "sim/scratchpad.mlir",
+        "sim/two_devices.mlir",
         "sim/switches.mlir",
     ];
 
@@ -233,20 +242,24 @@ mod tests {
     /// Adds the attribute where MLIR would print it.
     fn with_attribute(text: &str, operation: &Operation<'_>, attribute: &str) -> String {
         let regions: Vec<_> = operation.regions().iter().map(|it| it.span()).collect();
-        let find = |is_wanted: &dyn Fn(Kind, &str) -> bool| {
-            let mut nodes = operation.operands.clone();
-            let node =
-                nodes.find(|it| is_wanted(it.kind(), it.text()) && !regions.contains(&it.span()));
-            node.map(|it| it.span().start)
-        };
-        if let Some(dictionary) = find(&|kind, _| kind == Kind::Group(Bracket::Curly)) {
-            return inserted(text, dictionary + 1, &format!("{attribute},"));
+        let nodes: Vec<_> = operation.operands.clone().collect();
+        let mut braces = nodes
+            .iter()
+            .filter(|it| it.kind() == Kind::Group(Bracket::Curly));
+        if let Some(dictionary) = braces.find(|it| !regions.contains(&it.span())) {
+            return inserted(text, dictionary.span().start + 1, &format!("{attribute},"));
         }
         let (at, keyword) = match operation.name() {
             "module" | "aie.runtime_sequence" => (regions[0].start, "attributes"),
             "arith.constant" => (operation.name.span().end, ""),
+            "aiex.run" | "aiex.scratchpad_parameter" | "aiex.read_scratchpad_parameter" => {
+                (operation.span.end, "")
+            }
             _ => {
-                let types = find(&|_, text| text == ":").filter(|_| regions.is_empty());
+                let mut pairs = nodes.windows(2).filter(|_| regions.is_empty());
+                let types = pairs
+                    .find(|it| it[0].text() == ":" && it[1].kind() != Kind::Group(Bracket::Square));
+                let types = types.map(|it| it[0].span().start);
                 (types.unwrap_or(operation.span.end), "")
             }
         };

@@ -48,6 +48,9 @@ pub(crate) struct Selection {
     /// Whether aiecc is given `--alloc-scheme=basic-sequential`, under which addresses can be foreseen.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sequential_addresses: bool,
+    /// Whether aiecc is to replace each load of a device by a reset and that device's configuration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub expands_loads: bool,
 }
 
 /// All that could be learnt from a design's text.

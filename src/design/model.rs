@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
 use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Error, ErrorKind, Span};
 use crate::machine::{Config, FifoId};
 use crate::mlir::{Scalar, Shaped};
 
@@ -17,6 +17,8 @@ pub(crate) struct Model {
     pub config: Config,
     /// Whether its module has no other `aie.device`.
     pub is_only_device: bool,
+    /// See [`Selection::expands_loads`](super::Selection::expands_loads).
+    pub expands_loads: bool,
     pub fifos: Vec<Fifo>,
     pub links: Vec<FifoLink>,
     pub allocations: Vec<Allocation>,
@@ -94,7 +96,7 @@ pub(crate) struct Fifo {
     pub synchronised: bool,
     /// How many times in a row each object is sent.
     pub repeats: u32,
-    /// How many times a memory tile goes through its objects before it stops for good.
+    /// How many times its sender goes through its objects before it stops for good.
     pub passes: Option<u32>,
     pub initial: Vec<Arc<[u8]>>,
     pub pad_value: u32,
@@ -243,19 +245,38 @@ pub(crate) struct ScratchpadParameter {
     /// Without the `@`.
     pub name: String,
     pub ty: Scalar,
-    /// Its index in the scratchpad.
-    pub word: u8,
-    /// Whether the host writes it shifted left by two bits, which the firmware would clear.
-    pub is_shifted: bool,
+    /// Its index in the scratchpad, unless aiecc has found that it needs none.
+    pub word: Option<u8>,
+    pub kind: ScratchpadKind,
     pub is_used: bool,
 }
 
 impl ScratchpadParameter {
+    pub fn refusal(&self, value: i64) -> Error {
+        let name = &self.name;
+        let message = format!("{value} does not fit the scratchpad parameter `{name}`");
+        Error::new(ErrorKind::Argument, message)
+    }
+
     /// The word that the host writes for a value.
     pub fn encode(&self, bits: u64) -> u32 {
         let value = bits as u32 & u32::MAX >> (32 - self.ty.bits().min(32));
-        value << if self.is_shifted { 2 } else { 0 }
+        match self.kind {
+            ScratchpadKind::Core => value << 2,
+            ScratchpadKind::Plain => value,
+            ScratchpadKind::Repeat => value << 16,
+        }
     }
+}
+
+/// What a parameter is for, which decides how the host writes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ScratchpadKind {
+    /// A core reads it. It lies above the two bits that the firmware clears.
+    Core,
+    Plain,
+    /// It lies where a task queue has its repeat count.
+    Repeat,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -23,6 +23,14 @@ pub(crate) struct Actions {
 }
 
 impl Actions {
+    /// The PDIs that it loads, in order.
+    pub fn loads(&self) -> impl Iterator<Item = PdiId> {
+        self.list.iter().filter_map(|(action, _)| match *action {
+            Action::Configure(pdi) => pdi,
+            _ => None,
+        })
+    }
+
     /// Whether it ever waits on such a channel.
     pub fn awaits(&self, is_meant: impl Fn(Endpoint) -> bool) -> bool {
         let mut actions = self.list.iter();
@@ -41,6 +49,8 @@ pub(crate) enum Action {
     },
     /// Takes a token.
     Await(Endpoint),
+    /// Waits until a channel has at most so many tasks, counting the one that runs.
+    Poll(Channel, usize),
     /// Sets the bits of `mask` in a word of a tile's buffer. `None` stands for an unknown value.
     Store {
         buffer: u32,

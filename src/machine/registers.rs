@@ -8,7 +8,7 @@ use super::actions::{Action, Actions};
 use super::config::{Config, Endpoint, PdiId, Tile};
 use crate::arch::{
     Channel, Descriptor, DescriptorFile, DmaDirection, Generation, LockAction, LockId, LockUse,
-    Memory, Position, Push, RawDescriptor, Register, Slot, TileId, TileKind,
+    Memory, Position, Push, RawDescriptor, Register, Slot, TileId, TileKind, tasks_when_clear,
 };
 use crate::diagnostic::{Error, ErrorKind, Result, Span};
 
@@ -262,10 +262,24 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                 self.lock_numbered(tile, id)?,
                 (known()? & LOCK_BITS).into(),
             )),
-            Register::ChannelStatus | Register::Other => Err(self.unsupported(format!(
+            Register::ChannelStatus { .. } | Register::Other => Err(self.unsupported(format!(
                 "a write to {} of {}",
                 Register::name(address),
                 name()
+            ))),
+        }
+    }
+
+    /// Waits until the bits of `mask` in the word at an address have a value.
+    pub fn poll(&mut self, address: u32, value: u32, mask: u32) -> Result<()> {
+        match (Register::at(address), value, tasks_when_clear(mask)) {
+            ((position, Register::ChannelStatus { way, channel }), 0, Some(tasks)) => {
+                let (tile, index) = (self.tile(position)?, channel);
+                self.record(Action::Poll(Channel { tile, way, index }, tasks))
+            }
+            _ => Err(self.unsupported(format!(
+                "waiting for {value:#x} in bits {mask:#x} of {}",
+                Register::name(address)
             ))),
         }
     }
@@ -329,6 +343,10 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                     byte,
                     amount,
                 });
+            }
+            // A queue reads as zero.
+            (_, Register::Queue { .. }) => {
+                return self.write(address, amount.map(|it| it as u32 & !3), u32::MAX);
             }
             (
                 position,

@@ -24,7 +24,8 @@ impl<O: Observer> Machine<O> {
             self.steps += 1;
             if let Err(wait) = self.act(cores, memories, action, *span)? {
                 // This is a race if the array goes on to end the wait, and otherwise a hang.
-                self.sequencer.raced = Some(wait).filter(|it| !matches!(it, Wait::Token(_)));
+                let is_meant = matches!(action, Action::Await(_) | Action::Poll(..));
+                self.sequencer.raced = (!is_meant).then_some(wait);
                 return Ok(wait);
             }
             if let Some(wait) = self.sequencer.raced.take() {
@@ -68,6 +69,12 @@ impl<O: Observer> Machine<O> {
                 };
                 self.dmas[id].tokens = left;
                 self.observer.observe(Event::TokenTaken(id));
+            }
+            Action::Poll(channel, tasks) => {
+                let id = self.dma_at(Endpoint::Channel(channel), span)?;
+                if self.dmas[id].tasks.len() > tasks {
+                    return Ok(Err(Wait::Queue(id)));
+                }
             }
             Action::Store {
                 buffer,

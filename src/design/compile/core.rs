@@ -42,7 +42,7 @@ pub(in crate::design) fn core<'t>(
         subviews: HashMap::new(),
     };
     let mut compiler = Compiler::new(model, scope, dialect, operation.span);
-    if let Some(lock) = compiler.scratchpad_lock(operation, tile) {
+    if let Some(lock) = compiler.add_scratchpad_lock(operation, tile) {
         compiler.effect(CoreEffect::Lock(lock));
     }
     let (code, dialect) = compiler.finish(operation)?;
@@ -112,6 +112,9 @@ impl Dialect for CoreDialect {
             }
             "aiex.read_scratchpad_parameter" => {
                 return compiler.read_scratchpad(operation, compiler.dialect.tile);
+            }
+            "aiex.wait_scratchpad_parameters" => {
+                CoreEffect::Lock(compiler.wait_for_scratchpad(operation, compiler.dialect.tile)?)
             }
             "aie.event" | "aie.debug" => return Ok(()),
             // A core has nowhere to report a failure.

@@ -60,11 +60,9 @@ impl<'a, 't> Compiler<'a, 't, HostDialect> {
             ("ctrlpkt", true),
             ("2", true),
         ];
-        if operation
-            .attributes()
-            .read("expand_mode", |it| it.choice(&modes))?
-            == Some(true)
-        {
+        let attributes = operation.attributes();
+        let is_expanded = attributes.read("expand_mode", |it| it.choice(&modes))?;
+        if is_expanded.unwrap_or(self.model.expands_loads) {
             self.effect(HostEffect::LoadPdi(None));
         }
         self.effect(HostEffect::LoadPdi(Some(device.pdi)));

@@ -8,7 +8,7 @@ use crate::design::ir::{Binary, Comparison, HostEffect, Instruction, Reg, Task, 
 use crate::design::reader::syntax;
 use crate::design::scope::{Item, Scope};
 use crate::design::spelling::{is_trace, name_of, unsupported};
-use crate::design::{Argument, Model, Sequence, Type};
+use crate::design::{Argument, Model, ScratchpadKind, Sequence, Type};
 use crate::diagnostic::{Result, Span};
 use crate::machine::Endpoint;
 use crate::mlir::{Bracket, Cursor, Kind, Node, Operation, Scalar};
@@ -191,11 +191,12 @@ impl<'t> Compiler<'_, 't, HostDialect> {
 
     /// `aiex.dma_start_task(%task) {repeat_count = 3, no_token}`
     fn start(&mut self, operation: &Operation<'t>) -> Result<HostEffect> {
-        let mut operands = operation.operands.clone();
+        let (mut operands, attributes) = (operation.operands.clone(), operation.attributes());
         Ok(HostEffect::Start {
             task: self.operand(&mut operands.parentheses()?)?,
             repeats: self.repeats(operation, operands)?,
-            withholds_token: operation.attributes().flag("no_token"),
+            repeat_parameter: self.parameter_for(&attributes, "repeat", ScratchpadKind::Repeat)?,
+            withholds_token: attributes.flag("no_token"),
         })
     }
 

@@ -80,6 +80,12 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 let source = self.value(&mut operands)?;
                 let offsets = self.operands(operands.group(Bracket::Square)?)?;
                 ignore_layout(operands);
+                if layout_of(operation, &source.ty)?.bytes() > Some(1 << 32) {
+                    return Err(unsupported(
+                        operation,
+                        "a view of more than 4 GiB of memory",
+                    ));
+                }
                 let at = self.element(operation, &source, &offsets)?;
                 Local {
                     register: self.point(at),

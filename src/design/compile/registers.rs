@@ -41,6 +41,17 @@ impl<'t> Compiler<'_, 't, HostDialect> {
                     mask,
                 }
             }
+            "aiex.npu.maskpoll" => {
+                let [address, value, mask] =
+                    self.fields(operation, ["address", "value", "mask"])?;
+                let base = self.base(&attributes)?;
+                HostEffect::Poll {
+                    base,
+                    address,
+                    value,
+                    mask,
+                }
+            }
             "aiex.npu.blockwrite" => {
                 let data = self.value(&mut operands.parentheses()?)?;
                 HostEffect::BlockWrite {

@@ -11,7 +11,7 @@ use crate::design::Type;
 use crate::design::ir::{
     Address, Base, Binary, Conversion, HostEffect, Instruction, LockOperand, Template, Value,
 };
-use crate::design::model::{ScratchpadParameter, ScratchpadUse};
+use crate::design::model::{Scratchpad, ScratchpadKind, ScratchpadParameter, ScratchpadUse};
 use crate::design::scope::Item;
 use crate::design::spelling::{name_of, unsupported};
 use crate::diagnostic::Result;
@@ -34,23 +34,50 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
     }
 
     /// The parameter in a word of the scratchpad. A word that has none is a parameter by itself.
-    fn scratchpad_word(&mut self, word: u8) -> usize {
+    fn scratchpad_word(&mut self, word: u8) -> Result<usize> {
         let all = &mut self.model.scratchpad.parameters;
-        let index = all
-            .iter()
-            .position(|it| it.word == word)
-            .unwrap_or_else(|| {
+        let mut holders = (0..all.len()).filter(|&it| all[it].word == Some(word));
+        let index = match (holders.next(), holders.next()) {
+            (Some(index), None) => index,
+            (Some(_), Some(_)) => {
+                let what = format!("word {word} of the scratchpad, which parameters share,");
+                return Err(self.model.unsupported(self.span, what));
+            }
+            (None, _) => {
                 all.push(ScratchpadParameter {
                     name: format!("scratchpad{word}"),
                     ty: WORD,
-                    word,
-                    is_shifted: false,
+                    word: Some(word),
+                    kind: ScratchpadKind::Plain,
                     is_used: true,
                 });
                 all.len() - 1
-            });
+            }
+        };
         all[index].is_used = true;
-        index
+        Ok(index)
+    }
+
+    /// The parameter that `WHAT_parameter` names, or that `WHAT_state_table_idx` numbers once aiecc
+    /// has lowered that.
+    pub(super) fn parameter_for(
+        &mut self,
+        attributes: &Attributes<'t>,
+        what: &str,
+        kind: ScratchpadKind,
+    ) -> Result<Option<usize>> {
+        let word = attributes.number(&format!("{what}_state_table_idx"))?;
+        let Some(mut symbol) = attributes.get(&format!("{what}_parameter")) else {
+            return word.map(|it| self.scratchpad_word(it)).transpose();
+        };
+        let index = self.scratchpad_parameter(&mut symbol)?;
+        let Scratchpad { parameters, uses } = &mut self.model.scratchpad;
+        let is_read = |it: &(_, _)| matches!(it.1, ScratchpadUse::Buffer(read, _) if read == index);
+        if !uses.iter().any(is_read) {
+            parameters[index].kind = kind;
+        }
+        parameters[index].is_used = true;
+        Ok(Some(index))
     }
 
     /// Whether aiecc adds to a core or a sequence what passes the parameters to the cores.
@@ -64,36 +91,58 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         !self.model.scratchpad.parameters.is_empty() && stated.unwrap_or_else(by_default)
     }
 
-    /// What a core waits for before all else, if anything.
-    pub(super) fn scratchpad_lock(
+    /// Gives a core the lock that the sequence sets once it has passed the parameters. Returns what
+    /// the core waits for before all else, unless it says itself where it waits.
+    pub(super) fn add_scratchpad_lock(
         &mut self,
         core: &Operation<'t>,
         tile: TileId,
     ) -> Option<LockOperand> {
-        let reads = || {
+        let has = |name| {
             let mut found = false;
-            core.walk(&mut |it| found |= name_of(it) == "aiex.read_scratchpad_parameter");
+            core.walk(&mut |it| found |= name_of(it) == name);
             found
         };
-        self.has_scratchpad_preamble(core, reads).then(|| {
-            let lock = Lock {
-                name: "of the scratchpad's parameters".into(),
-                tile,
-                id: None,
-                initial: 0,
-                span: core.span,
-            };
-            let lock = LockId::push(&mut self.model.locks, lock);
-            self.model
-                .scratchpad
-                .uses
-                .push((tile, ScratchpadUse::Lock(lock)));
-            LockOperand {
-                lock,
-                action: LockAction::Match,
-                value: self.number(1),
-            }
-        })
+        let waits = || has("aiex.wait_scratchpad_parameters");
+        if !self.has_scratchpad_preamble(core, || has("aiex.read_scratchpad_parameter") || waits())
+        {
+            return None;
+        }
+        let lock = Lock {
+            name: "of the scratchpad's parameters".into(),
+            tile,
+            id: None,
+            initial: 0,
+            span: core.span,
+        };
+        let lock = LockId::push(&mut self.model.locks, lock);
+        let uses = &mut self.model.scratchpad.uses;
+        uses.push((tile, ScratchpadUse::Lock(lock)));
+        (!waits()).then(|| self.one_of(lock, LockAction::Match))
+    }
+
+    /// `aiex.wait_scratchpad_parameters`, which passes once for each launch.
+    pub(super) fn wait_for_scratchpad(
+        &mut self,
+        operation: &Operation<'t>,
+        tile: TileId,
+    ) -> Result<LockOperand> {
+        let lock = self.model.scratchpad.uses.iter().find_map(|&it| match it {
+            (user, ScratchpadUse::Lock(lock)) if user == tile => Some(lock),
+            _ => None,
+        });
+        let what = "a wait in a core that is given no scratchpad parameters";
+        let lock = lock.ok_or_else(|| unsupported(operation, what))?;
+        Ok(self.one_of(lock, LockAction::Take))
+    }
+
+    fn one_of(&mut self, lock: LockId, action: LockAction) -> LockOperand {
+        let value = self.number(1);
+        LockOperand {
+            lock,
+            action,
+            value,
+        }
     }
 
     /// `aiex.read_scratchpad_parameter @name : i32`
@@ -116,7 +165,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         };
         let model = &mut *self.model;
         let parameter = &mut model.scratchpad.parameters[index];
-        (parameter.is_used, parameter.is_shifted) = (true, true);
+        (parameter.is_used, parameter.kind) = (true, ScratchpadKind::Core);
         let known = model.scratchpad.uses.iter().find_map(|&it| match it {
             (user, ScratchpadUse::Buffer(read, buffer)) if (user, read) == (tile, index) => {
                 Some(buffer)
@@ -176,23 +225,9 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         attributes: &Attributes<'t>,
         template: &mut Template,
     ) -> Result<()> {
-        let mut parameter = |what: &str| -> Result<_> {
-            let word = attributes.number(&format!("{what}_state_table_idx"))?;
-            let Some(mut symbol) = attributes.get(&format!("{what}_parameter")) else {
-                return Ok(word.map(|it| self.scratchpad_word(it)));
-            };
-            let index = self.scratchpad_parameter(&mut symbol)?;
-            let parameter = &mut self.model.scratchpad.parameters[index];
-            // It stays shifted only if a core reads it too.
-            let is_read =
-                |it: &(_, _)| matches!(it.1, ScratchpadUse::Buffer(read, _) if read == index);
-            parameter.is_used = true;
-            self.model.scratchpad.parameters[index].is_shifted =
-                self.model.scratchpad.uses.iter().any(is_read);
-            Ok(Some(index))
-        };
-        template.offset_parameter = parameter("offset")?;
-        if let Some(index) = parameter("length")? {
+        template.offset_parameter =
+            self.parameter_for(attributes, "offset", ScratchpadKind::Plain)?;
+        if let Some(index) = self.parameter_for(attributes, "length", ScratchpadKind::Plain)? {
             attributes.get("length_core_encoded");
             template.length_parameter =
                 Some((index, attributes.required("length_unit")?.number()?));
@@ -253,7 +288,7 @@ impl<'t> Compiler<'_, 't, HostDialect> {
         Ok(HostEffect::Update {
             base: self.base(&attributes)?,
             address: attributes.required("address")?.number()?,
-            parameter: self.scratchpad_word(attributes.required("state_table_idx")?.number()?),
+            parameter: self.scratchpad_word(attributes.required("state_table_idx")?.number()?)?,
             function: function.transpose()?.unwrap_or(Add),
             operand: attributes.number("func_arg")?.unwrap_or(0),
         })

@@ -68,6 +68,8 @@ pub(crate) enum HostEffect {
         task: Reg,
         /// Replaces the task's own count, for this start.
         repeats: Option<Reg>,
+        /// A scratchpad parameter that does so, and may be at most that count.
+        repeat_parameter: Option<usize>,
         withholds_token: bool,
     },
     /// The host refuses to launch unless the condition holds.
@@ -94,6 +96,13 @@ pub(crate) enum HostEffect {
         value: Reg,
     },
     Write {
+        base: Base,
+        address: Reg,
+        value: Reg,
+        mask: Reg,
+    },
+    /// Waits until the bits of `mask` in a register have a value.
+    Poll {
         base: Base,
         address: Reg,
         value: Reg,
@@ -147,6 +156,7 @@ impl HostEffect {
         Self::Start {
             task,
             repeats: None,
+            repeat_parameter: None,
             withholds_token: false,
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{End, EndId, Lowering, Pool};
 use crate::arch::{Descriptor, DmaDirection, LockAction, LockUse, Memory, Slot, TileKind};
+use crate::design::FifoEnd;
 use crate::design::descriptor::Walk;
 use crate::diagnostic::Result;
 use crate::machine::{FifoId, Start};
@@ -33,9 +34,7 @@ impl Lowering<'_> {
                 continue;
             };
             let (fifo, tile) = (&self.model.fifos[id], channel.tile);
-            let passes = fifo
-                .passes
-                .filter(|_| self.model.tiles[tile].kind == TileKind::Memory);
+            let passes = self.passes((id, index));
             let next_number = next_numbers.entry(tile).or_insert(Slot::UNNUMBERED);
             let room = usize::from(Slot::UNNUMBERED + Slot::MAX_UNNUMBERED - *next_number);
             let ring = self.ring((id, index), &self.pools[pool], passes.is_some(), room)?;
@@ -61,6 +60,17 @@ impl Lowering<'_> {
                 }));
         }
         Ok(())
+    }
+
+    /// How often an end goes through its pool before it stops for good, if it does.
+    fn passes(&self, (id, index): EndId) -> Option<u32> {
+        let fifo = &self.model.fifos[id];
+        let is_on_memory_tile = |end: &FifoEnd| self.model.tiles[end.tile].kind == TileKind::Memory;
+        // Releases differ on whether the ends that face a memory tile stop too.
+        let stops = is_on_memory_tile(fifo.end(index)) || !fifo.ends().any(is_on_memory_tile);
+        // The sender's repeats are within each pass, and a receiver makes more passes for them.
+        let factor = if index == 0 { 1 } else { fifo.repeats };
+        Some(fifo.passes.filter(|_| stops)?.saturating_mul(factor))
     }
 
     /// One pass through the pool, in at most `room` descriptors. A `counted` pass is not the same

@@ -178,6 +178,10 @@ impl<'t> Reader<'t> {
             operation
                 .error("linked FIFOs must meet on one tile: the inputs end where the outputs start")
         })?;
+        if offsets.is_empty() && self.has_windows(inputs[0], outputs[0]) {
+            let what = "a link whose output takes windows from several objects of its input";
+            return Err(unsupported(operation, what));
+        }
         self.model.links.push(FifoLink {
             inputs,
             outputs,
@@ -186,6 +190,16 @@ impl<'t> Reader<'t> {
             span: operation.span,
         });
         Ok(())
+    }
+
+    /// Whether the output's outermost dimension counts its objects, and steps over those of the input.
+    fn has_windows(&self, input: FifoId, output: FifoId) -> bool {
+        let [input, output] = [input, output].map(|it| &self.model.fifos[it].producer);
+        let [outermost, inner @ ..] = &output.dimensions[..] else {
+            return false;
+        };
+        let window = inner.iter().map(|it| it.size).fold(1, u64::saturating_mul);
+        outermost.size > 1 && outermost.stride >= input.elements() && window == output.elements()
     }
 
     fn link_tile(&self, inputs: &[FifoId], outputs: &[FifoId]) -> Option<TileId> {

@@ -16,7 +16,8 @@ use super::outline::{Selected, symbol_of};
 use super::scope::{Item, Scope, results};
 use super::spelling::{is_trace, name_of, unknown, unsupported};
 use super::{
-    DeviceOutline, Model, Outline, Scratchpad, ScratchpadParameter, Selection, Type, compile,
+    DeviceOutline, Model, Outline, Scratchpad, ScratchpadKind, ScratchpadParameter, Selection,
+    Type, compile,
 };
 use crate::arch::{Device, TileId};
 use crate::diagnostic::{Code, Error, Result};
@@ -80,7 +81,7 @@ pub(super) fn read<'t>(
     outline: &Outline,
     selected: &'t Selected<'t>,
 ) -> Read {
-    let mut model = empty_model(tree, device, outline);
+    let mut model = empty_model(tree, device, selection, outline);
     // A failure does not end the reading, since the sequence may be understood all the same.
     let (mut scopes, mut failures) = (Vec::new(), Vec::new());
     for part in &selected.devices {
@@ -142,10 +143,11 @@ pub(super) fn read<'t>(
     }
 }
 
-fn empty_model(tree: &Tree, device: Device, outline: &Outline) -> Model {
+fn empty_model(tree: &Tree, device: Device, selection: &Selection, outline: &Outline) -> Model {
     Model {
         config: Config::new(tree.source().clone(), device),
         is_only_device: outline.devices.len() == 1,
+        expands_loads: selection.expands_loads,
         fifos: Vec::new(),
         links: Vec::new(),
         allocations: Vec::new(),
@@ -245,20 +247,32 @@ impl<'t> Reader<'t> {
                 "a scratchpad parameter of this type",
             ));
         };
+        // aiecc adds these two. Before that, the parameter's uses set its kind.
+        let kind = match attributes.number::<u8>("kind")? {
+            None => None,
+            Some(0) => Some(ScratchpadKind::Core),
+            Some(1) => Some(ScratchpadKind::Plain),
+            Some(2) => Some(ScratchpadKind::Repeat),
+            Some(_) => {
+                return Err(unsupported(
+                    operation,
+                    "a scratchpad parameter of this kind",
+                ));
+            }
+        };
+        let word = attributes.number("state_table_idx")?;
         let all = &mut self.model.scratchpad.parameters;
-        let index = all
-            .iter()
-            .position(|it| it.name == name)
-            .unwrap_or(all.len());
-        if index == all.len() {
+        let index = all.iter().position(|it| it.name == name);
+        let index = index.unwrap_or_else(|| {
             all.push(ScratchpadParameter {
                 name,
                 ty,
-                word: attributes.number("state_table_idx")?.unwrap_or(index as u8),
-                is_shifted: attributes.number("kind")?.unwrap_or(0) == 0,
+                word: word.or(kind.is_none().then_some(all.len() as u8)),
+                kind: kind.unwrap_or(ScratchpadKind::Core),
                 is_used: false,
             });
-        }
+            all.len() - 1
+        });
         self.declare(operation, Item::Scratchpad(index));
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::descriptor::{Unresolved, Writer};
 use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
-use super::model::Model;
+use super::model::{Model, ScratchpadKind};
 use crate::arch::{Channel, DmaDirection, Memory, Position, Slot, TileKind};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder, record_control_code};
@@ -55,24 +55,24 @@ impl Model {
         let values = self.scratchpad_values(scalars)?;
         let scratchpad = |word| {
             let mut parameters = self.scratchpad.parameters.iter().zip(&values);
-            let (parameter, value) = parameters.find(|it| it.0.word == word && it.0.is_used)?;
+            let (parameter, value) =
+                parameters.find(|it| it.0.word == Some(word) && it.0.is_used)?;
             Some(parameter.encode((*value)? as u64))
         };
         let span = self.sequence.as_ref().map(|it| it.span);
         let mut recorder = Recorder::new(&self.config, span.unwrap_or_default());
-        record_control_code(&mut recorder, control_code, scratchpad)?;
+        let loads = || Ok(self.actions(scalars)?.loads().collect());
+        record_control_code(&mut recorder, control_code, scratchpad, loads)?;
         recorder.finish()
     }
 
     /// For each of the scratchpad's parameters, its value among a launch's scalars.
     fn scratchpad_values(&self, scalars: Option<&[u64]>) -> Result<Vec<Option<i64>>> {
-        let refuse = |message: String| Error::new(ErrorKind::Argument, message);
         let wanted = self.scalar_count();
         if let Some(given) = scalars.map(<[u64]>::len).filter(|&it| it != wanted) {
-            return Err(refuse(format!(
-                "the sequence takes {}, not {given}",
-                counted(wanted, "scalar argument")
-            )));
+            let wanted = counted(wanted, "scalar argument");
+            let message = format!("the sequence takes {wanted}, not {given}");
+            return Err(Error::new(ErrorKind::Argument, message));
         }
         let own = wanted - self.scratchpad.used().count();
         let mut given = scalars.unwrap_or_default().iter().skip(own);
@@ -80,13 +80,10 @@ impl Model {
             let bits = parameter.is_used.then(|| given.next()).flatten();
             match bits.map(|&it| parameter.ty.wrap(it) as i64) {
                 Some(value @ (..0 | 0x4000_0000..))
-                    if parameter.is_shifted && parameter.ty.bits() > 30 =>
+                    if parameter.kind == ScratchpadKind::Core && parameter.ty.bits() > 30 =>
                 {
-                    let error = refuse(format!(
-                        "{value} does not fit the scratchpad parameter `{}`",
-                        parameter.name
-                    ));
-                    Err(error.note("a parameter that a core reads has 30 bits and no sign"))
+                    let note = "a parameter that a core reads has 30 bits and no sign";
+                    Err(parameter.refusal(value).note(note))
                 }
                 value => Ok(value),
             }
@@ -190,6 +187,7 @@ impl Evaluator<'_> {
                 .bits(register)
                 .map(|bits| bits.try_into().unwrap_or(u8::MAX))
         };
+        let word = |register: Reg| thread.bits(register).map(|bits| bits as u32);
         match *effect {
             HostEffect::Configure { to, ref task } => {
                 let task = self.configure(task)?;
@@ -199,6 +197,7 @@ impl Evaluator<'_> {
             HostEffect::Start {
                 task,
                 repeats,
+                repeat_parameter,
                 withholds_token,
             } => {
                 let repeats = repeats.map(|it| thread.bits(it)).transpose()?;
@@ -209,6 +208,8 @@ impl Evaluator<'_> {
                     issue_token,
                     ..
                 } = self.task(task)?;
+                let chosen = repeat_parameter.map(|it| self.repeats_within(it, executions));
+                let repeats = chosen.transpose()?.or(repeats);
                 let executions = repeats.map_or(executions, |it| it.saturating_add(1));
                 self.recorder
                     .push(endpoint, first, executions, issue_token && !withholds_token)?;
@@ -241,11 +242,7 @@ impl Evaluator<'_> {
                 columns,
                 rows,
             } => {
-                let way = if small(direction)? == 0 {
-                    DmaDirection::S2mm
-                } else {
-                    DmaDirection::Mm2s
-                };
+                let way = DmaDirection::of(small(direction)? != 0);
                 let corner = Position {
                     column: small(column)?,
                     row: small(row)?,
@@ -266,9 +263,21 @@ impl Evaluator<'_> {
                 value,
                 mask,
             } => {
-                let [address, value, mask] =
-                    [address, value, mask].map(|it| thread.bits(it).map(|bits| bits as u32));
-                self.write(base, address?, 0, value.ok(), mask?)?;
+                let (address, value, mask) = (word(address)?, word(value).ok(), word(mask)?);
+                self.write(base, address, 0, value, mask)?;
+            }
+            HostEffect::Poll {
+                base,
+                address,
+                value,
+                mask,
+            } => {
+                let [address, value, mask] = [word(address)?, word(value)?, word(mask)?];
+                let Target::Array(address) = self.locate(base, address, 0)? else {
+                    let what = "waiting for a value in a buffer";
+                    return Err(self.recorder.unsupported(what).into());
+                };
+                self.recorder.poll(address, value, mask)?;
             }
             HostEffect::BlockWrite {
                 base,
@@ -276,7 +285,7 @@ impl Evaluator<'_> {
                 data,
                 bytes,
             } => {
-                let address = thread.bits(address)? as u32;
+                let address = word(address)?;
                 let data = thread
                     .read(&mut self.data, data, bytes)?
                     .ok_or(Fault::Unknown)?
@@ -296,11 +305,9 @@ impl Evaluator<'_> {
                 buffer,
                 offset,
             } => {
-                recorder.patch(
-                    thread.bits(address)? as u32,
-                    buffer,
-                    (thread.bits(offset)? as u32).into(),
-                )?;
+                // An offset of 32 bits has no sign.
+                let offset = u64::try_from(thread.integer(offset)?).unwrap_or(word(offset)?.into());
+                recorder.patch(word(address)?, buffer, offset)?;
             }
             HostEffect::WriteDescriptor {
                 tile,
@@ -365,6 +372,24 @@ impl Evaluator<'_> {
             HostEffect::ResetFifo(fifo) => recorder.record(Action::ResetFifo(fifo))?,
         }
         Ok(())
+    }
+
+    /// The value of a scratchpad parameter that repeats a task of so many executions.
+    fn repeats_within(&self, parameter: usize, executions: u64) -> Result<u64, Unresolved> {
+        let value = self.scratchpad[parameter].ok_or(Fault::Unknown)?;
+        let fitting = u64::try_from(value).ok().filter(|&it| it < executions);
+        fitting.ok_or_else(|| {
+            let model = self.data.model;
+            let note = format!(
+                "it may be from 0 to {}, the task's `repeat_count`",
+                executions - 1
+            );
+            let error = model.scratchpad.parameters[parameter].refusal(value);
+            error
+                .label(model.place(self.thread.span()), "")
+                .note(note)
+                .into()
+        })
     }
 
     /// Writes the word that is `word` words past the address.

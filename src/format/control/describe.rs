@@ -85,11 +85,7 @@ impl fmt::Display for Instruction {
                 sends,
                 channel,
             } => {
-                let way = if sends {
-                    DmaDirection::Mm2s
-                } else {
-                    DmaDirection::S2mm
-                };
+                let way = DmaDirection::of(sends);
                 write!(
                     f,
                     "wait for {way} {channel} of {}",

@@ -103,11 +103,7 @@ impl Walk {
                 sends,
                 channel,
             } => {
-                let way = if sends {
-                    DmaDirection::Mm2s
-                } else {
-                    DmaDirection::S2mm
-                };
+                let way = DmaDirection::of(sends);
                 for column in column..column.saturating_add(columns) {
                     let outcome = self.tracker.wait(shim_channel(column, way, channel));
                     self.note(outcome);

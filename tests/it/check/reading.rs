@@ -238,3 +238,33 @@ fn a_shim_lock_that_nothing_declares_starts_at_zero() {
         "3 of shim tile",
     );
 }
+
+#[test]
+fn a_count_of_passes_stops_a_fifo_between_cores() {
+    let counted = |passes: u32| format!("[2, 2]) {{iter_count = {passes} : i32}}");
+    assert_eq!(findings(FIFOS, &[("[2, 2])", &counted(32))]), []);
+    reports("channel-ended", FIFOS, &[("[2, 2])", &counted(15))], "@mid");
+}
+
+#[test]
+fn windows_over_the_objects_of_a_link_are_named() {
+    let windows = "@staged(%memory dimensionsToStream [<size = 31, stride = 256>, <size = 2, stride = 256>, <size = 128, stride = 1>],";
+    reports(
+        "undecided",
+        FIFOS,
+        &[("@staged(%memory,", windows)],
+        "windows",
+    );
+}
+
+#[test]
+fn a_view_of_more_than_addresses_can_count_is_named() {
+    let view = "%dst : memref<8192xi32>, %all : memref<5000000000xi8>) {
+        %far = memref.subview %all[4294967296] [4] [1] : memref<5000000000xi8> to memref<4xi8, strided<[1], offset: 4294967296>>";
+    reports(
+        "undecided",
+        FIFOS,
+        &[("%dst : memref<8192xi32>) {", view)],
+        "4 GiB",
+    );
+}

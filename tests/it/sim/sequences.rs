@@ -1,6 +1,8 @@
 //! Sequences that load devices, take scratchpad parameters, or write control registers.
 
-use npu_build::{ControlCode, Design, Direction, Instruction, Result, Session, Target, Toolchain};
+use npu_build::{
+    Argument, ControlCode, Design, Direction, Instruction, Result, Session, Target, Toolchain,
+};
 
 use super::support::{design_text, project};
 use crate::common::{Outcome, Sandbox};
@@ -68,6 +70,8 @@ fn a_load_of_the_device_that_is_loaded_is_skipped() {
         &text[text.find("      aiex.configure @plain").unwrap()..text.find("    }\n  }").unwrap()];
     let sandbox = edited("two_devices", &[(second, "")], 8);
     assert_eq!(output(&sandbox, "kernel.cc --repeat 3")[0], 103);
+    let expanded = "kernel.cc --repeat 3 --aiecc-flag=--expand-load-pdis";
+    assert_eq!(output(&sandbox, expanded)[0], 101);
     let load = "aiex.npu.load_pdi {device_ref = @main}\n";
     let sandbox = edited("two_devices", &[(second, load)], 8);
     assert_eq!(output(&sandbox, "kernel.cc --repeat 3")[0], 101);
@@ -109,6 +113,88 @@ fn scratchpad_parameters_by_name() {
         .mentions(&["with 1 for each of them, the design finishes"]);
 }
 
+#[test]
+fn a_length_parameter_goes_on_in_the_outermost_dimension() {
+    for shape in [
+        "sizes = [2, 2] strides = [4, 1]",
+        "sizes = [1, 2, 2] strides = [0, 4, 1]",
+    ] {
+        let sandbox = edited(
+            "scratchpad",
+            &[("len = 4", &format!("len = 4 {shape}"))],
+            16,
+        );
+        let y = output(&sandbox, "--arg bias=0 --arg start=0 --arg more=1");
+        assert_eq!(y[..8], [0, 1, 4, 5, 8, 9, 12, 13]);
+    }
+}
+
+#[test]
+fn a_repeat_parameter_is_bounded_by_its_task() {
+    let edits = [
+        FIXED_LENGTHS[0],
+        (
+            "}\n      aiex.dma_start_task(%send)",
+            "} {repeat_count = 2 : i32}\naiex.dma_start_task(%send) {repeat_parameter = @unused}",
+        ),
+    ];
+    let sandbox = edited("scratchpad", &edits, 16);
+    let y = output(
+        &sandbox,
+        "--arg bias=0 --arg start=1 --arg unused=1 --arg more=1",
+    );
+    assert_eq!(y[..8], [1, 2, 3, 4, 1, 2, 3, 4]);
+    sandbox
+        .simulate("design.mlir --arg bias=0 --arg start=0 --arg unused=3 --arg more=3")
+        .mentions(&["3 does not fit", "from 0 to 2"]);
+}
+
+#[test]
+fn a_core_that_waits_for_its_parameters_does_so_in_each_launch() {
+    let read = "%bias = aiex.read";
+    let wait = (read, &*format!("aiex.wait_scratchpad_parameters\n{read}"));
+    let sandbox = edited(
+        "scratchpad",
+        &[FIXED_LENGTHS[0], FIXED_LENGTHS[1], wait],
+        16,
+    );
+    check(&sandbox, "")
+        .exits(1)
+        .mentions(&["lock-starved", "the scratchpad's parameters"]);
+    let single = [
+        ("len = 4", "len = 1"),
+        ("[1, 1, 1, 4]", "[1, 1, 1, 1]"),
+        wait,
+    ];
+    let sandbox = edited("scratchpad", &[&FIXED_LENGTHS[..], &single].concat(), 16);
+    assert_eq!(
+        output(&sandbox, "--arg bias=7 --arg start=2 --repeat 3")[0],
+        9
+    );
+}
+
+#[test]
+fn a_poll_waits_for_a_channel() {
+    let polled = |mask: u32| {
+        let poll = format!(
+            "%status = arith.constant 0x1d220 : i32\n%zero = arith.constant 0 : i32\n%mask = arith.constant {mask} : i32
+            aiex.npu.maskpoll(%status, %zero, %mask) : i32, i32, i32"
+        );
+        let wait = (
+            "aiex.npu.dma_wait {symbol = @out} // The last wait.",
+            &*poll,
+        );
+        edited("two_devices", &[wait], 8)
+    };
+    assert_eq!(
+        output(&polled(0x78_003c), "kernel.cc")[4..],
+        [105, 107, 109, 111]
+    );
+    check(&polled(0x100_0000), "")
+        .exits(4)
+        .mentions(&["waiting for 0x0 in bits 0x1000000"]);
+}
+
 const FIXED_LENGTHS: [(&str, &str); 2] = [
     (", length_parameter = @more, length_unit = 4 : i32", ""),
     (", length_parameter = @more, length_unit = 4 : i64", ""),
@@ -147,7 +233,11 @@ fn scratchpad_parameters_from_rust() -> Result<()> {
         session.alloc::<i32>(16)?,
     );
     for (bias, start) in [(10, 0), (20, 12)] {
-        program.run((&x, &mut y, bias, start))?;
+        let named = (
+            Argument::named("start", start),
+            Argument::named("bias", bias),
+        );
+        program.run((&x, &mut y, named.0, named.1))?;
         assert_eq!(y.read()?[..4], [0, 1, 2, 3].map(|it| it + bias + start));
     }
     let error = program.run((&x, &mut y, 0, 13)).unwrap_err();
@@ -162,30 +252,42 @@ fn control_code_updates_a_descriptor_from_the_scratchpad() {
         &[("aiex.read_scratchpad_parameter @bias", "arith.constant 0")],
     ];
     let sandbox = edited("scratchpad", &fixed.concat(), 16);
-    let sample = std::fs::read(crate::common::data("samples/passthrough_npu2/insts.bin")).unwrap();
-    let mut code = ControlCode::parse(&sample).unwrap().emptied();
-    code.extend([Instruction::CreateScratchpad {
+    let mut code = vec![Instruction::CreateScratchpad {
         bytes: 16,
         address: 0,
-    }]);
+    }];
+    let (function, operand) = (0, 4);
+    code.extend(copy_of_four_words(0));
+    code.insert(
+        3,
+        Instruction::Update {
+            address: 0x1d004,
+            word: 2,
+            function,
+            operand,
+        },
+    );
+    write_control_code(&sandbox, code);
+    assert_eq!(
+        output(&sandbox, "--insts insts.bin --arg start=5")[..4],
+        [5, 6, 7, 8]
+    );
+}
+
+/// Sends from the first argument and receives into the second, both from a byte on.
+fn copy_of_four_words(offset: u32) -> Vec<Instruction> {
+    let mut code = Vec::new();
     for (buffer, queue) in [(0, 0x1d214), (1, 0x1d204)] {
         let (first, values) = (0x1d000 + 0x20 * buffer, vec![4, 0, 0, 0, 0, 0, 0, 1 << 25]);
-        let address = first + 4;
         code.extend([
             Instruction::BlockWrite {
                 address: first,
                 values,
             },
             Instruction::Patch {
-                address,
+                address: first + 4,
                 buffer,
-                offset: 0,
-            },
-            Instruction::Update {
-                address,
-                word: 2,
-                function: 0,
-                operand: 4 * (1 - buffer),
+                offset,
             },
             Instruction::Write {
                 address: queue,
@@ -193,19 +295,53 @@ fn control_code_updates_a_descriptor_from_the_scratchpad() {
             },
         ]);
     }
-    code.extend([Instruction::Wait {
+    code.push(Instruction::Wait {
         column: 0,
         row: 0,
         columns: 1,
         rows: 1,
         sends: false,
         channel: 0,
-    }]);
+    });
+    code
+}
+
+fn write_control_code(sandbox: &Sandbox, instructions: Vec<Instruction>) {
+    let sample = std::fs::read(crate::common::data("samples/passthrough_npu2/insts.bin")).unwrap();
+    let mut code = ControlCode::parse(&sample).unwrap().emptied();
+    code.extend(instructions);
     sandbox.write("insts.bin", code.to_bytes());
+}
+
+#[test]
+fn the_design_stands_for_a_configuration_that_control_code_writes() {
+    let sandbox = edited("two_devices", &[], 8);
+    let expanded = |id| {
+        let load = Instruction::LoadPdi {
+            id,
+            bytes: 0,
+            address: 0,
+        };
+        // The program, a route, and the core's start.
+        let writes = [0x22_0000, 0x23_f004, 0x23_2000]
+            .map(|address| Instruction::Write { address, value: 1 });
+        [
+            &[load][..],
+            &writes,
+            &copy_of_four_words(16 * u32::from(id - 1)),
+        ]
+        .concat()
+    };
+    write_control_code(&sandbox, [expanded(1), expanded(2)].concat());
     assert_eq!(
-        output(&sandbox, "--insts insts.bin --arg start=5")[..4],
-        [5, 6, 7, 8]
+        output(&sandbox, "kernel.cc --insts insts.bin --repeat 2"),
+        output(&sandbox, "kernel.cc")
     );
+    write_control_code(&sandbox, expanded(1));
+    sandbox
+        .simulate("design.mlir kernel.cc --insts insts.bin")
+        .exits(1)
+        .mentions(&["configures the array 1 time, for a sequence with 2 loads"]);
 }
 
 /// The word of a control packet that says what to do.
