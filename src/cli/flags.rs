@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 
 use super::output::Output;
 use super::progress::{Progress, Verbosity};
@@ -12,7 +13,7 @@ use crate::build::CompileOptions;
 use crate::design::Selection;
 use crate::ops::DesignOptions;
 use crate::tools::{Launcher, Settings};
-use crate::{Device, Error, ErrorKind, Kernel, Result, Toolchain};
+use crate::{Device, Error, ErrorKind, Kernel, Result, Target, Toolchain};
 
 /// Which design is meant, and how it is to be compiled.
 #[derive(Debug, Args)]
@@ -79,6 +80,27 @@ pub(super) struct SelectionFlags {
     /// Choose a runtime sequence, in a device with several
     #[arg(long, value_name = "SYMBOL")]
     sequence: Option<String>,
+}
+
+/// Where designs run.
+#[derive(Debug, Args)]
+pub(super) struct BackendFlags {
+    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
+    #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
+    backend: Backend,
+
+    /// Which NPU, as `npu-build devices` numbers them
+    #[arg(long, value_name = "INDEX", default_value = "0")]
+    pub npu: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Backend {
+    // An empty variable counts as unset.
+    #[value(alias = "")]
+    Auto,
+    Npu,
+    Sim,
 }
 
 /// Where AMD's tools are, and how they are started.
@@ -175,6 +197,16 @@ impl From<SelectionFlags> for Selection {
     }
 }
 
+impl BackendFlags {
+    pub fn target(&self) -> Option<Target> {
+        match self.backend {
+            Backend::Auto => None,
+            Backend::Npu => Some(Target::Npu),
+            Backend::Sim => Some(Target::Simulator),
+        }
+    }
+}
+
 impl LocationFlags {
     pub fn settings(&self) -> Settings {
         let container = self.container.clone().map(Launcher::Container);
@@ -205,6 +237,13 @@ impl ToolFlags {
 pub(super) fn parsed<T: std::str::FromStr<Err = Error>>(value: &str) -> Result<T, String> {
     let advice = |error: Error| error.diagnostics()[0].help.concat();
     value.parse().map_err(advice)
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.trim_end_matches('s').parse().ok();
+    let time = number.and_then(|it| Duration::try_from_secs_f64(it).ok());
+    time.filter(|it| !it.is_zero())
+        .ok_or("it must be a number above 0")
 }
 
 /// Parses one of these names, which the help lists.

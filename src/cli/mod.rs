@@ -2,6 +2,7 @@
 
 mod commands;
 mod completions;
+mod exec;
 mod flags;
 mod man;
 mod output;
@@ -68,6 +69,8 @@ enum Command {
     Cache(commands::CacheCommand),
     /// Build a design and run it, on an NPU or on the simulator
     Run(run::Run),
+    /// Run an IRON program, or any command that starts one, on the simulator or an NPU
+    Exec(exec::Exec),
     /// Make a project that builds and runs at once
     New(commands::New),
     /// Print a shell's completions
@@ -87,6 +90,7 @@ impl Command {
             Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),
+            Self::Exec(command) => command.run(output),
             Self::New(command) => command.run(output),
             Self::Completions(command) => command.run(output),
             Self::Man(command) => command.run(output),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::flags::{DesignFlags, ToolFlags};
+use super::flags::{BackendFlags, DesignFlags, ToolFlags, seconds};
 use super::output::Output;
 use super::{FAILED, status};
 use crate::ops::{self, RunEvent, RunOptions};
-use crate::{Result, Target, Tolerance};
+use crate::{Result, Tolerance};
 
 const MAX_LAUNCHES: i64 = 10_000_000;
 
@@ -22,13 +22,8 @@ ARG is a position from 0, or a name. FILE is .npy, .npz, .safetensors, .csv, .ts
 or raw little-endian bytes; `-` is stdin or stdout."
 )]
 pub(super) struct Run {
-    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
-    #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
-    backend: Backend,
-
-    /// Which NPU, as `npu-build devices` numbers them
-    #[arg(long, value_name = "INDEX", default_value = "0")]
-    npu: usize,
+    #[command(flatten)]
+    backend: BackendFlags,
 
     /// Launch N times on one loaded design, and report the median and p99
     #[arg(long, value_name = "N", default_value = "1")]
@@ -125,25 +120,12 @@ pub(super) struct Run {
     tools: ToolFlags,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Backend {
-    // An empty variable counts as unset.
-    #[value(alias = "")]
-    Auto,
-    Npu,
-    Sim,
-}
-
 impl Run {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let options = RunOptions {
             design: self.design.options()?,
-            backend: match self.backend {
-                Backend::Auto => None,
-                Backend::Npu => Some(Target::Npu),
-                Backend::Sim => Some(Target::Simulator),
-            },
-            npu: self.npu,
+            backend: self.backend.target(),
+            npu: self.backend.npu,
             launches: self.repeat,
             timeout: self.timeout,
             insts: self.insts,
@@ -180,13 +162,6 @@ impl Run {
         }
         Ok(status(report.passed, FAILED))
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text.trim_end_matches('s').parse().ok();
-    let time = number.and_then(|it| Duration::try_from_secs_f64(it).ok());
-    time.filter(|it| !it.is_zero())
-        .ok_or("it must be a number above 0")
 }
 
 fn margin(text: &str) -> Result<f64, &'static str> {

@@ -14,6 +14,7 @@ mod cache;
 mod cargo;
 mod check;
 mod docs;
+mod exec;
 mod kernels;
 mod layers;
 mod runtime;

@@ -15,6 +15,9 @@ use crate::os::locked;
 static WATCHED: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+/// The user's command, while one runs.
+#[cfg(feature = "cli")]
+pub(super) static FOREGROUND: Mutex<Option<Pid>> = Mutex::new(None);
 
 /// Fails once the user has interrupted. Long waits and loops should ask now and then.
 pub(crate) fn check_interrupt() -> Result<()> {
@@ -88,18 +91,20 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
     use std::time::Duration;
 
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+    use signal_hook::iterator::{SignalsInfo, exfiltrator::WithRawSiginfo};
 
     const GRACE: Duration = Duration::from_secs(1);
 
     let signal_all = |groups: &[Pid], signal| groups.iter().for_each(|&it| _ = killpg(it, signal));
     let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP];
     let wanted = wanted.iter().filter(|&&it| !is_ignored(it));
-    let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else {
+    let Ok(mut signals) = SignalsInfo::<WithRawSiginfo>::new(wanted) else {
         return;
     };
     WATCHED.store(true, Ordering::SeqCst);
     thread::spawn(move || {
-        for _ in signals.forever().take_while(|&it| it == SIGTSTP) {
+        let ours = signals.forever().filter(|it| !pass_to_foreground(it));
+        for _ in ours.take_while(|it| it.si_signo == SIGTSTP) {
             // The lock keeps a new tool from starting in between.
             let groups = locked(&GROUPS);
             signal_all(&groups, Signal::SIGTSTP);
@@ -118,6 +123,20 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
         }
         give_up();
     });
+}
+
+/// Whether the signal is left to the user's command. Ctrl-Z stops us both.
+#[cfg(feature = "cli")]
+fn pass_to_foreground(info: &nix::libc::siginfo_t) -> bool {
+    let foreground = locked(&FOREGROUND);
+    let (Some(command), Ok(signal)) = (*foreground, Signal::try_from(info.si_signo)) else {
+        return false;
+    };
+    // The terminal has sent those of its keys to the command already.
+    if info.si_code != nix::libc::SI_KERNEL || signal == Signal::SIGHUP {
+        let _ = nix::sys::signal::kill(command, signal);
+    }
+    signal != Signal::SIGTSTP
 }
 
 /// Whether `nohup` or a shell has set a signal to be ignored.

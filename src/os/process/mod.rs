@@ -1,6 +1,8 @@
 //! Starts programs, collects what they print, and stops them when the user interrupts.
 
 mod cancel;
+#[cfg(feature = "cli")]
+mod foreground;
 mod interrupt;
 mod runner;
 mod spawn;
@@ -15,6 +17,8 @@ use std::process::ExitStatus;
 use crate::diagnostic::Result;
 
 pub use cancel::CancelToken;
+#[cfg(feature = "cli")]
+pub(crate) use foreground::run_in_foreground;
 pub(crate) use interrupt::check_interrupt;
 #[cfg(feature = "cli")]
 pub(crate) use interrupt::stop_tools_on_interrupt;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -29,7 +30,7 @@ pub(super) fn run(invocation: &Invocation, cancel: Option<&CancelToken>) -> Resu
     check()?;
     tracing::debug!(command = %invocation);
     let outcome = Started::new(invocation, cancel.is_some() || interrupt::is_watched())
-        .map_err(|cause| cannot_start(invocation, cause))
+        .map_err(|cause| cannot_start(&invocation.program, cause))
         .and_then(|started| started.finish(invocation, cancel));
     let outcome = check().and(outcome);
     if let (Err(_), Some(stop)) = (&outcome, &invocation.on_interrupt) {
@@ -91,7 +92,7 @@ impl Started {
             drop(running);
             wanted_terminal
         });
-        let failed = |cause| cannot_start(invocation, cause);
+        let failed = |cause| cannot_start(&invocation.program, cause);
         let status = self.status.wait(&mut self.child);
         if wanted_terminal {
             let cause = "it asked for the terminal, as `sudo` and `docker run -t` do";
@@ -161,8 +162,7 @@ fn text_of(mut file: &File, max_bytes: u64) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn cannot_start(invocation: &Invocation, cause: io::Error) -> Error {
-    let program = &invocation.program;
+pub(super) fn cannot_start(program: &Path, cause: io::Error) -> Error {
     let lacks_interpreter = cause.kind() == io::ErrorKind::NotFound && program.is_file();
     let report = Error::io("run", program, cause);
     let error = Error::from_diagnostic(ErrorKind::Unavailable, report.diagnostics()[0].clone());

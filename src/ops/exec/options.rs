@@ -1,0 +1,22 @@
+//! How a command's designs are to be built and run. docs/exec.md explains each under its flag.
+
+use std::time::Duration;
+
+use crate::ops::design_options::DesignOptions;
+use crate::{Device, Target};
+
+#[derive(Debug, Default)]
+pub(crate) struct ExecOptions {
+    /// `None` takes an NPU if it can, and else the simulator.
+    pub backend: Option<Target>,
+    pub npu: usize,
+    /// What programs are told that they run on.
+    pub device: Option<Device>,
+    pub timeout: Option<Duration>,
+    /// Added to every design.
+    pub design: DesignOptions,
+    pub no_sanitize: bool,
+    pub schedule_seed: Option<u64>,
+    /// Sends the command's stdout to stderr.
+    pub stdout_is_reserved: bool,
+}

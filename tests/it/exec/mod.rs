@@ -1,0 +1,3 @@
+//! `npu-build exec`.
+
+mod command;
