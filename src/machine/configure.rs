@@ -7,7 +7,7 @@ use super::config::{Buffer, PdiId};
 use super::cores::Cores;
 use super::events::{Hazard, Observer};
 use super::locks::Locks;
-use super::memory::Memories;
+use super::memory::{Access, Memories};
 use super::scheduler::Actor;
 use super::table::Table;
 use crate::arch::{LockId, Memory, TileId};
@@ -134,6 +134,8 @@ fn overlay(
         Vec::from_iter(buffers.iter().map(|it| (it.1.address, it.1.bytes)))
     };
     let mut copy = |source, start: u64, target, place: u64, bytes: u64| {
+        let range = place as usize..(place + bytes) as usize;
+        memories.accessing(target, range, Access::Write);
         if let Some((read, written)) = memories.disjoint(source, target) {
             let bytes = bytes as usize;
             written[place as usize..][..bytes].copy_from_slice(&read[start as usize..][..bytes]);

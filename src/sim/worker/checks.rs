@@ -29,7 +29,7 @@ thread_local! {
 pub(super) struct Checker {
     progress: Rc<SharedProgress>,
     slots: Slots,
-    has_shadow: bool,
+    pub has_shadow: bool,
     /// By buffer, if there is a shadow.
     written: Vec<Written>,
     allowed: Vec<String>,

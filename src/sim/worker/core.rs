@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::fs::File;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::ptr;
 
 use corosensei::stack::Stack;
@@ -119,9 +120,13 @@ impl Core {
         found.ok().map(|entry| *entry as usize)
     }
 
+    pub fn stack(&self) -> Range<usize> {
+        self.stack_limit..self.stack_limit + STACK_BYTES
+    }
+
     /// As much of the stack as a kernel that fits a core can use.
-    pub fn top_of_stack(&self) -> std::ops::Range<usize> {
-        let end = self.stack_limit + STACK_BYTES;
+    pub fn top_of_stack(&self) -> Range<usize> {
+        let end = self.stack().end;
         end - (128 << 10)..end
     }
 

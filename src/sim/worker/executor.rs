@@ -251,6 +251,10 @@ impl Executor for NativeExecutor<'_> {
     fn restart(&mut self, core: usize, is_blocked: bool, reloaded: bool) {
         if let Some(loaded) = &mut self.cores[core] {
             loaded.core.restart(is_blocked, reloaded);
+            // The frames that were dropped have left their padding forbidden.
+            if is_blocked && with_checker(|it| it.has_shadow) {
+                shadow::allow(loaded.core.stack());
+            }
         }
     }
 

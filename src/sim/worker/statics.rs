@@ -27,11 +27,10 @@ impl Statics {
         // SAFETY: `visit` takes the pointer for a `Search`, which outlives the call.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
         let save = |range: Range<usize>| {
-            // SAFETY: the range is mapped. Volatile accesses pass over a sanitizer's red zones.
-            let bytes = range
-                .clone()
-                .map(|it| unsafe { (it as *const u8).read_volatile() });
-            (range.start as *mut u8, bytes.collect())
+            let start = range.start as *mut u8;
+            // SAFETY: the range is mapped, and nothing writes to it meanwhile.
+            let bytes = unsafe { std::slice::from_raw_parts(start, range.len()) };
+            (start, bytes.to_vec())
         };
         Self(search.found.into_iter().map(save).collect())
     }
@@ -40,10 +39,8 @@ impl Statics {
     /// As for [`Self::save`].
     pub unsafe fn restore(&self) {
         for (start, bytes) in &self.0 {
-            for (offset, &byte) in bytes.iter().enumerate() {
-                // SAFETY: the segment is writable, and no Rust object lives in it.
-                unsafe { start.add(offset).write_volatile(byte) };
-            }
+            // SAFETY: the segment is writable, and no Rust object lives in it.
+            unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         }
     }
 }

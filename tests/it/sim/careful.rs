@@ -214,6 +214,49 @@ fn a_rounding_mode_that_another_kernel_leaves() {
     is_quiet((sandbox.simulate(own), Vec::new()));
 }
 
+/// two_devices.mlir, whose first core calls `@last` after each object. Each launch reloads it.
+fn reloaded(first: &str, last: &str) -> Outcome {
+    let kernels = format!(
+        "#include <aie_api/aie.hpp>
+        extern \"C\" void count_calls(int *in, int *out, int *kept) {{ {first} }}
+        extern \"C\" void last(int *kept) {{ {last} }}
+        extern \"C\" void add_kept(int *, int *out, int *kept) {{
+          for (int i = 0; i < 4; ++i) out[i] = kept[i]; }}"
+    );
+    let (declare, release) = ("func.func private @count_calls", "release @out(Produce, 1)");
+    let declaration =
+        "func.func private @last(memref<4xi32>) attributes {link_with = \"kernel.o\"}";
+    let call = "func.call @last(%kept) : (memref<4xi32>) -> ()";
+    let design = design_text("two_devices")
+        .replacen(declare, &format!("{declaration}\n{declare}"), 1)
+        .replacen(release, &format!("{release}\n{call}"), 1);
+    let sandbox = project("two_devices", &kernels);
+    sandbox.write("design.mlir", design);
+    sandbox.simulate("design.mlir kernel.cc --repeat 3")
+}
+
+#[test]
+fn a_reload_frees_the_stack_of_a_blocked_kernel() {
+    let first = "volatile int all[128]; for (int i = 0; i < 128; ++i) all[i] = in[i % 4];
+        for (int i = 0; i < 4; ++i) kept[i] = out[i] = all[i];";
+    let last = "volatile int a[2] = {}, b[2] = {}, c[2] = {};
+        kept[a[*kept & 1] + b[*kept & 1] + c[*kept & 1]] += get_ss_int();";
+    is_quiet((reloaded(first, last), Vec::new()));
+}
+
+#[test]
+fn a_reload_resets_the_rounding_mode() {
+    let first = "aie::accum<acc64, 16> sums(aie::broadcast<int, 16>(*in | 1));
+        for (int i = 0; i < 4; ++i) kept[i] = out[i] = sums.to_vector<int>(1)[i];";
+    let last = "aie::set_rounding(aie::rounding_mode::ceil);";
+    let outcome = reloaded(first, last).succeeds();
+    assert!(
+        !outcome.stderr.contains("unrepeatable"),
+        "{}",
+        outcome.stderr
+    );
+}
+
 #[test]
 fn long_has_32_bits() {
     let body = each(
