@@ -8,7 +8,7 @@ use std::thread;
 
 use super::context::{Context, Log};
 use super::plan::{Member, Plan, Planner, Symbols};
-use super::{Design, Inputs, Language, Toolchain, host_objects};
+use super::{Design, Inputs, Language, Toolchain, estimates, host_objects};
 use crate::arch::Target;
 use crate::check::stack::Frames;
 use crate::check::{self, Findings, c_library, compile_errors, prototypes, undecided};
@@ -36,16 +36,8 @@ impl Toolchain {
         let reading = &design::read(Arc::clone(&inputs.source), &inputs.selection(design))?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
-        let context = Context {
-            design,
-            kernels: &inputs.kernels,
-            aiecc_flags: &inputs.aiecc_flags,
-            reading,
-            tools,
-            cache: &self.cache,
-            whole: None,
-            log: &Log::new(self, design),
-        };
+        let log = &Log::new(self, design);
+        let context = Context::outside_a_build(&inputs, reading, tools, log);
         let mut findings = check::design(reading);
         findings.extend(kernels_on_the_host(&context, true)?);
         if context.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty())
@@ -161,6 +153,7 @@ pub(super) fn kernels(
     });
     if target == Target::Simulator {
         findings.extend(missing_functions(context, objects));
+        findings.extend(estimates::findings(context.reading, planner, plan, objects));
     }
     findings.retain(|it| !it.is(Code::Undecided));
     if context.reading.model.is_err() {
@@ -173,10 +166,14 @@ pub(super) fn kernels(
 }
 
 /// Compiles the kernels as the simulator would, to see their signatures. `with_links` also reports
-/// a kernel that cannot compile, and functions that none of them defines.
+/// a kernel that cannot compile, functions that none of them defines, and the estimates of memory.
 fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Diagnostic>> {
     if context.kernels.is_empty() {
-        return Ok(Vec::new());
+        let planner = context.planner(&[], &[]);
+        return Ok(match with_links {
+            true => estimates::findings(context.reading, planner, &planner.draft()?, &[]),
+            false => Vec::new(),
+        });
     }
     let unchecked = |what: &str, cause: &Diagnostic| {
         let finding = Diagnostic {
@@ -225,6 +222,14 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
     let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
     findings.extend(missing_functions(context, &objects));
     findings.extend(signatures(context.reading, planner, &plan, &objects));
+    if with_links {
+        findings.extend(estimates::findings(
+            context.reading,
+            planner,
+            &plan,
+            &objects,
+        ));
+    }
     Ok(findings)
 }
 

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::event::{Event, Step};
 use super::job_slots::{JobSlots, locked};
 use super::plan::{Planner, Symbols};
-use super::{Design, Kernel, Toolchain, wrappers};
+use super::{Design, Inputs, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
@@ -43,7 +43,26 @@ pub(super) struct Log<'a> {
     has_compiled: AtomicBool,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For a command that only looks at a design.
+    pub fn outside_a_build(
+        inputs: &'a Inputs,
+        reading: &'a Reading,
+        tools: &'a Tools,
+        log: &'a Log<'a>,
+    ) -> Self {
+        Self {
+            design: log.design,
+            kernels: &inputs.kernels,
+            aiecc_flags: &inputs.aiecc_flags,
+            reading,
+            tools,
+            cache: &log.toolchain.cache,
+            whole: None,
+            log,
+        }
+    }
+
     pub fn cache(&self) -> &Cache {
         self.cache
     }

@@ -12,6 +12,7 @@
 mod checks;
 mod context;
 mod design;
+mod estimates;
 mod event;
 mod headers;
 mod host_objects;

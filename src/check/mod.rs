@@ -5,12 +5,15 @@
 
 pub(crate) mod c_library;
 pub(crate) mod compile_errors;
+mod debug_info;
+pub(crate) mod estimates;
 mod executor;
 mod findings;
 mod limits;
 mod liveness;
 pub(crate) mod prototypes;
 mod run;
+mod sections;
 pub(crate) mod stack;
 mod transfers;
 mod usage;

@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::flags::{DesignFlags, LocationFlags, SelectionFlags, ToolFlags, one_of, parsed};
+use super::flags::{
+    DesignFlags, KernelFlags, LocationFlags, SelectionFlags, ToolFlags, one_of, parsed,
+};
 use super::output::Output;
 use super::progress::{Progress, Verbosity};
 use super::{FAILED, UNAVAILABLE, UNDECIDED, status};
@@ -104,6 +106,9 @@ pub(super) struct Inspect {
     /// A design as for `run`, an xclbin, control code, a build record or its folder
     file: PathBuf,
 
+    #[command(flatten)]
+    kernels: KernelFlags,
+
     /// Arguments for a design.py
     #[arg(last = true, value_name = "SCRIPT_ARGS")]
     script_arguments: Vec<OsString>,
@@ -127,7 +132,7 @@ impl Inspect {
             design: DesignOptions {
                 script_arguments: self.script_arguments,
                 selection: self.selection.into(),
-                ..DesignOptions::default()
+                ..self.kernels.options()?
             },
             file: self.file,
             instructions: self.instructions,

@@ -23,9 +23,8 @@ pub(super) struct DesignFlags {
     #[arg(value_name = "DESIGN", help_heading = None)]
     design: Option<PathBuf>,
 
-    /// C++ or C sources, objects or archives
-    #[arg(value_name = "KERNEL", help_heading = None)]
-    kernels: Vec<PathBuf>,
+    #[command(flatten)]
+    kernels: KernelFlags,
 
     /// Arguments for a design.py
     #[arg(last = true, value_name = "SCRIPT_ARGS", help_heading = None)]
@@ -34,6 +33,28 @@ pub(super) struct DesignFlags {
     /// Take DESIGN from this npu.toml
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: SelectionFlags,
+
+    /// Pass a flag to aiecc
+    #[arg(long = "aiecc-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    aiecc_flags: Vec<String>,
+
+    /// Do not look for faults in the design
+    #[arg(long)]
+    no_check: bool,
+
+    /// Do not report findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct KernelFlags {
+    /// C++ or C sources, objects or archives
+    #[arg(value_name = "KERNEL", help_heading = None)]
+    kernels: Vec<PathBuf>,
 
     /// Define a macro for every kernel
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
@@ -47,24 +68,9 @@ pub(super) struct DesignFlags {
     #[arg(long = "kernel", value_name = "'FILE FLAG...'")]
     described_kernels: Vec<String>,
 
-    #[command(flatten)]
-    selection: SelectionFlags,
-
     /// Pass a flag to Peano for every kernel
     #[arg(long = "kernel-flag", value_name = "FLAG", allow_hyphen_values = true)]
     kernel_flags: Vec<String>,
-
-    /// Pass a flag to aiecc
-    #[arg(long = "aiecc-flag", value_name = "FLAG", allow_hyphen_values = true)]
-    aiecc_flags: Vec<String>,
-
-    /// Do not look for faults in the design
-    #[arg(long)]
-    no_check: bool,
-
-    /// Do not report findings with this code
-    #[arg(long, value_name = "CODE", value_delimiter = ',')]
-    allow: Vec<String>,
 }
 
 #[derive(Debug, Args)]
@@ -153,25 +159,16 @@ pub(super) struct ToolFlags {
 
 impl DesignFlags {
     pub fn options(self) -> Result<DesignOptions> {
-        let mut compile = CompileOptions {
-            defines: self.defines,
-            includes: self.includes,
-            ..CompileOptions::default()
-        };
-        compile.extend(self.kernel_flags, Path::new(""));
-        let plain = self.kernels.iter().map(|it| Ok(Kernel::new(it)));
-        let described = self.described_kernels.iter().map(|it| described_kernel(it));
         let options = DesignOptions {
             design: self.design,
             manifest: self.manifest,
-            kernels: plain.chain(described).collect::<Result<_>>()?,
             script_arguments: self.script_arguments,
             aiecc_flags: self.aiecc_flags,
             parameter_names: Vec::new(),
             no_check: self.no_check,
             allow: self.allow,
-            compile,
             selection: self.selection.into(),
+            ..self.kernels.options()?
         };
         // With no command the program builds, so a misspelt command arrives as a design.
         if let (Some(word), None) = (&options.design, &options.manifest)
@@ -183,6 +180,24 @@ impl DesignFlags {
             return Err(error.help(format!("did you mean `npu-build {name}`?")));
         }
         Ok(options)
+    }
+}
+
+impl KernelFlags {
+    pub fn options(self) -> Result<DesignOptions> {
+        let mut compile = CompileOptions {
+            defines: self.defines,
+            includes: self.includes,
+            ..CompileOptions::default()
+        };
+        compile.extend(self.kernel_flags, Path::new(""));
+        let plain = self.kernels.iter().map(|it| Ok(Kernel::new(it)));
+        let described = self.described_kernels.iter().map(|it| described_kernel(it));
+        Ok(DesignOptions {
+            kernels: plain.chain(described).collect::<Result<_>>()?,
+            compile,
+            ..DesignOptions::default()
+        })
     }
 }
 

@@ -73,6 +73,7 @@ codes! {
     SignatureWidth = "signature-width",
     SignatureElement = "signature-element",
     StackOverflow = "stack-overflow",
+    ProgramOverflow = "program-overflow",
     UndefinedSymbol = "undefined-symbol",
     RefusedByApi = "refused-by-api",
     MissingCFunction = "missing-c-function",

@@ -3,6 +3,7 @@
 mod dwarf;
 
 use std::fmt;
+use std::path::PathBuf;
 
 pub(crate) use dwarf::definitions;
 
@@ -32,7 +33,7 @@ pub(crate) struct Definition {
     result: Spelled,
     parameters: Vec<Spelled>,
     /// Its file and line.
-    origin: Option<(String, usize)>,
+    origin: Option<(PathBuf, usize)>,
 }
 
 #[derive(Debug)]
@@ -75,7 +76,7 @@ pub(crate) fn finding(
         .coded(code)
         .label(source.place(declared.span), "declared here");
     if let Some((file, line)) = &defined.origin {
-        finding = finding.label(Place::in_file(file.as_ref(), *line, 0), "defined here");
+        finding = finding.label(Place::in_file(file, *line, 0), "defined here");
     }
     let finding = finding
         .note(format!(

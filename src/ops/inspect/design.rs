@@ -4,10 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::arch::PROGRAM_BYTES;
+use crate::check::estimates::Estimate;
 use crate::check::{Gauge, TileUsage, usage};
 use crate::design::{Layout, Model, Placement, Reading};
 use crate::diagnostic::counted;
-use crate::{Diagnostic, Parameter, Result};
+use crate::{Diagnostic, ErrorKind, Parameter, Result};
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "design")]
@@ -23,6 +25,18 @@ pub(crate) struct DesignReport {
     tiles: Vec<TileUsage>,
     /// Why `fifos` and `tiles` are empty, if they are.
     pub not_understood: Option<Diagnostic>,
+    /// For each core, if the design has kernels.
+    estimates: Vec<EstimateReport>,
+    /// Why it has none all the same.
+    pub not_counted: Option<Diagnostic>,
+}
+
+#[derive(Serialize)]
+struct EstimateReport {
+    tile: String,
+    stack: Gauge,
+    statics: u64,
+    program: Gauge,
 }
 
 #[derive(Serialize)]
@@ -68,6 +82,8 @@ impl DesignReport {
             fifos: Vec::new(),
             tiles: Vec::new(),
             not_understood: None,
+            estimates: Vec::new(),
+            not_counted: None,
         };
         let model = model.as_ref().map_err(crate::Error::duplicate);
         match model.and_then(|it| Ok((it, Layout::lower(it, Placement::default())?))) {
@@ -80,6 +96,38 @@ impl DesignReport {
             }
         }
         report
+    }
+
+    /// Adds the estimates for the cores of `model`, and counts their statics in their tiles' bytes.
+    pub fn count_kernels(&mut self, model: &Model, estimates: Result<Vec<Estimate>>) -> Result<()> {
+        let estimates = match estimates {
+            Ok(estimates) => estimates,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) => {
+                let message = format!("the kernels are not counted: {}", error.message());
+                self.not_counted = Some(Diagnostic::new_note(message));
+                return Ok(());
+            }
+        };
+        for (core, estimate) in model.cores.iter().zip(estimates) {
+            let Some(tile) = self.tiles.iter_mut().find(|it| it.id == core.tile) else {
+                continue;
+            };
+            tile.bytes.used = tile.bytes.used.saturating_add(estimate.static_bytes);
+            self.estimates.push(EstimateReport {
+                tile: tile.name.clone(),
+                stack: Gauge {
+                    used: estimate.stack_bytes,
+                    limit: tile.stack_bytes,
+                },
+                statics: estimate.static_bytes,
+                program: Gauge {
+                    used: estimate.program_bytes,
+                    limit: PROGRAM_BYTES,
+                },
+            });
+        }
+        Ok(())
     }
 }
 
@@ -148,6 +196,27 @@ impl fmt::Display for DesignReport {
         for it in &self.tiles {
             let gauges = [it.bytes, it.locks, it.descriptors, it.mm2s, it.s2mm];
             row(&it.name, gauges.map(cell))?;
+        }
+        writeln!(f)?;
+
+        let mut row = |name: &str, [stack, statics, program]: [String; 3]| {
+            write!(
+                f,
+                "\n{name:width$}  {stack:>15}  {statics:>7}  {program:>11}"
+            )
+        };
+        if self.estimates.is_empty() {
+            return Ok(());
+        }
+        row(
+            "estimated bytes",
+            ["stack", "statics", "program"].map(String::from),
+        )?;
+        for it in &self.estimates {
+            row(
+                &it.tile,
+                [cell(it.stack), it.statics.to_string(), cell(it.program)],
+            )?;
         }
         writeln!(f)
     }

@@ -27,7 +27,7 @@ pub(crate) use graph::Notation;
 #[derive(Debug)]
 pub(crate) struct InspectOptions {
     pub file: PathBuf,
-    /// For a design: its script's arguments, and its device and sequence.
+    /// For a design: its kernels, its script's arguments, and its device and sequence.
     pub design: DesignOptions,
     /// For control code: list every instruction, in place of a summary of each transfer.
     pub instructions: bool,
@@ -72,8 +72,9 @@ pub(crate) fn inspect(options: &InspectOptions) -> Result<InspectReport> {
 fn describe_design(mut design: Design, options: &InspectOptions) -> Result<InspectReport> {
     options.design.apply(&mut design);
     design.selection.device = options.design.selection.device.or(design.selection.device);
-    let source = Inputs::load(&design, &Toolchain::from_env().tools(&design))?.source;
-    let read = |selection: &Selection| crate::design::read(Arc::clone(&source), selection);
+    let toolchain = Toolchain::from_env();
+    let inputs = Inputs::load(&design, &toolchain.tools(&design))?;
+    let read = |selection: &Selection| crate::design::read(Arc::clone(&inputs.source), selection);
     let mut reading = read(&design.selection)?;
     design.apply_names(&mut reading.parameters)?;
     if reading.outline.selected.is_none() {
@@ -83,9 +84,16 @@ fn describe_design(mut design: Design, options: &InspectOptions) -> Result<Inspe
     design.selection.device = Some(Generation::Npu2.device());
     let stand_in = reading.device().is_err().then(|| read(&design.selection));
     let stand_in = stand_in.transpose()?;
-    let model = &stand_in.as_ref().unwrap_or(&reading).model;
+    let modelled = stand_in.as_ref().unwrap_or(&reading);
+    let model = &modelled.model;
     let Some(notation) = options.graph else {
-        return Ok(InspectReport::Design(DesignReport::new(&reading, model)));
+        let mut report = DesignReport::new(&reading, model);
+        if let Ok(model) = model
+            && !inputs.kernels.is_empty()
+        {
+            report.count_kernels(model, toolchain.estimate(&design, &inputs, modelled, model))?;
+        }
+        return Ok(InspectReport::Design(report));
     };
     let model = model.as_ref().map_err(crate::Error::duplicate)?;
     Ok(InspectReport::Graph(GraphReport::new(model, notation)))
@@ -95,7 +103,9 @@ impl InspectReport {
     /// Why a design is described only in part.
     pub fn warning(&self) -> Option<&Diagnostic> {
         match self {
-            Self::Design(design) => design.not_understood.as_ref(),
+            Self::Design(design) => {
+                (design.not_understood.as_ref()).or(design.not_counted.as_ref())
+            }
             _ => None,
         }
     }

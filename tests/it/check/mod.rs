@@ -2,6 +2,7 @@
 
 mod cases;
 mod corpus;
+mod estimates;
 mod findings;
 mod inspect;
 mod kernels;
