@@ -53,7 +53,6 @@ pub(super) struct Core {
     stack_limit: usize,
     /// As they were when it was loaded, if it may be loaded again.
     statics: Option<Statics>,
-    entry: usize,
     /// Where the library is loaded.
     pub base: usize,
 }
@@ -93,7 +92,6 @@ impl Core {
             stack_limit,
             // SAFETY: the library is never unloaded, and has not been called.
             statics: may_reload.then(|| unsafe { Statics::save(path.as_ref()) }),
-            entry: 0,
             base,
         })
     }

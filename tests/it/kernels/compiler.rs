@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::common::repository;
+use crate::common::{Outcome, Sandbox, repository};
 
 pub const AIE2: &str = "-D__AIEARCH__=20";
 pub const AIE2P: &str = "-D__AIEARCH__=21";
@@ -25,6 +25,23 @@ impl Compiler {
         let mut command = self.with_flags("cflags.txt");
         command.arg("-xc");
         command
+    }
+
+    /// Makes `command` compile with the checks on memory, and link their run-time half.
+    pub fn add_checks_on_memory(self, command: &mut Command, sandbox: &Sandbox) {
+        let object = sandbox.path("sanitizer.o");
+        let mut compile = self.c();
+        compile
+            .args(["-fno-builtin", "-fno-sanitize=all", "-c", "-o"])
+            .arg(&object);
+        Outcome::of(compile.arg(repository("toolchain/sim/sanitizer.c"))).succeeds();
+        command.args(flags_in(match self {
+            Self::Gcc => "gcc-sanitize-flags.txt",
+            Self::Clang => "clang-sanitize-flags.txt",
+        }));
+        command
+            .arg(object)
+            .arg("-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset");
     }
 
     /// What follows a header's name in that of its precompiled form.
@@ -48,16 +65,19 @@ impl Compiler {
             Self::Clang => "clang-flags.txt",
         };
         let mut command = Command::new(self.program());
-        for file in [file, own_file] {
-            let flags = fs::read_to_string(repository("toolchain/sim").join(file)).unwrap();
-            command.args(flags.lines().filter(|line| line.starts_with('-')));
-        }
+        command.args(flags_in(file)).args(flags_in(own_file));
         let include = repository("toolchain/sim/include");
         command.arg("-I").arg(&include);
         command.arg("-idirafter").arg(include.join("aie_kernels"));
         command.env("LC_ALL", "C");
         command
     }
+}
+
+fn flags_in(file: &str) -> Vec<String> {
+    let text = fs::read_to_string(repository("toolchain/sim").join(file)).unwrap();
+    let flags = text.lines().filter(|line| line.starts_with('-'));
+    flags.map(String::from).collect()
 }
 
 pub fn prelude() -> PathBuf {

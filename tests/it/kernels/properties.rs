@@ -15,6 +15,9 @@ fn agrees(program: &str, compiler: Compiler, flags: &[&str]) {
         .arg("-Werror")
         .arg("-include")
         .arg(prelude());
+    if program == "accesses" {
+        compiler.add_checks_on_memory(&mut command, &sandbox);
+    }
     Outcome::of(command.arg(source).arg("-o").arg(&executable)).succeeds();
     Outcome::of(&mut Command::new(executable))
         .succeeds()

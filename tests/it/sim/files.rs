@@ -17,7 +17,7 @@ fn no_output_of_a_run_lands_on_a_file_that_it_reads() {
     let kernel = format!("#include \"inc/k.h\"\n{}", kernel_with(""));
     let sandbox = project("one_core", &kernel);
     sandbox.write("inc/k.h", "// A header.\n");
-    sandbox.write("flags", "-DN=1\n");
+    sandbox.write("flags", "-DDIM_N=1\n");
     let manifest = "designs.d = { file = 'design.mlir', kernels = ['kernel.cc'] }";
     sandbox.write("npu.toml", manifest);
     symlink("kernel.cc", sandbox.path("soft")).unwrap();
