@@ -1,6 +1,7 @@
 //! Every figure that differs by generation or by kind of tile.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::Generation;
 
@@ -100,6 +101,17 @@ pub(crate) struct TileLimits {
 }
 
 impl TileKind {
+    /// The ids of the descriptors that a channel can run. On a memory tile, the even channels have the
+    /// lower half and the odd ones the upper.
+    pub fn descriptors_of(self, channel: u8) -> Range<u16> {
+        let count = self.limits().descriptors as u16;
+        match self {
+            Self::Memory if channel.is_multiple_of(2) => 0..count / 2,
+            Self::Memory => count / 2..count,
+            _ => 0..count,
+        }
+    }
+
     pub const fn limits(self) -> &'static TileLimits {
         match self {
             Self::Shim => &TileLimits {

@@ -33,7 +33,8 @@ impl Toolchain {
     pub fn check(&self, design: &Design) -> Result<Findings> {
         let tools = &self.tools(design);
         let inputs = Inputs::load(design, tools)?;
-        let reading = &design::read(Arc::clone(&inputs.source), &inputs.selection(design))?;
+        let selection = inputs.selection(design, tools, Target::Simulator);
+        let reading = &design::read(Arc::clone(&inputs.source), &selection)?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
         let log = &Log::new(self, design);
@@ -68,8 +69,10 @@ pub(super) fn run_alongside<T>(
         if target == Target::Npu {
             findings.extend(kernels_beside_peano(context));
         }
-        // Only aiecc can say that a design is invalid.
-        let is_open = |it: &Diagnostic| it.is(Code::Undecided) || it.is(Code::InvalidDesign);
+        // Where aiecc runs, it has the last word on what it refuses.
+        let is_open = |it: &Diagnostic| {
+            it.is(Code::Undecided) || it.is(Code::InvalidDesign) && target == Target::Npu
+        };
         let (open, decided): (Vec<_>, _) = findings.into_iter().partition(is_open);
         context.report(decided).map(|()| open)
     };

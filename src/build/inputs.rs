@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::design::Origin;
+use super::npu::AieccFlags;
 use super::{Design, Kernel, Language, is_script, tidied};
-use crate::design::Selection;
+use crate::arch::Target;
+use crate::design::{AieccOptions, Selection};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
 use crate::tools::{Printed, ScriptKernel, Tools};
@@ -31,13 +33,15 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// The design's own, with what aiecc's flags add to it.
-    pub fn selection(&self, design: &Design) -> Selection {
-        let flags = self.aiecc_flags.join("=");
+    /// The design's own, with what aiecc's flags and release add to it.
+    pub fn selection(&self, design: &Design, tools: &Tools, target: Target) -> Selection {
+        // A file of flags that cannot be read is reported when aiecc is to run.
+        let flags = AieccFlags::new(&self.aiecc_flags).expanded();
+        // Looking behind a launcher starts a process, which only a build for an NPU may do.
+        let can_look = target == Target::Npu || !tools.is_launched();
+        let guards_queues = can_look && tools.guards_queues();
         Selection {
-            sequential_addresses: flags.contains("-alloc-scheme=basic-sequential"),
-            expands_loads: flags.contains("-expand-load-pdis")
-                || flags.contains("-load-pdi-to-ctrl-pkt"),
+            aiecc: AieccOptions::new(flags.as_deref().unwrap_or(&self.aiecc_flags), guards_queues),
             ..design.selection.clone()
         }
     }

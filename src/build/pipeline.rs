@@ -10,7 +10,7 @@ use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::arch::Target;
 use crate::artifact::Artifact;
 use crate::cache::{Dependencies, Key, Lookup, Product, Work};
-use crate::design;
+use crate::design::{self, Selection};
 use crate::diagnostic::Result;
 use crate::os::{Runner, env};
 use crate::tools::Tools;
@@ -31,6 +31,7 @@ struct Pipeline<'a> {
     target: Target,
     tools: &'a Tools,
     inputs: &'a Inputs,
+    selection: Selection,
     log: &'a Log<'a>,
 }
 
@@ -73,6 +74,7 @@ impl Toolchain {
             target,
             tools,
             inputs,
+            selection: inputs.selection(design, tools, target),
             log,
         };
         let (key, is_complete) = pipeline.key();
@@ -106,12 +108,7 @@ impl Pipeline<'_> {
     /// a fault in the design is reported first.
     fn key(&self) -> (Key, bool) {
         let Self { design, inputs, .. } = self;
-        let subject = format!(
-            "{} {:?} {:?}",
-            design.name,
-            inputs.selection(design),
-            self.target
-        );
+        let subject = format!("{} {:?} {:?}", design.name, self.selection, self.target);
         let mut key = self.toolchain.cache.key("build", &subject);
         key.folder("the design's folder", design.folder())
             .value("the design", inputs.source.text())
@@ -147,10 +144,7 @@ impl Pipeline<'_> {
     /// Builds the artifact's files. [`Self::finish`] adds what the key does not cover, such as
     /// names.
     fn make(&self, whole: &Work<'_>) -> Result<Product> {
-        let reading = design::read(
-            Arc::clone(&self.inputs.source),
-            &self.inputs.selection(self.design),
-        )?;
+        let reading = design::read(Arc::clone(&self.inputs.source), &self.selection)?;
         let context = Context {
             design: self.design,
             kernels: &self.inputs.kernels,
@@ -169,7 +163,7 @@ impl Pipeline<'_> {
             name: "stored".to_owned(),
             device: reading.device().ok(),
             parameters: reading.parameters.clone(),
-            selection: self.inputs.selection(self.design),
+            selection: self.selection.clone(),
             ..artifact
         };
         Ok(with_absolute_paths(Product {

@@ -1,11 +1,13 @@
 //! Tiles that are asked for more than they have.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::{Gauge, TileUsage, usage};
 use crate::arch::{DmaDirection, MAX_LOCK_VALUE, TileId, TileKind};
 use crate::design::{Layout, Model, Reading};
 use crate::diagnostic::{Code, Diagnostic, Severity, Span, counted};
+use crate::machine::Buffer;
 
 /// The largest users of a resource are the ones worth changing.
 const USERS_SHOWN: usize = 4;
@@ -17,6 +19,7 @@ pub(super) fn findings(reading: &Reading, model: &Model, layout: &Layout) -> Vec
         Array::memory,
         Array::channels,
         Array::descriptors,
+        Array::halves,
         Array::locks,
     ];
     // A design repeats its columns, and its mistakes with them.
@@ -49,16 +52,52 @@ impl Array<'_> {
         if tile.stack_bytes > 0 {
             finding = finding.note(format!("its stack takes {} of them", tile.stack_bytes));
         }
-        if self.model.tiles[tile.id].kind == TileKind::Memory
-            && self.model.tiles[tile.id].position.is_none()
-        {
+        if tile.bytes.used - self.movable_bytes(tile) <= tile.bytes.limit {
             finding.severity = Severity::Warning;
-            finding = finding.note("aiecc may find room in a neighbouring memory tile");
+            finding = finding.note("aiecc may find room for some objects in a neighbouring tile");
         }
         Some(
             finding
                 .coded(Code::MemoryOverflow)
                 .help("make objects smaller or FIFOs shallower, or spread them over more tiles"),
+        )
+    }
+
+    /// How much of what a tile holds aiecc might put elsewhere.
+    fn movable_bytes(&self, tile: &TileUsage) -> u64 {
+        let (model, layout) = (self.model, self.layout);
+        let is_unplaced = |tile: TileId| model.tiles[tile].position.is_none();
+        let bytes_on = |tile, buffer: &Buffer| {
+            if buffer.tile == Some(tile) {
+                buffer.bytes
+            } else {
+                0
+            }
+        };
+        let pools = layout.pools.iter().filter(|pool| match tile.kind {
+            TileKind::Memory => true,
+            _ => {
+                layout.is_shared(pool.owner)
+                    && model.fifos[pool.owner]
+                        .ends()
+                        .any(|it| is_unplaced(it.tile))
+            }
+        });
+        let objects = pools.flat_map(|it| &it.objects);
+        let bytes = objects
+            .map(|&it| bytes_on(tile.id, &layout.buffers[it]))
+            .sum();
+        if tile.kind != TileKind::Memory || is_unplaced(tile.id) {
+            return bytes;
+        }
+        let neighbours = [-1, 1]
+            .into_iter()
+            .filter_map(|it| model.tile_beside(tile.id, it, 0));
+        let used = |tile| layout.buffers.iter().map(|it| bytes_on(tile, it)).sum();
+        bytes.min(
+            neighbours
+                .map(|it| tile.bytes.limit.saturating_sub(used(it)))
+                .sum(),
         )
     }
 
@@ -104,6 +143,38 @@ impl Array<'_> {
                 .coded(Code::TooManyDescriptors)
                 .help("make FIFOs shallower, or spread them over more tiles"),
         )
+    }
+
+    /// The even channels of a memory tile share one half of its descriptors, and the odd ones the other.
+    fn halves(&self, tile: &TileUsage) -> Option<Diagnostic> {
+        let limit = tile.kind.descriptors_of(0).len() as u64;
+        if tile.descriptors.used <= limit || tile.descriptors.is_exceeded() {
+            return None;
+        }
+        let chains = self.layout.chains();
+        ["even", "odd"]
+            .into_iter()
+            .zip(0..)
+            .find_map(|(name, parity)| {
+                let chains = (chains.iter())
+                    .filter(|it| it.0.channel.tile == tile.id && it.0.channel.index % 2 == parity);
+                let slots: BTreeMap<_, _> =
+                    chains.clone().flat_map(|it| it.1.iter().copied()).collect();
+                let (used, users) = (slots.len() as u64, slots.values().map(|it| (it.span, 1)));
+                let mut finding =
+                    self.exceeded(tile, Gauge { used, limit }, "buffer descriptor", users)?;
+                finding.message += &format!(" for its {name} channels");
+                // Unplaced tiles may be merged into one, whose channels have other numbers.
+                if tile.position.is_none()
+                    && chains.map(|it| it.1.len() as u64).max() <= Some(limit)
+                {
+                    finding.severity = Severity::Warning;
+                    finding =
+                        finding.note("aiecc may choose other channels when it places the tile");
+                }
+                let help = "make FIFOs shallower, or move one to a channel of the other half";
+                Some(finding.coded(Code::TooManyDescriptors).help(help))
+            })
     }
 
     fn locks(&self, tile: &TileUsage) -> Option<Diagnostic> {

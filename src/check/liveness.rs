@@ -2,39 +2,52 @@
 
 use super::executor::CheckExecutor;
 use super::run::{Launch, Options, Runner};
-use super::{stopped_by, undecided};
+use super::{as_warning, stopped_by, undecided};
 use crate::arch::Bundle;
 use crate::design::{Layout, Model};
-use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// Steps of the machine, for both launches: under a second.
 const BUDGET: u64 = if cfg!(fuzzing) { 1 << 12 } else { 1 << 25 };
 /// A hang is certain only if other legal orders hang too.
 const OTHER_SCHEDULES: [u64; 3] = [1, 2, 3];
 
-pub(super) fn findings(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
+/// When to say that a design cannot be launched again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Relaunch {
+    Always,
+    /// Not if it was written to end: no core loops on, and its counts have run out.
+    IfSurprising,
+}
+
+pub(super) fn findings(model: &Model, layout: &Layout, relaunch: Relaunch) -> Vec<Diagnostic> {
     if let Some(trial) = trial(model, layout) {
         return vec![trial];
     }
     let start = |seed| Loaded::and_launched(model, layout, Launch::default(), seed);
     let (mut loaded, mut findings) = match start(None) {
         Ok(launched) => launched,
-        Err(error) if error.kind() == ErrorKind::Design => {
-            let finishes = |seed| start(Some(seed)).is_ok();
-            let mut findings = stopped_by(&error);
-            if findings[0].is_error() && OTHER_SCHEDULES.into_iter().any(finishes) {
-                findings[0].severity = Severity::Warning;
-                findings[0]
-                    .notes
-                    .push("this depends on timing: in another order, the run ends".into());
-            }
+        Err(error)
+            if error.is_fault()
+                && OTHER_SCHEDULES
+                    .into_iter()
+                    .any(|it| start(Some(it)).is_ok()) =>
+        {
+            let mut findings = error.diagnostics().to_vec();
+            findings[0] = as_warning(&findings[0])
+                .note("this depends on timing: in another order, the run ends");
             return findings;
         }
         Err(error) => return stopped_by(&error),
     };
+    let may_end = relaunch == Relaunch::IfSurprising && loaded.runner.have_all_cores_ended();
     match loaded.launch(Launch::default()) {
         Ok(warnings) => findings.extend(warnings),
-        Err(error) if error.is_certain() => findings.push(single_launch(&error.diagnostics()[0])),
+        Err(error) if error.is_fault() => {
+            let fault = &error.diagnostics()[0];
+            let is_meant = may_end && (fault.is(Code::CoreEnded) || fault.is(Code::ChannelEnded));
+            findings.extend((!is_meant).then(|| single_launch(fault)));
+        }
         // The first launch is decided, and that is the verdict.
         Err(_) => {}
     }
@@ -92,16 +105,11 @@ impl<'a> Loaded<'a> {
 }
 
 fn single_launch(fault: &Diagnostic) -> Diagnostic {
-    let warning = Diagnostic {
-        severity: Severity::Warning,
-        message: format!(
-            "the design serves only one launch: in a second, {}",
-            fault.message
-        ),
-        is_certain: false,
-        ..fault.clone()
-    };
-    warning.coded(Code::SingleLaunch)
+    let mut warning = as_warning(fault).coded(Code::SingleLaunch);
+    warning
+        .message
+        .insert_str(0, "the design serves only one launch: in a second, ");
+    warning
 }
 
 /// A stream or cascade that the core's own code leaves alone must be used by its kernels.

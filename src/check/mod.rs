@@ -12,6 +12,7 @@ mod findings;
 mod limits;
 mod liveness;
 pub(crate) mod prototypes;
+mod rules;
 mod run;
 mod sections;
 pub(crate) mod stack;
@@ -22,6 +23,7 @@ pub use findings::{Findings, Verdict};
 pub(crate) use run::{Launch, Options, Runner};
 pub(crate) use usage::{Gauge, TileUsage, usage};
 
+use self::liveness::Relaunch;
 use crate::design::{Layout, Model, Placement, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 
@@ -31,17 +33,19 @@ pub(crate) fn design(reading: &Reading) -> Vec<Diagnostic> {
         Ok(model) => model,
         Err(error) => return stopped_by(error).into_iter().map(unread).collect(),
     };
+    // Whatever keeps the sequence from being evaluated is reported by running it.
+    let actions = model.actions(None).unwrap_or_default();
     let mut findings = under_any_placement(model, |layout| {
-        let mut findings = limits::findings(reading, model, layout);
-        findings.extend(
-            liveness::findings(model, layout)
-                .into_iter()
-                .map(|it| unless_set_up(reading, it)),
-        );
-        findings.extend(transfers::fixed(model, layout));
-        findings
+        let mut findings = rules::findings(&reading.outline, model, layout, &actions);
+        // What a design that aiecc refuses would do is beside the point.
+        if findings.is_empty() {
+            let hangs = liveness::findings(model, layout, Relaunch::IfSurprising);
+            findings.extend(hangs.into_iter().map(|it| unless_set_up(reading, it)));
+        }
+        let limits = limits::findings(reading, model, layout);
+        [limits, findings, transfers::fixed(model, layout)].concat()
     });
-    findings.extend(transfers::findings(reading, model));
+    findings.extend(transfers::findings(reading, model, &actions));
     findings
 }
 
@@ -88,7 +92,9 @@ fn unread(finding: Diagnostic) -> Diagnostic {
 
 /// Only whether a run can end.
 pub(crate) fn hangs(model: &Model) -> Vec<Diagnostic> {
-    under_any_placement(model, |layout| liveness::findings(model, layout))
+    under_any_placement(model, |layout| {
+        liveness::findings(model, layout, Relaunch::Always)
+    })
 }
 
 /// An error must hold wherever aiecc puts the cores. One that does not is undecided.
@@ -122,17 +128,33 @@ fn under_any_placement(
     adjacent
 }
 
-/// An error that is not certain only means that checking cannot go on.
+/// An error that is not certain means that checking cannot go on. If it is a fault that a device may
+/// get past, it is a warning too.
 pub(crate) fn stopped_by(error: &Error) -> Vec<Diagnostic> {
-    let findings = error.diagnostics().iter().cloned();
+    let mut findings = Vec::new();
+    for finding in error.diagnostics() {
+        let mut finding = finding.clone();
+        if std::mem::take(&mut finding.is_certain) || !finding.is_error() {
+            findings.push(finding);
+        } else if error.is_fault() {
+            let rest = Diagnostic::new_note(format!(
+                "the run was not followed past this: {}",
+                finding.message
+            ));
+            findings.extend([as_warning(&finding), undecided(rest)]);
+        } else {
+            findings.push(undecided(finding));
+        }
+    }
     findings
-        .map(
-            |mut it| match std::mem::take(&mut it.is_certain) || !it.is_error() {
-                true => it,
-                false => undecided(it),
-            },
-        )
-        .collect()
+}
+
+fn as_warning(fault: &Diagnostic) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Warning,
+        is_certain: false,
+        ..fault.clone()
+    }
 }
 
 pub(crate) fn undecided(mut reason: Diagnostic) -> Diagnostic {

@@ -1,32 +1,75 @@
-//! Transfers that a descriptor cannot express, or that reach past a declared type.
+//! Transfers that a descriptor cannot express, that race, or that reach past a declared type.
+
+use std::collections::HashMap;
 
 use crate::arch::{
-    Descriptor, MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, ParameterKind, Slot, TileKind,
+    Channel, Descriptor, LockAction, MAX_ITERATION_SIZE, MAX_TASK_EXECUTIONS, ParameterKind, Slot,
+    TileKind,
 };
 use crate::design::{FifoLink, Layout, Model, Reading};
-use crate::diagnostic::{Code, Diagnostic};
-use crate::machine::{Action, Actions};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::machine::{Action, Actions, Endpoint};
+
+/// What a memory tile can add on either side, in each dimension from the innermost.
+const MAX_PADDING: [u64; 3] = [63, 31, 15];
 
 /// Of the descriptors that are set when the design is loaded.
-pub(super) fn fixed(model: &Model, layout: &Layout) -> Option<Diagnostic> {
-    layout.descriptors.iter().find_map(|(slot, descriptor)| {
+pub(super) fn fixed(model: &Model, layout: &Layout) -> Vec<Diagnostic> {
+    let oversized = layout.descriptors.iter().find_map(|(slot, descriptor)| {
         let finding = Diagnostic::error(excess(descriptor, model.tiles[slot.tile].kind)?)
             .coded(Code::TransferLimit)
             .label(model.place(descriptor.span), "");
         Some(finding.help("split the transfer, or use smaller objects"))
-    })
+    });
+    let mut starts = model.starts.iter();
+    let misnumbered = starts.find_map(|it| other_half(model, it.channel, it.first, it.span));
+    [oversized, misnumbered, shared_lock(model)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// Of the links and the sequence, which no placement changes.
-pub(super) fn findings(reading: &Reading, model: &Model) -> Vec<Diagnostic> {
+pub(super) fn findings(reading: &Reading, model: &Model, actions: &Actions) -> Vec<Diagnostic> {
     let mut findings = Vec::from_iter(model.links.iter().find_map(|it| empty_slice(model, it)));
-    // Whatever keeps the sequence from being evaluated is reported by running it.
-    if let Ok(actions) = model.actions(None) {
-        findings.extend(oversized(model, &actions));
-        findings.extend(unavailable_descriptor(model, &actions));
-        findings.extend(past_declared_types(reading, model, &actions));
-    }
+    findings.extend(oversized(model, actions));
+    findings.extend(unavailable_descriptor(model, actions));
+    findings.extend(past_declared_types(reading, model, actions));
     findings
+}
+
+/// Channels that take from one lock each rely on getting their share of it.
+fn shared_lock(model: &Model) -> Option<Diagnostic> {
+    let mut takers = HashMap::new();
+    model.chains().into_iter().find_map(|(start, chain)| {
+        chain.into_iter().find_map(|(_, descriptor)| {
+            let lock = descriptor
+                .acquire
+                .filter(|it| it.action == LockAction::Take && it.value > 0)?
+                .lock;
+            let (other, span) = *takers
+                .entry(lock)
+                .or_insert((start.channel, descriptor.span));
+            // One that gives back what it took only keeps the other out for a while.
+            let is_mutex = descriptor.release.is_some_and(|it| it.lock == lock);
+            (other != start.channel && !is_mutex).then(|| {
+                Diagnostic::warning(format!(
+                    "two channels take from lock {}",
+                    model.locks[lock].name
+                ))
+                .coded(Code::SharedLock)
+                .label(
+                    model.place(descriptor.span),
+                    model.physical_name(start.channel),
+                )
+                .label(model.place(span), model.physical_name(other))
+                .note(
+                    "if one falls behind, the other takes its share too, and moves the wrong data",
+                )
+                .help("give each channel a lock of its own")
+            })
+        })
+    })
 }
 
 /// The first field of the descriptor that is too large for the tile's registers.
@@ -53,11 +96,27 @@ fn excess(descriptor: &Descriptor, kind: TileKind) -> Option<String> {
             MAX_ITERATION_SIZE,
         ),
     ];
-    fields.into_iter().find_map(|(what, value, limit)| {
-        let value = value.filter(|&it| it > limit)?;
-        Some(format!(
-            "this transfer has {what} of {value}, and a {kind} allows {limit}"
-        ))
+    let count = (
+        "a number of dimensions",
+        Some(pattern.dimensions.len() as u64),
+        limits.dimensions as u64,
+    );
+    let padding = pattern
+        .dimensions
+        .iter()
+        .zip(MAX_PADDING)
+        .map(|(it, limit)| {
+            let limit = if kind == TileKind::Memory { limit } else { 0 };
+            ("a padding", Some(it.before.max(it.after)), limit)
+        });
+    let mut fields = fields.into_iter().chain([count]).chain(padding);
+    zero_stride(descriptor).or_else(|| {
+        fields.find_map(|(what, value, limit)| {
+            let value = value.filter(|&it| it > limit)?;
+            Some(format!(
+                "this transfer has {what} of {value}, and a {kind} allows {limit}"
+            ))
+        })
     })
 }
 
@@ -90,8 +149,7 @@ fn oversized(model: &Model, actions: &Actions) -> Option<Diagnostic> {
     actions.list.iter().find_map(|(action, span)| {
         let (message, span) = match *action {
             Action::WriteDescriptor(slot, ref it) => {
-                let fault = zero_stride(it).or_else(|| excess(it, model.tiles[slot.tile].kind));
-                (fault?, it.span)
+                (excess(it, model.tiles[slot.tile].kind)?, it.span)
             }
             Action::Push { executions, .. } if executions > MAX_TASK_EXECUTIONS => (
                 format!(
@@ -105,6 +163,21 @@ fn oversized(model: &Model, actions: &Actions) -> Option<Diagnostic> {
         Some(finding.coded(Code::TransferLimit).note(
             "newer releases of aiecc rearrange some such transfers, and older ones refuse them",
         ))
+    })
+}
+
+/// A descriptor whose id is given, on a channel that cannot run it.
+fn other_half(model: &Model, channel: Channel, number: u16, span: Span) -> Option<Diagnostic> {
+    let ids = model.tiles[channel.tile].kind.descriptors_of(channel.index);
+    (number < Slot::UNNUMBERED && !ids.contains(&number)).then(|| {
+        let message = format!(
+            "{} cannot run descriptor {number}",
+            model.physical_name(channel)
+        );
+        Diagnostic::warning(message)
+            .coded(Code::TooManyDescriptors)
+            .label(model.place(span), "")
+            .help(format!("use an id from {} to {}", ids.start, ids.end - 1))
     })
 }
 
@@ -130,8 +203,23 @@ fn unavailable_descriptor(model: &Model, actions: &Actions) -> Option<Diagnostic
             }
             _ => None,
         });
+    let in_other_half = || {
+        actions
+            .list
+            .iter()
+            .find_map(|(action, span)| match *action {
+                Action::Push {
+                    endpoint: Endpoint::Channel(channel),
+                    first,
+                    ..
+                } => other_half(model, channel, first, *span),
+                _ => None,
+            })
+    };
     let exhausted = || {
-        let (tile, span) = actions.exhausted?;
+        let (tile, span) = actions
+            .exhausted
+            .filter(|_| !model.aiecc.reclaims_descriptors)?;
         let finding = Diagnostic::warning(format!(
             "{} has no descriptor left for this task",
             model.tile_name(tile)
@@ -144,6 +232,7 @@ fn unavailable_descriptor(model: &Model, actions: &Actions) -> Option<Diagnostic
     };
     Some(
         misnumbered
+            .or_else(in_other_half)
             .or_else(exhausted)?
             .coded(Code::TooManyDescriptors),
     )

@@ -52,18 +52,21 @@ pub(crate) fn usage(outline: &Outline, model: &Model, layout: &Layout) -> Vec<Ti
         tile.stack_bytes = outline.stack_size.unwrap_or(DEFAULT_STACK_BYTES);
         tile.bytes.used = tile.stack_bytes;
     }
+    // The other buffers fill the gaps between those that are given their addresses.
+    let mut ends = vec![0; tiles.len()];
     for buffer in &layout.buffers {
         if let Some(tile) = buffer
             .tile
             .filter(|&it| model.tiles[it].kind != TileKind::Shim)
         {
             let used = &mut tiles[tile].bytes.used;
-            // Buffers that are given their addresses may overlap.
-            *used = match buffer.address {
-                Some(address) => (*used).max(u64::from(address) + buffer.bytes),
-                None => used.saturating_add(buffer.bytes),
-            };
+            *used = used.saturating_add(buffer.bytes);
+            ends[tile] =
+                ends[tile].max(buffer.address.map_or(0, |it| u64::from(it) + buffer.bytes));
         }
+    }
+    for (tile, end) in tiles.iter_mut().zip(ends) {
+        tile.bytes.used = tile.bytes.used.max(end);
     }
     layout
         .locks

@@ -2,11 +2,12 @@
 
 use super::executor::{Call, Executor, KernelStep};
 use super::ir::{CoreEffect, Fault, Influence, Stop, Thread, Value};
-use super::lower::{Layout, Pool};
+use super::lower::Layout;
 use super::model::{FifoPort, Model};
+use super::watch::{FifoUse, Watch};
 use crate::arch::{CASCADE_WORD_BYTES, LockAction, LockUse, Memory};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
-use crate::machine::{Access, Cores, FifoId, Memories, Request, Snapshot, Step};
+use crate::machine::{Access, Cores, Memories, Request, Snapshot, Step};
 
 /// A kernel counts as this many instructions, so that a core that only calls yields soon.
 const CALL_FUEL: u64 = 256;
@@ -16,9 +17,7 @@ pub(crate) struct Interpreter<'a> {
     model: &'a Model,
     layout: &'a Layout,
     cores: Vec<Core<'a>>,
-    /// The first load from each buffer between the load of a PDI and the next action.
-    pub early_loads: Vec<(Memory, Span)>,
-    is_loading: bool,
+    pub watch: Watch,
     /// Kept only to save allocating.
     arguments: Vec<Value>,
 }
@@ -63,41 +62,12 @@ impl<'a> Core<'a> {
     }
 }
 
-/// A core's place in a FIFO.
-#[derive(Debug)]
-pub(crate) struct FifoUse<'a> {
-    pub fifo: FifoId,
-    pub pool: &'a Pool,
-    pub fills: bool,
-    pub held: u32,
-    /// The index of the oldest object that it holds, or else of the next.
-    head: usize,
-    /// In this launch.
-    pub released: u64,
-}
-
-impl FifoUse<'_> {
-    /// What it takes to acquire so many more objects, or to release them.
-    #[inline]
-    pub fn lock_use(&self, action: LockAction, objects: u32) -> Option<LockUse> {
-        let (taken, given) = self.pool.locks.first()?.in_order(self.fills);
-        Some(LockUse {
-            lock: if action == LockAction::Release {
-                given
-            } else {
-                taken
-            },
-            action,
-            value: i64::from(objects) * if self.fills { self.pool.weight } else { 1 },
-        })
-    }
-}
-
 /// The executor, as a core's loads and stores see it.
 struct View<'v, S> {
     executor: &'v mut S,
-    /// Collects the first load from each buffer, while the sequence has yet to go on.
-    early_loads: Option<&'v mut Vec<(Memory, Span)>>,
+    watch: &'v mut Watch,
+    core: usize,
+    fifos: &'v [FifoUse<'v>],
 }
 
 impl<S: Executor> Memories for View<'_, S> {
@@ -118,12 +88,16 @@ impl<S: Executor> Memories for View<'_, S> {
     }
 
     #[inline]
-    fn loading(&mut self, memory: Memory, at: &Span) {
-        if let Some(loads) = &mut self.early_loads
-            && loads.iter().all(|it| it.0 != memory)
-        {
-            loads.push((memory, *at));
+    fn loading(&mut self, memory: Memory, byte: u32, at: &Span) {
+        self.watch.load(memory, *at);
+        if !S::HAS_DATA {
+            self.watch.load_for_next_pass(self.core, memory, byte, *at);
         }
+    }
+
+    #[inline]
+    fn using(&mut self, memory: Memory, at: &Span) {
+        self.watch.use_buffer(self.core, self.fifos, memory, *at);
     }
 }
 
@@ -142,14 +116,14 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
             return Ok(step);
         }
         loop {
-            let early_loads = self.is_loading.then_some(&mut self.early_loads);
-            let stop = self.cores[index].thread.run(
-                &mut View {
-                    executor,
-                    early_loads,
-                },
-                fuel,
-            );
+            let Core { thread, fifos, .. } = &mut self.cores[index];
+            let mut view = View {
+                executor,
+                watch: &mut self.watch,
+                core: index,
+                fifos,
+            };
+            let stop = thread.run(&mut view, fuel);
             let effect = match stop.map_err(|fault| self.core_fault(index, fault))? {
                 Stop::Effect(effect) => effect,
                 Stop::OutOfFuel => return Ok(Step::OutOfFuel),
@@ -174,11 +148,18 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
         );
         core.thread.restart();
         core.pending = None;
+        self.watch.end_pass(index);
         (core.fifos.iter_mut()).for_each(|it| (it.held, it.head) = (0, 0));
     }
 
     fn set_loading(&mut self, is_loading: bool) {
-        self.is_loading = is_loading;
+        self.watch.is_loading = is_loading;
+    }
+
+    fn parameter_changed(&mut self, memory: Memory, byte: u32, span: Span) {
+        // One that is not waiting may be polling the word.
+        let waiting = (0..self.cores.len()).filter(|&it| self.cores[it].pending.is_some());
+        waiting.for_each(|core| self.watch.change(core, memory, byte, span));
     }
 
     fn can_signal(&self, core: usize, kernels_can: bool) -> bool {
@@ -219,6 +200,7 @@ impl<'a> Interpreter<'a> {
                 held: 0,
                 head: 0,
                 released: 0,
+                last_release: None,
             })
         };
         let cores = model.cores.iter().map(|core| {
@@ -233,8 +215,7 @@ impl<'a> Interpreter<'a> {
             model,
             layout,
             cores: cores.collect::<Result<_>>()?,
-            early_loads: Vec::new(),
-            is_loading: false,
+            watch: Watch::new(model.cores.len()),
             arguments: Vec::new(),
         })
     }
@@ -283,6 +264,10 @@ impl<'a> Interpreter<'a> {
                 fifo.held = fifo.held.saturating_sub(count);
                 fifo.head = wrapped(fifo.head + count as usize, fifo.pool.objects.len());
                 fifo.released += u64::from(count);
+                if !E::HAS_DATA {
+                    fifo.last_release = Some(span);
+                    self.watch.end_pass(index);
+                }
                 given.map(Request::Lock)
             }
             CoreEffect::Object { to, port, index } => {
@@ -293,6 +278,9 @@ impl<'a> Interpreter<'a> {
             }
             CoreEffect::Lock(operand) => {
                 let (lock, action) = (operand.lock, operand.action);
+                if action != LockAction::Take {
+                    self.watch.end_pass(index);
+                }
                 let value = core.thread.integer(operand.value);
                 let value = value.map_err(|fault| self.core_fault(index, fault))?;
                 Some(Request::Lock(LockUse {
@@ -308,6 +296,11 @@ impl<'a> Interpreter<'a> {
             } => {
                 self.arguments.clear();
                 (self.arguments).extend(arguments.iter().map(|&it| core.thread.registers[it]));
+                for argument in self.arguments.iter().filter(|_| !E::HAS_DATA) {
+                    if let Value::Address(memory, _) = *argument {
+                        self.watch.use_buffer(index, &core.fifos, memory, span);
+                    }
+                }
                 let step = executor.call(Call {
                     core: index,
                     function,
@@ -397,17 +390,26 @@ impl<'a> Interpreter<'a> {
                 let message = format!("what {name} does here depends on data");
                 Error::new(ErrorKind::Unsupported, message).label(place, "")
             }
-            Fault::OutOfBounds { memory, byte } => {
+            Fault::OutOfBounds {
+                memory,
+                byte,
+                access,
+            } => {
                 let message = format!("{name} reaches outside {}", self.layout.memory_name(memory));
                 let fault = Diagnostic::error(message).label(place, format!("at byte {byte}"));
-                Error::fault(
+                let fault = Error::fault(
                     Code::OutOfBounds,
                     fault.help("compare the index with the buffer's type"),
-                )
+                );
+                match access {
+                    Access::Write => fault,
+                    _ => fault.in_doubt("a device loads whatever lies there"),
+                }
             }
             Fault::DivisionByZero => {
                 let fault = Diagnostic::error(format!("{name} divides by zero"));
                 Error::fault(Code::DivisionByZero, fault.label(place, ""))
+                    .in_doubt("a device goes on, with a result that means nothing")
             }
         }
     }

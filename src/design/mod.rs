@@ -3,6 +3,7 @@
 //! A design is read at three depths, and each does without the next. The [`Outline`] is enough to
 //! build, the parameters are enough to run on an NPU, and the [`Model`] is for checking and simulating.
 
+mod aiecc;
 mod compile;
 mod descriptor;
 mod executor;
@@ -17,6 +18,7 @@ mod reader;
 mod scope;
 mod sequence;
 mod spelling;
+mod watch;
 
 pub(crate) mod respell;
 
@@ -25,11 +27,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::mlir::Type;
+pub(crate) use aiecc::AieccOptions;
 pub(crate) use executor::{Call, Executor, KernelStep};
-pub(crate) use interpreter::{FifoUse, Interpreter};
+pub(crate) use interpreter::Interpreter;
 pub(crate) use lower::{Layout, Placement};
 pub(crate) use model::*;
 pub(crate) use outline::*;
+pub(crate) use watch::{FifoUse, LateUse, StaleLoad};
 
 use crate::arch::{Device, Generation, Parameter};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
@@ -45,12 +49,8 @@ pub(crate) struct Selection {
     /// The symbol of a runtime sequence, in a device with several. In a list such as `load,infer`,
     /// all but the last run only once, before its first launch.
     pub sequence: Option<String>,
-    /// Whether aiecc is given `--alloc-scheme=basic-sequential`, under which addresses can be foreseen.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub sequential_addresses: bool,
-    /// Whether aiecc is to replace each load of a device by a reset and that device's configuration.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub expands_loads: bool,
+    #[serde(default, skip_serializing_if = "AieccOptions::is_default")]
+    pub aiecc: AieccOptions,
 }
 
 /// All that could be learnt from a design's text.
@@ -78,7 +78,10 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
         .into_iter()
         .flat_map(|block| block.operations)
         .collect();
-    let (outline, selected) = Outline::of(top, selection)?;
+    let (mut outline, selected) = Outline::of(top, selection)?;
+    for core in &mut outline.cores {
+        core.stack_size = core.stack_size.or(selection.aiecc.stack_size);
+    }
 
     let mut reading = Reading {
         model: Err(no_device(&source)),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::aiecc::AieccOptions;
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
 use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
@@ -17,8 +18,7 @@ pub(crate) struct Model {
     pub config: Config,
     /// Whether its module has no other `aie.device`.
     pub is_only_device: bool,
-    /// See [`Selection::expands_loads`](super::Selection::expands_loads).
-    pub expands_loads: bool,
+    pub aiecc: AieccOptions,
     pub fifos: Vec<Fifo>,
     pub links: Vec<FifoLink>,
     pub allocations: Vec<Allocation>,

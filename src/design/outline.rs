@@ -82,6 +82,8 @@ pub(crate) struct CoreOutline {
     /// Indices into [`Outline::links`].
     pub links: Vec<usize>,
     pub stack_size: Option<u64>,
+    /// Whether its stack may lie elsewhere than at the start of its memory.
+    pub moves_stack: bool,
 }
 
 /// The target of a call.
@@ -295,6 +297,9 @@ impl Outline {
             calls: calls.iter().map(|it| it.0).collect(),
             links,
             stack_size: attributes.number("stack_size").ok().flatten(),
+            moves_stack: ["stack_address", "stack_bank"]
+                .iter()
+                .any(|it| attributes.get(it).map(Cursor::ignore).is_some()),
         });
     }
 

@@ -104,12 +104,23 @@ impl Error {
         Self::from_diagnostic(ErrorKind::Design, report.certain(code))
     }
 
+    /// Whether it is a fault of the design with a code, certain or in doubt.
+    pub(crate) fn is_fault(&self) -> bool {
+        self.kind() == ErrorKind::Design && self.0.diagnostics[0].code.is_some()
+    }
+
     pub(crate) fn is_certain(&self) -> bool {
         self.0.diagnostics[0].is_certain
     }
 
     pub(crate) fn certain(self, code: Code) -> Self {
         self.amend(|first| first.certain(code))
+    }
+
+    /// For a fault that stops the simulator, but which a device may get past.
+    pub(crate) fn in_doubt(mut self, why: impl Into<String>) -> Self {
+        self.0.diagnostics[0].is_certain = false;
+        self.note(why)
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<io::Error>) -> Self {

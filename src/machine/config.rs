@@ -1,6 +1,6 @@
 //! What a machine is configured with, and what messages call its parts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -144,6 +144,20 @@ impl Config {
     /// The index of the core on a tile.
     pub fn core_at(&self, tile: TileId) -> Option<usize> {
         self.core_tiles.iter().position(|&it| it == tile)
+    }
+
+    /// Each start, with the descriptors that it runs.
+    pub fn chains(&self) -> Vec<(&Start, Vec<(Slot, &Descriptor)>)> {
+        let table: HashMap<_, _> = self.descriptors.iter().map(|it| (it.0, &*it.1)).collect();
+        let chain = |start: &Start| {
+            let (tile, mut seen) = (start.channel.tile, HashSet::new());
+            let mut find = |number| {
+                let slot = Slot { tile, number };
+                Some((slot, *table.get(&slot).filter(|_| seen.insert(number))?))
+            };
+            std::iter::successors(find(start.first), |it| find(it.1.next?)).collect()
+        };
+        self.starts.iter().map(|it| (it, chain(it))).collect()
     }
 
     /// The channel that the sequence means.

@@ -1,7 +1,7 @@
 //! What the machine asks of cores. It does not know what they run.
 
 use super::snapshot::Snapshot;
-use crate::arch::{CASCADE_WORD_BYTES, LockUse};
+use crate::arch::{CASCADE_WORD_BYTES, LockUse, Memory};
 use crate::diagnostic::{Result, Span};
 
 pub(super) type CascadeWord = [u8; CASCADE_WORD_BYTES];
@@ -58,6 +58,9 @@ pub(crate) trait Cores<M> {
 
     /// Whether the cores are running by themselves, between the load of a PDI and the next action.
     fn set_loading(&mut self, is_loading: bool);
+
+    /// The sequence has changed the word at a byte of a buffer, with the operation at `span`.
+    fn parameter_changed(&mut self, memory: Memory, byte: u32, span: Span);
 
     /// Whether a core could ever end another's wait, given whether its kernels could.
     fn can_signal(&self, core: usize, kernels_can: bool) -> bool;

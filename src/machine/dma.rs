@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::scheduler::{SinkId, SourceId};
 use super::snapshot::Snapshot;
-use super::table::{Prepared, Table};
-use crate::arch::{Channel, Slot};
+use super::table::{Entry, Prepared, Table};
+use crate::arch::{Channel, Descriptor, Slot};
 use crate::diagnostic::Span;
 
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub(crate) struct Dma {
     /// The first is running.
     pub tasks: VecDeque<Task>,
     pub transfer: Option<Transfer>,
+    /// Its own copy of a descriptor that was rewritten before the transfer could begin.
+    pub(super) fetched: Option<Entry>,
     pub tokens: u64,
     /// In this launch.
     pub moved_words: u64,
@@ -68,6 +70,7 @@ impl Dma {
             pad_value: 0,
             tasks: VecDeque::new(),
             transfer: None,
+            fetched: None,
             tokens: 0,
             moved_words: 0,
             last: None,
@@ -94,7 +97,7 @@ impl Dma {
 
     pub(super) fn reset(&mut self) {
         self.tasks.clear();
-        self.transfer = None;
+        (self.transfer, self.fetched) = (None, None);
         self.ended = self.ended.map(|it| it + 1);
     }
 
@@ -130,13 +133,45 @@ impl Dma {
         self.tasks.pop_front()
     }
 
-    /// Whether any of its tasks runs this descriptor.
-    pub(super) fn uses(&self, slot: Slot, table: &Table) -> bool {
-        let mut chains = self
+    /// The descriptor that it is at. A channel reads that once, so later writes do not change it.
+    pub fn running<'a>(&'a self, table: &'a Table) -> Option<&'a Descriptor> {
+        let begun = self.transfer.as_ref().map(|it| &it.prepared);
+        match begun.or(self.fetched.as_ref().map(|it| &it.prepared)) {
+            Some(prepared) => Some(&prepared.descriptor),
+            None => table.get(self.slot(self.tasks.front()?.current)),
+        }
+    }
+
+    /// The first descriptor of each chain that it has yet to read.
+    pub fn upcoming(&self, table: &Table) -> impl Iterator<Item = u16> {
+        let tasks = self.tasks.iter().enumerate();
+        let unread = tasks.filter(|&(index, task)| index > 0 || task.executions > 1);
+        let next = self.running(table).and_then(|it| it.next);
+        next.into_iter().chain(unread.map(|it| it.1.first))
+    }
+
+    pub(super) fn will_read(&self, slot: Slot, table: &Table) -> bool {
+        self.channel.tile == slot.tile
+            && !self.is_traced
+            && (self.upcoming(table)).any(|it| table.leads_to(self.slot(it), slot))
+    }
+
+    /// Takes its own copy if it is at this descriptor, which is about to be rewritten. Returns whether
+    /// the descriptor is one of several in the running task.
+    pub(super) fn keep(&mut self, slot: Slot, table: &mut Table) -> bool {
+        let Some(&task) = self
             .tasks
-            .iter()
-            .flat_map(|it| table.chain(self.slot(it.first)));
-        self.channel.tile == slot.tile && !self.is_traced && chains.any(|it| it.0 == slot)
+            .front()
+            .filter(|_| self.channel.tile == slot.tile && !self.is_traced)
+        else {
+            return false;
+        };
+        if task.current == slot.number && self.transfer.is_none() && self.fetched.is_none() {
+            self.fetched = table.entry(slot).cloned();
+        }
+        let is_chained =
+            task.current != task.first || self.running(table).is_some_and(|it| it.next.is_some());
+        is_chained && table.leads_to(self.slot(task.first), slot)
     }
 
     /// The words that it has yet to move before its next token.
@@ -145,12 +180,15 @@ impl Dma {
             let chain = table.chain(self.slot(number)).into_iter();
             chain.fold(0, |sum, it| it.1.pattern.words.saturating_add(sum))
         };
-        let mut words: u64 = 0;
-        for task in &self.tasks {
-            let further = words_from(task.first).saturating_mul(task.executions.saturating_sub(1));
-            words = words
-                .saturating_add(words_from(task.current))
-                .saturating_add(further);
+        let running = self.running(table);
+        let mut words = running.map_or(0, |it| {
+            it.pattern
+                .words
+                .saturating_add(it.next.map_or(0, words_from))
+        });
+        for (index, task) in self.tasks.iter().enumerate() {
+            let unread = task.executions.saturating_sub((index == 0).into());
+            words = words.saturating_add(words_from(task.first).saturating_mul(unread));
             if task.issue_token {
                 break;
             }
@@ -160,6 +198,11 @@ impl Dma {
 
     pub(super) fn snapshot(&mut self, snapshot: &mut Snapshot) {
         snapshot.exact((self.tasks.len(), self.transfer.is_some(), self.tokens));
+        snapshot.exact(
+            self.fetched
+                .as_ref()
+                .map(|it| it.prepared.descriptor.shape()),
+        );
         snapshot.tally(&mut self.moved_words);
         for task in &mut self.tasks {
             snapshot.exact((task.first, task.current, task.issue_token));
@@ -180,7 +223,7 @@ impl Dma {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::arch::{Descriptor, DmaDirection, Memory, Pattern, TileId};
+    use crate::arch::{DmaDirection, Memory, Pattern, TileId};
 
     #[test]
     fn a_task_runs_its_chain_as_often_as_it_says_and_issues_one_token() {
@@ -199,7 +242,7 @@ mod tests {
             table.write(dma.slot(number), Descriptor { next, ..descriptor }.into());
         }
         dma.enqueue(3, 2, true, Span::default());
-        assert!(dma.uses(dma.slot(5), &table) && !dma.uses(dma.slot(4), &table));
+        assert!(dma.will_read(dma.slot(5), &table) && !dma.will_read(dma.slot(4), &table));
         for (number, left, ends) in [(3, 22, false), (5, 12, false), (3, 11, false), (5, 1, true)] {
             assert_eq!(
                 (dma.tasks[0].current, dma.words_to_token(&table)),

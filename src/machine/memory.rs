@@ -38,7 +38,11 @@ pub(crate) trait Memories {
     fn accessing(&mut self, _memory: Memory, _bytes: Range<usize>, _access: Access) {}
 
     /// Called before each load by a core.
-    fn loading(&mut self, _memory: Memory, _at: &Span) {}
+    fn loading(&mut self, _memory: Memory, _byte: u32, _at: &Span) {}
+
+    /// Called for each buffer that a core's code uses, even in code that is skipped. Only called
+    /// without data.
+    fn using(&mut self, _memory: Memory, _at: &Span) {}
 
     /// Adds what is known of the contents. Only called without data.
     fn snapshot(&self, _snapshot: &mut Snapshot) {}

@@ -61,6 +61,10 @@ impl<O: Observer> Machine<O> {
                     return Ok(Err(Wait::Queue(id)));
                 }
                 self.enqueue(id, first, executions, issue_token, span);
+                // An idle channel reads its descriptor at once.
+                if self.dmas[id].running(&self.table).is_none() {
+                    return Err(self.never_written(id));
+                }
             }
             Action::Await(endpoint) => {
                 let id = self.dma_at(endpoint, span)?;
@@ -82,7 +86,9 @@ impl<O: Observer> Machine<O> {
                 value,
                 mask,
             } => {
-                self.store(memories, buffer, byte as usize, value, mask, span)?;
+                if self.store(memories, buffer, byte as usize, value, mask, span)? {
+                    cores.parameter_changed(Memory::Tile(buffer), byte, span);
+                }
             }
             Action::Add {
                 buffer,
@@ -157,22 +163,22 @@ impl<O: Observer> Machine<O> {
     }
 
     fn write_descriptor(&mut self, slot: Slot, descriptor: &Arc<Descriptor>) -> Attempt {
-        let is_same = || {
-            self.table
-                .get(slot)
-                .is_some_and(|it| it.is_equivalent(descriptor))
-        };
-        match self
-            .dma_ids()
-            .find(|&it| self.dmas[it].uses(slot, &self.table))
-        {
-            None => self.table.write(slot, Arc::clone(descriptor)),
-            Some(_) if is_same() => {}
-            Some(user) => return Err(Wait::Descriptor(user, slot)),
+        let is_same = (self.table.get(slot)).is_some_and(|it| it.is_equivalent(descriptor));
+        let mut ids = self.dma_ids();
+        if let Some(reader) = ids.find(|&it| self.dmas[it].will_read(slot, &self.table)) {
+            return is_same.then_some(()).ok_or(Wait::Descriptor(reader, slot));
         }
+        for id in self.dma_ids() {
+            // Devices have been seen both to pass and to hang when part of a running chain changes.
+            if self.dmas[id].keep(slot, &mut self.table) && !is_same {
+                self.sequencer.raced = Some(Wait::Descriptor(id, slot));
+            }
+        }
+        self.table.write(slot, Arc::clone(descriptor));
         Ok(())
     }
 
+    /// Returns whether the word is known to change, or gets a value that is unknown.
     fn store(
         &mut self,
         memories: &mut impl Memories,
@@ -181,7 +187,7 @@ impl<O: Observer> Machine<O> {
         value: Option<u32>,
         mask: u32,
         span: Span,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (memory, target) = (Memory::Tile(buffer), &self.config.buffers[buffer as usize]);
         if byte as u64 >= target.bytes {
             let fault = Diagnostic::error(format!(
@@ -197,22 +203,22 @@ impl<O: Observer> Machine<O> {
         }
         let end = (byte + WORD_BYTES).min(target.bytes as usize);
         memories.accessing(memory, byte..end, Access::Write);
-        let mut has_changed = true;
+        // `None` if it may have.
+        let mut has_changed = None;
         match (memories.bytes(memory), value) {
             (Some(bytes), Some(value)) => {
-                has_changed = false;
                 let changes = value.to_le_bytes().into_iter().zip(mask.to_le_bytes());
                 for (old, (new, mask)) in bytes[byte..].iter_mut().take(WORD_BYTES).zip(changes) {
-                    has_changed |= (*old ^ new) & mask != 0;
+                    *has_changed.get_or_insert(false) |= (*old ^ new) & mask != 0;
                     *old = *old & !mask | new & mask;
                 }
             }
             _ => memories.forget(memory),
         }
-        if has_changed {
+        if has_changed != Some(false) {
             self.hazard(Hazard::Store(memory), span);
         }
-        Ok(())
+        Ok(has_changed.unwrap_or(value.is_none()))
     }
 
     /// Puts a FIFO's channels and locks back as they were when the array was configured.

@@ -121,6 +121,10 @@ impl Table {
         }
     }
 
+    pub fn leads_to(&self, first: Slot, slot: Slot) -> bool {
+        self.chain(first).iter().any(|it| it.0 == slot)
+    }
+
     /// The descriptors that follow one another from `first`, each once.
     pub fn chain(&self, first: Slot) -> Vec<(Slot, &Descriptor)> {
         let mut chain: Vec<(Slot, _)> = Vec::new();

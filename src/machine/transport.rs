@@ -1,7 +1,5 @@
 //! Running a DMA channel. Words go straight from descriptor to descriptor where both are ready.
 
-use std::rc::Rc;
-
 use super::array::Machine;
 use super::copy::{gather, scatter};
 use super::dma::Transfer;
@@ -9,7 +7,7 @@ use super::events::{Event, Observer};
 use super::memory::{Access, Memories};
 use super::scheduler::{Actor, Attempt, DmaId, SinkId, SourceId, Wait};
 use super::table::Prepared;
-use crate::arch::{Descriptor, DmaDirection, Memory, WORD_BYTES};
+use crate::arch::{Descriptor, DmaDirection, Memory, Slot, WORD_BYTES};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
 
 /// A ring without locks would otherwise never yield.
@@ -45,10 +43,15 @@ impl<O: Observer> Machine<O> {
             return Ok(Err(Wait::Idle));
         };
         let slot = dma.slot(task.current);
-        let Some(entry) = self.table.entry(slot) else {
+        let Some(entry) = dma
+            .fetched
+            .as_ref()
+            .or(self.table.entry(slot).as_deref())
+            .cloned()
+        else {
             return Err(self.never_written(id));
         };
-        let (prepared, execution) = (Rc::clone(&entry.prepared), entry.executions);
+        let (prepared, execution) = (entry.prepared, entry.executions);
         let descriptor = &*prepared.descriptor;
         if let Some(acquire) = descriptor.acquire
             && let Err(wait) = self.use_lock(Actor::Dma(id), acquire, descriptor.span)
@@ -56,14 +59,14 @@ impl<O: Observer> Machine<O> {
             return Ok(Err(wait));
         }
 
+        let is_rewritten = self.dmas[id].fetched.take().is_some();
         let mut start = descriptor.offset;
         if prepared.pattern.iteration.size > 1 {
             let stepped = prepared.pattern.iteration.offset(execution);
             start = start.saturating_add(stepped.saturating_mul(WORD_BYTES as u64));
-            self.table
-                .entry(slot)
-                .into_iter()
-                .for_each(|it| it.executions += 1);
+            if !is_rewritten && let Some(entry) = self.table.entry(slot) {
+                entry.executions += 1;
+            }
         }
         self.check_access(memories, id, &prepared, start)?;
 
@@ -100,6 +103,8 @@ impl<O: Observer> Machine<O> {
             self.observer
                 .observe(Event::TaskEnded(id, task.issue_token));
             self.scheduler.wake(Actor::Sequence);
+        } else if let Some(Wait::Descriptor(..)) = self.sequencer.raced {
+            self.scheduler.wake(Actor::Sequence);
         }
         if let Some(release) = release {
             // A release never waits.
@@ -108,8 +113,13 @@ impl<O: Observer> Machine<O> {
     }
 
     #[cold]
-    fn never_written(&self, id: DmaId) -> Error {
-        let task = self.dmas[id].tasks[0];
+    pub(super) fn never_written(&self, id: DmaId) -> Error {
+        let (task, tile) = (self.dmas[id].tasks[0], self.dmas[id].channel.tile);
+        let mut slots = self.config.descriptors.iter().map(|it| it.0);
+        if slots.any(|it| it.tile == tile && it.number >= Slot::UNNUMBERED) {
+            let what = "queueing a descriptor by its id, on a tile where aiecc chooses the ids,";
+            return self.config.unsupported(task.span, what);
+        }
         let (name, number) = (
             self.config.channel_name(self.dmas[id].channel),
             task.current,
@@ -143,7 +153,7 @@ impl<O: Observer> Machine<O> {
             host => memories.bytes(host).map_or(0, |it| it.len() as u64),
         };
         match start.saturating_add(prepared.reach_bytes) {
-            end if end > available => Err(self.out_of_bounds(memory, span, end, available)),
+            end if end > available => Err(self.out_of_bounds(id, memory, span, end, available)),
             _ => Ok(()),
         }
     }
@@ -159,13 +169,30 @@ impl<O: Observer> Machine<O> {
     }
 
     #[cold]
-    fn out_of_bounds(&self, memory: Memory, span: Span, end: u64, available: u64) -> Error {
+    fn out_of_bounds(
+        &self,
+        id: DmaId,
+        memory: Memory,
+        span: Span,
+        end: u64,
+        available: u64,
+    ) -> Error {
         let name = self.config.memory_name(memory);
         let reach = format!("reaches byte {end} of {available}");
         let fault = Diagnostic::error(format!("a transfer runs past the end of {name}"))
             .label(self.config.place(span), reach)
             .help("compare its offset, length, sizes and strides with the buffer's type");
-        Error::fault(Code::OutOfBounds, fault)
+        let fault = Error::fault(Code::OutOfBounds, fault);
+        match memory {
+            Memory::Host(_) => fault,
+            _ if self.dmas[id].channel.way == DmaDirection::Mm2s => {
+                fault.in_doubt("a device sends whatever lies there")
+            }
+            Memory::Tile(buffer) if self.config.buffers[buffer as usize].address.is_some() => {
+                fault.in_doubt("a device overwrites whatever the design has put at that address")
+            }
+            Memory::Tile(_) => fault,
+        }
     }
 
     /// Sends what it can of the channel's transfer. Done once all of it has gone.

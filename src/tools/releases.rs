@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::find::Installation;
+use super::toolset::Tools;
 use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Debug, Deserialize)]
@@ -24,6 +25,26 @@ impl Pins {
     pub fn load() -> Self {
         toml::from_str(include_str!("../../toolchain/pins.toml")).expect("the tests read this file")
     }
+}
+
+impl Tools {
+    /// Whether aiecc is known to make a task wait for room in its queue. With no aiecc, the answer is
+    /// for the release that `setup` installs.
+    pub fn guards_queues(&self) -> bool {
+        match self.installation() {
+            Ok(found) if found.aiecc.is_some() => {
+                let release = found.mlir_aie.as_ref().and_then(|it| it.release());
+                release.is_some_and(|it| is_at_least(it, [1, 4, 4]))
+            }
+            _ => true,
+        }
+    }
+}
+
+/// A version such as `1.4.4.dev7` comes before its release.
+fn is_at_least(version: &str, release: [u32; 3]) -> bool {
+    let numbers: Vec<u32> = version.split('.').map_while(|it| it.parse().ok()).collect();
+    numbers[..] > release[..] || numbers == release && !version.contains("dev")
 }
 
 /// Warns of a faulty release, or of a Peano from another major version of LLVM than the pinned one.

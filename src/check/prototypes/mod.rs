@@ -62,11 +62,7 @@ pub(crate) fn finding(
     declared: &Function,
     defined: &Definition,
 ) -> Option<Diagnostic> {
-    let (code, difference) = difference(declared, defined)?;
-    let severity = match code {
-        Code::SignatureMismatch => Severity::Error,
-        _ => Severity::Warning,
-    };
+    let (severity, code, difference) = difference(declared, defined)?;
     let types: Vec<_> = declared.parameters.iter().map(Type::to_string).collect();
     let message = format!(
         "`{}` is not defined as the design declares it: {difference}",
@@ -89,17 +85,8 @@ pub(crate) fn finding(
 }
 
 /// The gravest one.
-fn difference(declared: &Function, defined: &Definition) -> Option<(Code, String)> {
+fn difference(declared: &Function, defined: &Definition) -> Option<(Severity, Code, String)> {
     let (passed, taken) = (declared.parameters.len(), defined.parameters.len());
-    if passed != taken {
-        return Some((
-            Code::SignatureMismatch,
-            format!(
-                "it takes {}, and is given {passed}",
-                counted(taken, "argument")
-            ),
-        ));
-    }
     let arguments = (declared.parameters.iter().zip(&defined.parameters).zip(1..))
         .map(|((ty, spelled), number)| (format!("argument {number}"), ty, spelled));
     let result = (declared.result.iter()).map(|ty| ("the result".to_owned(), ty, &defined.result));
@@ -107,7 +94,21 @@ fn difference(declared: &Function, defined: &Definition) -> Option<(Code, String
         let code = misfit(class_of(ty), spelled.class).or_else(|| other_element(ty, spelled))?;
         Some((code, format!("{what} is `{}`, not `{ty}`", spelled.text)))
     });
-    differences.min_by_key(|it| it.0 != Code::SignatureMismatch)
+    let (severity, difference) = match differences.min_by_key(|it| it.0 != Code::SignatureMismatch)
+    {
+        garbled @ Some((Code::SignatureMismatch, _)) => (Severity::Error, garbled),
+        // Further arguments at the end are only ignored.
+        other if passed >= taken => (Severity::Warning, other),
+        other => (Severity::Error, other),
+    };
+    let count = format!(
+        "it takes {}, and is given {passed}",
+        counted(taken, "argument")
+    );
+    let (code, text) = (passed != taken)
+        .then_some((Code::SignatureMismatch, count))
+        .or(difference)?;
+    Some((severity, code, text))
 }
 
 fn misfit(declared: Class, defined: Class) -> Option<Code> {

@@ -1,7 +1,7 @@
 //! What did not stop this launch, but may stop one on a device, or corrupt the next.
 
 use super::state::State;
-use crate::arch::{DmaDirection, LockId, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, TileKind};
+use crate::arch::{DmaDirection, LockId, MAX_LOCK_VALUE, QUEUE_DEPTH};
 use crate::design::ir::CoreEffect;
 use crate::diagnostic::{Code, Diagnostic, Span, counted};
 use crate::machine::{Action, DmaId, Hazard, SLACK_WORDS, Wait};
@@ -61,26 +61,11 @@ impl State<'_> {
                     Diagnostic::warning(format!("the queue of {name} may overrun"))
                         .label(model.place(span), "dropped, unless an earlier transfer has ended by now")
                         .note(format!("a channel runs one task and queues {QUEUE_DEPTH}"))
+                        .note("from mlir-aie 1.4.4 on, aiecc by default makes a task wait for room")
                         .help("await an earlier transfer first, or merge transfers with a repeat count")
                 });
             }
         }
-    }
-
-    fn warn_if_loaded_early(&self, memory: Memory, stored: Span) {
-        let Some(&(_, loaded)) = self.cores.early_loads.iter().find(|it| it.0 == memory) else {
-            return;
-        };
-        let (name, model) = (self.layout.memory_name(memory), self.model);
-        self.warnings
-            .add(Code::UnsynchronisedParameter, loaded, || {
-                Diagnostic::warning(format!(
-                    "a core reads {name} before the sequence has written it"
-                ))
-                .label(model.place(loaded), "read as soon as the design is loaded")
-                .label(model.place(stored), "written later")
-                .help("make the core wait first, on a runtime barrier or for its first input")
-            });
     }
 
     /// `stalled` is where the sequence was waiting.
@@ -99,7 +84,9 @@ impl State<'_> {
     }
 
     pub(super) fn warn_of_overlay(&self) {
-        if let Some(span) = self.model.assumed_overlay {
+        if let Some(span) = self.model.assumed_overlay
+            && !self.model.aiecc.has_control_overlay
+        {
             self.warnings.add(Code::Unconnected, span, || {
                 Diagnostic::warning("no flow of the design carries this packet")
                     .label(
@@ -270,9 +257,5 @@ impl State<'_> {
     fn is_output(&self, id: DmaId) -> bool {
         let dma = &self.machine.dmas[id];
         self.is_on_shim(id) && dma.sink.is_some() && !dma.is_traced
-    }
-
-    fn is_on_shim(&self, id: DmaId) -> bool {
-        self.model.tiles[self.machine.dmas[id].channel.tile].kind == TileKind::Shim
     }
 }

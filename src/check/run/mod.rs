@@ -3,6 +3,7 @@
 
 mod hang;
 mod hazards;
+mod races;
 mod state;
 
 use std::rc::Rc;
@@ -105,7 +106,7 @@ impl<'a> Runner<'a> {
         let new = self.warnings.take();
         match outcome {
             Ok(()) => Ok(new),
-            Err(error) if error.is_certain() && self.launches > 1 => {
+            Err(error) if error.is_fault() && self.launches > 1 => {
                 let note = format!(
                     "this is launch {}; the array keeps its state between launches",
                     self.launches
@@ -114,6 +115,10 @@ impl<'a> Runner<'a> {
             }
             Err(error) => Err(error.and(new)),
         }
+    }
+
+    pub fn have_all_cores_ended(&self) -> bool {
+        (0..self.model.cores.len()).all(|it| self.cores.has_ended(it))
     }
 
     /// What was recorded so far, in the Chrome JSON format that Perfetto opens.
@@ -147,6 +152,7 @@ impl<'a> Runner<'a> {
         for (hazard, span) in std::mem::take(&mut self.machine.observer.new_hazards) {
             self.state().warn_of(hazard, span, self.launches == 1);
         }
+        self.state().warn_of_races();
     }
 
     fn run_and_settle<E: Executor>(
@@ -161,11 +167,14 @@ impl<'a> Runner<'a> {
         if E::HAS_DATA {
             self.state().note_trace();
         }
-        if self
+        let settled = self
             .machine
-            .run_for(&mut self.cores, executor, SETTLING_STEPS)?
-            == Status::AtRest
-        {
+            .run_for(&mut self.cores, executor, SETTLING_STEPS);
+        let too_late = |error: Error| match error.is_certain() {
+            true => error.in_doubt("this happens only after the sequence has ended"),
+            false => error,
+        };
+        if settled.map_err(too_late)? == Status::AtRest {
             // What a set-up leaves behind is meant to stay.
             if self.launches == 1 && self.machine.sequencer.actions.set_up > 0 {
                 self.resting_objects = self.state().objects_in_pools();

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use crate::arch::LockId;
+use crate::arch::{LockId, TileKind};
 use crate::design::{Interpreter, Layout, Model};
 use crate::diagnostic::{Code, Diagnostic, Error, Span};
 use crate::machine::{Activity, Actor, DmaId, Event, Hazard, Machine, Observer, Timeline, Wait};
@@ -92,6 +92,10 @@ impl State<'_> {
             Some((_, false)) => format!("an object of {name}"),
             None => format!("lock {name}"),
         }
+    }
+
+    pub fn is_on_shim(&self, id: DmaId) -> bool {
+        self.model.tiles[self.machine.dmas[id].channel.tile].kind == TileKind::Shim
     }
 
     pub fn wait_of(&self, actor: Actor) -> Wait {

@@ -62,7 +62,7 @@ impl<'a, 't> Compiler<'a, 't, HostDialect> {
         ];
         let attributes = operation.attributes();
         let is_expanded = attributes.read("expand_mode", |it| it.choice(&modes))?;
-        if is_expanded.unwrap_or(self.model.expands_loads) {
+        if is_expanded.unwrap_or(self.model.aiecc.expands_loads) {
             self.effect(HostEffect::LoadPdi(None));
         }
         self.effect(HostEffect::LoadPdi(Some(device.pdi)));

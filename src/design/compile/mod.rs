@@ -98,6 +98,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
                 instructions: Vec::new(),
                 spans: Vec::new(),
                 registers: Vec::new(),
+                buffer_uses: Vec::new(),
             },
             constants: HashMap::new(),
             locals: HashMap::new(),
@@ -278,6 +279,14 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
 
     /// Reads `%value`, or the `@symbol` of a buffer.
     fn value(&mut self, cursor: &mut Cursor<'t>) -> Result<Local> {
+        let local = self.look_up(cursor)?;
+        if let Type::MemRef(_) = local.ty {
+            self.code.buffer_uses.push((local.root, self.span));
+        }
+        Ok(local)
+    }
+
+    fn look_up(&mut self, cursor: &mut Cursor<'t>) -> Result<Local> {
         if let Some(node) = cursor.peek().filter(|it| it.kind() == Kind::Value) {
             let (name, position) = node.text().split_once('#').unwrap_or((node.text(), "0"));
             if let Some(local) = position

@@ -16,6 +16,7 @@ struct Checkpoint {
     placeholder: Label,
     side_effects: usize,
     written: usize,
+    buffer_uses: usize,
     registers: usize,
 }
 
@@ -248,6 +249,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             placeholder: self.emit(Instruction::Jump(self.here() + 1)),
             side_effects: self.side_effects,
             written: self.written.len(),
+            buffer_uses: self.code.buffer_uses.len(),
             registers: self.code.registers.len(),
         }
     }
@@ -272,11 +274,16 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         };
         if written.iter().all(is_set_before) {
             let results = results.iter().map(|it| it.register).collect();
+            let mut used = self.code.buffer_uses[start.buffer_uses..].to_vec();
+            used.retain(|it| (it.0.0 as usize) < start.registers);
+            used.sort_by_key(|it| it.0);
+            used.dedup_by_key(|it| it.0);
             let quiet = Quiet {
                 exit: self.here(),
                 condition,
                 endless,
                 written,
+                used,
                 results,
             };
             self.code.instructions[start.placeholder] = Instruction::Skip(Box::new(quiet));

@@ -40,6 +40,9 @@ pub(crate) struct Function<E> {
     pub spans: Vec<Span>,
     /// Constants are in their registers from the start.
     pub registers: Vec<Value>,
+    /// Each operand that is a buffer or a view of one: the address of the whole buffer, and the
+    /// operation.
+    pub buffer_uses: Vec<(Reg, Span)>,
 }
 
 impl<E> Function<E> {
@@ -135,5 +138,7 @@ pub(crate) struct Quiet {
     pub endless: bool,
     /// Addresses in the buffers that it may write.
     pub written: Vec<Reg>,
+    /// The first use of each buffer that is named outside it.
+    pub used: Vec<(Reg, Span)>,
     pub results: Vec<Reg>,
 }

@@ -27,6 +27,7 @@ pub(crate) enum Fault {
     OutOfBounds {
         memory: Memory,
         byte: i32,
+        access: Access,
     },
     DivisionByZero,
 }
@@ -212,13 +213,16 @@ impl<'c, E> Thread<'c, E> {
         at: Address,
         length: usize,
     ) -> Result<Option<&'m [u8]>, Fault> {
+        self.report_use(memories, at.base, &self.code.spans[self.next]);
         let Some((memory, byte)) = self.resolve(at) else {
             return Ok(None);
         };
-        memories.loading(memory, &self.code.spans[self.next]);
+        memories.loading(memory, byte, &self.code.spans[self.next]);
         memories.accessing(memory, byte as usize..byte as usize + length, Access::Load);
         match memories.bytes(memory) {
-            Some(bytes) => Ok(Some(&bytes[within(bytes, memory, byte, length)?])),
+            Some(bytes) => Ok(Some(
+                &bytes[within(bytes, memory, byte, length, Access::Load)?],
+            )),
             None => Ok(None),
         }
     }
@@ -231,17 +235,27 @@ impl<'c, E> Thread<'c, E> {
         at: Address,
         data: Option<&[u8]>,
     ) -> Result<(), Fault> {
+        self.report_use(memories, at.base, &self.code.spans[self.next]);
         match (self.resolve(at), data) {
             (Some((memory, byte)), Some(data)) => {
                 let range = byte as usize..byte as usize + data.len();
                 memories.accessing(memory, range, Access::Write);
                 if let Some(bytes) = memories.bytes(memory) {
-                    let range = within(bytes, memory, byte, data.len())?;
+                    let range = within(bytes, memory, byte, data.len(), Access::Write)?;
                     bytes[range].copy_from_slice(data);
                 }
                 Ok(())
             }
             _ => self.forget(memories, at.base),
+        }
+    }
+
+    #[inline]
+    fn report_use<M: Memories>(&self, memories: &mut M, address: Reg, at: &Span) {
+        if !M::HAS_DATA
+            && let Value::Address(memory, _) = self.registers[address]
+        {
+            memories.using(memory, at);
         }
     }
 
@@ -282,6 +296,9 @@ impl<'c, E> Thread<'c, E> {
         if quiet.condition.is_some_and(|it| self.bits(it).is_ok()) {
             return Ok(false);
         }
+        for (address, span) in &quiet.used {
+            self.report_use(memories, *address, span);
+        }
         for &address in &quiet.written {
             self.forget(memories, address)?;
         }
@@ -298,12 +315,19 @@ fn width(ty: Scalar) -> usize {
 }
 
 #[inline]
-fn within(bytes: &[u8], memory: Memory, byte: u32, length: usize) -> Result<Range<usize>, Fault> {
+fn within(
+    bytes: &[u8],
+    memory: Memory,
+    byte: u32,
+    length: usize,
+    access: Access,
+) -> Result<Range<usize>, Fault> {
     let range = byte as usize..byte as usize + length;
     if range.end > bytes.len() {
         return Err(Fault::OutOfBounds {
             memory,
             byte: byte as i32,
+            access,
         });
     }
     Ok(range)

@@ -104,6 +104,11 @@ impl Layout {
         Some(FifoId(index as u32))
     }
 
+    /// Whether the two ends of a FIFO use the same objects, with no DMA between them.
+    pub fn is_shared(&self, fifo: FifoId) -> bool {
+        matches!(self.ends[fifo][..], [from, to] if from.pool.is_some() && from.pool == to.pool)
+    }
+
     /// The pool that a lock belongs to, and whether it counts free objects or else full ones.
     pub fn pool_of(&self, lock: LockId) -> Option<(&Pool, bool)> {
         self.pools.iter().find_map(|pool| {

@@ -131,7 +131,7 @@ pub(super) fn read<'t>(
     storage::add_loose_memory(&mut model);
     storage::add_undeclared_locks(&mut model);
     overlay::add_control_routes(&mut model);
-    if selection.sequential_addresses {
+    if selection.aiecc.has_sequential_addresses {
         addresses::assign_sequential_addresses(&mut model, outline);
     }
     Read {
@@ -147,7 +147,7 @@ fn empty_model(tree: &Tree, device: Device, selection: &Selection, outline: &Out
     Model {
         config: Config::new(tree.source().clone(), device),
         is_only_device: outline.devices.len() == 1,
-        expands_loads: selection.expands_loads,
+        aiecc: selection.aiecc,
         fifos: Vec::new(),
         links: Vec::new(),
         allocations: Vec::new(),

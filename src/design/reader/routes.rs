@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Reader;
 use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind};
 use crate::design::spelling::{name_of, unknown};
-use crate::diagnostic::{Code, Result, Span};
+use crate::diagnostic::{Code, Error, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 /// A side of a switch.
@@ -43,6 +43,8 @@ pub(super) struct Switches {
 }
 
 pub(super) const PACKET_IDS: u8 = 32;
+/// In columns and rows: east and south.
+const CASCADE_WAYS: [(i8, i8); 2] = [(1, 0), (0, -1)];
 
 impl<'t> Reader<'t> {
     /// `aie.flow(%from, DMA : 0, %to, DMA : 1)`
@@ -148,6 +150,25 @@ impl<'t> Reader<'t> {
         else {
             return Err(operation.error("a cascade has a source and a destination"));
         };
+        let tiles = [from, to].map(|it| &self.model.tiles[it]);
+        let is_placed = tiles.iter().all(|it| it.position.is_some());
+        let is_beside = |(columns, rows)| self.model.tile_beside(from, columns, rows) == Some(to);
+        if tiles.iter().any(|it| it.kind != TileKind::Core)
+            || is_placed && !CASCADE_WAYS.into_iter().any(is_beside)
+        {
+            let [from, to] = [from, to].map(|it| self.model.tile_name(it));
+            return Err(impossible_cascade(
+                operation,
+                format!("no cascade can lead from {from} to {to}"),
+            ));
+        }
+        let mut others = self.model.cascades.iter();
+        if others.any(|&it| (it.0 == from) != (it.1 == to)) {
+            return Err(impossible_cascade(
+                operation,
+                "a core has one cascade input and one output, and this is its second",
+            ));
+        }
         self.model.cascades.push((from, to));
         Ok(())
     }
@@ -157,7 +178,22 @@ impl<'t> Reader<'t> {
         let mut inside = operation.operands.clone().parentheses()?;
         let tile = self.scope.tile(&mut inside)?;
         let mut next_side = || inside.expect(",").map(|()| read_side(&mut inside));
-        (self.switches.cascades).push((tile, [next_side()?, next_side()?]));
+        let sides = [next_side()?, next_side()?];
+        let leads = |side, sign: i8| {
+            CASCADE_WAYS
+                .iter()
+                .any(|it| side == Side::Towards(sign * it.0, sign * it.1))
+        };
+        if self.model.tiles[tile].kind != TileKind::Core
+            || !leads(sides[0], -1)
+            || !leads(sides[1], 1)
+        {
+            return Err(impossible_cascade(
+                operation,
+                "no cascade can be set up like this",
+            ));
+        }
+        self.switches.cascades.push((tile, sides));
         Ok(())
     }
 
@@ -371,6 +407,11 @@ impl<'t> Reader<'t> {
         };
         self.model.tile_beside(tile, columns, rows)
     }
+}
+
+fn impossible_cascade(operation: &Operation<'_>, message: impl Into<String>) -> Error {
+    let error = operation.error(message).certain(Code::InvalidDesign);
+    error.note("a cascade leads from a core tile to its neighbour in the east or in the south")
 }
 
 /// `via (%tile : South : 0 -> North : 0)` pins a flow's path, which does not change what arrives.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::descriptor::{Unresolved, Writer};
 use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
 use super::model::{Model, ScratchpadKind};
-use crate::arch::{Channel, DmaDirection, Memory, Position, Slot, TileKind};
+use crate::arch::{Channel, DmaDirection, Memory, Position, Register, Slot};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder, record_control_code};
 
@@ -36,6 +36,7 @@ impl Model {
             tasks: Vec::new(),
             taken: self.descriptors.iter().map(|&(slot, _)| slot).collect(),
         };
+        evaluator.recorder.actions.polls_queues = !self.aiecc.overruns_queues;
         let wanted = sequence
             .arguments
             .iter()
@@ -402,7 +403,12 @@ impl Evaluator<'_> {
         mask: u32,
     ) -> Result<(), Unresolved> {
         Ok(match self.locate(base, address, word)? {
-            Target::Array(address) => self.recorder.write(address, value, mask),
+            Target::Array(address) => {
+                // aiecc does not see a push in a plain write.
+                let is_push = matches!(Register::at(address).1, Register::Queue { .. });
+                self.recorder.actions.polls_queues &= !is_push;
+                self.recorder.write(address, value, mask)
+            }
             Target::Buffer(buffer, byte) => self.recorder.record(Action::Store {
                 buffer,
                 byte,
@@ -480,14 +486,10 @@ impl Evaluator<'_> {
     fn free_slot(&mut self, endpoint: Endpoint) -> Result<Slot> {
         let tile = endpoint.tile();
         let kind = self.data.model.tiles[tile].kind;
-        let count = kind.limits().descriptors as u16;
-        let ids = match (kind, endpoint) {
-            (TileKind::Memory, Endpoint::Channel(channel)) if channel.index % 2 == 0 => {
-                0..count / 2
-            }
-            (TileKind::Memory, _) => count / 2..count,
-            _ => 0..count,
-        };
+        let ids = kind.descriptors_of(match endpoint {
+            Endpoint::Channel(channel) => channel.index,
+            Endpoint::Fifo(..) => 0,
+        });
         let spare = Slot::UNNUMBERED + Slot::MAX_UNNUMBERED;
         let mut slots = ids
             .chain(spare..spare + Slot::UNNUMBERED)

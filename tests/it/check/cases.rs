@@ -168,6 +168,7 @@ fn a_hit_replays_the_warnings_and_a_build_says_what_it_could_not_check() {
     sandbox
         .run(["check", "d.mlir", "--deny=undecided", "--allow=undecided"])
         .exits(1);
+    sandbox.write("d.mlir", fs::read(data("sim/control_port.mlir")).unwrap());
     for _ in ["miss", "hit"] {
         let log = tools.run(&sandbox, ["d.mlir"]).succeeds().stderr;
         let said = "note[undecided]: the build could not check everything";

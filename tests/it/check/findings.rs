@@ -1,56 +1,9 @@
 //! One small change to a sound design for each finding.
 
-use npu_build::{Design, Diagnostic, Severity, Toolchain};
+use npu_build::Severity;
 
+use super::support::{DRAIN, FILL, WAIT, clean, error, fill, findings, reports, warning};
 use super::{FIFOS, LOCKS, edited};
-
-const WAIT: &str = "aiex.npu.dma_wait {symbol = @out}";
-const DRAIN: &str = "aiex.npu.dma_memcpy_nd(%dst";
-const FILL: &str = "aiex.npu.dma_memcpy_nd(%src";
-
-fn findings(text: &str) -> Vec<Diagnostic> {
-    let design = Design::from_mlir("design", text).unwrap();
-    let findings = Toolchain::from_env().no_cache().check(&design).unwrap();
-    findings.diagnostics().to_vec()
-}
-
-/// The first finding must have this severity and code, and say all of `mentions`.
-#[track_caller]
-fn reports(
-    severity: Severity,
-    code: &str,
-    design: &str,
-    edits: &[(&str, &str)],
-    mentions: &[&str],
-) {
-    let findings = findings(&edited(design, edits));
-    let first = findings.first().expect("a finding");
-    assert_eq!(
-        (first.severity(), first.code()),
-        (severity, Some(code)),
-        "{first}"
-    );
-    let text = first.to_string();
-    assert!(mentions.iter().all(|it| text.contains(it)), "{text}");
-}
-
-#[track_caller]
-fn error(code: &str, design: &str, edits: &[(&str, &str)], mentions: &[&str]) {
-    reports(Severity::Error, code, design, edits, mentions);
-}
-
-#[track_caller]
-fn warning(code: &str, design: &str, edits: &[(&str, &str)], mentions: &[&str]) {
-    reports(Severity::Warning, code, design, edits, mentions);
-}
-
-/// A transfer of `length` elements of `%src`, on a line of its own.
-fn fill(id: usize, offset: usize, length: usize) -> String {
-    let attributes = format!("{{id = {id} : i64, metadata = @in}}");
-    format!(
-        "{FILL}[0, 0, 0, {offset}][1, 1, 1, {length}][0, 0, 0, 1]) {attributes} : memref<8192xi32>\n"
-    )
-}
 
 #[test]
 fn the_unchanged_designs_are_clean() {
@@ -147,6 +100,8 @@ fn a_core_that_ends() {
         &[(passes, "%passes = arith.constant 32")],
         &["in a second, core (0, 5)"],
     );
+    // If no core loops on, the design was written for one launch.
+    clean(&FIFOS.replace("9223372036854775807", "32"), &[]);
 }
 
 #[test]
@@ -243,32 +198,6 @@ fn hand_written_locks_and_flows() {
 }
 
 #[test]
-fn fourteen_pushes_with_no_wait() {
-    let pushes: String = (0..14)
-        .map(|it| fill(it + 2, 512 * it, if it == 13 { 1536 } else { 512 }))
-        .collect();
-    let edits = [(FILL, "//"), (WAIT, &*(pushes + WAIT))];
-    warning("queue-may-overrun", FIFOS, &edits, &["@in", "id = 7"]);
-}
-
-#[test]
-fn a_descriptor_that_is_still_in_use() {
-    let halves = fill(0, 0, 4096) + &fill(0, 4096, 4096);
-    error(
-        "descriptor-in-flight",
-        FIFOS,
-        &[(FILL, &(halves.clone() + "//"))],
-        &["descriptor 0", "@in"],
-    );
-    warning(
-        "descriptor-race",
-        FIFOS,
-        &[(FILL, "//"), (WAIT, &(halves + WAIT))],
-        &["descriptor 0"],
-    );
-}
-
-#[test]
 fn what_a_launch_leaves_behind() {
     let short = (
         "1, 8192][0, 0, 0, 1]) {id = 1",
@@ -326,6 +255,36 @@ fn what_a_tile_has() {
         &[("[2, 2]", "[15, 2]")],
         &["needs 17 buffer descriptors, and has 16"],
     );
+    // The other buffers fit below one that has an address.
+    clean(
+        FIFOS,
+        &[(
+            "{sym_name = \"bias\"",
+            "{address = 65504 : i32, sym_name = \"bias\"",
+        )],
+    );
+    let deep = |depth| FIFOS.replace("{%memory}, 2 :", &format!("{{%memory}}, {depth} :"));
+    error(
+        "too-many-descriptors",
+        &deep(13),
+        &[],
+        &["needs 26 buffer descriptors, and has 24 for its even channels"],
+    );
+    clean(&deep(12), &[]);
+    let unplaced = [("aie.tile(0, 1)", "aie.logical_tile<MemTile>(?, ?)")];
+    warning(
+        "too-many-descriptors",
+        &deep(13),
+        &unplaced,
+        &["other channels"],
+    );
+    let numbered = [(", 0, 256)", ", 0, 256) {bd_id = 30 : i32}")];
+    warning(
+        "too-many-descriptors",
+        LOCKS,
+        &numbered,
+        &["cannot run descriptor 30", "0 to 23"],
+    );
     let locks: String = (0..13)
         .map(|it| format!("%lock{it} = aie.lock(%first)\n"))
         .collect();
@@ -373,6 +332,14 @@ fn what_a_descriptor_can_say() {
         &[("%src[0, 0, 0, 0]", "%src[0, 0, 0, 8]")],
         &["%src", "byte 32800"],
     );
+    let levels = "[<size = 2, stride = 1>, <size = 2, stride = 4>, <size = 2, stride = 16>, <size = 32, stride = 2>]";
+    let four = format!("@mid(%first dimensionsToStream {levels}");
+    error(
+        "transfer-limit",
+        FIFOS,
+        &[("@mid(%first", &four)],
+        &["dimensions of 4"],
+    );
     let bytes = LOCKS.replace("xi32", "xi8");
     error(
         "misaligned-transfer",
@@ -399,7 +366,7 @@ fn what_cannot_be_told_is_undecided() {
     let undecided = |edits, mentions| reports(Severity::Note, "undecided", FIFOS, edits, mentions);
     let release = "aie.objectfifo.release @out(Produce, 1)";
     let branch = format!(
-        "%head = memref.load %x[%zero] : memref<256xi32>\n%keep = arith.cmpi sgt, %head, %nought : i32\nscf.if %keep {{\n{release}\n}}"
+        "%head = memref.load %y[%zero] : memref<256xi32>\n%keep = arith.cmpi sgt, %head, %nought : i32\nscf.if %keep {{\n{release}\n}}"
     );
     let on_data = [(release, &*branch)];
     undecided(&on_data, &["core (0, 5)", "depends on data"]);

@@ -47,6 +47,14 @@ fn defining(parameters: &str) -> String {
 }
 
 #[test]
+fn an_argument_that_the_kernel_ignores_is_a_warning() {
+    check(&["i32", "f32"], &defining("int value"))
+        .succeeds()
+        .mentions(&["warning[signature-mismatch]", "is given 2"]);
+    check(&["i32"], &defining("int value, int count")).exits(1);
+}
+
+#[test]
 fn differences_that_garble_a_call_are_errors() {
     for (types, parameters, why) in [
         (

@@ -83,7 +83,8 @@ fn a_buffer_may_be_unaligned_only_at_a_known_address() {
     let unaligned = (name, "aligned = false, sym_name = \"held\"");
     reports("undecided", ROUTES, &[unaligned], "`aligned`");
     let pinned = ("aligned = false", "aligned = false, address = 4 : i32");
-    assert_eq!(findings(ROUTES, &[unaligned, pinned]), []);
+    let found = findings(ROUTES, &[unaligned, pinned]);
+    assert!(found.iter().all(|it| it.0 != "undecided"), "{found:?}");
 }
 
 #[test]

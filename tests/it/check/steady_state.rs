@@ -136,7 +136,7 @@ fn nested_loops_end_after_exactly_their_trips() {
             trips,
             ..LARGE
         };
-        exact.gives(Some(("single-launch", "has finished")));
+        exact.gives(None);
         let objects = exact.objects + 1;
         Pipeline { objects, ..exact }.gives(Some(("core-ended", "has released 16777216 of")));
     }

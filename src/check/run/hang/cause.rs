@@ -2,7 +2,7 @@
 
 use super::report::listed;
 use super::trail::Trail;
-use crate::arch::{DmaDirection, LockAction, LockUse, QUEUE_DEPTH};
+use crate::arch::{DmaDirection, LockAction, LockUse, TileKind};
 use crate::check::run::state::State;
 use crate::design::FifoUse;
 use crate::design::ir::CoreEffect;
@@ -27,11 +27,14 @@ impl State<'_> {
             (Wait::Queue(id), _) => self.queue_overrun(id),
             (Wait::Descriptor(id, slot), _) => self.descriptor_in_flight(id, slot.number),
             _ if let Some(cause) = oversized() => cause,
+            _ if let Some(cause) = self.missing_header(trail) => cause,
             (_, Some(0)) => self.waits_too_early(last),
             (_, Some(start)) => self.cycle(&trail.steps[start..]),
             (_, None) => match last {
                 (_, Wait::Token(id)) => self.missing_token(id),
-                (Actor::Dma(id), Wait::Idle) => self.idle_channel(id),
+                (Actor::Dma(id), Wait::Idle) => {
+                    (self.part_of_an_object(trail)).unwrap_or_else(|| self.idle_channel(id))
+                }
                 (Actor::Core(core), Wait::Idle)
                     if !self.cores.has_ended(core) && !self.machine.ports[core].runs() =>
                 {
@@ -45,7 +48,7 @@ impl State<'_> {
     }
 
     /// A cause whose primary place is where `actor` stands.
-    fn at(
+    pub(super) fn at(
         &self,
         code: Code,
         message: String,
@@ -62,11 +65,24 @@ impl State<'_> {
     }
 
     fn queue_overrun(&self, id: DmaId) -> Cause {
+        let (sequencer, name) = (&self.machine.sequencer, self.dma_name(id));
+        let (message, fate) = match sequencer.rest()[0].0 {
+            Action::Push { .. } if !sequencer.actions.polls_queues => {
+                (format!("the queue of {name} overruns"), "dropped")
+            }
+            _ => (
+                format!("the sequence waits for ever for room in the queue of {name}"),
+                "stuck",
+            ),
+        };
+        let queued = self.machine.dmas[id].tasks.len() - 1;
         self.at(
             Code::QueueOverrun,
-            format!("the queue of {} overruns", self.dma_name(id)),
+            message,
             Actor::Sequence,
-            format!("dropped: one task is running and {QUEUE_DEPTH} are queued, and none of them can end yet"),
+            format!(
+                "{fate}: one task is running and {queued} are queued, and none of them can end yet"
+            ),
             "start the transfers that drain the array first, and await one before queueing more",
         )
     }
@@ -319,6 +335,13 @@ impl State<'_> {
             };
         }
         let fifo = &self.model.fifos[pool.owner];
+        if !is_free && !fifo.initial.is_empty() {
+            let report = Diagnostic::error(format!("@{} has sent its initial values, and more is wanted of it", fifo.name))
+                .label(self.model.place(fifo.span), "each initial value is sent once, and nothing fills it again")
+                .help("acquire the values once, outside the loop, or resend them with `iter_count` or `repeat_count`");
+            let code = Code::UnfilledFifo;
+            return Cause { code, report };
+        }
         let (code, verb) = if is_free {
             (Code::UndrainedFifo, "drains")
         } else {
@@ -330,7 +353,12 @@ impl State<'_> {
             self.model.tile_name(lock.tile)
         ))
         .label(self.model.place(fifo.span), "")
-        .help("acquire and release it in that tile's core, or link it to another FIFO");
+        .help(match self.model.tiles[lock.tile].kind {
+            TileKind::Core => {
+                "acquire and release it in that tile's core, or link it to another FIFO"
+            }
+            _ => "link it to another FIFO on that tile",
+        });
         Cause { code, report }
     }
 

@@ -1,6 +1,8 @@
 //! Why a run cannot go on: the trail of waits from the sequence to the root cause.
 
+mod amounts;
 mod cause;
+mod doubt;
 mod report;
 mod trail;
 
@@ -14,6 +16,7 @@ impl State<'_> {
             return Error::new(ErrorKind::Unsupported, why).label(self.model.place(span), "");
         }
         let cause = self.cause(&trail);
-        Error::fault(cause.code, self.report(cause.report, &trail))
+        let fault = Error::fault(cause.code, self.report(cause.report, &trail));
+        self.doubt(&trail).into_iter().fold(fault, Error::in_doubt)
     }
 }

@@ -1,6 +1,6 @@
 //! The trail of waits, from the sequence to whoever holds it up.
 
-use crate::arch::{Bundle, LockAction, LockId, Port, Slot, TileId};
+use crate::arch::{LockAction, LockId, LockUse};
 use crate::check::run::state::State;
 use crate::design::ir::CoreEffect;
 use crate::diagnostic::Span;
@@ -34,7 +34,7 @@ impl State<'_> {
     }
 
     /// Those who could end a wait.
-    fn helpers(&self, actor: Actor, wait: Wait) -> Vec<Actor> {
+    pub(super) fn helpers(&self, actor: Actor, wait: Wait) -> Vec<Actor> {
         let streams = &self.machine.streams;
         match (actor, wait) {
             (_, Wait::Token(id))
@@ -77,47 +77,63 @@ impl State<'_> {
 
     /// Whether an actor's program releases or sets a lock anywhere.
     fn gives(&self, actor: Actor, lock: LockId) -> bool {
+        let mut uses = self.lock_uses(actor).into_iter();
+        uses.any(|it| it.lock == lock && it.action == LockAction::Release)
+    }
+
+    /// All in an actor's program, whatever their values. Setting a lock counts as a release.
+    pub(super) fn lock_uses(&self, actor: Actor) -> Vec<LockUse> {
+        let any = |lock, action| {
+            Some(LockUse {
+                lock,
+                action,
+                value: 1,
+            })
+        };
         match actor {
-            Actor::ControlPort(_) => false,
+            Actor::ControlPort(_) => Vec::new(),
             Actor::Sequence => {
-                (self.machine.sequencer.rest().iter()).any(|(action, _)| match action {
-                    Action::SetLock(it, _) => *it == lock,
-                    Action::WriteDescriptor(_, it) => it.release.is_some_and(|it| it.lock == lock),
-                    _ => false,
-                })
+                let actions = self.machine.sequencer.rest().iter();
+                Vec::from_iter(actions.filter_map(|(action, _)| match *action {
+                    Action::SetLock(lock, _) => any(lock, LockAction::Release),
+                    Action::WriteDescriptor(_, ref it) => it.release,
+                    _ => None,
+                }))
             }
             Actor::Core(core) => {
-                self.model.cores[core]
-                    .code
-                    .effects()
-                    .any(|(effect, _)| match *effect {
-                        CoreEffect::Lock(it) => it.lock == lock && it.action == LockAction::Release,
-                        CoreEffect::Release { port, count } => {
-                            let given =
-                                self.cores.fifos(core)[port].lock_use(LockAction::Release, count);
-                            given.is_some_and(|it| it.lock == lock)
-                        }
-                        _ => false,
-                    })
+                let (effects, fifos) = (
+                    self.model.cores[core].code.effects(),
+                    self.cores.fifos(core),
+                );
+                Vec::from_iter(effects.filter_map(|(effect, _)| match *effect {
+                    CoreEffect::Lock(it) => any(it.lock, it.action),
+                    CoreEffect::Acquire { port, count } => {
+                        fifos[port].lock_use(LockAction::Take, count)
+                    }
+                    CoreEffect::Release { port, count } => {
+                        fifos[port].lock_use(LockAction::Release, count)
+                    }
+                    _ => None,
+                }))
             }
             Actor::Dma(id) => {
-                let dma = &self.machine.dmas[id];
-                let queued = dma.tasks.iter().map(|it| it.first);
+                let (dma, table) = (&self.machine.dmas[id], &self.machine.table);
                 let started = self
                     .layout
                     .starts
                     .iter()
                     .filter(|it| it.channel == dma.channel);
-                let slots: Vec<Slot> = queued
-                    .chain(started.map(|it| it.first))
-                    .map(|it| dma.slot(it))
-                    .collect();
-                let chains = slots
-                    .into_iter()
-                    .flat_map(|it| self.machine.table.chain(it))
+                let firsts = dma.upcoming(table).chain(started.map(|it| it.first));
+                let chains = firsts
+                    .flat_map(|it| table.chain(dma.slot(it)))
                     .map(|it| it.1);
-                let mut descriptors = chains.chain(dma.last.iter().map(|it| &*it.descriptor));
-                descriptors.any(|it| it.release.is_some_and(|it| it.lock == lock))
+                let descriptors = chains
+                    .chain(dma.running(table))
+                    .chain(dma.last.iter().map(|it| &*it.descriptor));
+                descriptors
+                    .flat_map(|it| [it.acquire, it.release])
+                    .flatten()
+                    .collect()
             }
         }
     }
@@ -145,70 +161,12 @@ impl State<'_> {
             Actor::ControlPort(port) => self.machine.control_ports[port].span,
             Actor::Dma(id) => {
                 let dma = &self.machine.dmas[id];
-                let current = dma
-                    .tasks
-                    .front()
-                    .and_then(|it| self.machine.table.get(dma.slot(it.current)));
-                let span = current
+                let span = (dma.running(&self.machine.table))
                     .map(|it| it.span)
                     .or(dma.last_push)
                     .or(self.dma_span(id));
                 span.unwrap_or_else(|| self.whereabouts(Actor::Sequence))
             }
-        }
-    }
-
-    /// What the machine does not model, if that may be all that holds up the run.
-    pub(super) fn unmodelled(&self, trail: &Trail, kernels_ran: bool) -> Option<(Span, String)> {
-        trail.steps.iter().find_map(|&(actor, wait)| {
-            let why = match wait {
-                _ if self.waits_on_other_port(wait) => "depends on a port that is not modelled",
-                _ if !kernels_ran && self.kernel_could_end(actor, wait) => {
-                    "depends on a kernel's own use of locks, streams or cascades"
-                }
-                _ => return None,
-            };
-            Some((
-                self.whereabouts(actor),
-                format!("whether {} gets past this {why}", self.actor_name(actor)),
-            ))
-        })
-    }
-
-    fn waits_on_other_port(&self, wait: Wait) -> bool {
-        let is_other = |port: Port| port.bundle == Bundle::Other;
-        match wait {
-            Wait::Room(sink) => is_other(self.machine.streams.sinks[sink].port),
-            Wait::Data(Some(sink)) => (self.machine.streams.sinks[sink].sources.iter())
-                .any(|&it| is_other(self.machine.streams.sources[it].port)),
-            _ => false,
-        }
-    }
-
-    fn kernel_could_end(&self, actor: Actor, wait: Wait) -> bool {
-        let calls_kernels = |core: usize| self.model.cores[core].first_call().is_some();
-        let helpers = self.helpers(actor, wait);
-        match wait {
-            // A kernel can name only a lock that the design numbers.
-            Wait::Lock(wanted) => {
-                let lock = &self.layout.locks[wanted.lock];
-                let position = |tile: TileId| self.model.tiles[tile].position;
-                let reaches = |core: usize| {
-                    let ends = position(self.model.cores[core].tile).zip(position(lock.tile));
-                    ends.is_none_or(|(core, lock)| core.reaches(lock))
-                };
-                helpers.is_empty()
-                    && lock.id.is_some()
-                    && (0..self.model.cores.len()).any(|it| reaches(it) && calls_kernels(it))
-            }
-            Wait::Room(_)
-            | Wait::Data(_)
-            | Wait::Packet(_)
-            | Wait::CascadeRoom
-            | Wait::CascadeData => helpers
-                .iter()
-                .any(|&it| matches!(it, Actor::Core(core) if calls_kernels(core))),
-            _ => false,
         }
     }
 }
