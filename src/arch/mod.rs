@@ -106,6 +106,14 @@ impl Device {
         self.columns.into()
     }
 
+    /// Itself, or its generation's whole array if its name is retired.
+    pub(crate) fn current(self) -> Self {
+        match self.is_retired() {
+            true => self.generation.device(),
+            false => self,
+        }
+    }
+
     /// Whether current releases of mlir-aie have dropped this name.
     pub(crate) fn is_retired(self) -> bool {
         self.generation

@@ -98,6 +98,11 @@ impl Artifact {
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
+
+    /// Points a run's finding to the design's script, if it has one.
+    pub(crate) fn relocate(&self, finding: Diagnostic) -> Diagnostic {
+        (self.design.iter()).fold(finding, |finding, source| source.relocate(finding))
+    }
 }
 
 impl fmt::Debug for Artifact {

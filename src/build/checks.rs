@@ -37,7 +37,7 @@ impl Toolchain {
         let reading = &design::read(Arc::clone(&inputs.source), &selection)?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
-        let log = &Log::new(self, design);
+        let log = &Log::new(self, design, &inputs.source);
         let context = Context::outside_a_build(&inputs, reading, tools, log);
         let mut findings = check::design(reading);
         findings.extend(kernels_on_the_host(&context, true)?);
@@ -48,7 +48,7 @@ impl Toolchain {
         }
         let findings = findings
             .into_iter()
-            .map(super::context::with_relative_paths)
+            .map(|it| super::context::with_relative_paths(inputs.source.relocate(it)))
             .collect();
         Ok(Findings::new(device, findings, |it| design.allows(it)))
     }

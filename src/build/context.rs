@@ -15,7 +15,7 @@ use super::plan::{Planner, Symbols};
 use super::{Design, Inputs, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::tools::{Identity, Peano, Tools};
 
 const SILENT_WAIT: Duration = Duration::from_millis(500);
@@ -39,6 +39,7 @@ pub(super) struct Context<'a> {
 pub(super) struct Log<'a> {
     toolchain: &'a Toolchain,
     design: &'a Design,
+    source: &'a Source,
     warnings: Mutex<Vec<Diagnostic>>,
     has_compiled: AtomicBool,
 }
@@ -145,10 +146,11 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(toolchain: &'a Toolchain, design: &'a Design) -> Self {
+    pub fn new(toolchain: &'a Toolchain, design: &'a Design, source: &'a Source) -> Self {
         Self {
             toolchain,
             design,
+            source,
             warnings: Mutex::default(),
             has_compiled: AtomicBool::new(false),
         }
@@ -159,7 +161,8 @@ impl<'a> Log<'a> {
         let mut warnings = locked(&self.warnings);
         for finding in findings.into_iter().map(with_relative_paths) {
             if !self.design.allows(&finding) && !warnings.contains(&finding) {
-                self.toolchain.observer.send(Event::Finding(&finding));
+                let shown = self.source.relocate(finding.clone());
+                self.toolchain.observer.send(Event::Finding(&shown));
                 warnings.push(finding);
             }
         }

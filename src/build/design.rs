@@ -13,6 +13,7 @@ use crate::arch::{Device, Parameter};
 use crate::artifact::Extra;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, counted};
+use crate::tools::Printed;
 use crate::tools::host::Instrumentation;
 
 /// An IRON design and its kernels. [`Toolchain::build`](crate::Toolchain::build) builds it.
@@ -28,6 +29,8 @@ use crate::tools::host::Instrumentation;
 pub struct Design {
     pub(crate) name: String,
     pub(crate) origin: Origin,
+    /// What its script has given, if that has run already.
+    pub(crate) printed: Option<Arc<Printed>>,
     /// As given, without the shared options: see [`Self::effective`].
     pub(crate) kernels: Vec<Kernel>,
     /// Options for every kernel. A kernel's own take precedence.
@@ -83,6 +86,7 @@ impl Design {
         Self {
             name,
             origin,
+            printed: None,
             kernels: Vec::new(),
             shared: CompileOptions::default(),
             selection: Selection::default(),

@@ -59,7 +59,7 @@ impl super::Toolchain {
         use super::plan::Symbols;
         use crate::tools::host::HostCompiler;
 
-        let (tools, log) = (&self.tools(design), &Log::new(self, design));
+        let (tools, log) = (&self.tools(design), &Log::new(self, design, &inputs.source));
         let context = Context::outside_a_build(inputs, reading, tools, log);
         let compiler = HostCompiler::find(tools.runner().clone())?;
         let objects = (context.jobs()).map(context.kernels, |kernel| {

@@ -29,7 +29,7 @@ pub(crate) struct Inputs {
     /// The script's come first, so that the user's win: aiecc takes the last of a repeated flag.
     pub aiecc_flags: Vec<String>,
     /// What the script printed, if the design is one.
-    pub printed: Option<Printed>,
+    pub printed: Option<Arc<Printed>>,
 }
 
 impl Inputs {
@@ -52,14 +52,17 @@ impl Inputs {
         for name in &design.allowed {
             name.parse::<Code>()?;
         }
-        let (source, printed) = match &design.origin {
-            Origin::Text(source) => (Arc::clone(source), None),
-            Origin::File(path) if is_script(path) => {
-                let arguments = &design.script_arguments;
-                let printed = tools.run_script(path, arguments, design.selection.device)?;
-                (Arc::clone(&printed.mlir), Some(printed))
+        let printed = match (&design.printed, design.path()) {
+            (None, Some(path)) if is_script(path) => {
+                let (arguments, device) = (&design.script_arguments, design.selection.device);
+                Some(Arc::new(tools.run_script(path, arguments, device)?))
             }
-            Origin::File(path) => (Arc::new(read_mlir(path)?), None),
+            (printed, _) => printed.clone(),
+        };
+        let source = match (&printed, &design.origin) {
+            (Some(printed), _) => Arc::clone(&printed.mlir),
+            (None, Origin::Text(source)) => Arc::clone(source),
+            (None, Origin::File(path)) => Arc::new(read_mlir(path)?),
         };
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
         let mut kernels = Vec::new();

@@ -25,6 +25,8 @@ mod pasted;
 mod pipeline;
 mod plan;
 mod provenance;
+#[cfg(feature = "cli")]
+mod script;
 mod simulator;
 mod toolchain;
 mod wrappers;

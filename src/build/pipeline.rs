@@ -67,7 +67,7 @@ impl Toolchain {
     fn run_pipeline(&self, design: &Design, target: Target, tools: &Tools) -> Result<Built> {
         let inputs = &Inputs::load(design, tools)?;
         let loaded = provenance::of_inputs(inputs, &self.cache);
-        let log = &Log::new(self, design);
+        let log = &Log::new(self, design, &inputs.source);
         let pipeline = Pipeline {
             toolchain: self,
             design,
@@ -91,7 +91,7 @@ impl Toolchain {
         if lookup.as_ref().is_ok_and(|it| it.hit) {
             pipeline.send(Event::Fresh(&step));
         }
-        let mut lookup = lookup?;
+        let mut lookup = lookup.map_err(|error| error.map(|it| inputs.source.relocate(it)))?;
         lookup.dependencies.extend(loaded);
         pipeline.finish(&key, lookup)
     }
@@ -196,7 +196,8 @@ impl Pipeline<'_> {
         self.send_dependencies(&lookup.dependencies);
         log.warn(lookup.product.warnings);
         log.warn(inputs.printed.iter().flat_map(|it| it.warnings.clone()));
-        artifact.warnings = log.warnings();
+        let warnings = log.warnings().into_iter();
+        artifact.warnings = warnings.map(|it| inputs.source.relocate(it)).collect();
         let compile_commands = match (self.target, artifact.device) {
             (Target::Npu, Some(device)) => {
                 npu::compile_commands(&inputs.kernels, device.generation(), self.tools)

@@ -55,6 +55,21 @@ impl Findings {
         }
     }
 
+    /// With a further finding, if there is one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn and(
+        self,
+        more: Option<Diagnostic>,
+        is_allowed: impl Fn(&Diagnostic) -> bool,
+    ) -> Self {
+        let all = self.diagnostics.into_iter().chain(more).collect();
+        let all = Self::new(self.device, all, is_allowed);
+        Self {
+            verdict: self.verdict.max(all.verdict),
+            ..all
+        }
+    }
+
     /// Whether the design is fit to build.
     pub fn verdict(&self) -> Verdict {
         self.verdict

@@ -64,23 +64,21 @@ impl Exec {
             no_sanitize: self.no_sanitize,
             schedule_seed: self.schedule_seed,
             stdout_is_reserved: output.json,
+            ..ExecOptions::default()
         };
-        let (toolchain, listener) = (self.tools.toolchain(output), listener(output, &self.tools));
-        let report = ops::exec(&self.command, options, &toolchain, listener)?;
+        let (output, quiet) = (*output, self.tools.verbosity.quiet);
+        let toolchain = self.tools.toolchain(&output);
+        let report = ops::exec(
+            &self.command,
+            options,
+            &toolchain,
+            move |event| match event {
+                ExecEvent::Finding(finding) => output.diagnostics([finding]),
+                ExecEvent::Backend(_) if quiet => {}
+                ExecEvent::Backend(description) => output.status("Running", description),
+            },
+        )?;
         output.result(&report)?;
         Ok(report.status.into())
-    }
-}
-
-/// Prints what happens while a command runs.
-pub(super) fn listener(
-    &output: &Output,
-    tools: &ToolFlags,
-) -> impl Fn(ExecEvent<'_>) + Send + Sync + 'static {
-    let quiet = tools.verbosity.quiet;
-    move |event| match event {
-        ExecEvent::Finding(finding) => output.diagnostics([finding]),
-        ExecEvent::Backend(_) if quiet => {}
-        ExecEvent::Backend(description) => output.status("Running", description),
     }
 }

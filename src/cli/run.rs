@@ -9,8 +9,8 @@ use clap::Args;
 
 use super::flags::{BackendFlags, DesignFlags, ToolFlags, seconds};
 use super::output::Output;
-use super::{FAILED, status};
-use crate::ops::{self, RunEvent, RunOptions};
+use super::{FAILED, INTERRUPTED, status};
+use crate::ops::{self, Ran, RunEvent, RunOptions};
 use crate::{Result, Tolerance};
 
 const MAX_LAUNCHES: i64 = 10_000_000;
@@ -147,20 +147,23 @@ impl Run {
             trace: self.trace,
             gdb: self.gdb,
         };
-        let report = ops::run(
-            &options,
-            &self.tools.toolchain(output),
-            &|event| match event {
-                RunEvent::Finding(finding) => output.diagnostics([finding]),
-                RunEvent::Launching(_) if self.tools.verbosity.quiet => {}
-                RunEvent::Launching(what) => output.status("Running", what),
-            },
-        )?;
-        match report.wrote_to_stdout {
-            true => output.aside(&report),
-            false => output.result(&report)?,
+        let (output, quiet) = (*output, self.tools.verbosity.quiet);
+        let toolchain = self.tools.toolchain(&output);
+        let ran = ops::run(&options, &toolchain, move |event| match event {
+            RunEvent::Finding(finding) => output.diagnostics([finding]),
+            RunEvent::Launching(_) if quiet => {}
+            RunEvent::Launching(what) => output.status("Running", what),
+        })?;
+        match &ran {
+            Ran::ByUs(report) if report.wrote_to_stdout => output.aside(report),
+            Ran::ByUs(report) => output.result(report)?,
+            Ran::ByScript(report) => output.result(report)?,
         }
-        Ok(status(report.passed, FAILED))
+        Ok(match ran {
+            Ran::ByUs(report) => status(report.passed, FAILED),
+            Ran::ByScript(report) if report.status == INTERRUPTED => INTERRUPTED.into(),
+            Ran::ByScript(report) => status(report.passed, FAILED),
+        })
     }
 }
 

@@ -146,6 +146,12 @@ impl Error {
         self.amend(|first| first.help(help))
     }
 
+    /// Changes each of its findings.
+    pub(crate) fn map(mut self, change: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
+        self.0.diagnostics = self.0.diagnostics.drain(..).map(change).collect();
+        self
+    }
+
     fn amend(mut self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {
         let first = self.0.diagnostics.remove(0);
         self.0.diagnostics.insert(0, change(first));

@@ -1,18 +1,22 @@
 //! Source files, and places in them.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::{Error, ErrorKind, Place, Result};
+use super::{Diagnostic, Error, ErrorKind, Place, Result};
 
 /// Some 200 times the largest public design.
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 /// Longer lines are quoted in part.
 const MAX_EXCERPT_BYTES: usize = 400;
+
+/// Ends the name of a text that a script has generated.
+const GENERATED: &str = "'s MLIR";
 
 /// A range of bytes in a [`Source`].
 #[derive(
@@ -69,6 +73,8 @@ pub(crate) struct Source {
     name: String,
     text: String,
     line_starts: OnceLock<Vec<usize>>,
+    /// The file and line of the script that each line comes from, where that is known.
+    origins: BTreeMap<usize, (Arc<Path>, usize)>,
 }
 
 impl Source {
@@ -77,7 +83,39 @@ impl Source {
             name: name.into(),
             text: text.into(),
             line_starts: OnceLock::new(),
+            origins: BTreeMap::new(),
         }
+    }
+
+    /// The MLIR of a script. `origins` gives each of its files, with pairs of a line of `text` and
+    /// a line of that file.
+    pub fn generated<'a>(
+        script: &str,
+        text: &str,
+        origins: impl Iterator<Item = (&'a Path, &'a [(usize, usize)])>,
+    ) -> Result<Self> {
+        let mut source = Self::decode(format!("{script}{GENERATED}"), text.as_bytes())?;
+        let here = std::env::current_dir().unwrap_or_default();
+        for (file, lines) in origins {
+            let file = Arc::from(file.strip_prefix(&here).unwrap_or(file));
+            let lines = (lines.iter()).map(|&(ours, theirs)| (ours, (Arc::clone(&file), theirs)));
+            source.origins.extend(lines);
+        }
+        Ok(source)
+    }
+
+    /// Moves the finding's places from this text to the lines of the script that generated it.
+    pub fn relocate(&self, mut finding: Diagnostic) -> Diagnostic {
+        let labels = finding.labels.iter_mut();
+        for place in labels
+            .map(|it| &mut it.place)
+            .filter(|it| it.file.ends_with(GENERATED))
+        {
+            if let Some((file, line)) = self.origins.get(&place.line) {
+                *place = Place::in_file(file, *line, 0);
+            }
+        }
+        finding
     }
 
     pub fn read(path: &Path) -> Result<Self> {

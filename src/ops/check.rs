@@ -5,18 +5,32 @@ use std::fmt;
 use serde::Serialize;
 
 use super::design_options::DesignOptions;
+use super::exec::check_script;
 use crate::diagnostic::{Code, counted};
 use crate::{Diagnostic, Findings, Result, Severity, Toolchain, Verdict};
 
 /// Looks for faults in every design, on each of its devices.
 pub fn check(options: &DesignOptions, toolchain: &Toolchain) -> Result<CheckReport> {
     let designs = toolchain.each(&options.designs()?, |design| {
-        Ok(CheckedDesign {
-            name: design.name.clone(),
-            allows_undecided: design.allowed.contains(Code::Undecided.name()),
-            findings: toolchain.check(design)?,
-        })
+        let design = toolchain.run_script(design)?;
+        let checked = match design.is_launched_by_script() {
+            true => check_script(&design, toolchain)?,
+            false => vec![(String::new(), toolchain.check(&design)?)],
+        };
+        let is_alone = checked.len() == 1;
+        let named = checked
+            .into_iter()
+            .map(|(function, findings)| CheckedDesign {
+                name: match is_alone {
+                    true => design.name.clone(),
+                    false => format!("{}.{function}", design.name),
+                },
+                allows_undecided: design.allowed.contains(Code::Undecided.name()),
+                findings,
+            });
+        Ok(named.collect::<Vec<_>>())
     })?;
+    let designs: Vec<_> = designs.into_iter().flatten().collect();
     let verdicts = designs.iter().map(|it| it.findings.verdict());
     let verdict = verdicts.max().unwrap_or(Verdict::Passed);
     Ok(CheckReport { verdict, designs })

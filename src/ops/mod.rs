@@ -33,5 +33,5 @@ pub(crate) use inspect::{InspectOptions, Notation, inspect};
 pub use load::{load, open_session};
 pub(crate) use new::new;
 pub use project::design_names;
-pub(crate) use run::{RunEvent, RunOptions, run};
+pub(crate) use run::{Ran, RunEvent, RunOptions, run};
 pub(crate) use setup::{SetupOptions, setup, setup_dry_run};

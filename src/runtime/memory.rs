@@ -32,6 +32,12 @@ pub(super) unsafe trait Memory: Any + Debug + Send + Sync {
     fn export(self: Arc<Self>) -> Result<OwnedFd> {
         Err(cannot_share())
     }
+
+    /// A file from which another process can map this memory, and where in it that starts.
+    #[cfg(feature = "cli")]
+    fn share(self: Arc<Self>) -> Result<(OwnedFd, u64)> {
+        Ok((self.export()?, 0))
+    }
 }
 
 pub(super) fn cannot_share() -> Error {

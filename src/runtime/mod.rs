@@ -15,6 +15,8 @@ mod queue;
 mod report;
 mod run;
 mod session;
+#[cfg(feature = "cli")]
+mod shared;
 mod signature;
 #[cfg(feature = "sim")]
 mod simulator;
@@ -32,6 +34,8 @@ pub use report::{Report, Timings};
 pub use run::Run;
 pub use session::Session;
 pub(crate) use session::{Chosen, fallback_warning};
+#[cfg(feature = "cli")]
+pub(crate) use shared::SharedBuffer;
 #[cfg(feature = "sim")]
 pub use simulator::SimulatorOptions;
 pub use xdna::{ContextStatus, NpuStatus, PowerMode};

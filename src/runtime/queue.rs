@@ -239,7 +239,7 @@ impl State {
 }
 
 impl PendingRun {
-    fn report(&self, warnings: Vec<Diagnostic>) -> Report {
+    fn report(&self, mut warnings: Vec<Diagnostic>) -> Report {
         let ([asked, prepared, submitted], ended) = (self.times, Instant::now());
         let mut stages = [prepared - asked, submitted - prepared, ended - submitted];
         if let steps @ 2.. = self.submission.programs.len() {
@@ -252,6 +252,13 @@ impl PendingRun {
             tracing::warn!(code = warning.code(), "{}", warning.message());
         }
         let elapsed = ended - asked;
+        // In a chain, there is no telling which program a warning is about.
+        if let [only] = &self.submission.programs[..] {
+            warnings = (warnings
+                .into_iter()
+                .map(|it| only.source.artifact.relocate(it)))
+            .collect();
+        }
         Report { elapsed, warnings }
     }
 
@@ -262,10 +269,10 @@ impl PendingRun {
             let note = format!("this was step {step} of a chain of {count}, counting from 0");
             error = error.note(note);
         }
-        match failure.hung {
-            true => explain::timeout(error, &programs[step], failure.instruction),
-            false => error,
+        if failure.hung {
+            error = explain::timeout(error, &programs[step], failure.instruction);
         }
+        error.map(|it| programs[step].source.artifact.relocate(it))
     }
 
     /// The error for a run that has outlasted its caller's timeout.

@@ -153,6 +153,16 @@ impl Storage {
         Ok(())
     }
 
+    /// For memory that only another process looks at, and that no run is using: leaves nothing of
+    /// it in the CPU's caches, and forgets the runs that failed.
+    #[cfg(feature = "cli")]
+    pub fn flush_shared(&self) {
+        let mut state = locked(&self.state);
+        self.memory.flush(0..self.bytes);
+        (state.dirty, state.stale) = (0..0, 0..0);
+        state.poisoned.clear();
+    }
+
     fn write_back(&self, state: &mut State) {
         let dirty = std::mem::take(&mut state.dirty);
         if dirty.is_empty() {

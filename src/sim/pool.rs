@@ -31,7 +31,7 @@ struct Space {
 /// A part of a [`Pool`]. It starts zeroed, on a page boundary.
 #[derive(Debug)]
 pub(crate) struct SharedMemory {
-    pool: Arc<Pool>,
+    pub pool: Arc<Pool>,
     pub offset: u64,
     pub bytes: usize,
 }

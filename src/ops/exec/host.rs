@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::options::ExecOptions;
 use crate::os::{WorkFolder, locked};
-use crate::{Diagnostic, Toolchain};
+use crate::{Diagnostic, Findings, Toolchain};
 
 /// What is worth saying while the command runs.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +28,9 @@ pub(super) struct Host {
     /// The text of each event that has been sent.
     said: Mutex<HashSet<String>>,
     findings: Mutex<Vec<Diagnostic>>,
+    launches: AtomicU64,
+    /// What `check` has found, by the designs' names.
+    checked: Mutex<Vec<(String, Findings)>>,
 }
 
 impl Host {
@@ -43,6 +47,8 @@ impl Host {
             listener,
             said: Mutex::default(),
             findings: Mutex::default(),
+            launches: AtomicU64::new(0),
+            checked: Mutex::default(),
         }
     }
 
@@ -66,8 +72,40 @@ impl Host {
         }
     }
 
-    /// All that have been shown.
+    /// Keeps findings that a client shows itself.
+    pub fn record(&self, findings: &[Diagnostic]) {
+        let mut kept = locked(&self.findings);
+        for finding in findings {
+            if !kept.contains(finding) {
+                kept.push(finding.clone());
+            }
+        }
+    }
+
     pub fn findings(&self) -> Vec<Diagnostic> {
         locked(&self.findings).clone()
+    }
+
+    pub fn count_launch(&self) {
+        self.launches.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn launches(&self) -> u64 {
+        self.launches.load(Ordering::Relaxed)
+    }
+
+    /// A design that is built at several sizes is listed once, if they fare alike.
+    pub fn add_checked(&self, name: &str, findings: Findings) {
+        let mut checked = locked(&self.checked);
+        let is_alike = |it: &Findings| {
+            it.device == findings.device && it.diagnostics() == findings.diagnostics()
+        };
+        if !checked.iter().any(|it| it.0 == name && is_alike(&it.1)) {
+            checked.push((name.to_owned(), findings));
+        }
+    }
+
+    pub fn take_checked(&self) -> Vec<(String, Findings)> {
+        std::mem::take(&mut locked(&self.checked))
     }
 }

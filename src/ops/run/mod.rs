@@ -9,32 +9,55 @@ mod location;
 mod options;
 mod report;
 mod save;
+mod script;
 
+use super::exec::ExecReport;
 use super::output_files::FileGuard;
 use super::subject::Subject;
-use crate::{Error, ErrorKind, Result, Toolchain};
+use crate::{Error, ErrorKind, Result, Target, Toolchain};
 use arguments::Arguments;
 use launch::LoadedDesign;
 pub(crate) use options::RunOptions;
 pub(crate) use report::RunEvent;
 use report::{DeviceReport, FindingLog, RunReport, Times};
 
+/// Who has launched the design.
+#[derive(Debug)]
+pub(crate) enum Ran {
+    ByUs(RunReport),
+    ByScript(ExecReport),
+}
+
 /// Fails if the design cannot be built or launched. A failed comparison is in the report.
 pub(crate) fn run(
     options: &RunOptions,
     toolchain: &Toolchain,
-    listener: &dyn Fn(RunEvent<'_>),
-) -> Result<RunReport> {
+    listener: impl Fn(RunEvent<'_>) + Clone + Send + Sync + 'static,
+) -> Result<Ran> {
     let (backend, guard) = (options.checked_backend()?, FileGuard::default());
     options.insts.iter().for_each(|path| guard.protect(path));
-    let (subject, toolchain) = (
-        Subject::find(&options.design, &guard)?,
-        guard.watch(toolchain),
-    );
-    let (designs, fallback) = LoadedDesign::load_all(options, backend, &subject, &toolchain)?;
+    let mut subject = Subject::find(&options.design, &guard)?;
+    if let Subject::Designs(designs) = &mut subject
+        && let Some(report) = script::run_to_end(designs, options, toolchain, &listener)?
+    {
+        return Ok(Ran::ByScript(report));
+    }
+    launch(options, backend, &subject, &guard, toolchain, &listener).map(Ran::ByUs)
+}
+
+fn launch(
+    options: &RunOptions,
+    backend: Option<Target>,
+    subject: &Subject<'_>,
+    guard: &FileGuard,
+    toolchain: &Toolchain,
+    listener: &dyn Fn(RunEvent<'_>),
+) -> Result<RunReport> {
+    let toolchain = guard.watch(toolchain);
+    let (designs, fallback) = LoadedDesign::load_all(options, backend, subject, &toolchain)?;
     let first = &designs[0];
     let simulate =
-        || LoadedDesign::simulated(options, &subject, first.artifact.device(), &toolchain);
+        || LoadedDesign::simulated(options, subject, first.artifact.device(), &toolchain);
     let reference = options.compare_with_simulator.then(simulate).transpose()?;
 
     let mut log = FindingLog::new(listener, &options.design.allow);
@@ -42,10 +65,10 @@ pub(crate) fn run(
     log.extend(fallback.warning);
     subject.check_same_kernels(&reference.as_ref().unwrap_or(first).artifact)?;
     let resolve = |design: &LoadedDesign, log: &mut FindingLog<'_>| {
-        Arguments::resolve(options, &design.program, &design.artifact, &guard, log)
+        Arguments::resolve(options, &design.program, &design.artifact, guard, log)
     };
     let mut arguments = resolve(first, &mut log)?;
-    let outputs = arguments.claim_outputs(&guard)?;
+    let outputs = arguments.claim_outputs(guard)?;
     log.extend(outputs.iter().filter_map(|it| it.format_warning()));
     let trace = options.trace.as_deref().map(location::expand_home);
     let trace = trace.map(|path| guard.claim(&path)).transpose()?;

@@ -50,6 +50,23 @@ impl RunOptions {
         Err(Error::new(ErrorKind::Usage, message))
     }
 
+    /// Whether it says what to launch with, or asks for something that only our own launch gives.
+    pub(super) fn directs_the_launch(&self) -> bool {
+        let data = [
+            &self.inputs,
+            &self.outputs,
+            &self.expectations,
+            &self.scalars,
+        ];
+        data.iter().any(|it| !it.is_empty())
+            || (self.launches, self.seed) != (1, 0)
+            || self.insts.is_some()
+            || self.xclbin_kernel.is_some()
+            || self.compare_with_simulator
+            || self.trace.is_some()
+            || self.gdb
+    }
+
     /// The first option that only the simulator has.
     pub(super) fn simulator_flag(&self) -> Option<&'static str> {
         (self

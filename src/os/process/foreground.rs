@@ -6,15 +6,26 @@ use nix::errno::Errno;
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
+use super::Invocation;
 use super::interrupt::{FOREGROUND, check_interrupt};
 use super::spawn::cannot_start;
 use crate::diagnostic::Result;
 use crate::os::locked;
 
 /// Until the command ends, the signals that would interrupt this program go to it instead.
-pub(crate) fn run_in_foreground(command: &mut Command) -> Result<ExitStatus> {
-    let program = command.get_program().to_owned();
-    let failed = |cause| cannot_start(program.as_ref(), cause);
+///
+/// With `spares_stdout`, what it prints goes to stderr.
+pub(crate) fn run_in_foreground(
+    invocation: &Invocation,
+    spares_stdout: bool,
+) -> Result<ExitStatus> {
+    let mut command = Command::new(&invocation.program);
+    command.args(&invocation.arguments);
+    command.envs(invocation.variables.iter().cloned());
+    if spares_stdout {
+        command.stdout(std::io::stderr());
+    }
+    let failed = |cause| cannot_start(&invocation.program, cause);
     let mut foreground = locked(&FOREGROUND);
     check_interrupt()?;
     let mut child = command.spawn().map_err(failed)?;

@@ -109,6 +109,13 @@ unsafe impl Memory for MappedMemory {
     fn host(&self, bytes: Range<usize>) -> NonNull<[u8]> {
         self.mapping.part(bytes)
     }
+
+    #[cfg(feature = "cli")]
+    fn share(self: Arc<Self>) -> Result<(std::os::fd::OwnedFd, u64)> {
+        let file = self.part.pool.as_fd().try_clone_to_owned();
+        let file = file.map_err(|cause| os_error("share a buffer", cause))?;
+        Ok((file, self.part.offset))
+    }
 }
 
 #[derive(Debug)]

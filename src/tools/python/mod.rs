@@ -1,6 +1,9 @@
 //! Designs that are Python scripts.
 
-use std::collections::BTreeMap;
+mod design;
+mod names;
+mod package;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +15,10 @@ use super::launcher::Access;
 use super::messages::{Location, quoting};
 use crate::arch::Device;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
-use crate::os::{Outcome, WorkFolder};
+use crate::os::{Invocation, Outcome, WorkFolder};
+pub(crate) use design::{ScriptDesign, ScriptKernel};
+pub(crate) use package::HookPackage;
 
-const DRIVER: &str = include_str!("../../toolchain/run_design.py");
 const MAX_FRAMES: usize = 3;
 
 /// The output of a design's script.
@@ -30,6 +34,8 @@ pub(crate) struct Printed {
     /// Folders that its kernels may come from, and that are no part of the project.
     pub foreign_folders: Vec<PathBuf>,
     pub warnings: Vec<Diagnostic>,
+    /// Whether the script was stopped on its way to launching the design.
+    pub launches: bool,
     /// Holds the kernels that the script gave as text, and must outlive their compilation.
     _folder: WorkFolder,
 }
@@ -48,43 +54,16 @@ pub(crate) struct Accesses {
     pub changed: Vec<PathBuf>,
 }
 
-/// The `ExternalFunction`s of a script that share an object.
-#[derive(Clone, Debug)]
-pub(crate) struct ScriptKernel {
-    pub source: PathBuf,
-    /// The `link_with` name that it serves.
-    pub object: String,
-    /// Words for the compiler, `-I` and `-D` among them.
-    pub flags: Vec<String>,
-    /// Put before every symbol that the object defines.
-    pub prefix: Option<String>,
-    /// From a symbol's name in the source to its name in the design.
-    pub renames: BTreeMap<String, String>,
-}
-
-/// What run_design.py writes.
+/// What run_script.py writes.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Report {
-    /// Set only if the script did not print its MLIR.
-    mlir: Option<String>,
-    aiecc_flags: Vec<String>,
-    functions: Vec<Function>,
+    design: ScriptDesign,
+    launches: bool,
     files: Vec<PathBuf>,
     accesses: Accesses,
     assumed_device: Option<String>,
     failure: Option<Failure>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Function {
-    symbol: String,
-    source_symbol: String,
-    prefix: Option<String>,
-    object: String,
-    file: Option<PathBuf>,
-    text: Option<String>,
-    flags: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -103,28 +82,12 @@ impl Tools {
         device: Option<Device>,
     ) -> Result<Printed> {
         let name = script.display();
-        let python = self.installation()?.python.as_ref().ok_or_else(|| {
-            let message = format!("found no python3{} to run `{name}`", self.location());
-            Error::new(ErrorKind::Unavailable, message)
-                .help("`npu-build setup` needs one too; install Python 3.11 or newer")
-        })?;
         let absolute =
             std::path::absolute(script).map_err(|cause| Error::io("read", script, cause))?;
         let folder = self.work_folder()?;
-        let device = device.map(|it| {
-            if it.is_retired() {
-                it.generation().device()
-            } else {
-                it
-            }
-        });
-        let mut command = (self.in_mlir_aie(python, true)?)
-            .args(["-B", "-X", "utf8"])
-            .arg(folder.write("run_design.py", DRIVER)?)
-            .arg(folder.path())
-            .arg(device.map_or("", Device::name))
-            .arg(&absolute)
-            .args(arguments);
+        let package = HookPackage::unpack(&folder)?;
+        let command = self.script_command(&package, Some(folder.path()), script, device)?;
+        let mut command = command.args(arguments);
         let mut access = Access::writing(folder.path());
         if self.is_launched() {
             command.folder = std::env::current_dir().ok();
@@ -140,6 +103,7 @@ impl Tools {
         }
 
         let mlir = report
+            .design
             .mlir
             .as_deref()
             .or_else(|| design_within(&outcome.stdout));
@@ -157,19 +121,64 @@ impl Tools {
             .help("choose with --device")
         });
         Ok(Printed {
-            kernels: kernels(report.functions, mlir, &folder, self.is_launched())?,
-            mlir: Arc::new(Source::decode(format!("{name}'s MLIR"), mlir.as_bytes())?),
-            aiecc_flags: report.aiecc_flags,
             files_read: std::iter::once(absolute)
                 .chain(report.files)
                 .filter(|it| it.exists())
                 .collect(),
             accesses: report.accesses,
+            warnings: assumed.into_iter().collect(),
+            launches: report.launches,
+            ..self.printed(&name.to_string(), &report.design, mlir, folder)?
+        })
+    }
+
+    /// A design of a script that is running.
+    pub fn described(&self, name: &str, design: &ScriptDesign) -> Result<Printed> {
+        let mlir = design.mlir.as_deref().unwrap_or_default();
+        self.printed(name, design, mlir, self.work_folder()?)
+    }
+
+    /// Runs `script` up to its first design and reports on that in `folder`, or else to its end.
+    pub fn script_command(
+        &self,
+        package: &HookPackage,
+        folder: Option<&Path>,
+        script: &Path,
+        device: Option<Device>,
+    ) -> Result<Invocation> {
+        let python = self.installation()?.python.as_ref().ok_or_else(|| {
+            let (location, name) = (self.location(), script.display());
+            let message = format!("found no python3{location} to run `{name}`");
+            Error::new(ErrorKind::Unavailable, message)
+                .help("`npu-build setup` needs one too; install Python 3.11 or newer")
+        })?;
+        Ok((self.in_mlir_aie(python, true)?)
+            .args(["-B", "-X", "utf8"])
+            .arg(package.runner())
+            .arg(folder.unwrap_or("".as_ref()))
+            .arg(device.map_or("", |it| it.current().name()))
+            .arg(std::path::absolute(script).map_err(|cause| Error::io("read", script, cause))?))
+    }
+
+    fn printed(
+        &self,
+        name: &str,
+        design: &ScriptDesign,
+        mlir: &str,
+        folder: WorkFolder,
+    ) -> Result<Printed> {
+        Ok(Printed {
+            mlir: Arc::new(design.source(name, mlir)?),
+            kernels: design.kernels(mlir, &folder, self.is_launched())?,
+            aiecc_flags: design.aiecc_flags.clone(),
+            files_read: Vec::new(),
+            accesses: Accesses::default(),
             foreign_folders: (self.installation()?.mlir_aie.iter())
                 .map(|it| it.root.clone())
                 .chain([folder.path().to_owned()])
                 .collect(),
-            warnings: assumed.into_iter().collect(),
+            warnings: Vec::new(),
+            launches: false,
             _folder: folder,
         })
     }
@@ -204,52 +213,6 @@ fn design_within(output: &str) -> Option<&str> {
         |line: &str| is_start(line) || is_alias(line) || line.trim_start().starts_with('}');
     let last = lines.iter().rfind(|(_, line)| is_end(line))?;
     Some(&output[lines[first].0.start..last.0.end])
-}
-
-/// One kernel for each object that the design links. Of repeated declarations, the last wins.
-fn kernels(
-    functions: Vec<Function>,
-    mlir: &str,
-    folder: &WorkFolder,
-    is_launched: bool,
-) -> Result<Vec<ScriptKernel>> {
-    let mut kernels = BTreeMap::<String, ScriptKernel>::new();
-    for (index, function) in functions.into_iter().enumerate() {
-        if !mlir.contains(&format!("\"{}\"", function.object)) {
-            continue;
-        }
-        let name = function
-            .source_symbol
-            .replace(|c: char| !c.is_alphanumeric(), "_");
-        let written = |text| folder.write(format!("{index}/{name}.cc"), text);
-        let source = match function.file {
-            // IRON compiles any file as C++, and its own kernels may exist only behind the launcher.
-            Some(file)
-                if file.extension().is_some_and(|it| it == "c")
-                    || is_launched && !file.exists() =>
-            {
-                written(format!("#include \"{}\"\n", file.display()))?
-            }
-            Some(file) => file,
-            None => written(function.text.unwrap_or_default())?,
-        };
-        let mut renames = kernels
-            .remove(&function.object)
-            .map(|it| it.renames)
-            .unwrap_or_default();
-        if function.symbol != function.source_symbol {
-            renames.insert(function.source_symbol, function.symbol);
-        }
-        let kernel = ScriptKernel {
-            source,
-            object: function.object.clone(),
-            flags: function.flags,
-            prefix: function.prefix.map(|it| it + "_"),
-            renames,
-        };
-        kernels.insert(function.object, kernel);
-    }
-    Ok(kernels.into_values().collect())
 }
 
 fn failure(script: &Path, outcome: &Outcome, failure: Option<Failure>) -> Error {

@@ -1,0 +1,118 @@
+//! Builds the designs that scripts describe, and knows them by the paths that it gives back.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::backend::Backend;
+use super::files;
+use super::protocol::{Outputs, Reply};
+use crate::ops::exec::host::Host;
+use crate::os::{Digest, locked};
+use crate::tools::ScriptDesign;
+use crate::{Artifact, Error, ErrorKind, Extra, Result, Target, Verdict};
+
+/// Where IRON's trace parser looks for the design, in a build's folder.
+const PLACED_DESIGN: &str = "input_with_addresses.mlir";
+
+/// By the paths of their xclbins, in the command's folder.
+#[derive(Debug, Default)]
+pub(super) struct Designs(Mutex<HashMap<PathBuf, Arc<Artifact>>>);
+
+impl Designs {
+    pub fn build(
+        &self,
+        host: &Host,
+        backend: &Backend,
+        described: &ScriptDesign,
+        outputs: &Outputs,
+    ) -> Result<Reply> {
+        let description = serde_json::to_vec(described).expect("it was read from JSON");
+        let mut extras = outputs.extras();
+        // IRON leaves one beside every xclbin.
+        extras.extend((backend.session.target() == Target::Npu).then_some(Extra::Pdi));
+        let artifact = build(host, backend, described, extras)?;
+        files::write(&artifact, &description, outputs)?;
+
+        let parameters = artifact.parameters();
+        let parameter_types =
+            parameters.map(|all| all.iter().map(|it| it.declared_type.clone()).collect());
+        let xclbin = self.keep(host, &description, artifact)?;
+        Ok(Reply::Built {
+            folder: xclbin.with_file_name(""),
+            insts: (outputs.insts.clone()).unwrap_or_else(|| xclbin.with_file_name("insts.bin")),
+            xclbin: outputs.xclbin.clone().unwrap_or(xclbin),
+            parameter_types,
+        })
+    }
+
+    /// The design that these files stand for, whoever has built them.
+    pub fn open(
+        &self,
+        host: &Host,
+        backend: &Backend,
+        xclbin: &Path,
+        insts: &Path,
+    ) -> Result<Arc<Artifact>> {
+        if let Some(artifact) = locked(&self.0).get(xclbin) {
+            return Ok(Arc::clone(artifact));
+        }
+        let artifact = match files::read_stand_in(xclbin, insts)? {
+            Some(described) => build(host, backend, &described, Vec::new())?,
+            None => Artifact::open_xclbin(xclbin, insts)?,
+        };
+        match artifact.runs_on(backend.session.target()) {
+            true => Ok(Arc::new(artifact)),
+            false => Err(files::needs_an_npu(xclbin)),
+        }
+    }
+
+    /// Returns the path that stands for it. A design that is built again keeps its path, and so
+    /// its state on the device.
+    fn keep(&self, host: &Host, description: &[u8], artifact: Artifact) -> Result<PathBuf> {
+        let sources = serde_json::to_vec(&artifact.provenance).expect("a record holds it too");
+        let folder = format!("designs/{}", Digest::of_parts([description, &sources]));
+        let write = |name, bytes: &[u8]| host.folder.write(format!("{folder}/{name}"), bytes);
+        let mut known = locked(&self.0);
+        // IRON takes a design for lost unless both files are there.
+        let xclbin = write("final.xclbin", artifact.xclbin().unwrap_or_default())?;
+        write("insts.bin", artifact.instructions().unwrap_or_default())?;
+        if let Some(pdi) = artifact.extra(Extra::Pdi) {
+            write("main.pdi", pdi)?;
+        }
+        if let Some(placed) = artifact.npu.iter().find_map(|it| it.placed_design.as_ref()) {
+            write(PLACED_DESIGN, placed.text().as_bytes())?;
+        }
+        (known.entry(xclbin.clone())).or_insert_with(|| Arc::new(artifact));
+        Ok(xclbin)
+    }
+}
+
+fn build(
+    host: &Host,
+    backend: &Backend,
+    described: &ScriptDesign,
+    extras: Vec<Extra>,
+) -> Result<Artifact> {
+    let (options, toolchain) = (&host.options, &backend.toolchain);
+    let design = toolchain.launched_design(described, options.script.as_ref())?;
+    let mut design = design.sanitize(!options.no_sanitize);
+    options.design.apply(&mut design);
+    if options.checks_each_design {
+        let findings = toolchain.check(&design)?;
+        let verdict = findings.verdict();
+        host.add_checked(&design.name, findings);
+        if verdict == Verdict::Failed {
+            let message = format!("`{}` has an error, and is not launched", design.name);
+            return Err(Error::new(ErrorKind::Design, message));
+        }
+        design = design.no_check();
+    }
+    let target = backend.session.target();
+    design
+        .extras
+        .extend(extras.into_iter().filter(|_| target == Target::Npu));
+    let artifact = toolchain.build(&design, target)?;
+    host.report(artifact.warnings());
+    Ok(artifact)
+}

@@ -1,0 +1,6 @@
+class NPU1:
+    pass
+
+
+class NPU2:
+    pass
