@@ -9,7 +9,7 @@ use super::checks::{Callbacks, Checker, with_checker};
 use super::core::{Core, Pause};
 use super::host::HostMemory;
 use super::modes::ModeRegister;
-use super::{shadow, traps};
+use super::{shadow, statics, traps};
 use crate::arch::Memory;
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
@@ -78,9 +78,13 @@ impl<'a> NativeExecutor<'a> {
 
     /// Gives each of `cores` a copy of a library.
     pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
+        let gaps = statics::gaps(image);
         for &index in cores {
             let callbacks = Callbacks::new(self.arena.addresses());
             let core = Core::load(image, callbacks, self.outline.reconfigures)?;
+            for gap in &gaps {
+                shadow::forbid(core.base + gap.start..core.base + gap.end);
+            }
             let mut kernels: Vec<_> = self.outline.functions.iter().map(|_| None).collect();
             for &function in &self.outline.cores[index].calls {
                 kernels[function] = Some(self.find(function, &core)?);

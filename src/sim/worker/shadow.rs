@@ -66,6 +66,21 @@ pub(super) fn allow(range: Range<usize>) {
     }
 }
 
+/// Forbids `range`, but for any granule that it shares with what follows it.
+pub(super) fn forbid(range: Range<usize>) {
+    let (first, end) = (range.start.div_ceil(GRANULE), range.end / GRANULE);
+    if first >= end {
+        return;
+    }
+    // SAFETY: as in `allow`.
+    unsafe {
+        shadow_of(first * GRANULE).write_bytes(FORBIDDEN as u8, end - first);
+        if !range.start.is_multiple_of(GRANULE) {
+            shadow_of(range.start).write((range.start % GRANULE) as i8);
+        }
+    }
+}
+
 /// Begins or ends the watch on the granules of `range` that are allowed in whole.
 pub(super) fn set_watched(range: Range<usize>, is_watched: bool) {
     let (old, new) = if is_watched {

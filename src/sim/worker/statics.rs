@@ -1,4 +1,4 @@
-//! A copy of a library's static variables, with which they can be reset without loading it again.
+//! A library's static variables: the gaps between them, and a copy with which they can be reset.
 
 #![allow(unsafe_code)]
 
@@ -8,7 +8,37 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use nix::libc;
+use object::{Object, ObjectSection, ObjectSymbol};
 
+use crate::tools::host::SECTIONS_WITH_GAPS;
+
+/// The gaps that the linker was told to leave, as offsets from where `library` is loaded.
+pub(super) fn gaps(library: &[u8]) -> Vec<Range<usize>> {
+    let Ok(file) = object::File::parse(library) else {
+        return Vec::new();
+    };
+    let mut gaps = Vec::new();
+    for section in file.sections() {
+        if !section
+            .name()
+            .is_ok_and(|it| it.starts_with(SECTIONS_WITH_GAPS))
+        {
+            continue;
+        }
+        let statics = (file.symbols()).filter(|it| it.section_index() == Some(section.index()));
+        let mut extents: Vec<_> = statics.map(|it| (it.address(), it.size())).collect();
+        extents.sort_unstable();
+        extents.push((section.address() + section.size(), 0));
+        let mut end = section.address();
+        for (start, bytes) in extents {
+            gaps.push(end as usize..start as usize);
+            end = end.max(start + bytes);
+        }
+    }
+    gaps
+}
+
+/// As they were at some time.
 pub(super) struct Statics(Vec<(*mut u8, Vec<u8>)>);
 
 struct Search<'a> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::{HostCompiler, Instrumentation, headers};
+use super::{HostCompiler, Instrumentation, gaps, headers};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Outcome, WorkFolder, env};
 use crate::tools::messages::{Location, quoting};
@@ -60,7 +60,15 @@ impl HostCompiler {
             .args(headers::flags("ldflags.txt"))
             .arg("-o")
             .arg(&library);
-        self.tool(&command)?;
+        let gaps = gaps::script(link.objects.iter().map(|it| it.0), is_ours);
+        // gold and mold take no such script.
+        let has_gaps = link.instrumentation.sanitize && !gaps.is_empty() && {
+            let with_gaps = command.clone().arg("-T").arg(work.write("gaps", gaps)?);
+            self.runner.run(&with_gaps)?.succeeded()
+        };
+        if !has_gaps {
+            self.tool(&command)?;
+        }
         fs::read(&library).map_err(|cause| Error::io("read", &library, cause))
     }
 

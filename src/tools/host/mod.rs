@@ -3,6 +3,7 @@
 mod bfloat16;
 mod conditionals;
 mod cpu;
+mod gaps;
 mod headers;
 mod link;
 mod refusals;
@@ -15,6 +16,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub(crate) use cpu::cpu_features;
+#[cfg(feature = "sim")]
+pub(crate) use gaps::SECTIONS_WITH_GAPS;
 pub(crate) use headers::embedded_files;
 pub(crate) use link::Link;
 

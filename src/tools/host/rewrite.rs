@@ -170,7 +170,7 @@ fn promises(read: &Preprocessed<'_>) -> Vec<Edit> {
         }
         let promise = (least.take(), most.take());
         if promise != (None, None)
-            && let Some((open, close)) = condition(&read.tokens[index..])
+            && let Some(head_end) = end_of_head(&read.tokens[index..])
         {
             let least = promise.0.unwrap_or_else(|| "0".into());
             let most = promise.1.unwrap_or_else(|| i64::MAX.to_string());
@@ -183,8 +183,7 @@ fn promises(read: &Preprocessed<'_>) -> Vec<Edit> {
                  {once} = 0, npu_sim_loop_ended({count}, {least}, {most})) "
             );
             edits.push(before(token, wrapper));
-            edits.push(after(open, "(".into()));
-            edits.push(before(close, format!(") && (++{count}, 1)")));
+            edits.push(after(head_end, format!(" if (++{count}, 0) {{}} else ")));
         }
     }
     edits
@@ -201,23 +200,16 @@ fn argument(words: &[&[u8]], name: &[u8]) -> Option<String> {
     String::from_utf8(rest[..=end].join(&b' ')).ok()
 }
 
-/// The tokens on either side of the condition of the `for` or `while` that `tokens` start with.
-fn condition<'a>(tokens: &'a [Token<'a>]) -> Option<(&'a Token<'a>, &'a Token<'a>)> {
-    let (mut depth, mut borders) = (0, Vec::new());
-    for (index, token) in tokens.iter().enumerate().skip(1) {
-        let was_outside = depth == 0;
-        depth += i32::from(matches!(token.text, b"(" | b"{"));
-        depth -= i32::from(matches!(token.text, b")" | b"}"));
-        if was_outside || depth == 0 || depth == 1 && token.text == b";" {
-            borders.push(index);
-        }
-        if depth <= 0 {
-            break;
-        }
-    }
-    match (tokens[0].text, &borders[..]) {
-        (b"for", &[_, open, close, _]) | (b"while", &[open, close]) if close > open + 1 => {
-            Some((&tokens[open], &tokens[close]))
+/// The token before the body of the loop that `tokens` start with.
+fn end_of_head<'a>(tokens: &'a [Token<'a>]) -> Option<&'a Token<'a>> {
+    match tokens[0].text {
+        b"do" => tokens.first(),
+        b"for" | b"while" => {
+            let mut depth = 0;
+            tokens[1..].iter().find(|it| {
+                depth += i32::from(it.text == b"(") - i32::from(it.text == b")");
+                depth == 0
+            })
         }
         _ => None,
     }
@@ -276,7 +268,7 @@ mod tests {
         let source = "#define N M / 2\n#define M 8\n#pragma clang loop min_iteration_count(N)\nwhile (f(x)) g();";
         let text = rewritten(source).unwrap();
         assert!(
-            text.contains(", ( 8 / 2 ), ") && text.contains("while ((f(x)) && (++"),
+            text.contains(", ( 8 / 2 ), ") && text.contains("while (f(x)) if (++"),
             "{text}"
         );
     }

@@ -104,6 +104,30 @@ fn a_stray_write_to_a_variable_fails() {
 }
 
 #[test]
+fn statics_that_the_compiler_does_not_pad_are_checked_too() {
+    let said = ["out of bounds of a local or static variable"];
+    fails(
+        &each("static const int t[16] = {1, 2};", "t[in[i] % 16 - 1]"),
+        &said,
+    );
+    fails(
+        &each("static short t[5] = {1};", "t[in[i] % 2 * 200]++"),
+        &said,
+    );
+    fails(
+        &each("alignas(128) static int t[16];", "t[in[i] % 17]++"),
+        &said,
+    );
+
+    let kernel = "template <int N> char count(int i) { static char n[N]; return ++n[i]; }
+        extern \"C\" void kernel(int *in, int *out) {
+          for (int i = 0; i < 64; ++i) out[i] = count<SIZE>(in[i] % 14); }";
+    let sandbox = project("one_core", kernel);
+    run(&sandbox, "-DSIZE=13").0.exits(1).mentions(&said);
+    assert_eq!(is_quiet(run(&sandbox, "-DSIZE=14"))[13..15], [1, 2]);
+}
+
+#[test]
 fn a_misaligned_access_to_a_static_fails_or_else_drops_the_low_bits() {
     let body = "alignas(64) static struct { int n, v[31]; } s = {7, {8}}; s.v[30] = in[0];";
     let body = body.to_owned()
@@ -178,6 +202,18 @@ fn a_loop_keeps_its_promise() {
     let outcome = run(&sandbox, "-DLEAST=2 -DMOST=61").0;
     outcome.mentions(&["[loop-count]", "62 iterations", "at most 61", "kernel.cc:6"]);
     is_quiet(run(&sandbox, "-DLEAST=4*4 -DMOST=62 --allow loop-count"));
+}
+
+#[test]
+fn every_form_of_loop_is_counted() {
+    for form in [
+        "do ++*out; while (++n < 3);",
+        "for (int it : three) *out += it;",
+        "for (;;) if (++n == 3) break;",
+    ] {
+        let setup = "int n = 0, three[3] = {}; _Pragma(\"clang loop min_iteration_count(4)\")";
+        fails(&format!("{setup} {form}"), &["3 iterations", "at least 4"]);
+    }
 }
 
 #[test]
