@@ -96,6 +96,10 @@ int main() {
     integers<4, 4, 8, int16_t, int8_t, int32_t>();
     // These shapes are summed in 64 bits, whatever the tag.
     integers<4, 4, 8, int16_t, int16_t, int64_t, acc32>();
+#if __AIE_ARCH__ == 20
+    integers<4, 4, 4, int16_t, int16_t, int64_t>();
+    integers<2, 4, 8, int16_t, int16_t, int64_t>();
+#endif
     integers<4, 4, 8, int8_t, uint16_t, int64_t>();
     integers<2, 4, 8, int32_t, int16_t, int64_t>();
     spread = 1 + below(60);

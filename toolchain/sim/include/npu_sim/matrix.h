@@ -38,6 +38,39 @@ NPU_SIM_INLINE void add_products_in_pairs(int32_t *c, const int16_t *a, const in
   }
 }
 
+// `Order`, for a result whose even lanes hold the first half of its `Width` sums and whose odd lanes
+// hold the second. Each sum takes `Parts` lanes.
+template <class Order, unsigned Width, unsigned Parts = 1> struct interleaved {
+  static constexpr int source(unsigned lane) {
+    const unsigned sum = lane / Parts;
+    return Order::source((sum % 2 * Width / 2 + sum / 2) * Parts + lane % Parts);
+  }
+};
+
+// The same for 64-bit sums. With a bias, each dot product is an unsigned half of a 64-bit lane.
+template <unsigned M, unsigned K, unsigned N, unsigned... Pair>
+NPU_SIM_INLINE void add_products_in_pairs(int64_t *c, const int16_t *a, const int16_t *b,
+                                          sequence<unsigned, Pair...>) {
+  constexpr unsigned width = M * N < host_lanes ? M * N : host_lanes, rows = width / N;
+  constexpr int32_t bias = INT32_MAX; // A dot product is above -2^31, and at most 2^31.
+  using Products = simd<int32_t, width>;
+  using Sums = simd<uint64_t, width / 2>;
+  const simd<int16_t, 2 * width> right[] = {spread_to<interleaved<two_rows<N>, width, 2>, 2 * width>(
+      read_simd<simd<int16_t, 2 * N>>(b + 2 * Pair * N))...};
+#pragma GCC unroll 8
+  for (unsigned m = 0; m < M; m += rows) {
+    const auto left = read_simd<simd<int32_t, rows * K / 2>>(a + m * K);
+    const Sums both[] = {Sums(
+        dot_pairs(Products(spread_to<interleaved<along_rows<N, K / 2, Pair>, width>, width>(left)),
+                  right[Pair]) +
+        bias)...};
+    constexpr uint64_t biases = uint64_t(bias) * sizeof...(Pair);
+    int64_t *const first = c + m * N, *const second = first + width / 2;
+    write_simd(first, read_simd<Sums>(first) + (((both[Pair] & UINT32_MAX) + ...) - biases));
+    write_simd(second, read_simd<Sums>(second) + (((both[Pair] >> 32) + ...) - biases));
+  }
+}
+
 template <unsigned Rows, unsigned Columns, class Cell>
 NPU_SIM_INLINE void copy_tile(Cell *to, unsigned to_stride, const Cell *from,
                               unsigned from_stride) {
@@ -97,7 +130,7 @@ NPU_SIM_INLINE void add_matrix_product(C &c, const A &a, const B &b) {
                 "an operand or the accumulator is not of this intrinsic's size");
   constexpr bool pairs_up = is_power_of_two(M * K * N) && K > 1 && N >= 4 && N <= host_lanes;
   constexpr bool has_eights = !is_aie2p && M % 4 == 0 && K % 8 == 0 && N % 4 == 0;
-  if constexpr (OneOf<typename C::lane, int32_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)
+  if constexpr (OneOf<typename C::lane, int32_t, int64_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)
     add_products_in_pairs<M, K, N>(c.cells, converted<lanes<int16_t, M * K>>(a).cells,
                                    converted<lanes<int16_t, K * N>>(b).cells, up_to<K / 2>());
   else if constexpr (OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16> &&
