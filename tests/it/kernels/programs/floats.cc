@@ -42,8 +42,8 @@ void products() {
   const auto x = any_vector<bfloat16, 32>(), y = any_vector<bfloat16, 32>();
   const aie::accum<accfloat, 32> acc(any_vector<float, 32>());
   EXPECT_LANES(aie::mul(x, y), model::sum({}, model::product(x[i], y[i])));
-  EXPECT_LANES(aie::mac(acc, x, y), model::sum(exactly(acc.at(i)), model::product(x[i], y[i])));
-  EXPECT_LANES(aie::msc(acc, x, y), model::sum(exactly(acc.at(i)), model::product(-x[i], y[i])));
+  EXPECT_LANES(aie::mac(acc, x, y), model::sum(exactly(acc.peek(i)), model::product(x[i], y[i])));
+  EXPECT_LANES(aie::msc(acc, x, y), model::sum(exactly(acc.peek(i)), model::product(-x[i], y[i])));
 }
 
 void scalars() {

@@ -8,13 +8,13 @@
 #include <cmath>
 
 // `exact` is an expression of the input `x`.
-#define EXPECT_NEAR(got, inputs, exact, tolerance)                                 \
-  {                                                                                \
-    const auto near = got;                                                         \
-    for (unsigned i = 0; i < near.size(); ++i) {                                   \
-      const double x = float(inputs[i]), y = float(near.at(i)), error = tolerance; \
-      EXPECT(y, std::fabs(y - (exact)) <= error ? y : (exact));                    \
-    }                                                                              \
+#define EXPECT_NEAR(got, inputs, exact, tolerance)                                   \
+  {                                                                                  \
+    const auto near = got;                                                           \
+    for (unsigned i = 0; i < near.size(); ++i) {                                     \
+      const double x = float(inputs[i]), y = float(near.peek(i)), error = tolerance; \
+      EXPECT(y, std::fabs(y - (exact)) <= error ? y : (exact));                      \
+    }                                                                                \
   }
 
 void reciprocals() {

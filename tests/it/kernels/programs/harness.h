@@ -72,7 +72,7 @@ __attribute__((noinline)) inline void expect_equal(long double got, long double 
                    __PRETTY_FUNCTION__, i);                                              \
   }
 
-auto lane(const auto &v, unsigned i) { return v.at(i); }
+auto lane(const auto &v, unsigned i) { return v.peek(i); }
 template <unsigned N> bool lane(const aie::mask<N> &m, unsigned i) { return m.test(i); }
 
 // Runs `trial` under every pair of modes, several times over.

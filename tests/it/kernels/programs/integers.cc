@@ -8,9 +8,10 @@ template <class Tag, class Lane, class T> void shifts_in_and_out() {
   const aie::accum<Tag, 16> acc(v, up);
   EXPECT_LANES(acc, fit<Lane>(v[i] * (wide{1} << up), up ? saturation : 0));
   EXPECT_LANES(acc.template to_vector<T>(down),
-               fit<T>(model::divide(acc.at(i), down, rounding), saturation));
+               fit<T>(model::divide(acc.peek(i), down, rounding), saturation));
   const int left = 1 + below(-aie::min_shift);
-  EXPECT_LANES(acc.template to_vector<T>(-left), fit<T>(acc.at(i) * (wide{1} << left), saturation));
+  EXPECT_LANES(acc.template to_vector<T>(-left),
+               fit<T>(acc.peek(i) * (wide{1} << left), saturation));
 }
 
 template <class T> void lanewise() {

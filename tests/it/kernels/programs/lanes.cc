@@ -82,6 +82,9 @@ void masks() {
   EXPECT(((a & ~b) | b << by).to_uint64(), (x & ~y) | y << by);
   EXPECT(a.count(), __builtin_popcountll(x));
   EXPECT(b.clz(), __builtin_clzll(y));
+  EXPECT(aie::mask<64>::from_vector(a.to_vector<4>()).to_uint64(), x);
+  EXPECT(aie::mask<64>::from_masks(a.extract<32>(1), a.extract<32>(0)).to_uint64(),
+         x >> 32 | x << 32);
 }
 
 void iterators() {
@@ -101,7 +104,8 @@ void iterators() {
                in[11 + i] < 0 ? -in[11 + i] : in[11 + i]);
   EXPECT_LANES(*(aie::begin_vector_random_circular<16>(in, 48) + 4), in[16 + i]);
   EXPECT(*--aie::begin_random_circular(in), in[63]);
-  EXPECT(*++ ++aie::cbegin_circular<10>(in + 9, in), in[1]);
+  EXPECT((*++ ++aie::const_circular_iterator<int32_t, 10>(in + 9, in)), in[1]);
+  EXPECT(aie::end(in) - aie::begin(in), 64);
   EXPECT(*++ ++ ++aie::begin_pattern<2>(in, 5, -1), in[9]);
 }
 
@@ -109,18 +113,58 @@ void streams() {
   int32_t in[128];
   fill(in, 128);
   auto stream = aie::make_vector_input_buffer_stream<8>(in);
-  stream.pop_seek(2);
-  EXPECT_LANES(stream.pop(), in[24 + i]);
+  stream.pop();
+  EXPECT_LANES(stream.pop(), in[8 + i]);
 
   using aie::tensor_dim;
   auto outer = aie::make_tensor_buffer_stream(
       in, aie::make_tensor_descriptor<int32_t, 8>(tensor_dim(2, 1), tensor_dim(2, 0),
                                                   tensor_dim(2, 8), tensor_dim(3, 2)));
-  for (unsigned start : {0, 8, 0, 8, 1, 9, 1, 9, 0}) {
+  for (unsigned start : {0, 8, 0, 8, 1, 9, 1, 9, 2}) {
     auto inner = outer.pop();
     for (unsigned step : {0, 2, 4})
       EXPECT_LANES(inner.pop(), in[8 * (start + step) + i]);
   }
+
+  auto scalars = aie::make_tensor_buffer_stream(
+      in, aie::make_tensor_descriptor_bytes<int32_t>(tensor_dim(3, 4), tensor_dim(2, 40)));
+  auto native = aie::make_unaligned_tensor_buffer_stream(
+      in, aie::make_tensor_descriptor_from_native_bytes<int32_t, 8>(aie::dim_2d(1, 40, -36)));
+  for (unsigned index : {0, 10, 1, 11, 2, 12, 3}) {
+    EXPECT(scalars.pop(), in[index]);
+    EXPECT_LANES(native.pop(), in[index + i]);
+  }
+}
+
+void addresses() {
+  int16_t all[256], *place = all, *again = all;
+  dims_3d_t dims = dims_3d_from_steps(3, 2, 2, 10, 50);
+  addr_t count1 = 0, count2 = 0;
+  for (unsigned step = 0; step < 18; ++step) {
+    EXPECT(place - all, step % 3 * 2 + step / 3 % 2 * 10 + step / 6 * 50);
+    EXPECT(again - place, 0);
+    place = aie::add(place, dims);
+    again = add_3d_byte(again, 72, 2, count1, 4, 1, count2, 12);
+  }
+  EXPECT(cyclic_add(all + 1, -3, all, 10) - all, 8);
+  EXPECT(clb(1u) + 100 * clb(-4) + 10000 * clb(int64_t{0}), 31 + 3000 + 640000);
+}
+
+void conversions() {
+  const auto a = any_vector<int16_t, 32>(), b = any_vector<int16_t, 32>();
+  EXPECT_LANES(aie::vector<int16_t>(a * b - a), int16_t(lane(a, i) * lane(b, i) - lane(a, i)));
+  const aie::vector<uint16_t, 32> same_bits = a.to_native();
+  EXPECT_LANES(same_bits, uint16_t(lane(a, i)));
+  EXPECT_LANES(a.unpack<uint32_t>(), uint16_t(lane(a, i)));
+  EXPECT_LANES(a.unpack<int32_t>(), lane(a, i));
+}
+
+void loops_in_step() {
+  int64_t order = 0;
+  aie::pipelined_loops<2, aie::loop_options{.peel_front = 1}, aie::loop_options{.peel_back = 1}>(
+      3, [&](auto i) { order = order * 100 + 10 + i; },
+      [&](auto i) { order = order * 100 + 20 + 5 * i.in_back() + i; });
+  EXPECT(order, 10'11'20'12'21'27);
 }
 
 int main() {
@@ -133,5 +177,8 @@ int main() {
     masks();
     iterators();
     streams();
+    addresses();
+    conversions();
+    loops_in_step();
   });
 }

@@ -52,9 +52,10 @@ void infinities() {
 void raw_intrinsics() {
   const auto a = any_vector<int8_t, 64>(), b = any_vector<int8_t, 64>();
   const auto expected = aie::mmul_fn<4, 8, 8>(a.extract<32>(0), b).to_accum();
-  EXPECT_LANES(mul_4x8_8x8(a, b), expected.at(i));
+  EXPECT_LANES(mul_4x8_8x8(a, b), expected.peek(i));
   EXPECT_LANES(msc_4x8_8x8(a, b, expected), 0);
-  EXPECT_LANES(mac_4x8_8x8_conf(a, b, expected, 0, 1, 1, 0), int32_t(expected.at(i) * wide{65535}));
+  EXPECT_LANES(mac_4x8_8x8_conf(a, b, expected, 0, 1, 1, 0),
+               int32_t(expected.peek(i) * wide{65535}));
   EXPECT_LANES(mul_elem_32_2(a, b), a[i] * b[i] + a[i + 32] * b[i + 32]);
 }
 #else
@@ -85,11 +86,23 @@ void raw_intrinsics() {
   aie::block_vector_output_buffer_stream<bfp16ebs8, 64>(reinterpret_cast<bfp16ebs8 *>(bytes))
       << left;
   EXPECT_LANES(left, __builtin_ldexp(int8_t(bytes[i / 8 * 9 + 1 + i % 8]), bytes[i / 8 * 9] - 133));
+  EXPECT(decltype(left)().all[0].exponent, 0x5a);
 }
 #endif
 
+void free_functions() {
+  const auto a = any_vector<int8_t, 32>();
+  const auto b = any_vector<int8_t, 64>();
+  auto sum = aie::mmul_fn<4, 8, 8>(a, b);
+  const auto once = sum.to_accum();
+  aie::mmac_fn<4, 8, 8>(sum, a, b);
+  EXPECT_LANES(sum.to_accum(), 2 * lane(once, i));
+  EXPECT_LANES(sum.mul(aie::op_neg(a, true), b).to_accum(), lane(once, i));
+}
+
 int main() {
   return in_every_mode([] {
+    free_functions();
     integers<8, 8, 8, int8_t, int8_t, int32_t>();
     integers<4, 16, 8, uint8_t, int8_t, int32_t>();
     integers<4, 2, 8, int16_t, int16_t, int32_t>();

@@ -20,6 +20,9 @@ public:
   using is_accum = void;
   using storage_t = model::native<model::native_tag_t<Tag>, N>;
 
+  static constexpr AccumClass value_class() {
+    return base::is_floating_point() ? AccumClass::FP : AccumClass::Int;
+  }
   static constexpr unsigned accum_min_bits() { return Tag::least_bits; }
   static constexpr unsigned accum_bits() { return model::bits_of<Tag>; }
   static constexpr unsigned value_bits() { return accum_bits(); }
@@ -42,10 +45,7 @@ public:
   storage_t to_native() const { return model::reinterpret<storage_t>(*this); }
   operator storage_t() const { return to_native(); }
 
-  template <unsigned M> NPU_SIM_INLINE accum<Tag, M> grow() const {
-    static_assert(M >= N, "an accumulator cannot grow to fewer lanes");
-    return base::template grow<M>();
-  }
+  template <unsigned M> NPU_SIM_INLINE auto grow() const { return base::template grow<M>(); }
 
   template <Vector V>
     requires(V::size() == N)
@@ -104,6 +104,10 @@ public:
 };
 
 template <class Tag, unsigned N> accum(model::native<Tag, N>) -> accum<Tag, N>;
+
+template <unsigned Bits, unsigned N>
+using int_accum = accum<model::pick<(Bits > 32), acc64, acc32>, N>;
+template <unsigned Bits, unsigned N> using fp_accum = accum<accfloat, N>;
 
 template <model::AccumulatorTag Tag, unsigned N = native_vector_length_v<Tag>>
 NPU_SIM_INLINE accum<Tag, N> zeros() {

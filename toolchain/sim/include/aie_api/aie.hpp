@@ -6,6 +6,7 @@
 
 #include "../npu_sim/hide_macros.h"
 
+#include "absent.hpp"
 #include "accum.hpp"
 #include "arithmetic.hpp"
 #include "buffer_stream.hpp"

@@ -11,8 +11,6 @@
 #define AIE_API_PLATFORM_VERSION 200
 #define AIE_API_NATIVE 0
 
-enum class aie_dm_resource { none, a, b, c, d, ab, ac, ad, bc, bd, cd, stack };
-
 namespace aie {
 
 namespace model = ::npu_model;
@@ -44,8 +42,11 @@ struct arch {
   static constexpr ArchVersion version = ArchVersion(__AIE_ARCH__);
   static constexpr ArchGeneration generation = Gen2;
 
-  template <class... Names> static constexpr bool is(Names... names) {
-    return ((unsigned(names) == version || unsigned(names) == generation) || ...);
+  static constexpr bool is(model::OneOf<ArchVersion> auto... any) {
+    return ((any == version) || ...);
+  }
+  static constexpr bool is(model::OneOf<ArchGeneration> auto... any) {
+    return ((any == generation) || ...);
   }
 };
 
@@ -62,7 +63,7 @@ inline constexpr unsigned vector_ldst_align_elems_v =
     vector_ldst_align_v<T, N> * 8 / model::bits_of<T>;
 
 template <class T, unsigned N = native_vector_length_v<T>> class vector;
-template <class Tag, unsigned N = native_vector_length_v<Tag>> class accum;
+template <class Tag, unsigned N> class accum;
 template <class T, unsigned N> using block_vector = model::blocks<T, N>;
 template <class T, unsigned N> using bfp_vector = block_vector<T, N>;
 template <unsigned N> class mask;
@@ -84,11 +85,28 @@ concept RealVector = Vector<T>;
 template <class T>
 concept Accum = requires { typename T::is_accum; };
 template <class T>
+concept ArithmeticType = Elem<T> || Vector<T> || Accum<T>;
+template <class T>
 concept Mask = std::is_same_v<T, mask<T::size()>>;
 template <class T>
 concept BlockType = requires { T::lanes_per_exponent; };
+template <class T>
+concept ElemBaseOrBlockType = ElemBaseType<T> || BlockType<T>;
+template <class T>
+concept DecoratedElemBaseType = ElemBaseType<std::remove_const_t<T>>;
+
+template <class T> using operand_base_type_t = model::read_t<std::remove_cvref_t<T>>;
+
+enum class AccumClass { Int, CInt, FP, CFP };
 
 namespace detail {
+
+using aie::AccumClass, aie::native_vector_length_v;
+
+template <class A, class B = A> using default_accum_tag_t = model::default_tag_t<A, B>;
+template <class A, class B>
+using accum_tag_for_mul_types = model::native_tag_t<default_accum_tag_t<A, B>>;
+template <class T> using accum_tag_for_type = accum_tag_for_mul_types<T, T>;
 
 template <class T> inline constexpr unsigned type_bits_v = model::bits_of<T>;
 template <class T> inline constexpr bool is_floating_point_v = model::Float<model::lane_t<T>>;
@@ -117,8 +135,12 @@ concept ElemOf = Vector<V> && std::is_same_v<model::read_t<T>, typename V::value
 template <class A, class B>
 concept Operands = SameVectors<A, B> || ElemOf<B, A> || ElemOf<A, B>;
 
+// The scalar functions take numbers, and not `v[0]`.
+template <class T>
+concept FloatScalar = FloatElem<T> && !requires(T lane) { lane.get(); };
 template <class A, class B>
-concept SameFloats = FloatElem<A> && std::is_same_v<model::read_t<A>, model::read_t<B>>;
+concept SameFloats =
+    FloatScalar<A> && FloatScalar<B> && std::is_same_v<model::read_t<A>, model::read_t<B>>;
 
 template <class A, class B = A>
 using vector_of = typename model::pick<Vector<A>, A, B>::vector_type;
@@ -139,4 +161,4 @@ template <class X> NPU_SIM_INLINE decltype(auto) operand(const X &x) {
 // The end of the message for a function that takes `Operands`.
 #define NPU_SIM_OPERANDS                                                                   \
   " takes two vectors of one type, or a vector and a scalar of exactly its element type, " \
-  "such as int8(0) or bfloat16(1)"
+  "such as int8(0) or bfloat16(1), or two floats (v.get(i), not v[i])"

@@ -10,7 +10,7 @@ namespace detail {
 template <class V, class Function> NPU_SIM_INLINE auto map(const V &v, Function function) {
   const auto &from = operand(v);
   return model::generate<register_t<typename V::value_type, V::size()>>(
-      [&](unsigned i) { return function(from.at(i)); });
+      [&](unsigned i) { return function(from.peek(i)); });
 }
 
 // The lanes of the accumulator that a vector passes through.
@@ -59,6 +59,8 @@ template <class Acc, class X> NPU_SIM_INLINE Acc as_accum(const X &x) {
   auto saturating_##name(const A &a, const B &b) {                                           \
     using V = detail::vector_of<A, B>;                                                       \
     using Wide = detail::accumulated_t<V>;                                                   \
+    static_assert(!model::is_aie2p || V::type_bits() < 32 || V::size() <= 32,                \
+                  "npu2 saturates at most 32 lanes of 32-bit integers at a time");           \
     return model::narrow<V>(model::function<Wide>(detail::operand(a), detail::operand(b)));  \
   }                                                                                          \
   NPU_SIM_OTHERWISE(saturating_##name, "aie::saturating_" #name                              \
@@ -89,15 +91,6 @@ template <Elem T> constexpr model::read_t<T> abs(const T &value) {
 }
 NPU_SIM_OTHERWISE(abs, "aie::abs takes a vector or one of its elements; an accumulator needs "
                        "to_vector first")
-
-#define NPU_SIM_COMPLEX_ONLY(name)                                                            \
-  NPU_SIM_OTHERWISE(name, "aie::" #name " is for complex numbers, which the API lacks under " \
-                                        "Peano")
-NPU_SIM_COMPLEX_ONLY(conj)
-NPU_SIM_COMPLEX_ONLY(op_conj)
-NPU_SIM_COMPLEX_ONLY(real)
-NPU_SIM_COMPLEX_ONLY(imag)
-NPU_SIM_COMPLEX_ONLY(abs_square)
 
 #define NPU_SIM_BITWISE(name, op)                                                              \
   template <class A, detail::IntegerVector B>                                                  \

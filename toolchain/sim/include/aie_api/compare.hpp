@@ -64,9 +64,9 @@ NPU_SIM_COMPARISON(ge, >=, model::is_at_least(x, y))
 NPU_SIM_COMPARISON(eq, ==, x == y)
 NPU_SIM_COMPARISON(neq, !=, x != y)
 
-bool equal(const auto &a, const auto &b) { return aie::eq(a, b).full(); }
-bool not_equal(const auto &a, const auto &b) { return !aie::equal(a, b); }
-bool contains(const auto &value, const Vector auto &v) { return !aie::eq(value, v).empty(); }
+auto equal(const auto &a, const auto &b) { return aie::eq(a, b).full(); }
+auto not_equal(const auto &a, const auto &b) { return !aie::equal(a, b); }
+auto contains(const Elem auto &value, const Vector auto &v) { return !aie::eq(value, v).empty(); }
 
 // Takes `b` where the mask is set.
 template <class A, class B, unsigned N>

@@ -34,7 +34,7 @@ template <class T, unsigned N> vector<T, N> estimate_inverse_root(const vector<T
   constexpr float gain = 0.703952253f, intercept = gain * 2.38924456f;
   constexpr T rounded_gain = gain;
   const V guess = model::compute<V>([&](unsigned i) {
-    return model::decoded(0x5f1ffff9 - (int32_t(model::encoding(x.at(i))) >> 1));
+    return model::decoded(0x5f1ffff9 - (int32_t(model::encoding(x.peek(i))) >> 1));
   });
   const V correction = aie::msc(floats<N>(intercept), times(x, rounded_gain), times(guess, guess))
                            .template to_vector<T>();
@@ -46,7 +46,7 @@ template <class V, class Function> inline vector_of<V> in_float(const V &v, Func
   using T = typename V::value_type;
   const auto &from = operand(v);
   return model::compute<vector_of<V>>([&](unsigned i) {
-    const float result = function(float(from.at(i)));
+    const float result = function(float(from.peek(i)));
     if constexpr (model::Float<T>)
       return result;
     else
@@ -96,7 +96,7 @@ NPU_SIM_SCALAR_FORM(sqrt, __builtin_sqrtf(x))
 inline float div(float a, float b) { return a / b; }
 
 template <detail::FloatVector V, class X>
-  requires detail::Operands<V, X>
+  requires(detail::Operands<V, X> && (Vector<X> || detail::FloatScalar<X>))
 inline auto div(const V &a, const X &b) {
   return aie::mul(a, aie::inv(b));
 }
@@ -122,12 +122,5 @@ NPU_SIM_OTHERWISE(exp2, "aie::exp2 takes a vector of float, and gives one of bfl
 NPU_SIM_OTHERWISE(tanh, "only npu2 has aie::tanh; on npu1, use getTanhBf16 of lut_based_ops.h")
 NPU_SIM_OTHERWISE(exp2, "only npu2 has aie::exp2; on npu1, use getExpBf16 of lut_based_ops.h")
 #endif
-
-#define NPU_SIM_FIRST_GENERATION(name)                            \
-  NPU_SIM_OTHERWISE(name, "neither npu1 nor npu2 has aie::" #name \
-                          ", which is for Versal's first AI Engine")
-NPU_SIM_FIRST_GENERATION(sin)
-NPU_SIM_FIRST_GENERATION(cos)
-NPU_SIM_FIRST_GENERATION(sincos)
 
 } // namespace aie

@@ -37,7 +37,7 @@ template <class X> struct modified {
 template <class X> struct signed_as : modified<X> {
   bool is_signed;
 
-  auto at(unsigned i) const {
+  auto peek(unsigned i) const {
     return typename signed_as::lane(model::with_sign(model::lane_of(this->value, i), is_signed));
   }
 };
@@ -45,7 +45,7 @@ template <class X> struct signed_as : modified<X> {
 template <class X> struct negated_if : modified<X> {
   bool negate;
 
-  auto at(unsigned i) const {
+  auto peek(unsigned i) const {
     const typename negated_if::lane x = model::lane_of(this->value, i);
     return negate ? decltype(x)(-x) : x;
   }
@@ -63,6 +63,11 @@ template <class Acc, bool Subtracts> struct directed {
 template <class X> using plain_t = std::remove_cvref_t<decltype(operand(std::declval<X>()))>;
 
 } // namespace detail
+
+template <class T>
+concept VectorOrOp = detail::Factor<T> && detail::lane_count<T> > 0;
+template <class T>
+concept AccumOrOp = Accum<T> || Accum<decltype(T::acc)>;
 
 template <class X> X op_none(const X &x) { return x; }
 template <Accum Acc> detail::directed<Acc, false> op_add(const Acc &acc) { return {acc}; }

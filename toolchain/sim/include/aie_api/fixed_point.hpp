@@ -6,17 +6,24 @@
 namespace aie {
 namespace detail {
 
+// On npu1, AMD's conversions leave their constants undefined for more than 64 lanes.
+template <class V> inline constexpr bool has_unset_constants = !model::is_aie2p && V::size() > 64;
+
 // Rounds to nearest even and saturates. Up to 16 bits, the device adds a number so large that the
 // sum's low bits are the result, so a value between about -2^24 and -2^23 comes out positive.
 template <class To, class From>
-inline To rounded_to_fixed(const From &from, int shift, bool is_signed) {
+inline auto rounded_to_fixed(const From &from, int shift, bool is_signed) {
   using T = typename To::value_type;
+  static_assert(model::is_aie2p || model::bits_of<T> < 32 || To::size() <= 32,
+                "npu1 turns at most 32 floats at a time into 32-bit integers");
+  if constexpr (has_unset_constants<To>)
+    return model::undefined<To>();
   const float large = model::decoded(uint32_t(0x4b01 - 128 * shift) << 16);
   const auto whole = model::generate<model::lanes<int64_t, To::size()>>([&](unsigned i) -> int64_t {
     if constexpr (model::bits_of<T> == 32)
-      return model::round_to_int<T>(from.at(i), shift);
+      return model::round_to_int<T>(from.peek(i), shift);
     else
-      return int32_t(model::encoding(model::plus(float(from.at(i)), large)) -
+      return int32_t(model::encoding(model::plus(float(from.peek(i)), large)) -
                      model::encoding(large));
   });
   return model::saturate<To>(whole, is_signed, model::saturation_on);
@@ -29,13 +36,13 @@ concept IntegerElem = ElemBaseType<T> && model::Integer<T>;
 
 // On npu1, AMD's saturates even an unsigned result as if it were signed.
 template <detail::IntegerElem To = int32_t, model::Float From, unsigned N>
-inline vector<To, N> to_fixed(const vector<From, N> &v, int shift = 0) {
+inline auto to_fixed(const vector<From, N> &v, int shift = 0) {
   return detail::rounded_to_fixed<vector<To, N>>(v, shift,
                                                  !model::is_aie2p || model::is_signed<To>);
 }
 
 template <detail::IntegerElem To = int32_t, unsigned N>
-inline vector<To, N> to_fixed(const accum<accfloat, N> &acc, int shift = 0) {
+inline auto to_fixed(const accum<accfloat, N> &acc, int shift = 0) {
   return aie::to_fixed<To>(acc.to_vector(), shift);
 }
 
@@ -60,7 +67,7 @@ NPU_SIM_OTHERWISE(to_fixed,
 template <detail::IntegerElem To = int32_t, class V>
   requires(model::is_signed<To> && V::is_floating_point() &&
            model::bits_of<To> <= model::lane_bits<V>)
-vector<To, V::size()> to_fixed_sign(const V &v, bool is_signed, int shift = 0) {
+auto to_fixed_sign(const V &v, bool is_signed, int shift = 0) {
   return detail::rounded_to_fixed<vector<To, V::size()>>(v, shift, model::is_aie2p || is_signed);
 }
 NPU_SIM_OTHERWISE(to_fixed_sign,
@@ -71,7 +78,7 @@ template <class To = int32_t, unsigned N>
   requires model::OneOf<To, int16_t, int32_t>
 inline vector<To, N> to_fixed_floor(const vector<bfloat16, N> &v, int shift = 0) {
   return model::generate<vector<To, N>>(
-      [&](unsigned i) { return To(model::floor_to_int(v.at(i), shift)); });
+      [&](unsigned i) { return To(model::floor_to_int(v.peek(i), shift)); });
 }
 NPU_SIM_OTHERWISE(to_fixed_floor,
                   "aie::to_fixed_floor turns a vector of bfloat16 into int16 or int32")
@@ -80,9 +87,11 @@ template <model::Float To = float, class V>
   requires(model::Integer<model::lane_t<typename V::value_type>> && V::size() > 0 &&
            (Accum<V> ? std::is_same_v<To, float> : detail::Factor<V>))
 inline vector<To, V::size()> to_float(const V &v, int shift = 0) {
+  if constexpr (!Accum<V> && detail::has_unset_constants<V>)
+    return {};
   const auto &from = detail::operand(v);
   return model::compute<vector<To, V::size()>>(
-      [&](unsigned i) { return float(from.at(i)) * model::power_of_two(-shift); });
+      [&](unsigned i) { return float(from.peek(i)) * model::power_of_two(-shift); });
 }
 
 template <model::Float To = float> To to_float(int value, int shift = 0) {

@@ -30,18 +30,20 @@ public:
 
 namespace detail {
 
-// A way of looking at memory has a `stride` in units of `T`, and gives what is `at` a place.
+// A way of looking at memory has a `stride` in units of `T`, and can `peek` at a place.
 template <class T> struct elements {
+  using value_type = T;
   static constexpr ptrdiff_t stride = 1;
-  static T &at(T *place) { return *place; }
+  static T &peek(T *place) { return *place; }
 };
 
 template <class T, unsigned N> struct aligned_vectors {
   using vector_type = vector<std::remove_const_t<T>, N>;
+  using value_type = vector_type;
   static constexpr ptrdiff_t stride = vector_type::bytes() / sizeof(T);
 
   // What the caller will do with the reference is unknown, so a fault is reported as a load.
-  NPU_SIM_INLINE static auto &at(T *place) {
+  NPU_SIM_INLINE static auto &peek(T *place) {
     model::check(model::access::load, place, vector_type::bytes(),
                  model::alignment_of_access(vector_type::bytes()));
     return *reinterpret_cast<model::pick<std::is_const_v<T>, const vector_type, vector_type> *>(
@@ -50,7 +52,7 @@ template <class T, unsigned N> struct aligned_vectors {
 };
 
 template <class T, unsigned N> struct unaligned_vectors : aligned_vectors<T, N> {
-  static auto at(T *place) { return unaligned_vector_ref<T, N>(place); }
+  static auto peek(T *place) { return unaligned_vector_ref<T, N>(place); }
 };
 
 enum walk : unsigned { forward = 0, jumps = 1, wraps = 2 };
@@ -68,13 +70,13 @@ template <class T, class View, unsigned Walk, size_t Size = dynamic_extent> clas
   }
 
 public:
+  using value_type = typename View::value_type;
   using difference_type = ptrdiff_t;
 
-  cursor() = default;
-  explicit cursor(T *start, size_t size = Size) : cursor(start, start, size) {}
+  cursor(T *start, size_t size = Size) : cursor(start, start, size) {}
   cursor(T *place, T *start, size_t size = Size) : place_(place), start_(start), size_(size) {}
 
-  NPU_SIM_INLINE decltype(auto) operator*() const { return View::at(place_); }
+  NPU_SIM_INLINE decltype(auto) operator*() const { return View::peek(place_); }
   NPU_SIM_INLINE decltype(auto) operator[](ptrdiff_t i) const { return *(*this + i); }
   NPU_SIM_INLINE auto operator->() const { return &**this; }
 
@@ -86,11 +88,11 @@ public:
                                 "a random_circular one can jump");
     return advance(steps);
   }
-  cursor &operator-=(ptrdiff_t steps) { return *this += -steps; }
-  cursor &operator--() { return *this -= 1; }
-  cursor operator--(int) { return --*this + 1; }
-  cursor operator+(ptrdiff_t steps) const { return cursor(*this) += steps; }
-  cursor operator-(ptrdiff_t steps) const { return cursor(*this) -= steps; }
+  auto &operator-=(ptrdiff_t steps) { return *this += -steps; }
+  auto &operator--() { return *this -= 1; }
+  auto operator--(int) { return --*this + 1; }
+  auto operator+(ptrdiff_t steps) const { return cursor(*this) += steps; }
+  auto operator-(ptrdiff_t steps) const { return cursor(*this) -= steps; }
 
   bool operator==(const cursor &other) const { return place_ == other.place_; }
   NPU_SIM_REFUSED("two iterators compare only with == and !=") operator<(const cursor &) const;
@@ -119,35 +121,33 @@ NPU_SIM_VECTOR_ITERATOR(restrict_vector_iterator, begin_restrict_vector, aligned
 NPU_SIM_VECTOR_ITERATOR(unaligned_vector_iterator, begin_unaligned_vector, unaligned_vectors,
                         forward)
 
-template <unsigned N> auto begin_vectors(auto *...starts) {
+template <unsigned N, aie_dm_resource = aie_dm_resource::none> auto begin_vectors(auto *...starts) {
   return std::tuple(begin_vector<N>(starts)...);
 }
-template <unsigned N> auto cbegin_vectors(auto *...starts) {
+template <unsigned N, aie_dm_resource = aie_dm_resource::none>
+auto cbegin_vectors(auto *...starts) {
   return std::tuple(cbegin_vector<N>(starts)...);
 }
 
-// The size is a template argument, a last argument, or that of an array. `place` may be followed
-// by the start of the buffer.
-#define NPU_SIM_CIRCULAR_BEGIN(begin, constness, kind)                                         \
-  template <size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, class T,    \
-            class... Rest>                                                                     \
-    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...))                      \
-  auto begin##_##kind(constness T *place, Rest... rest) {                                      \
-    return kind##_iterator<constness T, Size>(place, rest...);                                 \
-  }                                                                                            \
-  template <class T, size_t Size> auto begin##_##kind(constness T(&array)[Size]) {             \
-    return kind##_iterator<constness T, Size>(array);                                          \
-  }                                                                                            \
-  template <unsigned N, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none, \
-            class T, class... Rest>                                                            \
-    requires(Size != dynamic_extent || (std::is_integral_v<Rest> || ...))                      \
-  auto begin##_vector_##kind(constness T *place, Rest... rest) {                               \
-    return vector_##kind##_iterator<constness T, N, Size>(place, rest...);                     \
-  }                                                                                            \
-  template <unsigned N, class T, size_t Size>                                                  \
-  auto begin##_vector_##kind(constness T(&array)[Size]) {                                      \
-    return vector_##kind##_iterator<constness T, N, Size>(array);                              \
+// The size is a template argument, a last argument, or that of an array.
+#define NPU_SIM_CIRCULAR_BEGIN(name, constness, lanes, ...)                      \
+  template <lanes size_t Size, aie_dm_resource = aie_dm_resource::none, class T> \
+  auto name(constness T *start) {                                                \
+    return __VA_ARGS__ Size > (start);                                           \
+  }                                                                              \
+  template <lanes aie_dm_resource = aie_dm_resource::none, class T>              \
+  auto name(constness T *start, size_t size) {                                   \
+    return __VA_ARGS__ dynamic_extent > (start, size);                           \
+  }                                                                              \
+  template <lanes aie_dm_resource = aie_dm_resource::none, class T, size_t Size> \
+  auto name(constness T(&array)[Size]) {                                         \
+    return __VA_ARGS__ Size > (array);                                           \
   }
+#define NPU_SIM_WITH_LANES unsigned N,
+#define NPU_SIM_CIRCULAR_BEGINS(begin, constness, kind)                                \
+  NPU_SIM_CIRCULAR_BEGIN(begin##_##kind, constness, , kind##_iterator < constness T, ) \
+  NPU_SIM_CIRCULAR_BEGIN(begin##_vector_##kind, constness, NPU_SIM_WITH_LANES,         \
+                         vector_##kind##_iterator < constness T, N, )
 
 #define NPU_SIM_CIRCULAR_ITERATORS(kind, walk)                                                   \
   template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none>      \
@@ -160,8 +160,8 @@ template <unsigned N> auto cbegin_vectors(auto *...starts) {
   template <class T, unsigned N, size_t Size = dynamic_extent,                                   \
             aie_dm_resource = aie_dm_resource::none>                                             \
   using const_vector_##kind##_iterator = vector_##kind##_iterator<const T, N, Size>;             \
-  NPU_SIM_CIRCULAR_BEGIN(begin, , kind)                                                          \
-  NPU_SIM_CIRCULAR_BEGIN(cbegin, const, kind)
+  NPU_SIM_CIRCULAR_BEGINS(begin, , kind)                                                         \
+  NPU_SIM_CIRCULAR_BEGINS(cbegin, const, kind)
 
 NPU_SIM_CIRCULAR_ITERATORS(circular, detail::wraps)
 NPU_SIM_CIRCULAR_ITERATORS(random_circular, detail::wraps | detail::jumps)
@@ -173,6 +173,8 @@ template <class T, unsigned Steps> class pattern_iterator {
   unsigned next_ = 0;
 
 public:
+  using value_type = T;
+
   pattern_iterator(T *start, auto... offsets) : place_(start), offsets_{offsets...} {
     static_assert(sizeof...(offsets) == Steps, "a pattern needs one offset for each step");
   }
@@ -201,9 +203,21 @@ template <unsigned Steps, class T> auto cbegin_pattern(const T *start, auto... o
   return begin_pattern<Steps>(start, offsets...);
 }
 
-template <class T> T *begin(T *start, size_t) { return start; }
-template <class T> T *end(T *start, size_t size) { return start + size; }
-template <class T> const T *cbegin(const T *start, size_t) { return start; }
-template <class T> const T *cend(const T *start, size_t size) { return start + size; }
+#define NPU_SIM_BOUND(name, offset)                                        \
+  template <aie_dm_resource = aie_dm_resource::none, class T>              \
+  T *name(T *start, [[maybe_unused]] size_t size) {                        \
+    return start + offset;                                                 \
+  }                                                                        \
+  template <aie_dm_resource = aie_dm_resource::none, class T, size_t Size> \
+  T *name(T(&array)[Size]) {                                               \
+    return aie::name(array, Size);                                         \
+  }                                                                        \
+  template <aie_dm_resource = aie_dm_resource::none, class T>              \
+  const T *c##name(const T *start, size_t size) {                          \
+    return aie::name(start, size);                                         \
+  }
+
+NPU_SIM_BOUND(begin, 0)
+NPU_SIM_BOUND(end, size)
 
 } // namespace aie

@@ -9,6 +9,8 @@ enum class lut_oor_policy { saturate, truncate };
 
 // npu_sim/intrinsics/tables.h has the layout.
 template <unsigned ParallelAccesses, class Offset, class Slope = Offset> class lut {
+  static_assert(model::is_power_of_two(ParallelAccesses) && ParallelAccesses <= 4,
+                "an aie::lut has 1, 2 or 4 parallel accesses");
   int size_;
   const void *ab_, *cd_;
 
@@ -26,7 +28,7 @@ public:
   int size() const { return size_; }
   int clamp(int index) const { return model::range<int>{0, size_ - 1}.clamp(index); }
 
-  template <class Entry> NPU_SIM_INLINE Entry at(int index, unsigned lane) const {
+  template <class Entry> NPU_SIM_INLINE auto peek(int index, unsigned lane) const {
     static_assert(ParallelAccesses == 4, "a look-up needs an aie::lut<4>");
     return model::table_entry<Entry>(ab_, cd_, index, lane);
   }
@@ -34,6 +36,7 @@ public:
 
 template <class Key, class Table, lut_oor_policy Policy = lut_oor_policy::saturate>
 class parallel_lookup {
+  static_assert(model::Integer<Key>, "the keys of an aie::parallel_lookup are integers");
   using Value = typename Table::offset_type;
   // A byte is stored in two.
   using Entry = model::pick<sizeof(Value) == 1, int16_t, Value>;
@@ -51,7 +54,7 @@ public:
 
   // Keys become byte offsets by a downshift, so the rounding mode can carry one into the next
   // entry.
-  template <Vector V, unsigned N = V::size()> vector<Value, N> fetch(const V &keys) const {
+  template <Vector V, unsigned N = V::size()> auto fetch(const V &keys) const {
     static_assert(V::size() <= 32 && N <= V::size() && N <= native_vector_length_v<Value>,
                   "fetch takes at most 32 keys, and gives at most 512 bits");
     constexpr int offset_bits = sizeof(Value) <= 2 ? 2 : 3;
@@ -60,16 +63,14 @@ public:
     if (rounded_bits)
       offsets = model::shift_right_rounding(offsets, rounded_bits, model::modes.rounding);
     return model::generate<vector<Value, N>>([&](unsigned i) {
-      const int index = (offsets.at(i) >> (step_bits_ - rounded_bits)) + bias_;
-      return Value(table_.template at<Entry>(
+      const int index = (offsets.peek(i) >> (step_bits_ - rounded_bits)) + bias_;
+      return Value(table_.template peek<Entry>(
           Policy == lut_oor_policy::truncate ? index & (table_.size() - 1) : table_.clamp(index),
           i));
     });
   }
 
-  template <unsigned N, Vector V> vector<Value, N> fetch(const V &keys) const {
-    return fetch<V, N>(keys);
-  }
+  template <unsigned N, Vector V> auto fetch(const V &keys) const { return fetch<V, N>(keys); }
 };
 
 template <class T, class Table> class linear_approx {
@@ -90,20 +91,20 @@ template <class T, class Table> class linear_approx {
   int step_bits_, bias_, offset_shift_;
 
   // The slope applies to the whole of a float, and only its upper half is read.
-  float value_at(bfloat16 x, unsigned lane) const {
+  auto value_at(bfloat16 x, unsigned lane) const {
     const int64_t index = int64_t{model::floor_to_int(x, -step_bits_)} + bias_;
     const auto line =
-        table_.template at<piece>(table_.clamp(model::clamp_to<int32_t>(index)), lane);
+        table_.template peek<piece>(table_.clamp(model::clamp_to<int32_t>(index)), lane);
     return model::plus_product(line.offset, bfloat16::from_bits(model::encoding(line.slope) >> 16),
                                x);
   }
 
   // The index is unsigned, so without saturation one below the table counts as above it.
-  int64_t value_at(int x, unsigned lane) const {
+  auto value_at(int x, unsigned lane) const {
     const int index = (x >> step_bits_) + bias_;
     const bool wraps = index < 0 && get_satmode() == model::saturation_off;
     const auto line =
-        table_.template at<piece>(wraps ? table_.size() - 1 : table_.clamp(index), lane);
+        table_.template peek<piece>(wraps ? table_.size() - 1 : table_.clamp(index), lane);
     return (int64_t{line.offset} << offset_shift_) +
            int64_t{line.slope} * (x & ((1 << step_bits_) - 1));
   }
@@ -117,7 +118,8 @@ public:
                   "aie::linear_approx computes 256 bits of input at most");
     using Tag = model::pick<model::Float<T>, accfloat, model::pick<sizeof(T) == 1, acc32, acc64>>;
     const vector<T, V::size()> x = input;
-    return model::generate<accum<Tag, V::size()>>([&](unsigned i) { return value_at(x.at(i), i); });
+    return model::generate<accum<Tag, V::size()>>(
+        [&](unsigned i) { return value_at(x.peek(i), i); });
   }
 };
 

@@ -23,9 +23,9 @@ NPU_SIM_INLINE vector<T> load_v(const T *from) {
 }
 
 template <unsigned N, aie_dm_resource = aie_dm_resource::none, ElemBaseType T>
-NPU_SIM_INLINE vector<T, N> load_unaligned_v(const T *from, unsigned = 1) {
+NPU_SIM_INLINE auto load_unaligned_v(const T *from, unsigned = 1) {
   vector<T, N> v{model::unfilled{}};
-  v.load_unaligned(from);
+  v.load_unaligned(from, 1);
   return v;
 }
 
@@ -52,7 +52,7 @@ NPU_SIM_INLINE T *store_v(T *to, const vector<T, N> &v) {
 
 template <unsigned N, aie_dm_resource = aie_dm_resource::none, ElemBaseType T>
 NPU_SIM_INLINE T *store_unaligned_v(T *to, const vector<T, N> &v, unsigned = 1) {
-  v.store_unaligned(to);
+  v.store_unaligned(to, 1);
   return to;
 }
 
@@ -64,6 +64,14 @@ NPU_SIM_INLINE T *store_floor_bytes_v(T *to, const vector<T, N> &v, size_t bytes
 template <aie_dm_resource = aie_dm_resource::none, ElemBaseType T, unsigned N>
 NPU_SIM_INLINE T *store_floor_v(T *to, const vector<T, N> &v, unsigned elements = N) {
   return store_floor_bytes_v(to, v, elements * sizeof(T));
+}
+
+// Each takes a variable: a count, or the dimensions to take the next step of.
+template <class T> T *add(T *place, model::Steps auto &elements) {
+  return place + model::next_step(elements);
+}
+template <class T> T *add_byte(T *place, model::Steps auto &bytes) {
+  return byte_incr(place, model::next_step(bytes));
 }
 
 #define NPU_SIM_LOADS \

@@ -37,8 +37,13 @@ template <class T, unsigned N> auto as_blocks(const vector<T, N> &v) {
 }
 template <unsigned N> auto as_blocks(const block_vector<bfp16ebs8, N> &v) { return v; }
 
+// AMD's mmul takes an op_neg, and does not negate.
+template <class X> NPU_SIM_INLINE const X &without_negation(const X &x) { return x; }
+template <class X> const X &without_negation(const negated_if<X> &x) { return x.value; }
+
 template <class X, class T, unsigned N>
-concept TileOf = std::is_same_v<typename X::value_type, T> && X::size() == N && !Accum<X>;
+concept TileOf = std::is_same_v<typename X::value_type, T> && X::size() == N && !Accum<X> &&
+                 (Vector<X> || !model::Register<X>);
 
 } // namespace detail
 
@@ -99,7 +104,7 @@ public:
     if (zero)
       sum_ = model::zeroed<accum_type>();
     zero = false;
-    add(a, b);
+    add(detail::without_negation(a), detail::without_negation(b));
     return *this;
   }
 
@@ -119,7 +124,7 @@ private:
     sum_ = aie::add(sum_, model::row_products<accum_type>(detail::as_blocks(a), b.columns));
   }
 
-  template <class A> void add(const A &, const sparse_vector<TypeB, size_B> &) {
+  template <class A, class B> void add(const A &, const sparse_vector<B, size_B> &) {
     npu_sim_report_unsupported("a product with a sparse vector");
   }
 
@@ -140,7 +145,7 @@ auto mmac_fn(const C &c, const A &a, const B &b) {
 }
 
 template <unsigned M, unsigned K, unsigned N, class A, class B, class Tag>
-auto mmac_fn(mmul<M, K, N, A, B, Tag> sum, const auto &a, const auto &b) {
+auto mmac_fn(mmul<M, K, N, A, B, Tag> &sum, const auto &a, const auto &b) {
   return sum.mac(a, b);
 }
 

@@ -79,7 +79,8 @@ template <unsigned M, unsigned K, unsigned N, class A, class B, class Tag>
 struct mmul_accumulator : mmul_shape<M, K, N, operand_code<A>, operand_code<B>> {
   static constexpr unsigned a = operand_code<A>, b = operand_code<B>;
   static constexpr bool is_integral = model::Integer<A>, has_words = a == 32 || b == 32;
-  static constexpr bool is_wide = has_words || (b == 16 && K >= 4) || (a == 16 && b == 8 && K >= 8);
+  static constexpr bool is_wide =
+      has_words || (b == 16 && K >= 4 && N <= 8) || (a == 16 && b == 8 && K >= 8);
   static constexpr bool asks_wide =
       std::is_same_v<Tag, accauto> ? has_words : model::bits_of<Tag> == 64;
 

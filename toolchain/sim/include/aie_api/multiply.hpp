@@ -20,14 +20,29 @@ template <class A, class B>
 concept Factors = Factor<A> && Factor<B> && Multiplies<element_t<A>, element_t<B>> &&
                   product_lanes<A, B> > 0 && product_lanes<A, B> == product_lanes<B, A>;
 
-template <class Acc, class A, class B> constexpr void check_accumulator() {
+template <class Acc, class A, class B> constexpr auto check_accumulator() {
   constexpr unsigned bits = model::bits_of<A> + model::bits_of<B>;
-  static_assert(Acc::is_floating_point() == model::Float<A>,
+  constexpr bool is_integral = model::Integer<A>, is_wide = Acc::accum_bits() == 64;
+  static_assert(Acc::is_floating_point() != is_integral,
                 "products of integers go into acc32 or acc64, and those of floats into accfloat");
-  static_assert(model::Float<A> || Acc::accum_bits() == 32 || bits > 16,
+  static_assert(!model::Nibble<A>, "of two factors only the second can have 4 bits, and then the "
+                                   "first has 8");
+  static_assert(!is_integral || !is_wide || bits > 16,
                 "products of two integers of 8 bits or fewer go into acc32");
-  static_assert(model::Float<A> || Acc::accum_bits() == 64 || bits < 64 || model::is_aie2p,
+  static_assert(!is_integral || is_wide || bits != 64 || model::is_aie2p,
                 "on npu1, products of two 32-bit integers go into acc64");
+  static_assert(!is_integral || is_wide || bits != 48 || !model::is_aie2p,
+                "on npu2, products of a 32-bit and a 16-bit integer go into acc64");
+  static_assert(!is_wide || bits != 64 || Acc::size() <= 32 || !model::is_aie2p,
+                "npu2 multiplies at most 32 lanes of 32-bit integers into acc64");
+}
+
+template <class Acc, class A, class B> constexpr bool accumulates() {
+  constexpr unsigned a = model::bits_of<A>, b = model::bits_of<B>;
+  if constexpr (model::Float<A>)
+    return a == 16;
+  else
+    return Acc::accum_bits() == 32 ? a <= 16 && b <= 16 && a + b > 8 : a >= 16 && b >= 16;
 }
 
 // `combine(i, a[i], b[i])` for each lane.
@@ -42,6 +57,9 @@ NPU_SIM_INLINE auto multiply(const A &a, const B &b, Combine combine) {
 
 } // namespace detail
 
+template <class A, class B>
+inline constexpr bool is_valid_mul_op_v = detail::Multiplies<model::read_t<A>, model::read_t<B>>;
+
 template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto mul(const A &a, const B &b) {
@@ -54,6 +72,8 @@ NPU_SIM_INLINE auto mul(const A &a, const B &b) {
 template <AccumElemBaseType Tag = accauto, class A, class B>
   requires detail::Factors<A, B>
 NPU_SIM_INLINE auto negmul(const A &a, const B &b) {
+  static_assert(Vector<A> || !detail::lane_count<A> || !detail::lane_count<B>,
+                "aie::negmul takes op_neg or op_sign only on its second vector");
   return aie::neg(aie::mul<Tag>(a, b));
 }
 
@@ -61,24 +81,24 @@ template <Accum Acc, class A, class B>
   requires(detail::Factors<A, B> && Acc::size() == detail::product_lanes<A, B>)
 NPU_SIM_INLINE auto mac(const Acc &acc, const A &a, const B &b) {
   return detail::multiply<Acc>(
-      a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.at(i), x, y); });
+      a, b, [&](unsigned i, auto x, auto y) { return model::plus_product(acc.peek(i), x, y); });
 }
 
 template <Accum Acc, class A, class B>
   requires(detail::Factors<A, B> && Acc::size() == detail::product_lanes<A, B>)
 NPU_SIM_INLINE auto msc(const Acc &acc, const A &a, const B &b) {
   return detail::multiply<Acc>(
-      a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.at(i), x, y); });
+      a, b, [&](unsigned i, auto x, auto y) { return model::minus_product(acc.peek(i), x, y); });
 }
 
-template <detail::FloatElem A, detail::FloatElem B> auto mul(const A &a, const B &b) {
+template <detail::FloatScalar A, detail::FloatScalar B> auto mul(const A &a, const B &b) {
   return model::common_t<A, B>(detail::operand(a) * detail::operand(b));
 }
-template <detail::FloatElem T, detail::FloatElem A, detail::FloatElem B>
+template <detail::FloatScalar A, detail::FloatScalar B, detail::SameFloats<model::common_t<A, B>> T>
 model::read_t<T> mac(const T &sum, const A &a, const B &b) {
   return detail::operand(sum) + detail::operand(a) * detail::operand(b);
 }
-template <detail::FloatElem T, detail::FloatElem A, detail::FloatElem B>
+template <detail::FloatScalar A, detail::FloatScalar B, detail::SameFloats<model::common_t<A, B>> T>
 model::read_t<T> msc(const T &sum, const A &a, const B &b) {
   return detail::operand(sum) - detail::operand(a) * detail::operand(b);
 }
@@ -92,11 +112,11 @@ NPU_SIM_OTHERWISE(mac, "aie::mac takes an accumulator and two" NPU_SIM_FACTORS)
 NPU_SIM_OTHERWISE(msc, "aie::msc takes an accumulator and two" NPU_SIM_FACTORS)
 
 template <class Acc, bool Subtracts>
-Acc mac(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
+auto mac(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
   return Subtracts ? aie::msc(to.acc, a, b) : aie::mac(to.acc, a, b);
 }
 template <class Acc, bool Subtracts>
-Acc msc(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
+auto msc(const detail::directed<Acc, Subtracts> &to, const auto &a, const auto &b) {
   return aie::mac(to, a, b);
 }
 
@@ -113,17 +133,23 @@ inline auto accumulate(Acc acc, const Coefficients &coefficients, unsigned first
   using T = typename Coefficients::value_type;
   static_assert(Acc::size() == Lanes && ((Data::size() == Lanes) && ...),
                 "aie::accumulate<Lanes> takes an accumulator and data of that many lanes");
-  static_assert(!std::is_same_v<T, float> &&
-                    !(model::Nibble<T> && ... && model::Nibble<typename Data::value_type>),
-                "aie::accumulate takes neither float, nor 4-bit integers on both sides");
+  static_assert((detail::accumulates<Acc, T, typename Data::value_type>() && ...),
+                "aie::accumulate takes bfloat16 for accfloat, integers of up to 16 bits (4 only "
+                "with 8) for acc32, and those of 16 or 32 bits for acc64");
   const auto &weights = detail::operand(coefficients);
-  ((acc = aie::mac(acc, weights.get(first++), data)), ...);
+  const auto add = [&](const auto &term) {
+    if constexpr (model::Nibble<T>)
+      acc = aie::mac(acc, term, weights.get(first++));
+    else
+      acc = aie::mac(acc, weights.get(first++), term);
+  };
+  (add(data), ...);
   return acc;
 }
 
 template <unsigned Lanes, Accum Acc, Vector Data, size_t Count>
-Acc accumulate(Acc acc, const Vector auto &coefficients, unsigned first,
-               const std::array<Data, Count> &data) {
+auto accumulate(Acc acc, const Vector auto &coefficients, unsigned first,
+                const std::array<Data, Count> &data) {
   for (const Data &next : data)
     acc = aie::accumulate<Lanes>(acc, coefficients, first++, next);
   return acc;

@@ -27,10 +27,6 @@ NPU_SIM_OPERATOR(&, bit_and)
 NPU_SIM_OPERATOR(|, bit_or)
 NPU_SIM_OPERATOR(^, bit_xor)
 
-template <Operand A, class B>
-NPU_SIM_REFUSED("aie::operators has no *; use aie::mul")
-operator*(const A &, const B &);
-
 auto operator-(const Operand auto &a) { return aie::neg(a); }
 auto operator~(const Vector auto &v) { return aie::bit_not(v); }
 auto operator<<(const Vector auto &v, unsigned shift) { return aie::upshift(v, shift); }

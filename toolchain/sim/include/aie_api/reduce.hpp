@@ -13,8 +13,9 @@ NPU_SIM_INLINE auto fold_halves(const model::lanes<T, N> &v, Function combine) {
   if constexpr (N <= Left)
     return v;
   else
-    return fold_halves<Left>(model::generate<model::lanes<T, N / 2>>(
-                                 [&](unsigned i) { return T(combine(v.at(i), v.at(i + N / 2))); }),
+    return fold_halves<Left>(model::generate<model::lanes<T, N / 2>>([&](unsigned i) {
+                               return T(combine(v.peek(i), v.peek(i + N / 2)));
+                             }),
                              combine);
 }
 
@@ -37,12 +38,12 @@ template <unsigned N> inline float sum_by_matrix(const vector<bfloat16, N> &v) {
     model::add_matrix_product<4, 8, 4>(sums, v.template grow_extract<32>(part),
                                        broadcast<bfloat16, 32>(1));
   return add_halves(model::generate<model::lanes<float, rows>>(
-                        [&](unsigned row) { return sums.at(4 * row); }))
-      .at(0);
+                        [&](unsigned row) { return sums.peek(4 * row); }))
+      .peek(0);
 }
 
 template <class T, class Wide> NPU_SIM_INLINE T out_of_accumulator(Wide total) {
-  return model::narrow<model::lanes<T, 1>>(model::splat<model::lanes<Wide, 1>>(total)).at(0);
+  return model::narrow<model::lanes<T, 1>>(model::splat<model::lanes<Wide, 1>>(total)).peek(0);
 }
 
 } // namespace detail
@@ -53,14 +54,14 @@ template <Vector V> inline typename V::value_type reduce_add(const V &v) {
   if constexpr (std::is_same_v<T, bfloat16> && !model::is_aie2p) {
     return detail::out_of_accumulator<T>(detail::sum_by_matrix(detail::operand(v)));
   } else if constexpr (model::Float<T>) {
-    return detail::out_of_accumulator<T>(detail::add_halves(detail::working_lanes(v)).at(0));
+    return detail::out_of_accumulator<T>(detail::add_halves(detail::working_lanes(v)).peek(0));
   } else if constexpr (model::OneOf<T, int8_t, uint8_t, int16_t, uint16_t>) {
     constexpr unsigned last = 16 / sizeof(T);
     const auto rest = detail::add_halves<last>(detail::working_lanes(v));
     return detail::out_of_accumulator<T>(
-        detail::add_halves(model::converted<model::lanes<int32_t, last>>(rest)).at(0));
+        detail::add_halves(model::converted<model::lanes<int32_t, last>>(rest)).peek(0));
   } else {
-    return T(detail::add_halves(detail::working_lanes(v)).at(0));
+    return T(detail::add_halves(detail::working_lanes(v)).peek(0));
   }
 }
 
@@ -74,13 +75,13 @@ template <model::Float T, unsigned N> T reduce_add(const accum<accfloat, N> &acc
 template <Vector V> inline typename V::value_type reduce_max(const V &v) {
   return detail::fold_halves(detail::working_lanes(v),
                              [](auto x, auto y) { return model::larger(x, y); })
-      .at(0);
+      .peek(0);
 }
 
 template <Vector V> inline typename V::value_type reduce_min(const V &v) {
   return detail::fold_halves(detail::working_lanes(v),
                              [](auto x, auto y) { return model::smaller(x, y); })
-      .at(0);
+      .peek(0);
 }
 
 NPU_SIM_OTHERWISE(reduce_add, "aie::reduce_add takes a vector, or an accfloat accumulator if it is "
@@ -94,9 +95,9 @@ NPU_SIM_OTHERWISE(reduce_min,
 template <AccumElemBaseType = accauto, Vector V> typename V::value_type reduce_mul(const V &v) {
   using T = typename V::value_type;
   const auto &from = detail::operand(v);
-  T product = from.at(0);
+  T product = from.peek(0);
   for (unsigned i = 1; i < V::size(); ++i)
-    product = T(product * from.at(i));
+    product = T(product * from.peek(i));
   return product;
 }
 
@@ -110,7 +111,9 @@ template <Vector V, Vector... More> auto reduce_add_v(const V &v, const More &..
 auto add_reduce(const Vector auto &v) { return aie::reduce_add(v); }
 auto max_reduce(const Vector auto &v) { return aie::reduce_max(v); }
 auto min_reduce(const Vector auto &v) { return aie::reduce_min(v); }
-auto mul_reduce(const Vector auto &v) { return aie::reduce_mul(v); }
+template <AccumElemBaseType = accauto> auto mul_reduce(const Vector auto &v) {
+  return aie::reduce_mul(v);
+}
 auto add_reduce_v(const Vector auto &...vectors) { return aie::reduce_add_v(vectors...); }
 
 } // namespace aie

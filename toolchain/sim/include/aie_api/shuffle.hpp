@@ -5,20 +5,18 @@
 
 namespace aie {
 
-template <Vector V>
-inline auto shuffle_down_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+template <Vector V> inline auto shuffle_down_fill(const V &v, const V &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(v, fill, by);
 }
-template <Vector V>
-inline auto shuffle_up_fill(const V &v, const detail::vector_of<V> &fill, unsigned by) {
+template <Vector V> inline auto shuffle_up_fill(const V &v, const V &fill, unsigned by) {
   return model::window<detail::vector_of<V>>(fill, v, V::size() - by);
 }
 // These two leave the lanes that come in undefined.
 template <Vector V> inline auto shuffle_down(const V &v, unsigned by) {
-  return shuffle_down_fill(v, {}, by);
+  return shuffle_down_fill<detail::vector_of<V>>(v, {}, by);
 }
 template <Vector V> inline auto shuffle_up(const V &v, unsigned by) {
-  return shuffle_up_fill(v, {}, by);
+  return shuffle_up_fill<detail::vector_of<V>>(v, {}, by);
 }
 template <Vector V> inline auto shuffle_down_rotate(const V &v, unsigned by) {
   return shuffle_down_fill(v, v, by % V::size());
@@ -27,16 +25,16 @@ template <Vector V> inline auto shuffle_up_rotate(const V &v, unsigned by) {
   return shuffle_up_fill(v, v, by % V::size());
 }
 template <class T, unsigned N> auto shuffle_down_replicate(const vector<T, N> &v, unsigned by) {
-  return shuffle_down_fill(v, broadcast<T, N>(v.at(N - 1)), by);
+  return shuffle_down_fill(v, broadcast<T, N>(v.peek(N - 1)), by);
 }
 template <class T, unsigned N> auto shuffle_up_replicate(const vector<T, N> &v, unsigned by) {
-  return shuffle_up_fill(v, broadcast<T, N>(v.at(0)), by);
+  return shuffle_up_fill(v, broadcast<T, N>(v.peek(0)), by);
 }
 
 template <Vector V> inline auto reverse(const V &v) {
   const detail::vector_of<V> from = v;
   return model::generate<detail::vector_of<V>>(
-      [&](unsigned i) { return from.at(V::size() - 1 - i); });
+      [&](unsigned i) { return from.peek(V::size() - 1 - i); });
 }
 
 template <Vector V> NPU_SIM_INLINE auto transpose(const V &v, unsigned rows, unsigned columns) {
@@ -66,7 +64,7 @@ NPU_SIM_INLINE vector<T, N / 2> alternate_chunks(const vector<T, N> &v, unsigned
                                                  unsigned first) {
   check_chunk(chunk, N / 2);
   return model::generate<vector<T, N / 2>>(
-      [&](unsigned i) { return v.at((i / chunk * 2 + first) * chunk + i % chunk); });
+      [&](unsigned i) { return v.peek((i / chunk * 2 + first) * chunk + i % chunk); });
 }
 
 } // namespace detail
@@ -89,28 +87,43 @@ template <class T, unsigned N> auto filter(const vector<T, N> &v, filter_mode<T,
   return detail::alternate_chunks(v, mode.chunk, mode.first);
 }
 
-template <class T, unsigned N> struct interleave_zip_mode {
+namespace detail {
+
+template <class V, bool Zips> struct interleave_mode {
   unsigned chunk;
 
-  explicit interleave_zip_mode(unsigned chunk) : chunk(chunk) {}
-  operator unsigned() const { return chunk; }
+  explicit interleave_mode(unsigned chunk) : chunk(chunk) {}
 };
-template <class T, unsigned N> using interleave_unzip_mode = interleave_zip_mode<T, N>;
 
-template <Vector V>
-NPU_SIM_INLINE auto interleave_zip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+} // namespace detail
+
+template <class T, unsigned N>
+using interleave_zip_mode = detail::interleave_mode<vector<T, N>, true>;
+template <class T, unsigned N>
+using interleave_unzip_mode = detail::interleave_mode<vector<T, N>, false>;
+
+template <class V, detail::SameVectors<V> W>
+NPU_SIM_INLINE auto interleave_zip(const V &a, const W &b, unsigned chunk) {
   constexpr unsigned n = V::size();
   detail::check_chunk(chunk, n);
   const auto both = aie::concat(a, b);
   const auto zipped = model::generate<std::remove_const_t<decltype(both)>>(
-      [&](unsigned i) { return both.at(i / chunk % 2 * n + i / chunk / 2 * chunk + i % chunk); });
+      [&](unsigned i) { return both.peek(i / chunk % 2 * n + i / chunk / 2 * chunk + i % chunk); });
   return std::pair(zipped.template extract<n>(0), zipped.template extract<n>(1));
 }
+template <class V>
+auto interleave_zip(const V &a, const V &b, detail::interleave_mode<V, true> mode) {
+  return aie::interleave_zip(a, b, mode.chunk);
+}
 
-template <Vector V>
-NPU_SIM_INLINE auto interleave_unzip(const V &a, const detail::vector_of<V> &b, unsigned chunk) {
+template <class V, detail::SameVectors<V> W>
+NPU_SIM_INLINE auto interleave_unzip(const V &a, const W &b, unsigned chunk) {
   const auto both = aie::concat(a, b);
   return std::pair(filter_even(both, chunk), filter_odd(both, chunk));
+}
+template <class V>
+auto interleave_unzip(const V &a, const V &b, detail::interleave_mode<V, false> mode) {
+  return aie::interleave_unzip(a, b, mode.chunk);
 }
 
 #define NPU_SIM_MOVES_ONE(name) \

@@ -41,6 +41,8 @@ struct tile_id {
 };
 
 class tile {
+  tile() {}
+
 public:
   static tile current() { return {}; }
 

@@ -26,7 +26,7 @@ template <class V> void print(const V &v, bool newline = false, const char *pref
     if constexpr (Mask<V>)
       detail::print_lane(v.test(i));
     else
-      detail::print_lane(v.at(i));
+      detail::print_lane(v.peek(i));
   }
   printf("%s", newline ? "\n" : "");
 }
@@ -39,7 +39,7 @@ void print_fixed(const V &v, int scale, bool newline = false, const char *prefix
 template <class V> void print_matrix(const V &v, unsigned columns, const char *prefix = nullptr) {
   printf("%s", prefix ? prefix : "");
   for (unsigned i = 1; i <= V::size(); ++i) {
-    detail::print_lane(v.at(i - 1));
+    detail::print_lane(v.peek(i - 1));
     if (i % columns == 0)
       printf("\n%*s", prefix && i < V::size() ? int(strlen(prefix)) : 0, "");
   }
@@ -52,6 +52,7 @@ struct loop_options {
   unsigned peel_front = 0, peel_back = 0;
   int preamble_offset = 0;
 };
+using LoopOptions = loop_options;
 
 namespace detail {
 
@@ -68,24 +69,51 @@ template <bool Front, bool Back, unsigned FromEnd = 1> struct loop_index {
   constexpr operator int() const { return Front ? FromEnd : index; }
 };
 
+// Runs one loop for each body, in step: those that peel more at the front get ahead by as much.
+template <unsigned Least, loop_options First, loop_options... Options>
+auto run_peeled(unsigned count, auto &...bodies) {
+  constexpr unsigned peeled = First.peel_front + First.peel_back;
+  static_assert(peeled <= Least, "a loop cannot peel more iterations than it promises");
+  static_assert(((Options.peel_front + Options.peel_back == peeled) && ...),
+                "loops that run together must peel as many iterations in all");
+  const auto step = [&](auto at_each) { (at_each.template operator()<Options>(bodies), ...); };
+  unroll_times<peeled>([&]<class Time>(Time) {
+    step([&]<loop_options Own>(auto &body) {
+      if constexpr (constexpr int i = Time::current() - Own.peel_back; i >= 0)
+        body(loop_index<true, false, i>{i});
+    });
+  });
+  for (unsigned i = 0; i < count - peeled; ++i)
+    step([&]<loop_options Own>(auto &body) { body(loop_index<false, false>{Own.peel_front + i}); });
+  unroll_times<peeled>([&]<class Time>(Time) {
+    step([&]<loop_options Own>(auto &body) {
+      if constexpr (constexpr int left = Own.peel_back - 1 - Time::current(); left >= 0)
+        body(loop_index<false, true, left>{count - 1 - left});
+    });
+  });
+}
+
 } // namespace detail
 
 template <unsigned Least, loop_options Options = loop_options{}>
-void peeled_loop(unsigned count, auto &&body) {
-  constexpr unsigned front = Least > 1 ? Options.peel_front : 0;
-  constexpr unsigned back = Least > 1 ? Options.peel_back : 0;
-  static_assert(Options.peel_front + Options.peel_back <= Least,
-                "a loop cannot peel more iterations than it promises");
-  unroll_times<front>([&](auto i) { body(detail::loop_index<true, false, i>{i}); });
-  for (unsigned i = front; i < count - back; ++i)
-    body(detail::loop_index<false, false>{i});
-  unroll_times<back>(
-      [&](auto i) { body(detail::loop_index<false, true, back - 1 - i>{count - back + i}); });
+auto peeled_loop(unsigned count, auto &&body) {
+  constexpr loop_options used = Least > 1 ? Options : loop_options{};
+  detail::run_peeled<Least, used, used>(count, body);
 }
 
 template <unsigned Least, loop_options Options = loop_options{}>
-void pipelined_loop(unsigned count, auto &&body) {
+auto pipelined_loop(unsigned count, auto &&body) {
   peeled_loop<Least, Options>(count, body);
+}
+
+template <unsigned Least, loop_options A = loop_options{}, loop_options B = loop_options{}>
+auto pipelined_loops(unsigned count, auto &&a, auto &&b) {
+  detail::run_peeled<Least, A, A, B>(count, a, b);
+}
+template <unsigned Least, loop_options A = loop_options{}, loop_options B = loop_options{},
+          loop_options C = loop_options{}>
+auto pipelined_loops(unsigned count, auto &&a, auto &&b, auto &&c) {
+  detail::run_peeled<Least, A, A, B, C>(count, a, b, c);
 }
 
 namespace utils {

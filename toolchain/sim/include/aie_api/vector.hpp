@@ -8,8 +8,8 @@ namespace detail {
 
 // Cutting and joining, for `Self` = vector or accum.
 template <template <class, unsigned> class Self, class T, unsigned N>
-struct divisible : model::lanes<T, N> {
-  using model::lanes<T, N>::lanes;
+struct divisible : model::arithmetic_lanes<T, N> {
+  using model::arithmetic_lanes<T, N>::arithmetic_lanes;
 
   static constexpr bool is_real() { return true; }
   static constexpr bool is_complex() { return false; }
@@ -20,7 +20,7 @@ struct divisible : model::lanes<T, N> {
 
   // An aie::vector goes into a vector, an aie::accum into an accumulator, and a raw one into
   // either.
-  template <unsigned M = 0, model::Register Part>
+  template <model::Register Part>
     requires std::is_same_v<typename Part::lane, model::lane_t<T>> &&
              (model::AccumulatorTag<T> == model::AccumulatorTag<typename Part::value_type>)
   NPU_SIM_INLINE Self<T, N> &insert(unsigned index, const Part &part) {
@@ -34,17 +34,16 @@ struct divisible : model::lanes<T, N> {
   }
   NPU_SIM_OTHERWISE(insert, "insert takes an index and a part with the same type of lanes")
 
-  template <unsigned M> NPU_SIM_INLINE Self<T, M> grow(unsigned index = 0) const {
+  template <unsigned M> NPU_SIM_INLINE auto grow(unsigned index = 0) const {
+    static_assert(M >= N, "grow cannot give fewer lanes; use extract");
     Self<T, M> grown;
-    if constexpr (M >= N)
-      model::set_part(grown, index, *this);
-    else
-      npu_sim_report_unsupported("grow to fewer lanes");
+    model::set_part(grown, index, *this);
     return grown;
   }
 
-  template <unsigned M> Self<T, M> grow_replicate() const {
-    return model::generate<Self<T, M>>([&](unsigned i) { return this->at(i % N); });
+  template <unsigned M> auto grow_replicate() const {
+    static_assert(M >= N, "grow_replicate cannot give fewer lanes; use extract");
+    return model::generate<Self<T, M>>([&](unsigned i) { return this->peek(i % N); });
   }
 
   template <unsigned M> Self<T, M> grow_extract(unsigned index) const {
@@ -55,6 +54,7 @@ struct divisible : model::lanes<T, N> {
   }
 
   template <unsigned M> auto split() const {
+    static_assert(M < N, "split gives two parts or more");
     return [&]<unsigned... Part>(model::sequence<unsigned, Part...>) {
       return std::tuple(extract<M>(Part)...);
     }(model::up_to<N / M>());
@@ -96,18 +96,24 @@ public:
   NPU_SIM_INLINE constexpr vector() : base(model::unset{}) {}
   explicit vector(model::unfilled tag) : base(tag) {}
   NPU_SIM_INLINE vector(const native_type &raw) : vector(model::load<vector>(&raw)) {}
+  template <class U, unsigned M>
+    requires(M *model::bits_of<U> == base::bits())
+  NPU_SIM_INLINE vector(const model::native<U, M> &raw) : vector(native_type(raw)) {}
 
-  template <class... Rest> explicit constexpr vector(T first, Rest... rest) : vector() {
+  template <class... Rest> explicit vector(T first, Rest... rest) : vector() {
     unsigned i = 0;
     set(first, i++);
     (set(rest, i++), ...);
   }
 
-  native_type to_native() const { return model::reinterpret<native_type>(*this); }
-  operator native_type() const { return to_native(); }
+  auto to_native() const {
+    static_assert(base::bits() <= 1024, "no raw type holds a vector of more than 1024 bits");
+    return model::reinterpret<native_type>(*this);
+  }
+  operator native_type() const { return model::reinterpret<native_type>(*this); }
 
   // The device uses only the low bits of an index.
-  NPU_SIM_INLINE constexpr T get(unsigned i) const { return this->at(i % N); }
+  NPU_SIM_INLINE constexpr T get(unsigned i) const { return this->peek(i % N); }
   NPU_SIM_INLINE constexpr void set(T value, unsigned i) { this->put(value, i % N); }
 
   vector_elem_ref<T, N> operator[](unsigned i) { return {*this, i}; }
@@ -121,8 +127,12 @@ public:
   template <class U = model::wider_t<T>> auto unpack_sign(bool is_signed) const {
     static_assert(model::Integer<T> && model::Integer<U> && model::bits_of<U> > type_bits(),
                   "unpack turns integers of 4 to 16 bits into wider ones");
+    // Where it has no instruction to double the width, AMD's extends only between signed types.
+    if constexpr (model::bits_of<U> == 2 * type_bits() &&
+                  !(type_bits() <= 8 && std::is_same_v<U, model::wider_t<T>>))
+      is_signed = is_signed && model::is_signed<T> && model::is_signed<U>;
     return model::generate<vector<U, N>>(
-        [&](unsigned i) { return U(model::with_sign(this->at(i), is_signed)); });
+        [&](unsigned i) { return U(model::with_sign(this->peek(i), is_signed)); });
   }
   template <class U = model::wider_t<T>> auto unpack() const { return unpack_sign<U>(is_signed()); }
 
@@ -140,12 +150,12 @@ public:
     model::store(to, *this);
   }
   template <aie_dm_resource = aie_dm_resource::none>
-  NPU_SIM_INLINE auto load_unaligned(const T *from, unsigned = 1) {
+  NPU_SIM_INLINE auto load_unaligned(const T *from, unsigned /* aligned lanes */) {
     static_assert(base::bits() <= 1024, "an unaligned load has at most 1024 bits");
     *this = model::load<vector>(from, 1);
   }
   template <aie_dm_resource = aie_dm_resource::none>
-  NPU_SIM_INLINE void store_unaligned(T *to, unsigned = 1) const {
+  NPU_SIM_INLINE void store_unaligned(T *to, unsigned /* aligned lanes */) const {
     model::store(to, *this, 1);
   }
 };

@@ -30,5 +30,5 @@ inline bfloat16 getInvBf16(float x) {
 // mlir-aie's is made of 32 straight pieces, and differs from this by up to 0.006.
 inline v16bfloat16 getTanhBf16(v16bfloat16 x) {
   return npu_model::compute<v16bfloat16>(
-      [&](unsigned i) { return npu_model::hyperbolic_tangent(x.at(i)); });
+      [&](unsigned i) { return npu_model::hyperbolic_tangent(x.peek(i)); });
 }

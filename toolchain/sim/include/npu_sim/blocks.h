@@ -19,6 +19,8 @@ template <class Format, unsigned N> struct blocks {
 
   static constexpr unsigned size() { return N; }
   static constexpr unsigned block_size() { return Format::lanes_per_exponent; }
+  static constexpr unsigned mantissa_bits() { return 8; }
+  static constexpr unsigned exponent_bits() { return 8; }
   static constexpr unsigned memory_bytes() { return N + N / block_size(); }
   static constexpr unsigned memory_bits() { return 8 * memory_bytes(); }
   static constexpr unsigned bytes() { return memory_bytes(); }
@@ -31,29 +33,33 @@ template <class Format, unsigned N> struct blocks {
     double unit() const {
       return __builtin_bit_cast(double, uint64_t(1023 - 133 + exponent) << 52);
     }
-  } all[N / block_size()] = {};
+  } all[N / block_size()];
 
-  float at(unsigned i) const {
+  blocks() { __builtin_memset(all, undefined_byte, sizeof all); }
+
+  blocks to_native() const { return *this; }
+
+  float peek(unsigned i) const {
     const block &home = all[i / block_size()];
     return home.mantissas[i % block_size()] * home.unit();
   }
 
   template <class Floats> Floats decode() const {
-    return generate<Floats>([&](unsigned i) { return at(i); });
+    return generate<Floats>([&](unsigned i) { return peek(i); });
   }
 
   // Rounds by the core's mode. A mantissa that rounds past a byte is clamped.
-  template <class Floats> __attribute__((noinline)) static blocks encode(const Floats &floats) {
+  template <class Floats> __attribute__((noinline)) static auto encode(const Floats &floats) {
     static_assert(Floats::size() == N && Floats::is_floating_point(),
                   "blocks are made from an accfloat accumulator of as many lanes");
-    const auto exponents =
-        generate<lanes<int32_t, N>>([&](unsigned i) { return encoding(floats.at(i)) >> 23 & 255; });
+    const auto exponents = generate<lanes<int32_t, N>>(
+        [&](unsigned i) { return encoding(floats.peek(i)) >> 23 & 255; });
     blocks out;
     lanes<int32_t, N> shared{unfilled{}};
     for (unsigned first = 0; first < N; first += block_size()) {
       int32_t top = 0;
       for (unsigned i = first; i < first + block_size(); ++i)
-        top = larger(top, exponents.at(i));
+        top = larger(top, exponents.peek(i));
       for (unsigned i = first; i < first + block_size(); ++i)
         shared.put(top, i);
       out.all[first / block_size()].exponent = top;
@@ -61,9 +67,9 @@ template <class Format, unsigned N> struct blocks {
 
     // Each lane with 17 bits below the unit, the lowest of which tells of any that were lost.
     const auto fine = generate<lanes<int32_t, N>>([&](unsigned i) {
-      const uint32_t bits = encoding(floats.at(i));
-      const int32_t whole = exponents.at(i) ? (bits & 0x7fffff) | 0x800000 : 0;
-      const int32_t lost = smaller(shared.at(i) - exponents.at(i), 31);
+      const uint32_t bits = encoding(floats.peek(i));
+      const int32_t whole = exponents.peek(i) ? (bits & 0x7fffff) | 0x800000 : 0;
+      const int32_t lost = smaller(shared.peek(i) - exponents.peek(i), 31);
       const int32_t kept = whole >> lost | (whole >> lost << lost != whole);
       return bits & sign_field ? -kept : kept;
     });

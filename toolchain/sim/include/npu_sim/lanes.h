@@ -40,7 +40,7 @@ template <class T, unsigned N> struct lanes {
       __builtin_memset(cells, undefined_byte, sizeof cells);
   }
 
-  NPU_SIM_INLINE constexpr lane at(unsigned i) const {
+  NPU_SIM_INLINE constexpr lane peek(unsigned i) const {
     if constexpr (Nibble<T>)
       return cells[i / 2] >> (i % 2 * 4);
     else if constexpr (std::is_same_v<T, bfloat16>)
@@ -76,7 +76,7 @@ template <class V, class Function> NPU_SIM_INLINE V generate(Function lane_at) {
 
 // Each lane as C++ converts it.
 template <class To, class From> NPU_SIM_INLINE To converted(const From &from) {
-  return generate<To>([&](unsigned i) { return typename To::lane(from.at(i)); });
+  return generate<To>([&](unsigned i) { return typename To::lane(from.peek(i)); });
 }
 
 template <class V> NPU_SIM_INLINE V splat(typename V::lane value) {
@@ -88,7 +88,7 @@ template <class X> NPU_SIM_INLINE auto lane_of(const X &operand, unsigned i) {
   if constexpr (Scalar<X>)
     return read_t<X>(operand);
   else
-    return operand.at(i);
+    return operand.peek(i);
 }
 
 template <class V> NPU_SIM_INLINE V from_bytes(const void *bytes) {
@@ -141,13 +141,13 @@ template <class V> inline V window(const V &low, const V &high, unsigned start) 
   if (start > n)
     npu_sim_report_unsupported("a lane shift by more than the vector's length");
   if constexpr (Nibble<typename V::lane>)
-    return generate<V>([&](unsigned i) { return both.at(start + i); });
+    return generate<V>([&](unsigned i) { return both.peek(start + i); });
   else
     return from_bytes<V>(both.cells + start);
 }
 
 template <class V> NPU_SIM_INLINE V transposed(const V &matrix, unsigned rows, unsigned columns) {
-  return generate<V>([&](unsigned i) { return matrix.at(i % rows * columns + i / rows); });
+  return generate<V>([&](unsigned i) { return matrix.peek(i % rows * columns + i / rows); });
 }
 
 template <class V, class Pointee>

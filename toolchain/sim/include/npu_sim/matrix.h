@@ -112,11 +112,11 @@ __attribute__((noinline)) void add_products_in_turn(C &c, const A &a, const B &b
 #pragma GCC unroll 8
     for (unsigned m = 0; m < M; ++m)
       for (unsigned n = 0; n < N; ++n) {
-        left.put(rows.at(m * K + k), m * N + n);
-        right.put(columns.at(k * N + n), m * N + n);
+        left.put(rows.peek(m * K + k), m * N + n);
+        right.put(columns.peek(k * N + n), m * N + n);
       }
-    sums =
-        generate<C>([&](unsigned i) { return plus_product(sums.at(i), left.at(i), right.at(i)); });
+    sums = generate<C>(
+        [&](unsigned i) { return plus_product(sums.peek(i), left.peek(i), right.peek(i)); });
   }
   c = sums;
 }

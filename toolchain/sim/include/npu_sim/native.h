@@ -5,9 +5,31 @@
 
 namespace npu_model {
 
+template <class T, unsigned N> struct native;
+
+// Under Peano a raw register is one of clang's own vectors, which have arithmetic. An aie::vector
+// or aie::accum gets it too, by converting.
+template <class T, unsigned N> struct arithmetic_lanes : lanes<T, N> {
+  using lanes<T, N>::lanes;
+  using raw = native<T, N>;
+  using working = working_t<lane_t<T>>;
+
+  friend raw operator+(raw a, raw b) { return sum<raw>(a, b); }
+  friend raw operator-(raw a, raw b) { return difference<raw>(a, b); }
+  friend raw operator*(raw a, raw b) {
+    return compute<raw>([&](unsigned i) { return working(a.peek(i)) * b.peek(i); });
+  }
+  friend raw operator/(raw a, raw b) {
+    return compute<raw>([&](unsigned i) { return working(a.peek(i)) / b.peek(i); });
+  }
+  friend raw operator-(raw a) {
+    return generate<raw>([&](unsigned i) { return -a.peek(i); });
+  }
+};
+
 // Kernels load and store these by dereferencing a pointer, so every copy is a checked access.
-template <class T, unsigned N> struct native : lanes<T, N> {
-  using base = lanes<T, N>;
+template <class T, unsigned N> struct native : arithmetic_lanes<T, N> {
+  using base = arithmetic_lanes<T, N>;
 
   native() = default;
   explicit native(unfilled tag) : base(tag) {}
@@ -25,24 +47,19 @@ template <class T, unsigned N> struct native : lanes<T, N> {
     (this->put(values, i++), ...);
   }
 
-  // A cast between registers of one size keeps the bits.
+  // Peano converts between registers of one size even unasked, and keeps the bits.
   template <Register V>
     requires(V::bits() == base::bits())
-  NPU_SIM_INLINE explicit native(const V &other) : base(load<base>(&other)) {}
+  NPU_SIM_INLINE native(const V &other) : base(load<base>(&other)) {}
 
   // The device uses only the low bits of an index.
-  typename base::lane operator[](unsigned i) const { return this->at(i % N); }
+  typename base::lane operator[](unsigned i) const { return this->peek(i % N); }
   auto &operator[](unsigned i)
     requires(!Nibble<T>)
   {
     return reinterpret_cast<typename base::lane &>(this->cells[i % N]);
   }
 
-  friend native operator+(native a, native b) { return sum<native>(a, b); }
-  friend native operator-(native a, native b) { return difference<native>(a, b); }
-  friend native operator-(native a) {
-    return generate<native>([&](unsigned i) { return -a.at(i); });
-  }
   native &operator+=(native other) { return *this = *this + other; }
   native &operator-=(native other) { return *this = *this - other; }
 };

@@ -35,6 +35,8 @@ inline constexpr int least_shift = -4, most_shift = 59;
 
 // Kernels park floats in an integer accumulator, which keeps their bits.
 template <class To, class From> NPU_SIM_INLINE To in_other_class(const From &from) {
+  static_assert(lane_bits<To> < 64 && lane_bits<From> < 64,
+                "an acc64 holds integers: floats go into and come out of an accfloat");
   if constexpr (To::bits() == From::bits())
     return reinterpret<To>(from);
   else
@@ -48,15 +50,15 @@ template <class To, class From> NPU_SIM_INLINE To widen(const From &from, int sh
   if constexpr (To::is_floating_point() != From::is_floating_point()) {
     return in_other_class<To>(from);
   } else if constexpr (To::is_floating_point()) {
-    return generate<To>([&](unsigned i) { return float(from.at(i)); });
+    return generate<To>([&](unsigned i) { return float(from.peek(i)); });
   } else {
     if (shift < 0 || shift >= int(bits_of<Wide>))
       npu_sim_report_unsupported("an upshift that is negative or as wide as the accumulator");
     if (shift == 0 || bits_of<Narrow> + shift < bits_of<Wide> || modes.saturation == saturation_off)
-      return generate<To>([&](unsigned i) { return Wide(from.at(i)) << shift; });
+      return generate<To>([&](unsigned i) { return Wide(from.peek(i)) << shift; });
     const auto limits = saturation_range<Wide>(bits_of<Wide>, true, modes.saturation);
     return generate<To>([&](unsigned i) {
-      const Wide value = from.at(i), shifted = value << shift;
+      const Wide value = from.peek(i), shifted = value << shift;
       return shifted >> shift == value ? limits.clamp(shifted)
              : value < 0               ? limits.low
                                        : limits.high;
@@ -70,7 +72,7 @@ template <class V> inline V shift_right_rounding(const V &from, int shift, unsig
   const auto bias = integer_bias<Bits>(mode, shift);
   const Bits dropped = (Bits{1} << shift) - 1;
   return generate<V>([&](unsigned i) {
-    const Word value = from.at(i), kept = value >> shift;
+    const Word value = from.peek(i), kept = value >> shift;
     return Word(kept + (((value & dropped) + bias.of(value < 0, kept)) >> shift));
   });
 }
@@ -79,7 +81,7 @@ template <class To, class From>
 NPU_SIM_INLINE To saturate(const From &from, bool is_signed, unsigned mode) {
   using Narrow = typename To::lane;
   const auto limits = saturation_range<typename From::lane>(bits_of<Narrow>, is_signed, mode);
-  return generate<To>([&](unsigned i) { return Narrow(limits.clamp(from.at(i))); });
+  return generate<To>([&](unsigned i) { return Narrow(limits.clamp(from.peek(i))); });
 }
 
 // The way out of an accumulator for a shift to the left, or by the lane's whole width or more.
@@ -105,18 +107,18 @@ NPU_SIM_INLINE To narrow(const From &from, int shift = 0, bool is_signed = has_s
   } else if constexpr (std::is_same_v<typename To::lane, bfloat16>) {
     const auto bias = modes.to_bfloat16;
     return generate<To>(
-        [&](unsigned i) { return bfloat16::from_bits(round_to_bfloat16(from.at(i), bias)); });
+        [&](unsigned i) { return bfloat16::from_bits(round_to_bfloat16(from.peek(i), bias)); });
   } else if constexpr (To::is_floating_point()) {
     return reinterpret<To>(from);
   } else {
     using Words = lanes<Wide, From::size()>;
     if (shift == 0 && To::bits() == From::bits())
-      return generate<To>([&](unsigned i) { return from.at(i); });
+      return generate<To>([&](unsigned i) { return from.peek(i); });
     if (shift == 0)
       return saturate<To>(from, is_signed, modes.saturation);
     if (shift < 0 || shift >= int(bits_of<Wide>) || shift > most_shift)
       return saturate<To>(generate<lanes<int64_t, From::size()>>(
-                              [&](unsigned i) { return shifted_far(from.at(i), shift); }),
+                              [&](unsigned i) { return shifted_far(from.peek(i), shift); }),
                           is_signed, modes.saturation);
     return saturate<To>(shift_right_rounding(reinterpret<Words>(from), shift, modes.rounding),
                         is_signed, modes.saturation);
@@ -129,7 +131,7 @@ template <class To, class From> inline To packed(const From &from, bool is_signe
   using Signed = integer_t<lane_bits<From>, true>;
   using Unsigned = integer_t<lane_bits<From>, false>;
   const auto words = generate<lanes<Word, From::size()>>([&](unsigned i) {
-    return is_signed ? Word(Signed(from.at(i))) : Word(Unsigned(from.at(i)));
+    return is_signed ? Word(Signed(from.peek(i))) : Word(Unsigned(from.peek(i)));
   });
   return saturate<To>(words, is_signed, modes.saturation);
 }
@@ -194,7 +196,7 @@ template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
 template <class To, class From, class Function>
 inline To evaluated(const From &from, Function function) {
   return generate<To>([&](unsigned i) {
-    const float result = flush(function(from.at(i)));
+    const float result = flush(function(from.peek(i)));
     if constexpr (std::is_same_v<typename To::lane, bfloat16>)
       return bfloat16::from_bits(round_to_bfloat16(result, bfloat16_bias(rnd_conv_even)));
     else

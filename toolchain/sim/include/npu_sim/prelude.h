@@ -23,7 +23,9 @@ typedef uint32_t uint32;
 typedef uint64_t uint64;
 
 #ifdef __cplusplus
+#include "intrinsics/addresses.h"
 #include "intrinsics/arithmetic.h"
+#include "intrinsics/bits.h"
 #include "intrinsics/convert.h"
 #include "intrinsics/core.h"
 #include "intrinsics/lanes.h"

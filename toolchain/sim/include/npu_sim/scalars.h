@@ -46,8 +46,6 @@ struct acc48 : npu_model::accumulator_tag<int64_t, 48> {};
 struct acc56 : npu_model::accumulator_tag<int64_t, 56> {};
 struct acc64 : npu_model::accumulator_tag<int64_t, 64> {};
 struct accfloat : npu_model::accumulator_tag<float, 32> {};
-using exact_acc32 = acc32;
-using exact_acc64 = acc64;
 struct accauto {};
 
 namespace npu_model {

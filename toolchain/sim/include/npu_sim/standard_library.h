@@ -60,6 +60,7 @@ namespace std {
 using ::memcpy, ::memmove, ::memset;
 
 inline bfloat16 abs(bfloat16 x) { return bfloat16::from_bits(x.bits & 0x7fff); }
+template <npu_model::StandIn T> auto abs(const T &x) { return std::abs(npu_model::read_t<T>(x)); }
 
 // With a built-in bfloat16, `std::max(a * b, c)` has two arguments of one type.
 #define NPU_SIM_MIXED_BFLOAT16(name)                                                     \

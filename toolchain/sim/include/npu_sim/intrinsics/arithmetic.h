@@ -27,15 +27,15 @@ template <class V, class Test> auto lane_mask(Test holds) {
     using V = native_t<A>;                     \
     return result;                             \
   }
-#define NPU_SIM_LANEWISE_INTRINSIC(name, function)                \
-  NPU_SIM_BINARY_INTRINSIC(name, generate<V>([&](unsigned i) {    \
-                             const auto x = a.at(i), y = b.at(i); \
-                             return function;                     \
+#define NPU_SIM_LANEWISE_INTRINSIC(name, function)                    \
+  NPU_SIM_BINARY_INTRINSIC(name, generate<V>([&](unsigned i) {        \
+                             const auto x = a.peek(i), y = b.peek(i); \
+                             return function;                         \
                            }))
-#define NPU_SIM_COMPARING_INTRINSIC(name, test)                   \
-  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) {   \
-                             const auto x = a.at(i), y = b.at(i); \
-                             return test;                         \
+#define NPU_SIM_COMPARING_INTRINSIC(name, test)                       \
+  NPU_SIM_BINARY_INTRINSIC(name, lane_mask<V>([&](unsigned i) {       \
+                             const auto x = a.peek(i), y = b.peek(i); \
+                             return test;                             \
                            }))
 
 NPU_SIM_BINARY_INTRINSIC(add, sum<V>(a, b))
@@ -53,13 +53,13 @@ NPU_SIM_COMPARING_INTRINSIC(ge, is_at_least(x, y))
 NPU_SIM_COMPARING_INTRINSIC(eq, x == y)
 NPU_SIM_COMPARING_INTRINSIC(ne, x != y)
 
-#define NPU_SIM_UNARY_INTRINSIC(name, function)                                  \
-  template <npu_model::Register A>                                               \
-  auto name(A a, auto... none)                                                   \
-    requires(sizeof...(none) == 0)                                               \
-  {                                                                              \
-    using namespace npu_model;                                                   \
-    return generate<native_t<A>>([&](unsigned i) { return function(a.at(i)); }); \
+#define NPU_SIM_UNARY_INTRINSIC(name, function)                                    \
+  template <npu_model::Register A>                                                 \
+  auto name(A a, auto... none)                                                     \
+    requires(sizeof...(none) == 0)                                                 \
+  {                                                                                \
+    using namespace npu_model;                                                     \
+    return generate<native_t<A>>([&](unsigned i) { return function(a.peek(i)); }); \
   }
 
 NPU_SIM_UNARY_INTRINSIC(neg, -)

@@ -43,7 +43,7 @@ NPU_SIM_DOWNSHIFT(v32bfloat16)
 
 template <npu_model::Register V> auto bfloat16_to_int(V from, int shift) {
   return npu_model::generate<npu_model::native<int32_t, V::size()>>(
-      [&](unsigned i) { return npu_model::floor_to_int(from.at(i), shift); });
+      [&](unsigned i) { return npu_model::floor_to_int(from.peek(i), shift); });
 }
 
 // The short forms, where the first letter chooses the shorter or the longer result.
@@ -85,5 +85,5 @@ auto pack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
 template <class T, unsigned N>
 auto unpack(npu_model::native<T, N> v, int sign = npu_model::is_signed<T>) {
   return npu_model::generate<npu_model::native<npu_model::wider_t<T>, N>>(
-      [&](unsigned i) { return npu_model::with_sign(v.at(i), sign); });
+      [&](unsigned i) { return npu_model::with_sign(v.peek(i), sign); });
 }

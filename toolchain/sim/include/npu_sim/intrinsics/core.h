@@ -59,7 +59,7 @@ template <npu_model::Register V> void put_ms(V value, int last = 0) {
   const auto words =
       npu_model::reinterpret<npu_model::lanes<uint32_t, npu_model::bytes_of<V> / 4>>(value);
   for (unsigned i = 0; i < words.size(); ++i)
-    put_ms(words.at(i), last && i + 1 == words.size());
+    put_ms(words.peek(i), last && i + 1 == words.size());
 }
 
 inline int get_ss() { return npu_sim.get_stream(); }

@@ -34,7 +34,7 @@ template <class V, class Part> V with_part(V whole, unsigned index, const Part &
 // A scalar in every lane, or a short register over and over.
 template <class V, class X> NPU_SIM_INLINE V repeated(const X &x) {
   if constexpr (Register<X>)
-    return generate<V>([&](unsigned i) { return x.at(i % X::size()); });
+    return generate<V>([&](unsigned i) { return x.peek(i % X::size()); });
   else
     return splat<V>(x);
 }
@@ -60,7 +60,7 @@ NPU_SIM_BROADCASTS(bfloat16, v32bfloat16)
 NPU_SIM_BROADCASTS(float, v16float)
 
 template <npu_model::Register V> auto extract_elem(V v, int index) {
-  return v.at(index % V::size());
+  return v.peek(index % V::size());
 }
 template <npu_model::Register V> auto ext_elem(V v, int index) { return extract_elem(v, index); }
 
@@ -106,5 +106,5 @@ template <npu_model::Register V> auto shiftr_elem(V v, typename V::lane value) {
 
 template <npu_model::Register A, npu_model::Register B> auto sel(A a, B b, uint64_t take_b) {
   return npu_model::generate<npu_model::native_t<A>>(
-      [&](unsigned i) { return take_b >> i & 1 ? b.at(i) : a.at(i); });
+      [&](unsigned i) { return take_b >> i & 1 ? b.peek(i) : a.peek(i); });
 }

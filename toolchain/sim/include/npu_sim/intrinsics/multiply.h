@@ -31,9 +31,9 @@ template <unsigned N, unsigned Terms = 1> struct lanewise_unit {
                   "the simulator has this intrinsic only for operands of its own size");
     for (unsigned i = 0; i < N; ++i) {
       if constexpr (Terms == 1)
-        c.put(plus_product(c.at(i), a.at(i), b.at(i)), i);
+        c.put(plus_product(c.peek(i), a.peek(i), b.peek(i)), i);
       else
-        c.put(plus_products(c.at(i), a.at(i), b.at(i), a.at(N + i), b.at(N + i)), i);
+        c.put(plus_products(c.peek(i), a.peek(i), b.peek(i), a.peek(N + i), b.peek(N + i)), i);
     }
   }
 };
@@ -56,7 +56,7 @@ template <class Unit, class Acc, class A, class B>
 NPU_SIM_INLINE auto multiply_configured(const A &a, const B &b, const Acc &acc, bool clear,
                                         bool shift, bool negate_product, bool negate_acc) {
   const auto start = generate<lanes<typename Acc::value_type, Acc::size()>>(
-      [&](unsigned i) { return clear ? 0 : acc.at(i) * (shift ? 1 << 16 : 1); });
+      [&](unsigned i) { return clear ? 0 : acc.peek(i) * (shift ? 1 << 16 : 1); });
   return multiply_on<Unit>(a, b, start, negate_product, negate_acc);
 }
 

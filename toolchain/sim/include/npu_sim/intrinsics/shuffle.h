@@ -65,12 +65,12 @@ template <npu_model::Register A, npu_model::Register B> auto shuffle(A low, B hi
   const auto both = join<lanes<uint8_t, 128>>(low, high);
   if (mode == T16_1x2_flip)
     return reinterpret<native_t<A>>(
-        generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.at(i ^ 2); }));
+        generate<lanes<uint8_t, 64>>([&](unsigned i) { return both.peek(i ^ 2); }));
   const transposition t = transposition_of(mode);
   return reinterpret<native_t<A>>(generate<lanes<uint8_t, 64>>([&](unsigned byte) {
     const unsigned to = (t.half * 64 + byte) / t.element_bytes, within = to % (t.rows * t.columns);
     const unsigned from = to - within + within % t.rows * t.columns + within / t.rows;
-    return both.at(from * t.element_bytes + byte % t.element_bytes);
+    return both.peek(from * t.element_bytes + byte % t.element_bytes);
   }));
 }
 

@@ -25,7 +25,7 @@ NPU_SIM_INLINE void load_entries(const void *ab, const void *cd, const native<in
   constexpr int stride = 2 * sizeof(Entry);
   auto all = undefined<lanes<Entry, 64 / sizeof(Entry)>>();
   for (unsigned i = 0; i < 8; ++i)
-    all.put(table_entry<Entry>(ab, cd, (offsets.at(first + i) & -stride) / stride, i),
+    all.put(table_entry<Entry>(ab, cd, (offsets.peek(first + i) & -stride) / stride, i),
             i * 8 / sizeof(Entry));
   entries = reinterpret<native_t<V>>(all);
 }
