@@ -150,10 +150,15 @@ pub(super) fn read_design(artifact: &Artifact) -> Option<Reading> {
 }
 
 /// The design's device, if that can be told without running anything.
-fn named_device(design: &Design) -> Option<Device> {
+pub(super) fn named_device(design: &Design) -> Option<Device> {
     design.selection.device.or_else(|| {
-        let source = Source::read(design.path().filter(|path| path.is_file())?).ok()?;
-        let reading = design::read(source.into(), &design.selection).ok()?;
+        let source = match &design.printed {
+            Some(printed) => printed.mlir.clone(),
+            None => Source::read(design.path().filter(|path| path.is_file())?)
+                .ok()?
+                .into(),
+        };
+        let reading = design::read(source, &design.selection).ok()?;
         reading.device().ok()
     })
 }

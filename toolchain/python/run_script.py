@@ -22,6 +22,7 @@ from npu_build_iron import hook, imports
 from npu_build_iron.accesses import Accesses
 from npu_build_iron.capture import Capture, Finished
 from npu_build_iron.files import is_users
+from npu_build_iron.patching import replace
 
 
 def package_depth(script: Path) -> int:
@@ -97,7 +98,7 @@ def launch(device: str, script: str) -> None:
         return command_line
 
     if device:
-        hook.replace("aie.utils.hostruntime.cli", "run_design_cli", on_device)
+        replace("aie.utils.hostruntime.cli", "run_design_cli", on_device)
     run(script)
 
 

@@ -1,4 +1,4 @@
-//! How a command's designs are to be built and run. docs/exec.md explains each under its flag.
+//! How a command's designs are to be built and run. docs/iron.md explains each under its flag.
 
 use std::time::Duration;
 

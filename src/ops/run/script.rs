@@ -3,7 +3,8 @@
 use super::options::RunOptions;
 use super::report::RunEvent;
 use crate::ops::exec::{self, ExecEvent, ExecOptions, ExecReport};
-use crate::{Design, Result, Target, Toolchain};
+use crate::ops::subject::named_device;
+use crate::{Design, Result, Session, Target, Toolchain};
 
 /// Runs such a script to its end: on an NPU once, and on the simulator for each of its devices.
 ///
@@ -22,9 +23,17 @@ pub(super) fn run_to_end(
         return Ok(None);
     }
     let simulator = options.simulator_flag().map(|_| Target::Simulator);
-    let backend = options.backend.or(simulator);
+    let (mut backend, mut designs) = (options.backend.or(simulator), &*designs);
+    if backend != Some(Target::Simulator)
+        && let Ok(npu) = Session::open(options.npu)
+    {
+        match npu.best_fit(designs, named_device) {
+            Some(design) => designs = std::slice::from_ref(design),
+            None => backend = backend.or(Some(Target::Simulator)),
+        }
+    }
     let mut whole: Option<ExecReport> = None;
-    for design in on_this_machine(designs, backend, options.npu) {
+    for design in designs {
         let listener = listener.clone();
         let listener = move |event: ExecEvent<'_>| match event {
             ExecEvent::Backend(place) => listener(RunEvent::Launching(place)),
@@ -50,14 +59,4 @@ pub(super) fn run_to_end(
     }
     // It may only have compiled its design.
     Ok(whole.filter(|it| it.launches > 0 || !it.passed))
-}
-
-/// The one that suits the NPU best, or else all.
-fn on_this_machine(designs: &[Design], backend: Option<Target>, npu: usize) -> &[Design] {
-    let wants_choice = designs.len() > 1 && backend != Some(Target::Simulator);
-    let session = wants_choice
-        .then(|| crate::Session::open(npu).ok())
-        .flatten();
-    let best = session.and_then(|it| it.best_fit(designs, |it| it.selection.device));
-    best.map_or(designs, std::slice::from_ref)
 }

@@ -24,6 +24,7 @@ const FILES: &[(&str, &str)] = &files![
     "npu_build_iron/imports.py",
     "npu_build_iron/lines.py",
     "npu_build_iron/memory.py",
+    "npu_build_iron/patching.py",
     "npu_build_iron/runtime.py",
     "npu_build_iron/service.py",
 ];

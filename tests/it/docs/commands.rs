@@ -7,6 +7,7 @@ use std::process::Command;
 use super::pages;
 use crate::common::doubles::{Doubles, Engine};
 use crate::common::{Outcome, Sandbox, data, repository, script};
+use crate::exec::Scaling;
 use crate::mock::Machine;
 
 struct Line {
@@ -43,6 +44,10 @@ impl Line {
 
     fn needs_more_than_rust(&self) -> bool {
         self.is_setup() || self.text.contains("--container iron") && !self.text.contains("toolbox")
+    }
+
+    fn needs_iron(&self) -> bool {
+        self.page.ends_with("iron.md") || self.text.contains("python3")
     }
 
     fn needs_an_npu(&self) -> bool {
@@ -152,10 +157,22 @@ fn assert_succeeds(line: &Line, shell: &mut Command) {
 #[test]
 fn the_commands_work() {
     let (workplace, mut lines) = (Workplace::new(), Line::all());
-    lines.retain(|it| !it.needs_more_than_rust());
+    lines.retain(|it| !it.needs_more_than_rust() && !it.needs_iron());
     assert!(lines.len() > 25, "only {} commands were found", lines.len());
     for line in lines {
         assert_succeeds(&line, &mut workplace.shell(&line));
+    }
+}
+
+#[test]
+#[ignore = "needs python3 and NumPy"]
+fn the_commands_for_iron_programs_work() {
+    let (project, mut lines) = (Scaling::new(), Line::all());
+    lines.retain(Line::needs_iron);
+    assert!(lines.len() > 3, "only {} commands were found", lines.len());
+    for line in lines {
+        let arguments = line.text.trim_start_matches("npu-build ");
+        assert_succeeds(&line, &mut project.command(arguments, "scale(a, b)"));
     }
 }
 

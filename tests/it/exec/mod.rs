@@ -2,6 +2,7 @@
 
 mod command;
 mod iron;
+mod real;
 mod scripts;
 
 use std::process::Command;
@@ -10,10 +11,10 @@ use crate::common::doubles::SCALE_DESIGN;
 use crate::common::{Outcome, Sandbox, repository};
 
 /// A project whose Python has the double of IRON, and `scaling.py` to import.
-struct Scaling(Sandbox);
+pub struct Scaling(Sandbox);
 
 impl Scaling {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let sandbox = Sandbox::new();
         let unnamed = SCALE_DESIGN.replace("%a", "%arg0").replace("%b", "%arg1");
         sandbox.write("scale.mlir", unnamed);
@@ -23,7 +24,7 @@ impl Scaling {
     }
 
     /// Writes `design.py`, and gives `npu-build` with arguments as a shell would split them.
-    fn command(&self, arguments: &str, script: &str) -> Command {
+    pub fn command(&self, arguments: &str, script: &str) -> Command {
         (self.0).write("design.py", format!("from scaling import *\n{script}\n"));
         let mut command = self.0.command(shlex::split(arguments).unwrap());
         command.env("PYTHONPATH", repository("tests/doubles/iron"));

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from . import hook
+from .patching import replace
 from .service import Json
 
 FALLBACK_DEVICE = "npu2"
@@ -33,7 +34,7 @@ class Capture:
     def install(self) -> None:
         hook.install(self)
         hook.replace_compile_functions(self)
-        hook.replace("aie.utils.hostruntime.cli", "run_design_cli", self.command_line)
+        replace("aie.utils.hostruntime.cli", "run_design_cli", self.command_line)
 
     def device(self) -> Any:
         if not self.device_name:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from . import hook
 from .connection import Connection
 from .memory import SharedMemory
+from .patching import optional, replace
 from .service import Argument, Built, Json, Refused
 
 
@@ -88,7 +89,7 @@ def identity(path: str) -> object:
 def installation() -> str | None:
     """The folder of the mlir-aie that this IRON came with."""
     try:
-        return str(hook.optional("aie.utils.config", "root_path")())
+        return str(optional("aie.utils.config", "root_path")())
     except (TypeError, RuntimeError):
         return None
 
@@ -104,6 +105,6 @@ def refuse(*_: Any, **__: Any) -> NoReturn:
 
 def install() -> None:
     if not hook.install(Client()):
-        hook.replace("aie.iron", "jit", lambda _: refuse)
-        if design := hook.optional("aie.iron", "CallableDesign"):
+        replace("aie.iron", "jit", lambda _: refuse)
+        if design := optional("aie.iron", "CallableDesign"):
             design.__call__ = refuse

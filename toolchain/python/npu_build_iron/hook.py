@@ -7,39 +7,16 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from . import lines
-from .service import Built, Json, Service
+from .patching import iron_modules, optional, replace
+from .service import Built, Json, Refused, Service
 
 # The latest `ExternalFunction` for each object and symbol.
 FUNCTIONS: dict[tuple[str, str], Any] = {}
-
-
-def optional(module: str, name: str) -> Any:
-    """An attribute of an IRON module, or None if this installation lacks it."""
-    try:
-        return vars(importlib.import_module(module)).get(name)
-    except ImportError:
-        return None
-
-
-def iron_modules() -> list[Any]:
-    return [it for name, it in list(sys.modules.items()) if it and name.split(".")[0] == "aie"]
-
-
-def replace(module: str, name: str, wrap: Callable[[Any], Any]) -> bool:
-    """Replaces a function, if there is one, in each of IRON's modules that has imported it."""
-    old = optional(module, name)
-    if old is None:
-        return False
-    new = wrap(old)
-    for loaded in iron_modules():
-        if vars(loaded).get(name) is old:
-            setattr(loaded, name, new)
-    return True
 
 
 def device_named(name: str) -> Any:
@@ -112,12 +89,16 @@ def replace_compile_method(service: Service) -> bool:
             if not (xclbin_path and inst_path):
                 raise ValueError("compile() needs both xclbin_path and inst_path, or no path")
         outputs = paths(xclbin_path, inst_path, elf_path, full_elf_path, pdi_path)
-        built = service.build(describe_compilable(design, is_full_elf), outputs)
+        described = describe_compilable(design, is_full_elf)
+        try:
+            built = service.build(described, outputs)
+        except Refused as refusal:
+            raise RuntimeError(str(refusal)) from None
         design._kernel_dir = Path(built.folder)
         design._expected_tensor_sizes = element_counts(built)
         if is_full_elf:
             design._elf_path = Path(outputs.get("full_elf", built.xclbin))
-            design._full_elf_kernel_name = "main:sequence"
+            design._full_elf_kernel_name = full_elf_kernel(described["mlir"])
             return design._elf_path, None
         design._xclbin_path, design._inst_path = Path(built.xclbin), Path(built.insts)
         return design._xclbin_path, design._inst_path
@@ -147,6 +128,12 @@ def replace_compile_functions(service: Service) -> bool:
 def paths(xclbin: Any, insts: Any, elf: Any, full_elf: Any, pdi: Any) -> dict[str, str]:
     named = {"xclbin": xclbin, "insts": insts, "elf": elf, "full_elf": full_elf, "pdi": pdi}
     return {kind: os.path.abspath(path) for kind, path in named.items() if path}
+
+
+def full_elf_kernel(mlir: str) -> str:
+    device = re.search(r"aie\.device\(\w+\)(?: @(\w+))?", mlir)
+    sequence = re.search(r"runtime_sequence(?: @(\w+))?", mlir)
+    return f"{device and device[1] or 'main'}:{sequence and sequence[1] or 'sequence'}"
 
 
 def element_counts(built: Built) -> list[int] | None:

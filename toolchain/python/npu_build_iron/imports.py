@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader, SourcelessFileLoader
 from types import ModuleType
 
@@ -18,7 +19,7 @@ class Watcher:
         self.is_importing = False
 
     def find_spec(
-        self, name: str, path: list[str] | None, target: ModuleType | None = None
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None, /
     ) -> ModuleSpec | None:
         if self.is_importing or name.partition(".")[0] != "aie":
             return None
@@ -62,7 +63,7 @@ WATCHER = Watcher()
 
 
 def watch() -> None:
-    sys.meta_path.insert(0, WATCHER)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, WATCHER)
 
 
 def stop_watching() -> None:

@@ -40,7 +40,8 @@ class SharedMemory:
         os.close(answer["file"])
         if address == -1:
             raise MemoryError(f"cannot map {size} bytes: {os.strerror(ctypes.get_errno())}")
-        weakref.finalize(self, LIBC.munmap, address, mapped).atexit = False
+        # The script's own exit handlers may still look at it.
+        weakref.finalize(self, LIBC.munmap, address, mapped).atexit = False  # type: ignore[misc]
         self.address: int = address
         self.loan: weakref.ref[Loan] | None = None
 

@@ -133,7 +133,9 @@ class Runtime(HostRuntime):  # type: ignore[misc]
             tensor.to("npu")
             arguments.append(Argument(tensor._memory, tensor._offset_bytes, tensor._size))
         try:
-            return Result(self._service.launch(kernel_handle.program, arguments), trace_config, True)
+            return Result(
+                self._service.launch(kernel_handle.program, arguments), trace_config, True
+            )
         except Refused as refusal:
             if fail_on_error:
                 raise HostRuntimeError(str(refusal)) from None

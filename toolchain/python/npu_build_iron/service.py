@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 Json = dict[str, Any]
@@ -20,7 +20,7 @@ class Built:
     xclbin: str
     insts: str
     # As the design spells them, such as `memref<64xi32>`.
-    parameter_types: list[str] | None = field(default=None)
+    parameter_types: list[str] | None
 
 
 class Memory(Protocol):

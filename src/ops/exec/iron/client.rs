@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -16,6 +16,8 @@ use crate::runtime::SharedBuffer;
 use crate::{Error, ErrorKind, Report, Result, Run};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long `check` lets a script launch without coming to a new design. It may never end.
+const CHECK_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Client<'a> {
     host: &'a Host,
@@ -25,6 +27,7 @@ pub(super) struct Client<'a> {
     programs: Programs,
     buffers: HashMap<u64, SharedBuffer>,
     allocations: u64,
+    last_load: Instant,
 }
 
 impl<'a> Client<'a> {
@@ -42,6 +45,7 @@ impl<'a> Client<'a> {
             programs: Programs::new(backend.session.clone(), host.options.timeout),
             buffers: HashMap::new(),
             allocations: 0,
+            last_load: Instant::now(),
         }
     }
 
@@ -76,6 +80,7 @@ impl<'a> Client<'a> {
                 let artifact = self.designs.open(host, backend, &xclbin, &insts)?;
                 host.announce(&backend.description);
                 let program = self.programs.add(artifact, kernel)?;
+                self.last_load = Instant::now();
                 Ok(Reply::Loaded { program })
             }
             Request::Launch { program, arguments } => self.launch(program, &arguments),
@@ -87,6 +92,10 @@ impl<'a> Client<'a> {
     }
 
     fn launch(&mut self, index: usize, tensors: &[Tensor]) -> Result<Reply> {
+        if self.host.options.checks_each_design && self.last_load.elapsed() > CHECK_PATIENCE {
+            let message = format!("it was stopped, after {CHECK_PATIENCE:?} with no new design");
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
         let program = self.programs.loaded(index)?;
         let unknown = || {
             Error::new(
