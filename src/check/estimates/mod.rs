@@ -24,7 +24,7 @@ use crate::diagnostic::{Code, Diagnostic, Place, counted};
 const START_UP_BYTES: u64 = 512;
 /// A call or a use of a lock, with its operands and its delay slots.
 const EFFECT_BYTES: u64 = 28;
-const OPERATION_BYTES: u64 = 8;
+const OPERATION_BYTES: u64 = 12;
 
 const VARIABLES_SHOWN: usize = 3;
 

@@ -274,11 +274,10 @@ fn sorted_out(mut warning: Diagnostic) -> Option<Diagnostic> {
             warning.message = message.to_owned();
             // Our headers move lanes that nobody uses.
             let is_ours = (warning.labels.iter()).any(|it| is_foreign(Path::new(&it.place.file)));
-            (!is_ours).then(|| {
-                warning
-                    .coded(Code::UnsetLocal)
-                    .note("it holds junk here, as on a core")
-            })
+            // With unset locals filled, g++ gives the declaration as the place of the use too.
+            warning.labels.dedup_by(|a, b| a.place == b.place);
+            let note = "until it is set it holds junk, here as on a core";
+            (!is_ours).then(|| warning.coded(Code::UnsetLocal).note(note))
         }
         _ => (!rewriting::is_narrowing(&warning.message)).then_some(warning),
     }

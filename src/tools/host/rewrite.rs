@@ -12,7 +12,7 @@ const SHIFT_BY: &str = "::npu_model::shifts::shift_by";
 #[derive(Debug)]
 pub(super) struct Rewritten {
     pub text: Vec<u8>,
-    /// The file and the line of the first `long`.
+    /// The file and the line of the first `long` that a kernel may compute with.
     pub first_long: Option<(String, usize)>,
 }
 
@@ -22,7 +22,10 @@ type Edit = (Range<usize>, String);
 /// `None` if the kernel needs no rewriting.
 pub(super) fn rewrite(text: &[u8], read: &Preprocessed<'_>, is_cxx: bool) -> Option<Rewritten> {
     let longs: Vec<_> = longs(&read.tokens).collect();
-    let first_long = longs.first().map(|(token, _)| {
+    let mut computed = longs
+        .iter()
+        .filter(|it| !is_template_parameter(&read.tokens, it.0));
+    let first_long = computed.next().map(|(token, _)| {
         let file = String::from_utf8_lossy(token.file);
         (file.into_owned(), token.line)
     });
@@ -86,6 +89,16 @@ fn longs<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = (&'a Token<'a>, St
         (count(b"long") == 1 && count(b"double") == 0).then(|| (long, new.to_owned()))
     });
     replacements.filter(|(token, _)| !token.is_system)
+}
+
+/// Whether `token` is in the list after `template`.
+fn is_template_parameter(tokens: &[Token<'_>], token: &Token<'_>) -> bool {
+    let earlier = &tokens[..tokens.partition_point(|it| it.range.start < token.range.start)];
+    let is_border = |it: &&Token<'_>| matches!(it.text, b"template" | b">" | b">>" | b"(" | b";");
+    earlier
+        .iter()
+        .rfind(is_border)
+        .is_some_and(|it| it.text == b"template")
 }
 
 /// Marks the count of each shift, unless it is a small number.

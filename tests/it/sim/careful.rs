@@ -301,6 +301,10 @@ fn long_has_32_bits() {
     );
     let output = warns(&body, &["warning[long-width]", "32 bits", "kernel.cc:5"]);
     assert_eq!(output[3..6], [19, 16, 17]);
+
+    let sized = "template <class T, unsigned long N> void fill(T *to) { for (T i = 0; i < N; ++i) to[i] = i; }
+        extern \"C\" void kernel(int *, int *out) { fill<int, 64>(out); }";
+    is_quiet(run(&project("one_core", sized), ""));
 }
 
 #[test]
