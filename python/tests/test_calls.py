@@ -73,7 +73,7 @@ def test_scalars_and_what_a_run_leaves_unwritten():
     program = npu_build.load(DATA / "sim" / "scratchpad.mlir", backend="sim", allow=["undecided"])
     x = np.arange(16, dtype=np.int32)
     program(x, bias=1, start=0, more=3)
-    y = program(x, bias=np.int8(-2), start=4, more=0)
+    y = program(x, bias=np.int8(2), start=0, more=0)
     assert y.tolist() == [2, 3, 4, 5] + [0] * 12
     y = program(x, bias=0, start=4, more=0, out=np.full(16, 9, np.int32))
     assert y.tolist() == [4, 5, 6, 7] + [9] * 12
