@@ -18,19 +18,23 @@ def assert_close(
     ulps: int | None = None,
     atol: float | None = None,
     rtol: float | None = None,
+    rel_l2: float | None = None,
+    cosine: float | None = None,
     name: str = "output",
 ) -> None:
-    """Raises `AssertionError`, with the worst places, unless `actual` matches `expected`.
+    """Raises `AssertionError`, with what is wrong and where, unless `actual` matches `expected`.
 
     `expected` may have a wider type, and is rounded to `actual`'s. Integers must be equal. A float
     may be `ulps` steps of its type away, or `atol + rtol * abs(expected)`; by default, one step.
+    `rel_l2` and `cosine` judge the array as a whole instead.
     """
     __tracebackhide__ = True
     actual, expected = as_array(actual), as_array(expected)
     if actual.size != expected.size or not shapes_agree(actual.shape, expected.shape):
         raise AssertionError(f"`{name}` has the shape {actual.shape}, expected {expected.shape}")
     shape = max(actual.shape, expected.shape, key=len)
-    found = _native.compare(name, shape, _typed(actual), _typed(expected), (ulps, atol, rtol))
+    limits = ulps, (atol, rtol, rel_l2, cosine)
+    found = _native.compare(name, shape, _typed(actual), _typed(expected), limits)
     if any(it["severity"] == "error" for it in found):
         raise AssertionError("\n".join(str(Finding(**it)) for it in found))
     warn(found)

@@ -27,7 +27,7 @@ impl Array {
     }
 }
 
-/// An error if they differ by more than `(ulps, atol, rtol)`, and any warning.
+/// An error if they differ by more than the limits allow, and any warning.
 #[pyfunction]
 pub fn compare(
     py: Python<'_>,
@@ -35,16 +35,21 @@ pub fn compare(
     shape: Vec<u64>,
     actual: Array,
     expected: Array,
-    limits: (Option<u64>, Option<f64>, Option<f64>),
+    limits: (Option<u64>, [Option<f64>; 4]),
 ) -> PyResult<Vec<Finding>> {
-    let (ulps, atol, rtol) = limits;
+    let (ulps, [atol, rtol, relative_l2, cosine]) = limits;
     let tolerance = ulps.into_iter().fold(Tolerance::default(), Tolerance::ulps);
     let tolerance = atol.into_iter().fold(tolerance, Tolerance::atol);
     let tolerance = rtol.into_iter().fold(tolerance, Tolerance::rtol);
+    let tolerance = relative_l2
+        .into_iter()
+        .fold(tolerance, Tolerance::relative_l2);
+    let tolerance = cosine.into_iter().fold(tolerance, Tolerance::cosine);
     let comparison = internal::compare_bytes(
         tolerance,
         (actual.bytes(py)?, actual.element()?),
         (expected.bytes(py)?, expected.element()?),
+        &shape,
     );
-    Ok(findings(&comparison.findings(name, &shape)))
+    Ok(findings(&comparison.findings(name)))
 }

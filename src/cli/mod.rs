@@ -8,6 +8,7 @@ mod man;
 mod output;
 mod progress;
 mod run;
+mod test;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -71,6 +72,8 @@ enum Command {
     Run(run::Run),
     /// Run an IRON program, or any command that starts one, on the simulator or an NPU
     Exec(exec::Exec),
+    /// Run the test cases of npu.toml
+    Test(test::Test),
     /// Make a project that builds and runs at once
     New(commands::New),
     /// Print a shell's completions
@@ -91,6 +94,7 @@ impl Command {
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),
             Self::Exec(command) => command.run(output),
+            Self::Test(command) => command.run(output),
             Self::New(command) => command.run(output),
             Self::Completions(command) => command.run(output),
             Self::Man(command) => command.run(output),

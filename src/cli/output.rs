@@ -53,7 +53,16 @@ impl Output {
 
     /// Prints a line of progress, as Cargo does.
     pub fn status(&self, verb: &str, what: impl Display) {
-        let (bold, plain) = [("", ""), ("\x1b[1;32m", "\x1b[0m")][usize::from(self.colour)];
+        self.line("\x1b[1;32m", verb, what);
+    }
+
+    /// As [`Self::status`], in red.
+    pub fn alert(&self, verb: &str, what: impl Display) {
+        self.line("\x1b[1;31m", verb, what);
+    }
+
+    fn line(&self, style: &str, verb: &str, what: impl Display) {
+        let (bold, plain) = [("", ""), (style, "\x1b[0m")][usize::from(self.colour)];
         // In one write, so that the lines of parallel builds stay whole.
         let line = format!("{bold}{verb:>12}{plain} {what}\n");
         let _ = io::stderr().write_all(line.as_bytes());

@@ -11,6 +11,7 @@ use super::flags::{BackendFlags, DesignFlags, ToolFlags, seconds};
 use super::output::Output;
 use super::{FAILED, INTERRUPTED, status};
 use crate::ops::{self, Ran, RunEvent, RunOptions};
+use crate::manifest::{Reference, ValueRange};
 use crate::{Result, Tolerance};
 
 const MAX_LAUNCHES: i64 = 10_000_000;
@@ -18,8 +19,9 @@ const MAX_LAUNCHES: i64 = 10_000_000;
 #[derive(Debug, Args)]
 #[command(
     after_help = "DESIGN may also be a build record, or an xclbin followed by its instructions.
-ARG is a position from 0, or a name. FILE is .npy, .npz, .safetensors, .csv, .tsv, .txt,
-or raw little-endian bytes; `-` is stdin or stdout."
+ARG is a position from 0, or a name; for --out and --expect, also a FIFO, as @NAME.
+FILE is .npy, .npz, .safetensors, .csv, .tsv, .txt, or raw little-endian bytes;
+`-` is stdin or stdout."
 )]
 pub(super) struct Run {
     #[command(flatten)]
@@ -64,6 +66,10 @@ pub(super) struct Run {
     #[arg(long = "expect", value_name = "ARG=FILE", help_heading = "Data")]
     expectations: Vec<OsString>,
 
+    /// Compare the outputs with what this Python function makes of the inputs
+    #[arg(long, value_name = "FILE.py:FUNCTION", value_parser = reference, help_heading = "Data")]
+    reference: Option<Reference>,
+
     /// Give a scalar argument its value
     #[arg(long = "arg", value_name = "ARG=VALUE", help_heading = "Data")]
     scalars: Vec<OsString>,
@@ -71,6 +77,10 @@ pub(super) struct Run {
     /// Choose other random data
     #[arg(long, value_name = "N", default_value = "0", help_heading = "Data")]
     seed: u64,
+
+    /// Where random data lies, for one input or for all
+    #[arg(long = "range", value_name = "[NAME=]LOW..HIGH", value_parser = range, allow_hyphen_values = true, help_heading = "Data")]
+    ranges: Vec<ValueRange>,
 
     /// Run on the NPU and on the simulator, and compare their outputs
     #[arg(long, value_name = "WITH", value_parser = ["sim"], help_heading = "Comparing")]
@@ -87,6 +97,14 @@ pub(super) struct Run {
     /// Accept a float within ATOL + X * |expected|
     #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
     rtol: Option<f64>,
+
+    /// Judge an output as a whole: its errors' norm may be X times the reference's
+    #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
+    rel_l2: Option<f64>,
+
+    /// Judge an output as a whole: its cosine to the reference must be at least X
+    #[arg(long, value_name = "X", value_parser = margin, help_heading = "Comparing")]
+    cosine: Option<f64>,
 
     /// Check every access that a kernel makes to memory, which is the default
     #[arg(
@@ -134,16 +152,21 @@ impl Run {
             outputs: self.outputs,
             expectations: self.expectations,
             scalars: self.scalars,
+            reference: self.reference,
             seed: self.seed,
+            ranges: self.ranges,
             stdout_is_reserved: output.json,
             compare_with_simulator: self.compare.is_some(),
             tolerance: Tolerance {
                 ulps: self.ulps,
                 atol: self.atol,
                 rtol: self.rtol,
+                relative_l2: self.rel_l2,
+                cosine: self.cosine,
             },
             sanitize: (self.sanitize || self.no_sanitize).then_some(self.sanitize),
             schedule_seed: self.schedule_seed,
+            other_schedules: 0,
             trace: self.trace,
             gdb: self.gdb,
         };
@@ -165,6 +188,24 @@ impl Run {
             Ran::ByScript(report) => status(report.passed, FAILED),
         })
     }
+}
+
+fn reference(text: &str) -> Result<Reference, &'static str> {
+    Reference::parse(text, "".as_ref())
+        .ok_or("name a file and a function, as in reference.py:layer")
+}
+
+fn range(text: &str) -> Result<ValueRange, &'static str> {
+    let (argument, ends) = text
+        .split_once('=')
+        .map_or((None, text), |it| (Some(it.0.into()), it.1));
+    let ends = ends
+        .split_once("..")
+        .and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
+    Ok(ValueRange {
+        argument,
+        ends: ends.ok_or("write it as -1..1, or as x=0..255")?,
+    })
 }
 
 fn margin(text: &str) -> Result<f64, &'static str> {

@@ -1,8 +1,9 @@
 //! What runs a design's kernels. The checks and the simulator each supply their own.
 
 use super::ir::Value;
+use crate::arch::BufferId;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::machine::{Memories, Request};
+use crate::machine::{FifoId, Memories, Request};
 
 /// A core's call of a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +28,9 @@ pub(crate) enum KernelStep {
 pub(crate) trait Executor: Memories {
     /// Starts a kernel. An error stops the machine for good.
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>>;
+
+    /// Called as a core releases an object that it has filled.
+    fn produced(&mut self, _fifo: FifoId, _object: BufferId) {}
 
     /// Drops the core's kernel if one `is_blocked`, and resets its static variables if `reloaded`.
     fn restart(&mut self, _core: usize, _is_blocked: bool, _reloaded: bool) {}

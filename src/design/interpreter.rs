@@ -261,6 +261,12 @@ impl<'a> Interpreter<'a> {
                 if count > fifo.held && given.is_some() {
                     return Err(self.over_release(index, port, count));
                 }
+                if E::HAS_DATA && fifo.fills {
+                    let objects = &fifo.pool.objects;
+                    for place in fifo.head..fifo.head + count as usize {
+                        executor.produced(fifo.fifo, objects[wrapped(place, objects.len())]);
+                    }
+                }
                 fifo.held = fifo.held.saturating_sub(count);
                 fifo.head = wrapped(fifo.head + count as usize, fifo.pool.objects.len());
                 fifo.released += u64::from(count);

@@ -12,6 +12,8 @@ mod interpreter;
 pub(crate) mod ir;
 mod lower;
 mod model;
+#[cfg(feature = "cli")]
+mod origin;
 mod outline;
 mod parameters;
 mod reader;
@@ -34,6 +36,8 @@ pub(crate) use lower::{Layout, Placement};
 pub(crate) use model::*;
 pub(crate) use outline::*;
 pub(crate) use watch::{FifoUse, LateUse, StaleLoad};
+#[cfg(feature = "sim")]
+pub(crate) use parameters::element_type;
 
 use crate::arch::{Device, Generation, Parameter};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};

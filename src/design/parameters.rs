@@ -95,7 +95,7 @@ fn parameter(name: &str, ty: &Type) -> Option<Parameter> {
     })
 }
 
-fn element_type(scalar: Scalar) -> Option<ElementType> {
+pub(crate) fn element_type(scalar: Scalar) -> Option<ElementType> {
     use ElementType::*;
     Some(match scalar {
         Scalar::Int {

@@ -117,6 +117,7 @@ codes! {
     OtherKernel = "other-kernel",
     TraceIgnored = "trace-ignored",
     Mismatch = "mismatch",
+    NotFinite = "not-finite",
     RoundingBias = "rounding-bias",
     UnwrittenOutput = "unwritten-output",
     Unrepeatable = "unrepeatable",

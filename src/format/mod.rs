@@ -11,5 +11,5 @@ mod xclbin;
 pub use control::{ControlCode, Instruction};
 pub(crate) use control::{Transfer, host_offset};
 pub(crate) use identify::Kind;
-pub(crate) use number::Number;
+pub(crate) use number::{Number, rounded};
 pub(crate) use xclbin::{KernelArgument, NewKernel, Packer, Partition, Xclbin, XclbinKernel};

@@ -129,6 +129,14 @@ pub(super) fn parse_float(text: &str) -> Option<f64> {
     (text.parse().ok()).filter(|value: &f64| value.is_finite() || !has_digit())
 }
 
+/// With three significant digits, and more if fewer would round away a tenth.
+pub(crate) fn rounded(value: f64) -> String {
+    match value.abs() {
+        10.0..1e15 => format!("{value:.1}"),
+        _ => format!("{:?}", format!("{value:.2e}").parse().unwrap_or(value)),
+    }
+}
+
 /// With no more digits than tell it from its neighbours.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

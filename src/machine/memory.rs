@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::snapshot::Snapshot;
-use crate::arch::Memory;
+use crate::arch::{Channel, Memory};
 use crate::diagnostic::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,11 @@ pub(crate) trait Memories {
     /// Called as a transfer begins, and before each access of a core's code or of the sequence.
     /// A transfer with strides gives all the bytes that it spans.
     fn accessing(&mut self, _memory: Memory, _bytes: Range<usize>, _access: Access) {}
+
+    /// Where to append all that this channel sends, if it is wanted.
+    fn tap(&mut self, _channel: Channel) -> Option<&mut Vec<u8>> {
+        None
+    }
 
     /// Called before each load by a core.
     fn loading(&mut self, _memory: Memory, _byte: u32, _at: &Span) {}

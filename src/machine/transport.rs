@@ -85,7 +85,19 @@ impl<O: Observer> Machine<O> {
             needs_header: descriptor.packet.is_some(),
             prepared,
         });
+        if memories.tap(dma.channel).is_some() {
+            self.copy_to_tap(memories, id);
+        }
         Ok(Ok(()))
+    }
+
+    /// The transfer holds its lock, so its data is what it will send.
+    #[cold]
+    fn copy_to_tap(&mut self, memories: &mut impl Memories, id: DmaId) {
+        self.gather_into_scratch(memories, id, self.dmas[id].current().remaining_words());
+        if let Some(tap) = memories.tap(self.dmas[id].channel) {
+            tap.extend_from_slice(&self.scratch);
+        }
     }
 
     #[inline]

@@ -1,5 +1,9 @@
 //! npu.toml: a project's designs, with their kernels and options.
 
+#[cfg(feature = "cli")]
+mod cases;
+#[cfg(feature = "cli")]
+mod harness;
 mod schema;
 mod value;
 
@@ -9,6 +13,8 @@ use std::path::{Path, PathBuf};
 use crate::arch::Device;
 use crate::build::{Design, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
+#[cfg(feature = "cli")]
+pub(crate) use cases::{Case, NamedCase, Reference, ValueRange, read_cases};
 
 pub(crate) const FILE_NAME: &str = "npu.toml";
 

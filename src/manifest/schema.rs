@@ -14,7 +14,7 @@ use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 
 const VERSION: u64 = 1;
 
-const TOP_KEYS: &[&str] = &["version", "designs"];
+const TOP_KEYS: &[&str] = &["version", "designs", "kernels"];
 const DESIGN_KEYS: &[&str] = &[
     "file",
     "kernels",
@@ -22,6 +22,7 @@ const DESIGN_KEYS: &[&str] = &[
     "script-args",
     "device-symbol",
     "sequence",
+    "tests",
 ];
 /// Keys that apply to all designs at the top level, or to one in its table.
 const SHARED_KEYS: &[&str] = &[
@@ -34,26 +35,20 @@ const SHARED_KEYS: &[&str] = &[
     "check",
     "allow",
 ];
-const KERNEL_KEYS: &[&str] = &[
+pub(super) const KERNEL_KEYS: &[&str] = &[
     "file", "object", "defines", "include", "flags", "prefix", "rename",
 ];
 
 /// Reads the designs of an npu.toml, whose paths are relative to `folder`.
 pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
     let document = value::parse(source)?;
-    let root = Value::root(source, &document);
-    // A newer file may have keys that are unknown here, so its version is read before them.
-    let mut versions = root.entries()?.into_iter().filter(|it| it.key == "version");
-    versions.try_for_each(accept_version)?;
-
-    let top = root.table(&[TOP_KEYS, SHARED_KEYS])?;
-    let designs = top.get("designs").map(Value::entries).transpose()?;
+    let reader = Reader::new(Value::root(source, &document), folder)?;
+    let designs = reader.top.get("designs").map(Value::entries).transpose()?;
     let Some(designs) = designs.filter(|designs| !designs.is_empty()) else {
         let message = format!("`{}` declares no design", source.name());
         return Err(Error::new(ErrorKind::Invalid, message)
             .help("add a table `[designs.NAME]` with `file = \"design.mlir\"`"));
     };
-    let reader = Reader { top, folder };
     designs.into_iter().map(|it| reader.entry(it)).collect()
 }
 
@@ -71,13 +66,24 @@ fn accept_version(value: Value<'_>) -> Result<()> {
     }
 }
 
-struct Reader<'a> {
-    top: Table<'a>,
-    folder: &'a Path,
+pub(super) struct Reader<'a> {
+    pub top: Table<'a>,
+    pub folder: &'a Path,
 }
 
-impl Reader<'_> {
-    fn entry(&self, value: Value<'_>) -> Result<Entry> {
+impl<'a> Reader<'a> {
+    pub fn new(root: Value<'a>, folder: &'a Path) -> Result<Self> {
+        // A newer file may have keys that are unknown here, so its version is read before them.
+        let mut versions = root.entries()?.into_iter().filter(|it| it.key == "version");
+        versions.try_for_each(accept_version)?;
+        let top = root.table(&[TOP_KEYS, SHARED_KEYS])?;
+        if let Some(list) = top.get("kernels").filter(|it| !it.kind().is_table()) {
+            return Err(list.error("a list of kernels belongs in a design's table"));
+        }
+        Ok(Self { top, folder })
+    }
+
+    pub fn entry(&self, value: Value<'_>) -> Result<Entry> {
         if !is_file_name(value.key) {
             return Err(value.error(format!("{:?} cannot name a design's folder", value.key)));
         }
@@ -90,28 +96,41 @@ impl Reader<'_> {
         design.selection.device_symbol = table.string("device-symbol")?;
         design.selection.sequence = table.string("sequence")?;
 
-        let mut devices = Vec::new();
-        for level in [self.top, table] {
-            design.shared = self.options(level, "kernel-flags")?.over(&design.shared);
-            let flags = level.list("aiecc-flags", Value::word)?;
-            design = design.aiecc_flags(rebase_aiecc_flags(&flags, self.folder));
-            design.extras.extend(level.list("emit", parsed::<Extra>)?);
-            design.allowed.extend(level.list("allow", code)?);
-            if let Some(check) = level.get("check") {
-                design.check = check.boolean()?;
-            }
-            if level.get("devices").is_some() {
-                devices = level.list("devices", parsed::<Device>)?;
-            }
+        let mut entry = Entry {
+            design,
+            devices: Vec::new(),
+        };
+        self.apply(self.top, &mut entry)?;
+        self.apply(table, &mut entry)?;
+        Ok(entry)
+    }
+
+    /// Applies those of the shared keys that `level` has.
+    pub fn apply(&self, level: Table<'_>, Entry { design, devices }: &mut Entry) -> Result<()> {
+        design.shared = self.options(level, "kernel-flags")?.over(&design.shared);
+        let flags = level.list("aiecc-flags", Value::word)?;
+        design
+            .aiecc_flags
+            .extend(rebase_aiecc_flags(&flags, self.folder));
+        design.extras.extend(level.list("emit", parsed::<Extra>)?);
+        design.allowed.extend(level.list("allow", code)?);
+        if let Some(check) = level.get("check") {
+            design.check = check.boolean()?;
         }
-        Ok(Entry { design, devices })
+        if level.get("devices").is_some() {
+            *devices = level.list("devices", parsed::<Device>)?;
+        }
+        Ok(())
     }
 
     fn kernel(&self, value: Value<'_>) -> Result<Kernel> {
         if !value.kind().is_table() {
             return self.path(value).map(Kernel::new);
         }
-        let table = value.table(&[KERNEL_KEYS])?;
+        self.kernel_in(value, value.table(&[KERNEL_KEYS])?)
+    }
+
+    pub fn kernel_in(&self, value: Value<'_>, table: Table<'_>) -> Result<Kernel> {
         let mut kernel = Kernel::new(self.file(value, table)?);
         kernel.options = self.options(table, "flags")?;
         kernel.object = table.string("object")?;
@@ -158,7 +177,7 @@ impl Reader<'_> {
         self.path(table.get("file").ok_or_else(missing)?)
     }
 
-    fn path(&self, value: Value<'_>) -> Result<PathBuf> {
+    pub fn path(&self, value: Value<'_>) -> Result<PathBuf> {
         match value.string()? {
             path if path.is_empty() => Err(value.error("a path cannot be empty")),
             path => Ok(self.folder.join(path)),

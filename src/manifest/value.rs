@@ -73,6 +73,13 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[cfg(feature = "cli")]
+    pub fn count(self) -> Result<u64> {
+        let integer = self.kind().as_integer();
+        let count = integer.and_then(|it| u64::from_str_radix(it.as_str(), it.radix()).ok());
+        count.ok_or_else(|| self.mismatch("a whole number that is not negative"))
+    }
+
     pub fn boolean(self) -> Result<bool> {
         let flag = self.kind().as_bool();
         flag.ok_or_else(|| self.mismatch("true or false"))

@@ -21,6 +21,7 @@ mod project;
 mod run;
 mod setup;
 mod subject;
+mod test;
 
 pub(crate) use build::build_dry_run;
 pub use build::{BuildOptions, build};
@@ -35,3 +36,4 @@ pub(crate) use new::new;
 pub use project::design_names;
 pub(crate) use run::{Ran, RunEvent, RunOptions, run};
 pub(crate) use setup::{SetupOptions, setup, setup_dry_run};
+pub(crate) use test::{CaseReport, Outcome, TestEvent, TestOptions, WatchedFiles, test};

@@ -47,8 +47,15 @@ impl FileGuard {
     /// Reserves `path` for an output. Fails if the file is read, is another output, or may not be
     /// written. `-` is stdout.
     pub fn claim(&self, path: &Path) -> Result<Destination> {
+        self.check(path)?;
         let destination = Destination::new(path);
-        let mut files = self.files();
+        self.files().claimed.push(destination.clone());
+        Ok(destination)
+    }
+
+    /// Fails if [`Self::claim`] would.
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let (destination, files) = (Destination::new(path), self.files());
         let refuse = |what: String| {
             let message = format!("the output `{}` would overwrite {what}", path.display());
             Err(Error::new(ErrorKind::Usage, message).help("save it elsewhere"))
@@ -59,9 +66,7 @@ impl FileGuard {
         if let Some(other) = files.claimed.iter().find(|it| it.is_at(path)) {
             return refuse(format!("another output, `{}`", other.path.display()));
         }
-        (destination.check_writable()).map_err(|cause| Error::io("write", path, cause))?;
-        files.claimed.push(destination.clone());
-        Ok(destination)
+        (destination.check_writable()).map_err(|cause| Error::io("write", path, cause))
     }
 
     /// As [`Self::claim`], for a writer that leaves a file alone if it has these contents already.
@@ -74,6 +79,14 @@ impl FileGuard {
         let refusal =
             |it: Error| Error::from_diagnostic(ErrorKind::Io, it.diagnostics()[0].clone());
         self.claim(path).map(drop).map_err(refusal)
+    }
+
+    pub fn files_read(&self) -> BTreeSet<PathBuf> {
+        self.files().read.clone()
+    }
+
+    pub fn drop_claims(&self) {
+        self.files().claimed.clear();
     }
 
     pub fn has_claimed_stdout(&self) -> bool {

@@ -134,17 +134,22 @@ impl Project {
     }
 }
 
-/// The npu.toml that `path` is, or the nearest at or above that folder, with its designs' names.
-pub fn design_names(path: Option<&Path>) -> Result<(PathBuf, Vec<String>)> {
+/// The npu.toml that `path` is, or the nearest at or above that folder.
+pub(super) fn locate_manifest(path: Option<&Path>) -> Result<PathBuf> {
     let file = match path {
         Some(path) if !path.is_dir() => Some(path.to_owned()),
         folder => Manifest::locate(folder.unwrap_or(Path::new(""))),
     };
-    let manifest = Manifest::open(&file.ok_or_else(|| {
+    file.ok_or_else(|| {
         let folder = path.unwrap_or(Path::new(".")).display();
         let message = format!("there is no {FILE_NAME} in `{folder}`, or above it");
         Error::new(ErrorKind::Usage, message).help("`npu-build new` makes a project")
-    })?)?;
+    })
+}
+
+/// The path of that npu.toml, and the names of its designs.
+pub fn design_names(path: Option<&Path>) -> Result<(PathBuf, Vec<String>)> {
+    let manifest = Manifest::open(&locate_manifest(path)?)?;
     let names = manifest.entries.into_iter().map(|it| it.design.name);
     Ok((manifest.path, names.collect()))
 }

@@ -21,5 +21,7 @@ mod trials;
 mod worker;
 
 pub(crate) use pool::{Pool, SharedMemory};
+#[cfg(feature = "cli")]
+pub(crate) use protocol::NonFinite;
 pub(crate) use simulation::{Invocation, Region, Settings, Simulation};
 pub(crate) use system::os_error;

@@ -21,10 +21,10 @@ pub(super) const STACK_BYTES: usize = 8 << 20;
 pub(super) const STOP: Signal = Signal::SIGUSR1;
 
 /// A worker's first message, which must be its parent's too. Raise the number with any change here.
-pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 2");
+pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 3");
 
-/// The parent's first message. Its files are the [`Progress`], the pool of host buffers, and then
-/// each library's image.
+/// The parent's first message. Its files are the [`Progress`], the pool of host buffers, each
+/// library's image, and then each tap's.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Setup<'a> {
     pub file: Cow<'a, str>,
@@ -39,6 +39,32 @@ pub(super) struct Setup<'a> {
     pub abi: u32,
     pub checks: SimulatorChecks,
     pub trial: Option<Trial>,
+    /// The FIFOs whose data is kept.
+    pub taps: Vec<u32>,
+    pub sought: Option<NonFinite>,
+}
+
+/// A kind of value whose first appearance can be traced to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum NonFinite {
+    Nan,
+    Infinity,
+}
+
+impl NonFinite {
+    pub(super) fn is(self, value: f64) -> bool {
+        match self {
+            Self::Nan => value.is_nan(),
+            Self::Infinity => value.is_infinite(),
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Nan => "NaN",
+            Self::Infinity => "infinity",
+        }
+    }
 }
 
 /// What a worker may suspect, and a trial may vary. An `offset` is that of code in its library.

@@ -1,6 +1,7 @@
 //! The parent's side of a worker.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
@@ -17,8 +18,8 @@ use super::crash::{Crash, debugger_has_ended};
 use super::pool::{Pool, SharedMemory};
 use super::process;
 use super::protocol::{
-    GREETING, HostBuffer, Limit, Order, Outcome, Progress, Reply, Run, STOP, Setup, SharedProgress,
-    Trial,
+    GREETING, HostBuffer, Limit, NonFinite, Order, Outcome, Progress, Reply, Run, STOP, Setup,
+    SharedProgress, Trial,
 };
 use super::report::{Reporter, Sources};
 use super::system::{Window, anonymous_file, os_error};
@@ -48,6 +49,12 @@ pub(crate) struct Settings {
     pub debugger: Vec<OsString>,
     /// The `npu-build` of this release to start as the worker, in place of the host program.
     pub worker: Option<PathBuf>,
+    /// FIFOs by their indices, each with a file for what it carries in the latest run.
+    pub taps: Vec<(u32, Arc<File>)>,
+    /// Warns of the call in which such a value first appears.
+    pub sought: Option<NonFinite>,
+    /// Discards what kernels print.
+    pub is_silent: bool,
 }
 
 impl Settings {
@@ -223,7 +230,8 @@ impl Worker {
         let progress_file = anonymous_file("npu-progress", &[0; size_of::<Progress>()])
             .map_err(|cause| os_error("create shared memory", cause))?;
         let progress = SharedProgress::map(&progress_file)?;
-        let (child, socket) = process::start(settings.worker.as_deref(), debugger, trial.is_some())
+        let is_silent = trial.is_some() || settings.is_silent;
+        let (child, socket) = process::start(settings.worker.as_deref(), debugger, is_silent)
             .map_err(|cause| cannot_start(settings, cause))?;
         let mut worker = Self {
             child,
@@ -236,6 +244,11 @@ impl Worker {
             .await_greeting()
             .map_err(|error| error.note(settings.worker_note()))?;
 
+        let taps = if trial.is_some() {
+            &[][..]
+        } else {
+            &settings.taps
+        };
         let setup = Setup {
             file: sources.design.name().into(),
             text: sources.design.text().into(),
@@ -246,10 +259,13 @@ impl Worker {
             record: settings.record && trial.is_none(),
             debugged: worker.debugged,
             checks: sources.image.checks.clone(),
+            taps: taps.iter().map(|it| it.0).collect(),
+            sought: settings.sought.filter(|_| trial.is_none()),
             trial,
         };
         let mut files = vec![progress_file.as_fd(), loaded.pool.as_fd()];
         files.extend(images.iter().map(AsFd::as_fd));
+        files.extend(taps.iter().map(|it| it.1.as_fd()));
         worker.send(&setup, &files)?;
         worker.await_reply(loaded, LOAD_LIMIT, None, &CancelToken::new())?;
         Ok(worker)

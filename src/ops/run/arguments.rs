@@ -5,15 +5,17 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hasher};
 use std::os::unix::ffi::OsStrExt;
 
-use super::contents::{self, Summary, Unwritten};
 use super::input::Input;
 use super::location::Location;
 use super::options::RunOptions;
+use super::reference::ReferenceCall;
 use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
-use crate::arch::ParameterKind;
+use super::slot::Slot;
+use super::taps::fifo_named;
 use crate::diagnostic::{Code, Diagnostic, nearest};
 use crate::format::Number;
+use crate::manifest::{Reference, ValueRange};
 use crate::ops::output_files::FileGuard;
 use crate::ops::subject::read_design;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
@@ -24,16 +26,19 @@ pub(super) type Buffers = Vec<Buffer<u8>>;
 
 pub(super) struct Arguments {
     slots: Vec<Slot>,
+    fifos: Vec<FifoFiles>,
     outputs: BTreeMap<usize, Location>,
     seed: u64,
     tolerance: Tolerance,
+    /// Whether a function is the reference, and so has seen the random inputs.
+    has_function: bool,
 }
 
-struct Slot {
-    parameter: Parameter,
-    scalar: Option<Number>,
-    input: Option<Input>,
-    expected: Option<Input>,
+/// What is to become of a FIFO's data.
+struct FifoFiles {
+    name: String,
+    expected: Option<Location>,
+    output: Option<Location>,
 }
 
 impl Arguments {
@@ -59,9 +64,20 @@ impl Arguments {
         let inputs = locate("--in", &options.inputs, Location::to_read)?;
         let expectations = locate("--expect", &options.expectations, Location::to_read)?;
         let outputs = locate("--out", &options.outputs, Location::to_write)?;
-        for location in inputs.values().chain(expectations.values()) {
+        let fifos = options
+            .fifos()
+            .into_iter()
+            .map(|name| FifoFiles::new(name, options));
+        let fifos: Vec<_> = fifos.collect::<Result<_>>()?;
+        let of_fifos = fifos.iter().filter_map(|it| it.expected.as_ref());
+        for location in inputs.values().chain(expectations.values()).chain(of_fifos) {
             guard.protect(&location.path);
         }
+        options
+            .reference
+            .iter()
+            .for_each(|it| guard.protect(&it.file));
+        check_range_names(&options.ranges, &parameters)?;
         let mut slots = Vec::new();
         for (index, (mut parameter, scalar)) in parameters.into_iter().zip(scalars).enumerate() {
             if expectations.contains_key(&index) && !parameter.direction.is_written() {
@@ -78,20 +94,59 @@ impl Arguments {
                 parameter.bytes = parameter.bytes.max(file.bytes as u64);
             }
             slots.push(Slot {
+                range: None,
                 parameter,
                 scalar,
                 input,
                 expected,
             });
         }
-        let arguments = Self {
+        slots
+            .iter_mut()
+            .try_for_each(|it| it.choose_range(&options.ranges))?;
+        let mut arguments = Self {
             slots,
+            fifos,
             outputs,
             seed: options.seed,
             tolerance: options.tolerance,
+            has_function: options.reference.is_some(),
         };
         log.extend(arguments.unread_input_warning());
+        options
+            .reference
+            .iter()
+            .try_for_each(|it| arguments.ask(it))?;
         Ok(arguments)
+    }
+
+    /// Has `reference` say what the outputs should be.
+    fn ask(&mut self, reference: &Reference) -> Result<()> {
+        let mut call = ReferenceCall::new(reference)?;
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            if let Some(number) = slot.scalar {
+                call.add_scalar(number);
+            } else if slot.parameter.direction.is_read() {
+                let mut bytes = vec![0; slot.bytes()];
+                slot.fill(&mut bytes, self.seed, index)?;
+                let element = slot
+                    .input
+                    .as_ref()
+                    .map_or(slot.parameter.element, |it| it.element);
+                call.add_buffer(&bytes, element, &slot.parameter.shape)?;
+            }
+        }
+        let outputs = self.slots.iter().filter(|it| it.is_output());
+        let results = call.finish(&Vec::from_iter(outputs.map(|it| &it.parameter)))?;
+        for (slot, result) in self
+            .slots
+            .iter_mut()
+            .filter(|it| it.is_output())
+            .zip(results)
+        {
+            slot.expected = slot.expected.take().or(result);
+        }
+        Ok(())
     }
 
     /// The name of the first input that gets random data.
@@ -117,25 +172,16 @@ impl Arguments {
     }
 
     pub fn allocate(&self, session: &Session) -> Result<Buffers> {
-        let allocate = |slot: &Slot| match slot.scalar {
-            Some(_) => session.alloc(0),
-            None => session.alloc(slot.parameter.elements() * slot.parameter.element.size()),
-        };
-        self.slots.iter().map(allocate).collect()
+        self.slots
+            .iter()
+            .map(|it| session.alloc(it.bytes()))
+            .collect()
     }
 
     /// Gives every buffer the contents that it has before a launch.
     pub fn fill(&mut self, buffers: &mut Buffers) -> Result<()> {
         for (index, (slot, buffer)) in self.slots.iter_mut().zip(buffers).enumerate() {
-            let (bytes, starts_as_sentinel) = (buffer.write()?, slot.starts_as_sentinel());
-            if let Some(input) = &mut slot.input {
-                input.fill(bytes)?;
-            } else if starts_as_sentinel {
-                contents::fill_with_sentinel(bytes);
-            } else if slot.parameter.direction.is_read() {
-                let seed = self.seed.rotate_left(8) ^ index as u64;
-                contents::fill_randomly(bytes, slot.parameter.element, seed);
-            }
+            slot.fill(buffer.write()?, self.seed, index)?;
         }
         Ok(())
     }
@@ -161,8 +207,26 @@ impl Arguments {
 
     /// Claims the files of `--out`.
     pub fn claim_outputs(&self, guard: &FileGuard) -> Result<Vec<DataOutput>> {
-        let wanted = (self.outputs.iter()).map(|(&it, file)| (it, &self.slots[it].parameter, file));
-        DataOutput::claim_all(wanted, guard)
+        let wanted =
+            (self.outputs.iter()).map(|(&it, file)| (it, self.slots[it].parameter.name(), file));
+        let fifos = (self.slots.len()..).zip(&self.fifos);
+        let fifos = fifos.filter_map(|(index, it)| Some((index, &*it.name, it.output.as_ref()?)));
+        DataOutput::claim_all(wanted.chain(fifos), guard)
+    }
+
+    /// What those files take their data from: the buffers, and then what the FIFOs have `carried`.
+    pub fn values<'a>(
+        &'a self,
+        buffers: &'a Buffers,
+        carried: &'a [(Parameter, Vec<u8>)],
+    ) -> Result<Vec<(&'a Parameter, &'a [u8])>> {
+        let own = self
+            .slots
+            .iter()
+            .zip(buffers)
+            .map(|(slot, buffer)| Ok((&slot.parameter, buffer.read()?)));
+        own.chain(carried.iter().map(|it| Ok((&it.0, &*it.1))))
+            .collect()
     }
 
     /// Whether every launch should give what `--expect` names, even with no fresh buffers.
@@ -176,7 +240,7 @@ impl Arguments {
         let mut errors = Vec::new();
         for (slot, buffer) in self.slots.iter_mut().zip(buffers) {
             if let Some(comparison) = slot.compare(buffer.read()?, self.tolerance)? {
-                errors.extend(comparison.findings(&slot.parameter.name, &slot.parameter.shape));
+                errors.extend(comparison.findings(&slot.parameter.name));
             }
         }
         errors.retain(Diagnostic::is_error);
@@ -188,84 +252,139 @@ impl Arguments {
         &mut self,
         buffers: &Buffers,
         simulated: Option<&Buffers>,
+        artifact: &Artifact,
         log: &mut FindingLog<'_>,
     ) -> Result<Vec<ArgumentReport>> {
         let report = |(index, slot): (usize, &mut Slot)| {
             let simulated = simulated.map(|all| all[index].read()).transpose()?;
             slot.report(buffers[index].read()?, simulated, self.tolerance, log)
         };
-        let reports: Result<Vec<_>> = self.slots.iter_mut().enumerate().map(report).collect();
-        if log.has_error() && self.has_reference() {
+        let reports: Vec<_> = self
+            .slots
+            .iter_mut()
+            .enumerate()
+            .map(report)
+            .collect::<Result<_>>()?;
+        for (index, report) in reports.iter().enumerate() {
+            log.extend(
+                report
+                    .comparisons
+                    .iter()
+                    .flat_map(|it| self.findings(index, report, it, artifact)),
+            );
+        }
+        if log.has_error() && self.has_reference() && !self.has_function {
             log.extend(self.random_input().map(|name| {
                 Diagnostic::new_note(format!("the input `{name}` was random"))
                     .coded(Code::RandomInput)
                     .help(format!("give it with `--in {name}=FILE`"))
             }));
         }
-        reports
+        Ok(reports)
+    }
+
+    /// As [`Self::report`], for what the FIFOs have `carried`.
+    pub fn report_fifos(
+        &self,
+        carried: &[(Parameter, Vec<u8>)],
+        log: &mut FindingLog<'_>,
+    ) -> Result<Vec<ArgumentReport>> {
+        let report = |(files, (parameter, data)): (&FifoFiles, &(Parameter, Vec<u8>))| {
+            let expected = files.expected.as_ref().map(|it| Input::open(it, parameter));
+            let context =
+                |it: Error| it.note(format!("that is all that passed through @{}", files.name));
+            let mut slot = Slot::of_fifo(parameter, expected.transpose().map_err(context)?);
+            let report = slot.report(data, None, self.tolerance, log)?;
+            log.extend(
+                report
+                    .comparisons
+                    .iter()
+                    .flat_map(|it| it.findings(&slot.parameter.name)),
+            );
+            Ok(report)
+        };
+        self.fifos.iter().zip(carried).map(report).collect()
+    }
+
+    /// The findings of a comparison, with where the first wrong element came from.
+    fn findings(
+        &self,
+        index: usize,
+        report: &ArgumentReport,
+        comparison: &Comparison,
+        artifact: &Artifact,
+    ) -> Vec<Diagnostic> {
+        let name = &report.parameter.name;
+        let mut findings = comparison.findings(name);
+        let origin = comparison
+            .first_mismatch
+            .filter(|_| !comparison.passed())
+            .and_then(|first| {
+                let scalars: Vec<_> = self
+                    .slots
+                    .iter()
+                    .filter_map(|it| Some(it.scalar?.bits()))
+                    .collect();
+                let byte = first * report.shown_as.size() as u64;
+                let origin =
+                    read_design(artifact)?
+                        .model
+                        .ok()?
+                        .origin(&scalars, index as u32, byte)?;
+                Some(format!(
+                    "the first wrong element, {}, {origin}",
+                    comparison.place(name, first)
+                ))
+            });
+        if let Some(origin) = origin {
+            findings[0].notes.push(origin);
+        }
+        findings
     }
 }
 
-impl Slot {
-    /// A hardware trace does not count: it has no right answer, and seldom fills its buffer.
-    fn is_output(&self) -> bool {
-        self.parameter.direction.is_written() && self.parameter.kind == ParameterKind::Buffer
-    }
-
-    fn starts_as_sentinel(&self) -> bool {
-        self.is_output() && self.parameter.direction == Direction::Out && self.input.is_none()
-    }
-
-    fn compare(&mut self, bytes: &[u8], tolerance: Tolerance) -> Result<Option<Comparison>> {
-        let Some(expected) = &mut self.expected else {
-            return Ok(None);
+impl FifoFiles {
+    fn new(name: String, options: &RunOptions) -> Result<Self> {
+        let file = |flag: &str, assignments: &[OsString], parse: fn(&OsStr) -> Location| {
+            let own = assignments
+                .iter()
+                .filter(|it| fifo_named(it).as_ref() == Some(&name));
+            let values = own.map(|it| it.as_bytes().splitn(2, |&byte| byte == b'=').nth(1));
+            match values.collect::<Vec<_>>()[..] {
+                [] => Ok(None),
+                [Some(value @ [_, ..])] => Ok(Some(parse(OsStr::from_bytes(value)))),
+                _ => Err(Error::new(
+                    ErrorKind::Usage,
+                    format!("{flag} takes `@{name}=FILE`, once"),
+                )),
+            }
         };
-        let (against, stored) = (expected.path.display().to_string(), expected.stored);
-        let mut comparison = Comparison::new(against, expected.element, tolerance);
-        comparison.rounded_from = expected.rounded_from();
-        expected.read(|range, piece| {
-            comparison.add(&bytes[range], piece, stored);
-            Ok(())
-        })?;
-        Ok(Some(comparison))
-    }
-
-    fn report(
-        &mut self,
-        bytes: &[u8],
-        simulated: Option<&[u8]>,
-        tolerance: Tolerance,
-        log: &mut FindingLog<'_>,
-    ) -> Result<ArgumentReport> {
-        let mut comparisons = Vec::from_iter(self.compare(bytes, tolerance)?);
-        let parameter = &self.parameter;
-        let unwritten = self
-            .starts_as_sentinel()
-            .then(|| Unwritten::find(bytes))
-            .flatten();
-        log.extend(unwritten.map(|it| it.warning(parameter)));
-        let file = self.expected.as_ref().or(self.input.as_ref());
-        let element = file.map_or(parameter.element, |file| file.element);
-
-        if let Some(simulated) = simulated.filter(|_| self.is_output()) {
-            let mut comparison = Comparison::new("the simulator".into(), element, tolerance);
-            comparison.add(bytes, simulated, element);
-            comparisons.push(comparison);
-        }
-        let (name, shape) = (&parameter.name, &parameter.shape);
-        log.extend(comparisons.iter().flat_map(|it| it.findings(name, shape)));
-
-        let is_shown = self.scalar.is_none() && parameter.direction != Direction::Unused;
-        Ok(ArgumentReport {
-            parameter: parameter.clone(),
-            shown_as: element,
-            elements: self.scalar.is_none().then(|| bytes.len() / element.size()),
-            value: self.scalar,
-            file: self.input.as_ref().map(|it| it.path.display().to_string()),
-            glance: is_shown.then(|| Summary::of(element, bytes)),
-            unwritten_bytes: unwritten.map_or(0, |it| it.bytes),
-            comparisons,
+        let expected = file("--expect", &options.expectations, Location::to_read)?;
+        let output = file("--out", &options.outputs, Location::to_write)?;
+        Ok(Self {
+            name,
+            expected,
+            output,
         })
+    }
+}
+
+fn check_range_names(ranges: &[ValueRange], parameters: &[Parameter]) -> Result<()> {
+    let is_input = |name: &&String| {
+        parameters
+            .iter()
+            .any(|it| it.name == **name && !it.is_scalar() && it.direction.is_read())
+    };
+    match ranges
+        .iter()
+        .filter_map(|it| it.argument.as_ref())
+        .find(|it| !is_input(it))
+    {
+        Some(name) => Err(usage(
+            format!("`{name}` is given a range, but is no input buffer"),
+            parameters,
+        )),
+        None => Ok(()),
     }
 }
 
@@ -276,7 +395,11 @@ fn assign<'a>(
     parameters: &[Parameter],
 ) -> Result<BTreeMap<usize, &'a OsStr>> {
     let mut values = BTreeMap::new();
-    for assignment in assignments {
+    let takes_fifos = matches!(flag, "--out" | "--expect");
+    for assignment in assignments
+        .iter()
+        .filter(|it| !takes_fifos || fifo_named(it).is_none())
+    {
         let given = assignment.display();
         let refuse = |why: &str| usage(format!("{flag} {given}: {why}"), parameters);
         let mut parts = assignment.as_bytes().splitn(2, |&byte| byte == b'=');

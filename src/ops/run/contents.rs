@@ -4,28 +4,40 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::compare::rounded;
+use crate::compare::SENTINEL;
 use crate::diagnostic::{Code, counted};
-use crate::format::Number;
+use crate::format::{Number, rounded};
+use crate::sim::NonFinite;
 use crate::{Diagnostic, ElementType, Parameter};
 
-/// A NaN in every float type, though not one that arithmetic makes. Transfers write whole words.
-const SENTINEL: [u8; 4] = [0xa5, 0xff, 0xfa, 0xff];
 const SUMMARY_ELEMENTS: usize = 6;
+const READY_VALUES: usize = 1 << 14;
 
-/// Floats from -1 to 1, and integers small enough that a few products and sums do not wrap.
-pub(super) fn fill_randomly(bytes: &mut [u8], element: ElementType, seed: u64) {
+/// Without a `range`: floats from -1 to 1, and integers small enough that a few products and sums
+/// do not wrap.
+pub(super) fn fill_randomly(
+    bytes: &mut [u8],
+    element: ElementType,
+    seed: u64,
+    range: Option<[Number; 2]>,
+) {
     let mut random = fastrand::Rng::with_seed(seed);
-    if element.size() == 1 {
+    if element.size() == 1 && range.is_none() {
         return random.fill(bytes);
     }
     let is_signed = Number::from_integer(element, -1).is_some();
     // Drawing among ready values is several times faster than converting each.
-    let values: Vec<_> = match element.is_float() {
-        true => (0..1 << 14)
-            .filter_map(|_| Number::from_float(element, random.f64() * 2.0 - 1.0))
+    let values: Vec<_> = match (element.is_float(), range) {
+        (true, _) => {
+            let [low, high] = range.map_or([-1.0, 1.0], |it| it.map(Number::value));
+            (0..READY_VALUES)
+                .filter_map(|_| Number::from_float(element, random.f64() * (high - low) + low))
+                .collect()
+        }
+        (false, Some([low, high])) => (0..READY_VALUES)
+            .filter_map(|_| Number::from_integer(element, random.i128(low.rank()..=high.rank())))
             .collect(),
-        false => (if is_signed { -128..128 } else { 0..256 })
+        (false, None) => (if is_signed { -128..128 } else { 0..256 })
             .filter_map(|value| Number::from_integer(element, value))
             .collect(),
     };
@@ -127,6 +139,18 @@ impl Summary {
             mean: min.map(|_| sum / (elements - nans) as f64),
             nans,
         }
+    }
+
+    /// The worse kind that it holds, beyond so many elements that were never written.
+    pub fn non_finite(&self, unwritten: usize) -> Option<NonFinite> {
+        let is_infinite = self
+            .min
+            .iter()
+            .chain(&self.max)
+            .any(|it| it.value().is_infinite());
+        (self.nans > unwritten)
+            .then_some(NonFinite::Nan)
+            .or(is_infinite.then_some(NonFinite::Infinity))
     }
 }
 

@@ -20,6 +20,7 @@ pub(super) struct Input {
     pub element: ElementType,
     /// The size of its data after conversion.
     pub bytes: usize,
+    pub shape: Vec<u64>,
     pub findings: Vec<Diagnostic>,
     /// The type in the file, if that has to be converted.
     pub stored: ElementType,
@@ -29,7 +30,11 @@ pub(super) struct Input {
 
 impl Input {
     pub fn open(location: &Location, parameter: &Parameter) -> Result<Self> {
-        let path = &*location.path;
+        Self::open_as(location, &location.path, parameter)
+    }
+
+    /// Messages call the file `path`.
+    pub fn open_as(location: &Location, path: &Path, parameter: &Parameter) -> Result<Self> {
         let DataFile {
             stream,
             tensor,
@@ -43,6 +48,7 @@ impl Input {
             path: path.to_owned(),
             element,
             bytes: tensor.bytes() as usize / stored.size() * element.size(),
+            shape: tensor.shape.clone(),
             findings: skipped.into_iter().chain(note).collect(),
             stored,
             stream,

@@ -1,18 +1,20 @@
 //! Chooses a device, loads the design on it, and launches it.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::arguments::{Arguments, Buffers};
 use super::options::RunOptions;
 use super::report::FindingLog;
+use super::taps::Tap;
 use crate::artifact::read_file;
 use crate::diagnostic::Code;
 use crate::ops::output_files::Destination;
 use crate::ops::subject::{Subject, read_design};
 use crate::os::process::check_interrupt;
 use crate::runtime::{Chosen, fallback_warning};
-use crate::sim::Settings;
+use crate::sim::{NonFinite, Settings};
 use crate::{Artifact, ControlCode, Device, Diagnostic, Error, ErrorKind};
 use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Toolchain};
 
@@ -41,6 +43,8 @@ pub(super) struct LoadedDesign {
     pub session: Session,
     pub program: Program,
     pub artifact: Artifact,
+    /// In the order of the options' FIFOs.
+    pub taps: Vec<Tap>,
 }
 
 /// Why the simulator was taken, if it was not asked for.
@@ -107,13 +111,84 @@ impl LoadedDesign {
                 Target::Simulator,
             )
         })?;
+        let taps = Tap::all(&artifact, &options.fifos())?;
         let session = Session::simulator_with(SimulatorOptions(Settings {
-            worker: None,
+            taps: taps
+                .iter()
+                .map(|it| (it.fifo, Arc::clone(&it.file)))
+                .collect(),
             schedule_seed: options.schedule_seed,
             record: options.trace.is_some(),
             debugger: if options.gdb { gdb(&artifact) } else { vec![] },
+            ..Settings::default()
         }));
-        Self::load(options, session, artifact, insts)
+        Ok(Self {
+            taps,
+            ..Self::load(options, session, artifact, insts)?
+        })
+    }
+
+    /// The same simulated design, loaded afresh. What its kernels print has been seen already.
+    fn again(&self, options: &RunOptions, settings: Settings) -> Result<Self> {
+        let session = Session::simulator_with(SimulatorOptions(Settings {
+            is_silent: true,
+            ..settings
+        }));
+        let insts = self.program.control_code().map(ControlCode::to_bytes);
+        Self::load(options, session, self.artifact.clone(), insts.as_deref())
+    }
+
+    /// Runs again, to find the call in which such a value first appears.
+    pub fn trace_non_finite(
+        &self,
+        options: &RunOptions,
+        arguments: &mut Arguments,
+        sought: NonFinite,
+    ) -> Result<Vec<Diagnostic>> {
+        let settings = Settings {
+            sought: Some(sought),
+            schedule_seed: options.schedule_seed,
+            ..Settings::default()
+        };
+        let mut log = FindingLog::new(&|_| {}, &[]);
+        self.again(options, settings)?
+            .launch(arguments, options.launches, &mut log)?;
+        log.all.retain(|it| it.is(Code::NotFinite));
+        Ok(log.all)
+    }
+
+    /// Runs again in other legal orders, until one fails.
+    pub fn try_other_schedules(
+        &self,
+        options: &RunOptions,
+        arguments: &mut Arguments,
+        log: &mut FindingLog<'_>,
+    ) -> Result<()> {
+        for seed in 1..=options.other_schedules {
+            let note = format!(
+                "the usual order passed; this was the one that `run --schedule-seed {seed}` gives, so the design has a race"
+            );
+            let again = self.again(
+                options,
+                Settings {
+                    schedule_seed: Some(seed),
+                    ..Settings::default()
+                },
+            )?;
+            let (buffers, _) = again
+                .launch(arguments, 1, log)
+                .map_err(|it| it.note(&note))?;
+            log.extend(
+                arguments
+                    .mismatches(&buffers)?
+                    .into_iter()
+                    .map(|it| it.note(&note)),
+            );
+            if log.has_error() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn load(
@@ -133,6 +208,7 @@ impl LoadedDesign {
             session,
             program,
             artifact,
+            taps: Vec::new(),
         })
     }
 

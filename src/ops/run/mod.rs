@@ -7,9 +7,12 @@ mod input;
 mod launch;
 mod location;
 mod options;
+mod reference;
 mod report;
 mod save;
 mod script;
+mod slot;
+mod taps;
 
 use super::exec::ExecReport;
 use super::output_files::FileGuard;
@@ -19,7 +22,7 @@ use arguments::Arguments;
 use launch::LoadedDesign;
 pub(crate) use options::RunOptions;
 pub(crate) use report::RunEvent;
-use report::{DeviceReport, FindingLog, RunReport, Times};
+use report::{ArgumentReport, DeviceReport, FindingLog, RunReport, Times};
 
 /// Who has launched the design.
 #[derive(Debug)]
@@ -34,7 +37,8 @@ pub(crate) fn run(
     toolchain: &Toolchain,
     listener: impl Fn(RunEvent<'_>) + Clone + Send + Sync + 'static,
 ) -> Result<Ran> {
-    let (backend, guard) = (options.checked_backend()?, FileGuard::default());
+    options.checked_backend()?;
+    let guard = FileGuard::default();
     options.insts.iter().for_each(|path| guard.protect(path));
     let mut subject = Subject::find(&options.design, &guard)?;
     if let Subject::Designs(designs) = &mut subject
@@ -42,18 +46,18 @@ pub(crate) fn run(
     {
         return Ok(Ran::ByScript(report));
     }
-    launch(options, backend, &subject, &guard, toolchain, &listener).map(Ran::ByUs)
+    run_subject(options, &subject, &guard, toolchain, &listener).map(Ran::ByUs)
 }
 
-fn launch(
+/// As [`run`], for a subject that has been found. Of the options' design it uses only `allow`.
+pub(super) fn run_subject(
     options: &RunOptions,
-    backend: Option<Target>,
     subject: &Subject<'_>,
     guard: &FileGuard,
     toolchain: &Toolchain,
     listener: &dyn Fn(RunEvent<'_>),
 ) -> Result<RunReport> {
-    let toolchain = guard.watch(toolchain);
+    let (backend, toolchain) = (options.checked_backend()?, guard.watch(toolchain));
     let (designs, fallback) = LoadedDesign::load_all(options, backend, subject, &toolchain)?;
     let first = &designs[0];
     let simulate =
@@ -97,12 +101,30 @@ fn launch(
         };
         let (buffers, times) = launch(design)?;
         let simulated = reference.as_ref().map(launch).transpose()?.map(|it| it.0);
+        let taps = reference.as_ref().unwrap_or(design).taps.iter();
+        let carried = taps.map(taps::Tap::read).collect::<Result<Vec<_>>>()?;
         if is_first {
-            outputs.iter().try_for_each(|it| it.save(&buffers))?;
+            let values = arguments.values(&buffers, &carried)?;
+            outputs.iter().try_for_each(|it| it.save(&values))?;
         }
-        let args = arguments.report(&buffers, simulated.as_ref(), &mut log)?;
+        let fifos = arguments.report_fifos(&carried, &mut log)?;
+        let args = arguments.report(&buffers, simulated.as_ref(), &design.artifact, &mut log)?;
+        drop(buffers);
+        if design.session.target() == Target::Simulator && !options.gdb {
+            if let Some(sought) = args.iter().filter_map(ArgumentReport::non_finite).min() {
+                log.extend(design.trace_non_finite(options, &mut arguments, sought)?);
+            }
+            if !log.has_error() {
+                design.try_other_schedules(options, &mut arguments, &mut log)?;
+            }
+        }
         let time = Times::of(times);
-        devices.push(DeviceReport { device, args, time });
+        devices.push(DeviceReport {
+            device,
+            args,
+            fifos,
+            time,
+        });
     }
     Ok(RunReport {
         backend: first.backend_name(),

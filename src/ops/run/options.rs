@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::taps::fifo_named;
+use crate::manifest::{Reference, ValueRange};
 use crate::ops::design_options::DesignOptions;
 use crate::{Error, ErrorKind, Result, Target, Tolerance};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct RunOptions {
     pub design: DesignOptions,
     /// `None` takes an NPU if it can, and else the simulator.
@@ -23,13 +25,18 @@ pub(crate) struct RunOptions {
     pub outputs: Vec<OsString>,
     pub expectations: Vec<OsString>,
     pub scalars: Vec<OsString>,
+    /// Gives the outputs that have no expectation theirs.
+    pub reference: Option<Reference>,
     pub seed: u64,
+    pub ranges: Vec<ValueRange>,
     /// Refuses an output that would go to stdout.
     pub stdout_is_reserved: bool,
     pub compare_with_simulator: bool,
     pub tolerance: Tolerance,
     pub sanitize: Option<bool>,
     pub schedule_seed: Option<u64>,
+    /// How many further orders the simulator tries, if the run passes.
+    pub other_schedules: u64,
     pub trace: Option<PathBuf>,
     pub gdb: bool,
 }
@@ -75,5 +82,22 @@ impl RunOptions {
         .or(self.schedule_seed.map(|_| "--schedule-seed"))
         .or(self.trace.as_ref().map(|_| "--trace"))
         .or(self.gdb.then_some("--gdb"))
+        .or(self.fifos().first().map(|_| "a FIFO's data"))
+    }
+
+    /// The FIFOs whose data is to be saved or compared.
+    pub(super) fn fifos(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for name in self
+            .expectations
+            .iter()
+            .chain(&self.outputs)
+            .filter_map(fifo_named)
+        {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::contents::Summary;
 use crate::format::Number;
+use crate::sim::NonFinite;
 use crate::{Comparison, Device, Diagnostic, ElementType, Parameter};
 
 #[derive(Debug, Serialize)]
@@ -29,6 +30,8 @@ pub(crate) struct RunReport {
 pub(crate) struct DeviceReport {
     pub device: Option<Device>,
     pub(super) args: Vec<ArgumentReport>,
+    /// Those that were asked for.
+    pub(super) fifos: Vec<ArgumentReport>,
     pub(super) time: Times,
 }
 
@@ -109,11 +112,17 @@ impl DeviceReport {
             Some(device) => writeln!(f, "device  {backend} ({device})")?,
             None => writeln!(f, "device  {backend}")?,
         }
-        let names = self.args.iter().map(|it| it.parameter.name.chars().count());
-        let types = self.args.iter().map(|it| it.type_name().len());
+        let all = || self.args.iter().chain(&self.fifos);
+        let names = all().map(|it| it.parameter.name.chars().count());
+        let types = all().map(|it| it.type_name().len());
         let (names, types) = (names.max().unwrap_or(0), types.max().unwrap_or(0));
-        for argument in &self.args {
+        for (index, argument) in all().enumerate() {
             let (name, direction) = (&argument.parameter.name, argument.parameter.direction);
+            let direction = if index < self.args.len() {
+                direction.to_string()
+            } else {
+                "fifo".into()
+            };
             let contents = (argument.glance.as_ref().map(Summary::to_string))
                 .or_else(|| argument.value.as_ref().map(Number::to_string))
                 .unwrap_or_default();
@@ -121,7 +130,7 @@ impl DeviceReport {
             let line = format!("{direction:7} {name:names$}  {of:types$}  {contents}");
             writeln!(f, "{}", line.trim_end())?;
         }
-        for argument in &self.args {
+        for argument in all() {
             for comparison in &argument.comparisons {
                 writeln!(f, "check   {} {comparison}", argument.parameter.name)?;
             }
@@ -132,6 +141,17 @@ impl DeviceReport {
 }
 
 impl ArgumentReport {
+    /// What it holds that is not finite, if it is an output and no reference has accepted that.
+    pub fn non_finite(&self) -> Option<NonFinite> {
+        let is_accepted =
+            !self.comparisons.is_empty() && self.comparisons.iter().all(Comparison::passed);
+        let glance = self
+            .glance
+            .as_ref()
+            .filter(|_| self.parameter.direction.is_written() && !is_accepted)?;
+        glance.non_finite(self.unwritten_bytes / self.shown_as.size())
+    }
+
     fn type_name(&self) -> String {
         match self.elements {
             Some(elements) => format!("{}[{elements}]", self.shown_as),

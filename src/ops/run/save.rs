@@ -4,7 +4,7 @@ use super::location::Location;
 use crate::diagnostic::Code;
 use crate::format::tensor::{Array, FileFormat};
 use crate::ops::output_files::{Destination, FileGuard};
-use crate::{Buffer, Diagnostic, Error, ErrorKind, Parameter, Result};
+use crate::{Diagnostic, Error, ErrorKind, Parameter, Result};
 
 /// Extensions that promise a format which is not written.
 const OTHER_FORMATS: [&str; 8] = ["json", "pt", "pth", "h5", "mat", "png", "gz", "xlsx"];
@@ -15,32 +15,31 @@ pub(super) struct DataOutput {
     destination: Destination,
     format: FileFormat,
     /// By index, each under the name that it has in the file.
-    arguments: Vec<(usize, Parameter)>,
+    arguments: Vec<(usize, String)>,
 }
 
 impl DataOutput {
     /// Fails before the run if any of the files could not be saved after it.
     pub fn claim_all<'a>(
-        wanted: impl Iterator<Item = (usize, &'a Parameter, &'a Location)>,
+        wanted: impl Iterator<Item = (usize, &'a str, &'a Location)>,
         guard: &FileGuard,
     ) -> Result<Vec<Self>> {
         let mut outputs: Vec<Self> = Vec::new();
-        for (index, parameter, Location { path, name }) in wanted {
-            let mut parameter = parameter.clone();
-            parameter.name = name.clone().unwrap_or(parameter.name);
+        for (index, own_name, Location { path, name }) in wanted {
+            let name = name.as_deref().unwrap_or(own_name).to_owned();
             let format = FileFormat::of(path);
             let has_room = |it: &&mut Self| {
                 (it.format == format && format.holds_several() && it.destination.is_at(path))
-                    && (it.arguments.iter()).all(|(_, other)| other.name != parameter.name)
+                    && (it.arguments.iter()).all(|(_, other)| *other != name)
             };
             if let Some(output) = outputs.iter_mut().find(has_room) {
-                output.arguments.push((index, parameter));
+                output.arguments.push((index, name));
                 continue;
             }
             let output = Self {
                 destination: guard.claim(path)?,
                 format,
-                arguments: vec![(index, parameter)],
+                arguments: vec![(index, name)],
             };
             if format.holds_several() {
                 output.check_earlier()?;
@@ -72,16 +71,18 @@ impl DataOutput {
         })
     }
 
-    pub fn save(&self, buffers: &[Buffer<u8>]) -> Result<()> {
-        let arrays = self.arguments.iter().map(|(index, parameter)| {
-            Ok(Array {
-                name: &parameter.name,
+    /// `values` has each argument and then each FIFO, with its contents.
+    pub fn save(&self, values: &[(&Parameter, &[u8])]) -> Result<()> {
+        let arrays = self.arguments.iter().map(|(index, name)| {
+            let (parameter, data) = values[*index];
+            Array {
+                name,
                 element: parameter.element,
                 shape: shape(parameter),
-                data: buffers[*index].read()?,
-            })
+                data,
+            }
         });
-        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let arrays: Vec<_> = arrays.collect();
         // Two runs that add to one file at once would each drop the other's tensors.
         let is_update = self.format.holds_several();
         let _lock = is_update.then(|| self.destination.lock_folder());

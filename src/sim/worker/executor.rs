@@ -9,12 +9,13 @@ use super::checks::{Callbacks, Checker, with_checker};
 use super::core::{Core, Pause};
 use super::host::HostMemory;
 use super::modes::ModeRegister;
+use super::probes::{Search, Tap};
 use super::{shadow, statics, traps};
-use crate::arch::Memory;
+use crate::arch::{BufferId, Channel, Memory};
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::{Access, Memories};
+use crate::machine::{Access, FifoId, Memories};
 use crate::sim::arena::Arena;
 use crate::sim::protocol::{CallSite, Fault, Setup, SharedProgress};
 use crate::sim::system::os_error;
@@ -29,6 +30,8 @@ pub(super) struct NativeExecutor<'a> {
     /// By function. The stack is watched during the first call of each, which that slows.
     was_called: Vec<bool>,
     pub host: HostMemory,
+    pub taps: Vec<Tap>,
+    pub search: Option<Search<'a>>,
     /// By the outline's cores; `None` for one that calls no kernel.
     cores: Vec<Option<LoadedCore>>,
 }
@@ -54,7 +57,7 @@ impl<'a> NativeExecutor<'a> {
     pub fn new(
         model: &'a Model,
         outline: &'a Outline,
-        layout: &Layout,
+        layout: &'a Layout,
         setup: &Setup<'_>,
         progress: SharedProgress,
         host: HostMemory,
@@ -72,6 +75,8 @@ impl<'a> NativeExecutor<'a> {
             watches: setup.checks.sanitize && !setup.debugged,
             was_called: vec![false; outline.functions.len()],
             host,
+            taps: Vec::new(),
+            search: setup.sought.map(|it| Search::new(model, layout, it)),
             cores: outline.cores.iter().map(|_| None).collect(),
         })
     }
@@ -149,6 +154,9 @@ impl<'a> NativeExecutor<'a> {
             Pause::Wants(request) => return KernelStep::Wants(request),
             Pause::Returned(registers) => kernel.convention.result(registers),
         };
+        if let Some(search) = &mut self.search {
+            search.after(core, &mut self.arena);
+        }
         KernelStep::Returned(if kernel.convention.returns_pointer() {
             let address = |(buffer, offset)| Value::Address(Memory::Tile(buffer), offset);
             let within = self.arena.locate(bits as usize);
@@ -202,6 +210,15 @@ impl Memories for NativeExecutor<'_> {
     }
 
     #[inline]
+    fn tap(&mut self, channel: Channel) -> Option<&mut Vec<u8>> {
+        let tap = self
+            .taps
+            .iter_mut()
+            .find(|it| it.channel == Some(channel))?;
+        Some(&mut tap.data)
+    }
+
+    #[inline]
     fn is_read_only(&self, memory: Memory) -> bool {
         matches!(memory, Memory::Host(parameter) if self.host.is_read_only(parameter))
     }
@@ -221,6 +238,9 @@ impl Executor for NativeExecutor<'_> {
             return Err(self.cannot_call(call, "it was not built for this core"));
         };
 
+        if let Some(search) = &mut self.search {
+            search.before(call, &mut self.arena);
+        }
         loaded.buffers.clear();
         let arguments = call.arguments.iter().map(|argument| match *argument {
             Value::Address(Memory::Tile(buffer), offset) => {
@@ -250,6 +270,17 @@ impl Executor for NativeExecutor<'_> {
             shadow::set_watched(loaded.core.top_of_stack(), false);
         }
         Ok(self.settle(call.core, pause))
+    }
+
+    #[inline]
+    fn produced(&mut self, fifo: FifoId, object: BufferId) {
+        if let Some(tap) = self
+            .taps
+            .iter_mut()
+            .find(|it| it.fifo == fifo && it.channel.is_none())
+        {
+            tap.data.extend_from_slice(self.arena.bytes(object.0));
+        }
     }
 
     fn restart(&mut self, core: usize, is_blocked: bool, reloaded: bool) {

@@ -6,6 +6,7 @@ mod core;
 mod executor;
 mod host;
 mod modes;
+mod probes;
 mod shadow;
 mod stack;
 mod statics;
@@ -28,6 +29,7 @@ use nix::unistd::getppid;
 use self::checks::with_checker;
 use self::executor::NativeExecutor;
 use self::host::HostMemory;
+use self::probes::Tap;
 use super::channel::Channel;
 use super::protocol::{GREETING, Order, Outcome, Reply, Run, Setup, SharedProgress};
 use super::system::os_error;
@@ -58,6 +60,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     traps::install(socket, setup.debugged).map_err(|cause| os_error("catch signals", cause))?;
 
     let mut files = channel.take_files();
+    let tap_files = files.split_off(files.len() - setup.taps.len());
     let images: io::Result<Vec<_>> = files.drain(2..).map(contents).collect();
     let progress = SharedProgress::map(&files[0])?;
 
@@ -71,6 +74,10 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
     for (cores, image) in setup.cores.iter().zip(images.map_err(lost)?) {
         executor.load(cores, &image)?;
     }
+    let taps = setup.taps.iter().zip(tap_files);
+    executor.taps = taps
+        .map(|(&fifo, file)| Tap::new(&layout, fifo, file))
+        .collect();
     let options = Options {
         schedule_seed: setup.schedule_seed,
         record: setup.record,
@@ -105,9 +112,12 @@ fn launch(
     let deadline = run.timeout.and_then(|it| Instant::now().checked_add(it));
     let outcome = runner.launch(executor, launch, deadline);
     executor.check_all_canaries();
+    (executor.taps.iter_mut().try_for_each(Tap::save))
+        .map_err(|cause| os_error("keep a FIFO's data", cause))?;
+    let found = executor.search.as_mut().and_then(|it| it.finding.take());
     let (suspicions, is_trial) = with_checker(|it| (it.take_suspicions(), it.trial.is_some()));
     Ok(Outcome {
-        warnings: outcome?,
+        warnings: outcome?.into_iter().chain(found).collect(),
         suspicions,
         digest: if is_trial { executor.host.digest() } else { 0 },
     })

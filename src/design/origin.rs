@@ -1,0 +1,147 @@
+//! Which FIFOs brought a byte of an output, and which core wrote it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::iter;
+
+use super::ir::CoreEffect;
+use super::model::{Fifo, FifoPort, Model};
+use crate::arch::{Descriptor, DmaDirection, Memory, Slot, WORD_BYTES};
+use crate::machine::{Action, Actions, Endpoint, FifoId};
+
+/// A longer chain of a shim's descriptors would be a ring.
+const MAX_CHAIN: usize = 16;
+
+impl Model {
+    /// Such as "came in object 3 of @y, through @y1, from core (1, 3), which calls `gemm`". `None`
+    /// unless a FIFO brought that byte of the argument.
+    pub fn origin(&self, scalars: &[u64], argument: u32, byte: u64) -> Option<String> {
+        let (word, within) = (byte / WORD_BYTES as u64, byte % WORD_BYTES as u64);
+        let actions = self.actions(Some(scalars)).ok()?;
+        let (last, words) = delivery(&actions, Memory::Host(argument), word)?;
+        let sent = words * WORD_BYTES as u64 + within;
+        let object = sent.checked_div(self.fifos[last].producer.bytes())?;
+        let mut text = format!("came in object {object} of @{}", self.fifos[last].name);
+
+        let way = iter::successors(Some((last, Some(sent))), |&(fifo, sent)| {
+            self.before(fifo, sent)
+        });
+        let way: Vec<_> = way.take(self.fifos.len()).map(|it| it.0).collect();
+        for &fifo in &way[1..] {
+            text += &format!(", through @{}", self.fifos[fifo].name);
+        }
+        let first = *way.last()?;
+        let mut cores = self.cores.iter().enumerate();
+        let fills = |port: &FifoPort| port.fifo == first && port.end == 0;
+        if let Some((index, core)) = cores.find(|(_, core)| core.ports.iter().any(fills)) {
+            text += &format!(", from {}", self.core_name(index));
+            let calls = core.code.effects().filter_map(|(effect, _)| match *effect {
+                CoreEffect::Call { function, .. } => Some(&*self.functions[function].symbol),
+                _ => None,
+            });
+            let calls = Vec::from_iter(calls.collect::<BTreeSet<_>>());
+            if !calls.is_empty() {
+                text += &format!(", which calls `{}`", calls.join("`, `"));
+            }
+        }
+        Some(text)
+    }
+
+    /// The FIFO that a link takes this byte of `id`'s stream from, and the byte's place in that one's.
+    fn before(&self, id: FifoId, sent: Option<u64>) -> Option<(FifoId, Option<u64>)> {
+        let link = self.links.iter().find(|it| it.outputs.contains(&id))?;
+        let fifo = &self.fifos[id];
+        let place = sent.and_then(|it| place_in_object(fifo, it));
+        let (input, start) = match link.inputs[..] {
+            [only] => (only, (link.outputs.len() == 1).then_some(0)),
+            _ => {
+                let (_, element) = place?;
+                let slice = link.offsets.iter().rposition(|&it| it <= element)?;
+                (link.inputs[slice], Some(link.offsets[slice]))
+            }
+        };
+        let from = &self.fifos[input];
+        let is_in_order = from.consumers.iter().all(|it| it.dimensions.is_empty());
+        let sent = place
+            .zip(start)
+            .filter(|_| is_in_order)
+            .map(|((object, element), start)| {
+                let whole = if link.inputs.len() == 1 { fifo } else { from }
+                    .producer
+                    .bytes();
+                object * whole
+                    + (element - start) * u64::from(fifo.producer.object.element.bits()) / 8
+            });
+        Some((input, sent))
+    }
+}
+
+/// The object that a byte of a FIFO's stream is from, and the element of it.
+fn place_in_object(fifo: &Fifo, sent: u64) -> Option<(u64, u64)> {
+    let end = &fifo.producer;
+    let object = sent.checked_div(end.bytes())?;
+    let mut rest = sent % end.bytes() * 8 / u64::from(end.object.element.bits());
+    if end.dimensions.is_empty() {
+        return Some((object, rest));
+    }
+    let mut element = 0;
+    for dimension in end.dimensions.iter().rev() {
+        element += rest % dimension.size * dimension.stride;
+        rest /= dimension.size;
+    }
+    let is_plain = rest == 0 && !end.dimensions.iter().any(|it| it.is_padded());
+    is_plain.then_some((object, element))
+}
+
+/// The FIFO that last wrote a word of a host buffer, and how many words it had brought before.
+fn delivery(actions: &Actions, memory: Memory, word: u64) -> Option<(FifoId, u64)> {
+    let mut table = HashMap::<Slot, (&Descriptor, u64)>::new();
+    let (mut brought, mut found) = (HashMap::<FifoId, u64>::new(), None);
+    for (action, _) in &actions.list {
+        let (fifo, tile, first, executions) = match *action {
+            Action::WriteDescriptor(slot, ref descriptor) => {
+                table.insert(slot, (descriptor, 0));
+                continue;
+            }
+            Action::Push {
+                endpoint: Endpoint::Fifo(fifo, tile, DmaDirection::S2mm),
+                first,
+                executions,
+                ..
+            } => (fifo, tile, first, executions),
+            _ => continue,
+        };
+        let brought = brought.entry(fifo).or_default();
+        let slots = iter::successors(Some(first), |&number| {
+            table.get(&Slot { tile, number })?.0.next
+        });
+        let chain: Vec<_> = slots.take(MAX_CHAIN).collect();
+        for &number in (0..executions).flat_map(|_| &chain) {
+            let (descriptor, executed) = table.get_mut(&Slot { tile, number })?;
+            if descriptor.memory == memory {
+                let place = place_in_transfer(descriptor, *executed, word);
+                found = place.map(|it| (fifo, *brought + it)).or(found);
+            }
+            *executed += 1;
+            *brought += descriptor.pattern.words;
+        }
+    }
+    found
+}
+
+/// How many words one execution of a descriptor moves before it last reaches `word`.
+fn place_in_transfer(descriptor: &Descriptor, execution: u64, word: u64) -> Option<u64> {
+    let pattern = &descriptor.pattern;
+    let start = descriptor.offset / WORD_BYTES as u64 + pattern.iteration.offset(execution);
+    let wanted = word
+        .checked_sub(start)
+        .filter(|&it| it < pattern.reach(1))?;
+    let (mut moved, mut found) = (0, None);
+    pattern.for_each_run(0, pattern.words, |offset, words| {
+        let within = offset
+            .and_then(|it| wanted.checked_sub(it))
+            .filter(|&it| it < words);
+        found = within.map(|it| moved + it).or(found);
+        moved += words;
+    });
+    found
+}
