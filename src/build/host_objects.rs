@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::context::{Context, with_absolute_paths};
 use super::headers::{self, Compilation};
@@ -11,13 +11,9 @@ use super::{Design, Kernel, Step, wrappers};
 use crate::cache::{Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
-use crate::os::Digest;
-use crate::tools::host::{HostCompiler, cpu_features, embedded_files};
+use crate::tools::host::{HEADERS_DIGEST, HostCompiler, cpu_features, with_real_paths};
 
 pub(super) const OUTPUT: &str = "output";
-
-static HEADERS: LazyLock<Digest> =
-    LazyLock::new(|| Digest::of_parts(embedded_files().flat_map(<[&str; 2]>::from)));
 
 pub(super) fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
     for program in compiler.programs() {
@@ -25,7 +21,7 @@ pub(super) fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Desi
     }
     key.list("the compiler's own flags", &compiler.command().arguments)
         .list("the CPU's features", cpu_features())
-        .value("the simulator's headers", *HEADERS)
+        .value("the simulator's headers", *HEADERS_DIGEST)
         .value("npu-build", env!("NPU_BUILD_HOST_COMPILER_SOURCES"))
         .value(
             "the instrumentation",
@@ -86,7 +82,10 @@ fn make_object(
     let compilable = super::pasted::compilable(kernel, work.scratch()?)?;
     let compile = compile_of(&compilable, context.reading.device()?.generation(), false);
     let command = compiler.compiling(&compile, context.design.instrumentation, &object, &list)?;
-    let warnings = compiler.compile(&command, &kernel.path)?;
+    let openable = |finding| with_real_paths(finding, context.cache());
+    let warnings = compiler
+        .compile(&command, &kernel.path)
+        .map_err(|error| error.map(openable))?;
     headers::observe(
         work,
         &Compilation {
@@ -98,7 +97,7 @@ fn make_object(
     );
     Ok(Product::new(())
         .file(OUTPUT, read(&object)?)
-        .warnings(warnings))
+        .warnings(warnings.into_iter().map(openable).collect::<Vec<_>>()))
 }
 
 pub(super) fn output_of(product: &Product) -> Arc<[u8]> {

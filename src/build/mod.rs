@@ -12,6 +12,8 @@
 mod checks;
 mod context;
 mod design;
+#[cfg(feature = "cli")]
+mod editors;
 mod estimates;
 mod event;
 mod headers;

@@ -81,7 +81,9 @@ pub(super) enum Deniable {
 
 impl Check {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let report = ops::check(&self.design.options()?, &self.tools.toolchain(output))?;
+        let (options, toolchain) = (self.design.options()?, self.tools.toolchain(output));
+        ops::describe_for_editors(&options, &toolchain);
+        let report = ops::check(&options, &toolchain)?;
         // A design's devices mostly have the same findings.
         let mut printed = HashSet::new();
         output.diagnostics(
@@ -103,8 +105,8 @@ impl Check {
 
 #[derive(Debug, Args)]
 pub(super) struct Inspect {
-    /// A design as for `run`, an xclbin, control code, a build record or its folder
-    file: PathBuf,
+    /// A design as for `run`, an xclbin, control code, a build record or its folder [default: the nearest npu.toml]
+    file: Option<PathBuf>,
 
     #[command(flatten)]
     kernels: KernelFlags,

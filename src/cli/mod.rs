@@ -11,6 +11,7 @@ mod run;
 mod test;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
@@ -20,7 +21,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::os::process::stop_tools_on_interrupt;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, ops};
 use output::Output;
 
 // Exit statuses.
@@ -105,7 +106,9 @@ impl Command {
 /// Runs the program. The first word is its name.
 pub fn main(words: Vec<OsString>) -> ExitCode {
     start_log();
+    let given = words.len();
     let words = with_command(words);
+    let first_design = words.get(2).filter(|_| words.len() > given);
     let cli = match Cli::try_parse_from(&words).map_err(|it| with_flag_advice(it, &words)) {
         Ok(cli) => cli,
         Err(refusal) if refusal.use_stderr() && words.iter().any(|word| word == "--json") => {
@@ -120,7 +123,10 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
         output.failure(&Error::new(ErrorKind::Interrupted, "interrupted"));
         std::process::exit(INTERRUPTED.into())
     });
-    let outcome = cli.command.run(&output);
+    let outcome = cli
+        .command
+        .run(&output)
+        .map_err(|it| with_commands_listed(it, first_design));
     outcome.unwrap_or_else(|error| fail(&output, &error))
 }
 
@@ -149,6 +155,29 @@ fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
         _ => words.insert(words.len().min(1), "build".into()),
     }
     words
+}
+
+/// A bare word that names no design may have been meant as a command.
+fn with_commands_listed(error: Error, design: Option<&OsString>) -> Error {
+    let word = design
+        .and_then(|it| it.to_str())
+        .filter(|it| !it.contains(['.', '/']) && !it.starts_with('-'));
+    let is_unknown = |word: &str| {
+        let options = ops::DesignOptions {
+            design: Some(word.into()),
+            ..Default::default()
+        };
+        nearest_command(word).is_none() && !Path::new(word).exists() && options.designs().is_err()
+    };
+    if !word.is_some_and(is_unknown) {
+        return error;
+    }
+    let cli = Cli::command();
+    let names: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
+    error.help(format!(
+        "if a command was meant, there are {}",
+        names.join(", ")
+    ))
 }
 
 /// Says where a compiler's flag, such as `-O3`, belongs.

@@ -10,8 +10,8 @@ use clap::Args;
 use super::flags::{BackendFlags, DesignFlags, ToolFlags, seconds};
 use super::output::Output;
 use super::{FAILED, INTERRUPTED, status};
-use crate::ops::{self, Ran, RunEvent, RunOptions};
 use crate::manifest::{Reference, ValueRange};
+use crate::ops::{self, Ran, RunEvent, RunOptions};
 use crate::{Result, Tolerance};
 
 const MAX_LAUNCHES: i64 = 10_000_000;
@@ -172,6 +172,7 @@ impl Run {
         };
         let (output, quiet) = (*output, self.tools.verbosity.quiet);
         let toolchain = self.tools.toolchain(&output);
+        ops::describe_for_editors(&options.design, &toolchain);
         let ran = ops::run(&options, &toolchain, move |event| match event {
             RunEvent::Finding(finding) => output.diagnostics([finding]),
             RunEvent::Launching(_) if quiet => {}

@@ -143,7 +143,8 @@ pub(crate) struct Comparer<'a> {
     actual: &'a [u8],
     result: Comparison,
     wrong: WrongElements,
-    /// Of the finite expected values.
+    /// These two are of the finite expected values.
+    sum_of_magnitudes: f64,
     sum_of_squares: f64,
 }
 
@@ -181,6 +182,7 @@ impl<'a> Comparer<'a> {
             actual,
             result,
             wrong: WrongElements::default(),
+            sum_of_magnitudes: 0.0,
             sum_of_squares: 0.0,
         }
     }
@@ -192,10 +194,10 @@ impl<'a> Comparer<'a> {
         let count = expected.len() / stored.size();
         let actual = &self.actual[first as usize * element.size()..][..count * element.size()];
         let values = Number::all(stored, expected).map(Number::value);
-        self.sum_of_squares += values
-            .filter(|it| it.is_finite())
-            .map(|it| it * it)
-            .sum::<f64>();
+        for value in values.filter(|it| it.is_finite()) {
+            self.sum_of_magnitudes += value.abs();
+            self.sum_of_squares += value * value;
+        }
         if stored != element || actual != expected {
             let pairs = Number::all(element, actual).zip(Number::all(stored, expected));
             for (index, (actual, expected)) in (first..).zip(pairs) {
@@ -288,7 +290,7 @@ impl<'a> Comparer<'a> {
                 .copied()
                 .rfind(|&it| it > 1)
                 .filter(|&it| it < elements),
-            typical: (self.sum_of_squares / elements as f64).sqrt(),
+            typical: self.sum_of_magnitudes / elements as f64,
         };
         result.is_rounding = evidence.looks_like_rounding();
         result.clues.extend(evidence.region());

@@ -16,7 +16,7 @@ pub(super) struct Evidence<'a> {
     pub elements: u64,
     /// The length of the last dimension, if there are several.
     pub columns: Option<u64>,
-    /// The root mean square of the expected values.
+    /// The mean magnitude of the expected values.
     pub typical: f64,
 }
 

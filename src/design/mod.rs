@@ -35,9 +35,9 @@ pub(crate) use interpreter::Interpreter;
 pub(crate) use lower::{Layout, Placement};
 pub(crate) use model::*;
 pub(crate) use outline::*;
-pub(crate) use watch::{FifoUse, LateUse, StaleLoad};
 #[cfg(feature = "sim")]
 pub(crate) use parameters::element_type;
+pub(crate) use watch::{FifoUse, LateUse, StaleLoad};
 
 use crate::arch::{Device, Generation, Parameter};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};

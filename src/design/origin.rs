@@ -50,7 +50,14 @@ impl Model {
     fn before(&self, id: FifoId, sent: Option<u64>) -> Option<(FifoId, Option<u64>)> {
         let link = self.links.iter().find(|it| it.outputs.contains(&id))?;
         let fifo = &self.fifos[id];
-        let place = sent.and_then(|it| place_in_object(fifo, it));
+        let bits = u64::from(fifo.producer.object.element.bits());
+        let place = sent.and_then(|it| {
+            Some((
+                it.checked_div(fifo.producer.bytes())?,
+                it % fifo.producer.bytes() * 8 / bits,
+            ))
+        });
+        // A join sends its slices one after another, each in the order of the FIFO's dimensions.
         let (input, start) = match link.inputs[..] {
             [only] => (only, (link.outputs.len() == 1).then_some(0)),
             _ => {
@@ -61,35 +68,33 @@ impl Model {
         };
         let from = &self.fifos[input];
         let is_in_order = from.consumers.iter().all(|it| it.dimensions.is_empty());
-        let sent = place
-            .zip(start)
-            .filter(|_| is_in_order)
-            .map(|((object, element), start)| {
-                let whole = if link.inputs.len() == 1 { fifo } else { from }
-                    .producer
-                    .bytes();
-                object * whole
-                    + (element - start) * u64::from(fifo.producer.object.element.bits()) / 8
-            });
+        let sent =
+            place
+                .zip(start)
+                .filter(|_| is_in_order)
+                .and_then(|((object, element), start)| {
+                    let whole = if link.inputs.len() == 1 { fifo } else { from };
+                    Some(
+                        object * whole.producer.bytes()
+                            + stored_at(fifo, element - start)? * bits / 8,
+                    )
+                });
         Some((input, sent))
     }
 }
 
-/// The object that a byte of a FIFO's stream is from, and the element of it.
-fn place_in_object(fifo: &Fifo, sent: u64) -> Option<(u64, u64)> {
-    let end = &fifo.producer;
-    let object = sent.checked_div(end.bytes())?;
-    let mut rest = sent % end.bytes() * 8 / u64::from(end.object.element.bits());
-    if end.dimensions.is_empty() {
-        return Some((object, rest));
-    }
-    let mut element = 0;
-    for dimension in end.dimensions.iter().rev() {
+/// Where in an object the element is that a FIFO sends after so many others.
+fn stored_at(fifo: &Fifo, sent: u64) -> Option<u64> {
+    let dimensions = &fifo.producer.dimensions;
+    let Some((outermost, inner)) = dimensions.split_first() else {
+        return Some(sent);
+    };
+    let (mut rest, mut element) = (sent, 0);
+    for dimension in inner.iter().rev() {
         element += rest % dimension.size * dimension.stride;
         rest /= dimension.size;
     }
-    let is_plain = rest == 0 && !end.dimensions.iter().any(|it| it.is_padded());
-    is_plain.then_some((object, element))
+    (!dimensions.iter().any(|it| it.is_padded())).then_some(element + rest * outermost.stride)
 }
 
 /// The FIFO that last wrote a word of a host buffer, and how many words it had brought before.

@@ -2,6 +2,7 @@
 
 mod code;
 mod error;
+mod origin;
 mod render;
 mod source;
 
@@ -66,6 +67,9 @@ pub(crate) struct Place {
     pub excerpt: String,
     /// The bytes of `excerpt` to underline.
     pub highlight: Range<usize>,
+    /// Where an operation's `loc` says that it was written.
+    #[serde(skip)]
+    pub origin: Option<Box<Place>>,
 }
 
 /// A place in a file. It prints as `file:line:column`.
@@ -156,8 +160,21 @@ impl Diagnostic {
         self.coded(code)
     }
 
-    /// Points at `place`. The message may be empty.
-    pub(crate) fn label(mut self, place: Place, message: impl Into<String>) -> Self {
+    /// Points at `place`, or at its origin if that can be opened. The message may be empty.
+    pub(crate) fn label(mut self, mut place: Place, message: impl Into<String>) -> Self {
+        match place.origin.take() {
+            Some(origin) if origin.excerpt.is_empty() => {
+                let Place {
+                    file, line, column, ..
+                } = *origin;
+                let own = place.line;
+                self.notes.push(format!(
+                    "line {own} comes from {file}:{line}:{column}, which was not found"
+                ));
+            }
+            Some(origin) => place = *origin,
+            None => {}
+        }
         let message = message.into();
         self.labels.push(Label { place, message });
         self

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use super::origin::origin;
 use super::{Diagnostic, Error, ErrorKind, Place, Result};
 
 /// Some 200 times the largest public design.
@@ -57,13 +58,18 @@ impl Place {
         let quoted = Source::read(path).ok();
         quoted
             .and_then(|source| source.place_at(line, column))
-            .unwrap_or_else(|| Self {
-                file: path.display().to_string(),
-                line,
-                column: column.max(1),
-                excerpt: String::new(),
-                highlight: 0..0,
-            })
+            .unwrap_or_else(|| Self::unquoted(path.display().to_string(), line, column))
+    }
+
+    pub(super) fn unquoted(file: String, line: usize, column: usize) -> Self {
+        Self {
+            file,
+            line,
+            column: column.max(1),
+            excerpt: String::new(),
+            highlight: 0..0,
+            origin: None,
+        }
     }
 }
 
@@ -160,6 +166,29 @@ impl Source {
 
     /// Where `span` is. Only its first line is quoted.
     pub fn place(&self, span: Span) -> Place {
+        let rest = self
+            .text
+            .get(span.end as usize..)
+            .and_then(|it| it.lines().next());
+        let origin = rest
+            .and_then(|rest| origin(&self.text, rest))
+            .map(|(file, line, column)| {
+                let beside = Path::new(&self.name).with_file_name(file);
+                match [&*beside, file.as_ref()]
+                    .into_iter()
+                    .find(|it| it.is_file())
+                {
+                    Some(path) => Place::in_file(path, line, column),
+                    None => Place::unquoted(file.into(), line, column),
+                }
+            });
+        Place {
+            origin: origin.map(Box::new),
+            ..self.own_place(span)
+        }
+    }
+
+    fn own_place(&self, span: Span) -> Place {
         let line = self.line(span);
         let line_start = self.line_starts()[line - 1];
         let text = self.text[line_start..].lines().next().unwrap_or_default();
@@ -174,6 +203,7 @@ impl Source {
             column: text[..start].chars().count() + 1,
             excerpt: text[from..to].to_owned(),
             highlight: start - from..end.clamp(start, to) - from,
+            origin: None,
         }
     }
 
@@ -190,7 +220,7 @@ impl Source {
                 (start, text.len() - after.len())
             }
         };
-        Some(self.place(Span {
+        Some(self.own_place(Span {
             start: (line_start + start) as u32,
             end: (line_start + end) as u32,
         }))

@@ -26,6 +26,7 @@ mod test;
 pub(crate) use build::build_dry_run;
 pub use build::{BuildOptions, build};
 pub use check::check;
+pub(crate) use compile_commands::describe_for_editors;
 pub use design_options::DesignOptions;
 pub use devices::devices;
 pub(crate) use doctor::{doctor, selftest};

@@ -13,6 +13,7 @@ mod build;
 mod cache;
 mod cargo;
 mod check;
+mod compare;
 mod docs;
 mod exec;
 mod kernels;

@@ -26,7 +26,8 @@ pub(crate) use graph::Notation;
 
 #[derive(Debug)]
 pub(crate) struct InspectOptions {
-    pub file: PathBuf,
+    /// `None` for the design of the nearest npu.toml.
+    pub file: Option<PathBuf>,
     /// For a design: its kernels, its script's arguments, and its device and sequence.
     pub design: DesignOptions,
     /// For control code: list every instruction, in place of a summary of each transfer.
@@ -46,7 +47,11 @@ pub(crate) enum InspectReport {
 
 /// Describes a file by its content, or else the design that a folder or a name stands for.
 pub(crate) fn inspect(options: &InspectOptions) -> Result<InspectReport> {
-    let path = &options.file;
+    let is_manifest = |path: &&PathBuf| path.extension().is_some_and(|it| it == "toml");
+    let Some(path) = options.file.as_ref().filter(|it| !is_manifest(it)) else {
+        let project = Project::find(options.file.as_deref(), None)?;
+        return describe_design(project.only_entry()?.designs().remove(0), options);
+    };
     let artifact = |it| ArtifactReport::new(&it).map(|it| InspectReport::Artifact(it.into()));
     let named_design = || {
         let project = Project::find(Some(path), None).ok()?;

@@ -31,7 +31,9 @@ const RESERVED: &str = "build deps examples incremental test core std npu_build"
 pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<NewReport> {
     let name = name_of(folder)?;
     let mut values = vec![("{{module}}", identifier::of(&name, "design"))];
+    let (x, y) = (counting_from(0), counting_from(1));
     let (mut templates, mut warning) = (PROJECT.to_vec(), None);
+    templates.extend([("tests/x.csv", &*x), ("tests/y.csv", &*y)]);
     if rust {
         check_crate_name(&name)?;
         let named = library.map(Dependency::named).transpose()?;
@@ -54,6 +56,15 @@ pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<Ne
         rust,
         warning,
     })
+}
+
+/// As many numbers as the template's buffers hold, in rows of 16.
+fn counting_from(first: usize) -> String {
+    let separators = [","; 15].into_iter().chain(["\n"]).cycle();
+    (first..first + 4096)
+        .zip(separators)
+        .map(|(number, end)| format!("{number}{end}"))
+        .collect()
 }
 
 fn name_of(folder: &Path) -> Result<String> {

@@ -1,41 +1,22 @@
 //! Chooses a device, loads the design on it, and launches it.
 
-use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::arguments::{Arguments, Buffers};
+use super::gdb;
 use super::options::RunOptions;
 use super::report::FindingLog;
 use super::taps::Tap;
 use crate::artifact::read_file;
 use crate::diagnostic::Code;
 use crate::ops::output_files::Destination;
-use crate::ops::subject::{Subject, read_design};
+use crate::ops::subject::Subject;
 use crate::os::process::check_interrupt;
 use crate::runtime::{Chosen, fallback_warning};
 use crate::sim::{NonFinite, Settings};
 use crate::{Artifact, ControlCode, Device, Diagnostic, Error, ErrorKind};
 use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Toolchain};
-
-/// The start of a command line that runs a program under gdb, with a breakpoint on every kernel.
-fn gdb(artifact: &Artifact) -> Vec<OsString> {
-    let functions = read_design(artifact).map_or(Vec::new(), |it| it.outline.functions);
-    let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let symbols = functions.iter().map(|it| &it.symbol).filter(is_name);
-    let settings = ["set breakpoint pending on", "set language c++"].map(String::from);
-    let breakpoints = symbols.map(|symbol| format!("break -qualified {symbol}"));
-    let mut words = vec!["gdb".into(), "-q".into()];
-    for command in settings
-        .into_iter()
-        .chain(breakpoints)
-        .chain(["run".into()])
-    {
-        words.extend(["-ex".into(), command.into()]);
-    }
-    words.push("--args".into());
-    words
-}
 
 /// A design that is ready to launch, on an NPU or on the simulator.
 #[derive(Debug)]
@@ -119,7 +100,11 @@ impl LoadedDesign {
                 .collect(),
             schedule_seed: options.schedule_seed,
             record: options.trace.is_some(),
-            debugger: if options.gdb { gdb(&artifact) } else { vec![] },
+            debugger: if options.gdb {
+                gdb::command(&artifact, toolchain)
+            } else {
+                vec![]
+            },
             ..Settings::default()
         }));
         Ok(Self {

@@ -3,6 +3,7 @@
 mod arguments;
 mod contents;
 mod data_file;
+mod gdb;
 mod input;
 mod launch;
 mod location;

@@ -67,6 +67,8 @@ impl RunOptions {
         ];
         data.iter().any(|it| !it.is_empty())
             || (self.launches, self.seed) != (1, 0)
+            || self.reference.is_some()
+            || !self.ranges.is_empty()
             || self.insts.is_some()
             || self.xclbin_kernel.is_some()
             || self.compare_with_simulator

@@ -18,7 +18,7 @@ use super::modes::ModeRegister;
 use super::stack::KernelStack;
 use super::statics::Statics;
 use super::{checks, traps};
-use crate::arch::CASCADE_WORD_BYTES;
+use crate::arch::{CASCADE_WORD_BYTES, Position};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::Request;
 use crate::sim::protocol::{Fault, STACK_BYTES};
@@ -59,7 +59,12 @@ pub(super) struct Core {
 
 impl Core {
     /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
-    pub fn load(image: &[u8], checks: checks::Callbacks, may_reload: bool) -> Result<Self> {
+    pub fn load(
+        image: &[u8],
+        position: Option<Position>,
+        checks: checks::Callbacks,
+        may_reload: bool,
+    ) -> Result<Self> {
         let unloadable = |cause| os_error("load the kernels", cause);
         let file = anonymous_file("npu-kernels", image).map_err(unloadable)?;
         let path = public_path(&file).map_err(unloadable)?;
@@ -80,6 +85,9 @@ impl Core {
             }
             if let Ok(table) = library.get::<*mut checks::Callbacks>("npu_sim_checks") {
                 table.write(checks);
+            }
+            if let (Ok(id), Some(at)) = (library.get::<*mut u32>("npu_sim_core_id"), position) {
+                id.write(u32::from(at.column) << 16 | u32::from(at.row));
             }
         }
 

@@ -10,7 +10,7 @@ use super::core::{Core, Pause};
 use super::host::HostMemory;
 use super::modes::ModeRegister;
 use super::probes::{Search, Tap};
-use super::{shadow, statics, traps};
+use super::{printing, shadow, statics, traps};
 use crate::arch::{BufferId, Channel, Memory};
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
@@ -67,6 +67,8 @@ impl<'a> NativeExecutor<'a> {
         traps::ARENA.get_or_init(|| arena.addresses());
         Checker::install(setup, &layout.buffers, &mut arena, Rc::clone(&progress))
             .map_err(|cause| os_error("prepare its checks", cause))?;
+        let names = (0..model.cores.len()).map(|it| model.core_name(it));
+        printing::tag_lines(Rc::clone(&progress), names.collect());
         Ok(Self {
             model,
             outline,
@@ -85,8 +87,9 @@ impl<'a> NativeExecutor<'a> {
     pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
         let gaps = statics::gaps(image);
         for &index in cores {
+            let position = self.model.tiles[self.model.cores[index].tile].position;
             let callbacks = Callbacks::new(self.arena.addresses());
-            let core = Core::load(image, callbacks, self.outline.reconfigures)?;
+            let core = Core::load(image, position, callbacks, self.outline.reconfigures)?;
             for gap in &gaps {
                 shadow::forbid(core.base + gap.start..core.base + gap.end);
             }

@@ -6,6 +6,7 @@ mod core;
 mod executor;
 mod host;
 mod modes;
+mod printing;
 mod probes;
 mod shadow;
 mod stack;

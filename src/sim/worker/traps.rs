@@ -46,7 +46,6 @@ static REPORTED: AtomicBool = AtomicBool::new(false);
 
 #[allow(improper_ctypes, reason = "the unwinder only passes the state on")]
 unsafe extern "C" {
-    static stdout: *mut libc::FILE;
     fn _Unwind_Backtrace(visit: FrameVisitor, state: *mut Walk<'_>) -> c_int;
     fn _Unwind_GetIPInfo(frame: *mut c_void, before_instruction: *mut c_int) -> usize;
 }
@@ -68,10 +67,8 @@ pub(super) fn install(parent: OwnedFd, debugged: bool) -> io::Result<()> {
     let catch = SigAction::new(SigHandler::SigAction(on_signal), flags, SigSet::empty());
     let ignore = SigAction::new(SigHandler::SigIgn, flags, SigSet::empty());
     // SAFETY: the stack is leaked, the handler is written to be one, and no other code has yet used
-    // these signals or C's stdout.
+    // these signals.
     unsafe {
-        // What a kernel printed just before it crashed is what its author most wants to see.
-        libc::setvbuf(stdout, ptr::null_mut(), libc::_IONBF, 0);
         nix::errno::Errno::result(libc::sigaltstack(&stack, ptr::null_mut()))?;
         sigaction(Signal::SIGPIPE, &ignore)?;
         // A terminal may stop a process of another group that prints.

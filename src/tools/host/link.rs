@@ -99,6 +99,7 @@ fn script(exports: &BTreeSet<&str>) -> String {
     let names = exports.iter().copied().filter(is_quotable).chain([
         CALLBACKS,
         "npu_sim_checks",
+        "npu_sim_core_id",
         "npu_sim_modes",
     ]);
     let names: String = names.map(|name| format!("\"{name}\"; ")).collect();

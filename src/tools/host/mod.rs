@@ -18,14 +18,15 @@ use std::sync::OnceLock;
 pub(crate) use cpu::cpu_features;
 #[cfg(feature = "sim")]
 pub(crate) use gaps::SECTIONS_WITH_GAPS;
-pub(crate) use headers::embedded_files;
 pub(crate) use link::Link;
 
 use super::Compile;
 use super::messages::{compiler_diagnostics, compiler_failure};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner, env};
-use headers::{HEADERS_ALIAS, Headers};
+pub(crate) use headers::{
+    HEADERS_ALIAS, HEADERS_DIGEST, Headers, INSTALLED as INSTALLED_HEADERS, with_real_paths,
+};
 
 const USUAL_NAMES: [&str; 3] = ["g++", "clang++", "c++"];
 /// Of the flags meant for Peano, those that change what the source means and take a value.
@@ -107,6 +108,17 @@ impl HostCompiler {
             banner: OnceLock::new(),
             headers: OnceLock::new(),
         })
+    }
+
+    /// One that is never started. Its commands tell clangd how a kernel is read.
+    #[cfg(feature = "cli")]
+    pub fn for_editors(headers: Headers, runner: Runner) -> Self {
+        Self {
+            command: Invocation::new("clang++"),
+            runner,
+            banner: String::from("clang").into(),
+            headers: Ok(headers).into(),
+        }
     }
 
     /// The program and any words after it in `CXX`.
@@ -287,6 +299,7 @@ fn sorted_out(mut warning: Diagnostic) -> Option<Diagnostic> {
 pub(crate) fn is_foreign(file: &Path) -> bool {
     let folders = [HEADERS_ALIAS, "/usr/include", "/usr/lib"];
     folders.iter().any(|folder| file.starts_with(folder))
+        || file.iter().any(|it| it == INSTALLED_HEADERS)
 }
 
 #[cfg(test)]

@@ -18,6 +18,9 @@ fn a_new_project_is_clean_and_builds_and_runs() {
     };
     assert_eq!(within(sandbox.command(["check"])).stderr, "");
 
+    within(sandbox.command(["test"])).mentions(&["2 passed"]);
+    within(sandbox.command(["inspect"])).mentions(&["transform"]);
+
     sandbox.write("x.bin", bytes(0..4096));
     sandbox.write("y.bin", bytes(1..4097));
     within(sandbox.command(["run", "--in", "x=../x.bin", "--expect", "y=../y.bin"]));
@@ -40,7 +43,7 @@ fn a_folder_that_exists_is_filled_but_no_file_is_overwritten() {
     assert!(!sandbox.path("npu.toml").exists());
 
     let report = sandbox.run(["new", ".", "--json"]).succeeds().json();
-    assert_eq!(report["files"].as_array().unwrap().len(), 3);
+    assert_eq!(report["files"].as_array().unwrap().len(), 5);
     assert_eq!(sandbox.read(".gitignore"), b"mine");
     assert!(String::from_utf8_lossy(&sandbox.read("npu.toml")).contains("[designs.project]"));
 }

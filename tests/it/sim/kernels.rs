@@ -183,7 +183,9 @@ fn a_kernel_is_compiled_again_only_when_it_changes() {
 #[test]
 #[ignore = "needs gdb"]
 fn gdb_stops_in_the_kernel() {
-    let sandbox = one_core("int twice = 2 * in[21];\nout[0] = twice;");
+    let sandbox = one_core(
+        "int twice = 2 * in[21]; bfloat16 half = 0.5; auto v = aie::broadcast<bfloat16, 8>(half); auto bytes = aie::broadcast<int8, 16>(65);\nout[0] = twice;",
+    );
     sandbox.write_values("x", &counting());
     let mut command = sandbox.command(["run", "design.mlir", "kernel.cc", "--in=x=x", "--gdb"]);
     let piped = command
@@ -191,11 +193,15 @@ fn gdb_stops_in_the_kernel() {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = piped.spawn().unwrap();
-    let commands = b"next\nprint twice\ndelete\ncontinue\n";
+    let commands = b"next\nprint twice\nprint half\nprint v\nprint bytes\ndelete\ncontinue\n";
     child.stdin.take().unwrap().write_all(commands).unwrap();
     let ended = child.wait_with_output().unwrap();
     let said = String::from_utf8_lossy(&ended.stderr);
-    assert!(ended.status.success() && said.contains("$1 = 42"), "{said}");
+    let values = ["$1 = 42", "$2 = 0.5", "$3 = {0.5, 0.5,", "$4 = {65"];
+    assert!(
+        ended.status.success() && values.iter().all(|it| said.contains(it)),
+        "{said}"
+    );
 }
 
 #[test]

@@ -1,8 +1,8 @@
 #include <aie_api/aie.hpp>
 #include <stdint.h>
 
-// 256 bits: a tile's buffers are aligned for no more than that.
-constexpr unsigned lanes = 8;
+// As many as one load moves: 512 bits on npu2, and 256 on npu1.
+constexpr unsigned lanes = (__AIE_ARCH__ == 21 ? 64 : 32) / sizeof(int32_t);
 
 // y = x + 1
 extern "C" void transform(const int32_t *x, int32_t *y, int32_t count) {

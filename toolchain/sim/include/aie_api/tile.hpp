@@ -1,4 +1,4 @@
-// The core's rounding and saturation modes.
+// The core's place, and its rounding and saturation modes.
 #pragma once
 
 #include "aie_types.hpp"
@@ -51,8 +51,11 @@ public:
   rounding_mode get_rounding() const { return aie::get_rounding(); }
   saturation_mode get_saturation() const { return aie::get_saturation(); }
 
-  tile_id id() const { npu_sim_report_unsupported("aie::tile::id"); }
-  tile_id global_id() const { npu_sim_report_unsupported("aie::tile::global_id"); }
+  tile_id global_id() const { return {uint16_t(get_coreid()), uint16_t(get_coreid() >> 16)}; }
+  // AMD's header takes npu1 for a Versal, whose cores start a row higher.
+  tile_id id() const {
+    return {uint16_t(global_id().row - (__AIE_ARCH__ == 21 ? 2 : 3)), global_id().col};
+  }
   uint64_t cycles() const { npu_sim_report_unsupported("aie::tile::cycles"); }
 };
 

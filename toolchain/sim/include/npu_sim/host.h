@@ -53,6 +53,8 @@ extern "C" {
 // Filled in by the simulator in each core's copy of the library, after loading.
 __attribute__((weak, visibility("default"))) struct npu_sim_host npu_sim;
 __attribute__((weak, visibility("default"))) struct npu_sim_checks npu_sim_checks;
+// The column in the upper half, and the row in the lower. It stays 0 on a tile that has no place yet.
+__attribute__((weak, visibility("default"))) uint32_t npu_sim_core_id;
 
 // The tables are still empty while constructors run.
 __attribute__((always_inline)) static inline void

@@ -19,7 +19,11 @@ inline void acquire_greater_equal(unsigned lock, unsigned value) {
 inline void acquire_equal(unsigned lock, unsigned value) { npu_sim.acquire(lock, value); }
 inline void release(unsigned lock, int value) { npu_sim.release(lock, value); }
 
-inline unsigned get_coreid() { npu_sim_report_unsupported("get_coreid"); }
+inline unsigned get_coreid() {
+  if (!npu_sim_core_id)
+    npu_sim_report_unsupported("get_coreid, on a tile that aiecc has yet to place");
+  return npu_sim_core_id;
+}
 inline uint64_t get_cycles() { npu_sim_report_unsupported("get_cycles"); }
 inline uint32_t read_tm(uint32_t, uint32_t = 0) { npu_sim_report_unsupported("read_tm"); }
 inline void write_tm(uint32_t, uint32_t, uint32_t = 0) { npu_sim_report_unsupported("write_tm"); }
