@@ -1,4 +1,4 @@
-//! Gives a sequence's arguments, which IRON prints as `%arg0` and so on, the script's names.
+//! Gives a sequence's buffers, which IRON prints as `%arg0` and so on, the script's names.
 
 /// Leaves the text as it is if it has several sequences, or a name would not do in MLIR.
 pub(super) fn with_parameter_names(mlir: &str, names: &[String]) -> String {
@@ -13,7 +13,11 @@ fn renamed(mlir: &str, names: &[String]) -> Option<String> {
     let end = start + mlir[start..].find(&format!("{indent}}}"))?;
 
     let heading = mlir[start..].lines().next()?;
-    let declared: Vec<_> = heading.split('%').skip(1).map(value_name).collect();
+    let buffers = heading
+        .split('%')
+        .skip(1)
+        .filter(|it| it.contains(": memref<"));
+    let declared: Vec<_> = buffers.map(value_name).collect();
     let is_taken = |name: &String| mlir.split('%').skip(1).any(|it| value_name(it) == name);
     let is_plain = |name: &String| value_name(name) == name;
     if names.len() > declared.len() || names.iter().any(|it| is_taken(it) || !is_plain(it)) {

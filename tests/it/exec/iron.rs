@@ -58,14 +58,37 @@ fn a_fault_is_an_exception_that_uses_the_scripts_names() {
     outcome.mentions(&["unfilled-fifo"]);
     for (script, cause) in [
         (
-            "scale(a, iron.tensor((8,)))",
-            "HostRuntimeError: argument `result` has 32 bytes",
+            "scale(a, iron.tensor((256,), dtype=np.uint8))",
+            "HostRuntimeError: argument `result` has 256 bytes",
         ),
         ("scale(RAMP, b)", "argument 0 is of type ndarray"),
         ("scale(a, b, factor='x[64]')", "scale.cc:5"),
     ] {
         project.exec(script).exits(1).mentions(&[cause]);
     }
+}
+
+#[test]
+#[ignore = "needs python3 and NumPy"]
+fn iron_checks_sizes_in_the_unit_of_its_release() {
+    let project = Scaling::new();
+    for (counts_bits, size) in [("False", "size of 256"), ("True", "size of 8192")] {
+        let script = format!(
+            "iron.CompilableDesign.counts_bits = {counts_bits}\n{DOUBLES}\n\
+             print('launched'); scale(a, iron.tensor((300,)))"
+        );
+        let outcome = project.exec(&script).exits(1);
+        assert_eq!(outcome.mentions(&[size]).stdout, "launched\n");
+    }
+}
+
+#[test]
+#[ignore = "needs python3 and NumPy"]
+fn a_design_with_scalars_for_each_launch_is_checked_but_not_launched() {
+    let script = format!("iron.CompilableDesign.dispatch_params = ['n']\n{DOUBLES}");
+    let project = Scaling::new();
+    project.exec(&script).exits(1).mentions(&["DispatchTime"]);
+    project.run("check design.py", &script).succeeds();
 }
 
 #[test]

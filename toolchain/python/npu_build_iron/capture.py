@@ -49,7 +49,9 @@ class Capture:
     def build(self, design: Json, outputs: dict[str, str]) -> NoReturn:
         # Older releases name files in their cache, which has been moved to our folder.
         is_for_a_launch = all(path.startswith(self.folder) for path in outputs.values())
-        self.report.update(design=design, launches=is_for_a_launch)
+        self.report.update(
+            design=design, launches=is_for_a_launch and not design.get("cannot_launch")
+        )
         raise Finished
 
     def allocate(self, size: int) -> HostMemory:

@@ -45,8 +45,10 @@ class Client:
         return self.connection and hook.device_named(self._device_name)
 
     def build(self, design: Json, outputs: dict[str, str]) -> Built:
+        if feature := design.get("cannot_launch"):
+            raise Refused(f"`npu-build exec` cannot launch `{design['name']}`: it has {feature}")
         answer = self.connection.ask("build", design=design, outputs=outputs)
-        return Built(answer["folder"], answer["xclbin"], answer["insts"], answer["parameter_types"])
+        return Built(answer["folder"], answer["xclbin"], answer["insts"], answer["buffers"])
 
     def allocate(self, size: int) -> SharedMemory:
         return SharedMemory(self.connection, size)

@@ -95,7 +95,7 @@ def replace_compile_method(service: Service) -> bool:
         except Refused as refusal:
             raise RuntimeError(str(refusal)) from None
         design._kernel_dir = Path(built.folder)
-        design._expected_tensor_sizes = element_counts(built)
+        design._expected_tensor_sizes = expected_sizes(design, built)
         if is_full_elf:
             design._elf_path = Path(outputs.get("full_elf", built.xclbin))
             design._full_elf_kernel_name = full_elf_kernel(described["mlir"])
@@ -136,11 +136,18 @@ def full_elf_kernel(mlir: str) -> str:
     return f"{device and device[1] or 'main'}:{sequence and sequence[1] or 'sequence'}"
 
 
-def element_counts(built: Built) -> list[int] | None:
-    """What IRON holds the tensors against. It passes over a 0."""
-    if not built.parameter_types:
+def expected_sizes(design: Any, built: Built) -> list[int] | None:
+    """What IRON holds the tensors against: elements or, in later releases, bits. It skips a 0."""
+    import numpy as np
+
+    if not built.buffers:
         return None
-    shapes = (re.match(r"memref<((?:\d+x)+)(?!\?)", it) for it in built.parameter_types)
+    try:
+        design._expected_tensor_sizes = [1]
+        design.validate_tensor_args([np.zeros(1, np.uint8)])
+    except RuntimeError:
+        return [8 * it["bytes"] for it in built.buffers]
+    shapes = (re.match(r"memref<((?:\d+x)+)(?!\?)", it["type"]) for it in built.buffers)
     return [math.prod(map(int, it[1].split("x")[:-1])) if it else 0 for it in shapes]
 
 
@@ -153,9 +160,17 @@ def describe_compilable(design: Any, is_full_elf: bool) -> Json:
         registered = optional("aie.iron", "ExternalFunction")._instances
         functions = list(registered)
         registered.clear()
-    return describe(mlir, design.aiecc_flags, functions) | {
+    described = describe(mlir, design.aiecc_flags, functions)
+    for function in described["functions"]:
+        function["flags"] += [f"-I{os.path.abspath(it)}" for it in design.include_paths]
+    ready = [describe_object(Path(it)) for it in design.object_files]
+    described["functions"] = ready + described["functions"]
+    variadic = getattr(design, "variadic_tensor_param", None)
+    features = {"dispatch_params": "`DispatchTime` parameters", "insts_only": "`insts_only`"}
+    return described | {
         "name": Path(design.generator_name).stem,
-        "parameter_names": list(design.tensor_params),
+        "parameter_names": [it for it in design.tensor_params if it != variadic],
+        "cannot_launch": next((v for k, v in features.items() if getattr(design, k, None)), None),
     }
 
 
@@ -184,3 +199,9 @@ def describe_function(function: Any) -> Json:
         "text": getattr(function, "_source_string", None),
         "flags": includes + [str(flag) for flag in function._compile_flags],
     }
+
+
+def describe_object(file: Path) -> Json:
+    """One that is compiled already, and that a `Kernel` names."""
+    unnamed: Json = {"symbol": "", "source_symbol": "", "flags": []}
+    return unnamed | {"object": file.name, "file": os.path.abspath(file)}

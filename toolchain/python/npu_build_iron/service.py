@@ -19,8 +19,8 @@ class Built:
     folder: str
     xclbin: str
     insts: str
-    # As the design spells them, such as `memref<64xi32>`.
-    parameter_types: list[str] | None
+    # The `type` of each as the design spells it, and the `bytes` of that type.
+    buffers: list[Json]
 
 
 class Memory(Protocol):

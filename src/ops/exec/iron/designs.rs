@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::backend::Backend;
 use super::files;
-use super::protocol::{Outputs, Reply};
+use super::protocol::{DeclaredBuffer, Outputs, Reply};
 use crate::ops::exec::host::Host;
 use crate::os::{Digest, locked};
 use crate::tools::ScriptDesign;
@@ -34,15 +34,13 @@ impl Designs {
         let artifact = build(host, backend, described, extras)?;
         files::write(&artifact, &description, outputs)?;
 
-        let parameters = artifact.parameters();
-        let parameter_types =
-            parameters.map(|all| all.iter().map(|it| it.declared_type.clone()).collect());
+        let buffers = DeclaredBuffer::all_of(&artifact);
         let xclbin = self.keep(host, &description, artifact)?;
         Ok(Reply::Built {
             folder: xclbin.with_file_name(""),
             insts: (outputs.insts.clone()).unwrap_or_else(|| xclbin.with_file_name("insts.bin")),
             xclbin: outputs.xclbin.clone().unwrap_or(xclbin),
-            parameter_types,
+            buffers,
         })
     }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Device;
 use crate::tools::ScriptDesign;
+use crate::{Artifact, Device, Parameter};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Question {
@@ -87,7 +87,8 @@ pub(super) enum Reply {
         folder: PathBuf,
         xclbin: PathBuf,
         insts: PathBuf,
-        parameter_types: Option<Vec<String>>,
+        /// Empty if the design was not understood.
+        buffers: Vec<DeclaredBuffer>,
     },
     Loaded {
         program: usize,
@@ -99,4 +100,29 @@ pub(super) enum Reply {
     Failed {
         error: String,
     },
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct DeclaredBuffer {
+    #[serde(rename = "type")]
+    declared_type: String,
+    /// 0 if the type does not say.
+    bytes: u64,
+}
+
+impl DeclaredBuffer {
+    pub fn all_of(artifact: &Artifact) -> Vec<Self> {
+        let parameters = artifact.parameters().unwrap_or_default().iter();
+        let describe = |it: &Parameter| Self {
+            declared_type: it.declared_type.clone(),
+            bytes: match it.declared_type.is_empty() || it.declared_type.contains('?') {
+                true => 0,
+                false => it.shape().iter().product::<u64>() * it.element().size() as u64,
+            },
+        };
+        parameters
+            .filter(|it| !it.is_scalar())
+            .map(describe)
+            .collect()
+    }
 }

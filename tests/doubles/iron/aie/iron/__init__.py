@@ -22,7 +22,10 @@ def get_current_device():
 
 def jit(generator):
     def call(*tensors, **keywords):
-        return utils.NPUKernel(*CompilableDesign(generator, keywords).compile())(*tensors)
+        design = CompilableDesign(generator, keywords)
+        kernel = utils.NPUKernel(*design.compile())
+        design.validate_tensor_args(tensors)
+        return kernel(*tensors)
 
     call.compile = lambda *paths: CompilableDesign(generator, {}).compile(*paths)
     return call
