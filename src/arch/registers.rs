@@ -199,6 +199,12 @@ impl UpdateFunction {
 }
 
 impl Position {
+    /// The address, in the array, of a word of one of this tile's descriptors.
+    pub fn descriptor_address(self, id: u8, word: u8) -> u32 {
+        let (descriptors, ..) = bases(self.kind());
+        self.address(descriptors + DESCRIPTOR_SPACING * u32::from(id) + 4 * u32::from(word))
+    }
+
     /// The address, in the array, of this tile's register at `offset`.
     pub fn address(self, offset: u32) -> u32 {
         u32::from(self.column) << 25 | u32::from(self.row) << 20 | offset & 0xf_ffff

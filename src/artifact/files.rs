@@ -72,7 +72,6 @@ impl Artifact {
         let image = NpuImage {
             xclbin: read(xclbin)?,
             insts: read(insts)?,
-            placed_design: None,
         };
         let digests = LazyCell::new(|| [&image.xclbin, &image.insts].map(|bytes| sha256(bytes)));
         let mut mismatch = None;

@@ -19,7 +19,6 @@ impl Artifact {
         let image = NpuImage {
             xclbin: xclbin.into(),
             insts: instructions.into(),
-            placed_design: None,
         };
         let artifact = Self {
             name: "design".into(),

@@ -30,6 +30,8 @@ pub struct Artifact {
     pub(crate) parameters: Option<Vec<Parameter>>,
     /// The design's MLIR. The simulator runs it, and it explains a timeout on an NPU.
     pub(crate) design: Option<Arc<Source>>,
+    /// The design as aiecc placed it, whose channels and addresses its control code refers to.
+    pub(crate) placed_design: Option<Arc<Source>>,
     pub(crate) selection: Selection,
     pub(crate) npu: Option<NpuImage>,
     pub(crate) simulator: Option<SimulatorImage>,
@@ -46,6 +48,7 @@ impl Artifact {
             device: None,
             parameters: None,
             design: None,
+            placed_design: None,
             selection: Selection::default(),
             npu: None,
             simulator: None,
@@ -161,8 +164,6 @@ pub(crate) struct NpuImage {
     pub xclbin: Arc<[u8]>,
     /// Empty if the design has no runtime sequence.
     pub insts: Arc<[u8]>,
-    /// The design as aiecc placed it, whose channels and addresses `insts` refers to.
-    pub placed_design: Option<Arc<Source>>,
 }
 
 #[derive(Clone, Debug, Default)]

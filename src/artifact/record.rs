@@ -116,7 +116,7 @@ impl Artifact {
                 .collect(),
             selection: self.selection.clone(),
             design: self.design.as_ref().map(text),
-            placed_design: npu.and_then(|it| it.placed_design.as_ref()).map(text),
+            placed_design: self.placed_design.as_ref().map(text),
         };
         let mut json = serde_json::to_vec_pretty(&record).expect("a record has only string keys");
         json.push(b'\n');
@@ -200,11 +200,11 @@ impl Record {
             device: self.device,
             parameters: self.args,
             design: self.design.map(source),
+            placed_design: self.placed_design.map(source),
             selection: self.selection,
             npu: xclbin.map(|xclbin| NpuImage {
                 xclbin,
                 insts: insts.unwrap_or_default(),
-                placed_design: self.placed_design.map(source),
             }),
             simulator: (libraries.transpose()?).map(|libraries| SimulatorImage {
                 libraries,

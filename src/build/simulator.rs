@@ -29,10 +29,7 @@ impl Design {
     /// Control code names physical channels and addresses. To simulate the artifact's, add the
     /// kernels, build this for the simulator, and run a [variant](crate::Program::variant).
     pub fn placed(artifact: &Artifact) -> Result<Self> {
-        let placed = artifact
-            .npu
-            .as_ref()
-            .and_then(|it| it.placed_design.as_ref());
+        let placed = artifact.placed_design.as_ref();
         let source = placed.or(artifact.design.as_ref()).ok_or_else(|| {
             let message = format!(
                 "the simulator cannot run `{}` without its design",

@@ -23,14 +23,6 @@ pub(crate) struct Actions {
 }
 
 impl Actions {
-    /// The PDIs that it loads, in order.
-    pub fn loads(&self) -> impl Iterator<Item = PdiId> {
-        self.list.iter().filter_map(|(action, _)| match *action {
-            Action::Configure(pdi) => pdi,
-            _ => None,
-        })
-    }
-
     /// Whether it ever waits on such a channel.
     pub fn awaits(&self, is_meant: impl Fn(Endpoint) -> bool) -> bool {
         let mut actions = self.list.iter();

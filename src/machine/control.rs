@@ -1,20 +1,28 @@
 //! Compiled control code, as actions.
 
-use std::collections::HashSet;
+use std::ops::Range;
 
 use super::config::{Config, PdiId};
+use super::expanded_loads;
 use super::registers::Recorder;
-use crate::arch::{DmaDirection, Position, Register, UpdateFunction};
+use crate::arch::{DmaDirection, Position, UpdateFunction};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::format::{ControlCode, Instruction, host_offset};
 
-/// `scratchpad` gives the word that the host has set at an index, and `loads` the PDIs that the
-/// design's own sequence loads, in order.
+/// What control code relies on from the design that it was compiled from.
+pub(crate) struct ControlCodeContext<'a> {
+    /// How many arguments the sequence declares.
+    pub arguments: usize,
+    /// The word that the host has set at an index of the scratchpad.
+    pub scratchpad: &'a dyn Fn(u8) -> Option<u32>,
+    /// The PDIs that the sequence loads, in order.
+    pub loads: Vec<PdiId>,
+}
+
 pub(crate) fn record_control_code(
     recorder: &mut Recorder<&Config>,
     bytes: &[u8],
-    scratchpad: impl Fn(u8) -> Option<u32>,
-    loads: impl FnOnce() -> Result<Vec<PdiId>>,
+    context: &ControlCodeContext<'_>,
 ) -> Result<()> {
     let device = recorder.config.device;
     let code = ControlCode::parse(bytes)?;
@@ -27,76 +35,37 @@ pub(crate) fn record_control_code(
             .help(format!("build the design with `--device {other}`")));
     }
     let instructions: Vec<_> = code.instructions().collect();
-    let mut expansions = expansions(recorder, &instructions, loads)?.into_iter();
-    let mut index = 0;
-    while let Some(instruction) = instructions.get(index) {
-        if let Instruction::LoadPdi { .. } = instruction
-            && let Some(Expansion { pdi, length }) = expansions.next()
-        {
-            if length > 0 {
-                recorder.configure(None)?;
-            }
-            recorder.configure(Some(pdi))?;
-            index += length;
-        } else {
-            record(recorder, instruction, &scratchpad).map_err(|error| {
+    let expanded = match context.loads.len() {
+        0 => Vec::new(),
+        _ => expanded_loads::find(&instructions, context.arguments),
+    };
+    if !expanded.is_empty() && expanded.len() != context.loads.len() {
+        return Err(recorder.unsupported(format!(
+            "control code that configures the array {}, for a sequence with {},",
+            counted(expanded.len(), "time"),
+            counted(context.loads.len(), "load")
+        )));
+    }
+    let record_all = |recorder: &mut Recorder<&Config>, range: Range<usize>| {
+        range.into_iter().try_for_each(|index| {
+            let instruction = &instructions[index];
+            record(recorder, instruction, context.scratchpad).map_err(|error| {
                 error.note(format!(
                     "this is instruction {index} of the control code: {instruction}"
                 ))
-            })?;
+            })
+        })
+    };
+    let mut next = 0;
+    for (load, &pdi) in expanded.into_iter().zip(&context.loads) {
+        record_all(recorder, next..load.start)?;
+        if load.len() > 1 {
+            recorder.configure(None)?;
         }
-        index += 1;
+        recorder.configure(Some(pdi))?;
+        next = load.end;
     }
-    Ok(())
-}
-
-/// A load as `--expand-load-pdis` leaves it: that of an empty PDI, which resets the array, and then
-/// the instructions that write a device's configuration. The design stands for those.
-struct Expansion {
-    pdi: PdiId,
-    /// How many instructions follow the load.
-    length: usize,
-}
-
-/// One for each load, or none if no load is expanded.
-fn expansions(
-    recorder: &Recorder<&Config>,
-    instructions: &[Instruction],
-    loads: impl FnOnce() -> Result<Vec<PdiId>>,
-) -> Result<Vec<Expansion>> {
-    let after_loads = instructions.split(|it| matches!(it, Instruction::LoadPdi { .. }));
-    let lengths: Vec<_> = after_loads.skip(1).map(configuration_length).collect();
-    if lengths.iter().all(|&it| it == 0) {
-        return Ok(Vec::new());
-    }
-    let loads = loads()?;
-    if loads.len() != lengths.len() {
-        return Err(recorder.unsupported(format!(
-            "control code that configures the array {}, for a sequence with {},",
-            counted(lengths.len(), "time"),
-            counted(loads.len(), "load")
-        )));
-    }
-    let pairs = loads.into_iter().zip(lengths);
-    Ok(Vec::from_iter(
-        pairs.map(|(pdi, length)| Expansion { pdi, length }),
-    ))
-}
-
-/// How many of the first instructions write a configuration. That ends with the routes, and then
-/// starts the cores.
-fn configuration_length(instructions: &[Instruction]) -> usize {
-    let first_address = |it: &Instruction| Some(it.writes().next()?.0);
-    let addresses: Vec<_> = instructions.iter().map_while(first_address).collect();
-    let is_configured = |&address: &u32| Register::configured_part(address).is_some();
-    let Some(last) = addresses.iter().rposition(is_configured) else {
-        return 0;
-    };
-    let mut started = HashSet::new();
-    let starts_core = |&&address: &&u32| {
-        Register::at(address).1 == Register::CoreControl && started.insert(address)
-    };
-    last + 1 + addresses[last + 1..].iter().take_while(starts_core).count()
+    record_all(recorder, next..instructions.len())
 }
 
 fn record(

@@ -4,7 +4,7 @@ use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use super::subject::Subject;
 use crate::runtime::{Chosen, fallback_warning};
-use crate::{Artifact, ControlCode, Diagnostic, Program, Result, Session, Target, Toolchain};
+use crate::{Artifact, Diagnostic, Program, Result, Session, Target, Toolchain};
 
 /// With no `backend`, takes the simulator if that NPU is unavailable. The warning then says why,
 /// unless the machine has none.
@@ -33,7 +33,7 @@ pub fn load(
     subject.check_same_kernels(&artifact)?;
     let program = session.load(&artifact)?;
     let program = match instructions {
-        Some(bytes) => program.variant(ControlCode::parse(bytes)?)?,
+        Some(code) => program.variant(code)?,
         None => program,
     };
     Ok((program, artifact))

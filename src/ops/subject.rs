@@ -11,10 +11,11 @@ use crate::artifact::KernelRecord;
 use crate::build::Language;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
-use crate::format::Kind;
+use crate::format::{Kind, control_code_in};
 use crate::manifest::Manifest;
 use crate::{
-    Artifact, Design, Device, Diagnostic, Error, ErrorKind, Result, Session, Target, Toolchain,
+    Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Extra, Result, Session,
+    Target, Toolchain,
 };
 
 #[derive(Debug)]
@@ -103,7 +104,7 @@ impl<'a> Subject<'a> {
         &self,
         device: Option<Device>,
         build: impl Fn(Design) -> Result<Artifact>,
-    ) -> Result<(Artifact, Option<&[u8]>)> {
+    ) -> Result<(Artifact, Option<ControlCode>)> {
         let (artifact, options) = match self {
             Self::Designs(designs) => {
                 let design = designs.iter().find(|it| it.selection.device == device);
@@ -128,7 +129,7 @@ impl<'a> Subject<'a> {
             ErrorKind::Design if lacks_kernels => without_kernels(artifact),
             _ => error,
         });
-        Ok((simulated?, artifact.instructions()))
+        Ok((simulated?, control_code(artifact)?))
     }
 
     /// Fails if `running` has other kernels than those that the subject was built with.
@@ -142,6 +143,24 @@ impl<'a> Subject<'a> {
         }
         Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes))
     }
+}
+
+/// That of its sequence, which a design that loads devices has only within its full ELF.
+fn control_code(artifact: &Artifact) -> Result<Option<ControlCode>> {
+    if let Some(bytes) = artifact.instructions() {
+        return ControlCode::parse(bytes).map(Some);
+    }
+    let in_elf = || {
+        let (elf, placed) = (
+            artifact.extra(Extra::FullElf)?,
+            artifact.placed_design.clone()?,
+        );
+        let outline = design::read(placed, &artifact.selection).ok()?.outline;
+        let device = &outline.devices[outline.selected?];
+        let sequence = &device.sequences[outline.sequence?];
+        Some(control_code_in(elf, &device.symbol, &sequence.symbol))
+    };
+    in_elf().transpose()
 }
 
 /// The artifact's design, if it has one.

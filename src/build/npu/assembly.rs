@@ -36,7 +36,8 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
         flags: AieccFlags::new(context.aiecc_flags),
         text: staged_text(context, linked)?,
     };
-    let (mut artifact, mut files) = (Artifact::empty(), Files::new());
+    let mut artifact = Artifact::empty();
+    let mut files;
     let mut extras = context.design.extras.clone();
     let mut products = assembler.products();
     if assembler.needs_full_elf() {
@@ -44,14 +45,18 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
         context
             .log
             .warn([Diagnostic::new_note(message).coded(Code::FullElf)]);
-        (extras, products) = ([Extra::FullElf].into(), vec![Product::FullElf]);
+        extras = [Extra::FullElf].into();
+        products = vec![Product::FullElf, Product::PlacedDesign];
+        files = assembler.full_elf(&products)?;
     } else {
         files = assembler.pdi_and_instructions(&products)?;
         artifact.npu = Some(assembler.image(&files)?);
+        if extras.contains(&Extra::FullElf) {
+            files.extend(assembler.full_elf(&[Product::FullElf])?);
+        }
     }
-    if extras.contains(&Extra::FullElf) {
-        files.extend(assembler.full_elf()?);
-    }
+    let placed = files.get(&name_of(Product::PlacedDesign));
+    artifact.placed_design = placed.and_then(|it| placed_source(it));
     let extra = |it| Some((it, files.remove(&name_of(product_for(it)))?));
     artifact.extras = extras.into_iter().filter_map(extra).collect();
 
@@ -76,7 +81,6 @@ impl Assembler<'_> {
         Ok(NpuImage {
             xclbin: xclbin.unwrap_or_default().into(),
             insts,
-            placed_design: file(Product::PlacedDesign).and_then(|it| placed_source(it)),
         })
     }
 
@@ -186,8 +190,7 @@ impl Assembler<'_> {
         design::read(source, &self.context.design.selection).ok()
     }
 
-    fn full_elf(&self) -> Result<Files> {
-        let products = &[Product::FullElf];
+    fn full_elf(&self, products: &[Product]) -> Result<Files> {
         let mut key = self.key("full ELF", products)?;
         key.value("the design", &self.text);
         let step = Step::new("Building", format!("the full ELF of {}", self.title()));
@@ -290,7 +293,6 @@ impl Assembler<'_> {
         sequences.all(|it| it.only_transfers)
             && self.outline().sequence.is_some()
             && !self.is_not_understood()
-            && !self.outline().reconfigures
             && !self.context.design.extras.contains(&Extra::Elf)
     }
 
@@ -298,12 +300,9 @@ impl Assembler<'_> {
         !self.outline().cores.is_empty() || self.is_not_understood() && may_have_cores(&self.text)
     }
 
+    /// Even an expanded load starts by loading an empty PDI, which no xclbin holds.
     fn needs_full_elf(&self) -> bool {
-        let is_expanded = self
-            .flags
-            .without_paths()
-            .any(|it| it == "--expand-load-pdis");
-        self.outline().reconfigures && !is_expanded
+        self.outline().reconfigures
     }
 
     /// Whether the design may hold more than its outline shows.

@@ -1,6 +1,7 @@
 //! Transfers: `dma_bd`, `dma_memcpy_nd` and the shim channels that they use.
 
 use super::editor::{Editor, commas, one_line, span_of};
+use crate::arch::Position;
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Operation, Type};
 
 /// The buffer's type within a `dma_bd`'s parentheses, and all that follows it.
@@ -168,5 +169,31 @@ pub(super) fn allocation_by_tile<'t>(
     for global in siblings.iter().filter(declares) {
         editor.replace(global.span, "");
     }
+    Some(())
+}
+
+/// `ddr_id = 2` on a `writebd` became an `address_patch` after it. aiecc now ignores the attribute,
+/// and leaves the descriptor with the bare offset for an address.
+pub(super) fn host_buffer_to_patch<'t>(
+    editor: &mut Editor<'t>,
+    operation: &Operation<'t>,
+) -> Option<()> {
+    operation.operands_of("aiex.npu.writebd")?;
+    let number = |name| operation.attributes().number::<u8>(name).ok().flatten();
+    let (column, row) = (number("column")?, number("row").unwrap_or(0));
+    let (buffer, id) = (number("ddr_id").filter(|_| row == 0)?, number("bd_id")?);
+    let address = Position { column, row }.descriptor_address(id, 1);
+    let patches_it = |it: &Operation<'_>| {
+        it.name() == "aiex.npu.address_patch"
+            && it.attributes().number("addr").ok().flatten() == Some(address)
+    };
+    if editor.siblings().iter().any(patches_it) {
+        return None;
+    }
+    let offset = operation.attributes().number("buffer_offset").ok()??;
+    let offset = editor.constant_before(operation, offset);
+    let attributes = format!("addr = {address} : ui32, arg_idx = {buffer} : i32");
+    let patch = format!(" aiex.npu.address_patch({offset} : i32) {{{attributes}}}");
+    editor.insert(operation.span.end, patch);
     Some(())
 }

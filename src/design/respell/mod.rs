@@ -116,10 +116,18 @@ impl Respelling {
 
     /// Names each core's object on the core, for releases that silently ignore it on a function.
     pub fn with_objects_on_cores(self) -> Self {
-        let rewritten = editor::parse(&self.text)
-            .map(|tree| editor::apply(&tree, frame::object_to_core, self.subjects.len()));
-        match rewritten {
-            Some(rewritten) if !rewritten.lines.is_empty() => self.then("`link_with`", rewritten),
+        self.everywhere("`link_with`", frame::object_to_core)
+    }
+
+    /// Patches each descriptor that names its host buffer in a way that every release silently ignores.
+    pub fn with_patches(self) -> Self {
+        self.everywhere("`ddr_id`", descriptors::host_buffer_to_patch)
+    }
+
+    fn everywhere(self, subject: &'static str, rewrite: Rewrite) -> Self {
+        let tree = editor::parse(&self.text);
+        match tree.map(|tree| editor::apply(&tree, rewrite, self.subjects.len())) {
+            Some(rewritten) if !rewritten.lines.is_empty() => self.then(subject, rewritten),
             _ => self,
         }
     }

@@ -9,7 +9,10 @@ use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
 use super::model::{Model, ScratchpadKind};
 use crate::arch::{Channel, DmaDirection, Memory, Position, Register, Slot};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
-use crate::machine::{Action, Actions, Config, Endpoint, Memories, Recorder, record_control_code};
+use crate::machine::{
+    Action, Actions, Config, ControlCodeContext, Endpoint, Memories, PdiId, Recorder,
+    record_control_code,
+};
 
 /// Instructions; a second or so.
 const FUEL: u64 = if cfg!(fuzzing) { 10_000 } else { 100_000_000 };
@@ -62,9 +65,27 @@ impl Model {
         };
         let span = self.sequence.as_ref().map(|it| it.span);
         let mut recorder = Recorder::new(&self.config, span.unwrap_or_default());
-        let loads = || Ok(self.actions(scalars)?.loads().collect());
-        record_control_code(&mut recorder, control_code, scratchpad, loads)?;
+        let context = ControlCodeContext {
+            arguments: self.sequence.as_ref().map_or(0, |it| it.arguments.len()),
+            scratchpad: &scratchpad,
+            loads: self.loads(scalars)?,
+        };
+        record_control_code(&mut recorder, control_code, &context)?;
         recorder.finish()
+    }
+
+    /// The PDIs that the sequence loads, in order.
+    fn loads(&self, scalars: Option<&[u64]>) -> Result<Vec<PdiId>> {
+        let mut effects = self.sequence.iter().flat_map(|it| it.code.effects());
+        if !effects.any(|it| matches!(it.0, HostEffect::LoadPdi(_))) {
+            return Ok(Vec::new());
+        }
+        let actions = self.actions(scalars)?.list.into_iter();
+        let loads = actions.filter_map(|(action, _)| match action {
+            Action::Configure(pdi) => pdi,
+            _ => None,
+        });
+        Ok(loads.collect())
     }
 
     /// For each of the scratchpad's parameters, its value among a launch's scalars.

@@ -10,6 +10,8 @@ pub(crate) use footprint::Transfer;
 pub use instruction::Instruction;
 use instruction::Layout;
 pub(crate) use instruction::host_offset;
+#[cfg(feature = "cli")]
+pub(crate) use instruction::patch_offset;
 
 use super::identify::{self, Kind, damaged, truncated};
 use crate::arch::{Device, Generation, ROWS};

@@ -180,13 +180,14 @@ impl LoadedDesign {
         options: &RunOptions,
         session: Session,
         artifact: Artifact,
-        insts: Option<&[u8]>,
+        insts: Option<ControlCode>,
     ) -> Result<Self> {
         let choice = (options.xclbin_kernel.iter()).fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = session.load_with(&artifact, &choice)?;
         let given = options.insts.as_deref().map(read_file).transpose()?;
-        if let Some(bytes) = given.as_deref().or(insts) {
-            program = program.variant(ControlCode::parse(bytes)?)?;
+        let given = given.as_deref().map(ControlCode::parse).transpose()?;
+        if let Some(code) = given.or(insts) {
+            program = program.variant(code)?;
         }
         program.set_timeout(options.timeout);
         Ok(Self {

@@ -54,10 +54,10 @@ impl Run<'_> {
 
     /// Respells for as long as aiecc refuses a line that has another spelling.
     ///
-    /// Going by aiecc's errors works for releases that we do not know. If a respelling has_get_flags no
+    /// Going by aiecc's errors works for releases that we do not know. If a respelling gets no
     /// further, the line had another fault, and the attempt before it is the one to report.
     fn best_attempt(&self) -> Result<Attempt> {
-        let mut respelling = Respelling::new(self.assembly.text);
+        let mut respelling = Respelling::new(self.assembly.text).with_patches();
         if self.aiecc.installation.aiecc_is_python() {
             respelling = respelling.with_objects_on_cores();
         }

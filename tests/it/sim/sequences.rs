@@ -314,7 +314,7 @@ fn write_control_code(sandbox: &Sandbox, instructions: Vec<Instruction>) {
 }
 
 #[test]
-fn the_design_stands_for_a_configuration_that_control_code_writes() {
+fn the_design_stands_for_a_configuration_that_control_code_writes_or_sends() {
     let sandbox = edited("two_devices", &[], 8);
     let expanded = |id| {
         let load = Instruction::LoadPdi {
@@ -335,6 +335,28 @@ fn the_design_stands_for_a_configuration_that_control_code_writes() {
     write_control_code(&sandbox, [expanded(1), expanded(2)].concat());
     assert_eq!(
         output(&sandbox, "kernel.cc --insts insts.bin --repeat 2"),
+        output(&sandbox, "kernel.cc")
+    );
+    let sent = |offset| {
+        let mut packets = copy_of_four_words(0)[..3].to_vec();
+        packets[1] = Instruction::Patch {
+            address: 0x1d004,
+            buffer: 2,
+            offset: 0,
+        };
+        packets.push(Instruction::Wait {
+            column: 0,
+            row: 0,
+            columns: 1,
+            rows: 1,
+            sends: true,
+            channel: 0,
+        });
+        [&packets[..], &packets, &copy_of_four_words(offset)].concat()
+    };
+    write_control_code(&sandbox, [sent(0), sent(16)].concat());
+    assert_eq!(
+        output(&sandbox, "kernel.cc --insts insts.bin"),
         output(&sandbox, "kernel.cc")
     );
     write_control_code(&sandbox, expanded(1));
@@ -492,4 +514,60 @@ fn real_control_code_of_a_task_on_a_memory_tile_of_npu1() {
     sandbox
         .simulate("build/design.json --in from=x --expect to=x")
         .succeeds();
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn real_control_code_of_a_descriptor_that_names_its_buffer() {
+    let fields =
+        "buffer_offset enable_packet out_of_order_id packet_id packet_type iteration_current
+        iteration_size iteration_stride next_bd use_next_bd lock_rel_val lock_rel_id lock_acq_enable
+        lock_acq_val lock_acq_id column row bd_id ddr_id";
+    let levels = (0..3).flat_map(|level| {
+        ["size", "stride", "zero_before", "zero_after"].map(|it| format!("d{level}_{it}"))
+    });
+    let names = fields.split_whitespace().map(String::from).chain(levels);
+    let zeros = String::from_iter(names.map(|it| format!("{it} = 0 : i32, ")));
+    let design = format!(
+        "aie.device(npu2) {{
+          %shim = aie.tile(0, 0)
+          %memory = aie.tile(0, 1)
+          aie.objectfifo @in(%shim, {{%memory}}, 2 : i32) : !aie.objectfifo<memref<4xi32>>
+          aie.objectfifo @out(%memory, {{%shim}}, 2 : i32) : !aie.objectfifo<memref<4xi32>>
+          aie.objectfifo.link [@in] -> [@out]([] [])
+          aie.runtime_sequence(%x : memref<4xi32>, %y : memref<4xi32>) {{
+            %zero = arith.constant 0 : i32
+            aiex.npu.writebd {{{zeros}buffer_length = 4 : i32, valid_bd = 1 : i32}}
+            aiex.npu.push_queue(0, 0, MM2S : 0) bd_id %zero repeat %zero {{issue_token = false}} : i32, i32
+            aiex.npu.dma_memcpy_nd(%y[0, 0, 0, 0][1, 1, 1, 4][0, 0, 0, 1]) {{id = 1 : i64, metadata = @out}} : memref<4xi32>
+            aiex.npu.dma_wait {{symbol = @out}}
+          }}
+        }}"
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("design.mlir", design);
+    sandbox.write_values("x", &[1, 2, 3, 4]);
+    Outcome::of(&mut sandbox.with_real_tools(["design.mlir"]))
+        .succeeds()
+        .mentions(&["respelled", "`ddr_id`"]);
+    sandbox
+        .simulate("build/design.json --in x=x --expect y=x")
+        .succeeds();
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn real_control_code_of_several_devices() {
+    let sandbox = edited("two_devices", &[], 8);
+    sandbox.write_values("y", &[101, 102, 103, 104, 105, 107, 109, 111]);
+    for flag in ["--unified", "--expand-load-pdis", "--load-pdi-to-ctrl-pkt"] {
+        let flag = format!("--aiecc-flag={flag}");
+        Outcome::of(&mut sandbox.with_real_tools(["design.mlir", "kernel.cc", &flag])).succeeds();
+        let record = sandbox.read("build/design.json");
+        let record: serde_json::Value = serde_json::from_slice(&record).unwrap();
+        assert!(record["placed_design"].is_object());
+        sandbox
+            .simulate("build/design.json kernel.cc --in 0=x --expect 1=y --repeat 2")
+            .succeeds();
+    }
 }

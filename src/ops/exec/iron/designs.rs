@@ -78,7 +78,7 @@ impl Designs {
         if let Some(pdi) = artifact.extra(Extra::Pdi) {
             write("main.pdi", pdi)?;
         }
-        if let Some(placed) = artifact.npu.iter().find_map(|it| it.placed_design.as_ref()) {
+        if let Some(placed) = &artifact.placed_design {
             write(PLACED_DESIGN, placed.text().as_bytes())?;
         }
         (known.entry(xclbin.clone())).or_insert_with(|| Arc::new(artifact));
