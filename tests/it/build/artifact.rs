@@ -77,7 +77,7 @@ fn an_artifact_is_read_back_whole_or_refused() {
     let text = String::from_utf8(record).unwrap();
     for (edited, kind, complaint) in [
         (
-            text.replace("\"version\": 1,", "\"version\": 2,"),
+            text.replace("\"version\": 1,", "\"version\": 99,"),
             ErrorKind::Unsupported,
             "newer",
         ),
