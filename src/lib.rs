@@ -24,9 +24,6 @@
 //!
 //! The types that serde can write give the program's JSON, whose keys are as stable as this API.
 
-// Much of the crate serves only the simulator or the command line.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod arch;
 mod artifact;
 mod build;

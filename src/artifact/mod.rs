@@ -15,8 +15,11 @@ use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 
+#[cfg(feature = "cli")]
 pub(crate) use files::read as read_file;
-pub(crate) use record::{is_file_name, is_record, sha256};
+#[cfg(feature = "cli")]
+pub(crate) use record::is_record;
+pub(crate) use record::{is_file_name, sha256};
 
 /// A built design, ready for a session to load.
 ///

@@ -83,6 +83,7 @@ impl Kernel {
     }
 
     /// Whether it names the same file as `other`, and no different object.
+    #[cfg(feature = "cli")]
     pub(crate) fn amends(&self, other: &Self) -> bool {
         let place = |it: &Self| it.path.canonicalize().unwrap_or_else(|_| it.path.clone());
         let by_stem = Path::new(&self.name()).with_extension("o");
@@ -95,6 +96,7 @@ impl Kernel {
     }
 
     /// Takes the options of `other`, which win over its own.
+    #[cfg(feature = "cli")]
     pub(crate) fn amend(&mut self, other: &Self) {
         self.options = other.options.over(&self.options);
         self.object = other.object.clone().or(self.object.take());

@@ -13,6 +13,8 @@ mod checks;
 mod context;
 mod design;
 #[cfg(feature = "cli")]
+mod dry_run;
+#[cfg(feature = "cli")]
 mod editors;
 mod estimates;
 mod event;
@@ -41,7 +43,10 @@ pub use toolchain::Toolchain;
 pub(crate) use design::is_script;
 pub(crate) use inputs::Inputs;
 pub(crate) use kernel::Language;
-pub(crate) use npu::{CompileCommand, rebase_aiecc_flags};
+#[cfg(feature = "cli")]
+pub(crate) use npu::CompileCommand;
+pub(crate) use npu::rebase_aiecc_flags;
 pub(crate) use options::CompileOptions;
 pub(crate) use pasted::tidied;
+#[cfg(feature = "cli")]
 pub(crate) use pipeline::Built;

@@ -1,7 +1,7 @@
 //! The outermost step of a build, which contains all the others.
 
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use super::context::{Context, Log, add_values, with_absolute_paths};
 use super::event::{Event, Step};
@@ -12,11 +12,12 @@ use crate::artifact::Artifact;
 use crate::cache::{Dependencies, Key, Lookup, Product, Work};
 use crate::design::{self, Selection};
 use crate::diagnostic::Result;
-use crate::os::{Runner, env};
+use crate::os::env;
 use crate::tools::Tools;
 use crate::tools::host::HostCompiler;
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Built {
     pub artifact: Artifact,
     /// Whether no compiler had to run.
@@ -49,22 +50,12 @@ impl Toolchain {
         self.run_pipeline(design, target, &self.tools(design))
     }
 
-    /// The commands that would build `design` for an NPU, were nothing cached.
-    pub(crate) fn dry_run(&self, design: &Design) -> Result<Vec<String>> {
-        let (sender, commands) = mpsc::channel();
-        let recorder = Runner::new(move |command| _ = sender.send(command.to_owned())).recording();
-        let observer = self.observer.clone();
-        let quiet = self.clone().no_cache().observe(move |event| {
-            if let Event::Finding(_) = event {
-                observer.send(event);
-            }
-        });
-        let tools = quiet.tools_with(design, recorder);
-        quiet.run_pipeline(&design.clone().no_check(), Target::Npu, &tools)?;
-        Ok(commands.try_iter().collect())
-    }
-
-    fn run_pipeline(&self, design: &Design, target: Target, tools: &Tools) -> Result<Built> {
+    pub(super) fn run_pipeline(
+        &self,
+        design: &Design,
+        target: Target,
+        tools: &Tools,
+    ) -> Result<Built> {
         let inputs = &Inputs::load(design, tools)?;
         let loaded = provenance::of_inputs(inputs, &self.cache);
         let log = &Log::new(self, design, &inputs.source);

@@ -44,7 +44,9 @@ pub(crate) use lookup::Lookup;
 pub(crate) use observation::Observation;
 pub(crate) use product::Product;
 pub(crate) use roots::{absolute, is_system_path, shown};
+#[cfg(feature = "cli")]
 pub(crate) use settings::parse_size;
+#[cfg(feature = "cli")]
 pub(crate) use store::{Counters, Removed, Usage, Verified};
 pub(crate) use work::Work;
 

@@ -20,6 +20,7 @@ mod transfers;
 mod usage;
 
 pub use findings::{Findings, Verdict};
+#[cfg(feature = "sim")]
 pub(crate) use run::{Launch, Options, Runner};
 pub(crate) use usage::{Gauge, TileUsage, usage};
 

@@ -9,9 +9,13 @@ mod tolerance;
 mod values;
 mod wrong;
 
+#[cfg(feature = "cli")]
 pub(crate) use comparison::Comparer;
-pub use comparison::{Comparison, compare_bytes};
+pub use comparison::Comparison;
+#[cfg(feature = "cli")]
+pub use comparison::compare_bytes;
 pub use tolerance::Tolerance;
+#[cfg(feature = "cli")]
 pub(crate) use values::SENTINEL;
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use crate::machine::{FifoId, Memories, Request};
 
 /// A core's call of a kernel.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) struct Call<'a> {
     /// An index into the outline's cores.
     pub core: usize,
@@ -18,6 +19,7 @@ pub(crate) struct Call<'a> {
 
 /// How far a kernel has got.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) enum KernelStep {
     /// With its result; any value if it has none.
     Returned(Value),

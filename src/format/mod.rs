@@ -10,10 +10,14 @@ pub(crate) mod rounding;
 pub(crate) mod tensor;
 mod xclbin;
 
+#[cfg(feature = "cli")]
+pub(crate) use control::Transfer;
+pub(crate) use control::host_offset;
 pub use control::{ControlCode, Instruction};
-pub(crate) use control::{Transfer, host_offset};
 #[cfg(feature = "cli")]
 pub(crate) use full_elf::control_code_in;
 pub(crate) use identify::Kind;
 pub(crate) use number::{Number, rounded};
-pub(crate) use xclbin::{KernelArgument, NewKernel, Packer, Partition, Xclbin, XclbinKernel};
+#[cfg(feature = "cli")]
+pub(crate) use xclbin::KernelArgument;
+pub(crate) use xclbin::{NewKernel, Packer, Partition, Xclbin, XclbinKernel};

@@ -55,6 +55,7 @@ impl Number {
     }
 
     /// Reads `12`, `-0x1f` or, for a float, `1.5e3`. Hexadecimal may set the sign bit.
+    #[cfg(feature = "cli")]
     pub fn parse(element: ElementType, text: &str) -> Option<Self> {
         if element.is_float() {
             return Self::from_float(element, parse_float(text)?);
@@ -81,6 +82,7 @@ impl Number {
 
     /// Writes it to `bytes`, which has its size.
     #[inline]
+    #[cfg(feature = "cli")]
     pub fn store(self, bytes: &mut [u8]) {
         for (byte, value) in bytes.iter_mut().zip(self.bits.to_le_bytes()) {
             *byte = value;
@@ -114,6 +116,7 @@ impl Number {
 }
 
 /// Reads decimal or hexadecimal.
+#[cfg(feature = "cli")]
 pub(super) fn parse_integer(text: &str) -> Option<i128> {
     match text.split_once("0x").or_else(|| text.split_once("0X")) {
         Some((sign @ ("" | "-"), digits)) => {
@@ -124,6 +127,7 @@ pub(super) fn parse_integer(text: &str) -> Option<i128> {
 }
 
 /// Takes `inf` and `nan`, but no digits that overflow.
+#[cfg(feature = "cli")]
 pub(super) fn parse_float(text: &str) -> Option<f64> {
     let has_digit = || text.contains(|c: char| c.is_ascii_digit());
     (text.parse().ok()).filter(|value: &f64| value.is_finite() || !has_digit())

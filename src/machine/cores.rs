@@ -8,6 +8,7 @@ pub(super) type CascadeWord = [u8; CASCADE_WORD_BYTES];
 
 /// Something that a core asks of the array, and may have to wait for.
 #[derive(Clone, Debug, Hash)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) enum Request {
     Lock(LockUse),
     /// By the core's own numbering of locks, and with a negative value for "at least".

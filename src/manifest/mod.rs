@@ -44,6 +44,7 @@ impl Manifest {
     }
 
     /// The npu.toml in `folder` or the nearest one above it, by a path that starts as `folder` does.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn locate(folder: &Path) -> Option<PathBuf> {
         let depth = std::path::absolute(folder.join("."))
             .ok()?
@@ -57,6 +58,7 @@ impl Manifest {
         folders.map(|it| it.join(FILE_NAME)).find(|it| it.is_file())
     }
 
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn entry(&self, name: &str) -> Result<&Entry> {
         let found = self.entries.iter().find(|entry| entry.design.name == name);
         found.ok_or_else(|| {

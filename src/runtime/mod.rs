@@ -27,12 +27,14 @@ pub use argument::{Argument, Arguments};
 pub use buffer::{Buffer, Element, Slice, SliceMut};
 pub use chain::Chain;
 pub use npu::Npu;
+#[cfg(feature = "cli")]
 pub(crate) use npu::{identifier, on_the_bus};
 pub use options::{LoadOptions, Priority};
 pub use program::Program;
 pub use report::{Report, Timings};
 pub use run::Run;
 pub use session::Session;
+#[cfg(feature = "cli")]
 pub(crate) use session::{Chosen, fallback_warning};
 #[cfg(feature = "cli")]
 pub(crate) use shared::SharedBuffer;

@@ -99,6 +99,7 @@ impl Npu {
     }
 
     /// Its address on the PCI bus.
+    #[cfg(feature = "cli")]
     pub(crate) fn address(&self) -> String {
         let device = fs::read_link(&self.sysfs).unwrap_or_default();
         device.file_name().unwrap_or_default().display().to_string()

@@ -279,6 +279,7 @@ impl Session {
 }
 
 /// Why the simulator was taken and what to do about it, if the machine has an NPU.
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) fn fallback_warning(reason: &Error) -> Option<Diagnostic> {
     let cause = reason.diagnostics()[0].clone();
     Npu::is_present().then(|| Diagnostic {

@@ -21,7 +21,9 @@ use crate::cache::Cache;
 pub(crate) use aiecc::{Assembly, Product, is_allocator_retry};
 pub(crate) use launcher::Launcher;
 pub(crate) use peano::{Compile, Peano};
-pub(crate) use python::{HookPackage, Printed, ScriptDesign, ScriptKernel};
+#[cfg(feature = "cli")]
+pub(crate) use python::{HookPackage, ScriptDesign};
+pub(crate) use python::{Printed, ScriptKernel};
 pub(crate) use toolset::Tools;
 
 /// Where the user says that the tools are. Whatever is unset comes from the environment.

@@ -10,6 +10,7 @@ use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Pins {
     pub default: String,
     /// Followed by a release's number.

@@ -47,6 +47,7 @@ impl Tools {
     }
 
     /// Whether they can be looked for: no setting names a wrong path, and any launcher works.
+    #[cfg(feature = "cli")]
     pub fn are_reachable(&self) -> bool {
         self.found().is_ok()
     }

@@ -26,6 +26,7 @@ pub(super) use objects::compile_of;
 
 /// How one source is compiled.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct CompileCommand {
     pub source: PathBuf,
     pub command: Invocation,

@@ -28,6 +28,7 @@ trait RemoteStore: Send + Sync {
     fn put(&self, path: &str, bytes: Vec<u8>) -> Result<(), String>;
 }
 
+#[cfg_attr(not(feature = "remote-cache"), expect(dead_code))]
 enum Answer {
     Found(Vec<u8>),
     Missing,

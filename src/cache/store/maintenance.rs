@@ -53,6 +53,7 @@ impl Usage {
 }
 
 impl Store {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn usage(&self) -> Result<Usage> {
         let mut usage = Usage::default();
         self.list()?.iter().for_each(|file| usage.add(file));
@@ -96,6 +97,7 @@ impl Store {
     }
 
     /// Reads every file, and deletes those that are damaged.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn verify(&self) -> Result<Verified> {
         let mut report = Verified::default();
         for Stored { bucket, name, .. } in self.list()? {
@@ -115,6 +117,7 @@ impl Store {
     }
 
     /// Deletes every entry and zeroes the counters. Builds under way carry on.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub fn clear(&self) -> Result<Removed> {
         let mut report = Removed::default();
         for file in self.list()? {

@@ -17,6 +17,7 @@ use nix::sys::stat::futimens;
 use nix::sys::time::TimeSpec;
 
 pub(crate) use counters::Counters;
+#[cfg(feature = "cli")]
 pub(crate) use maintenance::{Removed, Usage, Verified};
 
 use super::Digest;
@@ -94,6 +95,7 @@ impl Store {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
+    #[cfg(feature = "cli")]
     pub fn limit(&self) -> u64 {
         self.limit
     }

@@ -122,6 +122,7 @@ impl<'a> Runner<'a> {
     }
 
     /// What was recorded so far, in the Chrome JSON format that Perfetto opens.
+    #[cfg_attr(not(feature = "sim"), expect(dead_code))]
     pub fn timeline(&self) -> String {
         self.state().timeline()
     }

@@ -115,6 +115,7 @@ impl Model {
 
     /// For each parameter, one past the last byte that is touched, given the scalar arguments' bits
     /// in order.
+    #[cfg(feature = "cli")]
     pub fn extents(&self, scalars: &[u64]) -> Result<Vec<u64>> {
         let buffers = self.footprint(&self.actions(Some(scalars))?).buffers;
         let mut extents: Vec<_> = buffers.iter().map(|it| it.extent).collect();

@@ -11,6 +11,7 @@ use crate::diagnostic::Span;
 
 /// One descriptor's part of a task on a shim's DMA channel.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Transfer {
     /// The index of the instruction that starts it.
     pub instruction: usize,

@@ -79,6 +79,7 @@ pub(crate) struct Partition {
 }
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Pdi {
     pub uuid: Uuid,
     /// Within the file.
@@ -129,6 +130,7 @@ impl Xclbin {
 }
 
 impl Section {
+    #[cfg(feature = "cli")]
     pub fn name(&self) -> Option<&'static str> {
         Some(match self.kind {
             EMBEDDED_METADATA => "EMBEDDED_METADATA",

@@ -26,6 +26,7 @@ impl Runner {
     }
 
     /// For a dry run: commands are reported and not run, and each of their outputs is a blank line.
+    #[cfg(feature = "cli")]
     pub fn recording(mut self) -> Self {
         self.is_recording = true;
         self

@@ -119,6 +119,7 @@ impl<'a> Aiecc<'a> {
         self.installation.mlir_aie.as_ref()?.version.as_deref()
     }
 
+    #[cfg(feature = "cli")]
     pub fn program(&self) -> &'a Path {
         self.program
     }

@@ -13,7 +13,9 @@ use package::{SITE_PACKAGES, aiecc_in, site_package};
 
 pub(crate) use package::Package;
 pub(super) use parts::Part;
-pub(crate) use system::{System, ThisMachine, names_in};
+#[cfg(feature = "cli")]
+pub(crate) use system::names_in;
+pub(crate) use system::{System, ThisMachine};
 
 /// The usual names of a project's virtual environment. `ironenv` is mlir-aie's own.
 const ENVIRONMENT_NAMES: [&str; 4] = [".venv", "venv", "ironenv", "env"];
@@ -41,6 +43,7 @@ impl Installation {
 }
 
 /// The folder that `npu-build setup` installs into.
+#[cfg(feature = "cli")]
 pub(crate) fn own_folder() -> Option<PathBuf> {
     Search::new(&ThisMachine, &Settings::default(), &[]).own_folder()
 }

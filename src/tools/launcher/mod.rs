@@ -24,6 +24,7 @@ pub(crate) enum Launcher {
 
 impl Launcher {
     /// Runs the tools directly, whatever the environment says.
+    #[cfg(feature = "cli")]
     pub(crate) const NONE: Self = Self::Prefix(String::new());
 
     /// The one in the settings, or else in the environment.

@@ -23,6 +23,7 @@ const MAX_FRAMES: usize = 3;
 
 /// The output of a design's script.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub(crate) struct Printed {
     pub mlir: Arc<Source>,
     pub kernels: Vec<ScriptKernel>,
@@ -133,6 +134,7 @@ impl Tools {
     }
 
     /// A design of a script that is running.
+    #[cfg(feature = "cli")]
     pub fn described(&self, name: &str, design: &ScriptDesign) -> Result<Printed> {
         let mlir = design.mlir.as_deref().unwrap_or_default();
         self.printed(name, design, mlir, self.work_folder()?)
