@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostic::{Error, nearest};
+use crate::diagnostic::{Code, Error, nearest};
 use crate::mlir::Operation;
 
 /// Older names, in lower case, with today's.
@@ -88,6 +88,11 @@ pub(super) fn unsupported(operation: &Operation<'_>, what: impl std::fmt::Displa
         operation.operands.tree().source().place(operation.span),
         what,
     )
+}
+
+/// A mistake that every release of aiecc refuses too.
+pub(super) fn invalid(operation: &Operation<'_>, message: impl Into<String>) -> Error {
+    operation.error(message).certain(Code::InvalidDesign)
 }
 
 pub(super) fn unknown(operation: &Operation<'_>) -> Error {

@@ -70,6 +70,7 @@ codes! {
     TooManyLocks = "too-many-locks",
     TransferLimit = "transfer-limit",
     MisalignedTransfer = "misaligned-transfer",
+    OutOfReach = "out-of-reach",
     NoSuchTile = "no-such-tile",
 
     // Kernels.

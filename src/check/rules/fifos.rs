@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::Rules;
-use crate::arch::{MAX_TASK_EXECUTIONS, TileKind};
+use crate::arch::{Generation, MAX_TASK_EXECUTIONS, TileKind};
 use crate::design::{Fifo, FifoEnd, FifoLink};
 use crate::diagnostic::{Diagnostic, counted};
+use crate::mlir::Scalar;
 
 impl Rules<'_> {
     pub(super) fn fifo_attributes(&self) -> Option<Diagnostic> {
@@ -62,6 +63,25 @@ impl Rules<'_> {
                     .any(|it| it.stream_port.is_some() && kind(it) != TileKind::Core),
                 "has a stream port on a tile with no core",
                 "choose the other end in `aie_stream`",
+            ),
+            (
+                fifo.ends()
+                    .any(|it| it.stream_port.is_some() && !it.dimensions.is_empty())
+                    || producer.stream_port.is_some()
+                        && (fifo.repeats > 1 || fifo.passes.is_some() || !fifo.initial.is_empty()),
+                "has dimensions, repeats or initial values at a stream port",
+                "drop them, or let that end use a DMA",
+            ),
+            (
+                matches!(producer.object.element, Scalar::Block(_))
+                    && self.model.device.generation() == Generation::Npu1,
+                "holds block floating point, which npu1 lacks",
+                "build it for npu2, or use another type",
+            ),
+            (
+                fifo.consumers[0].object.element != producer.object.element,
+                "has another type of element at its consumer",
+                "let the two types differ only in their shape",
             ),
             (
                 !producer.elements().is_multiple_of(received),

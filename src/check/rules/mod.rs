@@ -6,6 +6,7 @@ mod fifos;
 mod numbers;
 mod reach;
 mod routes;
+mod tiles;
 
 use crate::design::{Layout, Model, Outline};
 use crate::diagnostic::{Code, Diagnostic, Span};
@@ -27,7 +28,8 @@ pub(super) fn findings(
     let all = [
         Rules::cores_reach,
         Rules::channels_reach,
-        Rules::shared_objects_reach,
+        Rules::tiles_suffice,
+        Rules::resets,
         Rules::fifo_attributes,
         Rules::links,
         Rules::ports_exist,
@@ -38,6 +40,7 @@ pub(super) fn findings(
         Rules::packet_fields,
         Rules::addresses,
         Rules::task_lengths,
+        Rules::padding_is_sent,
     ];
     all.iter().filter_map(|rule| rule(&rules)).collect()
 }

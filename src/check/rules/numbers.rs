@@ -135,7 +135,13 @@ impl Rules<'_> {
             )?;
             let mut sizes = template.dimensions.iter().rev().take(3);
             let covered = sizes.try_fold(1, |product, it| known(it[0])?.checked_mul(product))?;
-            (covered != length).then(|| {
+            // aiecc first flattens a contiguous transfer whose length takes in all its sizes.
+            let mut levels = template.dimensions.iter().rev();
+            let run = levels.try_fold(1, |run, it| match it.map(known) {
+                [Some(1), _] => Some(run),
+                [size, stride] => size?.checked_mul(run).filter(|_| stride == Some(run)),
+            });
+            (covered != length && run != Some(length)).then(|| {
                 let message = format!(
                     "this transfer has a length of {length}, and its sizes cover {covered}"
                 );

@@ -1,9 +1,10 @@
-//! Whose memory and locks a core or a channel can use.
+//! Whose memory and locks a core or a channel can use. aiecc does not check this of a sequence's
+//! tasks, so it has a code of its own, which stops a build.
 
 use super::Rules;
 use crate::arch::{Descriptor, LockId, Memory, Position, TileId, TileKind};
 use crate::design::ir::{CoreEffect, Value};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::machine::Action;
 
 /// How many of a memory tile's channels, from 0, can use its neighbours.
@@ -63,28 +64,6 @@ impl Rules<'_> {
                     }
                     _ => None,
                 })
-        })
-    }
-
-    /// `objectfifo.allocate` must name a tile that both ends can use.
-    pub(super) fn shared_objects_reach(&self) -> Option<Diagnostic> {
-        self.model.fifos.iter().find_map(|fifo| {
-            let home = fifo.home?;
-            let mut cores = fifo.ends().map(|it| it.tile);
-            let core = cores.find(|&it| {
-                self.model.tiles[it].kind == TileKind::Core
-                    && fifo
-                        .ends()
-                        .all(|it| self.model.tiles[it.tile].kind == TileKind::Core)
-                    && !self.may_be(it, home, Position::reaches)
-            })?;
-            let [core, home] = [core, home].map(|it| self.model.tile_name(it));
-            let message = format!(
-                "{core} cannot reach {home}, where @{} is allocated",
-                fifo.name
-            );
-            let finding = self.invalid(fifo.span, message).note(CORE_REACH);
-            Some(finding.help("allocate it on a tile that both ends reach"))
         })
     }
 
@@ -156,7 +135,9 @@ impl Rules<'_> {
 
     fn out_of_reach(&self, user: &str, part: &Part, span: Span, rule: &str) -> Diagnostic {
         let home = format!("it is on {}", self.model.tile_name(part.tile));
-        self.invalid(span, format!("{user} cannot reach {}", part.name))
+        Diagnostic::error(format!("{user} cannot reach {}", part.name))
+            .coded(Code::OutOfReach)
+            .label(self.model.place(span), "")
             .label(self.model.place(part.span), home)
             .note(rule)
             .help("put it on a tile within reach, or pass the data through a FIFO")

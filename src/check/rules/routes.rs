@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Rules;
 use crate::arch::{Bundle, Flow, Port, ROWS, TileKind};
 use crate::diagnostic::{Diagnostic, counted};
-use crate::machine::{Action, Endpoint, PdiId, Tile};
+use crate::machine::{Action, PdiId, Tile};
 
 /// The streams from a switch to its neighbour.
 const NORTHWARD: usize = 6;
@@ -23,17 +23,11 @@ impl Rules<'_> {
             (fifo.ends())
                 .filter_map(|end| Some((end.channel(end.pinned_channel?).port(), fifo.span)))
         });
-        let pushed = self.actions.list.iter().filter_map(|it| match *it {
-            (
-                Action::Push {
-                    endpoint: Endpoint::Channel(channel),
-                    ..
-                },
-                span,
-            ) => Some((channel.port(), span)),
+        let reset = self.actions.list.iter().filter_map(|it| match *it {
+            (Action::ResetChannel(channel), span) => Some((channel.port(), span)),
             _ => None,
         });
-        let mut ports = routed.chain(started).chain(pinned).chain(pushed);
+        let mut ports = routed.chain(started).chain(pinned).chain(reset);
         ports.find_map(
             |(
                 Port {

@@ -172,8 +172,8 @@ impl State<'_> {
                 });
             }
             self.warnings.add(Code::LeftoverData, span, || {
-                Diagnostic::warning(format!("a launch leaves {what}"))
-                    .label(self.model.place(span), "")
+                let warning = Diagnostic::warning(format!("a launch leaves {what}"));
+                self.with_miscounted_header(warning.label(self.model.place(span), ""))
                     .note("it stays on the device, and comes before the next launch's data")
                     .help("make the sequence send and drain exactly what the cores take and give")
             });

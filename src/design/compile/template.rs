@@ -6,7 +6,7 @@ use crate::arch::{Iteration, LockAction, Packet};
 use crate::design::ir::{LockOperand, Reg, Template};
 use crate::design::reader::syntax;
 use crate::design::scope::undefined;
-use crate::design::spelling::{name_of, unsupported};
+use crate::design::spelling::{invalid, name_of, unsupported};
 use crate::diagnostic::Result;
 use crate::mlir::{Attributes, Block, Bracket, Cursor, Kind, Operation};
 
@@ -98,7 +98,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 let mut operands = operation.operands.clone();
                 match &*name_of(operation) {
                     "aie.dma_bd" if template.is_some() => {
-                        return Err(operation.error("a block has at most one `aie.dma_bd`"));
+                        return Err(invalid(operation, "a block has at most one `aie.dma_bd`"));
                     }
                     "aie.dma_bd" => template = Some(self.template(operation)?),
                     "aie.use_lock" => match self.lock_operand(operation)? {
@@ -199,6 +199,9 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         if sizes.len() != strides.len() {
             return Err(operation.error("each size needs a stride"));
         }
+        if template.padding.len() > sizes.len() {
+            return Err(invalid(operation, "each padding needs a size and a stride"));
+        }
         template.dimensions = sizes.into_iter().zip(strides).map(Into::into).collect();
         template.id = attributes.number("bd_id")?;
         template.packet = attributes.read("packet", syntax::packet)?;
@@ -221,7 +224,10 @@ fn set_once(
     lock: LockOperand,
 ) -> Result<()> {
     match slot.replace(lock) {
-        Some(_) => Err(operation.error("a descriptor has at most one acquire and one release")),
+        Some(_) => Err(invalid(
+            operation,
+            "a descriptor has at most one acquire and one release",
+        )),
         None => Ok(()),
     }
 }

@@ -2,10 +2,10 @@
 
 use super::storage::after_symbol;
 use super::{Reader, syntax};
-use crate::arch::{Channel, Position, Slot, TileId};
+use crate::arch::{Channel, Position, Slot, TileId, TileKind};
 use crate::design::descriptor::{Unresolved, Writer};
 use crate::design::scope::{Item, way_and_index};
-use crate::design::spelling::unsupported;
+use crate::design::spelling::{invalid, name_of, unsupported};
 use crate::design::{Allocation, compile};
 use crate::diagnostic::Result;
 use crate::machine::Start;
@@ -29,6 +29,7 @@ impl<'t> Reader<'t> {
             )?;
             Channel { tile, way, index }
         };
+        self.expect_kind(operation, channel.tile, TileKind::Shim)?;
         let packet = inside
             .eat(",")
             .then(|| syntax::packet(&mut inside))
@@ -42,6 +43,12 @@ impl<'t> Reader<'t> {
     /// `aie.mem(%tile) { ... }`, and the same for memory tiles and shims.
     pub(super) fn dma_program(&mut self, operation: &Operation<'t>) -> Result<()> {
         let tile = self.scope.tile(&mut after_symbol(operation)?)?;
+        let kind = match &*name_of(operation) {
+            "aie.mem" => TileKind::Core,
+            "aie.memtile_dma" => TileKind::Memory,
+            _ => TileKind::Shim,
+        };
+        self.expect_kind(operation, tile, kind)?;
         let program = compile::dma_program(&mut self.model, &self.scope, tile, operation)?;
 
         let mut numbers = Vec::new();
@@ -79,6 +86,17 @@ impl<'t> Reader<'t> {
                 span: chain.span,
             }));
         Ok(())
+    }
+
+    fn expect_kind(&self, operation: &Operation<'t>, tile: TileId, kind: TileKind) -> Result<()> {
+        let (name, given) = (name_of(operation), self.model.tile_name(tile));
+        match self.model.tiles[tile].kind == kind {
+            true => Ok(()),
+            false => Err(invalid(
+                operation,
+                format!("`{name}` is for a {kind}, not for {given}"),
+            )),
+        }
     }
 
     fn unnumbered_slot(&mut self, tile: TileId) -> Option<u16> {

@@ -5,7 +5,7 @@ use super::storage::after_symbol;
 use super::syntax::{self, PacketHeader};
 use crate::arch::{DmaDirection, MAX_TASK_EXECUTIONS, TileId};
 use crate::design::scope::Item;
-use crate::design::spelling::unsupported;
+use crate::design::spelling::{invalid, unsupported};
 use crate::design::{Fifo, FifoEnd, FifoLink};
 use crate::diagnostic::Result;
 use crate::machine::FifoId;
@@ -22,8 +22,14 @@ impl<'t> Reader<'t> {
         let mut inside = operands.parentheses()?;
         operands.skip_attributes();
         operands.expect(":")?;
-        let sent = syntax::storable(operation, operands.wrapped_type()?)?;
+        let sent = syntax::storable(operation, operands.wrapped_type()?);
         let has_consumer_type = operands.eat("->");
+        let sent = sent.map_err(|error| match has_consumer_type && error.is_certain() {
+            true => error.in_doubt(
+                "a shim tile can send it all the same, in the consumer's smaller objects",
+            ),
+            false => error,
+        })?;
         let received = if has_consumer_type {
             syntax::storable(operation, operands.wrapped_type()?)?
         } else {
@@ -52,9 +58,10 @@ impl<'t> Reader<'t> {
             vec![inside.number()?; ends.len()]
         };
         if ends.len() < 2 || depths.len() < ends.len() {
-            return Err(
-                operation.error("a FIFO needs a consumer, and one depth or a depth for each end")
-            );
+            return Err(invalid(
+                operation,
+                "a FIFO needs a consumer, and one depth or a depth for each end",
+            ));
         }
         for (end, depth) in ends.iter_mut().zip(depths) {
             end.depth = depth;
@@ -155,8 +162,10 @@ impl<'t> Reader<'t> {
             ([_, ..], [_]) => (&inputs[..], input_offsets),
             ([_], [_, ..]) => (&outputs[..], output_offsets),
             _ => {
-                return Err(operation
-                    .error("a link has one FIFO on one side, and one or more on the other"));
+                return Err(invalid(
+                    operation,
+                    "a link has one FIFO on one side, and one or more on the other",
+                ));
             }
         };
         let mut offsets: Vec<u64> = offsets.into_iter().map(u64::from).collect();
@@ -168,15 +177,20 @@ impl<'t> Reader<'t> {
             offsets.extend(sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size))));
         }
         if offsets.len() != narrow.len() {
-            return Err(operation.error(format!(
-                "this link needs {} offsets, one for each FIFO",
-                narrow.len()
-            )));
+            return Err(invalid(
+                operation,
+                format!(
+                    "this link needs {} offsets, one for each FIFO",
+                    narrow.len()
+                ),
+            ));
         }
         let tile = self.link_tile(&inputs, &outputs);
         let tile = tile.ok_or_else(|| {
-            operation
-                .error("linked FIFOs must meet on one tile: the inputs end where the outputs start")
+            invalid(
+                operation,
+                "linked FIFOs must meet on one tile: the inputs end where the outputs start",
+            )
         })?;
         if offsets.is_empty() && self.has_windows(inputs[0], outputs[0]) {
             let what = "a link whose output takes windows from several objects of its input";

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::Reader;
 use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind};
-use crate::design::spelling::{name_of, unknown};
-use crate::diagnostic::{Code, Error, Result, Span};
+use crate::design::spelling::{invalid, name_of, unknown};
+use crate::diagnostic::{Error, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 /// A side of a switch.
@@ -78,9 +78,10 @@ impl<'t> Reader<'t> {
             None => vec![id],
         };
         if ids.is_empty() {
-            let error =
-                operation.error("no packet can match this flow: its id has a bit outside its mask");
-            return Err(error.certain(Code::InvalidDesign));
+            return Err(invalid(
+                operation,
+                "no packet can match this flow: its id has a bit outside its mask",
+            ));
         }
         let (mut sources, mut destinations) = (Vec::new(), Vec::new());
         for child in operation.children() {
@@ -410,8 +411,8 @@ impl<'t> Reader<'t> {
 }
 
 fn impossible_cascade(operation: &Operation<'_>, message: impl Into<String>) -> Error {
-    let error = operation.error(message).certain(Code::InvalidDesign);
-    error.note("a cascade leads from a core tile to its neighbour in the east or in the south")
+    invalid(operation, message)
+        .note("a cascade leads from a core tile to its neighbour in the east or in the south")
 }
 
 /// `via (%tile : South : 0 -> North : 0)` pins a flow's path, which does not change what arrives.

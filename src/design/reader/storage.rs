@@ -7,7 +7,7 @@ use crate::arch::{BufferId, Lock, LockId, Position, ROWS, TileId, TileKind};
 use crate::design::Model;
 use crate::design::ir::HostEffect;
 use crate::design::scope::Item;
-use crate::design::spelling::name_of;
+use crate::design::spelling::{invalid, name_of};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
 use crate::machine::{Buffer, PdiId, Tile};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
@@ -41,6 +41,18 @@ impl<'t> Reader<'t> {
         let [column, row] = operands.parentheses()?.list(coordinate)?[..] else {
             return Err(operation.error("a tile has a column and a row, or `?` for either"));
         };
+        // Each coordinate that is given must fit by itself.
+        let given = Position {
+            column: column.unwrap_or(0),
+            row: row.unwrap_or(0),
+        };
+        self.placed_tile(operation, given)?;
+        if column.and(row).is_some() && given.kind() != kind {
+            return Err(invalid(
+                operation,
+                format!("row {} has no {kind}", given.row),
+            ));
+        }
         let row = match kind {
             TileKind::Shim => Some(0),
             TileKind::Memory => Some(1),
@@ -94,6 +106,9 @@ impl<'t> Reader<'t> {
     /// `aie.buffer(%tile) {sym_name = "b"} : memref<4xi32> = dense<0>`, or `aie.buffer @b(%tile) ...`
     pub(super) fn buffer(&mut self, operation: &Operation<'t>) -> Result<()> {
         let tile = self.scope.tile(&mut after_symbol(operation)?)?;
+        if self.model.tiles[tile].kind == TileKind::Shim {
+            return Err(invalid(operation, "a shim tile has no memory for a buffer"));
+        }
         let (shaped, initial) = syntax::typed_contents(operation)?;
         let buffer = Buffer {
             name: format!("buffer {}", display_name(operation)),

@@ -1,6 +1,6 @@
 //! Hangs whose cause is not the amount of data.
 
-use super::support::{clean, error};
+use super::support::{clean, error, warning};
 use super::{FIFOS, edited};
 use crate::common::{Outcome, Sandbox};
 
@@ -30,6 +30,20 @@ fn a_packet_with_no_header() {
         let run = sandbox.simulate("d.mlir --no-check --in src=x");
         run.exits(1).mentions(&["missing-header"]);
     }
+}
+
+#[test]
+fn a_header_that_arrives_as_data() {
+    let kept = (
+        "      aie.packet_dest<%mem, DMA : 0>\n    }",
+        "aie.packet_dest<%mem, DMA : 0>\n} {keep_pkt_header = true}",
+    );
+    warning(
+        "leftover-data",
+        PACKETS,
+        &[kept],
+        &["delivers the packet header of @up too"],
+    );
 }
 
 #[test]

@@ -88,3 +88,23 @@ fn a_descriptor_may_have_the_id_that_aiecc_gives_it() {
         &["aiecc chooses the ids"],
     );
 }
+
+#[test]
+fn a_sequence_by_itself_may_be_for_another_xclbin() {
+    let flows = [("aie.flow", "//"); 2];
+    doubtful("unconnected", LOCKS, &flows, "another xclbin");
+}
+
+#[test]
+fn a_fault_after_the_end_of_the_sequence() {
+    let edits = [
+        ("release @mid(Consume, 1)", "release @mid(Consume, 2)"),
+        ("aiex.npu.dma_wait", "//"),
+    ];
+    doubtful(
+        "over-release",
+        FIFOS,
+        &edits,
+        "after the sequence has ended",
+    );
+}

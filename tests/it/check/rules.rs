@@ -31,7 +31,11 @@ const BREACHES: &[(&str, &str, &str)] = &[
     (
         "%far = aie.buffer(%north) : memref<4xi32>
         aie.mem(%core) {
-          %0 = aie.dma(MM2S, 0) [{ aie.dma_bd(%far : memref<4xi32>) }]
+          aie.dma_start(MM2S, 0, ^send, ^end)
+        ^send:
+          aie.dma_bd(%far : memref<4xi32>)
+          aie.next_bd ^send
+        ^end:
           aie.end
         }",
         "",
@@ -58,12 +62,6 @@ const BREACHES: &[(&str, &str, &str)] = &[
           aie.end
         }",
         "cannot reach the host's memory",
-    ),
-    (
-        "aie.objectfifo @f(%core, {%north}, 2 : i32) : OBJECT
-        aie.objectfifo.allocate @f(%east)",
-        "",
-        "where @f is allocated",
     ),
     ("aie.cascade_flow(%core, %north)", "", "no cascade can lead"),
     ("aie.cascade_flow(%core, %memory)", "", "no cascade can lead"),
@@ -141,6 +139,38 @@ const BREACHES: &[(&str, &str, &str)] = &[
         "",
         "differ in their `repeat_count`",
     ),
+    ("%b = aie.buffer(%shim) : memref<4xi32>", "", "no memory for a buffer"),
+    ("aie.mem(%memory) { aie.end }", "", "is for a core tile"),
+    ("%t = aie.logical_tile<MemTile>(1, 2)", "", "row 2 has no memory tile"),
+    ("", "aiex.core_reset(%memory)", "has no core to reset"),
+    ("", "aiex.dma_channel_reset(%shim, MM2S, 0)", "cannot reset its channels"),
+    (
+        "%b = aie.buffer(%memory) : memref<16xi32>",
+        "%task = aiex.dma_configure_task(%memory, S2MM, 0) {
+          aie.dma_bd(%b : memref<16xi32> offset = 0 len = 8 sizes = [2, 4] strides = [8, 1]
+            pad [<const_pad_before = 0, const_pad_after = 0>, <const_pad_before = 1, const_pad_after = 0>])
+          aie.end
+        }",
+        "cannot be padded",
+    ),
+    (
+        "%a = aie.logical_tile<ShimNOCTile>(?, ?)
+        %b = aie.logical_tile<ShimNOCTile>(?, ?)
+        aie.objectfifo @f0(%shim, {%core}, 2 : i32) : OBJECT
+        aie.objectfifo @f1(%a, {%core}, 2 : i32) : OBJECT
+        aie.objectfifo @f2(%a, {%north}, 2 : i32) : OBJECT
+        aie.objectfifo @f3(%b, {%north}, 2 : i32) : OBJECT
+        aie.objectfifo @f4(%b, {%east}, 2 : i32) : OBJECT",
+        "",
+        "needs 5 shim tile MM2S channels, and npu2_2col has 4",
+    ),
+    (
+        "aie.objectfifo @a(%shim, {%memory}, 2 : i32) : OBJECT
+        aie.objectfifo @b(%core, {%shim}, 2 : i32) : OBJECT
+        aie.objectfifo.link [@a] -> [@b]([] [])",
+        "",
+        "must meet on one tile",
+    ),
     ("%lock = aie.lock(%core, 16)", "", "no lock 16"),
     ("%a = aie.lock(%core, 3)\n%b = aie.lock(%core, 3)", "", "two locks of a tile"),
     ("%lock = aie.lock(%core, 0)", "aiex.set_lock(%lock, 64)", "holds at most 63"),
@@ -186,7 +216,12 @@ fn design(device: &str, sequence: &str) -> String {
 #[test]
 fn each_breach_is_named() {
     for (device, sequence, mention) in BREACHES {
-        error("invalid-design", &design(device, sequence), &[], &[mention]);
+        let code = if device.contains("%far") {
+            "out-of-reach"
+        } else {
+            "invalid-design"
+        };
+        error(code, &design(device, sequence), &[], &[mention]);
     }
 }
 
@@ -199,8 +234,9 @@ fn aiecc_refuses_each_breach() {
         Outcome::of(&mut sandbox.with_real_tools(["d.mlir", "--no-check"]))
     };
     build("", "").succeeds();
-    for (device, sequence, _) in BREACHES {
-        build(device, sequence).exits(1);
+    for (device, sequence, mention) in BREACHES {
+        let log = build(device, sequence).exits(1).stderr;
+        assert!(log.contains("aiecc"), "{mention}: {log}");
     }
 }
 
@@ -227,6 +263,35 @@ fn what_is_within_the_rules_is_clean() {
 }
 
 #[test]
+fn there_are_only_so_many_cores() {
+    let core =
+        |it| format!("%t{it} = aie.logical_tile<CoreTile>(?, ?)\naie.core(%t{it}) {{ aie.end }}\n");
+    let cores = |count| design(&String::from_iter((0..count).map(core)), "");
+    clean(&cores(8), &[]);
+    error(
+        "invalid-design",
+        &cores(9),
+        &[],
+        &["needs 9 cores, and npu2_2col has 8"],
+    );
+}
+
+/// aiecc takes this, and the channel would read its own tile's memory.
+#[test]
+fn a_task_reaches_no_further_than_its_channel() {
+    let task = "%task = aiex.dma_configure_task(%core, MM2S, 0) {
+        aie.dma_bd(%far : memref<4xi32> offset = 0 len = 4)
+        aie.end
+    }";
+    error(
+        "out-of-reach",
+        &design("%far = aie.buffer(%north) : memref<4xi32>", task),
+        &[],
+        &["its own tile"],
+    );
+}
+
+#[test]
 fn the_dimensions_of_a_join_apply_to_each_slice() {
     let dimensions = |outer| {
         format!(
@@ -247,10 +312,16 @@ fn the_simulator_does_not_run_what_aiecc_refuses() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "d.mlir",
-        edited(FIFOS, &[("buffer(%first)", "buffer(%second)")]),
+        edited(
+            FIFOS,
+            &[(
+                "{%memory}, 2 : i32)",
+                "{%memory}, 2 : i32) {iter_count = 300 : i32}",
+            )],
+        ),
     );
     sandbox
         .simulate("d.mlir")
         .exits(1)
-        .mentions(&["cannot reach buffer @bias"]);
+        .mentions(&["invalid-design"]);
 }

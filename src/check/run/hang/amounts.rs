@@ -2,9 +2,9 @@
 
 use super::cause::Cause;
 use super::trail::Trail;
-use crate::arch::Descriptor;
+use crate::arch::{Descriptor, Flow};
 use crate::check::run::state::State;
-use crate::diagnostic::Code;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::machine::{Actor, DmaId, Wait};
 
 impl State<'_> {
@@ -12,29 +12,69 @@ impl State<'_> {
     pub(super) fn missing_header(&self, trail: &Trail) -> Option<Cause> {
         trail.steps.iter().rev().find_map(|&(actor, wait)| {
             let Actor::Dma(id) = actor else { return None };
-            let (sent, port) = (self.latest(id)?, self.machine.dmas[id].channel.port());
-            self.machine.dmas[id].source.filter(|_| sent.packet.is_none())?;
-            let flow = (self.layout.flows.iter()).find(|it| it.source == port)?;
-            let packet = flow.packet_id?;
-            let mut readers = self.machine.dma_ids().filter(|&it| {
-                self.machine.dmas[it].sink.is_some() && self.machine.dmas[it].channel.port() == flow.destination
-            });
-            let wanted = self.latest(readers.next()?)?.pattern.words;
-            let arriving = sent.pattern.words.saturating_sub((!flow.keeps_header).into());
-            let fits = arriving.is_multiple_of(wanted) || arriving > 1 && wanted.is_multiple_of(arriving);
-            let has_sent = self.machine.dmas[id].moved_words > 0;
-            (has_sent && !fits || matches!(wait, Wait::Route(_))).then(|| {
-                let mut cause = self.at(
-                    Code::MissingHeader,
-                    format!("{} sends into a packet flow with no header", self.dma_name(id)),
-                    actor,
-                    "the first word of the data is taken for the header".into(),
-                    format!("give the transfer a packet, such as `<pkt_type = 0, pkt_id = {packet}>`, or use `aie.flow`"),
-                );
-                cause.report = cause.report.label(self.model.place(flow.span), "this carries packets");
-                cause
-            })
+            let flow = match wait {
+                Wait::Route(_) => self.flow_from(id)?,
+                _ => self.miscounted_header(id)?,
+            };
+            let packet = flow.packet_id.filter(|_| self.latest(id).is_some_and(|it| it.packet.is_none()))?;
+            let mut cause = self.at(
+                Code::MissingHeader,
+                format!("{} sends into a packet flow with no header", self.dma_name(id)),
+                actor,
+                "the first word of the data is taken for the header".into(),
+                format!("give the transfer a packet, such as `<pkt_type = 0, pkt_id = {packet}>`, or use `aie.flow`"),
+            );
+            cause.report = cause.report.label(self.model.place(flow.span), "this carries packets");
+            Some(cause)
         })
+    }
+
+    /// Points at a header that makes a count of words go wrong, if there is one.
+    pub(in crate::check::run) fn with_miscounted_header(&self, report: Diagnostic) -> Diagnostic {
+        let found = (self.machine.dma_ids()).find_map(|id| Some((id, self.miscounted_header(id)?)));
+        let Some((id, flow)) = found else {
+            return report;
+        };
+        let name = self.dma_name(id);
+        let label = match flow.keeps_header {
+            true => {
+                format!("this delivers the packet header of {name} too, as a word before the data")
+            }
+            false => {
+                format!("{name} sends no packet header, so this drops the first word of the data")
+            }
+        };
+        report.label(self.model.place(flow.span), label)
+    }
+
+    /// The flow from a channel, if a header makes it deliver a word more or less than was sent, and
+    /// the receiver does not allow for that.
+    fn miscounted_header(&self, id: DmaId) -> Option<&Flow> {
+        let (flow, sent) = (self.flow_from(id)?, self.latest(id)?);
+        let streams = &self.machine.streams;
+        let Actor::Dma(receiver) = streams
+            .sinks
+            .iter()
+            .find(|it| it.port == flow.destination)?
+            .reader?
+        else {
+            return None;
+        };
+        let (words, wanted) = (sent.pattern.words, self.latest(receiver)?.pattern.words);
+        let arriving =
+            (words + u64::from(sent.packet.is_some())).saturating_sub((!flow.keeps_header).into());
+        let fits =
+            arriving.is_multiple_of(wanted) || arriving > 1 && wanted.is_multiple_of(arriving);
+        (self.machine.dmas[id].moved_words > 0 && arriving != words && !fits).then_some(flow)
+    }
+
+    fn flow_from(&self, id: DmaId) -> Option<&Flow> {
+        let dma = &self.machine.dmas[id];
+        dma.source?;
+        self.layout
+            .flows
+            .iter()
+            .find(|it| it.source == dma.channel.port())
     }
 
     /// The sequence's transfers at one end of the trail stop within an object.

@@ -265,7 +265,11 @@ impl State<'_> {
                 "drain more, send less, or change how many objects the cores take and give",
             ),
         };
-        self.at(code, message, Actor::Dma(id), label, help)
+        let cause = self.at(code, message, Actor::Dma(id), label, help);
+        Cause {
+            code,
+            report: self.with_miscounted_header(cause.report),
+        }
     }
 
     fn core_stopped(&self, actor: Actor) -> Cause {

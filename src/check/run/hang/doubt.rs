@@ -13,6 +13,9 @@ impl State<'_> {
             "packets from several senders merge here, and a device may order them otherwise";
         trail.steps.iter().find_map(|&(actor, wait)| match wait {
             Wait::Lock(wanted) => self.doubt_of_lock(actor, wanted),
+            Wait::Route(_) | Wait::Data(_) if self.layout.flows.is_empty() && self.model.cores.is_empty() => {
+                Some("the design sets up no flow and no core, so its sequence may be meant for another xclbin".into())
+            }
             Wait::Packet(_) => Some(merges.to_owned()),
             Wait::Room(sink) => {
                 let sources = &self.machine.streams.sinks[sink].sources;
