@@ -119,8 +119,8 @@ impl LoadedDesign {
             is_silent: true,
             ..settings
         }));
-        let insts = self.program.control_code().map(ControlCode::to_bytes);
-        Self::load(options, session, self.artifact.clone(), insts.as_deref())
+        let insts = self.program.control_code().cloned();
+        Self::load(options, session, self.artifact.clone(), insts)
     }
 
     /// Runs again, to find the call in which such a value first appears.
