@@ -1,7 +1,8 @@
-//! Lists the files of toolchain/sim for the crate to embed, and hashes the sources for cache keys.
+//! Prepares what the crate embeds from toolchain/, and hashes the sources for cache keys.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
 const FOLDER: &str = "toolchain/sim";
@@ -10,7 +11,30 @@ fn main() -> io::Result<()> {
     link_at_a_fixed_address();
     hash_sources("NPU_BUILD_SOURCES", "src")?;
     hash_sources("NPU_BUILD_HOST_COMPILER_SOURCES", "src/tools/host")?;
+    if cfg!(feature = "cli") {
+        watch("toolchain/exec")?;
+        compile("device", "-shared -fPIC -fvisibility=hidden -pthread -ldl")?;
+        compile("drop_in", "")?;
+    }
     list_simulator_files()
+}
+
+/// Compiles one of the programs that `exec` embeds, with the compiler that links Rust's too.
+fn compile(name: &str, flags: &str) -> io::Result<()> {
+    // Programs pass null to functions that are declared never to get it.
+    const COMMON: &str =
+        "-O2 -s -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-delete-null-pointer-checks";
+    let mut compiler = Command::new("cc");
+    compiler.arg(format!("toolchain/exec/{name}.c"));
+    compiler.args([COMMON, flags].into_iter().flat_map(str::split_whitespace));
+    match compiler.arg("-o").arg(output(name)).status()?.success() {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("{compiler:?} failed"))),
+    }
+}
+
+fn output(name: &str) -> PathBuf {
+    Path::new(&env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join(name)
 }
 
 /// Sets `variable` to a hash of `folder`. The crate's version is the same at many commits.
@@ -48,8 +72,7 @@ fn list_simulator_files() -> io::Result<()> {
         format!("({name:?}, include_str!({full})),\n")
     };
     let entries: String = files.iter().map(entry).collect();
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    fs::write(out.join("simulator_files.rs"), format!("&[\n{entries}]"))
+    fs::write(output("simulator_files.rs"), format!("&[\n{entries}]"))
 }
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use super::filed::FiledDesign;
 use super::{Artifact, NpuImage};
 use crate::diagnostic::Result;
-use crate::format::Kind;
+use crate::format::{Kind, Xclbin};
 
 impl Artifact {
     /// Reads an xclbin and its instructions, with all that a build record beside them says of them.
@@ -39,6 +40,27 @@ impl Artifact {
             if kind != wanted {
                 return Err(kind.refusal(&name(index), wanted.description()));
             }
+        }
+        self.with_embedded_design()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_simulator_only(&self) -> bool {
+        let xclbin = self.xclbin().and_then(|it| Xclbin::parse("", it).ok());
+        xclbin.is_some_and(|it| it.is_simulator_only())
+    }
+
+    /// Simulator-only control code does not say what it touches, so the design has to.
+    fn with_embedded_design(mut self) -> Result<Self> {
+        let (Some(file), Some(code)) = (self.xclbin(), self.instructions()) else {
+            return Ok(self);
+        };
+        if crate::format::simulator_only::is_code(code)
+            && let [pdi] = Xclbin::parse("the xclbin", file)?.pdis(file)[..]
+            && let Some(filed) = FiledDesign::from_pdi(pdi)?
+        {
+            let reading = crate::design::read(filed.source(), &filed.selection)?;
+            (self.device, self.parameters) = (reading.device().ok(), reading.parameters);
         }
         Ok(self)
     }

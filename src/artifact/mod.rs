@@ -1,5 +1,6 @@
 //! Artifacts: what a build produces and a session loads.
 
+mod filed;
 mod files;
 mod foreign;
 mod record;
@@ -15,6 +16,7 @@ use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 
+pub(crate) use filed::{FiledDesign, FiledKernel, Headers};
 #[cfg(feature = "cli")]
 pub(crate) use files::read as read_file;
 #[cfg(feature = "cli")]

@@ -18,6 +18,7 @@ mod dry_run;
 mod editors;
 mod estimates;
 mod event;
+mod filing;
 mod headers;
 mod host_objects;
 mod inputs;
@@ -29,6 +30,8 @@ mod pasted;
 mod pipeline;
 mod plan;
 mod provenance;
+#[cfg(feature = "cli")]
+mod restore;
 #[cfg(feature = "cli")]
 mod script;
 mod simulator;
@@ -43,9 +46,9 @@ pub use toolchain::Toolchain;
 pub(crate) use design::is_script;
 pub(crate) use inputs::Inputs;
 pub(crate) use kernel::Language;
-#[cfg(feature = "cli")]
-pub(crate) use npu::CompileCommand;
 pub(crate) use npu::rebase_aiecc_flags;
+#[cfg(feature = "cli")]
+pub(crate) use npu::{CompileCommand, Output, Piece};
 pub(crate) use options::CompileOptions;
 pub(crate) use pasted::tidied;
 #[cfg(feature = "cli")]

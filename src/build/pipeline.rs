@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use super::context::{Context, Log, add_values, with_absolute_paths};
 use super::event::{Event, Step};
+use super::filing::headers_among;
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::arch::Target;
-use crate::artifact::Artifact;
+use crate::artifact::{Artifact, FiledDesign, FiledKernel, Headers};
 use crate::cache::{Dependencies, Key, Lookup, Product, Work};
 use crate::design::{self, Selection};
 use crate::diagnostic::Result;
+use crate::format::Xclbin;
 use crate::os::env;
 use crate::tools::Tools;
+use crate::tools::find::drop_ins;
 use crate::tools::host::HostCompiler;
 
 #[derive(Debug)]
@@ -83,8 +86,14 @@ impl Toolchain {
             pipeline.send(Event::Fresh(&step));
         }
         let mut lookup = lookup.map_err(|error| error.map(|it| inputs.source.relocate(it)))?;
+        // After a hit they are most likely filed already, and a hit must be quick.
+        let is_to_be_filed = target == Target::Npu && (!lookup.hit || drop_ins::folder().is_some());
+        let sources: Vec<_> = key.files().collect();
+        let headers = is_to_be_filed.then(|| headers_among(&lookup.dependencies, &sources));
         lookup.dependencies.extend(loaded);
-        pipeline.finish(&key, lookup)
+        let built = pipeline.finish(&key, lookup)?;
+        headers.and_then(|it| pipeline.file_sources(&built.artifact, it));
+        Ok(built)
     }
 }
 
@@ -200,6 +209,23 @@ impl Pipeline<'_> {
             cached: !log.has_compiled(),
             compile_commands,
         })
+    }
+
+    /// Lets the virtual NPU run the xclbin, whose own PDI comes last.
+    fn file_sources(&self, artifact: &Artifact, headers: Headers) -> Option<()> {
+        let (image, inputs) = (artifact.npu.as_ref()?, self.inputs);
+        let pdi = Xclbin::parse("", &image.xclbin)
+            .ok()?
+            .pdis(&image.xclbin)
+            .pop()?;
+        let source = artifact.placed_design.as_ref().unwrap_or(&inputs.source);
+        let filed = FiledDesign {
+            kernels: inputs.kernels.iter().map(FiledKernel::new).collect(),
+            headers,
+            ..FiledDesign::new(self.design, inputs, source)
+        };
+        self.toolchain.file_design(pdi, &filed);
+        Some(())
     }
 
     fn send_dependencies(&self, dependencies: &Dependencies) {

@@ -41,7 +41,7 @@ pub(crate) use watch::{FifoUse, LateUse, StaleLoad};
 
 use crate::arch::{Device, Generation, Parameter};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
-use crate::mlir::Tree;
+use crate::mlir::{Operation, Tree};
 
 /// Which part of a module is meant, and what it is to run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,16 +73,7 @@ pub(crate) struct Reading {
 /// Reads a design. Fails only if it is certainly not MLIR, or the selection names nothing in it.
 pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading> {
     let tree = Tree::parse(source.clone())?;
-    let blocks = tree.root().blocks().map_err(|error| {
-        error
-            .certain(Code::Syntax)
-            .help("a design is MLIR text with an `aie.device` in it")
-    })?;
-    let top = blocks
-        .into_iter()
-        .flat_map(|block| block.operations)
-        .collect();
-    let (mut outline, selected) = Outline::of(top, selection)?;
+    let (mut outline, selected) = Outline::of(top_level(&tree)?, selection)?;
     for core in &mut outline.cores {
         core.stack_size = core.stack_size.or(selection.aiecc.stack_size);
     }
@@ -103,6 +94,22 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
         reading.model = device.and(read.failure.map_or(Ok(read.model), Err));
     }
     Ok(reading)
+}
+
+/// Every `aie.device` of a design, with none selected.
+#[cfg(feature = "cli")]
+pub(crate) fn devices(source: &Arc<Source>) -> Result<Vec<DeviceOutline>> {
+    let tree = Tree::parse(Arc::clone(source))?;
+    Ok(Outline::devices_among(top_level(&tree)?))
+}
+
+fn top_level(tree: &Tree) -> Result<Vec<Operation<'_>>> {
+    let blocks = tree.root().blocks().map_err(|error| {
+        error
+            .certain(Code::Syntax)
+            .help("a design is MLIR text with an `aie.device` in it")
+    })?;
+    Ok(blocks.into_iter().flat_map(|it| it.operations).collect())
 }
 
 impl Reading {

@@ -124,6 +124,13 @@ struct Found<'t> {
 }
 
 impl Outline {
+    #[cfg(feature = "cli")]
+    pub(super) fn devices_among(top: Vec<Operation<'_>>) -> Vec<DeviceOutline> {
+        let mut found = Vec::new();
+        find_devices(top, &[], &mut found);
+        found.iter().map(DeviceOutline::of).collect()
+    }
+
     pub(super) fn of<'t>(
         top: Vec<Operation<'t>>,
         selection: &Selection,

@@ -15,6 +15,12 @@ macro_rules! codes {
         impl Code {
             const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            /// Whether an NPU would wait for ever. These come first in the list.
+            #[cfg(feature = "cli")]
+            pub fn is_hang(self) -> bool {
+                (self as usize) < Self::OutOfBounds as usize
+            }
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*

@@ -6,6 +6,7 @@ mod full_elf;
 mod identify;
 mod number;
 pub(crate) mod rounding;
+pub(crate) mod simulator_only;
 #[cfg(feature = "cli")]
 pub(crate) mod tensor;
 mod xclbin;
@@ -14,6 +15,8 @@ mod xclbin;
 pub(crate) use control::Transfer;
 pub(crate) use control::host_offset;
 pub use control::{ControlCode, Instruction};
+#[cfg(feature = "cli")]
+pub(crate) use control::{HOST_APERTURE, patch_offset};
 #[cfg(feature = "cli")]
 pub(crate) use full_elf::control_code_in;
 pub(crate) use identify::Kind;

@@ -11,7 +11,7 @@ use crate::artifact::KernelRecord;
 use crate::build::Language;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
-use crate::format::{Kind, control_code_in};
+use crate::format::{Kind, control_code_in, simulator_only};
 use crate::manifest::Manifest;
 use crate::{
     Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Extra, Result, Session,
@@ -112,6 +112,12 @@ impl<'a> Subject<'a> {
             }
             Self::Built(artifact, options) => (artifact, options),
         };
+        if artifact.is_simulator_only() {
+            return Err(simulator_only::refusal(&format!(
+                "the xclbin of `{}`",
+                artifact.name()
+            )));
+        }
         let gives_kernels = !options.kernels.is_empty() || options.manifest.is_some();
         if artifact.runs_on(Target::Simulator) && !gives_kernels {
             return Ok((Artifact::clone(artifact), None));

@@ -28,7 +28,7 @@ pub use buffer::{Buffer, Element, Slice, SliceMut};
 pub use chain::Chain;
 pub use npu::Npu;
 #[cfg(feature = "cli")]
-pub(crate) use npu::{identifier, on_the_bus};
+pub(crate) use npu::{identifier, is_virtual, on_the_bus};
 pub use options::{LoadOptions, Priority};
 pub use program::Program;
 pub use report::{Report, Timings};
@@ -40,4 +40,6 @@ pub(crate) use session::{Chosen, fallback_warning};
 pub(crate) use shared::SharedBuffer;
 #[cfg(feature = "sim")]
 pub use simulator::SimulatorOptions;
+#[cfg(feature = "cli")]
+pub(crate) use xdna::uapi;
 pub use xdna::{ContextStatus, NpuStatus, PowerMode};

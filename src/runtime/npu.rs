@@ -114,6 +114,11 @@ impl Npu {
     }
 }
 
+/// Whether this process is under `npu-build exec`, whose virtual NPU hides any other.
+pub(crate) fn is_virtual() -> bool {
+    Path::new("/sys/class/accel/accel0/device/virtual").exists()
+}
+
 /// The NPUs of the supported generations, with or without a driver.
 pub(crate) fn on_the_bus() -> impl Iterator<Item = PathBuf> {
     let is_npu = |device: &PathBuf| {

@@ -142,7 +142,9 @@ impl Session {
         index: usize,
         prepare: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<Chosen<T>> {
-        if backend == Some(Target::Simulator) {
+        // The virtual NPU is the simulator too, but would need AMD's tools to build for.
+        let is_virtual = || cfg!(feature = "sim") && super::npu::is_virtual();
+        if backend.map_or_else(is_virtual, |it| it == Target::Simulator) {
             return Ok(Chosen::Simulator(None));
         }
         match Self::open(index).and_then(|session| Ok((prepare(&session)?, session))) {

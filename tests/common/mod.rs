@@ -111,6 +111,21 @@ impl Sandbox {
         command
     }
 
+    /// Runs `test` here under `npu-build exec`, by starting the calling test again.
+    pub fn under_exec(&self, test: impl FnOnce()) {
+        if std::env::var_os("NPU_BUILD_EXEC_SOCKET").is_some() {
+            return test();
+        }
+        let mut again = self.command(["exec", "--backend", "sim", "--"]);
+        again.arg(std::env::current_exe().unwrap());
+        again.args([
+            std::thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+        ]);
+        Outcome::of(&mut again).succeeds().mentions(&[" 1 passed"]);
+    }
+
     pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
         Outcome::of(&mut self.command(arguments))
     }

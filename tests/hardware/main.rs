@@ -22,22 +22,29 @@ mod report;
 mod selftest;
 
 use std::io::{self, Write};
+use std::process::Command;
 use std::time::Duration;
 
 use npu_build::{Artifact, Generation, Npu, Session, Target, Toolchain};
 
-use common::{Sandbox, data};
+use common::{Outcome, Sandbox, data, repository};
 use features::Passthrough;
 use report::Report;
 
 /// For each run. It is longer than the driver's own limit, which is what resets a context.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-fn suite(report: &mut Report, session: &Session, toolchain: &Toolchain, generation: Generation) {
+/// `build` makes the design of a name, for the session.
+fn suite_with(
+    report: &mut Report,
+    session: &Session,
+    toolchain: &Toolchain,
+    generation: Generation,
+    build: impl Fn(&str) -> hosts::Result<Artifact>,
+) {
     for (name, host) in hosts::ALL {
         report.case(name, |tools| {
-            let design = hosts::design(name, generation)?;
-            let artifact = toolchain.build(&design, session.target())?;
+            let (design, artifact) = (hosts::design(name, generation)?, build(name)?);
             tools.learn_from(&artifact)?;
             designs::check(session, &artifact, host, || {
                 toolchain.build(&design, Target::Simulator)
@@ -46,11 +53,43 @@ fn suite(report: &mut Report, session: &Session, toolchain: &Toolchain, generati
     }
     for (name, case) in features::ALL {
         report.case(name, |_| {
-            let design = hosts::design("passthrough", generation)?;
-            let artifact = toolchain.build(&design, session.target())?;
+            let artifact = build("passthrough")?;
             case(&mut Passthrough::load(session, &artifact, generation)?)
         });
     }
+}
+
+fn suite(report: &mut Report, session: &Session, toolchain: &Toolchain, generation: Generation) {
+    let build =
+        |name: &str| Ok(toolchain.build(&hosts::design(name, generation)?, session.target())?);
+    suite_with(report, session, toolchain, generation, build);
+}
+
+/// Through the runtime's real calls to the driver, with the drop-ins in place of AMD's compilers.
+#[test]
+fn on_the_virtual_npu() {
+    const BUILD: &str = r#"for source in "$0"/*.cc; do
+        [ ! -f "$source" ] || "$PEANO_INSTALL_DIR"/bin/clang++ --target=aie2p -c "$source"
+    done; aiecc --get-xclbin --get-npu-insts "$0"/design.mlir"#;
+    Sandbox::new().under_exec(|| {
+        let build = |name: &str| {
+            let folder = repository("designs").join(name);
+            Outcome::of(Command::new("sh").args(["-ec", BUILD]).arg(folder)).succeeds();
+            Ok(Artifact::open_xclbin(
+                "aie.xclbin",
+                "insts_main_sequence.bin",
+            )?)
+        };
+        let (session, mut report) = (Session::open(0).unwrap(), Report::about(&Npu::list()[0]));
+        suite_with(
+            &mut report,
+            &session,
+            &Toolchain::from_env(),
+            Generation::Npu2,
+            build,
+        );
+        assert!(report.passed() && report.skipped().is_empty(), "{report}");
+    });
 }
 
 #[test]

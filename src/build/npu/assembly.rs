@@ -3,6 +3,8 @@
 //! The PDI's key leaves out the body of a sequence that only moves data. When that alone has
 //! changed, a second step makes the instructions again and keeps the PDI.
 
+#[cfg(feature = "cli")]
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::flags::AieccFlags;
@@ -27,15 +29,27 @@ struct Assembler<'a> {
     flags: AieccFlags,
     /// The design as aiecc is to read it.
     text: String,
+    /// If not, aiecc is asked only for what needs no Peano.
+    compiles_cores: bool,
+}
+
+/// One cached run of aiecc, for exactly these products. With nothing `linked`, it compiles no core.
+#[cfg(feature = "cli")]
+pub(super) fn run_once(
+    context: &Context<'_>,
+    linked: Option<&Linked>,
+    products: &[Product],
+) -> Result<BTreeMap<Product, Arc<[u8]>>> {
+    let nothing = Linked::default();
+    let mut assembler = Assembler::new(context, linked.unwrap_or(&nothing))?;
+    assembler.compiles_cores = linked.is_some();
+    let mut files = assembler.run_whole("aiecc", products, assembler.title())?;
+    let file = |&it: &Product| Some((it, files.remove(&name_of(it))?));
+    Ok(products.iter().filter_map(file).collect())
 }
 
 pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifact> {
-    let assembler = Assembler {
-        context,
-        linked,
-        flags: AieccFlags::new(context.aiecc_flags),
-        text: staged_text(context, linked)?,
-    };
+    let assembler = Assembler::new(context, linked)?;
     let mut artifact = Artifact::empty();
     let mut files;
     let mut extras = context.design.extras.clone();
@@ -67,7 +81,17 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
     Ok(artifact)
 }
 
-impl Assembler<'_> {
+impl<'a> Assembler<'a> {
+    fn new(context: &'a Context<'a>, linked: &'a Linked) -> Result<Self> {
+        Ok(Self {
+            context,
+            linked,
+            flags: AieccFlags::new(context.aiecc_flags),
+            text: staged_text(context, linked)?,
+            compiles_cores: true,
+        })
+    }
+
     fn image(&self, files: &Files) -> Result<NpuImage> {
         let file = |product| files.get(&name_of(product));
         let insts = file(Product::Instructions).cloned().unwrap_or_default();
@@ -191,9 +215,15 @@ impl Assembler<'_> {
     }
 
     fn full_elf(&self, products: &[Product]) -> Result<Files> {
-        let mut key = self.key("full ELF", products)?;
+        let title = format!("the full ELF of {}", self.title());
+        self.run_whole("full ELF", products, title)
+    }
+
+    /// A step that depends on all of the design's text.
+    fn run_whole(&self, kind: &'static str, products: &[Product], title: String) -> Result<Files> {
+        let mut key = self.key(kind, products)?;
         key.value("the design", &self.text);
-        let step = Step::new("Building", format!("the full ELF of {}", self.title()));
+        let step = Step::new("Building", title);
         Ok(self.context.run(&step, &key, |_| self.run(products))?.files)
     }
 
@@ -297,7 +327,8 @@ impl Assembler<'_> {
     }
 
     fn has_cores(&self) -> bool {
-        !self.outline().cores.is_empty() || self.is_not_understood() && may_have_cores(&self.text)
+        let may_have_more = self.is_not_understood() && may_have_cores(&self.text);
+        self.compiles_cores && (!self.outline().cores.is_empty() || may_have_more)
     }
 
     /// Even an expanded load starts by loading an empty PDI, which no xclbin holds.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::objects::{Form, Object};
 use super::{Files, read_output};
 use crate::arch::{Generation, Target};
+#[cfg(feature = "cli")]
+use crate::artifact::FiledKernel;
 use crate::build::context::{Context, add_tool, add_values};
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
@@ -219,6 +221,16 @@ fn extension(object: &Object) -> &'static str {
         Form::Machine => "o",
         Form::Ir => "ll",
         Form::Bitcode => "bc",
+    }
+}
+
+/// Gives each kernel's object the name that it has in the design that aiecc has placed.
+#[cfg(feature = "cli")]
+pub(super) fn use_staged_names(links: &[Link], kernels: &mut [FiledKernel]) {
+    for object in kernels.iter_mut().filter_map(|it| it.object.as_mut()) {
+        if let Some(index) = links.iter().position(|it| it.file == *object) {
+            *object = staged_name(index, object);
+        }
     }
 }
 

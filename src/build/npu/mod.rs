@@ -1,9 +1,13 @@
 //! Builds a design for an NPU, with Peano and aiecc.
 
 mod assembly;
+#[cfg(feature = "cli")]
+mod filed_objects;
 mod flags;
 mod links;
 mod objects;
+#[cfg(feature = "cli")]
+mod piecemeal;
 mod sequence;
 mod xclbin;
 
@@ -23,6 +27,8 @@ use crate::tools::{Identity, Product, Tools};
 
 pub(crate) use flags::{AieccFlags, rebase_aiecc_flags};
 pub(super) use objects::compile_of;
+#[cfg(feature = "cli")]
+pub(crate) use piecemeal::{Output, Piece};
 
 /// How one source is compiled.
 #[derive(Debug)]

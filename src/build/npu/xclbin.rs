@@ -7,7 +7,7 @@ use super::flags::AieccFlags;
 use crate::arch::MAX_HOST_BUFFERS;
 use crate::design::{self, Reading, Selection};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::{ControlCode, Instruction, NewKernel, Packer};
+use crate::format::{ControlCode, Instruction, NewKernel, Packer, simulator_only};
 
 /// With fewer, a command is too short for the firmware to take in a chain.
 const MIN_HOST_BUFFERS: usize = 5;
@@ -23,6 +23,10 @@ pub(super) fn pack(
         (Ok(device), _) => (device.columns(), device.generation().device().columns()),
         (Err(_), Some(code)) => (code.columns(), code.columns()),
         (Err(unknown), None) => return Err(unknown),
+    };
+    let columns = match pdi.starts_with(simulator_only::PDI_TAG) {
+        true => simulator_only::COLUMNS,
+        false => columns,
     };
     let words = flags.expanded()?;
     let value = |name| value_of(&words, name);

@@ -15,7 +15,7 @@ const PATCH: u8 = 0x81;
 const RECORD_TIMER: u8 = 0x83;
 
 /// The firmware adds this to the addresses of the first five buffers. Later ones need it in the offset.
-const HOST_APERTURE: u32 = 0x8000_0000;
+pub(crate) const HOST_APERTURE: u32 = 0x8000_0000;
 const TRANSLATED_BUFFERS: u32 = 5;
 
 /// One step of [`ControlCode`](super::ControlCode).

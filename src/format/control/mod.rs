@@ -11,7 +11,7 @@ pub use instruction::Instruction;
 use instruction::Layout;
 pub(crate) use instruction::host_offset;
 #[cfg(feature = "cli")]
-pub(crate) use instruction::patch_offset;
+pub(crate) use instruction::{HOST_APERTURE, patch_offset};
 
 use super::identify::{self, Kind, damaged, truncated};
 use crate::arch::{Device, Generation, ROWS};

@@ -122,6 +122,16 @@ impl Xclbin {
         })
     }
 
+    /// Its PDIs, within the `file` that it was parsed from.
+    pub fn pdis<'a>(&self, file: &'a [u8]) -> Vec<&'a [u8]> {
+        let pdis = self.partition.iter().flat_map(|it| &it.pdis);
+        pdis.map(|it| &file[it.image.clone()]).collect()
+    }
+
+    pub fn is_simulator_only(&self) -> bool {
+        (self.partition.as_ref()).is_some_and(|it| it.columns == super::simulator_only::COLUMNS)
+    }
+
     /// The index of the PDI that configures the array for `kernel`.
     pub fn pdi_of(&self, kernel: &XclbinKernel) -> Option<usize> {
         let (pdis, id) = (&self.partition.as_ref()?.pdis, kernel.id?);

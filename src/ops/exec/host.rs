@@ -54,7 +54,9 @@ impl Host {
 
     /// Says where designs run, unless that has been said.
     pub fn announce(&self, backend: &str) {
-        if locked(&self.said).insert(backend.to_owned()) {
+        // Clients differ in the reasons that they add.
+        let place = backend.split([';', '(']).next().unwrap_or_default();
+        if locked(&self.said).insert(place.trim_end().to_owned()) {
             (self.listener)(ExecEvent::Backend(backend));
         }
     }

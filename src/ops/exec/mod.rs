@@ -4,6 +4,8 @@
 //! of client it is, and each kind has a module here.
 
 mod command;
+mod device;
+mod drop_in;
 mod host;
 mod iron;
 mod options;

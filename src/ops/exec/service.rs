@@ -5,6 +5,8 @@ use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use super::device::{self, VirtualNpu};
+use super::drop_in::{self, DropIns};
 use super::host::{Host, Listener};
 use super::iron::{self, Iron};
 use super::options::ExecOptions;
@@ -20,6 +22,8 @@ const SOCKET_VARIABLE: &str = "NPU_BUILD_EXEC_SOCKET";
 pub(super) struct Service {
     pub host: Host,
     pub iron: Iron,
+    npu: Option<VirtualNpu>,
+    drop_ins: DropIns,
     socket: std::path::PathBuf,
 }
 
@@ -42,10 +46,23 @@ impl Service {
                 observer.send(event);
             }
         });
+        // The drop-ins find each other's work through the cache, so they need one while they last.
+        let toolchain = match toolchain.cache.store() {
+            Some(_) => toolchain,
+            None => toolchain.cache_dir(folder.path().join("cache")),
+        };
         let host = Host::new(options, toolchain, folder, listener);
+        // A script of ours to run is IRON's alone.
+        let (mut npu, mut drop_ins) = (None, DropIns::default());
+        if host.options.script.is_none() {
+            npu = VirtualNpu::new(&host)?;
+            drop_ins = DropIns::install(&host, npu.is_some())?;
+        }
         let service = Arc::new(Self {
             iron: Iron::new(&host)?,
             socket: server.path.clone(),
+            npu,
+            drop_ins,
             host,
         });
         let shared = Arc::clone(&service);
@@ -59,19 +76,25 @@ impl Service {
         );
         // A thread that was left behind keeps the folder from being dropped.
         let _ = fs::remove_dir_all(service.host.folder.path());
+        service.host.report(&service.drop_ins.left_behind());
         Ok((result?, service))
     }
 
     /// `command`, with the variables that lead its processes here.
     pub fn prepare(&self, command: Invocation) -> Invocation {
-        let command = command.env(SOCKET_VARIABLE, &self.socket);
+        let command = self
+            .drop_ins
+            .prepare(command.env(SOCKET_VARIABLE, &self.socket));
+        let command = (self.npu.iter()).fold(command, |it, npu| npu.prepare(&self.host, it));
         self.iron.prepare(&self.host, command)
     }
 
     fn serve(&self, mut stream: &UnixStream) {
         let mut kind = [0];
         match stream.read_exact(&mut kind).map(|()| kind) {
-            Ok([iron::KIND]) => self.iron.serve(&self.host, stream),
+            Ok([iron::KIND]) => self.iron.serve(&self.host, &self.drop_ins, stream),
+            Ok([drop_in::KIND]) => self.drop_ins.serve(&self.host, stream),
+            Ok([device::KIND]) if let Some(npu) = &self.npu => npu.serve(&self.host, stream),
             Ok([kind]) => {
                 let message = format!("a client of the unknown kind {kind} was turned away");
                 self.host.report([&Diagnostic::warning(message)]);

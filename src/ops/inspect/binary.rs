@@ -7,8 +7,10 @@ use serde::Serialize;
 
 use crate::arch::{Register, TileKind};
 use crate::diagnostic::counted;
-use crate::format::{KernelArgument, Transfer, Xclbin};
+use crate::format::{KernelArgument, Transfer, Xclbin, simulator_only};
 use crate::{ControlCode, Direction, Generation, Instruction, Result};
+
+const SIMULATOR_ONLY: &str = "for the simulator only: `npu-build exec` wrote it";
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "xclbin")]
@@ -16,6 +18,7 @@ pub(crate) struct XclbinReport {
     uuid: String,
     /// `None` if it has no AIE partition.
     columns: Option<usize>,
+    simulator_only: bool,
     kernels: Vec<String>,
     /// By the kernel's name.
     kernel_args: BTreeMap<String, Vec<KernelArgument>>,
@@ -62,6 +65,7 @@ impl XclbinReport {
         Ok(Self {
             uuid: xclbin.uuid.to_string(),
             columns: xclbin.partition.as_ref().map(|it| it.columns),
+            simulator_only: xclbin.is_simulator_only(),
             kernels: kernels().map(|it| it.name.clone()).collect(),
             kernel_args: kernels()
                 .map(|it| (it.name.clone(), it.arguments.clone()))
@@ -77,6 +81,11 @@ impl fmt::Display for XclbinReport {
         let width = self
             .columns
             .map_or("with no AIE partition".into(), |it| counted(it, "column"));
+        let width = if self.simulator_only {
+            SIMULATOR_ONLY
+        } else {
+            &width
+        };
         writeln!(f, "xclbin {}, {width}", self.uuid)?;
         for (name, arguments) in &self.kernel_args {
             let names: Vec<_> = arguments.iter().map(|it| &*it.name).collect();
@@ -104,6 +113,7 @@ pub(crate) struct ControlCodeReport {
     generation: Option<Generation>,
     columns: usize,
     bytes: usize,
+    simulator_only: bool,
     args: Vec<BufferEntry>,
     /// Why it may touch more than `args` says.
     unbounded: Option<String>,
@@ -156,6 +166,7 @@ impl ControlCodeReport {
             generation: code.generation(),
             columns: code.columns(),
             bytes: size_of_val(code.words()),
+            simulator_only: simulator_only::is_code(bytes),
             args: buffers
                 .map(|it| BufferEntry {
                     direction: it.direction(),
@@ -195,6 +206,9 @@ impl From<Transfer> for TransferEntry {
 
 impl fmt::Display for ControlCodeReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.simulator_only {
+            return writeln!(f, "control code {SIMULATOR_ONLY}");
+        }
         let npu = self.generation.map(|it| it.to_string());
         let npu = npu.as_deref().unwrap_or("an unknown NPU");
         let columns = counted(self.columns, "column");

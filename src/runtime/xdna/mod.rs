@@ -12,7 +12,7 @@ mod kernel;
 mod memory;
 mod node;
 mod status;
-mod uapi;
+pub(crate) mod uapi;
 mod version;
 
 use std::os::fd::BorrowedFd;
@@ -31,7 +31,7 @@ use super::{LoadOptions, Npu};
 use crate::arch::{Device, Generation, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::{ControlCode, Xclbin};
+use crate::format::{ControlCode, Xclbin, simulator_only};
 
 #[derive(Debug)]
 pub(super) struct Xdna {
@@ -112,7 +112,11 @@ impl Backend for Xdna {
             Error::new(ErrorKind::Invalid, format!("{subject} is not for an NPU"))
                 .note("it has no AIE partition, so it may be an FPGA's")
         })?;
-        self.check_columns("the xclbin", partition.columns)?;
+        if !xclbin.is_simulator_only() {
+            self.check_columns("the xclbin", partition.columns)?;
+        } else if !super::npu::is_virtual() {
+            return Err(simulator_only::refusal(&subject));
+        }
         let image = XclbinImage {
             file: Arc::clone(&files.xclbin),
             interface: Arc::new(Interface::of(&xclbin, options.kernel.as_deref())?),

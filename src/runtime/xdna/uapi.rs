@@ -5,7 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// The argument of one ioctl.
-pub(super) trait Request: Pod + Send {
+pub(crate) trait Request: Pod + Send {
     const NUMBER: u32;
 }
 
@@ -15,7 +15,7 @@ macro_rules! structures {
         $(
             #[derive(Clone, Copy, Debug, Default)]
             #[repr(C)]
-            pub(super) struct $name { $(pub $field: $type),* }
+            pub(crate) struct $name { $(pub $field: $type),* }
 
             const _: () = assert!(size_of::<$name>() == 0 $(+ size_of::<$type>())*);
             // SAFETY: the fields are integers, or made of them.
@@ -55,7 +55,7 @@ macro_rules! requests {
 
 macro_rules! constants {
     ($($name:ident: $type:ty = $c_name:ident($value:expr),)*) => {
-        $(pub(super) const $name: $type = $value;)*
+        $(pub(crate) const $name: $type = $value;)*
 
         #[cfg(test)]
         fn constant_assertions() -> Vec<String> {

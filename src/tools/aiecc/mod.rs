@@ -124,6 +124,15 @@ impl<'a> Aiecc<'a> {
         self.program
     }
 
+    /// Whether it gives buffers their addresses only once Peano has compiled the cores.
+    #[cfg(feature = "cli")]
+    pub fn places_after_compiling(&self) -> Result<bool> {
+        Ok(self
+            .command_line()?
+            .selector(Product::LoweredDesign)
+            .is_some())
+    }
+
     /// Warns of a release that is known to be faulty, or a Peano that does not go with it.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         releases::warnings(self.installation)
@@ -148,7 +157,7 @@ impl<'a> Aiecc<'a> {
         run.finish()
     }
 
-    fn command(&self) -> Result<Invocation> {
+    pub fn command(&self) -> Result<Invocation> {
         let is_python = self.installation.aiecc_is_python();
         self.tools.in_mlir_aie(self.program, is_python)
     }

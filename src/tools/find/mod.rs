@@ -1,5 +1,6 @@
 //! The search for the tools. It only looks at variables and files, here or behind a launcher.
 
+pub(crate) mod drop_ins;
 mod package;
 mod parts;
 mod system;

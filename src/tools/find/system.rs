@@ -42,7 +42,7 @@ pub(crate) struct ThisMachine;
 
 impl System for ThisMachine {
     fn var(&self, name: &'static str) -> Option<OsString> {
-        env::var(name)
+        super::drop_ins::look_past(name, env::var(name)?)
     }
 
     fn glob(&self, root: &Path, pattern: &str) -> Vec<PathBuf> {

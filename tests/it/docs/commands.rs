@@ -46,6 +46,10 @@ impl Line {
         self.is_setup() || self.text.contains("--container iron") && !self.text.contains("toolbox")
     }
 
+    fn needs_make(&self) -> bool {
+        self.text.contains("-- make ")
+    }
+
     fn needs_iron(&self) -> bool {
         self.page.ends_with("iron.md") || self.text.contains("python3")
     }
@@ -157,8 +161,19 @@ fn assert_succeeds(line: &Line, shell: &mut Command) {
 #[test]
 fn the_commands_work() {
     let (workplace, mut lines) = (Workplace::new(), Line::all());
-    lines.retain(|it| !it.needs_more_than_rust() && !it.needs_iron());
+    lines.retain(|it| !it.needs_more_than_rust() && !it.needs_iron() && !it.needs_make());
     assert!(lines.len() > 25, "only {} commands were found", lines.len());
+    for line in lines {
+        assert_succeeds(&line, &mut workplace.shell(&line));
+    }
+}
+
+#[test]
+#[ignore = "needs make"]
+fn the_commands_for_makefiles_work() {
+    let (workplace, mut lines) = (Workplace::new(), Line::all());
+    lines.retain(Line::needs_make);
+    assert!(!lines.is_empty());
     for line in lines {
         assert_succeeds(&line, &mut workplace.shell(&line));
     }

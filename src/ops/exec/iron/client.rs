@@ -11,6 +11,7 @@ use super::backend::Backend;
 use super::designs::Designs;
 use super::programs::Programs;
 use super::protocol::{Reply, Request, Tensor};
+use crate::ops::exec::drop_in::DropIns;
 use crate::ops::exec::host::Host;
 use crate::runtime::SharedBuffer;
 use crate::{Error, ErrorKind, Report, Result, Run};
@@ -22,6 +23,7 @@ const CHECK_PATIENCE: Duration = Duration::from_secs(30);
 pub(super) struct Client<'a> {
     host: &'a Host,
     backend: &'a Backend,
+    drop_ins: &'a DropIns,
     designs: &'a Designs,
     stream: &'a UnixStream,
     programs: Programs,
@@ -34,12 +36,14 @@ impl<'a> Client<'a> {
     pub fn new(
         host: &'a Host,
         backend: &'a Backend,
+        drop_ins: &'a DropIns,
         designs: &'a Designs,
         stream: &'a UnixStream,
     ) -> Self {
         Self {
             host,
             backend,
+            drop_ins,
             designs,
             stream,
             programs: Programs::new(backend.session.clone(), host.options.timeout),
@@ -70,7 +74,8 @@ impl<'a> Client<'a> {
                 })
             }
             Request::Build { design, outputs } => {
-                self.designs.build(host, backend, &design, &outputs)
+                self.designs
+                    .build(host, backend, self.drop_ins, &design, &outputs)
             }
             Request::Load {
                 xclbin,

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex};
 use super::backend::Backend;
 use super::files;
 use super::protocol::{DeclaredBuffer, Outputs, Reply};
+use crate::ops::exec::drop_in::DropIns;
 use crate::ops::exec::host::Host;
 use crate::os::{Digest, locked};
 use crate::tools::ScriptDesign;
-use crate::{Artifact, Error, ErrorKind, Extra, Result, Target, Verdict};
+use crate::{Artifact, Design, Error, ErrorKind, Extra, Result, Target, Verdict};
 
 /// Where IRON's trace parser looks for the design, in a build's folder.
 const PLACED_DESIGN: &str = "input_with_addresses.mlir";
@@ -24,6 +25,7 @@ impl Designs {
         &self,
         host: &Host,
         backend: &Backend,
+        drop_ins: &DropIns,
         described: &ScriptDesign,
         outputs: &Outputs,
     ) -> Result<Reply> {
@@ -31,8 +33,14 @@ impl Designs {
         let mut extras = outputs.extras();
         // IRON leaves one beside every xclbin.
         extras.extend((backend.session.target() == Target::Npu).then_some(Extra::Pdi));
-        let artifact = build(host, backend, described, extras)?;
-        files::write(&artifact, &description, outputs)?;
+        let (design, artifact) = build(host, backend, described, extras)?;
+        match (backend.session.target(), outputs.paths()) {
+            (Target::Npu, _) => files::write(&artifact, outputs)?,
+            (_, paths) if paths.is_empty() => {}
+            (_, paths) => {
+                drop_ins.assemble(host, &backend.toolchain, &design.no_check(), &paths)?
+            }
+        }
 
         let buffers = DeclaredBuffer::all_of(&artifact);
         let xclbin = self.keep(host, &description, artifact)?;
@@ -55,14 +63,10 @@ impl Designs {
         if let Some(artifact) = locked(&self.0).get(xclbin) {
             return Ok(Arc::clone(artifact));
         }
-        let artifact = match files::read_stand_in(xclbin, insts)? {
-            Some(described) => build(host, backend, &described, Vec::new())?,
-            None => Artifact::open_xclbin(xclbin, insts)?,
-        };
-        match artifact.runs_on(backend.session.target()) {
-            true => Ok(Arc::new(artifact)),
-            false => Err(files::needs_an_npu(xclbin)),
-        }
+        Ok(Arc::new(match backend.session.target() {
+            Target::Npu => Artifact::open_xclbin(xclbin, insts)?,
+            Target::Simulator => files::simulate(host, xclbin, insts)?,
+        }))
     }
 
     /// Returns the path that stands for it. A design that is built again keeps its path, and so
@@ -91,7 +95,7 @@ fn build(
     backend: &Backend,
     described: &ScriptDesign,
     extras: Vec<Extra>,
-) -> Result<Artifact> {
+) -> Result<(Design, Artifact)> {
     let (options, toolchain) = (&host.options, &backend.toolchain);
     let design = toolchain.launched_design(described, options.script.as_ref())?;
     let mut design = design.sanitize(!options.no_sanitize);
@@ -112,5 +116,5 @@ fn build(
         .extend(extras.into_iter().filter(|_| target == Target::Npu));
     let artifact = toolchain.build(&design, target)?;
     host.report(artifact.warnings());
-    Ok(artifact)
+    Ok((design, artifact))
 }

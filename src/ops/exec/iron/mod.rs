@@ -12,6 +12,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 
+use super::drop_in::DropIns;
 use super::host::Host;
 use crate::os::{Invocation, env, socket};
 use crate::tools::HookPackage;
@@ -62,13 +63,13 @@ impl Iron {
     }
 
     /// Answers one process until it leaves. Its tensors and loaded designs go with it.
-    pub fn serve(&self, host: &Host, stream: &UnixStream) {
+    pub fn serve(&self, host: &Host, drop_ins: &DropIns, stream: &UnixStream) {
         let mut client = None;
         for line in BufReader::new(stream).lines().map_while(io::Result::ok) {
             let (number, reply) = match serde_json::from_str::<Question>(&line) {
                 Ok(question) => (
                     question.number,
-                    self.answer(host, stream, &mut client, question),
+                    self.answer(host, drop_ins, stream, &mut client, question),
                 ),
                 Err(cause) => {
                     let message = format!("cannot read what an IRON program asked for: {cause}");
@@ -89,6 +90,7 @@ impl Iron {
     fn answer<'a>(
         &'a self,
         host: &'a Host,
+        drop_ins: &'a DropIns,
         stream: &'a UnixStream,
         client: &mut Option<Client<'a>>,
         question: Question,
@@ -102,7 +104,7 @@ impl Iron {
                 };
                 let backend = self.backend.get_or_init(|| Backend::choose(host, mlir_aie));
                 let backend = backend.as_ref().map_err(Error::duplicate)?;
-                client.insert(Client::new(host, backend, &self.designs, stream))
+                client.insert(Client::new(host, backend, drop_ins, &self.designs, stream))
             }
         };
         client.free(&question.freed);

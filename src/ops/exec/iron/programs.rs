@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Artifact, Error, ErrorKind, Generation, LoadOptions, Program, Result, Session};
+use crate::{ControlCode, Target};
 
 /// IRON gives this name to the only kernel of its xclbins, and passes it by default for any other.
 const DEFAULT_KERNEL: &str = "MLIR_AIE";
@@ -75,6 +76,9 @@ impl Programs {
             .fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = self.session.load_with(artifact, &options)?;
         program.set_timeout(self.timeout);
-        Ok(program)
+        match (self.session.target(), artifact.instructions()) {
+            (Target::Simulator, Some(code)) => program.variant(ControlCode::parse(code)?),
+            _ => Ok(program),
+        }
     }
 }

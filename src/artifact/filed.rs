@@ -1,0 +1,67 @@
+//! The sources behind a PDI. A driver sees nothing else of an xclbin, so the virtual NPU needs them.
+//!
+//! For a real PDI they are filed in the cache. A simulator-only PDI holds them itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::design::Selection;
+use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::format::simulator_only::PDI_TAG;
+use crate::os::Digest;
+
+/// The files that kernels have included, by their absolute paths.
+pub(crate) type Headers = BTreeSet<(String, Digest)>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct FiledDesign {
+    pub name: String,
+    /// The MLIR as aiecc placed it, if there was an aiecc, and its name in messages.
+    pub text: String,
+    pub file: String,
+    pub selection: Selection,
+    pub aiecc_flags: Vec<String>,
+    pub kernels: Vec<FiledKernel>,
+    pub headers: Headers,
+}
+
+/// Every path is absolute.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FiledKernel {
+    pub path: String,
+    /// The source, since builds often compile a temporary file. `None` for a ready object.
+    pub text: Option<String>,
+    pub flags: Vec<String>,
+    pub object: Option<String>,
+    pub prefix: Option<String>,
+    pub renames: BTreeMap<String, String>,
+}
+
+impl FiledDesign {
+    pub fn to_pdi(&self) -> Vec<u8> {
+        let json = serde_json::to_vec(self).expect("it has only string keys");
+        [PDI_TAG, &json].concat()
+    }
+
+    /// `None` for a real PDI.
+    pub fn from_pdi(pdi: &[u8]) -> Result<Option<Self>> {
+        let parsed = pdi.strip_prefix(PDI_TAG).map(serde_json::from_slice);
+        parsed.transpose().map_err(|cause| {
+            let message = format!("a simulator-only xclbin cannot be read: {cause}");
+            Error::new(ErrorKind::Invalid, message).help("delete it, and build it again")
+        })
+    }
+
+    pub fn source(&self) -> Arc<Source> {
+        Arc::new(Source::new(&self.file, &self.text))
+    }
+
+    /// By which simulator-only control code names its sequence.
+    #[cfg(feature = "cli")]
+    pub fn sequence_digest(&self) -> Digest {
+        let symbols = [&self.selection.device_symbol, &self.selection.sequence];
+        Digest::of_parts(symbols.into_iter().flatten().chain([&self.text]))
+    }
+}
