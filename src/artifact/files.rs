@@ -130,7 +130,7 @@ impl Artifact {
             }
         }
         if !changed.is_empty() {
-            self.spare_the_design(&paths)?;
+            self.refuse_to_overwrite_design(&paths)?;
             remove_superseded(&paths)?;
         }
         for (staged, path) in changed {
@@ -139,7 +139,7 @@ impl Artifact {
         Ok(paths)
     }
 
-    fn spare_the_design(&self, paths: &[PathBuf]) -> Result<()> {
+    fn refuse_to_overwrite_design(&self, paths: &[PathBuf]) -> Result<()> {
         let design = self.design.as_ref();
         let design = design.and_then(|it| fs::canonicalize(it.name()).ok());
         let is_design = |path: &&PathBuf| design.is_some() && path.canonicalize().ok() == design;

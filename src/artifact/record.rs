@@ -12,6 +12,7 @@ use super::{
 use crate::arch::{Device, Parameter};
 use crate::design::Selection;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
+use crate::format::without_bom;
 
 const FORMAT: &str = "npu-build record";
 /// Raise this when an older release would misread a record. Adding an optional key does not.
@@ -236,8 +237,4 @@ pub(crate) fn is_file_name(name: &str) -> bool {
 
 fn header(bytes: &[u8]) -> serde_json::Result<Header> {
     serde_json::from_slice(without_bom(bytes))
-}
-
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }

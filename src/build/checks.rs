@@ -12,7 +12,7 @@ use super::{Design, Inputs, Language, Toolchain, estimates, host_objects};
 use crate::arch::Target;
 use crate::check::stack::Frames;
 use crate::check::{self, Findings, c_library, compile_errors, prototypes, undecided};
-use crate::design::{self, CoreOutline, Function, Reading};
+use crate::design::{self, CoreOutline, Function};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 use crate::tools::host::HostCompiler;
 
@@ -43,8 +43,8 @@ impl Toolchain {
         findings.extend(kernels_on_the_host(&context, true)?);
         if context.kernels.is_empty() && reading.outline.cores.iter().any(|it| !it.calls.is_empty())
         {
-            let remark = Diagnostic::new_note("no kernel was given, so no signature was checked");
-            findings.push(remark.coded(Code::NoKernels));
+            let note = Diagnostic::new_note("no kernel was given, so no signature was checked");
+            findings.push(note.coded(Code::NoKernels));
         }
         let findings = findings
             .into_iter()
@@ -151,8 +151,8 @@ pub(super) fn kernels(
     }
     let mut findings = planner.findings(plan);
     findings.extend(match target {
-        Target::Npu => stacks(context.reading, planner, plan, objects),
-        Target::Simulator => signatures(context.reading, planner, plan, objects),
+        Target::Npu => stacks(planner, plan, objects),
+        Target::Simulator => signatures(planner, plan, objects),
     });
     if target == Target::Simulator {
         findings.extend(missing_functions(context, objects));
@@ -179,14 +179,7 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
         });
     }
     let unchecked = |what: &str, cause: &Diagnostic| {
-        let finding = Diagnostic {
-            message: format!(
-                "the signatures of {what} were not checked: {}",
-                cause.message
-            ),
-            ..cause.clone()
-        };
-        undecided(finding)
+        undecided(cause.leading_to(&format!("the signatures of {what} were not checked")))
     };
     let compiler = match HostCompiler::find(context.tools.runner().clone()) {
         Ok(compiler) => compiler,
@@ -224,7 +217,7 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
     }
     let objects: Vec<_> = objects.iter().map(|it| &**it).collect();
     findings.extend(missing_functions(context, &objects));
-    findings.extend(signatures(context.reading, planner, &plan, &objects));
+    findings.extend(signatures(planner, &plan, &objects));
     if with_links {
         findings.extend(estimates::findings(
             context.reading,
@@ -242,12 +235,7 @@ fn missing_functions(context: &Context<'_>, objects: &[&[u8]]) -> Vec<Diagnostic
         .collect()
 }
 
-fn signatures(
-    reading: &Reading,
-    planner: Planner<'_>,
-    plan: &Plan,
-    objects: &[&[u8]],
-) -> Vec<Diagnostic> {
+fn signatures(planner: Planner<'_>, plan: &Plan, objects: &[&[u8]]) -> Vec<Diagnostic> {
     let definitions: Vec<_> = objects
         .iter()
         .map(|it| prototypes::definitions(it))
@@ -257,21 +245,16 @@ fn signatures(
         .filter(|(_, function, member)| seen.insert((function.span, member.kernel)));
     let findings = calls.filter_map(|(_, function, member)| {
         let definition = definitions[member.kernel].get(member.source_name(&function.symbol))?;
-        prototypes::finding(&reading.source, function, definition)
+        prototypes::finding(planner.source, function, definition)
     });
     findings.collect()
 }
 
-fn stacks(
-    reading: &Reading,
-    planner: Planner<'_>,
-    plan: &Plan,
-    objects: &[&[u8]],
-) -> Vec<Diagnostic> {
+fn stacks(planner: Planner<'_>, plan: &Plan, objects: &[&[u8]]) -> Vec<Diagnostic> {
     let frames: Vec<_> = objects.iter().map(|it| Frames::of(it)).collect();
     let findings = calls(planner, plan).filter_map(|(core, function, member)| {
         frames[member.kernel].finding(
-            &reading.source,
+            planner.source,
             core,
             function,
             member.source_name(&function.symbol),

@@ -10,12 +10,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::event::{Event, Step};
-use super::job_slots::{JobSlots, locked};
+use super::job_slots::JobSlots;
 use super::plan::{Planner, Symbols};
 use super::{Design, Inputs, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::os::locked;
 use crate::tools::{Identity, Peano, Tools};
 
 const SILENT_WAIT: Duration = Duration::from_millis(500);

@@ -1,7 +1,5 @@
 //! A build that only lists its commands.
 
-use std::sync::mpsc;
-
 use super::{Design, Event, Toolchain};
 use crate::arch::Target;
 use crate::diagnostic::Result;
@@ -10,16 +8,16 @@ use crate::os::Runner;
 impl Toolchain {
     /// The commands that would build `design` for an NPU, were nothing cached.
     pub(crate) fn dry_run(&self, design: &Design) -> Result<Vec<String>> {
-        let (sender, commands) = mpsc::channel();
-        let recorder = Runner::new(move |command| _ = sender.send(command.to_owned())).recording();
         let observer = self.observer.clone();
         let quiet = self.clone().no_cache().observe(move |event| {
             if let Event::Finding(_) = event {
                 observer.send(event);
             }
         });
-        let tools = quiet.tools_with(design, recorder);
-        quiet.run_pipeline(&design.clone().no_check(), Target::Npu, &tools)?;
-        Ok(commands.try_iter().collect())
+        Runner::record(|recorder| {
+            let tools = quiet.tools_with(design, recorder);
+            quiet.run_pipeline(&design.clone().no_check(), Target::Npu, &tools)?;
+            Ok(())
+        })
     }
 }

@@ -6,8 +6,8 @@ use crate::arch::Generation;
 use crate::tools::host::{Headers, HostCompiler};
 
 impl Toolchain {
-    /// Commands for clangd, against the simulator's headers. There are none without a cache, which
-    /// holds those.
+    /// Commands for clangd, against the simulator's headers. The cache holds those headers, so
+    /// without one there are no commands.
     pub(crate) fn editor_commands(
         &self,
         design: &Design,

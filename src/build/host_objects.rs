@@ -1,19 +1,16 @@
 //! Compiles a kernel with the host's compiler, for the simulator and for the checks.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::context::{Context, with_absolute_paths};
-use super::headers::{self, Compilation};
 use super::npu::compile_of;
-use super::{Design, Kernel, Step, wrappers};
+use super::{Design, Kernel, Step, headers, wrappers};
 use crate::cache::{Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Kind;
+use crate::os::read;
 use crate::tools::host::{HEADERS_DIGEST, HostCompiler, cpu_features, with_real_paths};
-
-pub(super) const OUTPUT: &str = "output";
 
 pub(super) fn add_compiler(key: &mut Key, compiler: &HostCompiler, design: &Design) {
     for program in compiler.programs() {
@@ -40,7 +37,7 @@ pub(super) fn compile(
         let _slot = context.jobs().take(1);
         make_object(context, compiler, kernel, work)
     })?;
-    Ok(output_of(&product))
+    Ok(product.only_file())
 }
 
 /// For the checks, which want only the object's debugging information.
@@ -55,7 +52,7 @@ pub(super) fn compile_quietly(
         wrappers::observe(&key, work);
         make_object(context, compiler, kernel, work).map(with_absolute_paths)
     })?;
-    Ok(output_of(&outcome.product))
+    Ok(outcome.product.only_file())
 }
 
 fn object_key(context: &Context<'_>, compiler: &HostCompiler, kernel: &Kernel) -> Result<Key> {
@@ -86,22 +83,10 @@ fn make_object(
     let warnings = compiler
         .compile(&command, &kernel.path)
         .map_err(|error| error.map(openable))?;
-    headers::observe(
-        work,
-        &Compilation {
-            depfile: &list,
-            directory: Path::new("."),
-            arguments: &command.arguments,
-            launched: false,
-        },
-    );
+    headers::observe(work, &list, &command.arguments, false);
     Ok(Product::new(())
-        .file(OUTPUT, read(&object)?)
-        .warnings(warnings.into_iter().map(openable).collect::<Vec<_>>()))
-}
-
-pub(super) fn output_of(product: &Product) -> Arc<[u8]> {
-    product.files.get(OUTPUT).cloned().unwrap_or_default()
+        .file("output", read(&object)?)
+        .warnings(warnings.into_iter().map(openable)))
 }
 
 fn require_source(path: &Path) -> Result<()> {
@@ -118,8 +103,4 @@ fn require_source(path: &Path) -> Result<()> {
         path.display()
     );
     Err(Error::new(ErrorKind::Unsupported, message).help("give its C++ or C source"))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|cause| Error::io("read", path, cause))
 }

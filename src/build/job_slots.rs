@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::diagnostic::Result;
-pub(super) use crate::os::locked;
+use crate::os::locked;
 
 /// How soon a waiter notices that a jobserver has a slot. Our own slots wake it at once.
 const JOBSERVER_POLL: Duration = Duration::from_millis(20);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::context::{Context, add_values};
 use super::design::Origin;
-use super::host_objects::{OUTPUT, add_compiler, compile, output_of};
+use super::host_objects::{add_compiler, compile};
 use super::plan::{Member, Plan, Symbols};
 use super::{Design, Inputs, Step, checks};
 use crate::arch::Target;
@@ -158,10 +158,10 @@ fn link(
             exports: &bundle.called,
             instrumentation: context.design.instrumentation,
         })?;
-        Ok(Product::new(()).file(OUTPUT, library))
+        Ok(Product::new(()).file("output", library))
     })?;
     Ok(KernelLibrary {
-        image: output_of(&product),
+        image: product.only_file(),
         abi: ABI,
         cpu_features: cpu_features().into_iter().map(String::from).collect(),
         cores: bundle.cores.clone(),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::cache::{Key, Work};
 use crate::os::env;
+use crate::tools::find::{System, ThisMachine};
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
 
@@ -51,8 +51,6 @@ fn programs_named_by(script: &Path) -> Option<Vec<PathBuf>> {
             }
         }
     }
-    candidates.retain(|path| {
-        (path.metadata()).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    });
+    candidates.retain(|path| ThisMachine.is_program(path));
     Some(candidates)
 }

@@ -19,7 +19,7 @@ const MAX_SHOWN_LENGTH: usize = 48;
 ///
 /// An ingredient's name is a phrase that can begin a sentence, such as `the design`: a miss is
 /// explained as "the design changed".
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Key {
     pub(super) cache: Cache,
     pub(super) kind: &'static str,
@@ -58,20 +58,6 @@ pub(super) enum Shown {
 }
 
 impl Key {
-    pub(super) fn new(cache: Cache, kind: &'static str, subject: &str) -> Self {
-        Self {
-            cache,
-            kind,
-            subject: subject.to_owned(),
-            ingredients: Vec::new(),
-            roots: Roots::default(),
-            files: Vec::new(),
-            local: false,
-            local_values: Vec::new(),
-            distrusted: None,
-        }
-    }
-
     /// Text, bytes or a [`Digest`].
     pub fn value(&mut self, name: &str, value: impl AsRef<[u8]>) -> &mut Self {
         let text = str::from_utf8(value.as_ref()).ok();

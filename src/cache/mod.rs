@@ -59,7 +59,7 @@ pub(crate) use store::Store;
 use work::Trace;
 
 /// A handle on the cache. It is cheap to clone, and touches no file until it is used.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Cache {
     shared: Arc<Shared>,
     /// The running step that contains the steps of this handle, if any.
@@ -95,24 +95,21 @@ impl Cache {
             )));
             None
         });
-        Self::with(Shared {
+        let shared = Arc::new(Shared {
             store: Some(Store::new(folder.as_ref(), limit)),
             remote,
             files: FileHashes::default(),
             warnings: Mutex::new(warnings),
-        })
+        });
+        Self {
+            shared,
+            parent: None,
+        }
     }
 
     /// A cache that runs every step and stores nothing. Dependencies are still reported.
     pub fn disabled() -> Self {
-        Self::with(Shared::default())
-    }
-
-    fn with(shared: Shared) -> Self {
-        Self {
-            shared: Arc::new(shared),
-            parent: None,
-        }
+        Self::default()
     }
 
     /// Starts the key of a step.
@@ -121,7 +118,12 @@ impl Cache {
     /// products of earlier releases are no longer right. `subject` is not hashed. It finds the
     /// step's last run, which explains a miss.
     pub fn key(&self, kind: &'static str, subject: &str) -> Key {
-        Key::new(self.clone(), kind, subject)
+        Key {
+            cache: self.clone(),
+            kind,
+            subject: subject.to_owned(),
+            ..Key::default()
+        }
     }
 
     /// The SHA-256 of a file, which is read only if its stat data are new.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::roots::shown;
 use super::{Cache, Digest};
+use crate::os::entries;
 
 /// A fact that a product depends on. `P` is a path on this machine, or a portable one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -84,8 +85,7 @@ impl Observation {
 
     /// The names of a folder's files. Hidden files and folders, such as `target`, do not count.
     pub fn listing(folder: &Path) -> Self {
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        let files = entries.filter(|it| it.path().is_file());
+        let files = entries(folder).filter(|it| it.path().is_file());
         let mut names: Vec<_> = files
             .map(|it| it.file_name().into_encoded_bytes())
             .collect();

@@ -46,6 +46,11 @@ impl<T> Product<T> {
         self
     }
 
+    /// The contents of the file of a step that makes just one.
+    pub fn only_file(&self) -> Arc<[u8]> {
+        self.files.values().next().cloned().unwrap_or_default()
+    }
+
     /// Whether a file contains a path below `folder`, as from `__FILE__`.
     pub(super) fn mentions(&self, folder: &str) -> bool {
         let prefix = format!("{folder}/");

@@ -96,16 +96,6 @@ impl<'a> Work<'a> {
         locked(&self.trace.found).local = true;
     }
 
-    /// The product depends on whether this file exists, as after a search along a path.
-    pub fn looked_for(&self, path: &Path) {
-        self.observe(Observation::existence(&absolute(path)));
-    }
-
-    /// The product depends on this environment variable.
-    pub fn variable(&self, name: &str) {
-        self.observe(Observation::variable(name));
-    }
-
     /// Keeps the product, and that of every outer step, from being stored.
     pub fn do_not_keep(&self, why: impl Into<String>) {
         locked(&self.trace.found)

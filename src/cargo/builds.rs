@@ -1,9 +1,8 @@
 //! Gets each build of a design, prebuilt or from source, and decides which may be missing.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use super::prebuilt::{self, Prebuilt};
+use super::prebuilt;
 use super::protocol::Cargo;
 use crate::arch::{Parameter, Target};
 use crate::artifact::Artifact;
@@ -94,9 +93,8 @@ impl Builder<'_> {
     /// `None` if the tools are missing, and the simulator may stand in.
     fn for_npu(&self, design: &Design) -> Result<Option<Artifact>> {
         let refusal = match self.prebuilt(design)? {
-            Some(Prebuilt::Fresh(artifact)) => return Ok(Some(*artifact)),
-            Some(Prebuilt::Refused(why)) => Some(why),
-            None => None,
+            Some(Ok(artifact)) => return Ok(Some(artifact)),
+            refused => refused.and_then(Result::err),
         };
         let missing = match self.toolchain.build(design, Target::Npu) {
             Err(error) if error.kind() == ErrorKind::Unavailable => error,
@@ -147,7 +145,7 @@ impl Builder<'_> {
         self.simulator.then(build).transpose()
     }
 
-    fn prebuilt(&self, design: &Design) -> Result<Option<Prebuilt>> {
+    fn prebuilt(&self, design: &Design) -> Result<Option<Result<Artifact, Diagnostic>>> {
         let find = |folder| prebuilt::find(folder, design, &self.toolchain.cache, self.cargo);
         self.prebuilt.map(find).transpose()
     }
@@ -156,7 +154,7 @@ impl Builder<'_> {
     fn outline(&self, entry: &Entry) -> Result<Builds> {
         let design = &entry.designs()[0];
         let parameters = match self.prebuilt(design)? {
-            Some(Prebuilt::Fresh(artifact)) => artifact.parameters,
+            Some(Ok(artifact)) => artifact.parameters,
             _ => self.read_parameters(design).unwrap_or_else(|error| {
                 let name = &design.name;
                 self.warn(&format!("the arguments of `{name}` are not typed"), &error);
@@ -174,23 +172,15 @@ impl Builder<'_> {
 
     fn read_parameters(&self, design: &Design) -> Result<Option<Vec<Parameter>>> {
         let inputs = Inputs::load(design, &self.toolchain.tools(design))?;
-        let mut artifact = Artifact {
-            name: design.name.clone(),
-            parameters: design::read(Arc::clone(&inputs.source), &design.selection)?.parameters,
-            ..Artifact::empty()
-        };
-        design.apply_names(&mut artifact.parameters)?;
-        Ok(artifact.parameters)
+        let mut parameters = design::read(inputs.source, &design.selection)?.parameters;
+        design.apply_names(&mut parameters)?;
+        Ok(parameters)
     }
 
     /// Reports an error as a warning, with its consequence.
     fn warn(&self, consequence: &str, cause: &Error) {
         let cause = &cause.diagnostics()[0];
-        self.cargo.warn(&Diagnostic {
-            severity: Severity::Warning,
-            message: format!("{consequence}: {}", cause.message),
-            ..cause.clone()
-        });
+        self.cargo.warn(&cause.leading_to(consequence));
     }
 }
 

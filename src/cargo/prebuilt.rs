@@ -8,20 +8,16 @@ use crate::artifact::Artifact;
 use crate::build::{Design, Event};
 use crate::cache::{Cache, Observation, shown};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::os;
 
-pub(super) enum Prebuilt {
-    Fresh(Box<Artifact>),
-    /// It is missing, damaged or stale. The warning says which.
-    Refused(Diagnostic),
-}
-
-/// The artifact in `folder` that was built from `design` as it is now.
+/// The artifact in `folder` that was built from `design` as it is now, or else a warning that
+/// says whether it is missing, damaged or stale.
 pub(super) fn find(
     folder: &Path,
     design: &Design,
     cache: &Cache,
     cargo: &Cargo,
-) -> Result<Prebuilt> {
+) -> Result<Result<Artifact, Diagnostic>> {
     let recipe = design.recipe(cache)?;
     let mut fault = format!("`{}` does not have it", folder.display());
     for record in records(folder, design) {
@@ -43,7 +39,7 @@ pub(super) fn find(
             }
             None => {
                 design.apply_names(&mut artifact.parameters)?;
-                return Ok(Prebuilt::Fresh(Box::new(artifact)));
+                return Ok(Ok(artifact));
             }
         };
         fault = format!("`{}` is stale, for {change}", record.display());
@@ -52,7 +48,7 @@ pub(super) fn find(
     let (name, device) = (&design.name, device.unwrap_or_default());
     let refusal = Diagnostic::warning(format!("no prebuilt `{name}`{device} is used: {fault}"));
     let help = format!("renew it with `npu-build -o {}`", folder.display());
-    Ok(Prebuilt::Refused(refusal.help(help)))
+    Ok(Err(refusal.help(help)))
 }
 
 /// The paths at which the command line saves a design's record, alone or as part of an npu.toml.
@@ -61,13 +57,7 @@ fn records(folder: &Path, design: &Design) -> Vec<PathBuf> {
     let mut folders = vec![folder.to_owned()];
     match design.selection.device {
         Some(device) => folders.push(own.join(device.name())),
-        None => folders.extend(
-            own.read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|it| it.path()),
-        ),
+        None => folders.extend(os::entries(&own).map(|it| it.path())),
     }
     folders.sort();
     let file = format!("{}.json", design.name);

@@ -2,34 +2,23 @@
 
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory};
+use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Cli;
 use super::output::{Output, Text};
 use crate::Result;
 
-#[derive(Debug, Args)]
-#[command(
-    after_help = "For bash, add this line to ~/.bashrc: source <(npu-build completions bash)"
-)]
-pub(super) struct Completions {
-    /// The shell that is to read them
-    shell: Shell,
-}
+pub(super) fn print(shell: Shell, output: &Output) -> Result<ExitCode> {
+    let cli = Cli::command();
+    // With no command, the program takes the options of `build`.
+    let build = cli.find_subcommand("build").expect("`build` is a command");
+    let options = build.get_arguments().filter(|it| !it.is_positional());
+    let mut cli = cli.clone().args(options);
 
-impl Completions {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let cli = Cli::command();
-        // With no command, the program takes the options of `build`.
-        let build = cli.find_subcommand("build").expect("`build` is a command");
-        let options = build.get_arguments().filter(|it| !it.is_positional());
-        let mut cli = cli.clone().args(options);
-
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut cli, "npu-build", &mut script);
-        // For bash, clap_complete takes the hyphen in the name for a subcommand in half the places.
-        let text = String::from_utf8_lossy(&script).replace("npu__subcmd__build", "npu__build");
-        output.success(&Text { text })
-    }
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut cli, "npu-build", &mut script);
+    // For bash, clap_complete takes the hyphen in the name for a subcommand in half the places.
+    let text = String::from_utf8_lossy(&script).replace("npu__subcmd__build", "npu__build");
+    output.success(&Text { text })
 }

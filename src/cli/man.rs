@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Args, Command, CommandFactory};
+use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 
 use super::Cli;
@@ -12,17 +12,11 @@ use crate::Result;
 
 const CLOSING: &str = include_str!("man.roff");
 
-#[derive(Debug, Args)]
-#[command(after_help = "To read it: npu-build man | man -l -")]
-pub(super) struct Manual {}
-
-impl Manual {
-    pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let mut page = Vec::new();
-        write_page(&mut page).expect("memory takes any write");
-        let text = String::from_utf8_lossy(&page).into_owned();
-        output.success(&Text { text })
-    }
+pub(super) fn print(output: &Output) -> Result<ExitCode> {
+    let mut page = Vec::new();
+    write_page(&mut page).expect("memory takes any write");
+    let text = String::from_utf8_lossy(&page).into_owned();
+    output.success(&Text { text })
 }
 
 /// One page, with a section for each command.

@@ -78,9 +78,16 @@ enum Command {
     /// Make a project that builds and runs at once
     New(commands::New),
     /// Print a shell's completions
-    Completions(completions::Completions),
+    #[command(
+        after_help = "For bash, add this line to ~/.bashrc: source <(npu-build completions bash)"
+    )]
+    Completions {
+        /// The shell that is to read them
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page
-    Man(man::Manual),
+    #[command(after_help = "To read it: npu-build man | man -l -")]
+    Man,
 }
 
 impl Command {
@@ -97,8 +104,8 @@ impl Command {
             Self::Exec(command) => command.run(output),
             Self::Test(command) => command.run(output),
             Self::New(command) => command.run(output),
-            Self::Completions(command) => command.run(output),
-            Self::Man(command) => command.run(output),
+            Self::Completions { shell } => completions::print(shell, output),
+            Self::Man => man::print(output),
         }
     }
 }

@@ -134,7 +134,7 @@ impl Error {
         self
     }
 
-    pub(crate) fn label(self, place: Place, message: impl Into<String>) -> Self {
+    pub(crate) fn label(self, place: impl Into<Option<Place>>, message: impl Into<String>) -> Self {
         self.amend(|first| first.label(place, message))
     }
 

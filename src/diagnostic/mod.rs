@@ -160,8 +160,25 @@ impl Diagnostic {
         self.coded(code)
     }
 
-    /// Points at `place`, or at its origin if that can be opened. The message may be empty.
-    pub(crate) fn label(mut self, mut place: Place, message: impl Into<String>) -> Self {
+    /// The same finding as a warning, whose message begins with what it has led to.
+    pub(crate) fn leading_to(&self, consequence: &str) -> Self {
+        Self {
+            severity: Severity::Warning,
+            message: format!("{consequence}: {}", self.message),
+            ..self.clone()
+        }
+    }
+
+    /// Points at `place` if there is one, or at its origin if that can be opened. The message may be
+    /// empty.
+    pub(crate) fn label(
+        mut self,
+        place: impl Into<Option<Place>>,
+        message: impl Into<String>,
+    ) -> Self {
+        let Some(mut place) = place.into() else {
+            return self;
+        };
         match place.origin.take() {
             Some(origin) if origin.excerpt.is_empty() => {
                 let Place {

@@ -8,6 +8,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::origin::origin;
 use super::{Diagnostic, Error, ErrorKind, Place, Result};
 
@@ -21,17 +23,7 @@ const GENERATED: &str = "'s MLIR";
 
 /// A range of bytes in a [`Source`].
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    serde::Deserialize,
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 pub(crate) struct Span {
     pub start: u32,

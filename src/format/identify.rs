@@ -17,8 +17,8 @@ pub(crate) enum Kind {
     Unknown,
 }
 
-/// The bus-width pattern that a boot image begins with.
 pub(super) const XCLBIN_MAGIC: &[u8] = b"xclbin2\0";
+/// The bus-width pattern that a boot image begins with.
 const PDI_MAGIC: &[u8] = b"\xdd\0\0\0\x44\x33\x22\x11";
 /// How much of a file is looked at.
 const PREFIX_BYTES: usize = 256;
@@ -116,7 +116,7 @@ pub(super) fn is_transaction_header(bytes: &[u8]) -> bool {
     matches!(bytes, [0..=7, 0..=7, 1..=8, 3..=32, ..])
 }
 
-pub(super) fn without_bom(bytes: &[u8]) -> &[u8] {
+pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 

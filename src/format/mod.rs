@@ -19,7 +19,7 @@ pub use control::{ControlCode, Instruction};
 pub(crate) use control::{HOST_APERTURE, patch_offset};
 #[cfg(feature = "cli")]
 pub(crate) use full_elf::control_code_in;
-pub(crate) use identify::Kind;
+pub(crate) use identify::{Kind, without_bom};
 pub(crate) use number::{Number, rounded};
 #[cfg(feature = "cli")]
 pub(crate) use xclbin::KernelArgument;

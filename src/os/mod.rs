@@ -8,7 +8,11 @@ pub(crate) mod process;
 pub(crate) mod socket;
 mod work;
 
+use std::fs::{self, DirEntry};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::diagnostic::{Error, Result};
 
 pub(crate) use atomic::{stage, write_atomically};
 pub(crate) use digest::{Digest, hex};
@@ -16,6 +20,15 @@ pub(crate) use mapping::Mapping;
 pub use process::CancelToken;
 pub(crate) use process::{Invocation, Outcome, Runner};
 pub(crate) use work::WorkFolder;
+
+/// What can be listed of a folder, which is nothing if it is missing.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| Error::io("read", path, cause))
+}
 
 /// Ignores poisoning. What the crate's mutexes guard is valid after every statement, and a panic
 /// on another thread must not keep a `Drop` from waiting for the device.

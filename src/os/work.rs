@@ -124,8 +124,8 @@ fn sweep(parent: &Path) {
             entry.path(),
         ))
     };
-    let entries = parent.read_dir().into_iter().flatten().flatten();
-    let mut folders: Vec<_> = entries.filter(is_ours).filter_map(abandoned).collect();
+    let ours = super::entries(parent).filter(is_ours);
+    let mut folders: Vec<_> = ours.filter_map(abandoned).collect();
     // The kept ones first, and of those the latest.
     folders.sort_by(|a, b| b.cmp(a));
     for (rank, (is_kept, _, path)) in folders.into_iter().enumerate() {

@@ -41,7 +41,7 @@ impl<T> ProcessLocal<T> {
         self.forks != FORKS.load(Relaxed)
     }
 
-    /// Fails in a forked child.
+    /// The value, or an error in a forked child.
     pub fn local(&self) -> Result<&T> {
         if self.is_inherited() {
             let message = "a forked child cannot use its parent's session, programs or buffers";

@@ -18,7 +18,7 @@ use super::xdna::Xdna;
 use super::{Buffer, Element, LoadOptions, Npu, Program};
 use crate::arch::{Device, Target};
 use crate::artifact::{Artifact, Extra};
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
 use crate::os::locked;
 
@@ -283,15 +283,8 @@ impl Session {
 /// Why the simulator was taken and what to do about it, if the machine has an NPU.
 #[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) fn fallback_warning(reason: &Error) -> Option<Diagnostic> {
-    let cause = reason.diagnostics()[0].clone();
-    Npu::is_present().then(|| Diagnostic {
-        severity: Severity::Warning,
-        message: format!(
-            "running on the simulator, not on the NPU: {}",
-            cause.message
-        ),
-        ..cause
-    })
+    let cause = &reason.diagnostics()[0];
+    Npu::is_present().then(|| cause.leading_to("running on the simulator, not on the NPU"))
 }
 
 #[cfg(feature = "sim")]

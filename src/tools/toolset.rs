@@ -8,13 +8,13 @@ use super::find::{Installation, Package, Part, Search, ThisMachine};
 use super::launcher::{self, Access, Launcher};
 use super::{Identity, Settings};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::{Invocation, Runner, WorkFolder, env};
+use crate::os::{Invocation, Outcome, Runner, WorkFolder, env};
 
 /// The tools and, behind a launcher, a digest of each part.
 type Found = (Installation, BTreeMap<Part, String>);
 
 /// AMD's tools. Finding them starts no process, unless they are behind a launcher.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Tools {
     pub(super) settings: Settings,
     runner: Runner,
@@ -30,10 +30,7 @@ impl Tools {
         Self {
             settings,
             runner,
-            launcher: OnceLock::new(),
-            found: OnceLock::new(),
-            shared_folder: OnceLock::new(),
-            command_line: OnceLock::new(),
+            ..Self::default()
         }
     }
 
@@ -44,12 +41,6 @@ impl Tools {
     /// Whether the tools run behind a launcher, and so may see other files than we do.
     pub fn is_launched(&self) -> bool {
         self.launcher().is_some()
-    }
-
-    /// Whether they can be looked for: no setting names a wrong path, and any launcher works.
-    #[cfg(feature = "cli")]
-    pub fn are_reachable(&self) -> bool {
-        self.found().is_ok()
     }
 
     /// A fresh folder that the tools can see and whose path they accept. Ask only on a cache miss.
@@ -80,10 +71,7 @@ impl Tools {
         let test = Invocation::new("sh")
             .args(["-c", r#"test -w "$0""#])
             .arg(folder);
-        let outcome = self
-            .launched(test, Access::default())
-            .and_then(|it| it.ask());
-        outcome.is_ok_and(|outcome| outcome.succeeded())
+        self.ask(test).is_ok_and(|outcome| outcome.succeeded())
     }
 
     pub(super) fn launcher(&self) -> Option<&Launcher> {
@@ -135,6 +123,16 @@ impl Tools {
             }
         }
         identity
+    }
+
+    /// Runs a quick command that changes nothing, where the tools are.
+    pub(crate) fn ask(&self, question: Invocation) -> Result<Outcome> {
+        self.launched(question, Access::default())?.ask()
+    }
+
+    /// Runs a step of a build, where the tools are.
+    pub(super) fn run(&self, tool: Invocation, access: Access) -> Result<Outcome> {
+        self.runner.run(&self.launched(tool, access)?)
     }
 
     /// `tool`, wrapped in the launcher if there is one.

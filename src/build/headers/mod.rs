@@ -24,41 +24,32 @@ const OTHER_VARIABLES: [&str; 5] = [
     "SOURCE_DATE_EPOCH",
 ];
 
-/// A run of clang or GCC that has succeeded.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Compilation<'a> {
-    /// What `-MD` wrote.
-    pub depfile: &'a Path,
-    /// The compiler's working directory.
-    pub directory: &'a Path,
-    /// Its arguments, in which `-I` and its like are looked for.
-    pub arguments: &'a [OsString],
-    /// Whether it ran behind a launcher, and so may have read files that are not visible here.
-    pub launched: bool,
-}
-
 /// Makes `work` depend on the headers that the compiler read, on the absence of any that would
 /// shadow them, and on the variables that compilers read.
-pub(super) fn observe(work: &Work<'_>, compilation: &Compilation<'_>) {
+///
+/// `depfile` is what its `-MD` wrote. If it ran behind a launcher, it may have read files that are
+/// not visible here.
+pub(super) fn observe(work: &Work<'_>, depfile: &Path, arguments: &[OsString], is_launched: bool) {
     for name in PATH_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
-        work.variable(name);
+        work.observe(Observation::variable(name));
     }
-    let text = fs::read(compilation.depfile).unwrap_or_default();
+    let text = fs::read(depfile).unwrap_or_default();
     let Some(listed) = depfile::prerequisites(&text).filter(|it| !it.is_empty()) else {
         return work.do_not_keep("the compiler did not list the headers that it read");
     };
-    let full = |path: &PathBuf| absolute(&compilation.directory.join(path));
-    let read: BTreeSet<_> = listed.iter().map(full).collect();
-    let mut search = Search::new(compilation);
-    let mut arguments = compilation.arguments.iter();
-    if let Some(name) = arguments.find_map(|it| scan::untrackable(it.to_str()?)) {
+    let read: BTreeSet<_> = listed.iter().map(|it| absolute(it)).collect();
+    let mut search = Search::new(arguments);
+    if let Some(name) = arguments
+        .iter()
+        .find_map(|it| scan::untrackable(it.to_str()?))
+    {
         work.do_not_keep(format!("a flag uses `{name}`"));
     }
 
     for file in &read {
         work.read(file);
         let Ok(source) = fs::read(file) else {
-            if !compilation.launched {
+            if !is_launched {
                 work.do_not_keep(format!("`{}` cannot be read", shown(file)));
             }
             continue;
@@ -99,7 +90,7 @@ fn observe_places(work: &Work<'_>, places: BTreeSet<Place>, read: &BTreeSet<Path
             // The depfile lists it by another path, or it was skipped as a copy of a listed header.
             work.read(&file);
         } else {
-            work.looked_for(&file);
+            work.observe(Observation::existence(&file));
         }
     }
 }

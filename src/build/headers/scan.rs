@@ -1,5 +1,7 @@
 //! Finds what a C++ file asks the preprocessor to look for, without evaluating any condition.
 
+use std::ffi::OsStr;
+
 /// Names whose meaning depends on something that no depfile lists.
 const UNTRACKABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", ".incbin"];
 
@@ -96,6 +98,15 @@ impl Scan {
 }
 
 impl Request {
+    /// As `#include "NAME"` makes.
+    pub fn quoted(name: &OsStr) -> Self {
+        Self {
+            name: name.display().to_string(),
+            quoted: true,
+            next: false,
+        }
+    }
+
     /// From text that starts with `"NAME"` or `<NAME>`.
     pub fn parse(text: &str, next: bool) -> Option<Self> {
         let text = text.trim_start();

@@ -8,8 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::environment_folders;
 use super::scan::{Request, Scan, identifier};
-use super::{Compilation, environment_folders};
 use crate::cache::absolute;
 
 /// A file that was looked for, and the folder that the search started from.
@@ -37,10 +37,10 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub fn new(compilation: &Compilation<'_>) -> Self {
+    pub fn new(arguments: &[OsString]) -> Self {
         let mut search = Self::default();
-        let full = |path: &OsStr| absolute(&compilation.directory.join(path));
-        let mut arguments = compilation.arguments.iter().map(OsString::as_os_str);
+        let full = |path: &OsStr| absolute(path.as_ref());
+        let mut arguments = arguments.iter().map(OsString::as_os_str);
         while let Some(argument) = arguments.next() {
             let mut operand =
                 |flag: &str| match argument.as_bytes().strip_prefix(flag.as_bytes())? {
@@ -59,18 +59,13 @@ impl Search {
             {
                 search.unordered.insert(full(folder));
             } else if let Some(name) = ["-include", "-imacros"].into_iter().find_map(operand) {
-                let request = Request {
-                    name: name.display().to_string(),
-                    quoted: true,
-                    next: false,
-                };
                 if Path::new(name).is_relative() {
-                    search.ask(request, &full(OsStr::new(".")));
+                    search.ask(Request::quoted(name), &absolute(Path::new(".")));
                 }
             }
         }
         let folders = environment_folders();
-        (search.unordered).extend(folders.iter().map(|it| full(it.as_os_str())));
+        (search.unordered).extend(folders.iter().map(|it| absolute(it)));
         search
     }
 
@@ -137,12 +132,7 @@ impl Search {
         for from in std::mem::take(&mut self.computing) {
             for (folder, name) in read.iter().flat_map(|file| splits(file)) {
                 if self.unordered.contains(folder) || self.ordered.iter().any(|it| it == folder) {
-                    let request = Request {
-                        name: name.display().to_string(),
-                        quoted: true,
-                        next: false,
-                    };
-                    self.ask(request, &from);
+                    self.ask(Request::quoted(name.as_os_str()), &from);
                 }
             }
         }

@@ -70,7 +70,8 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
         }
     }
     let placed = files.get(&name_of(Product::PlacedDesign));
-    artifact.placed_design = placed.and_then(|it| placed_source(it));
+    artifact.placed_design =
+        placed.and_then(|it| Source::decode("placed.mlir", it).ok().map(Arc::new));
     let extra = |it| Some((it, files.remove(&name_of(product_for(it)))?));
     artifact.extras = extras.into_iter().filter_map(extra).collect();
 
@@ -406,10 +407,6 @@ fn replaced(source: &Source, edits: impl Iterator<Item = (Span, String)>) -> Str
         copied = span.range().end;
     }
     text + &source.text()[copied..]
-}
-
-fn placed_source(bytes: &[u8]) -> Option<Arc<Source>> {
-    Source::decode("placed.mlir", bytes).ok().map(Arc::new)
 }
 
 fn name_of(product: Product) -> String {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::cache::Key;
 use crate::diagnostic::{Error, Result};
-use crate::os::WorkFolder;
+use crate::os::{self, WorkFolder};
 
 /// What comes before the path, in each flag that names a file to be read.
 const INPUT_FLAGS: [&str; 3] = ["--xclbin-input=", "--check-against-image=", "@"];
@@ -62,8 +62,7 @@ impl AieccFlags {
             let Some((flag, path)) = input(word) else {
                 return Ok(word.clone());
             };
-            let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-            let copy = folder.write(format!("inputs/{index}"), bytes)?;
+            let copy = folder.write(format!("inputs/{index}"), os::read(path)?)?;
             Ok(format!("{flag}{}", copy.display()))
         };
         self.0.iter().enumerate().map(stage).collect()

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Files;
 use super::objects::{Form, Object};
-use super::{Files, read_output};
 use crate::arch::{Generation, Target};
 #[cfg(feature = "cli")]
 use crate::artifact::FiledKernel;
@@ -14,11 +14,11 @@ use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;
 use crate::design::Link;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
+use crate::os;
 
 /// Takes the place of a file that the cores use nothing from.
 const EMPTY_ARCHIVE: &[u8] = b"!<arch>\n";
 const LONGEST_NAME: usize = 200;
-const LINKED: &str = "linked";
 
 #[derive(Debug, Default)]
 pub(super) struct Linked {
@@ -188,9 +188,9 @@ impl Linker<'_> {
                 output = folder.path().join("all.a");
                 peano.archive(&paths, &output)?;
             }
-            Ok(Product::new(()).file(LINKED, read_output(&output)?))
+            Ok(Product::new(()).file("linked", os::read(&output)?))
         })?;
-        Ok(product.files.get(LINKED).cloned().unwrap_or_default())
+        Ok(product.only_file())
     }
 
     /// Stages every kernel under its usual name, in case the design links it in a way not known here.
@@ -207,11 +207,11 @@ impl Linker<'_> {
     }
 
     fn refuse(&self, link: &Link, why: &str) -> Error {
-        let error = Error::new(ErrorKind::Design, format!("`{}` {why}", link.file));
-        match link.spans.first() {
-            Some(&span) => error.label(self.context.reading.source.place(span), ""),
-            None => error,
-        }
+        let place = link
+            .spans
+            .first()
+            .map(|&it| self.context.reading.source.place(it));
+        Error::new(ErrorKind::Design, format!("`{}` {why}", link.file)).label(place, "")
     }
 }
 

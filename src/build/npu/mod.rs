@@ -175,10 +175,5 @@ fn tool_record(
     })
 }
 
-fn read_output(path: &Path) -> Result<Arc<[u8]>> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-    Ok(bytes.into())
-}
-
 /// Files by their names in aiecc's work folder.
 type Files = BTreeMap<String, Arc<[u8]>>;

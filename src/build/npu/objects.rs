@@ -1,25 +1,22 @@
 //! Each kernel as a core can link it: compiled by Peano, or ready as it is.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use object::read::archive::ArchiveFile;
 
-use super::read_output;
 use crate::arch::Generation;
 use crate::build::context::{Context, add_peano};
-use crate::build::headers::{self, Compilation};
 use crate::build::plan::Symbols;
-use crate::build::{Kernel, Step};
+use crate::build::{Kernel, Step, headers};
 use crate::cache::Product;
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::os;
 use crate::tools::Compile;
 
 /// `e_machine` of every generation's objects.
 const EM_AIE: u16 = 264;
 const EM_X86_64: u16 = 62;
-const OBJECT: &str = "object";
 
 #[derive(Clone, Debug)]
 pub(super) struct Object {
@@ -48,7 +45,7 @@ impl Object {
         merge: bool,
     ) -> Result<Self> {
         let path = &kernel.path;
-        let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+        let bytes = os::read(path)?;
         if let Some(form) = prebuilt_form(path, &bytes)? {
             if let Some(generation) = generation {
                 require_architecture(path, &bytes, generation)?;
@@ -119,19 +116,13 @@ fn compile(context: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Res
             let _slot = context.jobs().take(1);
             peano.compile(compile, &output)?
         };
-        headers::observe(
-            work,
-            &Compilation {
-                depfile: &compiled.depfile,
-                directory: Path::new("."),
-                arguments: &peano.command(compile, &output).arguments,
-                launched: context.tools.is_launched(),
-            },
-        );
-        let product = Product::new(()).file(OBJECT, read_output(&output)?);
+        let arguments = peano.command(compile, &output).arguments;
+        let is_launched = context.tools.is_launched();
+        headers::observe(work, &compiled.depfile, &arguments, is_launched);
+        let product = Product::new(()).file("object", os::read(&output)?);
         Ok(product.warnings(compiled.warnings))
     })?;
-    Ok(product.files.get(OBJECT).cloned().unwrap_or_default())
+    Ok(product.only_file())
 }
 
 /// `None` for a source. It goes by the content, since a name may mislead.

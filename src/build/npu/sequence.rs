@@ -4,23 +4,18 @@
 //! loop that it cannot resolve.
 
 use crate::arch::Register;
+use crate::design::Reading;
 use crate::design::ir::Instruction as Operation;
-use crate::design::{Model, Reading};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::{ControlCode, Instruction};
 use crate::machine::Action;
 
 pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
-    let Ok(
-        model @ Model {
-            sequence: Some(sequence),
-            ..
-        },
-    ) = &reading.model
-    else {
+    let Ok(model) = &reading.model else {
         return Ok(());
     };
-    let scalars = sequence.arguments.iter().filter(|it| it.scalar.is_some());
+    let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
+    let scalars = arguments.filter(|it| it.scalar.is_some());
     let ones: Vec<u64> = scalars.map(|_| 1).collect();
     // The scratchpad's parameters are meant to change after the build.
     if ones.is_empty() || ones.len() < model.scalar_count() {
@@ -104,7 +99,7 @@ fn expected_work(reading: &Reading) -> Option<Work> {
 struct Work {
     transfers: usize,
     waits: usize,
-    /// Of words, to tiles' memories and locks.
+    /// Words written to tiles' memories and locks.
     stores: usize,
 }
 

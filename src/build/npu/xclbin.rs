@@ -39,10 +39,7 @@ pub(super) fn pack(
         columns,
     };
     let packer = match value("xclbin-input").map(Path::new) {
-        Some(path) => {
-            let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-            Packer::extending(&format!("`{}`", path.display()), &bytes)?
-        }
+        Some(path) => Packer::extending(&format!("`{}`", path.display()), &crate::os::read(path)?)?,
         None => Packer::new(columns, array_columns),
     };
     packer.pack(&kernel)

@@ -10,18 +10,14 @@ impl Planner<'_> {
     pub(super) fn missing_kernel(self, link: &Link) -> Error {
         let message = format!("no kernel was given for `{}`", link.file);
         let wanted = format!("this is to define {}", quoted(&link.symbols));
-        let mut finding = self.at(link, Diagnostic::error(message), wanted);
         let hint = link.symbols.iter().find_map(|symbol| self.hint(symbol));
-        if let Some(hint) = hint {
-            finding = finding.help(hint);
-        } else if let Some(source) = self.source_beside(link) {
-            finding = finding.help(format!(
-                "add `{source}` to the command line, or to the design's `kernels`"
-            ));
-        } else {
-            finding = finding.help("add its source, object or archive to the command line, or to the design's `kernels`");
-        }
-        Error::from_diagnostic(ErrorKind::Design, finding)
+        let help = hint.unwrap_or_else(|| {
+            let source = self.source_beside(link).map(|it| format!("`{it}`"));
+            let what = source.as_deref().unwrap_or("its source, object or archive");
+            format!("add {what} to the command line, or to the design's `kernels`")
+        });
+        let finding = self.at(link, Diagnostic::error(message), wanted);
+        Error::from_diagnostic(ErrorKind::Design, finding.help(help))
     }
 
     pub(super) fn undefined(self, function: &Function) -> Diagnostic {
@@ -108,10 +104,7 @@ impl Planner<'_> {
     }
 
     fn at(self, link: &Link, finding: Diagnostic, label: String) -> Diagnostic {
-        match link.spans.first() {
-            Some(&span) => finding.label(self.source.place(span), label),
-            None => finding,
-        }
+        finding.label(link.spans.first().map(|&it| self.source.place(it)), label)
     }
 
     fn path(self, kernel: usize) -> String {

@@ -6,20 +6,21 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fs, io, iter};
 
+use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt};
 use tokio::runtime::{self, Runtime};
 
-use super::s3::S3;
-use super::{Answer, RemoteStore};
+use super::{Answer, RemoteStore, s3};
 use crate::cache::roots::absolute;
 use crate::cache::settings::REMOTE;
 use crate::cache::store::MAX_FILE_BYTES;
 
+/// Has no `Debug`, so that no credential can reach a log.
 enum Location {
     Folder { path: PathBuf, create: bool },
-    S3(S3),
+    S3(Box<AmazonS3Builder>),
 }
 
 type Connection = (Runtime, Box<dyn ObjectStore>);
@@ -44,7 +45,7 @@ pub(super) fn open(
     let (location, prefix) = match address.split_once("://") {
         Some(("s3", rest)) if !rest.contains(['@', '?', ':']) => {
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-            (Location::S3(S3::from_env(bucket, timeout)?), prefix)
+            (Location::S3(s3::from_env(bucket, timeout)?.into()), prefix)
         }
         Some(("s3", _)) => {
             return Err(format!(
@@ -74,7 +75,7 @@ impl Client {
     fn connection(&self) -> Result<&Connection, String> {
         let connect = || {
             let store: Box<dyn ObjectStore> = match &self.location {
-                Location::S3(s3) => Box::new(s3.connect().map_err(describe)?),
+                Location::S3(s3) => Box::new(s3.clone().build().map_err(describe)?),
                 Location::Folder { path, create } => {
                     if *create {
                         fs::create_dir_all(path).map_err(|cause| cause.kind().to_string())?;

@@ -6,89 +6,67 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3, AmazonS3Builder, AwsCredential};
+use object_store::aws::{AmazonS3Builder, AwsCredential};
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
 
 use crate::cache::settings;
 
-/// Has no `Debug`, so that it cannot reach a log.
-pub(super) struct S3 {
-    bucket: String,
-    region: Option<String>,
-    endpoint: Option<String>,
-    /// The access key and its secret. Without them, requests are anonymous.
-    keys: Option<(String, String)>,
-    token: Option<String>,
-    timeout: Duration,
-}
-
-impl S3 {
-    pub fn from_env(bucket: &str, timeout: Duration) -> Result<Self, String> {
-        let is_plain =
-            |it: &str| (it.bytes()).all(|c| c.is_ascii_alphanumeric() || b"-._".contains(&c));
-        if bucket.is_empty() || !is_plain(bucket) {
-            return Err(format!("`{bucket}` is not a bucket's name"));
-        }
-        let region = first_of(&["AWS_REGION", "AWS_DEFAULT_REGION"])?;
-        if !region.as_deref().is_none_or(is_plain) {
-            return Err("AWS_REGION is not a region's name".into());
-        }
-        let endpoint = first_of(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"])?;
-        if !endpoint.as_deref().is_none_or(is_server) {
-            return Err("AWS_ENDPOINT_URL is not like `https://HOST:PORT`".into());
-        }
-        let keys = match (
-            first_of(&["AWS_ACCESS_KEY_ID"])?,
-            first_of(&["AWS_SECRET_ACCESS_KEY"])?,
-        ) {
-            (Some(id), Some(secret)) => Some((id, secret)),
-            (None, None) => None,
-            _ => {
-                return Err(
-                    "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set".into(),
-                );
-            }
-        };
-        Ok(Self {
-            bucket: bucket.to_owned(),
-            region,
-            endpoint,
-            keys,
-            token: first_of(&["AWS_SESSION_TOKEN"])?,
-            timeout,
-        })
+/// The client's settings, from the environment. They hold credentials, so keep them out of logs.
+pub(super) fn from_env(bucket: &str, timeout: Duration) -> Result<AmazonS3Builder, String> {
+    let is_plain =
+        |it: &str| (it.bytes()).all(|c| c.is_ascii_alphanumeric() || b"-._".contains(&c));
+    if bucket.is_empty() || !is_plain(bucket) {
+        return Err(format!("`{bucket}` is not a bucket's name"));
     }
-
-    pub fn connect(&self) -> object_store::Result<AmazonS3> {
-        let (key_id, secret_key) = self.keys.clone().unwrap_or_default();
-        let credential = AwsCredential {
-            key_id,
-            secret_key,
-            token: self.token.clone(),
-        };
-        let is_http = (self.endpoint.as_ref()).is_some_and(|it| it.starts_with("http://"));
-        let options = ClientOptions::new()
-            .with_allow_http(is_http)
-            .with_no_system_certificates(is_http)
-            .with_connect_timeout(self.timeout)
-            .with_timeout(self.timeout);
-        let mut builder = AmazonS3Builder::new()
-            .with_bucket_name(&self.bucket)
-            .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
-            .with_skip_signature(self.keys.is_none())
-            .with_client_options(options)
-            .with_retry(RetryConfig {
-                max_retries: 1,
-                ..RetryConfig::default()
-            });
-        if let Some(region) = &self.region {
-            builder = builder.with_region(region);
-        }
-        if let Some(endpoint) = &self.endpoint {
-            builder = builder.with_endpoint(endpoint);
-        }
-        builder.build()
+    let region = first_of(&["AWS_REGION", "AWS_DEFAULT_REGION"])?;
+    if !region.as_deref().is_none_or(is_plain) {
+        return Err("AWS_REGION is not a region's name".into());
     }
+    let endpoint = first_of(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"])?;
+    if !endpoint.as_deref().is_none_or(is_server) {
+        return Err("AWS_ENDPOINT_URL is not like `https://HOST:PORT`".into());
+    }
+    let keys = match (
+        first_of(&["AWS_ACCESS_KEY_ID"])?,
+        first_of(&["AWS_SECRET_ACCESS_KEY"])?,
+    ) {
+        (Some(id), Some(secret)) => Some((id, secret)),
+        (None, None) => None,
+        _ => {
+            return Err("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set".into());
+        }
+    };
+    let is_anonymous = keys.is_none();
+    let (key_id, secret_key) = keys.unwrap_or_default();
+    let credential = AwsCredential {
+        key_id,
+        secret_key,
+        token: first_of(&["AWS_SESSION_TOKEN"])?,
+    };
+    let is_http = endpoint
+        .as_ref()
+        .is_some_and(|it| it.starts_with("http://"));
+    let options = ClientOptions::new()
+        .with_allow_http(is_http)
+        .with_no_system_certificates(is_http)
+        .with_connect_timeout(timeout)
+        .with_timeout(timeout);
+    let mut builder = AmazonS3Builder::new()
+        .with_bucket_name(bucket)
+        .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
+        .with_skip_signature(is_anonymous)
+        .with_client_options(options)
+        .with_retry(RetryConfig {
+            max_retries: 1,
+            ..RetryConfig::default()
+        });
+    if let Some(region) = region {
+        builder = builder.with_region(region);
+    }
+    if let Some(endpoint) = endpoint {
+        builder = builder.with_endpoint(endpoint);
+    }
+    Ok(builder)
 }
 
 /// The first of these variables that is set. Its value has to fit in an HTTP header.

@@ -22,12 +22,6 @@ pub(in crate::cache) struct Lock {
     path: PathBuf,
 }
 
-pub(super) enum Attempt {
-    Taken(Lock),
-    Busy,
-    Impossible,
-}
-
 impl Store {
     /// Waits for the lock with this name. `None` if it cannot be had, as in a read-only cache.
     pub(in crate::cache) fn lock(
@@ -40,34 +34,31 @@ impl Store {
         let start = Instant::now();
         loop {
             match Lock::attempt(&path) {
-                Attempt::Taken(lock) => return Ok(Some(lock)),
-                Attempt::Busy if start.elapsed() < MAX_WAIT => {
+                Ok(lock) => return Ok(Some(lock)),
+                Err(TryLockError::WouldBlock) if start.elapsed() < MAX_WAIT => {
                     waiting(start.elapsed())?;
                     let pause = start.elapsed() / 8 + Duration::from_millis(1);
                     thread::sleep(pause.min(Duration::from_millis(50)));
                 }
-                Attempt::Busy | Attempt::Impossible => return Ok(None),
+                Err(_) => return Ok(None),
             }
         }
     }
 }
 
 impl Lock {
-    pub(super) fn attempt(path: &Path) -> Attempt {
-        let Ok(file) = options().write(true).create(true).open(path) else {
-            return Attempt::Impossible;
-        };
+    pub(super) fn attempt(path: &Path) -> Result<Self, TryLockError> {
+        let file = options().write(true).create(true).open(path);
+        let file = file.map_err(TryLockError::Error)?;
+        file.try_lock()?;
+        // The last holder may just have deleted this file, and another may have made a new one.
         let inode = |metadata: std::io::Result<fs::Metadata>| metadata.ok().map(|it| it.ino());
-        match file.try_lock() {
-            Ok(()) if inode(path.metadata()) == inode(file.metadata()) => {
-                touch(&file);
-                let path = path.to_owned();
-                Attempt::Taken(Self { file, path })
-            }
-            // The last holder has just deleted this file, and another may have made a new one.
-            Ok(()) | Err(TryLockError::WouldBlock) => Attempt::Busy,
-            Err(TryLockError::Error(_)) => Attempt::Impossible,
+        if inode(path.metadata()) != inode(file.metadata()) {
+            return Err(TryLockError::WouldBlock);
         }
+        touch(&file);
+        let path = path.to_owned();
+        Ok(Self { file, path })
     }
 }
 

@@ -3,14 +3,14 @@
 //! Only regular files with the cache's own kind of name, in its own folders, are ever deleted, and
 //! no link is followed to reach them.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, TryLockError};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::lock::{Attempt, LOCKS, Lock};
+use super::lock::{LOCKS, Lock};
 use super::{Bucket, Counters, PARTIAL, Store, disk_usage, open, read};
 use crate::cache::checksum::verified;
 use crate::diagnostic::{Error, Result};
@@ -157,7 +157,7 @@ impl Store {
         Ok((locks.iter())
             .filter(|(name, ..)| Digest::parse(name).is_some())
             // Taking a lock and dropping it deletes its file.
-            .filter(|(_, path, _)| matches!(Lock::attempt(path), Attempt::Busy))
+            .filter(|(_, path, _)| matches!(Lock::attempt(path), Err(TryLockError::WouldBlock)))
             .map(|(.., metadata)| modified(metadata))
             .min())
     }

@@ -36,7 +36,7 @@ const PARTIAL: &str = "partial-";
 /// Tells backup programs to skip the folder: <https://bford.info/cachedir/>.
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is npu-build's cache.\n";
 
-/// A kind of stored file, and the folder that holds those.
+/// A kind of stored file. Each kind has its own folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Bucket {
     /// Named by the key's digest.

@@ -36,34 +36,23 @@ impl fmt::Display for Instruction {
                 value,
                 mask,
             } => {
-                write!(
-                    f,
-                    "write {value:#x} to bits {mask:#x} of {}",
-                    Address(address)
-                )
+                let register = Address(address);
+                write!(f, "write {value:#x} to bits {mask:#x} of {register}")
             }
             Self::MaskPoll {
                 address,
                 value,
                 mask,
             } => {
-                write!(
-                    f,
-                    "wait for {value:#x} in bits {mask:#x} of {}",
-                    Address(address)
-                )
+                let register = Address(address);
+                write!(f, "wait for {value:#x} in bits {mask:#x} of {register}")
             }
             Self::BlockWrite {
                 address,
                 ref values,
-                ..
             } => {
-                write!(
-                    f,
-                    "write {} to {}",
-                    counted(values.len(), "word"),
-                    Address(address)
-                )
+                let words = counted(values.len(), "word");
+                write!(f, "write {words} to {}", Address(address))
             }
             Self::Patch {
                 address,
@@ -71,10 +60,10 @@ impl fmt::Display for Instruction {
                 offset,
             } => {
                 let offset = host_offset(buffer, offset).unwrap_or(offset);
+                let descriptor = Address(address);
                 write!(
                     f,
-                    "point {} at byte {offset} of argument {buffer}",
-                    Address(address)
+                    "point {descriptor} at byte {offset} of argument {buffer}"
                 )
             }
             Self::Wait {
@@ -85,12 +74,8 @@ impl fmt::Display for Instruction {
                 sends,
                 channel,
             } => {
-                let way = DmaDirection::of(sends);
-                write!(
-                    f,
-                    "wait for {way} {channel} of {}",
-                    Position { column, row }
-                )?;
+                let (way, tile) = (DmaDirection::of(sends), Position { column, row });
+                write!(f, "wait for {way} {channel} of {tile}")?;
                 match (columns, rows) {
                     (1, 1) => Ok(()),
                     _ => write!(f, ", over {columns} x {rows} tiles"),
@@ -108,11 +93,8 @@ impl fmt::Display for Instruction {
             Self::NoOperation => f.write_str("do nothing"),
             Self::Other { ref words } => {
                 let opcode = words.first().map_or(0, |&word| word as u8);
-                write!(
-                    f,
-                    "opcode {opcode:#04x}, not understood ({})",
-                    counted(words.len(), "word")
-                )
+                let length = counted(words.len(), "word");
+                write!(f, "opcode {opcode:#04x}, not understood ({length})")
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::arch::ElementType;
 
 /// How many bytes [`Container::sniff`] needs.
 const SNIFF_BYTES: u64 = 12;
-/// That of safetensors.
+/// The limit that the safetensors format sets.
 pub(crate) const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 /// A kind of file that begins with a header which describes its tensors.

@@ -28,7 +28,7 @@ const AIE_PARTITION: u32 = 32;
 const PARTITION_PDIS: usize = 120;
 /// The partition's records for a PDI and for a group of its configuration have the same size.
 const RECORD_BYTES: usize = 96;
-/// Of sections, PDIs, their groups or kernel ids, and kernels. Vendors' overlays have a few dozen.
+/// The most sections, PDIs, their groups or kernel ids, and kernels. Vendors' overlays have a few dozen.
 const MAX_ENTRIES: usize = 256;
 const MAX_METADATA_BYTES: usize = 1 << 20;
 const MAX_METADATA_NODES: u32 = 20_000;
@@ -55,7 +55,7 @@ pub(crate) struct Section {
 #[derive(Debug)]
 pub(crate) struct XclbinKernel {
     pub name: String,
-    /// By which a PDI claims it.
+    /// A PDI lists the ids of the kernels that it configures the array for.
     pub id: Option<u64>,
     pub function: u8,
     pub instances: usize,

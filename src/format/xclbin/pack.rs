@@ -12,7 +12,7 @@ use crate::os::Digest;
 
 const PARTITION_HEADER_BYTES: usize = 184;
 const IP_BYTES: usize = 80;
-/// Of an IP's `KERNEL:INSTANCE`, without its terminator.
+/// The limit on an IP's `KERNEL:INSTANCE`, without its terminator.
 const MAX_NAME_BYTES: usize = 63;
 const MAX_KERNEL_ID: u64 = 0xfff;
 /// Indices into [`memory_topology`].
@@ -295,7 +295,7 @@ fn pdi_records(section: &[u8]) -> Range<usize> {
 }
 
 fn container(sections: &[(u32, Vec<u8>)]) -> Vec<u8> {
-    /// That of the `xclbinutil` whose output this is compared with: patch, major, minor.
+    /// The version of the `xclbinutil` whose output this is compared with: patch, major, minor.
     const VERSION: u32 = u32::from_le_bytes([0, 0, 2, 25]);
     let mut file = vec![0; SECTION_TABLE + sections.len() * SECTION_ENTRY_BYTES];
     file[..XCLBIN_MAGIC.len()].copy_from_slice(XCLBIN_MAGIC);

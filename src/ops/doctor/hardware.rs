@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind::PermissionDenied;
 use std::path::PathBuf;
 
+use crate::os::entries;
 use crate::runtime::{identifier, on_the_bus};
 use crate::{Error, ErrorKind, Npu, Result};
 
@@ -54,8 +55,7 @@ impl Hardware {
             return Ok(version.map_or("loaded".into(), |it| it.trim().into()));
         }
         let folder = PathBuf::from(FIRMWARE).join(self.model());
-        let files = folder.read_dir().into_iter().flatten().flatten();
-        let file = files.map(|it| it.path()).min().ok_or_else(|| {
+        let file = entries(&folder).map(|it| it.path()).min().ok_or_else(|| {
             unavailable(format!("there is no firmware in `{}`", folder.display()))
                 .help("install your distribution's current `linux-firmware`, and reboot")
         })?;

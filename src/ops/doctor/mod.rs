@@ -95,13 +95,13 @@ fn building(tools: &Tools) -> Section {
     let warnings = tools.aiecc().map(|it| it.warnings()).unwrap_or_default();
     let warn = |it| Check::finding("release", Status::Warning, it);
     checks.extend(warnings.iter().map(warn));
-    checks.extend(match tools.are_reachable() {
-        true => [
+    checks.extend(match tools.installation() {
+        Ok(_) => [
             Check::of("peano", tools::peano(tools)),
             Check::of("aiebu-asm", tools::aiebu(tools)).optional(),
             Check::of("iron", tools::iron(tools)).optional(),
         ],
-        false => ["peano", "aiebu-asm", "iron"].map(Check::skipped),
+        Err(_) => ["peano", "aiebu-asm", "iron"].map(Check::skipped),
     });
     Section::new("build", "To build for an NPU", checks)
 }

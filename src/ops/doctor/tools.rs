@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use super::hardware::unavailable;
-use crate::os::{Invocation, Outcome, Runner, WorkFolder};
+use crate::os::{Runner, WorkFolder};
 use crate::tools::aiecc::GETTING_AIEBU;
-use crate::tools::launcher::Access;
 use crate::tools::{Compile, Tools, host};
-use crate::{ErrorKind, Generation, Result};
+use crate::{Error, ErrorKind, Generation, Result};
 
 const KERNEL: &str = "#include <aie_api/aie.hpp>\nextern \"C\" void clear(int *x) { *x = 0; }\n";
 
 pub fn aiecc(tools: &Tools) -> Result<String> {
     let aiecc = tools.aiecc()?;
     aiecc.command_line()?;
-    Ok(describe(tools, aiecc.version(), aiecc.program()))
+    Ok(describe(tools, aiecc.version(), aiecc.program))
 }
 
 pub fn peano(tools: &Tools) -> Result<String> {
@@ -27,41 +26,28 @@ pub fn peano(tools: &Tools) -> Result<String> {
 
 pub fn aiebu(tools: &Tools) -> Result<String> {
     let found = tools.installation()?.aiebu.as_deref();
-    Ok(describe(
-        tools,
-        None,
-        required(tools, "aiebu-asm", found, GETTING_AIEBU)?,
-    ))
+    let program = found.ok_or_else(|| not_found(tools, "aiebu-asm").help(GETTING_AIEBU))?;
+    Ok(describe(tools, None, program))
 }
 
 /// The Python that runs designs' scripts.
 pub fn iron(tools: &Tools) -> Result<String> {
     const REMEDY: &str = "only a design in Python needs it; `npu-build setup` installs it";
-    let python = required(
-        tools,
-        "python3",
-        tools.installation()?.python.as_deref(),
-        REMEDY,
-    )?;
+    let found = tools.installation()?.python.as_deref();
+    let python = found.ok_or_else(|| not_found(tools, "python3").help(REMEDY))?;
     let command = tools.in_mlir_aie(python, true)?;
-    if !ask(tools, command.args(["-B", "-c", "import aie.iron"]))?.succeeded() {
+    if !tools
+        .ask(command.args(["-B", "-c", "import aie.iron"]))?
+        .succeeded()
+    {
         let message = format!("`{}` cannot import `aie.iron`", python.display());
         return Err(unavailable(message).help(REMEDY));
     }
     Ok(describe(tools, None, python))
 }
 
-fn ask(tools: &Tools, command: Invocation) -> Result<Outcome> {
-    tools.launched(command, Access::default())?.ask()
-}
-
-fn required<'a>(
-    tools: &Tools,
-    name: &str,
-    found: Option<&'a Path>,
-    remedy: &str,
-) -> Result<&'a Path> {
-    found.ok_or_else(|| unavailable(format!("found no `{name}`{}", tools.location())).help(remedy))
+fn not_found(tools: &Tools, name: &str) -> Error {
+    unavailable(format!("found no `{name}`{}", tools.location()))
 }
 
 fn describe(tools: &Tools, version: Option<&str>, path: &Path) -> String {

@@ -11,12 +11,12 @@ use crate::design::{Layout, Model, Placement, Reading};
 use crate::diagnostic::counted;
 use crate::{Diagnostic, ErrorKind, Parameter, Result};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(tag = "kind", rename = "design")]
 pub(crate) struct DesignReport {
     /// As the design spells it, so perhaps a placeholder.
     device: Option<String>,
-    /// Of the selected device.
+    /// The runtime sequences of the selected device.
     sequences: Vec<String>,
     args: Vec<Parameter>,
     links: Vec<LinkReport>,
@@ -27,7 +27,7 @@ pub(crate) struct DesignReport {
     pub not_understood: Option<Diagnostic>,
     /// For each core, if the design has kernels.
     estimates: Vec<EstimateReport>,
-    /// Why it has none all the same.
+    /// Why `estimates` is empty although the design has kernels.
     pub not_counted: Option<Diagnostic>,
 }
 
@@ -79,11 +79,7 @@ impl DesignReport {
             args: reading.parameters.clone().unwrap_or_default(),
             links: links.collect(),
             cores: outline.cores.len(),
-            fifos: Vec::new(),
-            tiles: Vec::new(),
-            not_understood: None,
-            estimates: Vec::new(),
-            not_counted: None,
+            ..Self::default()
         };
         let model = model.as_ref().map_err(crate::Error::duplicate);
         match model.and_then(|it| Ok((it, Layout::lower(it, Placement::default())?))) {

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::wheels::WheelPair;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::process::check_interrupt;
+use crate::os::{entries, process::check_interrupt};
 use crate::tools::find::{CURRENT, own_folder};
 
 /// How the name of every environment begins.
@@ -106,8 +106,7 @@ impl Environments {
     }
 
     fn all(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        entries
+        entries(&self.folder)
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
             .map(|entry| entry.path())
     }

@@ -7,7 +7,7 @@ mod wheels;
 use std::cell::Cell;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -75,10 +75,8 @@ pub(crate) fn setup(
 
 /// The commands that would install into `./ironenv`.
 pub(crate) fn setup_dry_run(options: &SetupOptions) -> Result<DryRunReport> {
-    let (sender, receiver) = mpsc::channel();
-    let runner = Runner::new(move |it| _ = sender.send(it.to_owned())).recording();
-    options.fill(Path::new("ironenv"), &options.pair()?, &runner, &|_, _| {})?;
-    let commands = receiver.try_iter().collect();
+    let (folder, pair) = (Path::new("ironenv"), options.pair()?);
+    let commands = Runner::record(|runner| options.fill(folder, &pair, &runner, &|_, _| {}))?;
     Ok(DryRunReport { commands })
 }
 

@@ -25,11 +25,14 @@ impl Runner {
         }
     }
 
-    /// For a dry run: commands are reported and not run, and each of their outputs is a blank line.
+    /// A dry run: gives the commands that `work` would run. Each of their outputs is a blank line.
     #[cfg(feature = "cli")]
-    pub fn recording(mut self) -> Self {
-        self.is_recording = true;
-        self
+    pub fn record(work: impl FnOnce(Self) -> Result<()>) -> Result<Vec<String>> {
+        let (sender, commands) = std::sync::mpsc::channel();
+        let mut recorder = Self::new(move |command| _ = sender.send(command.to_owned()));
+        recorder.is_recording = true;
+        work(recorder)?;
+        Ok(commands.try_iter().collect())
     }
 
     pub fn cancelled_by(mut self, token: Option<CancelToken>) -> Self {

@@ -1,23 +1,21 @@
 //! The simulator as a back end.
 
-mod blocking;
+mod context;
+mod memory;
 
-use std::ops::Range;
-use std::os::fd::AsFd;
-use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
-use blocking::{BlockingBackend, BlockingContext};
+use context::SimulatorContext;
+use memory::MappedMemory;
 
 use super::LoadOptions;
-use super::backend::{Backend, Context, Image, LoadedCode, Step, Value};
+use super::backend::{Backend, Context, Image, LoadedCode};
 use super::memory::Memory;
 use crate::arch::{Footprint, Target};
 use crate::artifact::Artifact;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
 use crate::format::ControlCode;
-use crate::os::{CancelToken, Mapping};
-use crate::sim::{Invocation, Pool, Region, Settings, SharedMemory, Simulation, os_error};
+use crate::sim::{Pool, Settings, Simulation};
 
 /// Choices for [`Session::simulator_with`](crate::Session::simulator_with).
 #[derive(Clone, Debug, Default)]
@@ -77,10 +75,7 @@ impl Backend for Simulator {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Arc<dyn Memory>> {
-        let part = self.pool()?.allocate(bytes)?;
-        let mapping = Mapping::shared(self.pool()?.as_fd(), part.offset, bytes);
-        let mapping = mapping.map_err(|cause| os_error(&format!("map {bytes} bytes"), cause))?;
-        Ok(Arc::new(MappedMemory { mapping, part }))
+        Ok(Arc::new(MappedMemory::new(self.pool()?, bytes)?))
     }
 
     fn open_image(
@@ -98,27 +93,6 @@ impl Backend for Simulator {
 }
 
 #[derive(Debug)]
-struct MappedMemory {
-    mapping: Mapping,
-    part: SharedMemory,
-}
-
-#[allow(unsafe_code)]
-// SAFETY: `self` owns the mapping, and a worker maps only a run's outputs as writable.
-unsafe impl Memory for MappedMemory {
-    fn host(&self, bytes: Range<usize>) -> NonNull<[u8]> {
-        self.mapping.part(bytes)
-    }
-
-    #[cfg(feature = "cli")]
-    fn share(self: Arc<Self>) -> Result<(std::os::fd::OwnedFd, u64)> {
-        let file = self.part.pool.as_fd().try_clone_to_owned();
-        let file = file.map_err(|cause| os_error("share a buffer", cause))?;
-        Ok((file, self.part.offset))
-    }
-}
-
-#[derive(Debug)]
 struct SimulatorImage {
     artifact: Artifact,
     pool: Arc<Pool>,
@@ -128,46 +102,10 @@ struct SimulatorImage {
 impl Image for SimulatorImage {
     fn create_context(&self) -> Result<Box<dyn Context>> {
         let (pool, settings) = (Arc::clone(&self.pool), self.settings.clone());
-        BlockingContext::start(Simulation::load(&self.artifact, pool, settings)?)
+        SimulatorContext::start(Simulation::load(&self.artifact, pool, settings)?)
     }
 
     fn load_code(&self, code: Option<(&ControlCode, &Footprint)>) -> Result<LoadedCode> {
         Ok(Arc::new(code.map(|(code, _)| code.to_bytes())))
-    }
-}
-
-impl BlockingBackend for Simulation {
-    fn execute(
-        &mut self,
-        step: &Step,
-        arguments: &[Value],
-        cancel: &CancelToken,
-    ) -> Result<Vec<Diagnostic>> {
-        let (mut buffers, mut scalars) = (Vec::new(), Vec::new());
-        for value in arguments {
-            buffers.push(value.region().map(|region| Region {
-                memory: &region.memory::<MappedMemory>().part,
-                range: region.bytes.clone(),
-                writable: region.direction.is_written(),
-            }));
-            if let Value::Scalar(bits) = value {
-                scalars.push(*bits);
-            }
-        }
-        self.run(Invocation {
-            buffers: &buffers,
-            scalars: &scalars,
-            control_code: step.code::<Option<Vec<u8>>>().as_deref(),
-            timeout: step.timeout,
-            cancel,
-        })
-    }
-
-    fn take_checking_time(&mut self) -> std::time::Duration {
-        self.take_trial_time()
-    }
-
-    fn timeline(&mut self) -> Option<String> {
-        self.timeline()
     }
 }

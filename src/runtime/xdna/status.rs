@@ -13,7 +13,7 @@ use crate::runtime::Npu;
 
 /// More than any driver allows.
 const MAX_CONTEXTS: usize = 64;
-/// That of npu1.
+/// npu1 allows the fewest contexts.
 const LOWEST_CONTEXT_LIMIT: usize = 6;
 
 /// An NPU's state at one moment. What its driver cannot tell is `None`.

@@ -5,8 +5,8 @@ use std::fs;
 use super::log::Log;
 use super::{GETTING_AIEBU, Product, Run};
 use crate::arch::PROGRAM_BYTES;
-use crate::diagnostic::{Error, ErrorKind, Place, nearest};
-use crate::os::Outcome;
+use crate::diagnostic::{Error, ErrorKind, nearest};
+use crate::os::{Outcome, entries};
 use crate::tools::messages::{quoting, shortened};
 
 const MAX_ERRORS: usize = 3;
@@ -59,13 +59,6 @@ pub(super) fn missing_product(run: &Run<'_>, product: Product, log: &Log<'_>) ->
 
 fn build(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Build, message)
-}
-
-fn at(error: Error, place: Option<Place>, text: &str) -> Error {
-    match place {
-        Some(place) => error.label(place, text),
-        None => error,
-    }
 }
 
 /// aiecc's own errors, at the user's lines.
@@ -130,7 +123,8 @@ fn buffer_overflow(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
     ));
     let text = format!("needs {needed} bytes, and has {available}");
     Some(
-        at(error, log.place(message), &text)
+        error
+            .label(log.place(message), text)
             .note(format!("the largest, in bytes: {}", listed.join(", ")))
             .help(SMALLER_BUFFERS),
     )
@@ -201,7 +195,7 @@ fn undefined_symbol(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         "undefined symbol `{symbol}`: nothing linked into {} defines it",
         failed_core(log)
     ));
-    let error = at(error, place, "");
+    let error = error.label(place, "");
 
     let names = linked_names(run);
     let mangled = format!("{}{symbol}", symbol.len());
@@ -226,7 +220,7 @@ fn undefined_symbol(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {
 
 /// The identifiers in the files that were staged for linking.
 fn linked_names(run: &Run<'_>) -> Vec<String> {
-    let files = run.folder.path().read_dir().into_iter().flatten().flatten();
+    let files = entries(run.folder.path());
     let is_linked = |name: &str| run.assembly.text.contains(&format!("\"{name}\""));
     let files = files.filter(|file| file.file_name().to_str().is_some_and(is_linked));
     let mut names = Vec::new();
@@ -266,7 +260,7 @@ fn unusable_object(_: &Run<'_>, log: &Log<'_>) -> Option<Error> {
         };
         (name, error.help(help))
     };
-    Some(at(error, log.place_of(&format!("\"{name}\"")), ""))
+    Some(error.label(log.place_of(&format!("\"{name}\"")), ""))
 }
 
 fn missing_tool(run: &Run<'_>, log: &Log<'_>) -> Option<Error> {

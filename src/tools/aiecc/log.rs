@@ -31,19 +31,12 @@ const ALLOCATOR_RETRIES: [&str; 4] = [
 
 pub(super) struct Log<'a> {
     pub text: &'a str,
-    source: &'a Source,
-    staged: &'a str,
+    /// The user's design, and the text that aiecc was given for it.
+    pub source: &'a Source,
+    pub staged: &'a str,
 }
 
 impl<'a> Log<'a> {
-    pub fn new(text: &'a str, source: &'a Source, staged: &'a str) -> Self {
-        Self {
-            text,
-            source,
-            staged,
-        }
-    }
-
     /// The line of the design whose spelling a failed run refused.
     pub fn misspelt_line(outcome: &Outcome) -> Option<usize> {
         let text = Some(outcome).filter(|it| !it.succeeded())?.log();
@@ -82,11 +75,7 @@ impl<'a> Log<'a> {
     }
 
     pub fn diagnostic(&self, message: Message<'_>) -> Diagnostic {
-        let diagnostic = Diagnostic::new(message.severity, shortened(message.text));
-        match self.place(message) {
-            Some(place) => diagnostic.label(place, ""),
-            None => diagnostic,
-        }
+        Diagnostic::new(message.severity, shortened(message.text)).label(self.place(message), "")
     }
 
     /// Where a message points in the user's design. A column holds only if the line is unchanged.

@@ -10,7 +10,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::find::{Installation, Part};
-use super::launcher::Access;
 use super::messages::quoting;
 use super::{Identity, Tools, releases};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
@@ -49,7 +48,7 @@ pub(crate) struct Assembly<'a> {
     /// Whether there may be cores, which need Peano.
     pub has_cores: bool,
     pub products: &'a [Product],
-    /// To choose among several. Leave them out when there is only one.
+    /// These two choose among several devices or sequences. Leave each out if there is only one.
     pub device_symbol: Option<&'a str>,
     pub sequence: Option<&'a str>,
     pub flags: &'a [String],
@@ -66,7 +65,7 @@ pub(crate) struct Assembled {
 pub(crate) struct Aiecc<'a> {
     tools: &'a Tools,
     installation: &'a Installation,
-    program: &'a Path,
+    pub program: &'a Path,
 }
 
 /// One run of aiecc, which may start it several times.
@@ -117,11 +116,6 @@ impl<'a> Aiecc<'a> {
     /// The release, if it is known.
     pub fn version(&self) -> Option<&'a str> {
         self.installation.mlir_aie.as_ref()?.version.as_deref()
-    }
-
-    #[cfg(feature = "cli")]
-    pub fn program(&self) -> &'a Path {
-        self.program
     }
 
     /// Whether it gives buffers their addresses only once Peano has compiled the cores.
@@ -183,8 +177,7 @@ impl<'a> Aiecc<'a> {
     }
 
     fn ask_for_help(&self) -> Result<CommandLine> {
-        let help = self.command()?.arg("--help");
-        let outcome = self.tools.launched(help, Access::default())?.ask()?;
+        let outcome = self.tools.ask(self.command()?.arg("--help"))?;
         if outcome.succeeded() {
             return Ok(CommandLine::from_help(&outcome.log()));
         }

@@ -25,8 +25,12 @@ impl Run<'_> {
     pub fn finish(&self) -> Result<Assembled> {
         let attempt = self.best_attempt()?;
         let (source, staged) = (self.assembly.source, attempt.respelling.text());
-        let output = attempt.outcome.log();
-        let log = Log::new(&output, source, staged);
+        let text = &attempt.outcome.log();
+        let log = Log {
+            text,
+            source,
+            staged,
+        };
         let note = attempt.respelling.note(source, self.aiecc.version());
         let products = match attempt.outcome.succeeded() {
             true => self
@@ -79,7 +83,7 @@ impl Run<'_> {
     }
 
     fn attempt(&self, respelling: Respelling) -> Result<Attempt> {
-        // So that an earlier attempt's files are not mistaken for this one's.
+        // Remove an earlier attempt's files, or they could be mistaken for this one's.
         let _ = fs::remove_dir_all(self.path(INTERMEDIATES));
         for product in self.assembly.products {
             let _ = fs::remove_file(self.path(product.naming().1));

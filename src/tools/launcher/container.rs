@@ -24,77 +24,69 @@ const SYSTEM_FOLDERS: [&str; 10] = [
     "/var",
 ];
 
-pub(super) struct Container<'a> {
-    engine: PathBuf,
-    image: &'a str,
+fn engine(image: &str) -> Result<PathBuf> {
+    if image.is_empty() || image.starts_with('-') {
+        let message = format!("`{image}` is not the name of a container image");
+        return Err(Error::new(ErrorKind::Usage, message));
+    }
+    let engine = match env::var("NPU_BUILD_CONTAINER_ENGINE") {
+        Some(name) => env::program(name),
+        None => env::program("podman").or_else(|| env::program("docker")),
+    };
+    engine.ok_or_else(|| {
+        let message = format!("found no Podman or Docker to run the image `{image}`");
+        Error::new(ErrorKind::Unavailable, message)
+            .help("install one, or name the program in NPU_BUILD_CONTAINER_ENGINE")
+    })
 }
 
-impl<'a> Container<'a> {
-    pub fn new(image: &'a str) -> Result<Self> {
-        if image.is_empty() || image.starts_with('-') {
-            let message = format!("`{image}` is not the name of a container image");
-            return Err(Error::new(ErrorKind::Usage, message));
-        }
-        let engine = match env::var("NPU_BUILD_CONTAINER_ENGINE") {
-            Some(name) => env::program(name),
-            None => env::program("podman").or_else(|| env::program("docker")),
-        };
-        let engine = engine.ok_or_else(|| {
-            let message = format!("found no Podman or Docker to run the image `{image}`");
-            Error::new(ErrorKind::Unavailable, message)
-                .help("install one, or name the program in NPU_BUILD_CONTAINER_ENGINE")
-        })?;
-        Ok(Self { engine, image })
+pub(super) fn wrap(image: &str, tool: &Invocation, access: &Access) -> Result<Invocation> {
+    let engine = &engine(image)?;
+    let name = format!("npu-build-{:016x}", fastrand::u64(..));
+    let mut run = Invocation::new(engine)
+        .args(["run", "--rm", "--network=none", "--env=HOME=/tmp"])
+        // Relabelling for SELinux would change the user's own folders.
+        .arg("--security-opt=label=disable")
+        .joined("--name=", &name)
+        .joined("--user=", user(engine));
+    for folder in outermost(&access.read) {
+        run = run.arg(mount(&folder, "ro"));
     }
+    for folder in &access.write {
+        run = run.arg(mount(folder, "rw"));
+    }
+    for assignment in assignments(tool) {
+        run = run.joined("--env=", assignment);
+    }
+    if let Some(folder) = &tool.folder {
+        run = run.joined("--workdir=", folder);
+    }
+    run = run.args(["--entrypoint=", image]).args(tool.words());
+    // The first process of a container ignores the signals that it has no handler for.
+    let stop = Invocation::new(engine).args(["kill", &name]);
+    run.on_interrupt = Some(Box::new(stop));
+    Ok(run)
+}
 
-    pub fn wrap(&self, tool: &Invocation, access: &Access) -> Result<Invocation> {
-        let name = format!("npu-build-{:016x}", fastrand::u64(..));
-        let mut run = Invocation::new(&self.engine)
-            .args(["run", "--rm", "--network=none", "--env=HOME=/tmp"])
-            // Relabelling for SELinux would change the user's own folders.
-            .arg("--security-opt=label=disable")
-            .joined("--name=", &name)
-            .joined("--user=", self.user());
-        for folder in outermost(&access.read) {
-            run = run.arg(mount(&folder, "ro"));
-        }
-        for folder in &access.write {
-            run = run.arg(mount(folder, "rw"));
-        }
-        for assignment in assignments(tool) {
-            run = run.joined("--env=", assignment);
-        }
-        if let Some(folder) = &tool.folder {
-            run = run.joined("--workdir=", folder);
-        }
-        run = run.args(["--entrypoint=", self.image]).args(tool.words());
-        // The first process of a container ignores the signals that it has no handler for.
-        let stop = Invocation::new(&self.engine).args(["kill", &name]);
-        run.on_interrupt = Some(Box::new(stop));
-        Ok(run)
+/// The user to run as, so that the outputs belong to us. A rootless engine maps root to us.
+fn user(engine: &Path) -> String {
+    let name = engine.file_name().unwrap_or_default();
+    // The podman-docker package installs a script under Docker's name.
+    let is_podman = name.to_string_lossy().contains("podman")
+        || std::fs::metadata(engine).is_ok_and(|it| it.len() < 4096)
+            && std::fs::read_to_string(engine).is_ok_and(|it| it.contains("podman"));
+    // Only Docker knows which daemon its settings and contexts choose.
+    static IS_ROOTLESS: OnceLock<bool> = OnceLock::new();
+    let is_rootless = || {
+        let question = Invocation::new(engine).args(["info", "--format={{.SecurityOptions}}"]);
+        question
+            .ask()
+            .is_ok_and(|it| it.stdout.contains("name=rootless"))
+    };
+    if is_podman || *IS_ROOTLESS.get_or_init(is_rootless) {
+        return "0:0".to_owned();
     }
-
-    /// The user to run as, so that the outputs belong to us. A rootless engine maps root to us.
-    fn user(&self) -> String {
-        let name = self.engine.file_name().unwrap_or_default();
-        // The podman-docker package installs a script under Docker's name.
-        let is_podman = name.to_string_lossy().contains("podman")
-            || std::fs::metadata(&self.engine).is_ok_and(|it| it.len() < 4096)
-                && std::fs::read_to_string(&self.engine).is_ok_and(|it| it.contains("podman"));
-        // Only Docker knows which daemon its settings and contexts choose.
-        static IS_ROOTLESS: OnceLock<bool> = OnceLock::new();
-        let is_rootless = || {
-            let question =
-                Invocation::new(&self.engine).args(["info", "--format={{.SecurityOptions}}"]);
-            question
-                .ask()
-                .is_ok_and(|it| it.stdout.contains("name=rootless"))
-        };
-        if is_podman || *IS_ROOTLESS.get_or_init(is_rootless) {
-            return "0:0".to_owned();
-        }
-        format!("{}:{}", geteuid(), getegid())
-    }
+    format!("{}:{}", geteuid(), getegid())
 }
 
 /// The folders to mount: each existing one by its given and its real path, unless another holds it.

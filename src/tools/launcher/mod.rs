@@ -9,7 +9,6 @@ use std::path::PathBuf;
 use super::Settings;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Invocation, env};
-use container::Container;
 
 pub(super) use probe::probe;
 
@@ -39,7 +38,7 @@ impl Launcher {
     pub(super) fn wrap(&self, tool: Invocation, access: &Access) -> Result<Invocation> {
         match self {
             Self::Prefix(command) => prefixed(command, tool),
-            Self::Container(image) => Container::new(image)?.wrap(&tool, access),
+            Self::Container(image) => container::wrap(image, &tool, access),
         }
     }
 }

@@ -180,10 +180,7 @@ impl<'a> Peano<'a> {
                 .extend(compile.includes.iter().map(|it| absolute(it)));
             command = command.current_dir(here);
         }
-        let outcome = self
-            .tools
-            .runner()
-            .run(&self.tools.launched(command, access)?)?;
+        let outcome = self.tools.run(command, access)?;
         if !outcome.succeeded() {
             return Err(self.with_advice(compiler_failure(compile.source, &outcome)));
         }
@@ -265,10 +262,7 @@ impl<'a> Peano<'a> {
 
     fn run_utility(&self, command: Invocation, access: Access) -> Result<()> {
         let program = command.program.clone();
-        let outcome = self
-            .tools
-            .runner()
-            .run(&self.tools.launched(command, access)?)?;
+        let outcome = self.tools.run(command, access)?;
         if outcome.succeeded() {
             return Ok(());
         }

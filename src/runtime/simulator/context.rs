@@ -1,4 +1,4 @@
-//! A context for a device that runs one launch at a time and blocks meanwhile.
+//! A simulation on a thread of its own, so that runs can be started and awaited later.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -7,32 +7,42 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::memory::MappedMemory;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{CancelToken, locked};
 use crate::runtime::backend::{Batch, Context, Failure, Step, Value, timed_out};
+use crate::sim::{Invocation, Region, Simulation};
 
-pub(super) trait BlockingBackend: Send + 'static {
-    /// Returns the run's warnings. By then the device must have stopped using the buffers, even on
-    /// failure, and be able to run again.
-    fn execute(
-        &mut self,
-        step: &Step,
-        arguments: &[Value],
-        cancel: &CancelToken,
-    ) -> Result<Vec<Diagnostic>>;
-
-    /// The time spent on checks after launches had ended, since the last call. No timeout counts it.
-    fn take_checking_time(&mut self) -> Duration;
-
-    /// What has happened since loading, if a record is kept.
-    fn timeline(&mut self) -> Option<String>;
+pub(super) struct SimulatorContext {
+    shared: Arc<Shared>,
+    /// `None` only while dropping.
+    worker: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
 }
 
-impl BlockingContext {
-    /// Gives `backend` a thread of its own, so that runs can be started and awaited later.
-    pub fn start(backend: impl BlockingBackend) -> Result<Box<dyn Context>> {
+struct Job {
+    batch: Batch,
+    submitted: Instant,
+    cancel: CancelToken,
+}
+
+struct Shared {
+    simulation: Mutex<Simulation>,
+    progress: Mutex<Progress>,
+    advanced: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    finished: u64,
+    /// One for each batch that has not finished, in order.
+    pending: VecDeque<CancelToken>,
+    outcomes: VecDeque<Result<Vec<Diagnostic>, Failure>>,
+}
+
+impl SimulatorContext {
+    pub fn start(simulation: Simulation) -> Result<Box<dyn Context>> {
         let shared = Arc::new(Shared {
-            backend: Mutex::new(Box::new(backend)),
+            simulation: Mutex::new(simulation),
             progress: Mutex::default(),
             advanced: Condvar::new(),
         });
@@ -46,32 +56,6 @@ impl BlockingContext {
         let worker = Some((sender, thread.map_err(failed)?));
         Ok(Box::new(Self { shared, worker }))
     }
-}
-
-pub(super) struct BlockingContext {
-    shared: Arc<Shared>,
-    /// `None` only while dropping.
-    worker: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
-}
-
-struct Job {
-    batch: Batch,
-    submitted: Instant,
-    cancel: CancelToken,
-}
-
-struct Shared {
-    backend: Mutex<Box<dyn BlockingBackend>>,
-    progress: Mutex<Progress>,
-    advanced: Condvar,
-}
-
-#[derive(Default)]
-struct Progress {
-    finished: u64,
-    /// One for each batch that has not finished, in order.
-    pending: VecDeque<CancelToken>,
-    outcomes: VecDeque<Result<Vec<Diagnostic>, Failure>>,
 }
 
 impl Shared {
@@ -94,18 +78,19 @@ impl Shared {
             submitted,
             cancel,
         } = job;
-        let mut backend = locked(&self.backend);
+        let mut simulation = locked(&self.simulation);
         let mut warnings = Vec::new();
         for (index, (step, arguments)) in batch.steps().enumerate() {
             let outcome = cancel
                 .check()
-                .and_then(|()| backend.execute(step, arguments, cancel));
+                .and_then(|()| launch(&mut simulation, step, arguments, cancel));
             warnings.extend(outcome.map_err(|it| Failure::new(index, it))?);
         }
-        // The backend checks the time only now and then, and does not count the wait in the queue.
+        // The simulation checks the time only now and then, and does not count the wait in the queue.
+        // No timeout counts the checks that it makes after a launch has ended.
         let elapsed = submitted
             .elapsed()
-            .saturating_sub(backend.take_checking_time());
+            .saturating_sub(simulation.take_trial_time());
         match batch.timeout().filter(|&limit| elapsed > limit) {
             Some(limit) => Err(Failure::new(batch.steps.len() - 1, timed_out(limit))),
             None => Ok(warnings),
@@ -113,7 +98,34 @@ impl Shared {
     }
 }
 
-impl Context for BlockingContext {
+/// Returns the run's warnings. By then the worker has stopped using the buffers, even on failure.
+fn launch(
+    simulation: &mut Simulation,
+    step: &Step,
+    arguments: &[Value],
+    cancel: &CancelToken,
+) -> Result<Vec<Diagnostic>> {
+    let (mut buffers, mut scalars) = (Vec::new(), Vec::new());
+    for value in arguments {
+        buffers.push(value.region().map(|region| Region {
+            memory: &region.memory::<MappedMemory>().part,
+            range: region.bytes.clone(),
+            writable: region.direction.is_written(),
+        }));
+        if let Value::Scalar(bits) = value {
+            scalars.push(*bits);
+        }
+    }
+    simulation.run(Invocation {
+        buffers: &buffers,
+        scalars: &scalars,
+        control_code: step.code::<Option<Vec<u8>>>().as_deref(),
+        timeout: step.timeout,
+        cancel,
+    })
+}
+
+impl Context for SimulatorContext {
     #[allow(unsafe_code)]
     unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
         let mut progress = locked(&self.shared.progress);
@@ -155,11 +167,11 @@ impl Context for BlockingContext {
     }
 
     fn timeline(&self) -> Option<String> {
-        locked(&self.shared.backend).timeline()
+        locked(&self.shared.simulation).timeline()
     }
 }
 
-impl Drop for BlockingContext {
+impl Drop for SimulatorContext {
     fn drop(&mut self) {
         if let Some((sender, thread)) = self.worker.take() {
             drop(sender);
@@ -168,8 +180,8 @@ impl Drop for BlockingContext {
     }
 }
 
-impl fmt::Debug for BlockingContext {
+impl fmt::Debug for SimulatorContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BlockingContext").finish_non_exhaustive()
+        f.debug_struct("SimulatorContext").finish_non_exhaustive()
     }
 }
