@@ -1,7 +1,8 @@
 //! Finds where control code configures the array itself, in place of having a PDI loaded.
 //!
-//! aiecc then loads a PDI with no cores, which resets the array, and follows that with the device's
-//! configuration. The machine cannot run machine code, so the design stands for those instructions.
+//! aiecc then resets the array by loading a PDI with no cores, unless the xclbin is one, and follows
+//! that with the device's configuration, as writes or control packets. The machine cannot run
+//! machine code, so the design stands for those instructions.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -14,51 +15,50 @@ use crate::format::Instruction;
 pub(super) fn find(instructions: &[Instruction], declared: usize) -> Vec<Range<usize>> {
     let (mut loads, mut is_any_expanded, mut start) = (Vec::new(), false, 0);
     while let Some(first) = instructions.get(start) {
-        // Control packets need no load if the xclbin has their routes.
-        let has_load = matches!(first, Instruction::LoadPdi { .. });
-        let after = start + usize::from(has_load);
-        let length = match sent_length(&instructions[after..], declared) {
-            0 if has_load => written_length(&instructions[after..]),
-            length => length,
-        };
-        is_any_expanded |= length > 0;
-        loads.extend(Some(start..after + length).filter(|it| !it.is_empty()));
-        start = (after + length).max(start + 1);
+        let after_load = start + usize::from(matches!(first, Instruction::LoadPdi { .. }));
+        let (mut end, mut next) = (after_load, after_load);
+        while let Some((length, configures)) = first_step(&instructions[next..], declared) {
+            next += length;
+            if configures {
+                end = next;
+            }
+        }
+        if end > after_load {
+            is_any_expanded = true;
+            end += core_starts(&instructions[end..]);
+        }
+        loads.extend(Some(start..end).filter(|it| !it.is_empty()));
+        start = next.max(start + 1);
     }
     if is_any_expanded { loads } else { Vec::new() }
 }
 
-/// How many of the first instructions write a configuration. That ends with the routes, and then
-/// starts the cores.
-fn written_length(instructions: &[Instruction]) -> usize {
-    let first_address = |it: &Instruction| Some(it.writes().next()?.0);
-    let addresses: Vec<_> = instructions.iter().map_while(first_address).collect();
-    let is_configured = |&address: &u32| Register::configured_part(address).is_some();
-    let Some(last) = addresses.iter().rposition(is_configured) else {
-        return 0;
-    };
-    let mut started = HashSet::new();
-    let starts_core = |&&address: &&u32| {
-        Register::at(address).1 == Register::CoreControl && started.insert(address)
-    };
-    last + 1 + addresses[last + 1..].iter().take_while(starts_core).count()
-}
-
-/// How many of the first instructions send control packets, from an argument that aiecc has added.
-fn sent_length(instructions: &[Instruction], declared: usize) -> usize {
+/// A write, or a transfer of control packets from the argument that aiecc adds for them: how many
+/// instructions it takes, and whether only a configuration would have it.
+fn first_step(instructions: &[Instruction], declared: usize) -> Option<(usize, bool)> {
     use Instruction::{BlockWrite, MaskWrite, Patch, Wait, Write};
-    let mut rest = instructions;
-    while let [BlockWrite { .. }, Patch { buffer, .. }, after @ ..] = rest
+    if let [BlockWrite { .. }, Patch { buffer, .. }, rest @ ..] = instructions
         && *buffer as usize >= declared
         && let [
             MaskWrite { .. },
             Write { .. },
             Wait { sends: true, .. },
-            after @ ..,
+            rest @ ..,
         ]
-        | [Write { .. }, Wait { sends: true, .. }, after @ ..] = after
+        | [Write { .. }, Wait { sends: true, .. }, rest @ ..] = rest
     {
-        rest = after;
+        return Some((instructions.len() - rest.len(), true));
     }
-    instructions.len() - rest.len()
+    let (address, ..) = instructions.first()?.writes().next()?;
+    Some((1, Register::configured_part(address).is_some()))
+}
+
+/// How many of the first instructions start a core each, as those that end a configuration do.
+fn core_starts(instructions: &[Instruction]) -> usize {
+    let mut started = HashSet::new();
+    let writes = instructions.iter().map_while(|it| it.writes().next());
+    let starts = writes.take_while(|&(address, value, _)| {
+        Register::at(address).1 == Register::CoreControl && value == 1 && started.insert(address)
+    });
+    starts.count()
 }

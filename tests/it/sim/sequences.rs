@@ -352,7 +352,18 @@ fn the_design_stands_for_a_configuration_that_control_code_writes_or_sends() {
             sends: true,
             channel: 0,
         });
-        [&packets[..], &packets, &copy_of_four_words(offset)].concat()
+        let lock = [Instruction::Write {
+            address: 0x21_f000,
+            value: 0,
+        }];
+        [
+            &lock[..],
+            &packets,
+            &lock,
+            &packets,
+            &copy_of_four_words(offset),
+        ]
+        .concat()
     };
     write_control_code(&sandbox, [sent(0), sent(16)].concat());
     assert_eq!(
