@@ -10,6 +10,7 @@ mod refusals;
 mod rewrite;
 mod rewriting;
 mod tokens;
+mod vectorising;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -204,7 +205,7 @@ impl HostCompiler {
 
     /// Runs a command that compiles `source`, and returns the compiler's warnings.
     pub fn compile(&self, command: &Invocation, source: &Path) -> Result<Vec<Diagnostic>> {
-        let (outcome, caveats) = self.run_as_peano_would(command, source)?;
+        let (outcome, caveats) = self.run_fully_checked(command, source)?;
         let folder = self.headers_folder()?;
         let tidy = |diagnostic| user_first(diagnostic, folder);
         if outcome.succeeded() {

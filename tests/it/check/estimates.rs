@@ -105,7 +105,7 @@ fn only_the_statics_that_a_core_reaches_count() {
 #[test]
 fn a_kernel_that_is_too_long() {
     let step = |it| format!("if (in[{it}] > {it}) *out += in[*out] * {it};\n");
-    let sandbox = project("", &(0..400).map(step).collect::<String>());
+    let sandbox = project("", &(0..300).map(step).collect::<String>());
     let said = ["warning[program-overflow]", "and has 16"];
     sandbox.run(CHECK).exits(1).mentions(&said);
 }

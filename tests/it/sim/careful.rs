@@ -59,6 +59,19 @@ fn a_stray_read_that_reaches_an_output_fails() {
 }
 
 #[test]
+fn accesses_that_the_host_could_gather_or_mask_are_checked_too() {
+    let through_a_local = |value| {
+        let fill = format!("int x[64]; for (int i = 0; i < 64; ++i) x[i] = {value};");
+        each(&fill, "x[i]")
+    };
+    let said = ["error[out-of-bounds]", "reads"];
+    fails(&through_a_local("in[in[i] % 64 + 1]"), &said);
+    fails(&through_a_local("in[i] > 5 ? in[i + 1] : 0"), &said);
+    let mark = "static int t[60]; for (int i = 0; i < 64; ++i) if (in[i] > 5) t[i] = 1;";
+    fails(&each(mark, "t[i % 60]"), &["writes out of bounds"]);
+}
+
+#[test]
 fn a_stray_read_whose_value_is_dropped_is_a_warning() {
     let sandbox = one_core(&each("volatile int *v = in;", "(v[i + 1], v[i])"));
     let (outcome, output) = run(&sandbox, "--repeat 3");
