@@ -157,11 +157,11 @@ impl Bench {
     fn scalar(&self, what: &str, kernel: &str) {
         self.write("scalar.cc", kernel);
         let words = [self.products(1 << 20).swap_remove(0), "scalar.cc".into()];
-        let launch = |flag| {
-            let more = [flag, "--json", "--repeat", LAUNCHES];
+        let launch = |flags: &[&str]| {
+            let more = [flags, &["--json", "--repeat", LAUNCHES]].concat();
             launch_time(&self.run(&words, &more, "cache".as_ref()))
         };
-        let round = |_| (launch("--sanitize"), launch("--no-sanitize"));
+        let round = |_| (launch(&[]), launch(&["--no-sanitize"]));
         let (checked, unchecked): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
         compare(
             what,
