@@ -45,7 +45,10 @@ void transcendentals() {
 #if __AIE_ARCH__ == 21
   const auto floats = aie::from_vector<accfloat>(v).to_vector<float>();
   EXPECT_NEAR(aie::tanh(floats), v, std::tanh(x), 0.002);
-  EXPECT_NEAR(aie::exp2(floats), v, std::exp2(x), 0.004 * std::exp2(x));
+  EXPECT_NEAR(aie::exp2(floats), v, std::exp2(x), 0.062 * std::exp2(x));
+  const aie::vector<float, 8> edges(0, 3, 0.5f, -0.25f, 127.9f, -64.49f, 128, -127);
+  const float powers[] = {1, 8, 1.5f, 0.875f, 0x1.8p127f, 0x1p-64f, INFINITY, 0};
+  EXPECT_LANES(aie::exp2(edges), powers[i]);
 #endif
 }
 

@@ -70,7 +70,10 @@ public:
     return *this = accum(v);
   }
 
-  template <class T> NPU_SIM_INLINE auto to_vector(int shift = 0) const {
+  // With a deduced result, clang would leave the kernel's line out of a refusal.
+  template <class T>
+  NPU_SIM_INLINE std::conditional_t<BlockType<T>, block_vector<T, N>, vector<T, N>>
+  to_vector(int shift = 0) const {
     if constexpr (BlockType<T>)
       return block_vector<T, N>::encode(*this);
     else

@@ -113,7 +113,7 @@ template <class To = bfloat16, unsigned N> auto tanh(const vector<float, N> &v) 
 template <class To = bfloat16, unsigned N>
   requires std::is_same_v<To, bfloat16>
 auto exp2(const vector<float, N> &v) {
-  return model::evaluated<vector<To, N>>(v, [](float x) { return model::two_to_the(x); });
+  return model::evaluated<vector<To, N>>(v, [](float x) { return model::rough_two_to_the(x); });
 }
 
 NPU_SIM_OTHERWISE(tanh, "aie::tanh takes a vector of float, and gives one of bfloat16")

@@ -23,5 +23,5 @@ auto exp2(V x, auto... none)
   requires(sizeof...(none) == 0)
 {
   return npu_model::evaluated<npu_model::native<bfloat16, V::size()>>(
-      x, [](float lane) { return npu_model::two_to_the(lane); });
+      x, [](float lane) { return npu_model::rough_two_to_the(lane); });
 }
