@@ -1,6 +1,7 @@
 //! IRON programs under `npu-build exec`: a launch against Rust's, and a warm start against IRON's.
 //!
-//! It needs the real IRON and its tools, with `python3` on `PATH`. IRON's own start needs pyxrt too.
+//! It needs the real IRON and its tools, with `python3` on `PATH`. IRON's own start needs pyxrt too,
+//! and `XILINX_XRT` if XRT is not in a usual place.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -19,6 +20,7 @@ use npu_build::{Design, Session, Toolchain};
 const ROUNDS: usize = 9;
 const LAUNCHES: usize = 9;
 const WORDS: usize = 16 << 20;
+const DESIGNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/exec");
 const TIMED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/exec/timed.py");
 
 /// timed.py, under `exec` on that back end or else by itself.
@@ -30,6 +32,9 @@ fn script(backend: Option<&str>) -> Command {
             .flat_map(|it| ["exec", "--backend", it, "python3"]),
     );
     command.arg(TIMED).env("NPU_BUILD_CACHE", "cache");
+    command
+        .env("PYTHONPATH", DESIGNS)
+        .env("PYTHONDONTWRITEBYTECODE", "1");
     command.env("NPU_CACHE_HOME", "iron-cache");
     command
 }

@@ -1,6 +1,8 @@
 """Prints the nanoseconds that IRON's host side takes, under `npu-build exec` or by itself.
 
 Usage: timed.py start | launch MLIR WORDS ROUNDS
+
+The design of `start` is from tests/it/exec, which must be on PYTHONPATH.
 """
 
 import statistics
@@ -10,30 +12,8 @@ from pathlib import Path
 
 import numpy as np
 from aie import iron
-from aie.iron import ExternalFunction, In, ObjectFifo, Out, Program, Runtime, Worker
 from aie.utils import DefaultNPURuntime, NPUKernel
-
-ROW = np.ndarray[(64,), np.dtype[np.int32]]
-SOURCE = 'extern "C" void step(int *x, int *y) { for (int i = 0; i < 64; i++) y[i] = x[i] + 1; }'
-
-
-@iron.jit
-def design(x: In, y: Out):
-    step = ExternalFunction("step", source_string=SOURCE, arg_types=[ROW, ROW])
-    before, after = ObjectFifo(ROW, name="before"), ObjectFifo(ROW, name="after")
-
-    def work(source, sink, kernel):
-        kernel(source.acquire(1), sink.acquire(1))
-        source.release(1)
-        sink.release(1)
-
-    def sequence(a, b, source, sink):
-        source.fill(a)
-        sink.drain(b, wait=True)
-
-    worker = Worker(work, [before.cons(), after.prod(), step])
-    runtime = Runtime(sequence, [ROW, ROW, before.prod(), after.cons()])
-    return Program(iron.get_current_device(), runtime, workers=[worker]).resolve_program()
+from real import right as design
 
 
 def timed(work) -> int:

@@ -54,8 +54,9 @@ def hangs(given: In, result: Out):
     return with_kernel("x[i]", fills=False)
 
 
-for name in sys.argv[1:]:
-    whole = iron.arange(128, dtype=np.int32)
-    given, result = whole.subview(0, 64), whole.subview(256, 64)
-    globals()[name](given, result)
-    np.testing.assert_array_equal(result.numpy(), np.arange(64))
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        whole = iron.arange(128, dtype=np.int32)
+        given, result = whole.subview(0, 64), whole.subview(256, 64)
+        globals()[name](given, result)
+        np.testing.assert_array_equal(result.numpy(), np.arange(64))
