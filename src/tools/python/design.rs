@@ -1,13 +1,14 @@
 //! A design as a script describes it, and its text and kernels as a build wants them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::names::with_parameter_names;
-use crate::diagnostic::{Result, Source};
-use crate::os::WorkFolder;
+use crate::diagnostic::{Error, Result, Source};
+use crate::os::{Digest, write_atomically};
 
 /// What `describe` of toolchain/python/npu_build_iron/hook.py gives.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -74,19 +75,21 @@ impl ScriptDesign {
     }
 
     /// One kernel for each object that `mlir` links. Of repeated declarations, the last wins.
+    ///
+    /// Those that the script gave as text are written into `folder`.
     pub(super) fn kernels(
         &self,
         mlir: &str,
-        folder: &WorkFolder,
+        folder: &Path,
         is_launched: bool,
     ) -> Result<Vec<ScriptKernel>> {
         let mut kernels = BTreeMap::<&str, ScriptKernel>::new();
-        for (index, function) in self.functions.iter().enumerate() {
+        for function in &self.functions {
             if !mlir.contains(&format!("\"{}\"", function.object)) {
                 continue;
             }
             let name = (function.source_symbol).replace(|c: char| !c.is_alphanumeric(), "_");
-            let written = |text: &str| folder.write(format!("{index}/{name}.cc"), text);
+            let written = |text: &str| write_source(folder, &name, text);
             let source = match &function.file {
                 // IRON compiles any file as C++, and its own kernels may exist only behind the launcher.
                 Some(file)
@@ -114,4 +117,16 @@ impl ScriptDesign {
         }
         Ok(kernels.into_values().collect())
     }
+}
+
+/// The same text always gets the same path, since an object is reused only for the path that its
+/// debugging information names.
+fn write_source(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
+    let folder = folder.join(&Digest::of(text).to_string()[..16]);
+    let path = folder.join(format!("{name}.cc"));
+    if !fs::read(&path).is_ok_and(|it| it == text.as_bytes()) {
+        fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
+        write_atomically(&path, text.as_bytes())?;
+    }
+    Ok(path)
 }

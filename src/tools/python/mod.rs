@@ -14,11 +14,14 @@ use super::Tools;
 use super::launcher::Access;
 use super::messages::{Location, quoting};
 use crate::arch::Device;
+use crate::cache::Cache;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source};
 use crate::os::{Invocation, Outcome, WorkFolder};
 pub(crate) use design::{ScriptDesign, ScriptKernel};
 pub(crate) use package::HookPackage;
 
+/// Within the cache's folder: the kernels that scripts have given as text.
+const SCRIPT_KERNELS: &str = "script-kernels";
 const MAX_FRAMES: usize = 3;
 
 /// The output of a design's script.
@@ -37,7 +40,7 @@ pub(crate) struct Printed {
     pub warnings: Vec<Diagnostic>,
     /// Whether the script was stopped on its way to launching the design.
     pub launches: bool,
-    /// Holds the kernels that the script gave as text, and must outlive their compilation.
+    /// Holds the kernels that the script gave as text if the cache cannot, until they are compiled.
     _folder: WorkFolder,
 }
 
@@ -169,15 +172,22 @@ impl Tools {
         mlir: &str,
         folder: WorkFolder,
     ) -> Result<Printed> {
+        let store = self.settings.cache.as_ref().and_then(Cache::store);
+        let kept = store.filter(|_| !self.is_launched());
+        let kept = kept.map(|it| it.folder().join(SCRIPT_KERNELS));
+        let kernels_in = |folder: &Path| design.kernels(mlir, folder, self.is_launched());
+        // The cache may be read-only.
+        let kernels = kept.as_deref().and_then(|it| kernels_in(it).ok());
         Ok(Printed {
             mlir: Arc::new(design.source(name, mlir)?),
-            kernels: design.kernels(mlir, &folder, self.is_launched())?,
+            kernels: kernels.map_or_else(|| kernels_in(folder.path()), Ok)?,
             aiecc_flags: design.aiecc_flags.clone(),
             files_read: Vec::new(),
             accesses: Accesses::default(),
             foreign_folders: (self.installation()?.mlir_aie.iter())
                 .map(|it| it.root.clone())
                 .chain([folder.path().to_owned()])
+                .chain(kept)
                 .collect(),
             warnings: Vec::new(),
             launches: false,

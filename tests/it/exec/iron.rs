@@ -26,6 +26,21 @@ fn a_script_passes_or_fails_by_its_own_check() {
 
 #[test]
 #[ignore = "needs python3 and NumPy"]
+fn a_kernel_that_is_given_as_text_is_compiled_once() {
+    let script = r#"@iron.jit
+def sevens(source, result):
+    text = 'extern "C" void scale(int *, int *y) { for (int i = 0; i < 64; i++) y[i] = 7; }'
+    iron.ExternalFunction("scale", "scale.o", None, source_string=text)
+    return MLIR
+sevens(a, b); expect(b, 7)"#;
+    let project = Scaling::new();
+    project.exec(script).succeeds().mentions(&["Compiling"]);
+    let again = project.exec(script).succeeds();
+    assert!(!again.stderr.contains("Compiling"), "{again:?}");
+}
+
+#[test]
+#[ignore = "needs python3 and NumPy"]
 fn a_design_stays_loaded_until_it_is_cleaned_up() {
     let script = "from aie.utils import DefaultNPURuntime
 for first in 0, 4, 0:

@@ -5,10 +5,10 @@ from aie.utils.compile.jit.compilabledesign import CompilableDesign
 class ExternalFunction:
     _instances = set()
 
-    def __init__(self, name, object_file_name, source_file, compile_flags=()):
+    def __init__(self, name, object_file_name, source_file, compile_flags=(), source_string=None):
         self._name, self._object_file_name = name, object_file_name
         self._source_file, self._compile_flags = source_file, compile_flags
-        self._include_dirs = []
+        self._include_dirs, self._source_string = [], source_string
         self._instances.add(self)
 
 
