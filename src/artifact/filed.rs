@@ -65,3 +65,33 @@ impl FiledDesign {
         Digest::of_parts(symbols.into_iter().flatten().chain([&self.text]))
     }
 }
+
+/// What a design is filed under if its control code configures the array itself, with these PDIs or
+/// these control packets. It leaves out what XRT patches, and the zeros that fill a buffer up.
+#[cfg(feature = "cli")]
+pub(crate) fn loader_digest(
+    code: &crate::format::ControlCode,
+    pdis: &[Digest],
+    packets: &[u8],
+) -> Digest {
+    use crate::arch::{Register, TileKind};
+    use crate::format::Instruction;
+
+    let mut words = Vec::new();
+    for instruction in code.instructions() {
+        words.push(match instruction {
+            Instruction::Patch { buffer, .. } => buffer,
+            _ => u32::MAX,
+        });
+        let fixed = instruction
+            .writes()
+            .filter(|it| Register::at(it.0).0.kind() != TileKind::Shim);
+        words.extend(fixed.flat_map(<[u32; 3]>::from));
+    }
+    let length = packets
+        .iter()
+        .rposition(|&it| it != 0)
+        .map_or(0, |it| it + 1);
+    let parts = [bytemuck::cast_slice(&words), &packets[..length]];
+    Digest::of_parts(parts.into_iter().chain(pdis.iter().map(AsRef::as_ref)))
+}

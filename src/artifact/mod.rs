@@ -16,6 +16,8 @@ use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 
+#[cfg(feature = "cli")]
+pub(crate) use filed::loader_digest;
 pub(crate) use filed::{FiledDesign, FiledKernel, Headers};
 #[cfg(feature = "cli")]
 pub(crate) use files::read as read_file;

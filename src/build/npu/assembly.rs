@@ -31,6 +31,8 @@ struct Assembler<'a> {
     text: String,
     /// If not, aiecc is asked only for what needs no Peano.
     compiles_cores: bool,
+    /// Whether aiecc is to build every device, and not only the selected one.
+    builds_all: bool,
 }
 
 /// One cached run of aiecc, for exactly these products. With nothing `linked`, it compiles no core.
@@ -43,6 +45,7 @@ pub(super) fn run_once(
     let nothing = Linked::default();
     let mut assembler = Assembler::new(context, linked.unwrap_or(&nothing))?;
     assembler.compiles_cores = linked.is_some();
+    assembler.builds_all &= products == [Product::PlacedDesign];
     let mut files = assembler.run_whole("aiecc", products, assembler.title())?;
     let file = |&it: &Product| Some((it, files.remove(&name_of(it))?));
     Ok(products.iter().filter_map(file).collect())
@@ -90,6 +93,7 @@ impl<'a> Assembler<'a> {
             flags: AieccFlags::new(context.aiecc_flags),
             text: staged_text(context, linked)?,
             compiles_cores: true,
+            builds_all: context.reading.outline.reconfigures,
         })
     }
 
@@ -288,7 +292,7 @@ impl<'a> Assembler<'a> {
         let Reading {
             source, outline, ..
         } = self.context.reading;
-        let device = self.device().filter(|_| !self.needs_full_elf());
+        let device = self.device().filter(|_| !self.builds_all);
         let sequences = device.map(|it| &it.sequences).filter(|it| it.len() > 1);
         let sequence = sequences
             .zip(outline.sequence)

@@ -22,7 +22,7 @@ use crate::cache::{self, absolute};
 use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::format::{ControlCode, simulator_only};
-use crate::os::WorkFolder;
+use crate::os::{Digest, WorkFolder};
 use crate::tools::Product;
 use crate::tools::host::HostCompiler;
 
@@ -91,7 +91,9 @@ impl Toolchain {
     ) -> Result<Pieces<BTreeMap<Output, Piece>>> {
         self.in_context(design, |context, inputs| {
             let mut job = Job::new(context, inputs, wanted)?;
-            job.add_sources(self)?;
+            if job.wants_kernels() {
+                job.add_sources(self)?;
+            }
             let restored = self.restore(&job.filed, folder);
             let kernels = &restored.map(|it| it.kernels).unwrap_or_default();
             // A host that asks for no control code makes its own, and never runs the sequence.
@@ -107,6 +109,19 @@ impl Toolchain {
                 false => job.run_aiecc(),
             };
             job.finish(self, &files?)
+        })
+    }
+
+    /// Files a design that aiecc has built by itself, under the digests of its control code.
+    pub(crate) fn file_loader(&self, design: &Design, digests: &[Digest]) -> Result<Pieces<()>> {
+        self.in_context(design, |context, inputs| {
+            let wanted = [Output::PlacedDesign].into();
+            let mut job = Job::new(context, inputs, &wanted)?;
+            job.add_sources(self)?;
+            job.place(&job.run_aiecc()?)?;
+            let digests = digests.iter().filter(|_| job.is_complete);
+            digests.for_each(|it| self.file_design(it.as_ref(), &job.filed));
+            Ok(())
         })
     }
 
@@ -199,12 +214,7 @@ impl<'a> Job<'a> {
     }
 
     fn add_sources(&mut self, toolchain: &Toolchain) -> Result<()> {
-        let kernels = if self.wants_kernels() {
-            self.context.kernels
-        } else {
-            &[]
-        };
-        for kernel in kernels {
+        for kernel in self.context.kernels {
             let sources = match Language::of(&kernel.path) {
                 Some(_) => Some(vec![(
                     FiledKernel::new(kernel),
@@ -213,7 +223,7 @@ impl<'a> Job<'a> {
                 None => toolchain.sources_of(&read_file(&kernel.path)?),
             };
             match &sources {
-                None if self.is_real => self.context.log.warn([Diagnostic::warning(unknown(&kernel.path)).note("the xclbin will run only on an NPU")]),
+                None if self.is_real => self.context.log.warn([Diagnostic::warning(unknown(&kernel.path)).note("what links it will run only on an NPU")]),
                 None => return Err(Error::new(ErrorKind::Unavailable, unknown(&kernel.path))
                     .help("delete it, as with `make clean`, and compile it under `npu-build exec` with `$PEANO_INSTALL_DIR/bin/clang++`")),
                 Some(_) => {}
@@ -252,6 +262,19 @@ impl<'a> Job<'a> {
         assembly::run_once(context, linked.transpose()?.as_ref(), &products)
     }
 
+    /// Control code names channels and addresses, so the design is filed as aiecc has placed it.
+    fn place(&mut self, files: &Products) -> Result<()> {
+        let reading = self.context.reading;
+        if let Some(placed) = files.get(&Product::PlacedDesign) {
+            self.filed.file = format!("{} as aiecc placed it", reading.source.name());
+            self.filed.text = Source::decode(&self.filed.file, placed)?.text().to_owned();
+        }
+        if self.is_real {
+            links::use_staged_names(&reading.outline.links, &mut self.filed.kernels);
+        }
+        Ok(())
+    }
+
     fn finish(
         mut self,
         toolchain: &Toolchain,
@@ -262,13 +285,7 @@ impl<'a> Job<'a> {
         if let Some(code) = &code {
             sequence::refuse_omissions(reading, code)?;
         }
-        if let Some(placed) = files.get(&Product::PlacedDesign) {
-            self.filed.file = format!("{} as aiecc placed it", reading.source.name());
-            self.filed.text = Source::decode(&self.filed.file, placed)?.text().to_owned();
-        }
-        if self.is_real {
-            links::use_staged_names(&reading.outline.links, &mut self.filed.kernels);
-        }
+        self.place(files)?;
         let piece = |real: Option<&Arc<[u8]>>, stand_in: Vec<u8>| Piece {
             is_simulator_only: real.is_none(),
             bytes: real.cloned().unwrap_or_else(|| stand_in.into()),

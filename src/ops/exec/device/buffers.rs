@@ -247,16 +247,18 @@ impl<'a> Buffers<'a> {
         Ok(file)
     }
 
+    /// The buffer at an address of the host, and the offset within it.
+    pub fn shared_at(&self, address: u64) -> Option<(&Buffer, usize)> {
+        let (start, mapping) = self.mappings.range(..=address).next_back()?;
+        let offset = Some((address - start) as usize).filter(|&it| it < mapping.bytes);
+        self.command(mapping.handle.into()).zip(offset)
+    }
+
     /// From an address of the host to the end of its buffer.
     pub fn region_at(&self, address: u64) -> Option<Region<'_>> {
-        let (start, mapping) = self.mappings.range(..=address).next_back()?;
-        let (buffer, offset) = (
-            self.command(mapping.handle.into())?,
-            (address - start) as usize,
-        );
-        (offset < mapping.bytes).then(|| Region {
+        self.shared_at(address).map(|(buffer, offset)| Region {
             memory: &buffer.memory,
-            range: offset..mapping.bytes,
+            range: offset..buffer.bytes,
             writable: true,
         })
     }

@@ -208,15 +208,13 @@ impl<'a> OpenFile<'a> {
             let buffer = buffer
                 .filter(|it| it.kind == uapi::BO_DEVICE)
                 .ok_or(Errno::EINVAL)?;
-            Unit::build(self.host, &buffer.read(0, usize::MAX)).map_err(|error| {
+            Unit::of_pdi(self.host, &buffer.read(0, usize::MAX)).map_err(|error| {
                 self.host.report(error.diagnostics());
                 Errno::EINVAL
             })
         };
         let entries = entries.get(..count).ok_or(Errno::EINVAL)?;
         context.firmware.units = entries.iter().map(unit).collect::<nix::Result<_>>()?;
-        self.host
-            .announce("on the simulator; times are the CPU's, not an NPU's");
         Ok(())
     }
 

@@ -1,39 +1,22 @@
-//! Reads a context's command packets, runs them on the simulator, and leaves their states.
+//! Runs a context's commands on the simulator, and leaves their states.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::VirtualNpu;
 use super::buffers::{Buffer, Buffers};
+use super::packet::*;
+use super::submission::{Submission, invalid, unsupported};
 use super::unit::Unit;
-use crate::arch::MAX_HOST_BUFFERS;
 use crate::diagnostic::Code;
-use crate::format::{HOST_APERTURE, patch_offset};
 use crate::ops::exec::host::Host;
-use crate::sim::{Invocation, Region, Settings, Simulation};
-use crate::{CancelToken, ControlCode, Error, ErrorKind, Instruction, Result};
+use crate::os::Digest;
+use crate::sim::{Invocation, Settings, Simulation};
+use crate::{CancelToken, Error, ErrorKind, Generation, Result};
 
-/// A packet's opcodes.
-const START_UNIT: u32 = 0;
-const CHAIN: u32 = 19;
-const START_PATCHED: u32 = 20;
-const START_PREEMPTIBLE: u32 = 21;
-const START_FULL_ELF: u32 = 22;
-/// Its states.
-const STATE_MASK: u32 = 0xf;
-const COMPLETED: u32 = 4;
-const ERROR: u32 = 5;
-const TIMEOUT: u32 = 8;
-
-/// The driver gives the firmware a list of this size, in which each packet has a header.
-const LIST_BYTES: usize = 4096;
 const SLOT_HEADER_BYTES: usize = 52;
 /// Where a chain keeps the index of the member that failed.
 const FAILED_MEMBER_OFFSET: usize = 12;
-/// A kernel's first argument, which says that the second is control code.
-const RUN_TRANSACTIONS: u32 = 3;
-/// Control code has its own size in the last word of its header.
-const CODE_HEADER_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Surroundings<'a> {
@@ -46,83 +29,17 @@ pub(super) struct Surroundings<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Firmware {
     pub units: Vec<Unit>,
-    /// The unit that ran last, whose state the array still has.
-    loaded: Option<(usize, Simulation)>,
+    /// The designs of control code that configures the array itself.
+    loaders: BTreeMap<Digest, Unit>,
+    /// What ran last, whose state the array still has.
+    loaded: Option<(Origin, Simulation)>,
 }
 
-struct Packet<'a> {
-    buffer: &'a Buffer,
-    header: u32,
-    /// The words that the header counts, unless the buffer is too short for them.
-    words: Option<Vec<u32>>,
-}
-
-/// A packet that starts a unit.
-struct Start<'a> {
-    opcode: u32,
-    unit: usize,
-    payload: &'a [u32],
-}
-
-impl<'a> Packet<'a> {
-    fn read(buffer: &'a Buffer) -> Self {
-        let bytes = buffer.read(0, LIST_BYTES);
-        let mut words = bytes.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it));
-        let header = words.next().unwrap_or(0);
-        let count = (header >> 12 & 0x7ff) as usize;
-        let words = (count <= words.len()).then(|| words.take(count).collect());
-        Self {
-            buffer,
-            header,
-            words,
-        }
-    }
-
-    fn opcode(&self) -> u32 {
-        self.header >> 23 & 0x1f
-    }
-
-    fn members(&self, buffers: &'a Buffers<'_>) -> Result<Vec<Self>, &'static str> {
-        let Some([count, _, _, _, _, _, handles @ ..]) = self.words.as_deref() else {
-            return Err("its size is impossible");
-        };
-        let handles = handles
-            .as_chunks()
-            .0
-            .get(..*count as usize)
-            .filter(|it| !it.is_empty());
-        let member = |&[low, high]: &[u32; 2]| buffers.command(address(low, high)).map(Self::read);
-        let members: Option<_> = handles
-            .ok_or("its count of commands is wrong")?
-            .iter()
-            .map(member)
-            .collect();
-        members.ok_or("one of its commands is no buffer")
-    }
-
-    fn start(&self) -> Result<Start<'_>, &'static str> {
-        let (opcode, masks) = (self.opcode(), 1 + (self.header >> 10 & 3) as usize);
-        let words = self
-            .words
-            .as_ref()
-            .and_then(|it| it.split_at_checked(masks));
-        let (masks, payload) = words.ok_or("its size is impossible")?;
-        let unit = masks[0].trailing_zeros() as usize;
-        match opcode {
-            START_UNIT | START_PATCHED if masks[0] == 0 => Err("it names no compute unit"),
-            START_UNIT | START_PATCHED..=START_FULL_ELF => Ok(Start {
-                opcode,
-                unit,
-                payload,
-            }),
-            _ => Err("its opcode is unknown"),
-        }
-    }
-
-    fn set_state(&self, state: u32) {
-        self.buffer
-            .write(0, &(self.header & !STATE_MASK | state).to_le_bytes());
-    }
+/// Where a command's design comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Origin {
+    Unit(usize),
+    Loader(Digest),
 }
 
 impl Firmware {
@@ -178,38 +95,17 @@ impl Firmware {
     }
 
     fn run(&mut self, around: Surroundings<'_>, start: &Start<'_>) -> Result<()> {
-        let (code, addresses) = match (start.opcode, start.payload) {
-            (START_UNIT, &[RUN_TRANSACTIONS, _, low, high, length, ref arguments @ ..]) => {
-                let addresses = arguments
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&[low, high]| address(low, high));
-                (
-                    read_code(around.buffers, address(low, high), length)?,
-                    addresses.collect(),
-                )
-            }
-            (START_PATCHED, &[low, high, length, ..]) => unpatch(
-                around.buffers,
-                &read_code(around.buffers, address(low, high), length)?,
-            )?,
-            (START_FULL_ELF, _) => {
-                return Err(unsupported("full ELFs").help("build an xclbin and its instructions"));
-            }
-            (START_PREEMPTIBLE, _) => return Err(unsupported("ELFs with code for preemption")),
-            _ => {
-                return Err(unsupported(
-                    "a kernel whose arguments do not begin with 3, its control code and their length",
-                ));
-            }
+        let Surroundings { host, buffers, .. } = around;
+        let submission = Submission::read(start, buffers)?;
+        let origin = self.origin(around, start, &submission)?;
+        let unit = match origin {
+            Origin::Unit(index) => &self.units[index],
+            Origin::Loader(digest) => &self.loaders[&digest],
         };
-        let unit = self.units.get(start.unit);
-        let unit =
-            unit.ok_or_else(|| invalid(format!("the context has no compute unit {}", start.unit)))?;
-        let regions: Vec<Option<Region<'_>>> = addresses
+        let regions: Vec<_> = submission
+            .addresses
             .iter()
-            .map(|&it| around.buffers.region_at(it))
+            .map(|&it| buffers.region_at(it))
             .collect();
         // Control code is fixed, whatever the sequence's scalars are.
         let scalars = unit
@@ -221,115 +117,82 @@ impl Firmware {
         let invocation = Invocation {
             buffers: &regions,
             scalars: &vec![0; scalars.count()],
-            control_code: unit.to_execute(&code)?,
-            timeout: around.host.options.timeout,
+            control_code: unit.to_execute(&submission.code)?,
+            timeout: host.options.timeout,
             cancel: around.closed,
         };
-        let simulation = match self.loaded.take().filter(|it| it.0 == start.unit) {
+        let simulation = match self.loaded.take().filter(|it| it.0 == origin) {
             Some((_, simulation)) => simulation,
             None => {
+                host.announce("on the simulator; times are the CPU's, not an NPU's");
                 let settings = Settings {
-                    schedule_seed: around.host.options.schedule_seed,
+                    schedule_seed: host.options.schedule_seed,
                     ..Settings::default()
                 };
                 Simulation::load(&unit.artifact, Arc::clone(&around.npu.pool), settings)?
             }
         };
-        around.host.count_launch();
-        let warnings = self
-            .loaded
-            .insert((start.unit, simulation))
-            .1
-            .run(invocation)
-            .map_err(|error| {
-                let stray =
-                    (0..addresses.len()).filter(|&it| addresses[it] != 0 && regions[it].is_none());
-                stray.fold(error, |error, it| {
-                    error.note(format!(
-                        "the address of buffer {it} is in no buffer that is open and mapped"
-                    ))
-                })
-            })?;
-        around.host.report(&warnings);
+        host.count_launch();
+        let (_, simulation) = self.loaded.insert((origin, simulation));
+        let warnings = simulation.run(invocation).map_err(|error| {
+            let strays = (0..regions.len())
+                .filter(|&it| submission.addresses[it] != 0 && regions[it].is_none());
+            let notes = strays.map(|it| {
+                format!("the address of buffer {it} is in no buffer that is open and mapped")
+            });
+            notes.fold(error, Error::note)
+        })?;
+        host.report(&warnings);
         Ok(())
     }
-}
 
-/// Hosts give its `length` in bytes or in words.
-fn read_code(buffers: &Buffers<'_>, address: u64, length: u32) -> Result<Vec<u8>> {
-    let (block, offset) = buffers.block_at(address).ok_or_else(|| {
-        invalid(format!(
-            "the control code's address, {address:#x}, is in no buffer of the heap"
-        ))
-        .help("with XRT, make its buffer with XCL_BO_FLAGS_CACHEABLE and `kernel.group_id(1)`")
-    })?;
-    let header = block.read(offset, CODE_HEADER_BYTES);
-    let bytes = header
-        .last_chunk()
-        .map_or(0, |&it| u32::from_le_bytes(it) as usize);
-    let code = block.read(offset, bytes.max(CODE_HEADER_BYTES));
-    if (length as usize) < code.len() / size_of::<u32>() {
-        return Err(invalid(format!(
-            "the control code has {bytes} bytes, but its length is given as {length}"
-        )));
-    }
-    Ok(code)
-}
-
-/// For an ELF, XRT has written the buffers' addresses into the descriptors, and passes no arguments.
-/// The patches that it has left behind say where. This makes them point into those buffers.
-fn unpatch(buffers: &Buffers<'_>, code: &[u8]) -> Result<(Vec<u8>, Vec<u64>)> {
-    let code = ControlCode::parse(code)?;
-    let (mut unpatched, mut registers) = (code.emptied(), HashMap::new());
-    let mut starts = vec![0; MAX_HOST_BUFFERS];
-    for mut instruction in code.instructions() {
-        registers.extend(
-            instruction
-                .writes()
-                .map(|(address, value, _)| (address, value)),
-        );
-        if let Instruction::Patch {
-            address: register,
-            buffer,
-            offset,
-        } = &mut instruction
-        {
-            let word = |at| {
-                registers
-                    .get(&register.wrapping_add(at))
-                    .copied()
-                    .unwrap_or(0)
-            };
-            let written = address(word(0), word(4) & 0xffff).wrapping_sub(HOST_APERTURE.into());
-            let within = buffers
-                .region_at(written)
-                .map(|it| it.range.start as u64)
-                .ok_or_else(|| {
-                    invalid(format!(
-                        "a transfer of argument {buffer} is at an address that is in no buffer"
-                    ))
-                    .help("pass the run every buffer of the sequence")
-                })?;
-            let start = starts
-                .get_mut(*buffer as usize)
-                .filter(|it| [0, written - within].contains(it));
-            let moved = i32::try_from(within)
-                .ok()
-                .map(|it| patch_offset(*buffer, it.cast_unsigned()));
-            let (start, moved) = start.zip(moved).ok_or_else(|| {
-                unsupported(&format!(
-                    "the addresses that this ELF gives argument {buffer}"
-                ))
-            })?;
-            (*start, *offset) = (written - within, moved);
+    /// A full ELF brings its own PDIs, and control packets fill in an xclbin that has no sequence.
+    fn origin(
+        &mut self,
+        around: Surroundings<'_>,
+        start: &Start<'_>,
+        submission: &Submission,
+    ) -> Result<Origin> {
+        let is_full_elf = start.opcode == START_FULL_ELF;
+        if is_full_elf && around.npu.generation == Generation::Npu1 {
+            return Err(invalid("an npu1 cannot run a full ELF".into()));
         }
-        unpatched.push(instruction);
+        match self.units.get(start.unit) {
+            _ if is_full_elf => {}
+            None => {
+                return Err(invalid(format!(
+                    "the context has no compute unit {}",
+                    start.unit
+                )));
+            }
+            Some(unit) if unit.artifact.parameters().is_some() => {
+                return Ok(Origin::Unit(start.unit));
+            }
+            Some(_) => {}
+        }
+        for digest in submission.digests(around.buffers)? {
+            if !self.loaders.contains_key(&digest) {
+                let Ok(filed) = around.host.toolchain.filed_design(digest.as_ref()) else {
+                    continue;
+                };
+                let unit = Unit::build(around.host, &filed)?;
+                if self.loaders.values().any(|it| it.is_same_device(&unit)) {
+                    return Err(unsupported(
+                        "two sequences of one device of a full ELF in one context",
+                    ));
+                }
+                self.loaders.insert(digest, unit);
+            }
+            return Ok(Origin::Loader(digest));
+        }
+        if is_full_elf {
+            let message = "the simulator cannot run this full ELF, whose sources are not known";
+            return Err(
+                invalid(message.into()).help("build it again with `aiecc`, under `npu-build exec`")
+            );
+        }
+        Ok(Origin::Unit(start.unit))
     }
-    Ok((unpatched.to_bytes(), starts))
-}
-
-fn address(low: u32, high: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
 }
 
 /// Whether the driver would have had to end the command.
@@ -339,15 +202,4 @@ fn is_hang(error: &Error) -> bool {
         .and_then(|it| it.parse::<Code>().ok());
     error.kind() == ErrorKind::Timeout
         || code.is_some_and(|it| it.is_hang() || it == Code::KernelTimeout)
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::Invalid, message)
-}
-
-fn unsupported(what: &str) -> Error {
-    Error::new(
-        ErrorKind::Unsupported,
-        format!("the virtual NPU does not support {what}"),
-    )
 }

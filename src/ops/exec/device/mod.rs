@@ -7,7 +7,9 @@ mod buffers;
 mod call;
 mod driver;
 mod firmware;
+mod packet;
 mod queries;
+mod submission;
 mod sysfs;
 mod unit;
 

@@ -1,5 +1,6 @@
 //! One kernel of an xclbin, as the simulator runs it.
 
+use crate::artifact::FiledDesign;
 use crate::format::simulator_only;
 use crate::ops::exec::host::Host;
 use crate::{Artifact, Error, ErrorKind, Result, Target};
@@ -13,11 +14,14 @@ pub(in crate::ops::exec) struct Unit {
 }
 
 impl Unit {
-    pub fn build(host: &Host, pdi: &[u8]) -> Result<Self> {
+    pub fn of_pdi(host: &Host, pdi: &[u8]) -> Result<Self> {
+        Self::build(host, &host.toolchain.filed_design(pdi)?)
+    }
+
+    pub fn build(host: &Host, filed: &FiledDesign) -> Result<Self> {
         let (options, toolchain) = (&host.options, &host.toolchain);
-        let filed = toolchain.filed_design(pdi)?;
         // It was checked when it was built.
-        let mut design = toolchain.restore(&filed, &host.folder)?.no_check();
+        let mut design = toolchain.restore(filed, &host.folder)?.no_check();
         design.allowed.extend(options.design.allow.iter().cloned());
         let artifact =
             toolchain.build(&design.sanitize(!options.no_sanitize), Target::Simulator)?;
@@ -37,6 +41,16 @@ impl Unit {
         host.report(artifact.warnings());
         let own_code = simulator_only::code_naming(device, filed.sequence_digest());
         Ok(Self { artifact, own_code })
+    }
+
+    /// Whether on an NPU each would find the array as the other had left it.
+    pub fn is_same_device(&self, other: &Self) -> bool {
+        let [one, other] = [&self.artifact, &other.artifact];
+        let [text, other_text] = [one, other].map(|it| it.design.as_ref().map(|it| it.text()));
+        let [first, second] = [one, other].map(|it| &it.selection);
+        text == other_text
+            && first.device_symbol == second.device_symbol
+            && first.sequence != second.sequence
     }
 
     /// What the simulator is to execute for `code`. `None` is the design's own sequence.

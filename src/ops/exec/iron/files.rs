@@ -67,7 +67,7 @@ pub(super) fn simulate(host: &Host, xclbin: &Path, insts: &Path) -> Result<Artif
             format!("{name} has several kernels, which an IRON program cannot simulate yet");
         return Err(Error::new(ErrorKind::Unsupported, message));
     };
-    let unit = Unit::build(host, pdi).map_err(|it| it.note(format!("the xclbin is {name}")))?;
+    let unit = Unit::of_pdi(host, pdi).map_err(|it| it.note(format!("the xclbin is {name}")))?;
     // What stands for a full ELF is named twice.
     if insts == xclbin {
         return Ok(unit.artifact);

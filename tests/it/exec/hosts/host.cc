@@ -1,4 +1,4 @@
-// `host run|list|elf XCLBIN INSTS WORDS N`: an XRT host for a design that adds N to each word.
+// `host run|list|elf|full-elf XCLBIN INSTS WORDS N`: an XRT host for a design that adds N to each word.
 #include <xrt/experimental/xrt_elf.h>
 #include <xrt/experimental/xrt_ext.h>
 #include <xrt/experimental/xrt_kernel.h>
@@ -14,18 +14,19 @@ int main(int, char **argv) {
   const std::string way = argv[1];
   const int words = std::stoi(argv[4]), steps = way == "list" ? 3 : 1;
   xrt::device device(0);
-  xrt::xclbin xclbin{std::string(argv[2])};
-  device.register_xclbin(xclbin);
-  xrt::hw_context context(device, xclbin.get_uuid());
-  xrt::kernel kernel = way == "elf" ? xrt::ext::kernel(context, xrt::module(xrt::elf(std::string(argv[3]))), "MLIR_AIE")
-                                    : xrt::kernel(context, "MLIR_AIE");
+  auto elf = [&] { return xrt::elf(std::string(argv[3])); };
+  xrt::hw_context context = way == "full-elf" ? xrt::hw_context(device, elf())
+                                              : xrt::hw_context(device, device.register_xclbin(xrt::xclbin(std::string(argv[2]))));
+  xrt::kernel kernel = way == "full-elf" ? xrt::ext::kernel(context, "main:sequence")
+                       : way == "elf"    ? xrt::ext::kernel(context, xrt::module(elf()), "MLIR_AIE")
+                                         : xrt::kernel(context, "MLIR_AIE");
   std::ifstream file(argv[3], std::ios::binary);
   std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
-  xrt::bo code(device, bytes.size(), XCL_BO_FLAGS_CACHEABLE, kernel.group_id(1));
+  xrt::bo code(device, bytes.size(), XCL_BO_FLAGS_CACHEABLE, way == "full-elf" ? 0 : kernel.group_id(1));
   code.write(bytes.data());
 
   // Each step goes from one part of this to the next.
-  xrt::bo whole(device, 4 * words * (steps + 1), XRT_BO_FLAGS_HOST_ONLY, kernel.group_id(3));
+  xrt::bo whole = xrt::ext::bo(device, 4 * words * (steps + 1));
   int *data = whole.map<int *>();
   std::iota(data, data + words, 0);
   whole.sync(XCL_BO_SYNC_BO_TO_DEVICE);
@@ -37,6 +38,8 @@ int main(int, char **argv) {
     state = kernel(kRunTransactions, code, bytes.size() / 4, parts[0], parts[1]).wait();
   } else if (way == "elf") {
     state = kernel(kRunTransactions, 0, 0, parts[0], parts[1]).wait();
+  } else if (way == "full-elf") {
+    state = kernel(parts[0], parts[1]).wait();
   } else {
     xrt::runlist list(context);
     for (int i = 0; i < steps; i++) {

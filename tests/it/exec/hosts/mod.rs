@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use npu_build::{ControlCode, Instruction};
+use serde_json::json;
 use taconite::compile::{Arch, Design, KernelSource, Toolchain};
 
 use super::{BUILD, RUN, incrementing, shell};
@@ -16,6 +18,53 @@ fn xrt() -> PathBuf {
     std::env::var_os("NPU_BUILD_XRT")
         .expect("set NPU_BUILD_XRT with .ci/xrt")
         .into()
+}
+
+/// With XRT's assembler.
+fn assemble(sandbox: &Sandbox, arguments: &str) {
+    let libraries = xrt().join("usr/lib/x86_64-linux-gnu");
+    let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
+    command.arg("--library-path").arg(libraries);
+    command.arg(xrt().join("usr/bin/aiebu-asm"));
+    Outcome::of(
+        command
+            .args(arguments.split(' '))
+            .current_dir(sandbox.path("")),
+    )
+    .succeeds();
+}
+
+/// Has the doubles build `full.elf`, which holds the real control code of the design that copies.
+fn build_full_elf(sandbox: &Sandbox, tools: &Doubles) {
+    let own = ControlCode::parse(&sandbox.read("insts.bin")).unwrap();
+    let mut code = own.emptied();
+    code.push(Instruction::LoadPdi {
+        id: 1,
+        bytes: 0,
+        address: 0,
+    });
+    code.extend(own.instructions());
+    sandbox.write("loading.bin", code.to_bytes());
+    sandbox.write("main.pdi", "not a real PDI");
+    let argument = |it| json!({"name": format!("arg_{it}"), "type": "char *", "offset": format!("{:#x}", 8 * it)});
+    let kernel = json!({
+        "name": "main",
+        "arguments": ([0, 1, 2].map(argument)),
+        "PDIs": [{"id": 1, "PDI_file": "main.pdi"}],
+        "instance": [{"id": "sequence", "TXN_ctrl_code_file": "loading.bin"}],
+    });
+    sandbox.write("config.json", json!({"xrt-kernels": [kernel]}).to_string());
+    assemble(sandbox, "-t aie2_config -j config.json -o assembled.elf");
+
+    let design = String::from_utf8(sandbox.read("design.mlir")).unwrap();
+    let load = "aiex.npu.load_pdi {device_ref = @main}\naiex.npu.dma_memcpy_nd(%src";
+    sandbox.write(
+        "loading.mlir",
+        design.replace("aiex.npu.dma_memcpy_nd(%src", load),
+    );
+    tools.after("aiecc", "[ ! -f full.elf ] || cp assembled.elf full.elf");
+    let words = "exec aiecc --get-full-elf --full-elf-name=full.elf loading.mlir";
+    tools.run(sandbox, words.split(' ')).succeeds();
 }
 
 #[test]
@@ -31,18 +80,18 @@ fn an_xrt_host_and_its_makefile_run_as_they_are() {
     let tools = Doubles::new(&sandbox);
     sandbox.copy(&data("samples/passthrough_npu2"));
     tools.run(&sandbox, ["design.mlir"]).succeeds();
-    let libraries = xrt().join("usr/lib/x86_64-linux-gnu");
-    let mut wrap = Command::new(libraries.join("ld-linux-x86-64.so.2"));
-    wrap.arg("--library-path")
-        .arg(libraries)
-        .arg(xrt().join("usr/bin/aiebu-asm"));
-    wrap.args(["-t", "aie2txn", "-c", "insts.bin", "-o", "insts.elf"]);
-    Outcome::of(wrap.current_dir(sandbox.path(""))).succeeds();
+    assemble(&sandbox, "-t aie2txn -c insts.bin -o insts.elf");
     let run =
         |words: &str| Outcome::of(&mut shell(&sandbox, "", &format!("./host {words} 1024 0")));
     run("elf build/design.xclbin insts.elf").succeeds();
     run("run build/design.xclbin insts.bin").succeeds();
     run("run final.xclbin insts.bin").mentions(&["sources are not known", "make clean"]);
+
+    build_full_elf(&sandbox, &tools);
+    run("full-elf - full.elf").succeeds();
+    sandbox.write("main.pdi", "another one");
+    assemble(&sandbox, "-t aie2_config -j config.json -o other.elf");
+    run("full-elf - other.elf").mentions(&["this full ELF, whose sources are not known"]);
 
     let waiting = String::from_utf8(sandbox.read("design.mlir")).unwrap();
     let lines = waiting.lines().filter(|it| !it.contains("%src["));

@@ -1,0 +1,101 @@
+//! Full ELFs and control packets: outputs that configure the array themselves. The real aiecc makes
+//! them, and we read them back to learn what the virtual NPU will be given.
+
+use std::fs;
+use std::path::PathBuf;
+
+use object::{Object, ObjectSection};
+
+use super::command_line::CommandLine;
+use crate::artifact::loader_digest;
+use crate::design::Selection;
+use crate::format::{Kind, control_code_in};
+use crate::ops::exec::drop_in::{Request, real_tools};
+use crate::os::{Digest, Invocation};
+use crate::{ControlCode, Error, ErrorKind, Instruction, Result};
+
+/// The flag that names each, and its default name.
+const FILES: [(&str, &str); 5] = [
+    ("full-elf-name", "aie.elf"),
+    ("elf-name", "design.elf"),
+    ("ctrlpkt-elf-name", "{0}_ctrlpkt.elf"),
+    ("ctrlpkt-name", "{0}_ctrlpkt.bin"),
+    ("ctrlpkt-dma-seq-name", "{0}_ctrlpkt_dma_seq.bin"),
+];
+
+/// The contents of the files that aiecc has written, each with the symbol of its device.
+#[derive(Debug)]
+pub(super) struct Loaders(Vec<(String, Vec<u8>)>);
+
+impl Loaders {
+    pub fn build(
+        request: Request<'_>,
+        line: &CommandLine<'_>,
+        aiecc: &Invocation,
+        devices: &[&str],
+    ) -> Result<Self> {
+        let modified = |path: &PathBuf| path.metadata().and_then(|it| it.modified()).ok();
+        let mut files = Vec::new();
+        for (&device, (flag, name)) in devices.iter().flat_map(|it| FILES.map(|file| (it, file))) {
+            let path = request.folder.join(line.path(flag, name, device));
+            files.push((device, modified(&path), path));
+        }
+        let outcome = real_tools(request.host).runner().run(aiecc)?;
+        if !outcome.succeeded() {
+            let message = format!("aiecc {}:\n{}", outcome.ending(), outcome.log());
+            return Err(Error::new(ErrorKind::Build, message));
+        }
+        let written = files
+            .iter()
+            .filter(|(_, before, path)| modified(path) != *before);
+        let read = written
+            .filter_map(|(device, _, path)| Some((device.to_string(), fs::read(path).ok()?)));
+        Ok(Self(read.collect()))
+    }
+
+    /// Of the sequence's control code, with each set of packets that it may be given.
+    pub fn digests(&self, selection: &Selection) -> Vec<Digest> {
+        let [device, sequence] = [&selection.device_symbol, &selection.sequence]
+            .map(|it| it.as_deref().unwrap_or_default());
+        let files = || {
+            self.0
+                .iter()
+                .filter(|it| it.0 == device)
+                .map(|it| &it.1[..])
+        };
+        let mut digests = Vec::new();
+        for file in files() {
+            let (code, packets) = match Kind::of(file) {
+                Kind::Elf => {
+                    let whole =
+                        || ControlCode::parse(&sections(file, |it| it == ".ctrltext").concat());
+                    let code = control_code_in(file, device, sequence).or_else(|_| whole());
+                    (code, sections(file, |it| it.starts_with(".ctrldata")))
+                }
+                _ => (ControlCode::parse(file), files().collect()),
+            };
+            let Ok(code) = code else { continue };
+            // XRT joins the sections that have one name.
+            let pdi = |id| Digest::of(sections(file, |it| it == format!(".pdi.{id}")).concat());
+            let pdis = Vec::from_iter(code.instructions().filter_map(|it| match it {
+                Instruction::LoadPdi { id, .. } => Some(pdi(id)),
+                _ => None,
+            }));
+            let packets = if packets.is_empty() {
+                vec![&[][..]]
+            } else {
+                packets
+            };
+            digests.extend(packets.iter().map(|it| loader_digest(&code, &pdis, it)));
+        }
+        digests
+    }
+}
+
+fn sections(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Vec<&[u8]> {
+    let Ok(file) = object::File::parse(elf) else {
+        return Vec::new();
+    };
+    let wanted = file.sections().filter(|it| it.name().is_ok_and(&is_wanted));
+    wanted.filter_map(|it| it.data().ok()).collect()
+}
