@@ -258,6 +258,10 @@ impl<'a> Assembler<'a> {
         for (name, bytes) in &self.linked.files {
             key.value(&format!("the linked file `{name}`"), bytes);
         }
+        // What release 0.1.0 stored for such a design lacks the patches of its addresses.
+        if self.text.contains("ddr_id") {
+            key.value("the respelling of `ddr_id`", "address_patch");
+        }
         self.flags.add_to(&mut key);
         add_tool(&mut key, tools);
         key
