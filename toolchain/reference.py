@@ -51,15 +51,17 @@ def main() -> None:
     try:
         function = runpy.run_path(file, run_name="reference").get(request["function"])
         if not callable(function):
-            sys.exit("the file has no such function")
+            raise LookupError("the file has no such function")
         result = function(*inputs, **request["constants"])
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != file:
             frames = frames.tb_next
         sys.exit("".join(traceback.format_exception(type(error), error, frames)))
     for name, value in by_name(result, outputs).items():
         array = np.asarray(value)
+        if array.dtype.kind == "b":
+            array = array.astype(np.int64)
         # NumPy cannot save the types of ml_dtypes.
         plain = array if array.dtype.kind in "iuf" else array.astype(np.float32)
         np.save(folder / f"{outputs.index(name)}.npy", plain, allow_pickle=False)

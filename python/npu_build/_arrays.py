@@ -45,6 +45,17 @@ def as_array(value: Any) -> Array:
     return array.view(BFLOAT16) if producer.was_bfloat16 else array
 
 
+def shares_memory(value: Any) -> bool:
+    """Whether `as_array` is sure to give a view of it."""
+    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
+        return True
+    try:
+        memoryview(value).release()
+    except TypeError:
+        return False
+    return True
+
+
 def shapes_agree(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
     """Whether arrays of one size may stand for each other: a transposed one may not."""
     one, other = (tuple(it for it in shape if it != 1) for shape in (one, other))

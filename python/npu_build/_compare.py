@@ -32,6 +32,10 @@ def assert_close(
     actual, expected = as_array(actual), as_array(expected)
     if actual.size != expected.size or not shapes_agree(actual.shape, expected.shape):
         raise AssertionError(f"`{name}` has the shape {actual.shape}, expected {expected.shape}")
+    if actual.dtype.kind in "iub" and expected.dtype.kind not in "iub":
+        if not np.all((np.abs(expected) < 2.0**63) & (expected == np.floor(expected))):
+            raise AssertionError(f"`{name}` holds integers, but not every expected value is one")
+        expected = expected.astype(np.int64)
     shape = max(actual.shape, expected.shape, key=len)
     limits = ulps, (atol, rtol, rel_l2, cosine)
     found = _native.compare(name, shape, _typed(actual), _typed(expected), limits)

@@ -55,11 +55,15 @@ class Request:
     """A design and its options, as the extension module reads them."""
 
     def __init__(
-        self, design: StrPath | None, kernels: Iterable[StrPath | Kernel], options: Options
+        self, design: StrPath | None, kernels: Sequence[StrPath | Kernel], options: Options
     ) -> None:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(sorted(Options.__optional_keys__))
             raise TypeError(f"there is no option `{unknown[0]}`; there are {known}")
+        if any(isinstance(it, list | tuple) for it in kernels):
+            raise TypeError(
+                "give each kernel as an argument of its own, as in `load(design, *kernels)`"
+            )
         self.design = design
         self.kernels = [it if isinstance(it, Kernel) else Kernel(it) for it in kernels]
         self.manifest = options.get("manifest")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arrays import Array
+from ._arrays import Array, shares_memory
 from ._buffer import Buffer
 from ._findings import Error, warn
 from ._parameter import Parameter
@@ -126,8 +126,7 @@ class Program:
             if source is not None and source is not destination:
                 _fill(parameter, destination._view(to_overwrite=True), source)
             return destination, lambda: target
-        is_copy = destination is not target and destination.flags.owndata
-        if is_copy or not destination.flags.writeable:
+        if not (shares_memory(target) and destination.flags.writeable):
             raise parameter._error("cannot be written to; give `out` a writable array")
         buffer, view = self._device_copy(parameter, destination)
         # What the design does not write stays as it was.

@@ -16,6 +16,14 @@ class Foreign:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
+class Copying:
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array.copy().reshape(-1)
+
+
 def factors():
     random = np.random.default_rng(0)
     return [random.integers(-8, 8, 65536).astype(bfloat16) for _ in "ab"]
@@ -97,6 +105,7 @@ def test_scalars_and_what_a_run_leaves_unwritten():
         (lambda f, x: f(x, y=x), "`y` is an output"),
         (lambda f, x: f(x, out=x[:1]), "`y` has 64 elements"),
         (lambda f, x: f(x, out=np.broadcast_to(x[0], (4, 64))), "`y` cannot be written"),
+        (lambda f, x: f(x, out=Copying(x)), "`y` cannot be written"),
         (lambda f, x: f(x, out=(x, x)), "must give 1"),
         (lambda f, x: f(x, out={"x": x}), "no output `x`"),
     ],

@@ -26,6 +26,12 @@ def test_a_margin_is_for_floats():
         assert_close(np.int32([100]), [101], atol=5)
 
 
+def test_integers_match_whole_floats():
+    assert_close(np.array([2, 3]), np.array([2.0, 3.0]))
+    with pytest.raises(AssertionError, match="holds integers"):
+        assert_close(np.array([2, 3]), np.array([2.0, 3.5]))
+
+
 def test_an_overflow_matches_nothing():
     with pytest.raises(AssertionError, match="overflowed"):
         assert_close(np.int8([-56]), [200])

@@ -95,7 +95,19 @@ pub(crate) fn read_cases(path: &Path) -> Result<Vec<NamedCase>> {
     for (key, is_kernel) in [("designs", false), ("kernels", true)] {
         for owner in reader.top.get(key).map_or(Ok(Vec::new()), Value::entries)? {
             let listed = owner.entries()?.into_iter().filter(|it| it.key == "tests");
-            for (number, case) in (1..).zip(listed.flat_map(Value::items)) {
+            let listed: Vec<_> = listed.flat_map(Value::items).collect();
+            // Its cases may be under a misspelt key.
+            let fault = match is_kernel {
+                _ if !listed.is_empty() => None,
+                true => Some(owner.error(format!("`{}` has no `tests`", owner.key))),
+                false => reader.entry(owner).err(),
+            };
+            cases.extend(fault.map(|it| NamedCase {
+                subject: owner.key.into(),
+                name: "tests".into(),
+                case: Err(it),
+            }));
+            for (number, case) in (1..).zip(listed) {
                 let mut keys = case.entries().into_iter().flatten();
                 let name = keys
                     .find(|it| it.key == "name")

@@ -96,7 +96,9 @@ impl Reporter<'_> {
                     .note("what it reads there reaches an output");
             }
             Verdict::ChangesOutput => Some("the outputs depend on this"),
-            Verdict::Harmless => Some("what it reads there reaches no output, so the run goes on"),
+            Verdict::Harmless => Some(
+                "in trials with finite junk there, what it reads reaches no output, so the run goes on",
+            ),
             Verdict::Possible if code == Code::MisalignedAccess => None,
             Verdict::Possible => {
                 Some("the run could not be repeated, to learn whether this matters")

@@ -1,5 +1,6 @@
 //! Chooses a device, loads the design on it, and launches it.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -94,10 +95,7 @@ impl LoadedDesign {
         })?;
         let taps = Tap::all(&artifact, &options.fifos())?;
         let session = Session::simulator_with(SimulatorOptions(Settings {
-            taps: taps
-                .iter()
-                .map(|it| (it.fifo, Arc::clone(&it.file)))
-                .collect(),
+            taps: tap_files(&taps),
             schedule_seed: options.schedule_seed,
             record: options.trace.is_some(),
             debugger: if options.gdb {
@@ -153,22 +151,22 @@ impl LoadedDesign {
             let note = format!(
                 "the usual order passed; this was the one that `run --schedule-seed {seed}` gives, so the design has a race"
             );
-            let again = self.again(
-                options,
-                Settings {
-                    schedule_seed: Some(seed),
-                    ..Settings::default()
-                },
-            )?;
-            let (buffers, _) = again
-                .launch(arguments, 1, log)
-                .map_err(|it| it.note(&note))?;
-            log.extend(
-                arguments
-                    .mismatches(&buffers)?
-                    .into_iter()
-                    .map(|it| it.note(&note)),
-            );
+            let settings = Settings {
+                schedule_seed: Some(seed),
+                taps: tap_files(&self.taps),
+                ..Settings::default()
+            };
+            let launched = self.again(options, settings)?.launch(arguments, 1, log);
+            let (buffers, _) = launched.map_err(|it| it.note(&note))?;
+            let carried = self
+                .taps
+                .iter()
+                .map(Tap::read)
+                .collect::<Result<Vec<_>>>()?;
+            let context = log.context.replace(note);
+            arguments.report_fifos(&carried, log)?;
+            log.extend(arguments.mismatches(&buffers)?);
+            log.context = context;
             if log.has_error() {
                 break;
             }
@@ -271,4 +269,10 @@ impl LoadedDesign {
         let write = |json: String| destination.write(|file| file.write_all(json.as_bytes()));
         self.program.timeline().map_or(Ok(()), write)
     }
+}
+
+fn tap_files(taps: &[Tap]) -> Vec<(u32, Arc<File>)> {
+    taps.iter()
+        .map(|it| (it.fifo, Arc::clone(&it.file)))
+        .collect()
 }

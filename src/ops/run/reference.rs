@@ -83,6 +83,15 @@ impl<'a> ReferenceCall<'a> {
                 .map(|it| Input::open_as(&it, title.as_ref(), parameter))
                 .transpose()
         };
-        outputs.iter().enumerate().map(open).collect()
+        let results: Vec<_> = outputs
+            .iter()
+            .enumerate()
+            .map(open)
+            .collect::<Result<_>>()?;
+        if results.iter().all(Option::is_none) {
+            let message = format!("the reference `{title}` ended Python before it returned");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        Ok(results)
     }
 }

@@ -29,10 +29,16 @@ impl DataOutput {
             let name = name.as_deref().unwrap_or(own_name).to_owned();
             let format = FileFormat::of(path);
             let has_room = |it: &&mut Self| {
-                (it.format == format && format.holds_several() && it.destination.is_at(path))
-                    && (it.arguments.iter()).all(|(_, other)| *other != name)
+                it.format == format && format.holds_several() && it.destination.is_at(path)
             };
             if let Some(output) = outputs.iter_mut().find(has_room) {
+                if output.arguments.iter().any(|(_, other)| *other == name) {
+                    let file = path.display();
+                    let message =
+                        format!("the tensor `{name}` of `{file}` would overwrite another output");
+                    return Err(Error::new(ErrorKind::Usage, message)
+                        .help(format!("name one otherwise, as in `{file}:NAME`")));
+                }
                 output.arguments.push((index, name));
                 continue;
             }

@@ -1,11 +1,25 @@
 //! A report in JUnit's XML, which CI services show.
 
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::report::{CaseReport, Outcome, TestReport, count};
+use crate::ops::output_files::FileGuard;
+
+/// Keeps an earlier run's report from passing for that of a run which writes none.
+pub(super) fn remove_earlier(path: &Path, guard: &FileGuard) {
+    let mut start = String::new();
+    let is_ours = path.is_file()
+        && File::open(path).is_ok_and(|file| file.take(72).read_to_string(&mut start).is_ok())
+        && start.contains(r#"<testsuites name="npu-build""#);
+    if is_ours && guard.check(path).is_ok() {
+        let _ = path.canonicalize().and_then(fs::remove_file);
+    }
+}
 
 /// Each design is a suite.
 pub(super) fn write(file: impl Write, report: &TestReport) -> io::Result<()> {

@@ -56,6 +56,7 @@ pub(crate) fn test(
     let (start, guard) = (Instant::now(), files.guard());
     let (manifest, filters) = options.project()?;
     guard.protect(&manifest);
+    (options.junit.iter()).for_each(|path| junit::remove_earlier(path, &guard));
     let cases = read_cases(&manifest)?;
     let all: Vec<_> = cases
         .iter()

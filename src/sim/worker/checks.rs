@@ -213,8 +213,9 @@ impl Checker {
             && !self.is_debugged
             && let Some(first) = strays.next()
         {
+            let following = strays.zip(first + 1..).take_while(|(a, b)| a == b).count();
             // SAFETY: what the shadow forbids is in the arena, or is a variable's padding.
-            unsafe { watch::for_write(first) };
+            unsafe { watch::for_write(first..first + 1 + following) };
             true
         } else {
             false

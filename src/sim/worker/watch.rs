@@ -4,7 +4,8 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use nix::libc;
 
@@ -15,7 +16,8 @@ const MAX_STEPS: usize = 100;
 
 static STEPS_LEFT: AtomicUsize = AtomicUsize::new(0);
 static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-static VALUE: AtomicU8 = AtomicU8::new(0);
+static END: AtomicUsize = AtomicUsize::new(0);
+static CONTENTS: AtomicU64 = AtomicU64::new(0);
 
 /// What [`step`] has seen.
 pub(super) enum Step {
@@ -25,17 +27,28 @@ pub(super) enum Step {
     Written(usize),
 }
 
-/// Has the next few single steps look for a write to a forbidden byte.
+/// Has the next few single steps look for a write to the forbidden bytes of an access.
 ///
 /// gcc does not check a store if it has just checked a load of that address, as in `a[i] += 1`.
 ///
 /// # Safety
-/// The byte must be readable.
-pub(super) unsafe fn for_write(address: usize) {
-    ADDRESS.store(address, Relaxed);
+/// The bytes must be readable.
+pub(super) unsafe fn for_write(bytes: Range<usize>) {
+    ADDRESS.store(bytes.start, Relaxed);
+    END.store(bytes.end, Relaxed);
     // SAFETY: the caller's promise.
-    VALUE.store(unsafe { (address as *const u8).read_volatile() }, Relaxed);
+    CONTENTS.store(unsafe { digest(bytes) }, Relaxed);
     STEPS_LEFT.store(MAX_STEPS, Relaxed);
+}
+
+/// # Safety
+/// The bytes must be readable.
+unsafe fn digest(bytes: Range<usize>) -> u64 {
+    // SAFETY: the caller's promise.
+    let bytes = bytes.map(|address| unsafe { (address as *const u8).read_volatile() });
+    bytes.fold(0, |sum, byte| {
+        sum.wrapping_mul(257).wrapping_add(byte.into())
+    })
 }
 
 pub(super) fn is_stepping() -> bool {
@@ -54,7 +67,7 @@ pub(super) fn step() -> Step {
     }
     STEPS_LEFT.store(left - 1, Relaxed);
     // SAFETY: the caller of `for_write` promised it.
-    match unsafe { (address as *const u8).read_volatile() } == VALUE.load(Relaxed) {
+    match unsafe { digest(address..END.load(Relaxed)) } == CONTENTS.load(Relaxed) {
         true => Step::GoOn,
         false => Step::Written(address),
     }

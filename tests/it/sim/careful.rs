@@ -44,6 +44,14 @@ fn is_quiet((outcome, output): (Outcome, Vec<i32>)) -> Vec<i32> {
 }
 
 #[test]
+fn a_stray_update_fails_whichever_byte_it_changes() {
+    for (element, step) in [("float", "1.0f"), ("int", "256")] {
+        let update = format!("static {element} h[16]; h[in[16] & 31] += {step};");
+        fails(&each(&update, "h[i % 16]"), &["error[out-of-bounds]"]);
+    }
+}
+
+#[test]
 fn a_stray_read_that_reaches_an_output_fails() {
     let said = ["error[out-of-bounds]", "reaches an output"];
     let sandbox = fails(&each("", "in[i + 1]"), &said);

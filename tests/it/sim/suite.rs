@@ -67,6 +67,18 @@ fn a_broken_case_fails_alone() {
 }
 
 #[test]
+fn cases_under_a_misspelt_key_do_not_pass_unseen() {
+    let misspelt = RIGHT.replace(".tests", ".test");
+    let sandbox = suite(&format!("{DESIGN}{misspelt}[[kernels.alone.test]]"));
+    let said = [
+        "did you mean `tests`?",
+        "`alone` has no `tests`",
+        "2 failed",
+    ];
+    sandbox.run(["test"]).exits(1).mentions(&said);
+}
+
+#[test]
 fn junit_has_each_device_and_keeps_names_as_text() {
     let odd = RIGHT
         .replace("'right'", r#""<a> & \"b\" \u0001]]>""#)
@@ -93,6 +105,11 @@ fn junit_has_each_device_and_keeps_names_as_text() {
         "{text}"
     );
 
+    sandbox
+        .run(["test", "--junit", "out/report.xml", "nothing"])
+        .exits(2);
+    assert!(!sandbox.path("out/report.xml").exists());
+
     for file in ["y", "kernel.cc", "npu.toml"] {
         sandbox
             .run(["test", "--junit", file])
@@ -113,12 +130,16 @@ fn another_schedule_exposes_a_race() {
     sandbox
         .simulate("design.mlir kernel.cc --no-check --in x=x --out y=y")
         .succeeds();
-    sandbox.write("npu.toml", format!("check = false\n{DESIGN}{RIGHT}"));
+    let of_fifo = RIGHT.replace("{ y =", "{ '@out' =");
+    sandbox.write(
+        "npu.toml",
+        format!("check = false\n{DESIGN}{RIGHT}{of_fifo}"),
+    );
     sandbox.run(["test", "--schedules", "0"]).succeeds();
     sandbox
         .run(["test", "--schedules", "16"])
         .exits(1)
-        .mentions(&["--schedule-seed", "has a race"]);
+        .mentions(&["--schedule-seed", "has a race", "2 failed"]);
 }
 
 const ALONE: &str = r#"
@@ -172,7 +193,7 @@ fn a_python_function_is_the_reference_on_random_inputs() {
             "[[designs.add.tests]]\nname = '{name}'\nreference = 'ref.py:{name}'\nrange = [1000, 1009]\n"
         )
     };
-    let cases = ["add", "wrong", "raises", "short", "absent"]
+    let cases = ["add", "wrong", "raises", "short", "absent", "quits"]
         .map(case)
         .concat();
     let sandbox = suite(&format!(
@@ -186,6 +207,7 @@ fn a_python_function_is_the_reference_on_random_inputs() {
     return x + 1
 def wrong(x): return {'y': x}
 def raises(x): return 1 / 0
+def quits(x): raise SystemExit(0)
 def short(x): return x[0]
 def mix(a, b, total, scale, bias): return total + a.sum(), scale * (a.ravel() + b + bias)",
     );
@@ -204,6 +226,7 @@ def mix(a, b, total, scale, bias): return total + a.sum(), scale * (a.ravel() + 
             "raises failed",
             "short failed",
             "absent failed",
+            "quits failed",
             "1 passed"
         ]
     );
