@@ -6,7 +6,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../../tests/mock-driver/mod.rs"]
-#[allow(dead_code, unsafe_code, reason = "the tests use the rest")]
+#[allow(unsafe_code, reason = "the mock is written in C")]
 mod mock;
 
 use std::process::Command;

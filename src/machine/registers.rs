@@ -502,12 +502,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
     /// the tile's own buffer. AMD's tests show that the data comes back.
     fn dma_buffer_at(&self, dma: Position, tile: Position, byte: u64) -> Result<(u32, u32)> {
         let is_npu1 = self.config.device.generation() == Generation::Npu1;
-        let is_declared = |position| {
-            self.config
-                .loose_memory
-                .get(&(self.pdi, position))
-                .is_none()
-        };
+        let is_declared = |position| !self.config.loose_memory.contains_key(&(self.pdi, position));
         let own = (is_npu1 && tile.column == dma.column.wrapping_sub(1) && is_declared(dma))
             .then(|| self.buffer_at(dma, byte).ok());
         match (own.flatten(), self.buffer_at(tile, byte)) {

@@ -58,10 +58,10 @@ impl Search {
                 (["-iquote", "-isystem", "-idirafter"].into_iter()).find_map(&mut operand)
             {
                 search.unordered.insert(full(folder));
-            } else if let Some(name) = ["-include", "-imacros"].into_iter().find_map(operand) {
-                if Path::new(name).is_relative() {
-                    search.ask(Request::quoted(name), &absolute(Path::new(".")));
-                }
+            } else if let Some(name) = ["-include", "-imacros"].into_iter().find_map(operand)
+                && Path::new(name).is_relative()
+            {
+                search.ask(Request::quoted(name), &absolute(Path::new(".")));
             }
         }
         let folders = environment_folders();

@@ -38,7 +38,7 @@ pub(crate) struct InspectOptions {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(crate) enum InspectReport {
-    Design(DesignReport),
+    Design(Box<DesignReport>),
     Graph(GraphReport),
     Artifact(Box<ArtifactReport>),
     Xclbin(XclbinReport),
@@ -98,7 +98,7 @@ fn describe_design(mut design: Design, options: &InspectOptions) -> Result<Inspe
         {
             report.count_kernels(model, toolchain.estimate(&design, &inputs, modelled, model))?;
         }
-        return Ok(InspectReport::Design(report));
+        return Ok(InspectReport::Design(report.into()));
     };
     let model = model.as_ref().map_err(crate::Error::duplicate)?;
     Ok(InspectReport::Graph(GraphReport::new(model, notation)))
