@@ -75,10 +75,10 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
         context.log.warn([not_understood(cause)]);
     }
     require_plain_symbols(context)?;
+    // A missing aiecc comes first, since callers may then take the simulator, which runs any sequence.
+    let aiecc = context.tools.aiecc()?;
     sequence::refuse_set_up(context.reading)?;
     sequence::refuse_scalar_dependence(context.reading)?;
-    // Without an aiecc there is no point in compiling.
-    let aiecc = context.tools.aiecc()?;
     context.log.warn(aiecc.warnings());
 
     let linked = links::link(context, generation)?;

@@ -69,7 +69,7 @@ fn no_output_of_a_build_lands_on_a_source_or_a_protected_file() {
     );
     let outcome = project.build("design.mlir scale.cc -o . --emit pdi");
     outcome
-        .exits(2)
+        .exits(1)
         .mentions(&["design.pdi`, which this command reads"]);
     assert!(!project.path("design.xclbin").exists());
 

@@ -102,8 +102,8 @@ using interleave_zip_mode = detail::interleave_mode<vector<T, N>, true>;
 template <class T, unsigned N>
 using interleave_unzip_mode = detail::interleave_mode<vector<T, N>, false>;
 
-template <class V, detail::SameVectors<V> W>
-NPU_SIM_INLINE auto interleave_zip(const V &a, const W &b, unsigned chunk) {
+template <class V, detail::SameVectors<V> U>
+NPU_SIM_INLINE auto interleave_zip(const V &a, const U &b, unsigned chunk) {
   constexpr unsigned n = V::size();
   detail::check_chunk(chunk, n);
   const auto both = aie::concat(a, b);
@@ -116,8 +116,8 @@ auto interleave_zip(const V &a, const V &b, detail::interleave_mode<V, true> mod
   return aie::interleave_zip(a, b, mode.chunk);
 }
 
-template <class V, detail::SameVectors<V> W>
-NPU_SIM_INLINE auto interleave_unzip(const V &a, const W &b, unsigned chunk) {
+template <class V, detail::SameVectors<V> U>
+NPU_SIM_INLINE auto interleave_unzip(const V &a, const U &b, unsigned chunk) {
   const auto both = aie::concat(a, b);
   return std::pair(filter_even(both, chunk), filter_odd(both, chunk));
 }
