@@ -37,10 +37,10 @@ fn inspect_agrees_with_the_manifest() {
             .filter(|it| it["kind"] != "trace");
         let types: Vec<_> = declared.map(|it| it["type"].as_str().unwrap()).collect();
         let (types, listed) = (types.join(","), design.fact("args").unwrap_or_default());
-        // The manifest's list breaks off at an argument's `loc(...)`.
-        let is_cut = fs::read_to_string(&design.path)
-            .unwrap()
-            .contains(&format!("{listed} loc("));
+        // The manifest's list breaks off at an argument's `loc(...)`, and has no scratchpad parameters.
+        let text = fs::read_to_string(&design.path).unwrap();
+        let is_cut =
+            text.contains(&format!("{listed} loc(")) || text.contains("scratchpad_parameter");
         assert!(
             types == listed || is_cut && types.starts_with(listed),
             "{design:?}: {types}"

@@ -34,7 +34,7 @@ fn real_instructions_give_the_bytes_that_the_sequence_gives() {
 fn a_real_build_is_simulated_with_its_own_kernels_or_not_at_all() {
     let sandbox = copy_of("samples/eltwise_mul");
     let manifest =
-        "designs.mul = { file = 'design.mlir', kernels = ['mul.cc'], defines = { N = 1 } }";
+        "designs.mul = { file = 'design.mlir', kernels = ['mul.cc'], defines = { ROWS = 1 } }";
     sandbox.write("npu.toml", manifest);
     sandbox.write("note.h", "");
     sandbox.write(
@@ -43,7 +43,7 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_not_at_all() {
     );
     Outcome::of(&mut sandbox.with_real_tools(["--device", "npu2"])).succeeds();
     let run = |words: &str| sandbox.simulate(&format!("build/mul/npu2/mul.json {words} --json"));
-    for same in ["--manifest npu.toml", "mul.cc -DN=1"] {
+    for same in ["--manifest npu.toml", "mul.cc -DROWS=1"] {
         assert_eq!(
             run(same).succeeds().json()["diagnostics"],
             serde_json::json!([])
@@ -52,10 +52,10 @@ fn a_real_build_is_simulated_with_its_own_kernels_or_not_at_all() {
     run("mul.cc --allow other-kernel").succeeds();
     run("mul.cc")
         .exits(1)
-        .mentions(&["other-kernel", "with `-DN=1`"]);
+        .mentions(&["other-kernel", "with `-DROWS=1`"]);
     run("").exits(1).mentions(&["add mul.cc", "--manifest"]);
     sandbox.write("note.h", "// Edited.\n");
-    run("mul.cc -DN=1")
+    run("mul.cc -DROWS=1")
         .exits(1)
         .mentions(&["`note.h` has changed since"]);
 }
