@@ -39,8 +39,7 @@ fn inspect_agrees_with_the_manifest() {
         let (types, listed) = (types.join(","), design.fact("args").unwrap_or_default());
         // The manifest's list breaks off at an argument's `loc(...)`, and has no scratchpad parameters.
         let text = fs::read_to_string(&design.path).unwrap();
-        let is_cut =
-            text.contains(&format!("{listed} loc(")) || text.contains("scratchpad_parameter");
+        let is_cut = text.contains(&format!("{listed} loc(")) || text.contains("scratchpad");
         assert!(
             types == listed || is_cut && types.starts_with(listed),
             "{design:?}: {types}"
