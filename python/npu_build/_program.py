@@ -1,5 +1,6 @@
 """A loaded design, called as a function."""
 
+import functools
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -39,6 +40,10 @@ class Program:
         # The device's copy of each argument that comes as an array, with a view of it.
         self._copies: dict[str, tuple[Buffer, Array]] = {}
         self._lock = threading.Lock()
+        self._is_plain = all(
+            it.kind == "buffer" and it.direction != "inout" for it in self.parameters
+        )
+        self._declared = [(it.dtype, it.shape) for it in listed if it.direction == "in"]
 
     def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any:
         """Runs the design, and returns its output: a tuple if it has several, `None` if none.
@@ -46,6 +51,8 @@ class Program:
         `inputs` go in order to those that are not named. `out` is an array or a buffer to write
         to, a tuple with one or `None` for each output, or a dictionary of them by name.
         """
+        if out is None and not named and self._is_plain and self._are_as_declared(inputs):
+            return self._call_plainly(inputs)
         given, targets = self._bind_inputs(inputs, named), self._bind_outputs(out)
         values: list[_native.Memory | int | float | None] = []
         getters = []
@@ -63,6 +70,34 @@ class Program:
             warnings = self._native.run(values)
             results = [getter() for getter in getters]
         warn(warnings)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _are_as_declared(self, inputs: tuple[Any, ...]) -> bool:
+        return [type(it) is np.ndarray and (it.dtype, it.shape) for it in inputs] == self._declared
+
+    @functools.cached_property
+    def _plain_call(self) -> tuple[list[_native.Memory], list[Array], list[Array]]:
+        """The memory of each parameter, and views of the inputs' and of the outputs'."""
+        copies = {it.name: self._device_copy(it, it) for it in self.parameters}
+        memories = [buffer._memory for buffer, _ in copies.values()]
+        return (
+            memories,
+            [copies[it][1] for it in self._inputs],
+            [copies[it][1] for it in self._outputs],
+        )
+
+    def _call_plainly(self, inputs: tuple[Array, ...]) -> Any:
+        """The usual call, which has nothing to bind or check. A small launch would notice those."""
+        with self._lock:
+            memories, sources, outputs = self._plain_call
+            for view, array in zip(sources, inputs, strict=True):
+                view[...] = array
+            for view in outputs:
+                view.fill(0)
+            warnings = self._native.run(memories)
+            results = [view.copy() for view in outputs]
+        if warnings:
+            warn(warnings)
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def _bind_inputs(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
