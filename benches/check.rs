@@ -42,7 +42,7 @@ fn main() {
     .unwrap();
     let seconds = check(&design).unwrap().as_secs_f64();
     row(
-        "check, to the end of its budget: seconds",
+        "check of four billion elements: seconds",
         "",
         seconds,
         Target::None,
