@@ -17,7 +17,7 @@ fn root() -> PathBuf {
     host::root().expect("set NPU_BUILD_XRT with .ci/xrt")
 }
 
-/// A trace, without the differences that docs/runtime.md lists.
+/// A trace, without the differences that docs/verification.md lists.
 fn essence(trace: &str) -> Vec<String> {
     let is_teardown = |line: &String| line.contains("CLOSE") || line.contains("DESTROY");
     let manages_a_command = |line: &str| line.split(' ').nth(1) == Some("cmd");
