@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::design::respell::Respelling;
 use crate::diagnostic::Source;
+use crate::format::elf::{self, Elf};
 use crate::format::tensor::{Container, text};
 use crate::format::{Kind, Xclbin};
 use crate::{Artifact, ControlCode, build, check, design};
@@ -29,6 +30,18 @@ pub fn xclbin(bytes: &[u8]) {
     Kind::of(bytes);
     if let Ok(xclbin) = Xclbin::parse("it", bytes) {
         xclbin.kernels.iter().for_each(|it| _ = xclbin.pdi_of(it));
+    }
+}
+
+pub fn elf(bytes: &[u8]) {
+    let Ok(elf) = Elf::parse("it", &bytes.into()) else {
+        return;
+    };
+    drop(elf.instance(None));
+    for elf::Contents { code, .. } in elf.instances.iter().flat_map(|it| elf.contents(it)) {
+        let mut stream = elf::Stream::new(&code).unwrap();
+        (stream.relocations.iter()).for_each(|it| it.apply(&mut stream.words, 1 << 40));
+        code.footprint();
     }
 }
 

@@ -1,8 +1,7 @@
-//! xclbins, control code and tensor files: bytes in, values out, no I/O.
+//! xclbins, ELFs, control code and tensor files: bytes in, values out, no I/O.
 
 mod control;
-#[cfg(feature = "cli")]
-mod full_elf;
+pub(crate) mod elf;
 mod identify;
 mod number;
 pub(crate) mod rounding;
@@ -17,8 +16,6 @@ pub(crate) use control::host_offset;
 pub use control::{ControlCode, Instruction};
 #[cfg(feature = "cli")]
 pub(crate) use control::{HOST_APERTURE, patch_offset};
-#[cfg(feature = "cli")]
-pub(crate) use full_elf::control_code_in;
 pub(crate) use identify::{Kind, without_bom};
 pub(crate) use number::{Number, rounded};
 #[cfg(feature = "cli")]

@@ -11,7 +11,8 @@ use crate::artifact::KernelRecord;
 use crate::build::Language;
 use crate::design::{self, Reading};
 use crate::diagnostic::{Code, Source};
-use crate::format::{Kind, control_code_in, simulator_only};
+use crate::format::elf::Elf;
+use crate::format::{Kind, simulator_only};
 use crate::manifest::Manifest;
 use crate::{
     Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Extra, Result, Session,
@@ -158,13 +159,17 @@ fn control_code(artifact: &Artifact) -> Result<Option<ControlCode>> {
     }
     let in_elf = || {
         let (elf, placed) = (
-            artifact.extra(Extra::FullElf)?,
+            artifact.extras.get(&Extra::FullElf)?,
             artifact.placed_design.clone()?,
         );
         let outline = design::read(placed, &artifact.selection).ok()?.outline;
         let device = &outline.devices[outline.selected?];
         let sequence = &device.sequences[outline.sequence?];
-        Some(control_code_in(elf, &device.symbol, &sequence.symbol))
+        let name = format!("{}:{}", device.symbol, sequence.symbol);
+        Some(
+            Elf::parse("the full ELF", elf)
+                .and_then(|it| it.control_code(it.instance(Some(&name))?)),
+        )
     };
     in_elf().transpose()
 }

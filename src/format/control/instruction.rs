@@ -84,7 +84,6 @@ pub(crate) fn host_offset(buffer: u32, offset: u32) -> Option<u32> {
 }
 
 /// The reverse of [`host_offset`].
-#[cfg(feature = "cli")]
 pub(crate) fn patch_offset(buffer: u32, offset: u32) -> u32 {
     match buffer < TRANSLATED_BUFFERS {
         true => offset,

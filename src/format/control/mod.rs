@@ -5,13 +5,12 @@ mod footprint;
 mod instruction;
 
 use std::fmt;
+use std::ops::Range;
 
 pub(crate) use footprint::Transfer;
 pub use instruction::Instruction;
 use instruction::Layout;
-pub(crate) use instruction::host_offset;
-#[cfg(feature = "cli")]
-pub(crate) use instruction::{HOST_APERTURE, patch_offset};
+pub(crate) use instruction::{HOST_APERTURE, host_offset, patch_offset};
 
 use super::identify::{self, Kind, damaged, truncated};
 use crate::arch::{Device, Generation, ROWS};
@@ -130,13 +129,18 @@ impl ControlCode {
 
     /// Each instruction, with the index of its first word.
     pub(crate) fn located(&self) -> impl Iterator<Item = (usize, Instruction)> {
+        (self.spanned()).map(|(span, instruction)| (span.start, instruction))
+    }
+
+    /// Each instruction, with the indices of its words.
+    pub(super) fn spanned(&self) -> impl Iterator<Item = (Range<usize>, Instruction)> {
         let mut next = HEADER_WORDS;
         std::iter::from_fn(move || {
             let (start, rest) = (next, self.words.get(next..).filter(|it| !it.is_empty())?);
             let length = self.layout.size(rest).map(|bytes| bytes as usize / 4);
             let length = length.filter(|it| (1..=rest.len()).contains(it));
             next += length.unwrap_or(rest.len());
-            Some((start, self.layout.decode(&self.words[start..next])))
+            Some((start..next, self.layout.decode(&self.words[start..next])))
         })
     }
 
@@ -187,6 +191,38 @@ impl ControlCode {
             })? = value;
         }
         Self::from_words("the patched control code", words)
+    }
+
+    /// A copy in which each patch has the offset that `change` gives for its buffer and its offset.
+    pub(super) fn with_patch_offsets(&self, change: impl Fn(u32, u32) -> u32) -> Self {
+        let mut words = self.words.clone();
+        for (span, instruction) in self.spanned() {
+            if let Instruction::Patch { buffer, offset, .. } = instruction {
+                // In both layouts, only the offset's upper half follows it.
+                words[span.end - 2] = change(buffer, offset);
+            }
+        }
+        Self { words, ..*self }
+    }
+
+    /// A copy that first loads a full ELF's PDI.
+    pub(crate) fn after_loading(&self, id: u16) -> Self {
+        let mut code = self.emptied();
+        code.push(Instruction::LoadPdi {
+            id,
+            bytes: 0,
+            address: 0,
+        });
+        code.words.extend(&self.words[HEADER_WORDS..]);
+        code.words[COUNT_WORD] = self.words[COUNT_WORD].wrapping_add(1);
+        code.words[SIZE_WORD] = 4 * code.words.len() as u32;
+        code
+    }
+
+    /// The same code, for a device of another width.
+    pub(crate) fn with_columns(mut self, columns: usize) -> Self {
+        self.words[1] = self.words[1] & !0xff | u32::from(columns as u8);
+        self
     }
 
     /// Fails if [`push`](Self::push) was given raw words that make no instruction.

@@ -9,7 +9,8 @@ use object::{Object, ObjectSection};
 use super::command_line::CommandLine;
 use crate::artifact::loader_digest;
 use crate::design::Selection;
-use crate::format::{Kind, control_code_in};
+use crate::format::Kind;
+use crate::format::elf::Elf;
 use crate::ops::exec::drop_in::{Request, real_tools};
 use crate::os::{Digest, Invocation};
 use crate::{ControlCode, Error, ErrorKind, Instruction, Result};
@@ -67,9 +68,10 @@ impl Loaders {
         for file in files() {
             let (code, packets) = match Kind::of(file) {
                 Kind::Elf => {
-                    let whole =
-                        || ControlCode::parse(&sections(file, |it| it == ".ctrltext").concat());
-                    let code = control_code_in(file, device, sequence).or_else(|_| whole());
+                    let code = Elf::parse("", &file.into()).and_then(|elf| {
+                        let name = elf.columns.map(|_| format!("{device}:{sequence}"));
+                        elf.control_code(elf.instance(name.as_deref())?)
+                    });
                     (code, sections(file, |it| it.starts_with(".ctrldata")))
                 }
                 _ => (ControlCode::parse(file), files().collect()),
