@@ -42,6 +42,7 @@ mod mlir;
 #[cfg(feature = "cli")]
 mod ops;
 mod os;
+mod profile;
 mod runtime;
 #[cfg(feature = "sim")]
 mod sim;
@@ -78,6 +79,10 @@ pub use diagnostic::{Diagnostic, Error, ErrorKind, Location, Result, Severity};
 pub use format::{ControlCode, Instruction};
 pub use half::{bf16, f16};
 pub use os::CancelToken;
+pub use profile::{
+    Bottleneck, BottleneckKind, KernelProfile, Profile, ProfileOptions, Roofline, Stall,
+    Utilization,
+};
 #[cfg(feature = "sim")]
 pub use runtime::SimulatorOptions;
 pub use runtime::{

@@ -21,6 +21,15 @@ impl Design {
     /// memory, which slow a scalar kernel some three times. The default is `true`.
     pub fn sanitize(mut self, sanitize: bool) -> Self {
         self.instrumentation.sanitize = sanitize;
+        self.instrumentation.count &= !sanitize;
+        self
+    }
+
+    /// With `true`, kernels that are built for the simulator count their work, which a
+    /// [profile](crate::Program::profile) and a timeline need. That turns [`Self::sanitize`] off.
+    pub fn count_work(mut self, count: bool) -> Self {
+        self.instrumentation.count = count;
+        self.instrumentation.sanitize &= !count;
         self
     }
 

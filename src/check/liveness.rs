@@ -88,7 +88,7 @@ impl<'a> Loaded<'a> {
     ) -> Result<(Self, Vec<Diagnostic>)> {
         let options = Options {
             schedule_seed,
-            record: false,
+            record: None,
             budget: Some(BUDGET),
         };
         let mut loaded = Self {

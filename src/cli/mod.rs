@@ -6,6 +6,7 @@ mod exec;
 mod flags;
 mod man;
 mod output;
+mod profile;
 mod progress;
 mod run;
 mod test;
@@ -71,6 +72,8 @@ enum Command {
     Cache(commands::CacheCommand),
     /// Build a design and run it, on an NPU or on the simulator
     Run(run::Run),
+    /// Say how long a design must take on an NPU at least, and why
+    Profile(profile::Profile),
     /// Run an IRON program, or any command that starts one, on the simulator or an NPU
     Exec(exec::Exec),
     /// Run the test cases of npu.toml
@@ -101,6 +104,7 @@ impl Command {
             Self::Devices(command) => command.run(output),
             Self::Cache(command) => command.run(output),
             Self::Run(command) => command.run(output),
+            Self::Profile(command) => command.run(output),
             Self::Exec(command) => command.run(output),
             Self::Test(command) => command.run(output),
             Self::New(command) => command.run(output),

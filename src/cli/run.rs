@@ -140,6 +140,11 @@ pub(super) struct Run {
 
 impl Run {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
+        let (options, tools) = self.options(output)?;
+        launch(&options, &tools, output)
+    }
+
+    pub fn options(self, output: &Output) -> Result<(RunOptions, ToolFlags)> {
         let options = RunOptions {
             design: self.design.options()?,
             backend: self.backend.target(),
@@ -166,29 +171,33 @@ impl Run {
             },
             sanitize: (self.sanitize || self.no_sanitize).then_some(self.sanitize),
             schedule_seed: self.schedule_seed,
-            other_schedules: 0,
             trace: self.trace,
             gdb: self.gdb,
+            ..RunOptions::default()
         };
-        let (output, quiet) = (*output, self.tools.verbosity.quiet);
-        let toolchain = self.tools.toolchain(&output);
-        ops::describe_for_editors(&options.design, &toolchain);
-        let ran = ops::run(&options, &toolchain, move |event| match event {
-            RunEvent::Finding(finding) => output.diagnostics([finding]),
-            RunEvent::Launching(_) if quiet => {}
-            RunEvent::Launching(what) => output.status("Running", what),
-        })?;
-        match &ran {
-            Ran::ByUs(report) if report.wrote_to_stdout => output.aside(report),
-            Ran::ByUs(report) => output.result(report)?,
-            Ran::ByScript(report) => output.result(report)?,
-        }
-        Ok(match ran {
-            Ran::ByUs(report) => status(report.passed, FAILED),
-            Ran::ByScript(report) if report.status == INTERRUPTED => INTERRUPTED.into(),
-            Ran::ByScript(report) => status(report.passed, FAILED),
-        })
+        Ok((options, self.tools))
     }
+}
+
+pub(super) fn launch(options: &RunOptions, tools: &ToolFlags, output: &Output) -> Result<ExitCode> {
+    let (output, quiet) = (*output, tools.verbosity.quiet);
+    let toolchain = tools.toolchain(&output);
+    ops::describe_for_editors(&options.design, &toolchain);
+    let ran = ops::run(options, &toolchain, move |event| match event {
+        RunEvent::Finding(finding) => output.diagnostics([finding]),
+        RunEvent::Launching(_) if quiet => {}
+        RunEvent::Launching(what) => output.status("Running", what),
+    })?;
+    match &ran {
+        Ran::ByUs(report) if report.wrote_to_stdout => output.aside(report),
+        Ran::ByUs(report) => output.result(report)?,
+        Ran::ByScript(report) => output.result(report)?,
+    }
+    Ok(match ran {
+        Ran::ByUs(report) => status(report.passed, FAILED),
+        Ran::ByScript(report) if report.status == INTERRUPTED => INTERRUPTED.into(),
+        Ran::ByScript(report) => status(report.passed, FAILED),
+    })
 }
 
 fn reference(text: &str) -> Result<Reference, &'static str> {

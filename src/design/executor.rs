@@ -3,7 +3,7 @@
 use super::ir::Value;
 use crate::arch::BufferId;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::machine::{FifoId, Memories, Request};
+use crate::machine::{FifoId, Memories, Request, Work};
 
 /// A core's call of a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,11 @@ pub(crate) enum KernelStep {
 pub(crate) trait Executor: Memories {
     /// Starts a kernel. An error stops the machine for good.
     fn call(&mut self, call: Call<'_>) -> Result<KernelStep, Box<Diagnostic>>;
+
+    /// What the core's kernel has done since this was last asked, if it was built to count that.
+    fn take_work(&mut self, _core: usize) -> Option<Work> {
+        None
+    }
 
     /// Called as a core releases an object that it has filled.
     fn produced(&mut self, _fifo: FifoId, _object: BufferId) {}

@@ -7,7 +7,7 @@ use super::model::{FifoPort, Model};
 use super::watch::{FifoUse, Watch};
 use crate::arch::{CASCADE_WORD_BYTES, LockAction, LockUse, Memory};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
-use crate::machine::{Access, Cores, Memories, Request, Snapshot, Step};
+use crate::machine::{Access, Cores, Memories, Request, Snapshot, Step, Work, Worked};
 
 /// A kernel counts as this many instructions, so that a core that only calls yields soon.
 const CALL_FUEL: u64 = 256;
@@ -18,6 +18,10 @@ pub(crate) struct Interpreter<'a> {
     layout: &'a Layout,
     cores: Vec<Core<'a>>,
     pub watch: Watch,
+    /// By core, if their work is counted: that of its own program since the last step.
+    pub work: Option<Vec<Work>>,
+    /// Whether a kernel has run that was not built to count its work.
+    pub has_uncounted_kernels: bool,
     /// Kept only to save allocating.
     arguments: Vec<Value>,
 }
@@ -28,6 +32,8 @@ struct Core<'a> {
     fifos: Vec<FifoUse<'a>>,
     /// The effect whose request the machine has.
     pending: Option<&'a CoreEffect>,
+    /// The kernel that has run since its work was last taken.
+    ran: Option<usize>,
     /// Worked out for the first snapshot.
     influence: Option<Vec<Influence>>,
 }
@@ -48,6 +54,7 @@ impl<'a> Core<'a> {
         else {
             unreachable!("only a call runs a kernel");
         };
+        self.ran = Some(function);
         self.thread.registers[result] =
             match step.map_err(|it| Error::from_diagnostic(ErrorKind::Run, *it))? {
                 KernelStep::Returned(Value::Bits(bits)) => Value::Bits(ty.wrap(bits)),
@@ -123,7 +130,10 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
                 core: index,
                 fifos,
             };
-            let stop = thread.run(&mut view, fuel);
+            let stop = match &mut self.work {
+                None => thread.run(&mut view, fuel),
+                Some(work) => thread.run_counting(&mut view, fuel, &mut work[index]),
+            };
             let effect = match stop.map_err(|fault| self.core_fault(index, fault))? {
                 Stop::Effect(effect) => effect,
                 Stop::OutOfFuel => return Ok(Step::OutOfFuel),
@@ -136,6 +146,18 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
             if let Some(step) = self.begin(executor, index, effect)? {
                 return Ok(step);
             }
+        }
+    }
+
+    fn take_work(&mut self, executor: &mut E, index: usize) -> Worked {
+        let own = self.work.as_mut().map(|it| std::mem::take(&mut it[index]));
+        let core = &mut self.cores[index];
+        let kernel = core.ran.take().map(|it| (it, executor.take_work(index)));
+        self.has_uncounted_kernels |= matches!(kernel, Some((_, None)));
+        Worked {
+            own: own.unwrap_or_default(),
+            kernel: kernel.map(|(function, work)| (function, work.unwrap_or_default())),
+            has_returned: core.pending.is_none(),
         }
     }
 
@@ -208,6 +230,7 @@ impl<'a> Interpreter<'a> {
                 thread: Thread::new(&core.code),
                 fifos: core.ports.iter().map(fifo_use).collect::<Result<_>>()?,
                 pending: None,
+                ran: None,
                 influence: None,
             })
         });
@@ -216,6 +239,8 @@ impl<'a> Interpreter<'a> {
             layout,
             cores: cores.collect::<Result<_>>()?,
             watch: Watch::new(model.cores.len()),
+            work: None,
+            has_uncounted_kernels: false,
             arguments: Vec::new(),
         })
     }

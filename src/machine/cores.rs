@@ -1,6 +1,7 @@
 //! What the machine asks of cores. It does not know what they run.
 
 use super::snapshot::Snapshot;
+use super::work::Worked;
 use crate::arch::{CASCADE_WORD_BYTES, LockUse, Memory};
 use crate::diagnostic::{Result, Span};
 
@@ -53,6 +54,9 @@ pub(crate) trait Cores<M> {
         received: &[u8],
         fuel: &mut u64,
     ) -> Result<Step>;
+
+    /// What a core did in its last step.
+    fn take_work(&mut self, memories: &mut M, core: usize) -> Worked;
 
     /// Starts a core's program from the beginning. If it is `reloaded`, so are its static variables.
     fn restart(&mut self, memories: &mut M, core: usize, reloaded: bool);

@@ -8,12 +8,14 @@
 
 mod actions;
 mod array;
+mod clock;
 mod config;
 mod configure;
 mod control;
 mod control_port;
 mod copy;
 mod cores;
+mod costs;
 mod dma;
 mod events;
 mod expanded_loads;
@@ -30,13 +32,16 @@ mod streams;
 mod table;
 mod timeline;
 mod transport;
+mod work;
 
 pub(crate) use actions::{Action, Actions};
 pub(crate) use array::Machine;
+pub(crate) use clock::Clock;
 pub(crate) use config::{Buffer, Config, Endpoint, FifoId, PdiId, Start, Tile};
 pub(crate) use configure::SETTLING_STEPS;
 pub(crate) use control::{ControlCodeContext, record_control_code};
 pub(crate) use cores::{Cores, Request, Step};
+pub(crate) use costs::{Costs, Unit};
 pub(crate) use events::{Event, Hazard, Observer};
 pub(crate) use fast_forward::FastForward;
 pub(crate) use memory::{Access, Memories};
@@ -45,4 +50,5 @@ pub(crate) use run::Status;
 pub(crate) use scheduler::{Actor, DmaId, Wait};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use streams::SLACK_WORDS;
-pub(crate) use timeline::{Activity, Timeline};
+pub(crate) use timeline::{Activity, Total, Totals, Usage, timeline_json};
+pub(crate) use work::{Count, Work, Worked};

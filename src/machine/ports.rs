@@ -35,7 +35,15 @@ impl<O: Observer> Machine<O> {
         let wait = loop {
             let step = match self.ports[core].request.take() {
                 Some((request, span)) => Step::Request(request, span),
-                None => cores.next_step(memories, core, &self.ports[core].received, &mut fuel)?,
+                None => {
+                    let step =
+                        cores.next_step(memories, core, &self.ports[core].received, &mut fuel)?;
+                    if self.observer.counts_work() {
+                        let worked = cores.take_work(memories, core);
+                        self.observer.observe(Event::Worked(core, &worked));
+                    }
+                    step
+                }
             };
             match step {
                 Step::Request(request, span) => {
@@ -96,8 +104,8 @@ impl<O: Observer> Machine<O> {
         }
         words.push_back(word);
         self.scheduler.wake(Actor::Core(reader));
-        self.observer
-            .observe(Event::Moved(Actor::Core(core), &[Actor::Core(reader)], 1));
+        let (from, to) = (core, reader);
+        self.observer.observe(Event::CascadePut { from, to });
         Ok(())
     }
 
@@ -109,6 +117,7 @@ impl<O: Observer> Machine<O> {
             .upstream
             .into_iter()
             .for_each(|it| self.scheduler.wake(Actor::Core(it)));
+        self.observer.observe(Event::CascadeGot(core));
         Ok(())
     }
 
@@ -158,6 +167,7 @@ impl<O: Observer> Machine<O> {
         let word = word.ok_or(Wait::Data(Some(sink)))?;
         word.to_le_bytes()[..].clone_into(&mut self.ports[core].received);
         self.streams.wake_writers(sink, &mut self.scheduler);
+        self.observer.observe(Event::Received(core));
         Ok(())
     }
 

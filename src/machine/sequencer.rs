@@ -31,6 +31,7 @@ impl<O: Observer> Machine<O> {
             if let Some(wait) = self.sequencer.raced.take() {
                 self.hazard(Hazard::Race(wait), *span);
             }
+            self.observer.observe(Event::Acted(action));
             self.sequencer.next += 1;
         }
         if let Some(span) = self.sequencer.stalled.take() {

@@ -78,7 +78,7 @@ impl<O: Observer> Machine<O> {
             memories.forget(descriptor.memory);
             self.streams.wake_writers(sink, &mut self.scheduler);
         }
-        self.observer.observe(Event::TransferBegan(id));
+        self.observer.observe(Event::TransferBegan(id, descriptor));
         dma.transfer = Some(Transfer {
             start: start as usize,
             done_words: 0,

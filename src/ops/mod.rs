@@ -35,6 +35,7 @@ pub(crate) use inspect::{InspectOptions, Notation, inspect};
 pub use load::{load, open_session};
 pub(crate) use new::new;
 pub use project::design_names;
+pub(crate) use run::sweep::{Axis, sweep};
 pub(crate) use run::{Ran, RunEvent, RunOptions, run};
 pub(crate) use setup::{SetupOptions, setup, setup_dry_run};
 pub(crate) use test::{CaseReport, Outcome, TestEvent, TestOptions, WatchedFiles, test};

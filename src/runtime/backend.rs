@@ -15,6 +15,7 @@ use crate::arch::{Device, Footprint, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
+use crate::profile::Profile;
 
 pub(super) trait Backend: Debug + Send + Sync {
     /// What artifacts must be built for.
@@ -103,6 +104,11 @@ pub(super) trait Context: Debug + Send + Sync {
 
     /// What has happened since loading, if the device keeps a record.
     fn timeline(&self) -> Option<String> {
+        None
+    }
+
+    /// Of the latest run, if the device takes one.
+    fn profile(&self) -> Option<Profile> {
         None
     }
 }

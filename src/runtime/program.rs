@@ -13,6 +13,7 @@ use crate::arch::Parameter;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::ControlCode;
 use crate::os::locked;
+use crate::profile::Profile;
 
 /// A design on a device, ready to run. Threads may share it; its runs take turns, in order.
 ///
@@ -114,6 +115,15 @@ impl Program {
     pub fn timeline(&self) -> Option<String> {
         self.queue.local().ok()?.drain().ok()?;
         self.queue.context.timeline()
+    }
+
+    /// How long its latest run must take on an NPU at least, and why. It waits for the program's runs.
+    ///
+    /// `None` unless `SimulatorOptions::profile` asked for it, and after a run that did not end.
+    /// Build the design with [`count_work`](crate::Design::count_work), or kernels count as empty.
+    pub fn profile(&self) -> Option<Profile> {
+        self.queue.local().ok()?.drain().ok()?;
+        self.queue.context.profile()
     }
 
     fn load_variant(&self, control_code: ControlCode) -> Result<Arc<LoadedProgram>> {

@@ -13,6 +13,7 @@ use super::system::Window;
 use crate::artifact::SimulatorChecks;
 use crate::design::Selection;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span};
+use crate::profile::{Profile, ProfileOptions};
 
 /// The stack of each core. Host code needs far more than the device's, above all unoptimised.
 pub(super) const STACK_BYTES: usize = 8 << 20;
@@ -21,7 +22,7 @@ pub(super) const STACK_BYTES: usize = 8 << 20;
 pub(super) const STOP: Signal = Signal::SIGUSR1;
 
 /// A worker's first message, which must be its parent's too. Raise the number with any change here.
-pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 3");
+pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 4");
 
 /// The parent's first message. Its files are the [`Progress`], the pool of host buffers, each
 /// library's image, and then each tap's.
@@ -33,7 +34,7 @@ pub(super) struct Setup<'a> {
     /// Those that use each library.
     pub cores: Vec<Vec<usize>>,
     pub schedule_seed: Option<u64>,
-    pub record: bool,
+    pub record: Option<ProfileOptions>,
     pub debugged: bool,
     /// The oldest of the libraries'.
     pub abi: u32,
@@ -125,6 +126,7 @@ impl Trial {
 pub(super) enum Order {
     Run(Run),
     Timeline,
+    Profile,
 }
 
 /// Its file is the control code, if there is any.
@@ -146,7 +148,8 @@ pub(super) struct HostBuffer {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Reply<'a> {
     Done(Outcome),
-    Timeline(String),
+    Timeline(Option<String>),
+    Profile(Option<Box<Profile>>),
     Failed(Failure),
     /// The worker is dying. Frames may follow.
     Fault(Fault<'a>),

@@ -28,6 +28,7 @@ use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::CancelToken;
 use crate::os::process::check_interrupt;
+use crate::profile::{Profile, ProfileOptions};
 use crate::tools::host::{ABI, cpu_features};
 
 /// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
@@ -43,8 +44,8 @@ const GRACE: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     pub schedule_seed: Option<u64>,
-    /// Keeps a timeline.
-    pub record: bool,
+    /// Keeps a timeline, and a profile of each run.
+    pub record: Option<ProfileOptions>,
     /// A command to start the worker under, if not empty. There are no time limits then.
     pub debugger: Vec<OsString>,
     /// The `npu-build` of this release to start as the worker, in place of the host program.
@@ -193,12 +194,24 @@ impl Simulation {
     /// What has happened since loading, in the JSON that Perfetto opens. It survives a deadlock,
     /// but not a kernel's fault.
     pub fn timeline(&mut self) -> Option<String> {
-        let worker = (self.worker.as_mut()).filter(|_| self.loaded.settings.record)?;
-        worker.channel.send(&Order::Timeline, &[]).ok()?;
-        match worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None, &CancelToken::new()) {
-            Ok(Reply::Timeline(timeline)) => Some(timeline),
+        match self.ask(&Order::Timeline)? {
+            Reply::Timeline(timeline) => timeline,
             _ => None,
         }
+    }
+
+    /// Of the latest run, if that ended.
+    pub fn profile(&mut self) -> Option<Profile> {
+        match self.ask(&Order::Profile)? {
+            Reply::Profile(profile) => profile.map(|it| *it),
+            _ => None,
+        }
+    }
+
+    fn ask(&mut self, order: &Order) -> Option<Reply<'static>> {
+        let worker = (self.worker.as_mut()).filter(|_| self.loaded.settings.record.is_some())?;
+        worker.channel.send(order, &[]).ok()?;
+        (worker.await_reply(&self.loaded, DEFAULT_RUN_LIMIT, None, &CancelToken::new())).ok()
     }
 }
 
@@ -256,7 +269,7 @@ impl Worker {
             abi: libraries.clone().map(|it| it.abi).min().unwrap_or(ABI),
             cores: libraries.map(|it| it.cores.clone()).collect(),
             schedule_seed: settings.schedule_seed,
-            record: settings.record && trial.is_none(),
+            record: settings.record.clone().filter(|_| trial.is_none()),
             debugged: worker.debugged,
             checks: sources.image.checks.clone(),
             taps: taps.iter().map(|it| it.0).collect(),

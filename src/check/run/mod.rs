@@ -1,8 +1,10 @@
 //! A design on the machine, with its hangs explained and its hazards reported. The checks and the
 //! simulator both run designs this way, and differ only in their [`Executor`].
 
+mod advice;
 mod hang;
 mod hazards;
+mod profile;
 mod races;
 mod state;
 
@@ -10,22 +12,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use self::profile::{Profiler, clock_for};
 use self::state::{Observers, State, Warnings};
 use crate::design::{Executor, Interpreter, Layout, Model};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::{
-    Action, Actions, FastForward, Machine, PdiId, SETTLING_STEPS, Status, Timeline,
-};
+use crate::machine::{Action, Actions, FastForward, Machine, PdiId, SETTLING_STEPS, Status, Work};
+use crate::profile::{Profile, ProfileOptions};
 
 /// The steps between two looks at the time.
 const SLICE_STEPS: u64 = 1 << 14;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     /// Tries another legal order than the usual one.
     pub schedule_seed: Option<u64>,
-    /// Keeps a timeline.
-    pub record: bool,
+    /// Keeps a timeline, and a profile of each launch.
+    pub record: Option<ProfileOptions>,
     /// The steps that all launches together may take: about one for an instruction or a transfer.
     pub budget: Option<u64>,
 }
@@ -58,15 +60,18 @@ pub(crate) struct Runner<'a> {
 impl<'a> Runner<'a> {
     /// The executor's tile buffers must start zeroed. The first launch writes initial values.
     pub fn new(model: &'a Model, layout: &'a Layout, options: Options) -> Result<Self> {
+        let clock = options.record.map(|it| clock_for(model, &it)).transpose()?;
+        let mut cores = Interpreter::new(model, layout)?;
+        cores.work = (clock.as_ref()).map(|_| vec![Work::default(); model.cores.len()]);
         let observers = Observers {
-            timeline: options.record.then(Timeline::default),
+            clock,
             ..Observers::default()
         };
         Ok(Self {
             model,
             layout,
             machine: Machine::new(Arc::clone(&layout.config), options.schedule_seed, observers),
-            cores: Interpreter::new(model, layout)?,
+            cores,
             budget: options.budget.unwrap_or(u64::MAX),
             launches: 0,
             last_launch: None,
@@ -94,6 +99,7 @@ impl<'a> Runner<'a> {
         }
         self.launches += 1;
         self.cores.begin_launch();
+        (self.machine.observer.clock.iter_mut()).for_each(|it| it.begin_launch());
         let next = if self.launches == 1 {
             0
         } else {
@@ -123,8 +129,22 @@ impl<'a> Runner<'a> {
 
     /// What was recorded so far, in the Chrome JSON format that Perfetto opens.
     #[cfg_attr(not(feature = "sim"), expect(dead_code))]
-    pub fn timeline(&self) -> String {
-        self.state().timeline()
+    pub fn timeline(&self) -> Option<String> {
+        Some(self.state().timeline(self.machine.observer.clock.as_ref()?))
+    }
+
+    /// Of the latest launch, if that was recorded and has ended.
+    #[cfg_attr(not(feature = "sim"), expect(dead_code))]
+    pub fn profile(&self) -> Option<Profile> {
+        let clock = self.machine.observer.clock.as_ref()?;
+        let profiler = Profiler {
+            state: self.state(),
+            clock,
+            totals: clock.totals.as_ref()?,
+        };
+        let profile = profiler.profile();
+        let advice = profiler.advice(&profile);
+        Some(Profile { advice, ..profile })
     }
 
     fn state(&self) -> State<'_> {
@@ -162,6 +182,7 @@ impl<'a> Runner<'a> {
         deadline: Option<Instant>,
     ) -> Result<()> {
         self.run_to_end(executor, deadline)?;
+        (self.machine.observer.clock.iter_mut()).for_each(|it| it.end_launch());
         self.warn_of_hazards();
         self.state().warn_of_overlay();
         self.state().warn_of_unawaited_outputs();

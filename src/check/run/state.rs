@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use crate::arch::{LockId, TileKind};
 use crate::design::{Interpreter, Layout, Model};
 use crate::diagnostic::{Code, Diagnostic, Error, Span};
-use crate::machine::{Activity, Actor, DmaId, Event, Hazard, Machine, Observer, Timeline, Wait};
+use crate::machine::{Actor, Clock, DmaId, Event, Hazard, Machine, Observer, Wait};
 
 #[derive(Debug, Default)]
 pub(super) struct Observers {
-    pub timeline: Option<Timeline>,
+    pub clock: Option<Clock>,
     pub new_hazards: Vec<(Hazard, Span)>,
     pub seen_hazards: HashSet<(Hazard, Span)>,
 }
@@ -21,9 +21,14 @@ impl Observer for Observers {
         if let Event::Hazard(hazard, span) = event {
             let is_new = self.seen_hazards.insert((hazard, span));
             self.new_hazards.extend(is_new.then_some((hazard, span)));
-        } else if let Some(timeline) = &mut self.timeline {
-            timeline.observe(event);
+        } else if let Some(clock) = &mut self.clock {
+            clock.observe(event);
         }
+    }
+
+    #[inline]
+    fn counts_work(&self) -> bool {
+        self.clock.is_some()
     }
 }
 
@@ -114,26 +119,5 @@ impl State<'_> {
                 error.label(self.model.place(self.cores.span(core)), message)
             },
         )
-    }
-
-    pub fn timeline(&self) -> String {
-        let tracks = self.machine.actors().map(|actor| match actor {
-            Actor::Dma(id) => {
-                let physical = self.layout.physical_name(self.machine.dmas[id].channel);
-                (actor, format!("{}, {physical}", self.dma_name(id)))
-            }
-            _ => (actor, self.actor_name(actor)),
-        });
-        let (recorded, empty) = (self.machine.observer.timeline.as_ref(), Timeline::default());
-        recorded
-            .unwrap_or(&empty)
-            .to_json(tracks, |activity| match activity {
-                Activity::Call(function) => {
-                    ("kernel", self.model.functions[function].symbol.clone())
-                }
-                Activity::Transfer { words } => ("transfer", format!("{} bytes", words * 4)),
-                Activity::AwaitLock(lock) => ("wait", format!("wait for {}", self.lock_name(lock))),
-                Activity::AwaitToken(id) => ("wait", format!("wait for {}", self.dma_name(id))),
-            })
     }
 }

@@ -99,6 +99,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
                 spans: Vec::new(),
                 registers: Vec::new(),
                 buffer_uses: Vec::new(),
+                has_vectors: false,
             },
             constants: HashMap::new(),
             locals: HashMap::new(),

@@ -84,6 +84,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         }
         let vector = self.private_buffer("a vector", Type::Vector(shaped), None);
         self.written.push(vector.root);
+        self.code.has_vectors = true;
         Ok(vector)
     }
 

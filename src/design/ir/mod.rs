@@ -4,6 +4,7 @@
 //! Whatever reaches outside, such as a lock or a transfer, is an *effect* that it hands to its caller.
 
 mod arith;
+mod counting;
 mod effects;
 mod influence;
 mod thread;
@@ -43,6 +44,8 @@ pub(crate) struct Function<E> {
     /// Each operand that is a buffer or a view of one: the address of the whole buffer, and the
     /// operation.
     pub buffer_uses: Vec<(Reg, Span)>,
+    /// Whether it has values of the `vector` dialect.
+    pub has_vectors: bool,
 }
 
 impl<E> Function<E> {

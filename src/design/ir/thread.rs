@@ -35,8 +35,8 @@ pub(crate) enum Fault {
 /// One execution of some code.
 #[derive(Debug)]
 pub(crate) struct Thread<'c, E> {
-    code: &'c Function<E>,
-    next: Label,
+    pub(super) code: &'c Function<E>,
+    pub(super) next: Label,
     pub registers: Vec<Value>,
     /// By the register of a loop's counter: how often the loop has ended.
     loop_exits: Vec<u64>,

@@ -205,6 +205,12 @@ impl Arguments {
         Ok(hasher.finish())
     }
 
+    pub fn copy_outputs(&self, buffers: &Buffers) -> Result<Vec<(Parameter, Vec<u8>)>> {
+        let outputs = self.slots.iter().zip(buffers).filter(|it| it.0.is_output());
+        (outputs.map(|(slot, buffer)| Ok((slot.parameter.clone(), buffer.read()?.to_vec()))))
+            .collect()
+    }
+
     /// Claims the files of `--out`.
     pub fn claim_outputs(&self, guard: &FileGuard) -> Result<Vec<DataOutput>> {
         let wanted =

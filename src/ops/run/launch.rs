@@ -88,8 +88,9 @@ impl LoadedDesign {
     ) -> Result<Self> {
         let (artifact, insts) = subject.for_simulator(device, |mut design| {
             design.instrumentation.debug = options.gdb;
+            let design = design.sanitize(options.sanitize != Some(false));
             toolchain.build(
-                &design.sanitize(options.sanitize != Some(false)),
+                &design.count_work(options.profile.is_some()),
                 Target::Simulator,
             )
         })?;
@@ -97,7 +98,7 @@ impl LoadedDesign {
         let session = Session::simulator_with(SimulatorOptions(Settings {
             taps: tap_files(&taps),
             schedule_seed: options.schedule_seed,
-            record: options.trace.is_some(),
+            record: options.profile.clone(),
             debugger: if options.gdb {
                 gdb::command(&artifact, toolchain)
             } else {
@@ -119,6 +120,36 @@ impl LoadedDesign {
         }));
         let insts = self.program.control_code().cloned();
         Self::load(options, session, self.artifact.clone(), insts)
+    }
+
+    /// Runs again for a timeline, with kernels that count their work, unless it needs no such run.
+    pub fn timed(
+        &self,
+        options: &RunOptions,
+        subject: &Subject<'_>,
+        toolchain: &Toolchain,
+        arguments: &mut Arguments,
+    ) -> Result<Option<Self>> {
+        if self.session.target() == Target::Npu || options.profile.is_some() {
+            return Ok(None);
+        }
+        let (artifact, insts) = subject.for_simulator(self.artifact.device(), |design| {
+            toolchain.build(&design.count_work(true).no_check(), Target::Simulator)
+        })?;
+        let session = Session::simulator_with(SimulatorOptions(Settings {
+            schedule_seed: options.schedule_seed,
+            record: Some(Default::default()),
+            is_silent: true,
+            ..Settings::default()
+        }));
+        let timed = Self::load(options, session, artifact, insts)?;
+        // The first run has said what is wrong, and a timeline survives a deadlock.
+        let _ = timed.launch(
+            arguments,
+            options.launches,
+            &mut FindingLog::new(&|_| {}, &[]),
+        );
+        Ok(Some(timed))
     }
 
     /// Runs again, to find the call in which such a value first appears.

@@ -13,6 +13,7 @@ mod report;
 mod save;
 mod script;
 mod slot;
+pub(super) mod sweep;
 mod taps;
 
 use super::exec::ExecReport;
@@ -23,7 +24,8 @@ use arguments::Arguments;
 use launch::LoadedDesign;
 pub(crate) use options::RunOptions;
 pub(crate) use report::RunEvent;
-use report::{ArgumentReport, DeviceReport, FindingLog, RunReport, Times};
+pub(super) use report::RunReport;
+use report::{ArgumentReport, DeviceReport, FindingLog, Times};
 
 /// Who has launched the design.
 #[derive(Debug)]
@@ -83,6 +85,7 @@ pub(super) fn run_subject(
     }
 
     let (mut devices, mut parameters) = (Vec::new(), first.program.parameters());
+    let mut kept = Vec::new();
     for design in &designs {
         let (device, is_first) = (design.artifact.device(), devices.is_empty());
         let context = (device.filter(|_| designs.len() > 1)).map(|it| format!("this was on {it}"));
@@ -94,9 +97,15 @@ pub(super) fn run_subject(
         }
         let mut launch = |design: &LoadedDesign| {
             listener(RunEvent::Launching(&design.description(&fallback.reason)));
-            let outcome = design.launch(&mut arguments, options.launches, &mut log);
+            let on_npu =
+                (options.launches_on_npu).filter(|_| design.session.target() == Target::Npu);
+            let outcome =
+                design.launch(&mut arguments, on_npu.unwrap_or(options.launches), &mut log);
             let trace = trace.as_ref().filter(|_| is_first || outcome.is_err());
-            let traced = trace.map_or(Ok(()), |trace| design.save_timeline(trace));
+            let traced = trace.map_or(Ok(()), |trace| {
+                let timed = design.timed(options, subject, &toolchain, &mut arguments)?;
+                timed.as_ref().unwrap_or(design).save_timeline(trace)
+            });
             let outcome = outcome.map_err(|error| context.iter().fold(error, Error::note))?;
             traced.map(|()| outcome)
         };
@@ -107,11 +116,15 @@ pub(super) fn run_subject(
         if is_first {
             let values = arguments.values(&buffers, &carried)?;
             outputs.iter().try_for_each(|it| it.save(&values))?;
+            if options.keeps_outputs {
+                kept = arguments.copy_outputs(&buffers)?;
+            }
         }
         let fifos = arguments.report_fifos(&carried, &mut log)?;
         let args = arguments.report(&buffers, simulated.as_ref(), &design.artifact, &mut log)?;
         drop(buffers);
-        if design.session.target() == Target::Simulator && !options.gdb {
+        if design.session.target() == Target::Simulator && !options.gdb && options.profile.is_none()
+        {
             if let Some(sought) = args.iter().filter_map(ArgumentReport::non_finite).min() {
                 log.extend(design.trace_non_finite(options, &mut arguments, sought)?);
             }
@@ -122,6 +135,7 @@ pub(super) fn run_subject(
         let time = Times::of(times);
         devices.push(DeviceReport {
             device,
+            profile: design.program.profile(),
             args,
             fifos,
             time,
@@ -135,5 +149,6 @@ pub(super) fn run_subject(
         passed: !log.has_error(),
         diagnostics: log.all,
         wrote_to_stdout: guard.has_claimed_stdout(),
+        outputs: kept,
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::taps::fifo_named;
 use crate::manifest::{Reference, ValueRange};
 use crate::ops::design_options::DesignOptions;
-use crate::{Error, ErrorKind, Result, Target, Tolerance};
+use crate::{Error, ErrorKind, ProfileOptions, Result, Target, Tolerance};
 
 #[derive(Debug, Default)]
 pub(crate) struct RunOptions {
@@ -17,6 +17,8 @@ pub(crate) struct RunOptions {
     pub npu: usize,
     /// At least one.
     pub launches: u32,
+    /// Replaces that number on an NPU.
+    pub launches_on_npu: Option<u32>,
     pub timeout: Option<Duration>,
     pub insts: Option<PathBuf>,
     pub xclbin_kernel: Option<String>,
@@ -39,6 +41,10 @@ pub(crate) struct RunOptions {
     pub other_schedules: u64,
     pub trace: Option<PathBuf>,
     pub gdb: bool,
+    /// Has the simulator count the work, in place of its checks on memory.
+    pub profile: Option<ProfileOptions>,
+    /// Puts the outputs' data in the report.
+    pub keeps_outputs: bool,
 }
 
 impl RunOptions {
@@ -74,6 +80,7 @@ impl RunOptions {
             || self.compare_with_simulator
             || self.trace.is_some()
             || self.gdb
+            || self.profile.is_some()
     }
 
     /// The first option that only the simulator has.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::contents::Summary;
 use crate::format::Number;
 use crate::sim::NonFinite;
-use crate::{Comparison, Device, Diagnostic, ElementType, Parameter};
+use crate::{Comparison, Device, Diagnostic, ElementType, Parameter, Profile};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct RunReport {
@@ -24,11 +24,16 @@ pub(crate) struct RunReport {
     /// Whether an output went to stdout.
     #[serde(skip)]
     pub wrote_to_stdout: bool,
+    /// Those of the first device, if they were to be kept.
+    #[serde(skip)]
+    pub outputs: Vec<(Parameter, Vec<u8>)>,
 }
 
 #[derive(Debug, Serialize)]
 pub(crate) struct DeviceReport {
     pub device: Option<Device>,
+    #[serde(flatten)]
+    pub profile: Option<Profile>,
     pub(super) args: Vec<ArgumentReport>,
     /// Those that were asked for.
     pub(super) fifos: Vec<ArgumentReport>,
@@ -77,6 +82,10 @@ impl Times {
             p99_seconds: percentile(99),
         }
     }
+
+    pub fn typical_seconds(&self) -> f64 {
+        self.median_seconds.unwrap_or(self.first_seconds)
+    }
 }
 
 impl fmt::Display for Times {
@@ -107,6 +116,13 @@ impl fmt::Display for RunReport {
 
 impl DeviceReport {
     fn write(&self, f: &mut fmt::Formatter<'_>, is_simulated: bool) -> fmt::Result {
+        if let Some(profile) = &self.profile {
+            write!(f, "{profile}")?;
+            self.device
+                .iter()
+                .try_for_each(|it| writeln!(f, "device      {it}"))?;
+            return self.write_checks(f, "check      ");
+        }
         let backend = if is_simulated { "simulator" } else { "NPU" };
         match self.device {
             Some(device) => writeln!(f, "device  {backend} ({device})")?,
@@ -130,13 +146,18 @@ impl DeviceReport {
             let line = format!("{direction:7} {name:names$}  {of:types$}  {contents}");
             writeln!(f, "{}", line.trim_end())?;
         }
-        for argument in all() {
-            for comparison in &argument.comparisons {
-                writeln!(f, "check   {} {comparison}", argument.parameter.name)?;
-            }
-        }
+        self.write_checks(f, "check  ")?;
         let caveat = is_simulated.then_some(" (on the CPU; this says nothing of an NPU)");
         writeln!(f, "time    {}{}", self.time, caveat.unwrap_or_default())
+    }
+
+    fn write_checks(&self, f: &mut fmt::Formatter<'_>, title: &str) -> fmt::Result {
+        for argument in self.args.iter().chain(&self.fifos) {
+            for comparison in &argument.comparisons {
+                writeln!(f, "{title} {} {comparison}", argument.parameter.name)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::memory::MappedMemory;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{CancelToken, locked};
+use crate::profile::Profile;
 use crate::runtime::backend::{Batch, Context, Failure, Step, Value, timed_out};
 use crate::sim::{Invocation, Region, Simulation};
 
@@ -168,6 +169,10 @@ impl Context for SimulatorContext {
 
     fn timeline(&self) -> Option<String> {
         locked(&self.shared.simulation).timeline()
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        locked(&self.shared.simulation).profile()
     }
 }
 

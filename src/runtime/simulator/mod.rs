@@ -15,6 +15,7 @@ use crate::arch::{Footprint, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::Result;
 use crate::format::ControlCode;
+use crate::profile::ProfileOptions;
 use crate::sim::{Pool, Settings, Simulation};
 
 /// Choices for [`Session::simulator_with`](crate::Session::simulator_with).
@@ -36,7 +37,13 @@ impl SimulatorOptions {
 
     /// Whether to record what [`Program::timeline`](crate::Program::timeline) gives.
     pub fn timeline(mut self, record: bool) -> Self {
-        self.0.record = record;
+        self.0.record = record.then(|| self.0.record.take().unwrap_or_default());
+        self
+    }
+
+    /// Records what [`Program::profile`](crate::Program::profile) gives, and a timeline too.
+    pub fn profile(mut self, options: ProfileOptions) -> Self {
+        self.0.record = Some(options);
         self
     }
 

@@ -20,7 +20,7 @@ use super::statics::Statics;
 use super::{checks, traps};
 use crate::arch::{CASCADE_WORD_BYTES, Position};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::machine::Request;
+use crate::machine::{Request, Work};
 use crate::sim::protocol::{Fault, STACK_BYTES};
 use crate::sim::system::{anonymous_file, loaded_object, os_error, public_path};
 
@@ -53,6 +53,8 @@ pub(super) struct Core {
     stack_limit: usize,
     /// As they were when it was loaded, if it may be loaded again.
     statics: Option<Statics>,
+    /// The address of its counters, if it was built with them.
+    counters: Option<usize>,
     /// Where the library is loaded.
     pub base: usize,
 }
@@ -76,7 +78,7 @@ impl Core {
                 .note(detail.unwrap_or_else(|| cause.to_string()))
                 .note("it needs a dynamically linked program that may execute a memfd")
         })?;
-        let mut base = 0;
+        let (mut base, mut counters) = (0, None);
         // SAFETY: npu_sim/host.h gives the symbols these types, and no code of theirs is running.
         unsafe {
             if let Ok(table) = library.get::<*mut Callbacks>("npu_sim") {
@@ -85,6 +87,9 @@ impl Core {
             }
             if let Ok(table) = library.get::<*mut checks::Callbacks>("npu_sim_checks") {
                 table.write(checks);
+            }
+            if let Ok(address) = library.get::<*const usize>("npu_sim_work") {
+                counters = Some(address.read());
             }
             if let (Ok(id), Some(at)) = (library.get::<*mut u32>("npu_sim_core_id"), position) {
                 id.write(u32::from(at.column) << 16 | u32::from(at.row));
@@ -100,6 +105,7 @@ impl Core {
             stack_limit,
             // SAFETY: the library is never unloaded, and has not been called.
             statics: may_reload.then(|| unsafe { Statics::save(path.as_ref()) }),
+            counters,
             base,
         })
     }
@@ -118,6 +124,12 @@ impl Core {
             // SAFETY: the library is never unloaded, and no kernel of this core is running.
             unsafe { statics.restore() };
         }
+    }
+
+    /// Reads the counters, and clears them.
+    pub fn take_work(&mut self) -> Option<Work> {
+        // SAFETY: npu_sim/counting.h gives them this layout, and no kernel of this core is running.
+        (self.counters).map(|it| unsafe { (it as *mut Work).replace(Work::default()) })
     }
 
     pub fn entry(&self, symbol: &str) -> Option<usize> {

@@ -15,7 +15,7 @@ use crate::arch::{BufferId, Channel, Memory};
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::{Access, FifoId, Memories};
+use crate::machine::{Access, FifoId, Memories, Work};
 use crate::sim::arena::Arena;
 use crate::sim::protocol::{CallSite, Fault, Setup, SharedProgress};
 use crate::sim::system::os_error;
@@ -273,6 +273,10 @@ impl Executor for NativeExecutor<'_> {
             shadow::set_watched(loaded.core.top_of_stack(), false);
         }
         Ok(self.settle(call.core, pause))
+    }
+
+    fn take_work(&mut self, core: usize) -> Option<Work> {
+        self.cores[core].as_mut()?.core.take_work()
     }
 
     #[inline]

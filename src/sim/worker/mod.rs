@@ -81,7 +81,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
         .collect();
     let options = Options {
         schedule_seed: setup.schedule_seed,
-        record: setup.record,
+        record: setup.record.clone(),
         budget: None,
     };
     let mut runner = Runner::new(&model, &layout, options)?;
@@ -91,6 +91,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
         channel.send(&reply, &[]).map_err(lost)?;
         reply = match receive(channel).map_err(lost)? {
             Order::Timeline => Reply::Timeline(runner.timeline()),
+            Order::Profile => Reply::Profile(runner.profile().map(Box::new)),
             Order::Run(run) => launch(&mut runner, &mut executor, &run, channel.take_files())
                 .map_or_else(|error| Reply::Failed(error.into()), Reply::Done),
         };

@@ -101,6 +101,7 @@ fn script(exports: &BTreeSet<&str>) -> String {
         "npu_sim_checks",
         "npu_sim_core_id",
         "npu_sim_modes",
+        "npu_sim_work",
     ]);
     let names: String = names.map(|name| format!("\"{name}\"; ")).collect();
     format!("{{ global: {names}local: *; }};\n")

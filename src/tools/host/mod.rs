@@ -2,6 +2,7 @@
 
 mod bfloat16;
 mod conditionals;
+mod counting;
 mod cpu;
 mod gaps;
 mod headers;
@@ -73,6 +74,8 @@ pub(crate) struct Instrumentation {
     pub sanitize: bool,
     /// Leaves the code unoptimised, with all that a debugger needs.
     pub debug: bool,
+    /// Counts its work. Together with `sanitize`, the checks count as scalar work too.
+    pub count: bool,
 }
 
 impl Default for Instrumentation {
@@ -80,6 +83,7 @@ impl Default for Instrumentation {
         Self {
             sanitize: true,
             debug: false,
+            count: false,
         }
     }
 }
@@ -197,7 +201,12 @@ impl HostCompiler {
             .args(headers::flags(checks).filter(|_| extra.sanitize))
             .joined("-ffile-prefix-map=", alias)
             .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])
-            .args(["-fstack-clash-protection", "-c", "-MD", "-MF"])
+            .args(if extra.count {
+                &counting::FLAGS[..]
+            } else {
+                &["-c"]
+            })
+            .args(["-fstack-clash-protection", "-MD", "-MF"])
             .arg(depfile)
             .arg("-o")
             .arg(object))
@@ -209,6 +218,7 @@ impl HostCompiler {
         let folder = self.headers_folder()?;
         let tidy = |diagnostic| user_first(diagnostic, folder);
         if outcome.succeeded() {
+            self.add_counting(command, source)?;
             let warnings = compiler_diagnostics(&outcome.log());
             let warnings = warnings.into_iter().map(tidy).filter_map(sorted_out);
             return Ok(warnings.chain(caveats).collect());

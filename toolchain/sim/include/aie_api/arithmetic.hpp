@@ -8,6 +8,7 @@ namespace aie {
 namespace detail {
 
 template <class V, class Function> NPU_SIM_INLINE auto map(const V &v, Function function) {
+  model::count_operation(V::size());
   const auto &from = operand(v);
   return model::generate<register_t<typename V::value_type, V::size()>>(
       [&](unsigned i) { return function(from.peek(i)); });
@@ -39,11 +40,13 @@ template <class Acc, class X> NPU_SIM_INLINE Acc as_accum(const X &x) {
   template <class A, class B>                                                                \
     requires detail::Operands<A, B>                                                          \
   NPU_SIM_INLINE auto name(const A &a, const B &b) {                                         \
+    model::count_operation(detail::vector_of<A, B>::size());                                 \
     return model::function<detail::vector_of<A, B>>(detail::operand(a), detail::operand(b)); \
   }                                                                                          \
   template <class A, class B>                                                                \
     requires detail::AddsTo<A, B>                                                            \
   NPU_SIM_INLINE A name(const A &a, const B &b) {                                            \
+    model::count_operation(A::size());                                                       \
     return model::function<A>(a, detail::as_accum<A>(b));                                    \
   }                                                                                          \
   template <class A, class B>                                                                \

@@ -10,6 +10,7 @@ namespace detail {
 // Calls `function` on each pair of lanes, and `collect` on the results.
 template <class A, class B, class Collect, class Function>
 NPU_SIM_INLINE auto zip_lanes(const A &a, const B &b, Collect collect, Function function) {
+  model::count_operation(vector_of<A, B>::size());
   const auto &left = operand(a);
   const auto &right = operand(b);
   return collect(

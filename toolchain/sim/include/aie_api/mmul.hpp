@@ -114,14 +114,18 @@ private:
     static_assert(rules::is_dense, NPU_SIM_GENERATION " has an aie::mmul of this shape only for a "
                                                       "B that is an aie::sparse_vector");
     if constexpr (detail::emulates_bfloat16_with_blocks && std::is_same_v<TypeB, bfloat16> &&
-                  K == 8 && N == 8)
+                  K == 8 && N == 8) {
       add(a, op_transpose(detail::as_blocks(aie::transpose(b, K, N))));
-    else
+    } else {
+      constexpr auto floats = K > 1 ? npu_sim_float_matrix_products : npu_sim_float_lane_products;
+      model::count_products<TypeA, TypeB, floats>(M * K * N);
       model::add_matrix_product<M, K, N>(sum_, detail::operand(a), detail::operand(b));
+    }
   }
 
   template <class A, class B> void add(const A &a, const detail::transposed_blocks<B> &b) {
-    sum_ = aie::add(sum_, model::row_products<accum_type>(detail::as_blocks(a), b.columns));
+    const auto products = model::row_products<accum_type>(detail::as_blocks(a), b.columns);
+    sum_ = model::sum<accum_type>(sum_, products);
   }
 
   template <class A, class B> void add(const A &, const sparse_vector<B, size_B> &) {

@@ -49,6 +49,7 @@ template <class Acc, class A, class B> constexpr bool accumulates() {
 template <class Acc, class A, class B, class Combine>
 NPU_SIM_INLINE auto multiply(const A &a, const B &b, Combine combine) {
   check_accumulator<Acc, element_t<A>, element_t<B>>();
+  model::count_products<element_t<A>, element_t<B>>(Acc::size());
   const auto &left = operand(a);
   const auto &right = operand(b);
   return model::generate<Acc>(

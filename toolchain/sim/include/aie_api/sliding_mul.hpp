@@ -27,6 +27,7 @@ struct sliding {
                   "a sliding product takes at most 512 bits of coefficients and 1024 of data");
     static_assert(std::is_same_v<element_t<C>, Coeff> && std::is_same_v<element_t<D>, Data>,
                   "a sliding product takes coefficients and data of the types that it names");
+    model::count_products<Coeff, Data>(lanes * Points / (model::Float<Coeff> ? 2 : 1));
     const auto &weights = operand(coefficients);
     const auto &samples = operand(data);
     // Twice over, so that lanes need not wrap one by one.

@@ -1,6 +1,7 @@
 // The check on the alignment of every vector load and store. sanitizer.c checks their bounds.
 #pragma once
 
+#include "counting.h"
 #include "host.h"
 
 #define NPU_SIM_INLINE __attribute__((always_inline)) inline
@@ -47,6 +48,17 @@ NPU_SIM_INLINE Pointee *check(access kind, Pointee *pointer, size_t bytes, size_
   if (is_register && __builtin_object_size(pointer, 0) != SIZE_MAX)
     return pointer;
   const uintptr_t address = reinterpret_cast<uintptr_t>(pointer);
+#ifdef NPU_SIM_COUNT
+  // One load looks up several entries of a table. A variable of a register's type is in no memory.
+  const bool is_entry = bytes < 16;
+  if (!is_entry && (!is_register || address - npu_sim_checks.arena < npu_sim_checks.arena_bytes)) {
+    const size_t accesses = (bytes + widest_access - 1) / widest_access;
+    if (kind == access::store)
+      NPU_SIM_ADD(npu_sim_vector_stores, accesses);
+    else
+      NPU_SIM_ADD(npu_sim_vector_loads, accesses);
+  }
+#endif
   if (__builtin_expect(address % alignment == 0, true) ||
       (is_register && address - npu_sim_checks.arena >= npu_sim_checks.arena_bytes))
     return pointer;

@@ -101,6 +101,7 @@ template <class Format, unsigned N> struct blocks {
 template <class Floats, unsigned SizeA, unsigned SizeB>
 __attribute__((noinline)) Floats row_products(const blocks<block_format<8>, SizeA> &a,
                                               const blocks<block_format<8>, SizeB> &b) {
+  count_products<bfloat16, bfloat16, npu_sim_block_products>(Floats::size() * 8);
   constexpr unsigned columns = SizeB / 8;
   float by_depth[8][columns];
   double units[columns];

@@ -24,3 +24,5 @@
 #undef V
 #pragma push_macro("X")
 #undef X
+#pragma push_macro("for")
+#undef for

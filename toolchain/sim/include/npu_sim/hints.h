@@ -1,6 +1,8 @@
 // Scheduling, placement and trace hints. None changes what a kernel computes.
 #pragma once
 
+#include "counting.h"
+
 // Designs pass one buffer as two arguments often enough that the promise is best not taken.
 #define restrict
 #define __restrict
@@ -67,7 +69,7 @@
 #define __builtin_assume(condition) ((void)0)
 #endif
 
-static inline void event0(void) {}
-static inline void event1(void) {}
+static inline void event0(void) { NPU_SIM_ADD(npu_sim_event0, 1); }
+static inline void event1(void) { NPU_SIM_ADD(npu_sim_event1, 1); }
 static inline void event_warning(void) {}
 static inline void event_error(void) {}

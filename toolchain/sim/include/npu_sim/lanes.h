@@ -67,6 +67,23 @@ template <class V> inline constexpr unsigned bytes_of = V::bits() / 8;
 template <class V> inline constexpr unsigned lane_bits = bits_of<typename V::lane>;
 template <class V> inline constexpr bool has_sign = is_signed<typename V::lane>;
 
+// Counts an instruction of the vector unit that is no multiplication.
+NPU_SIM_INLINE void count_operation([[maybe_unused]] unsigned lanes) {
+  NPU_SIM_ADD(npu_sim_vector_operations, 1);
+  NPU_SIM_ADD(npu_sim_arithmetic, lanes);
+}
+
+// Counts a multiplication of lanes of `A` and `B`. `Floats` is where products of floats count.
+template <class A, class B, npu_sim_count Floats = npu_sim_float_lane_products>
+NPU_SIM_INLINE void count_products([[maybe_unused]] unsigned products) {
+  NPU_SIM_ADD(npu_sim_vector_multiplies, 1);
+  NPU_SIM_ADD(npu_sim_arithmetic, 2 * products);
+  if constexpr (Integer<A>)
+    NPU_SIM_ADD(npu_sim_integer_product_bits, products * bits_of<A> * bits_of<B>);
+  else // A float is split into bfloat16s, of which the coarsest way multiplies three pairs.
+    NPU_SIM_ADD(Floats, products * (std::is_same_v<A, float> ? 3 : 1));
+}
+
 template <class V, class Function> NPU_SIM_INLINE V generate(Function lane_at) {
   V out{unfilled{}};
   for (unsigned i = 0; i < V::size(); ++i)

@@ -195,6 +195,7 @@ template <class V, class Function> NPU_SIM_INLINE V compute(Function lane_at) {
 // `function` of each lane, rounded to nearest whatever the mode: for what the device approximates.
 template <class To, class From, class Function>
 inline To evaluated(const From &from, Function function) {
+  count_operation(To::size());
   return generate<To>([&](unsigned i) {
     const float result = flush(function(from.peek(i)));
     if constexpr (std::is_same_v<typename To::lane, bfloat16>)

@@ -41,3 +41,7 @@ typedef uint64_t uint64;
 #endif
 
 #include "restore_macros.h"
+
+#ifdef NPU_SIM_COUNT
+#define for(...) for (__VA_ARGS__) if (NPU_SIM_BARRIER, 0) {} else
+#endif

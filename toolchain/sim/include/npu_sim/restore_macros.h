@@ -11,3 +11,4 @@
 #pragma pop_macro("U")
 #pragma pop_macro("V")
 #pragma pop_macro("X")
+#pragma pop_macro("for")

@@ -25,6 +25,7 @@ template <class V, class Test> auto lane_mask(Test holds) {
   {                                            \
     using namespace npu_model;                 \
     using V = native_t<A>;                     \
+    count_operation(V::size());                \
     return result;                             \
   }
 #define NPU_SIM_LANEWISE_INTRINSIC(name, function)                    \

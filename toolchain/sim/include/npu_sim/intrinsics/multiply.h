@@ -16,6 +16,9 @@ template <unsigned M, unsigned K, unsigned N> struct matrix_unit {
 
   template <class C, class A, class B>
   NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
+    // npu2 has no instruction for a matrix of bfloat16.
+    constexpr auto floats = is_aie2p ? npu_sim_float_lane_products : npu_sim_float_matrix_products;
+    count_products<typename A::lane, typename B::lane, floats>(M * K * N);
     add_matrix_product<M, K, N>(c, part_of<lanes<typename A::lane, M * K>>(a, 0),
                                 part_of<lanes<typename B::lane, K * N>>(b, 0));
   }
@@ -29,6 +32,7 @@ template <unsigned N, unsigned Terms = 1> struct lanewise_unit {
   NPU_SIM_INLINE static void add(C &c, const A &a, const B &b) {
     static_assert(C::size() == N && A::size() == N * Terms && B::size() == N * Terms,
                   "the simulator has this intrinsic only for operands of its own size");
+    count_products<typename A::lane, typename B::lane>(Float<typename A::lane> ? N : N * Terms);
     for (unsigned i = 0; i < N; ++i) {
       if constexpr (Terms == 1)
         c.put(plus_product(c.peek(i), a.peek(i), b.peek(i)), i);
