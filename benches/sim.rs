@@ -19,6 +19,7 @@ use tempfile::TempDir;
 const ROUNDS: usize = 9;
 const LAUNCHES: &str = "21";
 const DESIGN: &str = include_str!("../designs/eltwise_mul/design.mlir");
+const KERNEL: &str = include_str!("../designs/eltwise_mul/mul.cc");
 const DESIGN_ELEMENTS: &str = "65536";
 
 /// Prints the median time, in seconds, of the loop that its argument names.
@@ -88,7 +89,7 @@ struct Bench(TempDir);
 impl Bench {
     fn new() -> Self {
         let bench = Self(TempDir::new().unwrap());
-        bench.write("mul.cc", include_str!("../designs/eltwise_mul/mul.cc"));
+        bench.write("mul.cc", KERNEL);
         bench.write(
             "includes.cc",
             "#include <vector>\n#include <algorithm>\n#include <tuple>\n",
@@ -128,6 +129,7 @@ impl Bench {
             .args(["run", "--backend=sim"])
             .args(words)
             .args(more);
+        command.env_remove("NPU_BUILD_HEADER_CACHE");
         self.output(command.env("NPU_BUILD_CACHE", cache))
     }
 
@@ -184,6 +186,22 @@ impl Bench {
             Target::AtMost(3.0),
         );
 
+        // The first two edits are not timed, since the second precompiles the headers.
+        let edited = || {
+            let body = format!("conv_even);\n  count -= count < -{};", fastrand::u16(1..));
+            self.write("mul.cc", &KERNEL.replace("conv_even);", &body));
+            self.run(&words, &[], "cache".as_ref());
+        };
+        (0..2).for_each(|_| edited());
+        let (ours, peer) = race(2 * ROUNDS + 1, edited, compile);
+        compare(
+            "run after an edit / g++ on three includes",
+            ours,
+            peer,
+            Target::AtMost(0.75),
+        );
+        self.write("mul.cc", KERNEL);
+
         let warm = median((0..31).map(|_| time(|| drop(self.run(&words, &[], "cache".as_ref())))));
         let milliseconds = warm.as_secs_f64() * 1e3;
         row(
@@ -226,7 +244,7 @@ fn main() {
         "a million bf16 products / plain loop",
         &million,
         "products",
-        15.0,
+        8.0,
     );
     for (what, body) in SCALAR_KERNELS {
         let what = format!("a scalar {what} / itself unchecked");

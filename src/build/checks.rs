@@ -14,7 +14,6 @@ use crate::check::stack::Frames;
 use crate::check::{self, Findings, c_library, compile_errors, prototypes, undecided};
 use crate::design::{self, CoreOutline, Function};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
-use crate::tools::host::HostCompiler;
 
 impl Toolchain {
     /// Looks for faults in a design and its kernels, with none of AMD's tools and no device.
@@ -181,7 +180,7 @@ fn kernels_on_the_host(context: &Context<'_>, with_links: bool) -> Result<Vec<Di
     let unchecked = |what: &str, cause: &Diagnostic| {
         undecided(cause.leading_to(&format!("the signatures of {what} were not checked")))
     };
-    let compiler = match HostCompiler::find(context.tools.runner().clone()) {
+    let compiler = match context.host_compiler() {
         Ok(compiler) => compiler,
         Err(cause) => return Ok(vec![unchecked("the kernels", &cause.diagnostics()[0])]),
     };

@@ -17,6 +17,7 @@ use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::os::locked;
+use crate::tools::host::HostCompiler;
 use crate::tools::{Identity, Peano, Tools};
 
 const SILENT_WAIT: Duration = Duration::from_millis(500);
@@ -76,6 +77,10 @@ impl<'a> Context<'a> {
             whole: None,
             ..*self
         }
+    }
+
+    pub fn host_compiler(&self) -> Result<HostCompiler> {
+        Ok(HostCompiler::find(self.tools.runner().clone())?.reusing(self.cache))
     }
 
     pub fn jobs(&self) -> &JobSlots {

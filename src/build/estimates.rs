@@ -57,11 +57,10 @@ impl super::Toolchain {
         use super::context::{Context, Log};
         use super::host_objects::compile_quietly;
         use super::plan::Symbols;
-        use crate::tools::host::HostCompiler;
 
         let (tools, log) = (&self.tools(design), &Log::new(self, design, &inputs.source));
         let context = Context::outside_a_build(inputs, reading, tools, log);
-        let compiler = HostCompiler::find(tools.runner().clone())?;
+        let compiler = context.host_compiler()?;
         let objects = (context.jobs()).map(context.kernels, |kernel| {
             let _slot = context.jobs().take(1);
             compile_quietly(&context, &compiler, kernel)

@@ -83,7 +83,7 @@ fn make_object(
     let warnings = compiler
         .compile(&command, &kernel.path)
         .map_err(|error| error.map(openable))?;
-    headers::observe(work, &list, &command.arguments, false);
+    headers::observe(work, headers::listed(&list), &command.arguments, false);
     Ok(Product::new(())
         .file("output", read(&object)?)
         .warnings(warnings.into_iter().map(openable)))

@@ -86,7 +86,7 @@ pub(super) fn build(context: &Context<'_>) -> Result<Artifact> {
         return plan(context, &[]).map(|_| artifact);
     }
 
-    let compiler = &HostCompiler::find(context.tools.runner().clone())?;
+    let compiler = &context.host_compiler()?;
     let objects = context
         .jobs()
         .map(context.kernels, |it| compile(context, compiler, it))?;

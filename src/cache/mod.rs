@@ -32,6 +32,7 @@ mod product;
 mod remote;
 mod roots;
 mod settings;
+mod shortcut;
 mod store;
 mod work;
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub(super) const FOLDER: &str = "NPU_BUILD_CACHE";
+const HEADERS_FOLDER: &str = "NPU_BUILD_HEADER_CACHE";
 pub(super) const SIZE: &str = "NPU_BUILD_CACHE_SIZE";
 pub(super) const REMOTE: &str = "NPU_BUILD_REMOTE_CACHE";
 pub(super) const REMOTE_WRITE: &str = "NPU_BUILD_REMOTE_CACHE_WRITE";
@@ -28,6 +29,10 @@ pub(super) fn folder() -> Option<PathBuf> {
         let base = base.or_else(|| Some(env::home_dir()?.join(".cache")))?;
         Some(base.join("npu-build"))
     })
+}
+
+pub(super) fn headers_folder() -> Option<PathBuf> {
+    set(HEADERS_FOLDER).map(PathBuf::from)
 }
 
 pub(super) fn size() -> Result<u64, String> {

@@ -19,6 +19,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+const SHARED_HEADERS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/headers");
+
 /// A path within the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -97,7 +99,9 @@ impl Sandbox {
             .envs(std::env::var_os("CXX").map(|compiler| ("CXX", compiler)))
             .env("PATH", "/usr/local/bin:/usr/bin:/bin")
             .env("HOME", self.outside("home"))
-            .env("NPU_BUILD_CACHE", self.outside("cache"));
+            .env("NPU_BUILD_CACHE", self.outside("cache"))
+            // Parsing the simulator's headers anew would be most of the tests' time.
+            .env("NPU_BUILD_HEADER_CACHE", SHARED_HEADERS);
         command
     }
 

@@ -1,6 +1,7 @@
 //! What a run of a C++ compiler depends on.
 
 mod depfile;
+mod preamble;
 mod scan;
 mod search;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::cache::{Observation, Work, absolute, shown};
+pub(super) use preamble::preamble;
 use search::{Place, Search};
 
 /// Variables that add to a compiler's search path.
@@ -24,17 +26,25 @@ const OTHER_VARIABLES: [&str; 5] = [
     "SOURCE_DATE_EPOCH",
 ];
 
+/// The files in what a compiler's `-MD` wrote.
+pub(super) fn listed(depfile: &Path) -> Option<Vec<PathBuf>> {
+    depfile::prerequisites(&fs::read(depfile).ok()?).filter(|it| !it.is_empty())
+}
+
 /// Makes `work` depend on the headers that the compiler read, on the absence of any that would
 /// shadow them, and on the variables that compilers read.
 ///
-/// `depfile` is what its `-MD` wrote. If it ran behind a launcher, it may have read files that are
-/// not visible here.
-pub(super) fn observe(work: &Work<'_>, depfile: &Path, arguments: &[OsString], is_launched: bool) {
+/// If it ran behind a launcher, it may have read files that are not visible here.
+pub(super) fn observe(
+    work: &Work<'_>,
+    listed: Option<Vec<PathBuf>>,
+    arguments: &[OsString],
+    is_launched: bool,
+) {
     for name in PATH_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
         work.observe(Observation::variable(name));
     }
-    let text = fs::read(depfile).unwrap_or_default();
-    let Some(listed) = depfile::prerequisites(&text).filter(|it| !it.is_empty()) else {
+    let Some(listed) = listed else {
         return work.do_not_keep("the compiler did not list the headers that it read");
     };
     let read: BTreeSet<_> = listed.iter().map(|it| absolute(it)).collect();

@@ -30,14 +30,20 @@ pub(super) struct Request {
     pub next: bool,
 }
 
-pub(super) fn scan(source: &[u8]) -> Scan {
+/// The source with its continued lines joined, and without its comments.
+pub(super) fn code_of(source: &[u8]) -> String {
     let text = String::from_utf8_lossy(source);
-    let code = without_comments(&text.replace("\\\r\n", "").replace("\\\n", ""));
+    let text = text.trim_start_matches('\u{feff}');
+    without_comments(&text.replace("\\\r\n", "").replace("\\\n", ""))
+}
+
+pub(super) fn scan(source: &[u8]) -> Scan {
+    let code = code_of(source);
     let mut scan = Scan {
         untrackable: untrackable(&code),
         ..Scan::default()
     };
-    for line in code.trim_start_matches('\u{feff}').lines() {
+    for line in code.lines() {
         let Some(directive) = line.trim_start().strip_prefix('#').map(str::trim_start) else {
             continue;
         };

@@ -8,6 +8,7 @@ mod links;
 mod objects;
 #[cfg(feature = "cli")]
 mod piecemeal;
+mod precompiled;
 mod sequence;
 mod xclbin;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use object::read::archive::ArchiveFile;
 
+use super::precompiled::{Preamble, Report};
 use crate::arch::Generation;
 use crate::build::context::{Context, add_peano};
 use crate::build::plan::Symbols;
@@ -12,7 +13,7 @@ use crate::build::{Kernel, Step, headers};
 use crate::cache::Product;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os;
-use crate::tools::Compile;
+use crate::tools::{Compile, Peano};
 
 /// `e_machine` of every generation's objects.
 const EM_AIE: u16 = 264;
@@ -114,15 +115,34 @@ fn compile(context: &Context<'_>, kernel: &Kernel, compile: &Compile<'_>) -> Res
         });
         let compiled = {
             let _slot = context.jobs().take(1);
-            peano.compile(compile, &output)?
+            run_peano(context, peano, compile, &output)?
         };
         let arguments = peano.command(compile, &output).arguments;
         let is_launched = context.tools.is_launched();
-        headers::observe(work, &compiled.depfile, &arguments, is_launched);
+        headers::observe(work, compiled.headers, &arguments, is_launched);
         let product = Product::new(()).file("object", os::read(&output)?);
         Ok(product.warnings(compiled.warnings))
     })?;
     Ok(product.only_file())
+}
+
+fn run_peano(
+    context: &Context<'_>,
+    peano: Peano<'_>,
+    compile: &Compile<'_>,
+    output: &Path,
+) -> Result<Report> {
+    let preamble = Preamble::of(context, peano, compile);
+    if let Some(report) = preamble.as_ref().and_then(|it| it.compile(output)) {
+        return Ok(report);
+    }
+    let compiled = peano.compile(compile, output)?;
+    let report = Report {
+        headers: headers::listed(&compiled.depfile),
+        warnings: compiled.warnings,
+    };
+    preamble.inspect(|it| it.note(&report));
+    Ok(report)
 }
 
 /// `None` for a source. It goes by the content, since a name may mislead.

@@ -24,7 +24,6 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::format::{ControlCode, simulator_only};
 use crate::os::{Digest, WorkFolder};
 use crate::tools::Product;
-use crate::tools::host::HostCompiler;
 
 /// A file that aiecc can be asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -164,10 +163,7 @@ fn compile(context: &Context<'_>, kernel: &Kernel, by_peano: bool) -> Result<(Ar
             };
             object = match by_peano {
                 true => Object::of(context, kernel, None, false)?.bytes,
-                false => {
-                    let compiler = HostCompiler::find(context.tools.runner().clone())?;
-                    host_objects::compile(context, &compiler, kernel)?
-                }
+                false => host_objects::compile(context, &context.host_compiler()?, kernel)?,
             };
             Ok(cache::Product::new(()))
         },

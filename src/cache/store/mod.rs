@@ -95,7 +95,6 @@ impl Store {
         self.folder.parent().unwrap_or(&self.folder)
     }
 
-    #[cfg(feature = "cli")]
     pub fn limit(&self) -> u64 {
         self.limit
     }

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 
-use super::{HostCompiler, Instrumentation, gaps, headers};
+use super::{HEADERS_DIGEST, HostCompiler, Instrumentation, gaps, headers};
+use crate::cache::{Product, Work};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::os::{Invocation, Outcome, WorkFolder, env};
+use crate::os::{self, Invocation, Outcome, WorkFolder, env};
 use crate::tools::messages::{Location, quoting};
 
 /// The table of npu_sim/host.h. Names that contain this or [`MODEL`] are the simulator's own, and
@@ -40,15 +42,8 @@ impl HostCompiler {
         }
         if link.instrumentation.sanitize {
             command = command
-                .args(["-O2", "-fPIC", "-fno-builtin", "-fvisibility=hidden"])
-                .joined("-I", self.headers()?.searched_last())
-                .args(["-x", "c"])
-                .arg(self.headers()?.sanitizer())
-                .args([
-                    "-x",
-                    "none",
-                    "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset",
-                ]);
+                .arg(self.sanitizer(&work)?)
+                .arg("-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset");
         }
         let library = work.path().join("kernels.so");
         let command = command
@@ -70,6 +65,25 @@ impl HostCompiler {
             self.tool(&command)?;
         }
         fs::read(&library).map_err(|cause| Error::io("read", &library, cause))
+    }
+
+    /// Puts the object of sanitizer.c in `work`. Compiling it takes longer than most kernels do.
+    fn sanitizer(&self, work: &WorkFolder) -> Result<PathBuf> {
+        let flags = ["-O2", "-fPIC", "-fno-builtin", "-fvisibility=hidden"];
+        let command = self.command.clone().args(flags).args(["-c", "-x", "c"]);
+        let key = self.key("host sanitizer", &command, *HEADERS_DIGEST);
+        let object = work.path().join("sanitizer.o");
+        let compile = |_: &Work<'_>| {
+            let headers = self.headers()?;
+            let command = (command.joined("-I", headers.searched_last()))
+                .arg(headers.sanitizer())
+                .arg("-o")
+                .arg(&object);
+            self.tool(&command.writes([&object]))?;
+            Ok(Product::new(()).file("object", os::read(&object)?))
+        };
+        let found = key.run(|_| self.runner.check_cancelled(), compile)?;
+        work.write(&object, found.product.only_file())
     }
 
     fn tool(&self, command: &Invocation) -> Result<()> {

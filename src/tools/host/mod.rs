@@ -7,9 +7,11 @@ mod cpu;
 mod gaps;
 mod headers;
 mod link;
+mod precompiling;
 mod refusals;
 mod rewrite;
 mod rewriting;
+mod split;
 mod tokens;
 mod vectorising;
 
@@ -24,6 +26,7 @@ pub(crate) use link::Link;
 
 use super::Compile;
 use super::messages::{compiler_diagnostics, compiler_failure};
+use crate::cache::Cache;
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner, env};
 pub(crate) use headers::{
@@ -93,6 +96,7 @@ impl Default for Instrumentation {
 pub(crate) struct HostCompiler {
     command: Invocation,
     runner: Runner,
+    cache: Cache,
     banner: OnceLock<String>,
     headers: OnceLock<Result<Headers>>,
 }
@@ -110,6 +114,7 @@ impl HostCompiler {
         Ok(Self {
             command,
             runner,
+            cache: Cache::disabled(),
             banner: OnceLock::new(),
             headers: OnceLock::new(),
         })
@@ -121,6 +126,7 @@ impl HostCompiler {
         Self {
             command: Invocation::new("clang++"),
             runner,
+            cache: Cache::disabled(),
             banner: String::from("clang").into(),
             headers: Ok(headers).into(),
         }

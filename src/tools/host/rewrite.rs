@@ -42,18 +42,31 @@ pub(super) fn rewrite(text: &[u8], read: &Preprocessed<'_>, is_cxx: bool) -> Opt
     let hints = read.tokens.iter().filter(|it| is_loop_hint(read, it));
     let dropped = (hints.map(|it| &it.range)).chain(&read.definitions);
     edits.extend(dropped.map(|range| (range.clone(), String::new())));
-    edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut rewritten, mut at) = (Vec::new(), 0);
-    for (range, new) in edits {
-        rewritten.extend_from_slice(&text[at..range.start]);
-        rewritten.extend_from_slice(new.as_bytes());
-        at = range.end;
-    }
-    rewritten.extend_from_slice(&text[at..]);
     Some(Rewritten {
-        text: rewritten,
+        text: edited(text, edits),
         first_long,
     })
+}
+
+/// The text as it is, less the lines that `-dD` has added.
+pub(super) fn without_definitions(text: &[u8], read: &Preprocessed<'_>) -> Vec<u8> {
+    let edits = read
+        .definitions
+        .iter()
+        .map(|it| (it.clone(), String::new()));
+    edited(text, edits.collect())
+}
+
+fn edited(text: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut edited, mut at) = (Vec::new(), 0);
+    for (range, new) in edits {
+        edited.extend_from_slice(&text[at..range.start]);
+        edited.extend_from_slice(new.as_bytes());
+        at = range.end;
+    }
+    edited.extend_from_slice(&text[at..]);
+    edited
 }
 
 fn before(token: &Token<'_>, new: String) -> Edit {

@@ -6,12 +6,29 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::rewrite::rewrite;
+use super::rewrite::{rewrite, without_definitions};
+use super::split::Split;
 use super::tokens::Preprocessed;
 use super::{HostCompiler, conditionals, is_foreign};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::os::{Invocation, Outcome, WorkFolder};
-use crate::tools::messages::{Location, compiler_failure};
+use crate::tools::messages::{Location, compiler_diagnostics, compiler_failure};
+
+/// They have had their effect on preprocessed text.
+const PREPROCESSOR_FLAGS: [&str; 12] = [
+    "-D",
+    "-MD",
+    "-MF",
+    "-Wp,",
+    "-include",
+    "-imacros",
+    "-Xpreprocessor",
+    "--define-macro",
+    "--include",
+    "--include-directory",
+    "--imacros",
+    "--undefine-macro",
+];
 
 impl HostCompiler {
     /// Runs a command that compiles `source`, but on text that means here what it means to Peano.
@@ -24,8 +41,8 @@ impl HostCompiler {
         let file = work.path().join("kernel.i");
         // This run also lists the headers. If it fails, so will the next, and say why.
         let preprocess = replacing(command, "-o", [file.as_os_str()]).args(["-E", "-dD"]);
-        let is_preprocessed = self.runner.run(&preprocess.writes([&file]))?.succeeded();
-        let text = match is_preprocessed {
+        let preprocessed = self.runner.run(&preprocess.writes([&file]))?;
+        let text = match preprocessed.succeeded() {
             true => fs::read(&file).map_err(|cause| Error::io("read", &file, cause))?,
             false => Vec::new(),
         };
@@ -36,14 +53,34 @@ impl HostCompiler {
             !name.starts_with(headers) && !is_foreign(name) && (!is_system || is_given())
         });
         let is_cxx = source.extension().is_none_or(|it| it != "c");
+        let bare = without_flags(command, &PREPROCESSOR_FLAGS);
+        let run_split = |text: &[u8]| {
+            let start = read.users_start().filter(|_| is_cxx);
+            let run = |start| self.run_split(&bare, &Split::of(text, start, headers));
+            let outcome = start.map(run).transpose();
+            outcome.map(|it| it.filter(Outcome::succeeded))
+        };
         let Some(rewritten) = rewrite(&text, &read, is_cxx) else {
+            // Whatever the compiler has to say, it says better of the original text.
+            let is_silent = |it: &Outcome| compiler_diagnostics(&it.log()).is_empty();
+            if is_silent(&preprocessed)
+                && let Some(outcome) = run_split(&without_definitions(&text, &read))?
+                && is_silent(&outcome)
+            {
+                return Ok((outcome, Vec::new()));
+            }
             return Ok((self.run_with_narrowing(command)?, Vec::new()));
         };
 
-        work.write(&file, rewritten.text)?;
-        let language = if is_cxx { "c++" } else { "c" };
-        let again = replacing(command, "-x", [language.as_ref(), file.as_os_str()]);
-        let outcome = self.run_with_narrowing(&without_preprocessing(&again))?;
+        let outcome = match run_split(&rewritten.text)? {
+            Some(outcome) => outcome,
+            None => {
+                work.write(&file, rewritten.text)?;
+                let language = if is_cxx { "c++" } else { "c" };
+                let again = replacing(&bare, "-x", [language.as_ref(), file.as_os_str()]);
+                self.run_with_narrowing(&again)?
+            }
+        };
         if outcome.succeeded() {
             let warning = (rewritten.first_long).map(|(file, line)| long_width(&file, line));
             return Ok((outcome, warning.into_iter().collect()));
@@ -110,7 +147,11 @@ impl HostCompiler {
 }
 
 /// `command` with other arguments in place of as many after the last `flag`.
-fn replacing<const N: usize>(command: &Invocation, flag: &str, new: [&OsStr; N]) -> Invocation {
+pub(super) fn replacing<const N: usize>(
+    command: &Invocation,
+    flag: &str,
+    new: [&OsStr; N],
+) -> Invocation {
     let mut command = command.clone();
     let at = command.arguments.iter().rposition(|word| word == flag);
     let start = 1 + at.expect("a compiler's command has this flag");
@@ -123,36 +164,13 @@ pub(super) fn is_narrowing(message: &str) -> bool {
     message.contains("loses precision") || message.contains("loses information")
 }
 
-/// `command` without the flags that have had their effect on preprocessed text.
-fn without_preprocessing(command: &Invocation) -> Invocation {
-    const WITH_VALUES: [&str; 8] = [
-        "-D",
-        "-MF",
-        "-include",
-        "-imacros",
-        "-Xpreprocessor",
-        "--define-macro",
-        "--include",
-        "--imacros",
-    ];
-    const JOINED: [&str; 8] = [
-        "-D",
-        "-MD",
-        "-Wp,",
-        "-include",
-        "-imacros",
-        "--define-macro=",
-        "--include=",
-        "--imacros=",
-    ];
+/// `command` without these flags and their values, which may be joined to them.
+pub(super) fn without_flags(command: &Invocation, flags: &[&str]) -> Invocation {
     let (mut kept, mut words) = (Vec::<OsString>::new(), command.arguments.iter());
     while let Some(word) = words.next() {
-        if WITH_VALUES.iter().any(|it| word == it) {
+        if word != "-MD" && flags.iter().any(|it| word == it) {
             words.next();
-        } else if !JOINED
-            .iter()
-            .any(|it| word.as_bytes().starts_with(it.as_bytes()))
-        {
+        } else if !(flags.iter()).any(|it| word.as_bytes().starts_with(it.as_bytes())) {
             kept.push(word.clone());
         }
     }

@@ -92,10 +92,19 @@ impl<'a> Preprocessed<'a> {
         }
         read
     }
+
+    /// Where the user's first token is, once the definitions are gone. `None` if the text cannot be
+    /// taken line by line, for a raw string.
+    pub fn users_start(&self) -> Option<usize> {
+        let is_in_lines = !self.tokens.iter().any(|it| it.text.contains(&b'\n'));
+        let start = self.tokens.first().filter(|_| is_in_lines)?.range.start;
+        let earlier = self.definitions.iter().take_while(|it| it.start < start);
+        Some(start - earlier.map(Range::len).sum::<usize>())
+    }
 }
 
 /// Reads `# 12 "file" 1 3` as the line, the file and the flags.
-fn line_marker(line: &[u8]) -> Option<(usize, &[u8], &[u8])> {
+pub(super) fn line_marker(line: &[u8]) -> Option<(usize, &[u8], &[u8])> {
     let rest = line.strip_prefix(b"# ")?;
     let open = rest.iter().position(|&it| it == b'"')?;
     let close = rest.iter().rposition(|&it| it == b'"')?;

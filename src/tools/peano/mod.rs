@@ -1,6 +1,7 @@
 //! Peano, the compiler for the cores.
 
 mod ir;
+mod precompiling;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -135,6 +136,11 @@ impl<'a> Peano<'a> {
 
     /// The command without its launcher, for compile_commands.json.
     pub fn command(&self, compile: &Compile<'_>, output: &Path) -> Invocation {
+        let command = self.command_without_files(compile);
+        command.arg(absolute(compile.source)).arg("-o").arg(output)
+    }
+
+    fn command_without_files(&self, compile: &Compile<'_>) -> Invocation {
         let source = absolute(compile.source);
         let mut command = Invocation::new(self.package.bin().join("clang++"))
             .args(self.fixed_flags(compile))
@@ -161,13 +167,21 @@ impl<'a> Peano<'a> {
         {
             command = command.arg(format!("-fmacro-prefix-map={folder}/="));
         }
-        command.arg(source).arg("-o").arg(output)
+        command
     }
 
     pub fn compile(&self, compile: &Compile<'_>, output: &Path) -> Result<Compiled> {
+        self.run_compiler(self.command(compile, output), compile, output)
+    }
+
+    fn run_compiler(
+        &self,
+        command: Invocation,
+        compile: &Compile<'_>,
+        output: &Path,
+    ) -> Result<Compiled> {
         let depfile = output.with_added_extension("d");
-        let mut command = self
-            .command(compile, output)
+        let mut command = command
             .args(["-MD", "-MF"])
             .arg(&depfile)
             .writes([output, &depfile]);

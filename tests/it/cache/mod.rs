@@ -3,6 +3,7 @@
 mod concurrency;
 mod headers;
 mod keys;
+mod precompiled;
 mod project;
 mod property;
 mod s3;

@@ -13,6 +13,7 @@ mod inside;
 mod isolation;
 mod kernels;
 mod options;
+mod precompiled;
 mod projects;
 mod samples;
 mod sequences;

@@ -35,6 +35,15 @@ pub fn compile(salt: &Salt, words: &[&str]) -> Result {
         return Ok(());
     }
     let job = Job::parse(words)?;
+    if words.contains(&"-E") {
+        return Ok(fs::write(
+            job.output,
+            job.host(&["-E", "-dD", job.source])?,
+        )?);
+    } else if words.contains(&"c++-header") {
+        let text = job.host(&["-E", job.source])?;
+        return Ok(fs::write(job.output, format!("{}\n{text}", job.source))?);
+    }
     let assembly = job.host_assembly()?;
     let object = Object {
         architecture: job.architecture,
@@ -53,13 +62,15 @@ struct Job<'a> {
     architecture: Architecture,
     source: &'a str,
     output: &'a str,
+    /// It holds the path of a header, and then the text that the header gave.
+    precompiled: Option<&'a str>,
     host_flags: Vec<&'a str>,
     code_flags: Vec<&'a str>,
 }
 
 impl<'a> Job<'a> {
     fn parse(words: &[&'a str]) -> Result<Self> {
-        let (mut architecture, mut output) = (None, None);
+        let (mut architecture, mut output, mut precompiled) = (None, None, None);
         let (mut sources, mut host_flags, mut code_flags) = (vec![], vec![], vec![]);
         let mut rest = words.iter().copied();
         while let Some(word) = rest.next() {
@@ -69,7 +80,8 @@ impl<'a> Job<'a> {
                 None => fail!("clang++: error: argument to '{word}' is missing"),
             };
             match word {
-                "-c" | "-S" | "-emit-llvm" => {}
+                "-c" | "-S" | "-emit-llvm" | "-E" | "-dD" | "-Xclang" | "-fno-pch-timestamp" => {}
+                "-include-pch" => precompiled = Some(value()?),
                 "-o" => output = Some(value()?),
                 "--target=aie2-none-unknown-elf" => architecture = Some(Architecture::Aie2),
                 "--target=aie2p-none-unknown-elf" => architecture = Some(Architecture::Aie2p),
@@ -97,6 +109,7 @@ impl<'a> Job<'a> {
             architecture,
             source,
             output,
+            precompiled,
             host_flags,
             code_flags,
         })
@@ -104,8 +117,24 @@ impl<'a> Job<'a> {
 
     /// The lines that g++ makes of the source, less those that name it.
     fn host_assembly(&self) -> Result<Vec<String>> {
+        let precompiled = self.precompiled.map(fs::read_to_string).transpose()?;
+        let mut words = vec!["-S", self.source];
+        if let Some((header, text)) = precompiled.as_ref().and_then(|it| it.split_once('\n')) {
+            // The real one would not always notice.
+            if self.host(&["-E", header])? != text {
+                return Ok(vec!["stale code".into(), ".globl scale".into()]);
+            }
+            words.extend(["-include", header]);
+        }
+        let text = self.host(&words)?;
+        let lines = text.lines().filter(|line| !line.starts_with("\t.file"));
+        Ok(lines.map(String::from).collect())
+    }
+
+    /// What g++ prints, given the job's flags and these words.
+    fn host(&self, words: &[&str]) -> Result<String> {
         let mut gxx = Command::new("g++");
-        gxx.args(["-S", "-o", "-"]).args(&self.host_flags);
+        gxx.args(["-o", "-"]).args(&self.host_flags);
         if self.host_flags.contains(&"-MD") {
             gxx.args(["-MT", "out.o"]);
         }
@@ -113,13 +142,11 @@ impl<'a> Job<'a> {
             Architecture::Aie2 => "-D__AIEARCH__=20",
             Architecture::Aie2p => "-D__AIEARCH__=21",
         });
-        let output = gxx.arg(self.source).stderr(Stdio::inherit()).output()?;
+        let output = gxx.args(words).stderr(Stdio::inherit()).output()?;
         if !output.status.success() {
             return Err(Failure::silent());
         }
-        let text = String::from_utf8_lossy(&output.stdout);
-        let lines = text.lines().filter(|line| !line.starts_with("\t.file"));
-        Ok(lines.map(String::from).collect())
+        Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 }
 
