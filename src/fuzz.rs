@@ -6,7 +6,7 @@ use crate::design::respell::Respelling;
 use crate::diagnostic::Source;
 use crate::format::elf::{self, Elf};
 use crate::format::tensor::{Container, text};
-use crate::format::{Kind, Xclbin};
+use crate::format::{Capture, Configuration, Kind, Xclbin, check_routes, saved_words};
 use crate::{Artifact, ControlCode, build, check, design};
 
 pub fn mlir(bytes: &[u8]) {
@@ -29,7 +29,34 @@ pub fn mlir(bytes: &[u8]) {
 pub fn xclbin(bytes: &[u8]) {
     Kind::of(bytes);
     if let Ok(xclbin) = Xclbin::parse("it", bytes) {
-        xclbin.kernels.iter().for_each(|it| _ = xclbin.pdi_of(it));
+        let code = ControlCode::new(crate::Generation::Npu2.device());
+        for kernel in &xclbin.kernels {
+            drop(check_routes(&xclbin, bytes, &kernel.name, &code));
+        }
+    }
+}
+
+pub fn pdi(bytes: &[u8]) {
+    for tile in Configuration::of_pdi(bytes)
+        .iter()
+        .flat_map(|it| it.tiles.values())
+    {
+        (tile.starts.iter()).for_each(|it| drop(tile.chain(it.2.descriptor)));
+        (tile.descriptors.values()).for_each(|it| drop(it.pattern.simplified()));
+    }
+}
+
+pub fn trace(bytes: &[u8]) {
+    let Ok(Some(words)) = saved_words("it", bytes) else {
+        return;
+    };
+    for unit in Capture::decode("it", &words)
+        .iter()
+        .flat_map(|it| &it.units)
+    {
+        for spans in &unit.recording.spans {
+            assert!(spans.is_sorted_by(|earlier, later| earlier.end < later.start));
+        }
     }
 }
 
@@ -49,6 +76,7 @@ pub fn control_code(bytes: &[u8]) {
     if let Ok(code) = ControlCode::parse(bytes) {
         code.instructions().for_each(|it| drop(it.to_string()));
         code.footprint();
+        code.trace_units();
         assert_eq!(
             ControlCode::parse(&code.to_bytes()).unwrap().words(),
             code.words()

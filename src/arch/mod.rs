@@ -1,11 +1,14 @@
 //! The NPU generations, their limits and their registers.
 
+mod events;
 mod footprint;
 mod limits;
 mod parameter;
 mod parts;
 mod pattern;
 mod registers;
+mod switch;
+mod trace;
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,6 +23,8 @@ pub use parameter::*;
 pub(crate) use parts::*;
 pub(crate) use pattern::*;
 pub(crate) use registers::*;
+pub(crate) use switch::*;
+pub(crate) use trace::*;
 
 /// What a design is built to run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -175,7 +180,7 @@ impl<'de> Deserialize<'de> for Device {
 }
 
 /// Where a tile is in the array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) struct Position {
     pub column: u8,
     pub row: u8,

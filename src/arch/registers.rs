@@ -58,10 +58,7 @@ pub(crate) enum Register {
 impl Register {
     /// Splits an address of the array into its tile and what lies there.
     pub fn at(address: u32) -> (Position, Self) {
-        let tile = Position {
-            column: (address >> 25) as u8,
-            row: (address >> 20 & 0x1f) as u8,
-        };
+        let tile = Position::of_address(address);
         (tile, Self::within(tile.kind(), address & 0xf_ffff))
     }
 
@@ -199,6 +196,24 @@ impl UpdateFunction {
 }
 
 impl Position {
+    /// The tile that an address of the array lies in.
+    pub fn of_address(address: u32) -> Self {
+        Self {
+            column: (address >> 25) as u8,
+            row: (address >> 20 & 0x1f) as u8,
+        }
+    }
+
+    /// The tile that has the byte or the lock which this tile's descriptors give as `number`, and its
+    /// number there. A memory tile counts its western neighbour's first, and then its own.
+    pub fn locate(self, number: u64, per_tile: u64) -> (Self, u64) {
+        if self.kind() != TileKind::Memory {
+            return (self, number);
+        }
+        let column = (u64::from(self.column) + number / per_tile).wrapping_sub(1) as u8;
+        (Self { column, ..self }, number % per_tile)
+    }
+
     /// The address, in the array, of a word of one of this tile's descriptors.
     pub fn descriptor_address(self, id: u8, word: u8) -> u32 {
         let (descriptors, ..) = bases(self.kind());

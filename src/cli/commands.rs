@@ -105,7 +105,7 @@ impl Check {
 
 #[derive(Debug, Args)]
 pub(super) struct Inspect {
-    /// A design as for `run`, an xclbin, control code, a build record or its folder [default: the nearest npu.toml]
+    /// A design as for `run`, an xclbin, a PDI, control code, a saved trace, a build record or its folder [default: the nearest npu.toml]
     file: Option<PathBuf>,
 
     #[command(flatten)]
@@ -124,6 +124,14 @@ pub(super) struct Inspect {
     #[arg(value_parser = one_of([("dot", Notation::Dot), ("mermaid", Notation::Mermaid)]))]
     graph: Option<Notation>,
 
+    /// For a saved trace: the design, control code or build record that made it
+    #[arg(long, value_name = "FILE")]
+    design: Option<PathBuf>,
+
+    /// For a saved trace: write its timeline, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
     #[command(flatten)]
     selection: SelectionFlags,
 }
@@ -139,8 +147,10 @@ impl Inspect {
             file: self.file,
             instructions: self.instructions,
             graph: self.graph,
+            traced_design: self.design,
+            timeline: self.trace,
         })?;
-        output.diagnostics(report.warning());
+        output.diagnostics(report.warnings());
         output.success(&report)
     }
 }

@@ -59,7 +59,7 @@ enum Command {
     Build(commands::Build),
     /// Look for hangs and other faults, with no AMD tool and no device
     Check(commands::Check),
-    /// Describe a design, xclbin, control code or artifact
+    /// Describe a design, xclbin, control code, trace or artifact
     Inspect(commands::Inspect),
     /// Check the tools, the driver and the NPU, and say how to fix each fault
     Doctor(commands::Doctor),

@@ -20,6 +20,7 @@ mod reader;
 mod scope;
 mod sequence;
 mod spelling;
+mod trace;
 mod watch;
 
 pub(crate) mod respell;
@@ -89,8 +90,8 @@ pub(crate) fn read(source: Arc<Source>, selection: &Selection) -> Result<Reading
         // The parameters are the same on any device, so a placeholder need not hide them.
         let device = reading.device();
         let widest = *device.as_ref().unwrap_or(&Generation::Npu2.device());
-        let read = reader::read(&tree, widest, selection, &reading.outline, &selected);
-        reading.parameters = parameters::of(&selected.sequences, &read.model);
+        let mut read = reader::read(&tree, widest, selection, &reading.outline, &selected);
+        reading.parameters = parameters::of(&selected.sequences, &mut read.model);
         reading.model = device.and(read.failure.map_or(Ok(read.model), Err));
     }
     Ok(reading)

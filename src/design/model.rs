@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::aiecc::AieccOptions;
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
+use super::trace::DeclaredTrace;
 use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
 use crate::diagnostic::{Error, ErrorKind, Span};
 use crate::machine::{Config, FifoId};
@@ -32,8 +33,7 @@ pub(crate) struct Model {
     pub scratchpad: Scratchpad,
     /// The first transfer that relies on routes to control ports, which aiecc adds only if asked to.
     pub assumed_overlay: Option<Span>,
-    /// The first operation that sets up tracing, which is ignored.
-    pub trace: Option<Span>,
+    pub trace: DeclaredTrace,
 }
 
 impl Model {

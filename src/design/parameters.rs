@@ -1,5 +1,7 @@
 //! What a design expects of its host: each argument's name, type, direction and true extent.
 
+use std::ops::Range;
+
 use super::outline::symbol_of;
 use super::reader::syntax;
 use super::spelling::name_of;
@@ -7,8 +9,9 @@ use super::{Model, Sequence, Type};
 use crate::arch::{BufferUse, Direction, ElementType, MAX_HOST_BUFFERS, Parameter, ParameterKind};
 use crate::mlir::{Operation, Scalar};
 
-/// The model may be incomplete; without its sequence, only what is declared is known.
-pub(super) fn of(sequences: &[Operation<'_>], model: &Model) -> Option<Vec<Parameter>> {
+/// The model may be incomplete; without its sequence, only what is declared is known. It is told
+/// which of them its trace goes to.
+pub(super) fn of(sequences: &[Operation<'_>], model: &mut Model) -> Option<Vec<Parameter>> {
     let last = sequences.last()?;
     let mut parameters = Vec::new();
     // The last sequence's arguments keep their names, so they are added first.
@@ -36,7 +39,7 @@ pub(super) fn of(sequences: &[Operation<'_>], model: &Model) -> Option<Vec<Param
     }
     last.walk(&mut |operation| {
         if name_of(operation) == "aie.trace.host_config" {
-            add_trace_buffer(&mut parameters, operation);
+            model.trace.buffer = add_trace_buffer(&mut parameters, operation);
         }
     });
     for it in model.scratchpad.used() {
@@ -166,23 +169,13 @@ fn apply_directions(parameters: &mut [Parameter], sequence: Option<&Sequence>) {
 }
 
 /// aiecc writes the trace to a further argument, or else past the end of the last one.
-fn add_trace_buffer(parameters: &mut Vec<Parameter>, config: &Operation<'_>) {
-    let attributes = config.attributes();
-    // The fields are attributes, or else words after the operation's name.
-    let field = |name: &str| {
-        let mut operands = config.operands.clone();
-        let mut value = attributes
-            .get(name)
-            .or_else(|| operands.position(|it| it.text() == name).map(|_| operands))?;
-        value.eat("=");
-        value.integer().ok()
-    };
-    let Some(bytes) = field("buffer_size")
-        .and_then(|it| u32::try_from(it).ok())
-        .map(u64::from)
-    else {
-        return;
-    };
+/// Returns that argument, and the bytes within it.
+fn add_trace_buffer(
+    parameters: &mut Vec<Parameter>,
+    config: &Operation<'_>,
+) -> Option<(u32, Range<u64>)> {
+    let field = |name| syntax::field(config, name)?.integer().ok();
+    let bytes = u64::from(u32::try_from(field("buffer_size")?).ok()?);
     let count = parameters.len() as i64;
     let last_buffer = parameters.iter().rposition(|it| !it.is_scalar());
     let index = match (field("reuse_output_buffer"), field("arg_idx")) {
@@ -199,4 +192,6 @@ fn add_trace_buffer(parameters: &mut Vec<Parameter>, config: &Operation<'_>) {
         parameters.extend((count..index).map(|unused| trace_buffer(format!("arg{unused}"), 0)));
         parameters.push(trace_buffer("trace".into(), bytes));
     }
+    let end = parameters[index as usize].bytes;
+    Some((index as u32, end - bytes..end))
 }

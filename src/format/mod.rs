@@ -1,13 +1,15 @@
-//! xclbins, ELFs, control code and tensor files: bytes in, values out, no I/O.
+//! xclbins, PDIs, ELFs, control code, traces and tensor files: bytes in, values out, no I/O.
 
 mod control;
 pub(crate) mod elf;
 mod identify;
 mod number;
+mod pdi;
 pub(crate) mod rounding;
 pub(crate) mod simulator_only;
 #[cfg(feature = "cli")]
 pub(crate) mod tensor;
+mod trace;
 mod xclbin;
 
 #[cfg(feature = "cli")]
@@ -18,6 +20,11 @@ pub use control::{ControlCode, Instruction};
 pub(crate) use control::{HOST_APERTURE, patch_offset};
 pub(crate) use identify::{Kind, without_bom};
 pub(crate) use number::{Number, rounded};
+pub(crate) use pdi::check_routes;
+#[cfg(feature = "cli")]
+pub(crate) use pdi::{Configuration, RouteEnd, TileConfiguration};
+#[cfg(feature = "cli")]
+pub(crate) use trace::{Capture, UnitTrace, saved_words};
 #[cfg(feature = "cli")]
 pub(crate) use xclbin::KernelArgument;
 pub(crate) use xclbin::{NewKernel, Packer, Partition, Xclbin, XclbinKernel};

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::config::{Endpoint, FifoId, PdiId};
-use crate::arch::{Channel, Descriptor, LockId, Slot, TileId};
+use crate::arch::{Channel, Descriptor, LockId, Slot, TileId, TraceRegisters};
 use crate::diagnostic::Span;
 
 #[derive(Debug, Default)]
@@ -20,6 +20,8 @@ pub(crate) struct Actions {
     pub exhausted: Option<(TileId, Span)>,
     /// Whether it waits for room before it queues a task, as newer compilers make it do.
     pub polls_queues: bool,
+    /// What it tells the trace units to record.
+    pub trace_registers: TraceRegisters,
 }
 
 impl Actions {

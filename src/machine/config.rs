@@ -128,6 +128,24 @@ impl Config {
         (0..self.tiles.len() as u32).map(TileId)
     }
 
+    /// Each tile's position. Those that aiecc has yet to place are given the first that are free,
+    /// column by column.
+    pub fn assumed_positions(&self) -> Vec<Position> {
+        let undeclared = self.tiles.iter().filter(|it| it.declaration.is_none());
+        let mut free: Vec<_> = undeclared
+            .filter_map(|it| Some((it.pdi, it.position?)))
+            .collect();
+        let mut assume = |tile: &Tile| {
+            let index = (free.iter()).position(|it| (it.0, it.1.kind()) == (tile.pdi, tile.kind));
+            let row = tile.kind as u8;
+            index.map_or(Position { column: 0, row }, |it| free.remove(it).1)
+        };
+        let tiles = self.tiles.iter();
+        tiles
+            .map(|it| it.position.unwrap_or_else(|| assume(it)))
+            .collect()
+    }
+
     /// Such as `memory tile (0, 1)`.
     pub fn tile_name(&self, tile: TileId) -> String {
         format!("{} {}", self.tiles[tile].kind, self.tile_label(tile))

@@ -186,6 +186,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
     pub fn write(&mut self, address: u32, value: Option<u32>, mask: u32) -> Result<()> {
         let (position, register) = Register::at(address);
         if register == Register::Observation {
+            (self.actions.trace_registers).write(address, value.unwrap_or(0), mask);
             return Ok(());
         }
         let tile = self.tile(position)?;
@@ -440,14 +441,6 @@ impl<C: Deref<Target = Config>> Recorder<C> {
 
     fn interpret(&self, position: Position, raw: RawDescriptor) -> Result<Descriptor> {
         let limits = position.kind().limits();
-        // A memory tile counts its western neighbour's memory and locks first, then its own.
-        let locate = |number: u64, per_tile: u64| match position.kind() {
-            TileKind::Memory => {
-                let column = (u64::from(position.column) + number / per_tile).wrapping_sub(1) as u8;
-                (Position { column, ..position }, number % per_tile)
-            }
-            _ => (position, number),
-        };
         let (memory, offset) = match raw.argument {
             Some(buffer) => (Memory::Host(buffer as u32), raw.address),
             None if position.kind() == TileKind::Shim => {
@@ -463,13 +456,13 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                 )
             }
             None => {
-                let (tile, byte) = locate(raw.address, limits.memory_bytes);
+                let (tile, byte) = position.locate(raw.address, limits.memory_bytes);
                 let (buffer, byte) = self.dma_buffer_at(position, tile, byte)?;
                 (Memory::Tile(buffer), byte.into())
             }
         };
         let lock_use = |(id, value): (u8, i8), action| {
-            let (tile, id) = locate(id.into(), limits.locks as u64);
+            let (tile, id) = position.locate(id.into(), limits.locks as u64);
             Ok::<_, crate::Error>(LockUse {
                 lock: self.lock_numbered(self.tile(tile)?, id as u8)?,
                 action,

@@ -22,6 +22,7 @@ mod run;
 mod setup;
 mod subject;
 mod test;
+mod trace;
 
 pub(crate) use build::build_dry_run;
 pub use build::{BuildOptions, build};

@@ -103,7 +103,7 @@ impl State<'_> {
             .machine
             .dma_ids()
             .find(|&it| self.machine.dmas[it].is_traced);
-        if let Some(span) = self.model.trace.or_else(|| self.dma_span(traced?)) {
+        if let Some(span) = self.model.trace.span.or_else(|| self.dma_span(traced?)) {
             self.warnings.add(Code::TraceIgnored, span, || {
                 Diagnostic::new_note("the simulator makes no hardware trace")
                     .label(self.model.place(span), "ignored")

@@ -132,7 +132,7 @@ impl Dialect for HostDialect {
             }
             "aiex.control_packet" => return compiler.control_packet(operation),
             _ if is_trace(name) => {
-                compiler.model.trace.get_or_insert(operation.span);
+                compiler.model.trace.span.get_or_insert(operation.span);
                 return Ok(());
             }
             _ => compiler.register_operation(name, operation)?,

@@ -1,6 +1,8 @@
 //! Object FIFOs, lowered to buffers, locks, descriptors and streams as aiecc lowers them.
 
 mod channels;
+#[cfg(all(test, feature = "cli"))]
+mod pdi_tests;
 mod pools;
 #[cfg(test)]
 mod real_tests;

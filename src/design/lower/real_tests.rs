@@ -103,7 +103,7 @@ fn inventory(model: &Model) -> Vec<String> {
     lines
 }
 
-fn number_of<T: PartialEq>(item: T, known: &mut Vec<T>) -> usize {
+pub(super) fn number_of<T: PartialEq>(item: T, known: &mut Vec<T>) -> usize {
     known.iter().position(|it| *it == item).unwrap_or_else(|| {
         known.push(item);
         known.len() - 1

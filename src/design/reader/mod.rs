@@ -8,6 +8,7 @@ mod overlay;
 mod routes;
 mod storage;
 pub(super) mod syntax;
+mod trace;
 
 use std::collections::HashMap;
 
@@ -157,7 +158,7 @@ fn empty_model(tree: &Tree, device: Device, selection: &Selection, outline: &Out
         sequence: None,
         scratchpad: Scratchpad::default(),
         assumed_overlay: None,
-        trace: None,
+        trace: Default::default(),
     }
 }
 
@@ -209,7 +210,8 @@ impl<'t> Reader<'t> {
             | "aie.objectfifo_rearm_binding" => {
                 self.declare(operation, Item::Unmodelled);
             }
-            _ if is_trace(name) => _ = self.model.trace.get_or_insert(operation.span),
+            "aie.trace" => self.trace(operation)?,
+            _ if is_trace(name) => {}
             _ => return Err(unknown(operation)),
         }
         expect_all_read(operation)

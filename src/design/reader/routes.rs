@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use crate::arch::{Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind};
+use crate::arch::{self, Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind, Wire};
 use crate::design::spelling::{invalid, name_of, unknown};
 use crate::diagnostic::{Error, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
@@ -381,12 +381,9 @@ impl<'t> Reader<'t> {
                 index,
             }),
             Side::Towards(0, -1) if self.model.tiles[tile].kind == TileKind::Shim => {
-                let shared = match way {
-                    DmaDirection::Mm2s => [3, 7],
-                    DmaDirection::S2mm => [2, 3],
-                };
-                let channel = (0..).zip(shared).find(|it| it.1 == index);
-                let channel = channel.map(|(index, _)| Channel { tile, way, index });
+                let (wire, kind) = (Wire::South, TileKind::Shim);
+                let channel = arch::SwitchPort { wire, index, way }.channel(kind);
+                let channel = channel.map(|index| Channel { tile, way, index });
                 Some(
                     match channel.filter(|it| self.switches.muxed.contains(it)) {
                         Some(channel) => channel.port(),

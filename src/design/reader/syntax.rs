@@ -184,3 +184,12 @@ pub(in crate::design) fn parameters<'t>(function: &Operation<'t>) -> Result<Vec<
         .find(|it| it.kind() == Kind::Group(Bracket::Round));
     list.map_or(Ok(Vec::new()), |list| list.inside().list(named))
 }
+
+/// The value of an attribute, or else of `name = value` among the operands.
+pub(in crate::design) fn field<'t>(operation: &Operation<'t>, name: &str) -> Option<Cursor<'t>> {
+    let mut operands = operation.operands.clone();
+    let mut value = (operation.attributes().get(name))
+        .or_else(|| operands.position(|it| it.text() == name).map(|_| operands))?;
+    value.eat("=");
+    Some(value)
+}

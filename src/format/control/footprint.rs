@@ -58,6 +58,18 @@ impl ControlCode {
         })
     }
 
+    /// What it tells the trace units to record.
+    #[cfg(feature = "cli")]
+    pub(crate) fn trace_units(&self) -> Vec<crate::arch::UnitSetup> {
+        let mut registers = crate::arch::TraceRegisters::default();
+        for instruction in self.instructions() {
+            let observing =
+                (instruction.writes()).filter(|it| Register::at(it.0).1 == Register::Observation);
+            observing.for_each(|(address, value, mask)| registers.write(address, value, mask));
+        }
+        registers.units()
+    }
+
     /// One past the highest column that it writes to.
     pub(crate) fn columns_used(&self) -> usize {
         let last_address = |instruction: Instruction| match instruction {

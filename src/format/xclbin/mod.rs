@@ -21,6 +21,8 @@ const EMBEDDED_METADATA: u32 = 2;
 const MEM_TOPOLOGY: u32 = 6;
 const CONNECTIVITY: u32 = 7;
 const IP_LAYOUT: u32 = 8;
+const BUILD_METADATA: u32 = 14;
+const SYSTEM_METADATA: u32 = 22;
 const GROUP_TOPOLOGY: u32 = 26;
 const GROUP_CONNECTIVITY: u32 = 27;
 const AIE_PARTITION: u32 = 32;
@@ -132,6 +134,12 @@ impl Xclbin {
         (self.partition.as_ref()).is_some_and(|it| it.columns == super::simulator_only::COLUMNS)
     }
 
+    /// Whether AMD's Vitis linked it, and not aiecc. The licences of AMD's own xclbins forbid taking
+    /// them apart, so the PDIs of such a file are never decoded.
+    pub fn is_from_vitis(&self) -> bool {
+        (self.sections.iter()).any(|it| matches!(it.kind, BUILD_METADATA | SYSTEM_METADATA))
+    }
+
     /// The index of the PDI that configures the array for `kernel`.
     pub fn pdi_of(&self, kernel: &XclbinKernel) -> Option<usize> {
         let (pdis, id) = (&self.partition.as_ref()?.pdis, kernel.id?);
@@ -147,9 +155,9 @@ impl Section {
             MEM_TOPOLOGY => "MEM_TOPOLOGY",
             CONNECTIVITY => "CONNECTIVITY",
             IP_LAYOUT => "IP_LAYOUT",
-            14 => "BUILD_METADATA",
+            BUILD_METADATA => "BUILD_METADATA",
             15 => "KEYVALUE_METADATA",
-            22 => "SYSTEM_METADATA",
+            SYSTEM_METADATA => "SYSTEM_METADATA",
             25 => "AIE_METADATA",
             GROUP_TOPOLOGY => "GROUP_TOPOLOGY",
             GROUP_CONNECTIVITY => "GROUP_CONNECTIVITY",

@@ -5,12 +5,15 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::pdi::PdiReport;
 use crate::arch::{Register, TileKind};
 use crate::diagnostic::counted;
 use crate::format::{KernelArgument, Transfer, Xclbin, simulator_only};
 use crate::{ControlCode, Direction, Generation, Instruction, Result};
 
 const SIMULATOR_ONLY: &str = "for the simulator only: `npu-build exec` wrote it";
+/// Of all the PDIs of one xclbin, which may overlap.
+const MAX_DECODED_BYTES: usize = 64 << 20;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "xclbin")]
@@ -31,6 +34,9 @@ struct PdiEntry {
     uuid: String,
     bytes: usize,
     kernels: Vec<String>,
+    configuration: Option<PdiReport>,
+    /// Why there is no configuration.
+    not_decoded: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -44,19 +50,34 @@ impl XclbinReport {
     pub fn new(name: &str, bytes: &[u8]) -> Result<Self> {
         let xclbin = Xclbin::parse(name, bytes)?;
         let kernels = || xclbin.kernels.iter();
-        let pdis = xclbin
-            .partition
-            .iter()
-            .flat_map(|it| &it.pdis)
-            .enumerate()
-            .map(|(index, pdi)| PdiEntry {
+        let pdis = xclbin.partition.iter().flat_map(|it| &it.pdis);
+        let mut budget = MAX_DECODED_BYTES;
+        let pdis = pdis.enumerate().map(|(index, pdi)| {
+            let decoded = match budget.checked_sub(pdi.image.len()) {
+                _ if xclbin.is_simulator_only() => {
+                    Err("it holds a design, for the simulator".into())
+                }
+                _ if xclbin.is_from_vitis() => {
+                    Err("Vitis built it, and its licence may forbid that".into())
+                }
+                None => Err(format!(
+                    "the PDIs are over the limit of {} MiB",
+                    MAX_DECODED_BYTES >> 20
+                )),
+                Some(rest) => {
+                    budget = rest;
+                    PdiReport::new(&bytes[pdi.image.clone()])
+                }
+            };
+            let users = kernels().filter(|it| xclbin.pdi_of(it) == Some(index));
+            PdiEntry {
                 uuid: pdi.uuid.to_string(),
                 bytes: pdi.image.len(),
-                kernels: kernels()
-                    .filter(|it| xclbin.pdi_of(it) == Some(index))
-                    .map(|it| it.name.clone())
-                    .collect(),
-            });
+                kernels: users.map(|it| it.name.clone()).collect(),
+                not_decoded: decoded.as_ref().err().cloned(),
+                configuration: decoded.ok(),
+            }
+        });
         let sections = xclbin.sections.iter().map(|section| SectionEntry {
             kind: section.kind,
             name: section.name(),
@@ -97,10 +118,18 @@ impl fmt::Display for XclbinReport {
                 kernels => kernels.join(", "),
             };
             writeln!(f, "  PDI {}: {} bytes, for {users}", pdi.uuid, pdi.bytes)?;
+            if let Some(why) = &pdi.not_decoded {
+                writeln!(f, "    not decoded: {why}")?;
+            }
         }
         for SectionEntry { kind, name, bytes } in &self.sections {
             let name = name.map_or(kind.to_string(), Into::into);
             writeln!(f, "  section {name}: {bytes} bytes")?;
+        }
+        for pdi in &self.pdis {
+            if let Some(configuration) = &pdi.configuration {
+                write!(f, "\nPDI {} configures {configuration}", pdi.uuid)?;
+            }
         }
         Ok(())
     }

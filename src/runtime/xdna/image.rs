@@ -8,7 +8,7 @@ use super::heap::Heap;
 use super::kernel::{Interface, Kernel};
 use crate::arch::{Footprint, Generation};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
-use crate::format::{ControlCode, Partition, Xclbin};
+use crate::format::{ControlCode, Partition, Xclbin, check_routes};
 use crate::runtime::backend::{Context, ContextKey, Image, LoadedCode, Slot};
 use crate::runtime::options::Hints;
 
@@ -67,6 +67,7 @@ impl Image for XclbinImage {
         }
         check_count("column", code.columns_used(), self.partition().columns)?;
         check_count("buffer", footprint.buffers.len(), self.interface.buffers())?;
+        check_routes(&self.xclbin, &self.file, &self.interface.name, code)?;
         Ok(Arc::new(Kernel {
             interface: Arc::clone(&self.interface),
             control_code: self.heap.upload(bytemuck::cast_slice(code.words()))?,

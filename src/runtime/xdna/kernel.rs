@@ -18,6 +18,7 @@ const PREAMBLE: [(bool, Range<usize>); 3] = [(false, 0..8), (true, 8..16), (fals
 /// What a command needs to know of a kernel.
 #[derive(Debug)]
 pub(super) struct Interface {
+    pub name: String,
     /// The kernel's place among the context's compute units.
     pub compute_unit: usize,
     pub payload_bytes: usize,
@@ -64,6 +65,7 @@ impl Interface {
         }
         slots.drain(..PREAMBLE.len());
         Ok(Self {
+            name: kernel.name.clone(),
             compute_unit,
             payload_bytes,
             slots,

@@ -42,11 +42,10 @@ fn a_bare_pdi() {
         .windows(8)
         .position(|it| it == b"\xdd\0\0\0\x44\x33\x22\x11");
     sandbox.write("bare.xclbin", &xclbin[start.unwrap()..]);
-    for words in [
-        "inspect bare.xclbin",
-        "run bare.xclbin insts.bin",
-        "check bare.xclbin",
-    ] {
+    capped(&sandbox, "inspect bare.xclbin")
+        .succeeds()
+        .mentions(&["PDI that configures"]);
+    for words in ["run bare.xclbin insts.bin", "check bare.xclbin"] {
         capped(&sandbox, words).exits(1).mentions(&["PDI"]);
     }
 }

@@ -109,7 +109,11 @@ fn every_stream_loads_on_its_generation() {
             match session.load(&paired(&xclbin, &code)) {
                 Ok(_) => loaded += 1,
                 Err(error) => {
-                    let misfits = ["but this NPU is an", "buffers, but the xclbin has 5"];
+                    let misfits = [
+                        "but this NPU is an",
+                        "buffers, but the xclbin has 5",
+                        "does not route",
+                    ];
                     let is_misfit = misfits.iter().any(|it| error.message().contains(it));
                     assert!(is_misfit, "{:?}: {error}", entry.path);
                 }

@@ -17,7 +17,9 @@ mod hosts;
 mod in_flight;
 mod inspect;
 mod loading;
+mod pdis;
 mod suite;
+mod traces;
 mod traffic;
 mod xrt;
 

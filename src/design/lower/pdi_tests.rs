@@ -1,0 +1,163 @@
+//! Our lowering against the PDIs that aiecc built from other people's designs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::real_tests::number_of;
+use super::{Layout, Placement};
+use crate::arch::{Bundle, DmaDirection, LockAction, LockUse, Pattern, Port, Position, Wire};
+use crate::design::respell::real_tests::corpus;
+use crate::design::{self, Selection};
+use crate::diagnostic::Source;
+use crate::format::{Configuration, Xclbin};
+
+type Channel = (Position, DmaDirection, u8);
+
+/// A descriptor. Its memory and its locks are given by any two numbers that tell them apart.
+struct Step {
+    memory: (u64, u64),
+    pattern: Pattern,
+    packet_id: Option<u8>,
+    /// Each with its first value, and the value that the descriptor has for it.
+    locks: [Option<((u64, u64), i64, i64)>; 2],
+}
+
+/// What streams connect the channels, and what each channel runs, as lines that name nothing.
+fn inventory(
+    routes: impl Iterator<Item = (Channel, Channel, Option<u8>)>,
+    mut chains: Vec<(Channel, Vec<Step>)>,
+) -> BTreeSet<String> {
+    let mut lines: BTreeSet<_> = routes.map(|it| format!("{it:?}")).collect();
+    chains.sort_by_key(|it| it.0);
+    let (mut memories, mut locks) = (Vec::new(), Vec::new());
+    for (channel, chain) in chains {
+        for (index, step) in chain.into_iter().enumerate() {
+            let memory = number_of(step.memory, &mut memories);
+            let uses =
+                (step.locks).map(|it| it.map(|it| (number_of(it.0, &mut locks), it.1, it.2)));
+            let Pattern {
+                words, dimensions, ..
+            } = step.pattern.simplified();
+            let packet_id = step.packet_id;
+            lines.insert(format!(
+                "{channel:?} {index}: {memory} {words} {dimensions:?} {packet_id:?} {uses:?}"
+            ));
+        }
+    }
+    lines
+}
+
+fn lowered(layout: &Layout) -> BTreeSet<String> {
+    let position = |tile| layout.tiles[tile].position.unwrap();
+    let end =
+        |it: Port, way| (it.bundle == Bundle::Dma).then(|| (position(it.tile), way, it.index));
+    let routes = layout.flows.iter().filter_map(|it| {
+        let from = end(it.source, DmaDirection::Mm2s)?;
+        Some((from, end(it.destination, DmaDirection::S2mm)?, it.packet_id))
+    });
+    let lock = |LockUse {
+                    lock,
+                    action,
+                    value,
+                }| {
+        let sign = if action == LockAction::Take { -1 } else { 1 };
+        ((lock.0.into(), 0), layout.locks[lock].initial, sign * value)
+    };
+    let chains = layout.chains().into_iter().map(|(start, chain)| {
+        let steps = chain.into_iter().map(|(_, it)| Step {
+            memory: match it.memory {
+                crate::arch::Memory::Tile(buffer) => (buffer.into(), it.offset),
+                host => panic!("{host:?}"),
+            },
+            pattern: it.pattern.clone(),
+            packet_id: it.packet.map(|it| it.id),
+            locks: [it.acquire, it.release].map(|it| it.map(lock)),
+        });
+        let channel = start.channel;
+        (
+            (position(channel.tile), channel.way, channel.index),
+            steps.collect(),
+        )
+    });
+    inventory(routes, chains.collect())
+}
+
+fn decoded(configuration: &Configuration) -> BTreeSet<String> {
+    let routes = configuration.routes.iter();
+    let routes = routes.filter(|it| [it.from, it.to].iter().all(|it| it.1.wire == Wire::Dma));
+    let routes = routes.flat_map(|route| {
+        let [from, to] = [route.from, route.to].map(|(tile, port)| (tile, port.way, port.index));
+        let circuit = route.packet_ids.is_empty().then_some(None);
+        let ids = route.packet_ids.iter().copied().map(Some).chain(circuit);
+        ids.map(move |id| (from, to, id))
+    });
+    let mut chains = Vec::new();
+    for (&position, tile) in &configuration.tiles {
+        let limits = position.kind().limits();
+        let lock = |(number, value): (u8, i8)| {
+            let (owner, id) = position.locate(number.into(), limits.locks as u64);
+            let first = configuration.tiles[&owner].locks.get(&(id as u8));
+            (
+                (owner.address(0).into(), id),
+                first.map_or(0, |&it| it.into()),
+                value.into(),
+            )
+        };
+        for &(way, index, push) in &tile.starts {
+            let steps = tile.chain(push.descriptor).0.into_iter().map(|id| {
+                let it = &tile.descriptors[&id];
+                let (owner, address) = position.locate(it.address, limits.memory_bytes);
+                Step {
+                    memory: (owner.address(0).into(), address),
+                    pattern: it.pattern.clone(),
+                    packet_id: it.packet.map(|it| it.id),
+                    locks: [it.acquire, it.release].map(|it| it.map(lock)),
+                }
+            });
+            chains.push(((position, way, index), steps.collect()));
+        }
+    }
+    inventory(routes, chains)
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn designs_are_lowered_to_what_their_pdis_hold() {
+    let (designs, mut agreed, mut different) = (corpus::entries("design"), 0, Vec::new());
+    for xclbin in corpus::entries("xclbin") {
+        let is_its_design = |it: &&corpus::Entry| it.groups == xclbin.groups && it.groups != ["-"];
+        let Some(design) = designs.iter().find(is_its_design) else {
+            continue;
+        };
+        let file = std::fs::read(&xclbin.path).unwrap();
+        let parsed = Xclbin::parse("it", &file).unwrap();
+        if parsed.is_from_vitis() {
+            continue;
+        }
+        let source = Arc::new(Source::read(&design.path).unwrap());
+        let model = design::read(source, &Selection::default())
+            .unwrap()
+            .model
+            .unwrap();
+        let ours = lowered(&Layout::lower(&model, Placement::default()).unwrap());
+        let theirs = decoded(&Configuration::of_pdi(parsed.pdis(&file)[0]).unwrap());
+        if ours == theirs {
+            agreed += 1;
+            continue;
+        }
+        let only = [(&ours, &theirs), (&theirs, &ours)]
+            .map(|(it, other)| Vec::from_iter(it.difference(other)));
+        let counts = only.each_ref().map(Vec::len);
+        let shown = only.map(|it| it[..it.len().min(4)].to_vec());
+        different.push(format!(
+            "{}: {counts:?} lines, ours first: {shown:#?}",
+            design.path.display()
+        ));
+    }
+    println!("{agreed} designs agree");
+    assert!(
+        agreed > 20 && different.is_empty(),
+        "{}",
+        different.join("\n")
+    );
+}

@@ -1,0 +1,18 @@
+//! A hardware trace: the packets that the array's trace units send to a buffer of the host.
+//!
+//! A packet is a header and seven words. The words of one unit's packets, each read from its top
+//! byte down, form that unit's *frames*.
+
+#[cfg(feature = "cli")]
+mod capture;
+#[cfg(feature = "cli")]
+mod decode;
+#[cfg(feature = "cli")]
+mod frames;
+#[cfg(feature = "cli")]
+mod saved;
+
+#[cfg(feature = "cli")]
+pub(crate) use capture::{Capture, UnitTrace};
+#[cfg(feature = "cli")]
+pub(crate) use saved::saved_words;

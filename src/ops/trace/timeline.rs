@@ -1,0 +1,107 @@
+//! A trace in the Chrome format that Perfetto opens, on one clock with the host's stages.
+
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::report::TraceReport;
+use crate::Timings;
+use crate::arch::Generation;
+
+/// About 100 MB of JSON, which Perfetto still opens.
+const MAX_EVENTS: usize = 1 << 20;
+const HOST: usize = 1;
+
+/// One row of the view, within the group of a unit.
+struct Track<'a> {
+    group: usize,
+    title: String,
+    category: &'static str,
+    spans: &'a [Range<u64>],
+}
+
+impl TraceReport {
+    /// `host` has the stages of the launch that was traced. The array has no clock in common with
+    /// the host, so its first cycle is put where the host had handed the launch over.
+    pub fn write_timeline(&self, out: &mut dyn Write, host: Option<Timings>) -> io::Result<()> {
+        let mut events = Vec::new();
+        let origin = host.map_or(0.0, |it| add_host(&mut events, it));
+        let mut tracks = Vec::new();
+        for (group, unit) in (HOST + 1..).zip(&self.units) {
+            events.push(label("process_name", group, 0, &unit.name));
+            let calls = unit
+                .calls
+                .iter()
+                .map(|it| (it.title(), "kernel", &it.spans));
+            let own = unit
+                .events
+                .iter()
+                .map(|it| (it.title(), "event", &it.spans));
+            tracks.extend(calls.chain(own).map(|(title, category, spans)| Track {
+                group,
+                title,
+                category,
+                spans,
+            }));
+        }
+        let numbered = || (HOST + 1..).zip(&tracks);
+        events.extend(numbered().map(|(row, it)| label("thread_name", it.group, row, &it.title)));
+
+        let hertz = match self.generation {
+            Some(Generation::Npu1) => 1e9,
+            _ => 1.8e9,
+        };
+        let microseconds = |cycles: u64| cycles as f64 * 1e6 / hertz;
+        let end = first_left_out(&tracks);
+        let spans = numbered().flat_map(|(row, track)| {
+            let kept = track.spans.iter().take_while(move |it| end.is_none_or(|end| it.start < end));
+            kept.map(move |span| {
+                let cycles = span.end - span.start;
+                json!({
+                    "ph": "X", "cat": track.category, "name": track.title, "pid": track.group, "tid": row,
+                    "ts": origin + microseconds(span.start), "dur": microseconds(cycles),
+                    "args": {"cycle": span.start, "cycles": cycles},
+                })
+            })
+        });
+        let mut out = BufWriter::new(out);
+        write!(out, "{{\"truncated\":{},\"traceEvents\":[", end.is_some())?;
+        for (index, event) in events.into_iter().chain(spans).enumerate() {
+            write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;
+        }
+        writeln!(out, "\n]}}")?;
+        out.flush()
+    }
+}
+
+/// Returns when the array can have begun, in microseconds.
+fn add_host(events: &mut Vec<Value>, host: Timings) -> f64 {
+    let microseconds = |it: Duration| it.as_secs_f64() * 1e6;
+    events.push(label("process_name", HOST, 0, "the host"));
+    events.push(label("thread_name", HOST, HOST, "the first launch"));
+    let mut start = Duration::ZERO;
+    for (name, length) in [
+        ("prepare", host.prepare),
+        ("submit", host.submit),
+        ("wait", host.wait),
+    ] {
+        let (ts, dur) = (microseconds(start), microseconds(length));
+        events.push(json!({"ph": "X", "cat": "host", "name": name, "pid": HOST, "tid": HOST, "ts": ts, "dur": dur}));
+        start += length;
+    }
+    microseconds(start - host.wait)
+}
+
+fn label(kind: &str, group: usize, row: usize, name: &str) -> Value {
+    json!({"ph": "M", "name": kind, "pid": group, "tid": row, "args": {"name": name}})
+}
+
+/// The cycle from which on spans are left out, if there are too many.
+fn first_left_out(tracks: &[Track<'_>]) -> Option<u64> {
+    let mut starts: Vec<_> = (tracks.iter().flat_map(|it| it.spans))
+        .map(|it| it.start)
+        .collect();
+    (starts.len() > MAX_EVENTS).then(|| *starts.select_nth_unstable(MAX_EVENTS).1)
+}
