@@ -67,6 +67,10 @@ pub mod fuzz;
 #[doc = include_str!("../docs/library.md")]
 struct Manual;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/models.md")]
+struct Models;
+
 pub use arch::{Device, Direction, ElementType, Generation, Parameter, Target};
 pub use artifact::{Artifact, Extra};
 pub use build::{Design, Event as BuildEvent, Kernel, Step as BuildStep, Toolchain};
@@ -86,6 +90,6 @@ pub use profile::{
 #[cfg(feature = "sim")]
 pub use runtime::SimulatorOptions;
 pub use runtime::{
-    Argument, Arguments, Buffer, Chain, ContextStatus, Element, LoadOptions, Npu, NpuStatus,
-    PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,
+    Argument, Arguments, Buffer, Chain, ContextStatus, Counts, Element, LoadOptions, Npu,
+    NpuStatus, PowerMode, Priority, Program, Report, Run, Session, Slice, SliceMut, Timings,
 };

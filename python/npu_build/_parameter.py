@@ -27,6 +27,8 @@ class Parameter:
     _extent: int | None = field(repr=False)
     """How many bytes the transfers reach, if that is known."""
     _is_declared: bool = field(repr=False)
+    _is_fixed: bool = field(repr=False)
+    """Whether it is a scalar whose value the design was built for."""
 
     @classmethod
     def _from_json(cls, fields: dict[str, Any]) -> Self:
@@ -35,7 +37,8 @@ class Parameter:
         if fields["kind"] != "scalar" and (not shape or math.prod(shape) != elements):
             shape = (elements,)
         name, kind, direction = fields["name"], fields["kind"], fields["direction"]
-        return cls(name, kind, direction, dtype, shape, fields["extent"], bool(fields["type"]))
+        is_declared, is_fixed = bool(fields["type"]), "value" in fields
+        return cls(name, kind, direction, dtype, shape, fields["extent"], is_declared, is_fixed)
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype}{list(self.shape) if self.shape else ''}"

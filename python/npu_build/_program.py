@@ -34,7 +34,7 @@ class Program:
         self.session = session
         self._native = native
         self._by_name = {it.name: it for it in self.parameters}
-        listed = [it for it in self.parameters if it.kind != "trace"]
+        listed = [it for it in self.parameters if it.kind != "trace" and not it._is_fixed]
         self._inputs = [it.name for it in listed if it.direction in ("in", "inout")]
         self._outputs = [it.name for it in listed if it.direction in ("out", "inout")]
         # The device's copy of each argument that comes as an array, with a view of it.

@@ -61,6 +61,15 @@ pub enum Generation {
 impl Generation {
     pub(crate) const ALL: [Self; 2] = [Self::Npu1, Self::Npu2];
 
+    /// How many contexts the driver allows, for all processes together.
+    #[cfg(feature = "sim")]
+    pub(crate) const fn contexts(self) -> usize {
+        match self {
+            Self::Npu1 => 6,
+            Self::Npu2 => 16,
+        }
+    }
+
     /// The whole array of this generation.
     pub fn device(self) -> Device {
         Device {

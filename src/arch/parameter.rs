@@ -117,6 +117,9 @@ pub struct Parameter {
     /// One past the last byte that a transfer touches, which is the least that a buffer may have.
     /// `None` if that depends on scalar arguments, or the sequence was not understood.
     pub(crate) extent: Option<u64>,
+    /// The bits of the value that a scalar was built for. It may then be left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) value: Option<u64>,
 }
 
 impl Parameter {

@@ -110,7 +110,7 @@ impl Artifact {
     }
 
     /// As [`Self::save`], but returns every file's path.
-    pub(crate) fn save_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+    fn save_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         if !is_file_name(&self.name) {
             let message = format!("{:?} cannot name an artifact's files", self.name);
             return Err(Error::new(ErrorKind::Usage, message).help("choose a name with no `/`"));

@@ -3,6 +3,7 @@
 mod filed;
 mod files;
 mod foreign;
+mod fuse;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ pub(crate) use filed::loader_digest;
 pub(crate) use filed::{FiledDesign, FiledKernel, Headers};
 #[cfg(feature = "cli")]
 pub(crate) use files::read as read_file;
+pub(crate) use fuse::Fusion;
 #[cfg(feature = "cli")]
 pub(crate) use record::is_record;
 pub(crate) use record::{is_file_name, sha256};
@@ -43,6 +45,7 @@ pub struct Artifact {
     pub(crate) npu: Option<NpuImage>,
     pub(crate) simulator: Option<SimulatorImage>,
     pub(crate) extras: BTreeMap<Extra, Arc<[u8]>>,
+    pub(crate) fused: Option<Fusion>,
     pub(crate) warnings: Vec<Diagnostic>,
     pub(crate) provenance: Provenance,
 }
@@ -60,6 +63,7 @@ impl Artifact {
             npu: None,
             simulator: None,
             extras: BTreeMap::new(),
+            fused: None,
             warnings: Vec::new(),
             provenance: Provenance::default(),
         }

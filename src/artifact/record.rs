@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Artifact, Extra, KernelLibrary, NpuImage, Provenance, SimulatorChecks, SimulatorImage,
+    Artifact, Extra, Fusion, KernelLibrary, NpuImage, Provenance, SimulatorChecks, SimulatorImage,
 };
 use crate::arch::{Device, Parameter};
 use crate::design::Selection;
@@ -29,6 +29,8 @@ pub(super) struct Record {
     pub xclbin: Option<Part>,
     pub insts: Option<Part>,
     extras: BTreeMap<Extra, Part>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fused: Option<Fusion>,
     simulator: Option<Vec<Library>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     simulator_checks: Option<SimulatorChecks>,
@@ -99,6 +101,7 @@ impl Artifact {
             insts: (npu.filter(|image| !image.insts.is_empty()))
                 .map(|image| part("insts.bin", &image.insts)),
             extras: (extras.map(|(&it, bytes)| (it, part(it.suffix(), bytes)))).collect(),
+            fused: self.fused.clone(),
             simulator: self.simulator.as_ref().map(|image| {
                 let library = |(index, library): (usize, &KernelLibrary)| Library {
                     part: part(&format!("sim{index}.so"), &library.image),
@@ -212,6 +215,7 @@ impl Record {
                 checks: self.simulator_checks.unwrap_or_default(),
             }),
             extras: extras.collect::<Result<_>>()?,
+            fused: self.fused,
             warnings: self.warnings,
             provenance: self.provenance,
         })

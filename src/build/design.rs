@@ -37,6 +37,8 @@ pub struct Design {
     pub(crate) shared: CompileOptions,
     pub(crate) selection: Selection,
     pub(crate) parameter_names: Vec<String>,
+    /// The scalars that it is built for: each by name or position, with its value.
+    pub(crate) values: Vec<(String, String)>,
     pub(crate) script_arguments: Vec<OsString>,
     pub(crate) aiecc_flags: Vec<String>,
     pub(crate) extras: BTreeSet<Extra>,
@@ -91,6 +93,7 @@ impl Design {
             shared: CompileOptions::default(),
             selection: Selection::default(),
             parameter_names: Vec::new(),
+            values: Vec::new(),
             script_arguments: Vec::new(),
             aiecc_flags: Vec::new(),
             extras: BTreeSet::new(),
@@ -167,6 +170,16 @@ impl Design {
         self
     }
 
+    /// Builds the sequence for one value of a scalar argument, which is given by name or position.
+    ///
+    /// An NPU's instructions are fixed, so a sequence that depends on a scalar needs this. A build for
+    /// another value makes only the instructions again. Runs may leave the argument out, and any
+    /// other value is refused.
+    pub fn arg(mut self, name: &str, value: impl Display) -> Self {
+        self.values.push((name.to_owned(), value.to_string()));
+        self
+    }
+
     /// Asks for a further output of aiecc, beside the xclbin and the instructions.
     pub fn emit(mut self, extra: Extra) -> Self {
         self.extras.insert(extra);
@@ -236,7 +249,12 @@ impl Design {
     pub(super) fn options_as_text(&self) -> String {
         let flags = AieccFlags::new(&self.aiecc_flags);
         let flags: Vec<_> = flags.without_paths().collect();
+        let values = self
+            .values
+            .iter()
+            .map(|(name, value)| format!(" {name}={value}"));
         serde_json::json!([self.selection, flags, self.extras]).to_string()
+            + &String::from_iter(values)
     }
 
     /// `kernel` with all the options that it is compiled with.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::design::Origin;
 use super::npu::AieccFlags;
-use super::{Design, Kernel, Language, is_script, tidied};
-use crate::arch::Target;
+use super::{Design, Kernel, Language, is_script, scalars, tidied};
+use crate::arch::{Parameter, Target};
 use crate::design::{AieccOptions, Selection};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
@@ -30,6 +30,8 @@ pub(crate) struct Inputs {
     pub aiecc_flags: Vec<String>,
     /// What the script printed, if the design is one.
     pub printed: Option<Arc<Printed>>,
+    /// The scalars that `source` has constants for.
+    values: scalars::Values,
 }
 
 impl Inputs {
@@ -64,6 +66,7 @@ impl Inputs {
             (None, Origin::Text(source)) => Arc::clone(source),
             (None, Origin::File(path)) => Arc::new(read_mlir(path)?),
         };
+        let (source, values) = scalars::apply(design, source)?;
         let declared = printed.as_ref().map_or(&[][..], |it| &it.kernels);
         let mut kernels = Vec::new();
         for kernel in merged(&design.kernels, declared) {
@@ -80,7 +83,17 @@ impl Inputs {
             kernels,
             aiecc_flags: scripts.chain(&design.aiecc_flags).cloned().collect(),
             printed,
+            values,
         })
+    }
+
+    /// Gives the design's parameters the names and the values that the user chose.
+    pub fn describe(&self, design: &Design, parameters: &mut Option<Vec<Parameter>>) -> Result<()> {
+        for (index, parameter) in parameters.iter_mut().flatten().enumerate() {
+            let value = self.values.iter().find(|it| it.0 == index);
+            parameter.value = value.map(|it| it.1.bits());
+        }
+        design.apply_names(parameters)
     }
 
     /// The files, beyond the design's own, that loading has read.

@@ -33,6 +33,7 @@ mod provenance;
 #[cfg(feature = "cli")]
 mod restore;
 #[cfg(feature = "cli")]
+mod scalars;
 mod script;
 mod simulator;
 mod toolchain;

@@ -183,7 +183,7 @@ impl Pipeline<'_> {
         let mut artifact = Artifact::unpack("stored", &lookup.product.files)?;
         artifact.name.clone_from(&design.name);
         artifact.design = Some(Arc::clone(&inputs.source));
-        design.apply_names(&mut artifact.parameters)?;
+        inputs.describe(design, &mut artifact.parameters)?;
         provenance::record(
             &mut artifact.provenance,
             design,

@@ -37,9 +37,10 @@ pub(super) fn record(
     dependencies: &Dependencies,
     cache: &Cache,
 ) -> Result<()> {
-    provenance.recipe = match inputs.printed {
-        Some(_) => design.recipe(cache)?,
-        None => design.recipe_with(&inputs.source, cache)?,
+    provenance.recipe = match inputs.printed.is_none() && design.values.is_empty() {
+        true => design.recipe_with(&inputs.source, cache)?,
+        // The text that was built is not the file's.
+        false => design.recipe(cache)?,
     };
     for kernel in &inputs.kernels {
         provenance.kernels.push(KernelRecord {

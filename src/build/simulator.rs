@@ -13,6 +13,7 @@ use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorChecks, SimulatorImage, ToolRecord};
 use crate::cache::{Key, Product};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::format::Number;
 use crate::os::{Digest, Runner};
 use crate::tools::host::{ABI, HostCompiler, Link, cpu_features};
 
@@ -50,6 +51,11 @@ impl Design {
         })?;
         let mut design = Self::new(artifact.name.clone(), Origin::Text(Arc::clone(source)));
         design.selection = artifact.selection.clone();
+        for parameter in artifact.parameters.iter().flatten() {
+            if let Some(bits) = parameter.value {
+                design = design.arg(&parameter.name, Number::from_bits(parameter.element, bits));
+            }
+        }
         let names = artifact.parameters.iter().flatten().map(|it| &it.name);
         // The design was checked when it was built.
         Ok(design.parameter_names(names).no_check())

@@ -1,6 +1,7 @@
 //! Gets each build of a design, prebuilt or from source, and decides which may be missing.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::prebuilt;
 use super::protocol::Cargo;
@@ -172,8 +173,9 @@ impl Builder<'_> {
 
     fn read_parameters(&self, design: &Design) -> Result<Option<Vec<Parameter>>> {
         let inputs = Inputs::load(design, &self.toolchain.tools(design))?;
-        let mut parameters = design::read(inputs.source, &design.selection)?.parameters;
-        design.apply_names(&mut parameters)?;
+        let mut parameters =
+            design::read(Arc::clone(&inputs.source), &design.selection)?.parameters;
+        inputs.describe(design, &mut parameters)?;
         Ok(parameters)
     }
 

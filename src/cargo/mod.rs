@@ -21,7 +21,7 @@ pub use embedded::Embedded;
 use crate::arch::Device;
 use crate::build::{Design, Toolchain};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::manifest::{Entry, Manifest};
+use crate::manifest::{Entry, Group, Manifest};
 use builds::Builder;
 use protocol::Cargo;
 
@@ -39,6 +39,7 @@ use protocol::Cargo;
 pub struct Build {
     manifests: Vec<PathBuf>,
     designs: Vec<Design>,
+    groups: Vec<Group>,
     devices: Vec<Device>,
     simulator: bool,
     prebuilt: Option<PathBuf>,
@@ -60,6 +61,18 @@ impl Build {
     /// Adds a design.
     pub fn design(mut self, design: Design) -> Self {
         self.designs.push(design);
+        self
+    }
+
+    /// Adds designs that are [fused](crate::Artifact::fuse) under `name`, as `[fuse]` does in npu.toml.
+    pub fn fuse(mut self, name: &str, designs: impl IntoIterator<Item = Design>) -> Self {
+        let first = self.designs.len();
+        self.designs.extend(designs);
+        let members = self.designs[first..].iter().map(|it| it.name.clone());
+        self.groups.push(Group {
+            name: name.to_owned(),
+            members: members.collect(),
+        });
         self
     }
 
@@ -101,8 +114,9 @@ impl Build {
     /// As [`compile`](Self::compile), but returns a failure.
     pub fn try_compile(self) -> Result<()> {
         let cargo = Cargo::from_env()?;
-        let entries = self.entries(&cargo)?;
+        let (entries, groups) = self.contents(&cargo)?;
         let names = entries.iter().map(|entry| &*entry.design.name);
+        let names = names.chain(groups.iter().map(|group| &*group.name));
         let modules = identifier::distinct(names, "design", "give one another name")?;
 
         let toolchain = self.toolchain.unwrap_or_else(Toolchain::from_env);
@@ -114,17 +128,27 @@ impl Build {
         };
         let folder = cargo.out_dir.join("npu-build");
         bindings::clear_once(&folder)?;
-        for (module, builds) in modules.iter().zip(builder.build_all(&entries)?) {
-            bindings::write(&folder, module, &builds)?;
+        let mut builds = builder.build_all(&entries)?;
+        for group in &groups {
+            group.fuse(builds.iter_mut().flat_map(|it| &mut it.npu))?;
+            group.fuse(builds.iter_mut().flat_map(|it| &mut it.simulator))?;
+        }
+        let designs = || modules.iter().map(String::as_str).zip(&builds);
+        designs().try_for_each(|(module, builds)| bindings::write(&folder, module, builds))?;
+        for (module, group) in modules[builds.len()..].iter().zip(&groups) {
+            let members = designs().filter(|it| group.members.contains(&it.1.name));
+            bindings::write_group(&folder, module, members)?;
         }
         cargo.finish(&folder)
     }
 
-    fn entries(&self, cargo: &Cargo) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+    fn contents(&self, cargo: &Cargo) -> Result<(Vec<Entry>, Vec<Group>)> {
+        let (mut entries, mut groups) = (Vec::new(), self.groups.clone());
         for path in &self.manifests {
             cargo.watch(path);
-            entries.extend(Manifest::open(path)?.entries);
+            let manifest = Manifest::open(path)?;
+            entries.extend(manifest.entries);
+            groups.extend(manifest.groups);
         }
         entries.extend(self.designs.iter().map(|design| Entry {
             design: design.clone(),
@@ -139,7 +163,7 @@ impl Build {
                 entry.devices.clone_from(&self.devices);
             }
         }
-        Ok(entries)
+        Ok((entries, groups))
     }
 }
 
@@ -159,6 +183,9 @@ impl Build {
 /// | `Program` | What they return, with `run`, `start` and `append_to`. It dereferences to [`Program`](crate::Program) |
 /// | `Args` | A field for each argument: `&Buffer` for an input, `&mut Buffer` for an output, or a slice of either |
 /// | `A_LEN`, … | The number of elements of each buffer |
+///
+/// The name of a group of [fused](crate::Artifact::fuse) designs gives a module that holds one such
+/// module for each of them, and embeds the files that they share only once.
 ///
 /// Attributes and a visibility may come before the name. Names are turned to snake case, and a
 /// keyword gains an underscore: `in_`.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use clap::{Args, Subcommand, ValueEnum};
 
 use super::flags::{
-    DesignFlags, KernelFlags, LocationFlags, SelectionFlags, ToolFlags, one_of, parsed,
+    DesignFlags, KernelFlags, LocationFlags, SelectionFlags, ToolFlags, ValueFlags, one_of, parsed,
 };
 use super::output::Output;
 use super::progress::{Progress, Verbosity};
@@ -36,6 +36,9 @@ pub(super) struct Build {
     design: DesignFlags,
 
     #[command(flatten)]
+    values: ValueFlags,
+
+    #[command(flatten)]
     tools: ToolFlags,
 }
 
@@ -43,7 +46,7 @@ impl Build {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let start = Instant::now();
         let options = ops::BuildOptions {
-            design: self.design.options()?,
+            design: self.values.add_to(self.design.options()?),
             out_dir: self.out_dir,
             emit: self.emit,
         };
@@ -70,6 +73,9 @@ pub(super) struct Check {
     design: DesignFlags,
 
     #[command(flatten)]
+    values: ValueFlags,
+
+    #[command(flatten)]
     tools: ToolFlags,
 }
 
@@ -81,7 +87,8 @@ pub(super) enum Deniable {
 
 impl Check {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
-        let (options, toolchain) = (self.design.options()?, self.tools.toolchain(output));
+        let options = self.values.add_to(self.design.options()?);
+        let toolchain = self.tools.toolchain(output);
         ops::describe_for_editors(&options, &toolchain);
         let report = ops::check(&options, &toolchain)?;
         // A design's devices mostly have the same findings.

@@ -50,6 +50,15 @@ pub(super) struct DesignFlags {
     allow: Vec<String>,
 }
 
+/// The scalars that a sequence is built for. `run` has a flag of the same name.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Design")]
+pub(super) struct ValueFlags {
+    /// Build the sequence for this value of a scalar argument
+    #[arg(long = "arg", value_name = "ARG=VALUE", value_parser = assignment)]
+    values: Vec<(String, String)>,
+}
+
 #[derive(Debug, Args)]
 pub(super) struct KernelFlags {
     /// C++ or C sources, objects or archives
@@ -183,6 +192,13 @@ impl DesignFlags {
     }
 }
 
+impl ValueFlags {
+    pub fn add_to(self, options: DesignOptions) -> DesignOptions {
+        let values = self.values;
+        DesignOptions { values, ..options }
+    }
+}
+
 impl KernelFlags {
     pub fn options(self) -> Result<DesignOptions> {
         let mut compile = CompileOptions {
@@ -252,6 +268,13 @@ impl ToolFlags {
 pub(super) fn parsed<T: std::str::FromStr<Err = Error>>(value: &str) -> Result<T, String> {
     let advice = |error: Error| error.diagnostics()[0].help.concat();
     value.parse().map_err(advice)
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text
+        .split_once('=')
+        .map(|(key, value)| (key.into(), value.into()));
+    parts.ok_or("write a position or a name, `=`, and a value")
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {

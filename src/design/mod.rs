@@ -5,6 +5,7 @@
 
 mod aiecc;
 mod compile;
+mod constants;
 mod descriptor;
 mod executor;
 mod harmless;
@@ -31,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::mlir::Type;
 pub(crate) use aiecc::AieccOptions;
+pub(crate) use constants::with_constants;
 pub(crate) use executor::{Call, Executor, KernelStep};
 pub(crate) use interpreter::Interpreter;
 pub(crate) use lower::{Layout, Placement};

@@ -95,6 +95,7 @@ fn parameter(name: &str, ty: &Type) -> Option<Parameter> {
         direction,
         bytes,
         extent: None,
+        value: None,
     })
 }
 
@@ -128,6 +129,7 @@ fn trace_buffer(name: String, bytes: u64) -> Parameter {
         direction: Direction::of(false, bytes > 0),
         bytes,
         extent: Some(bytes),
+        value: None,
     }
 }
 

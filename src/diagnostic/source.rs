@@ -102,6 +102,25 @@ impl Source {
         Ok(source)
     }
 
+    /// The same file with other text, whose lines must still be where they were.
+    pub fn with_text(&self, text: String) -> Self {
+        Self {
+            origins: self.origins.clone(),
+            ..Self::new(&self.name, text)
+        }
+    }
+
+    /// The text with these parts replaced. They must not overlap.
+    pub fn replaced(&self, edits: impl IntoIterator<Item = (Span, String)>) -> String {
+        let (mut text, mut copied) = (String::new(), 0);
+        for (span, replacement) in BTreeMap::from_iter(edits) {
+            text += &self.text[copied..span.range().start];
+            text += &replacement;
+            copied = span.range().end;
+        }
+        text + &self.text[copied..]
+    }
+
     /// Moves the finding's places from this text to the lines of the script that generated it.
     pub fn relocate(&self, mut finding: Diagnostic) -> Diagnostic {
         let labels = finding.labels.iter_mut();

@@ -55,7 +55,6 @@ impl Number {
     }
 
     /// Reads `12`, `-0x1f` or, for a float, `1.5e3`. Hexadecimal may set the sign bit.
-    #[cfg(feature = "cli")]
     pub fn parse(element: ElementType, text: &str) -> Option<Self> {
         if element.is_float() {
             return Self::from_float(element, parse_float(text)?);
@@ -74,6 +73,14 @@ impl Number {
             true => Self::from_float(element, self.value()),
             false => Self::from_integer(element, self.rank()),
         }
+    }
+
+    pub fn from_bits(element: ElementType, bits: u64) -> Self {
+        Self { element, bits }
+    }
+
+    pub fn element(self) -> ElementType {
+        self.element
     }
 
     pub fn bits(self) -> u64 {
@@ -116,7 +123,6 @@ impl Number {
 }
 
 /// Reads decimal or hexadecimal.
-#[cfg(feature = "cli")]
 pub(super) fn parse_integer(text: &str) -> Option<i128> {
     match text.split_once("0x").or_else(|| text.split_once("0X")) {
         Some((sign @ ("" | "-"), digits)) => {
@@ -127,7 +133,6 @@ pub(super) fn parse_integer(text: &str) -> Option<i128> {
 }
 
 /// Takes `inf` and `nan`, but no digits that overflow.
-#[cfg(feature = "cli")]
 pub(super) fn parse_float(text: &str) -> Option<f64> {
     let has_digit = || text.contains(|c: char| c.is_ascii_digit());
     (text.parse().ok()).filter(|value: &f64| value.is_finite() || !has_digit())

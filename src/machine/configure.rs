@@ -71,6 +71,18 @@ impl<O: Observer> Machine<O> {
         settled.map(drop)
     }
 
+    /// Resets the array for a design that this machine does not know, which may write anywhere.
+    #[cfg(feature = "sim")]
+    pub fn unload(&mut self, memories: &mut impl Memories) {
+        self.loaded = None;
+        self.reset();
+        for (buffer, index) in self.config.buffers.iter().zip(0..) {
+            if buffer.tile.is_some() {
+                (memories.bytes(Memory::Tile(index)).unwrap_or_default()).fill(JUNK);
+            }
+        }
+    }
+
     fn reset(&mut self) {
         for id in self.dma_ids() {
             if let Some(task) = self.dmas[id].tasks.back() {

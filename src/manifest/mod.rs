@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod cases;
+mod groups;
 #[cfg(feature = "cli")]
 mod harness;
 mod schema;
@@ -15,6 +16,7 @@ use crate::build::{Design, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
 #[cfg(feature = "cli")]
 pub(crate) use cases::{Case, NamedCase, Reference, ValueRange, read_cases};
+pub(crate) use groups::Group;
 
 pub(crate) const FILE_NAME: &str = "npu.toml";
 
@@ -23,6 +25,7 @@ pub(crate) struct Manifest {
     pub path: PathBuf,
     /// In the file's order. There is at least one.
     pub entries: Vec<Entry>,
+    pub groups: Vec<Group>,
 }
 
 /// A design, and the devices to build it for.
@@ -37,8 +40,10 @@ impl Manifest {
     /// Reads the file at `path`. The files that it names are not looked at until they are built.
     pub fn open(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new(""));
+        let (entries, groups) = schema::read(&tidied(Source::read(path)?), folder)?;
         Ok(Self {
-            entries: schema::read(&tidied(Source::read(path)?), folder)?,
+            entries,
+            groups,
             path: path.to_owned(),
         })
     }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use toml::de::DeValue;
 
-use super::Entry;
 use super::value::{self, Table, Value};
+use super::{Entry, Group};
 use crate::arch::Device;
 use crate::artifact::{Extra, is_file_name};
 use crate::build::{CompileOptions, Design, Kernel, rebase_aiecc_flags};
@@ -14,11 +14,12 @@ use crate::diagnostic::{Code, Error, ErrorKind, Result, Source};
 
 const VERSION: u64 = 1;
 
-const TOP_KEYS: &[&str] = &["version", "designs", "kernels"];
+const TOP_KEYS: &[&str] = &["version", "designs", "kernels", "fuse"];
 const DESIGN_KEYS: &[&str] = &[
     "file",
     "kernels",
     "args",
+    "values",
     "script-args",
     "device-symbol",
     "sequence",
@@ -40,7 +41,7 @@ pub(super) const KERNEL_KEYS: &[&str] = &[
 ];
 
 /// Reads the designs of an npu.toml, whose paths are relative to `folder`.
-pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
+pub(super) fn read(source: &Source, folder: &Path) -> Result<(Vec<Entry>, Vec<Group>)> {
     let document = value::parse(source)?;
     let reader = Reader::new(Value::root(source, &document), folder)?;
     let designs = reader.top.get("designs").map(Value::entries).transpose()?;
@@ -49,7 +50,11 @@ pub(super) fn read(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
         return Err(Error::new(ErrorKind::Invalid, message)
             .help("add a table `[designs.NAME]` with `file = \"design.mlir\"`"));
     };
-    designs.into_iter().map(|it| reader.entry(it)).collect()
+    let entries = designs.into_iter().map(|it| reader.entry(it));
+    let entries: Vec<_> = entries.collect::<Result<_>>()?;
+    let groups =
+        (reader.top.get("fuse")).map_or(Ok(Vec::new()), |it| Group::read_all(it, &entries))?;
+    Ok((entries, groups))
 }
 
 fn accept_version(value: Value<'_>) -> Result<()> {
@@ -95,6 +100,12 @@ impl<'a> Reader<'a> {
         design.kernels = table.list("kernels", |kernel| self.kernel(kernel))?;
         design.selection.device_symbol = table.string("device-symbol")?;
         design.selection.sequence = table.string("sequence")?;
+        for value in table.get("values").map_or(Ok(Vec::new()), Value::entries)? {
+            design = match value.kind() {
+                DeValue::Boolean(flag) => design.arg(value.key, flag),
+                _ => design.arg(value.key, value.word()?),
+            };
+        }
 
         let mut entry = Entry {
             design,

@@ -43,7 +43,10 @@ pub fn build(options: &BuildOptions, toolchain: &Toolchain) -> Result<BuildRepor
     project.manifest.iter().for_each(|path| guard.protect(path));
     let (designs, toolchain) = (project.designs(), guard.watch(toolchain));
     let folder = (options.out_dir.clone()).unwrap_or_else(|| project.root.join("build"));
-    let builds = toolchain.each(&designs, |design| toolchain.produce(design, Target::Npu))?;
+    let mut builds = toolchain.each(&designs, |design| toolchain.produce(design, Target::Npu))?;
+    for group in &project.groups {
+        group.fuse(builds.iter_mut().map(|it| &mut it.artifact))?;
+    }
     check_interrupt()?;
     let folder_of = |Built { artifact, .. }: &Built| {
         let device = artifact.device.map_or("unknown", Device::name);

@@ -17,6 +17,8 @@ pub struct DesignOptions {
     pub script_arguments: Vec<OsString>,
     pub aiecc_flags: Vec<String>,
     pub parameter_names: Vec<String>,
+    /// The scalars to build for, each by name or position.
+    pub values: Vec<(String, String)>,
     pub no_check: bool,
     pub allow: Vec<String>,
     pub(crate) compile: CompileOptions,
@@ -88,6 +90,7 @@ impl DesignOptions {
         if !self.parameter_names.is_empty() {
             design.parameter_names.clone_from(&self.parameter_names);
         }
+        design.values.extend_from_slice(&self.values);
         design.check &= !self.no_check;
         design.allowed.extend(self.allow.iter().cloned());
     }

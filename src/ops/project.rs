@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use super::kernel_sources::kernels_among;
 use crate::build::is_script;
-use crate::manifest::{Entry, FILE_NAME, Manifest};
+use crate::manifest::{Entry, FILE_NAME, Group, Manifest};
 use crate::{Design, Error, ErrorKind, Kernel, Result};
 
 /// The designs that a command is about.
 #[derive(Debug)]
 pub(super) struct Project {
     pub entries: Vec<Entry>,
+    /// A build fuses those whose members are all among the entries.
+    pub groups: Vec<Group>,
     /// The npu.toml that declares them, if one does.
     pub manifest: Option<PathBuf>,
     /// Where outputs go by default: the folder of an npu.toml above the working directory, if
@@ -75,11 +77,17 @@ impl Project {
     }
 
     fn from_manifest(manifest: &Manifest, name: Option<&Path>) -> Result<Self> {
+        let entry = |name: &str| manifest.entry(name).cloned();
+        let group = |name: &str| manifest.groups.iter().find(|it| it.name == name);
         Ok(Self {
-            entries: match name {
-                Some(name) => vec![manifest.entry(&name.to_string_lossy())?.clone()],
+            entries: match name.map(Path::to_string_lossy) {
+                Some(name) if let Some(group) = group(&name) => {
+                    (group.members.iter().map(|it| entry(it))).collect::<Result<_>>()?
+                }
+                Some(name) => vec![entry(&name)?],
                 None => manifest.entries.clone(),
             },
+            groups: manifest.groups.clone(),
             manifest: Some(manifest.path.clone()),
             root: PathBuf::new(),
         })
@@ -128,6 +136,7 @@ impl Project {
         let devices = Vec::new();
         Self {
             entries: vec![Entry { design, devices }],
+            groups: Vec::new(),
             manifest: None,
             root: PathBuf::new(),
         }

@@ -1,6 +1,7 @@
 //! What is to be run: a design, or the files of an earlier build.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -19,7 +20,7 @@ use crate::{
     Target, Toolchain,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Subject<'a> {
     /// One design, once for each of its devices.
     Designs(Vec<Design>),
@@ -73,6 +74,21 @@ impl<'a> Subject<'a> {
             Self::Designs(designs) => designs.iter().map(|it| it.selection.device).collect(),
             Self::Built(..) => vec![None],
         }
+    }
+
+    /// The same, built for the scalars of `ARG=VALUE`. The simulator takes scalars as it runs, so for
+    /// that only a design that has values already changes.
+    pub fn with_values(&self, assignments: &[OsString], target: Target) -> Self {
+        let mut subject = self.clone();
+        if let Self::Designs(designs) = &mut subject {
+            let texts = assignments
+                .iter()
+                .filter_map(|it| it.to_str()?.split_once('='));
+            let values = texts.map(|(key, value)| (key.to_owned(), value.to_owned()));
+            let is_fixed = |it: &&mut Design| target == Target::Npu || !it.values.is_empty();
+            (designs.iter_mut().filter(is_fixed)).for_each(|it| it.values.extend(values.clone()));
+        }
+        subject
     }
 
     /// Fails with `Unavailable` if there is no NPU that fits, or no way to build for it.

@@ -39,6 +39,16 @@ impl<'a> Argument<'a> {
         }
     }
 
+    /// Notes that the buffer is borrowed now, so that no slice which that rules out is alive.
+    pub(super) fn end_views(&self) {
+        if let ArgumentValue::Buffer {
+            storage, writable, ..
+        } = self.value
+        {
+            storage.end_views(writable);
+        }
+    }
+
     fn of_slice<T: Element>(slice: &Slice<'a, T>, writable: bool) -> Self {
         let (storage, bytes) = (&*slice.buffer.storage, slice.bytes());
         Self {

@@ -17,6 +17,10 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::format::ControlCode;
 use crate::profile::Profile;
 
+/// The most launches in one command: XRT's limit, and so the most that is known to work on hardware.
+pub(super) const MAX_CHAINED: usize = 24;
+const NO_FREE_CONTEXT: &str = "the NPU has no free context";
+
 pub(super) trait Backend: Debug + Send + Sync {
     /// What artifacts must be built for.
     fn target(&self) -> Target;
@@ -54,6 +58,7 @@ pub(super) trait Image: Debug + Send + Sync {
         None
     }
 
+    /// Called again after each eviction. A full device gives [`no_free_context`].
     fn create_context(&self) -> Result<Box<dyn Context>>;
 
     /// Loads control code, or else the design's own sequence. Fails if the code does not fit.
@@ -65,7 +70,7 @@ pub(super) trait Image: Debug + Send + Sync {
     }
 }
 
-/// The contents of an xclbin, and the hints that it is loaded with.
+/// What a context is made from, such as an xclbin, and the hints that it is loaded with.
 pub(super) type ContextKey = (Arc<[u8]>, Hints);
 
 /// What one step runs, as a type of the back end's own.
@@ -88,6 +93,11 @@ pub(super) trait Context: Debug + Send + Sync {
     #[allow(unsafe_code)]
     unsafe fn submit(&self, batch: &Batch) -> Result<u64>;
 
+    /// How many commands the driver gets for this batch.
+    fn dispatches(&self, batch: &Batch) -> u64 {
+        batch.steps.len().div_ceil(MAX_CHAINED) as u64
+    }
+
     /// Whether this batch, and so all earlier ones, ended by the deadline.
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool>;
 
@@ -102,13 +112,13 @@ pub(super) trait Context: Debug + Send + Sync {
         false
     }
 
-    /// What has happened since loading, if the device keeps a record.
-    fn timeline(&self) -> Option<String> {
+    /// What the design of this code has done since loading, if the device keeps a record.
+    fn timeline(&self, _code: &LoadedCode) -> Option<String> {
         None
     }
 
-    /// Of the latest run, if the device takes one.
-    fn profile(&self) -> Option<Profile> {
+    /// Of the latest run of this code's design, if the device takes one.
+    fn profile(&self, _code: &LoadedCode) -> Option<Profile> {
         None
     }
 }
@@ -185,6 +195,19 @@ impl Failure {
             instruction: None,
         }
     }
+}
+
+pub(super) fn no_free_context() -> Error {
+    Error::new(ErrorKind::Unavailable, NO_FREE_CONTEXT)
+}
+
+pub(super) fn is_no_free_context(error: &Error) -> bool {
+    error.message() == NO_FREE_CONTEXT
+}
+
+pub(super) fn no_thread(cause: std::io::Error) -> Error {
+    Error::new(ErrorKind::Run, format!("cannot start a thread: {cause}"))
+        .help("end some threads or processes, or raise `ulimit -u`")
 }
 
 pub(super) fn timed_out(limit: Duration) -> Error {

@@ -80,35 +80,34 @@ impl<T: Element> Buffer<T> {
 
     /// The contents, in place. Fails if they are the output of a run that failed.
     pub fn read(&self) -> Result<&[T]> {
-        self.view(self.all())
+        let place = self.storage.local()?.view(Access::Read, self.all())?;
+        // SAFETY: no run is writing to the bytes, and none can start to while `self` is borrowed.
+        Ok(bytemuck::cast_slice(unsafe { place.as_ref() }))
     }
 
     /// The contents, to be changed in place. After a failed run, they are whatever it left.
     pub fn write(&mut self) -> Result<&mut [T]> {
-        let mut place = self
-            .storage
-            .local()?
-            .wait_for_access(Access::Modify, self.all())?;
+        let mut place = self.storage.local()?.view(Access::Modify, self.all())?;
         // SAFETY: no run is using the bytes, and none can start while `self` is borrowed mutably.
         Ok(bytemuck::cast_slice_mut(unsafe { place.as_mut() }))
     }
 
     /// Copies `source` in, from element `offset` on. This is the fastest way to fill a buffer.
     pub fn upload(&mut self, offset: usize, source: &[T]) -> Result<()> {
-        let bytes = self.span(offset, source.len())?;
-        let mut place = self
-            .storage
-            .local()?
-            .wait_for_access(Access::Store, bytes)?;
-        // SAFETY: no run is using the bytes, and `self` is borrowed mutably.
-        (self.storage.memory).store(unsafe { place.as_mut() }, bytemuck::cast_slice(source));
-        Ok(())
+        let (storage, bytes) = (self.storage.local()?, self.span(offset, source.len())?);
+        storage.copy(Access::Store, bytes, |mut place| {
+            // SAFETY: no run is using the bytes, and `self` is borrowed mutably.
+            (storage.memory).store(unsafe { place.as_mut() }, bytemuck::cast_slice(source));
+        })
     }
 
     /// Fills `destination` from element `offset` on.
     pub fn download(&self, offset: usize, destination: &mut [T]) -> Result<()> {
-        destination.copy_from_slice(self.view(self.span(offset, destination.len())?)?);
-        Ok(())
+        let (storage, bytes) = (self.storage.local()?, self.span(offset, destination.len())?);
+        storage.copy(Access::Read, bytes, |place| {
+            // SAFETY: no run is writing to the bytes, and `self` is borrowed.
+            destination.copy_from_slice(bytemuck::cast_slice(unsafe { place.as_ref() }));
+        })
     }
 
     /// Some elements, as the input of a run. They must start on a multiple of 4 bytes.
@@ -154,12 +153,6 @@ impl<T: Element> Buffer<T> {
         Arc::clone(&self.storage.memory).export()
     }
 
-    fn view(&self, bytes: Range<usize>) -> Result<&[T]> {
-        let place = self.storage.local()?.wait_for_access(Access::Read, bytes)?;
-        // SAFETY: no run is writing to the bytes, and none can start to while `self` is borrowed.
-        Ok(bytemuck::cast_slice(unsafe { place.as_ref() }))
-    }
-
     fn all(&self) -> Range<usize> {
         bytes_of::<T>(&(0..self.len))
     }
@@ -176,8 +169,11 @@ impl<T: Element> Buffer<T> {
 
 impl<T: Element> Drop for Buffer<T> {
     fn drop(&mut self) {
-        // If waiting fails, the run keeps the memory.
-        let _ = self.storage.local().map(|it| it.wait_until_idle());
+        if let Ok(storage) = self.storage.local() {
+            // A chain may go on using the memory, and so does a run if waiting for it fails.
+            storage.end_views(true);
+            let _ = storage.wait_until_idle();
+        }
     }
 }
 

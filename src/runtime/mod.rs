@@ -4,8 +4,11 @@ mod argument;
 mod backend;
 mod buffer;
 mod chain;
+mod contexts;
 mod explain;
 mod fork;
+mod keep_awake;
+mod late_writes;
 mod loaded;
 mod memory;
 mod npu;
@@ -21,6 +24,7 @@ mod signature;
 #[cfg(feature = "sim")]
 mod simulator;
 mod storage;
+mod submission;
 mod xdna;
 
 pub use argument::{Argument, Arguments};
@@ -31,7 +35,7 @@ pub use npu::Npu;
 pub(crate) use npu::{identifier, is_virtual, on_the_bus};
 pub use options::{LoadOptions, Priority};
 pub use program::Program;
-pub use report::{Report, Timings};
+pub use report::{Counts, Report, Timings};
 pub use run::Run;
 pub use session::Session;
 #[cfg(feature = "cli")]

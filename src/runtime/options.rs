@@ -7,6 +7,7 @@ pub struct LoadOptions {
     pub(super) kernel: Option<String>,
     pub(super) hints: Hints,
     pub(super) trusted: bool,
+    pub(super) keeps_state: bool,
 }
 
 /// What the driver is told about a context's needs. Zero stands for no hint.
@@ -41,6 +42,15 @@ impl LoadOptions {
     /// Chooses among the kernels of an xclbin.
     pub fn kernel(mut self, name: impl Into<String>) -> Self {
         self.kernel = Some(name.into());
+        self
+    }
+
+    /// With `true`, the program's context is never evicted, and an NPU is kept from suspending
+    /// itself. Ask for this if a run relies on what an earlier one left in the tiles, such as weights.
+    ///
+    /// It lasts until every program that shares the context has been dropped.
+    pub fn keep_state(mut self, keep: bool) -> Self {
+        self.keeps_state = keep;
         self
     }
 

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::Value;
 use super::fork::ProcessLocal;
 use super::loaded::LoadedProgram;
-use super::queue::{Queue, Submission};
+use super::queue::Queue;
+use super::submission::Submission;
 use super::{Argument, Arguments, Report, Run, Timings};
 use crate::arch::Parameter;
 use crate::diagnostic::{Error, ErrorKind, Result};
@@ -57,8 +57,9 @@ impl Program {
 
     /// Starts a run, and returns without waiting for it.
     ///
-    /// It waits only while the device's queue is full, or a program of another xclbin has yet to
-    /// finish with one of the buffers.
+    /// If the run needs another program's output, or its context was evicted, it goes to the device
+    /// later, in the background. This call waits only if 32 of the context's runs are on the device
+    /// already, or 1,024 are queued.
     pub fn start<'a>(&self, arguments: impl Arguments<'a>) -> Result<Run> {
         let mut submission = self.queue.local()?.empty_submission();
         self.append(&mut submission, arguments.into_list().as_ref())?;
@@ -67,8 +68,8 @@ impl Program {
 
     /// Makes later runs fail with [`ErrorKind::Timeout`] if they take longer than this.
     ///
-    /// The time counts from [`start`](Self::start), and so includes waiting behind earlier runs. A
-    /// chain gets the sum of its steps' limits. A late run on an NPU passes if it has ended before
+    /// The time counts from when the device gets the run, so it includes waiting behind the context's
+    /// earlier runs, but not for another context's. A chain gets the sum of its steps' limits. A late run on an NPU passes if it has ended before
     /// anything waits for it.
     ///
     /// An NPU's driver has a limit of its own, usually 2 s, which this cannot extend. With `None`,
@@ -111,10 +112,10 @@ impl Program {
     /// What the simulator has recorded since loading, in the JSON that Perfetto opens. It waits
     /// for the program's runs.
     ///
-    /// `None` unless `SimulatorOptions::timeline` asked for it, and after a kernel's fault.
+    /// `None` unless `SimulatorOptions::timeline` asked for it, after a kernel's fault, and after an
+    /// eviction.
     pub fn timeline(&self) -> Option<String> {
-        self.queue.local().ok()?.drain().ok()?;
-        self.queue.context.timeline()
+        (self.queue.local().ok()?).inspect(|context| context.timeline(&self.loaded.code))
     }
 
     /// How long its latest run must take on an NPU at least, and why. It waits for the program's runs.
@@ -122,8 +123,7 @@ impl Program {
     /// `None` unless `SimulatorOptions::profile` asked for it, and after a run that did not end.
     /// Build the design with [`count_work`](crate::Design::count_work), or kernels count as empty.
     pub fn profile(&self) -> Option<Profile> {
-        self.queue.local().ok()?.drain().ok()?;
-        self.queue.context.profile()
+        (self.queue.local().ok()?).inspect(|context| context.profile(&self.loaded.code))
     }
 
     fn load_variant(&self, control_code: ControlCode) -> Result<Arc<LoadedProgram>> {
@@ -131,16 +131,16 @@ impl Program {
         LoadedProgram::new(source, Some(control_code), false)
     }
 
-    /// Checks the arguments, adds a step with them, and returns its values.
-    pub(super) fn append<'s>(
+    /// Checks the arguments, and adds a step with them.
+    pub(super) fn append(
         &self,
-        submission: &'s mut Submission,
+        submission: &mut Submission,
         arguments: &[Argument<'_>],
-    ) -> Result<&'s [Value]> {
+    ) -> Result<()> {
         submission.push(self.loaded.local()?, arguments, self.timeout)
     }
 
-    fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.loaded.source.artifact.name()
     }
 }

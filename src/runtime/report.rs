@@ -32,12 +32,29 @@ pub struct Timings {
     pub load: Duration,
     /// How many runs have succeeded. The times below are their sums.
     pub runs: u64,
-    /// Flushing buffers, and waiting for other programs to finish with them.
+    /// Flushing buffers, and waiting for other programs to finish with them or for a context.
     pub prepare: Duration,
     /// Handing runs to the device.
     pub submit: Duration,
     /// From then until the host saw them end.
     pub wait: Duration,
+}
+
+/// What a session has asked of its device. The simulator counts as an NPU would.
+///
+/// By published figures a dispatch costs 73 to 100 µs, each further launch in it about 11 µs, and a
+/// change of context up to 2.7 ms. So these decide the speed of a model with many small steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Runs of a program, each step of a chain included.
+    pub launches: u64,
+    /// Commands given to the driver. One carries up to 24 launches of a chain.
+    pub dispatches: u64,
+    /// How often a run was for another context than the run before it.
+    pub context_switches: u64,
+    /// How often a context was destroyed to make room for another.
+    pub evictions: u64,
 }
 
 impl Timings {

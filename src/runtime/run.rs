@@ -8,9 +8,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::fork::ProcessLocal;
-use super::queue::{Queue, Submission};
+use super::queue::Queue;
 use super::report::Report;
-use super::storage::RunQueue;
+use super::submission::Submission;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::locked;
 
@@ -27,18 +27,16 @@ pub struct Run {
     /// `None` once the outcome has been taken.
     queue: Option<ProcessLocal<Arc<Queue>>>,
     ticket: u64,
-    deadline: Option<Instant>,
     /// The task that the waiting thread will wake.
     waker: Option<Arc<Mutex<Waker>>>,
 }
 
 impl Run {
     pub(super) fn start(queue: &Arc<Queue>, submission: Submission) -> Result<Self> {
-        let (ticket, deadline) = queue.submit(submission)?;
+        let ticket = queue.submit(submission)?;
         Ok(Self {
             queue: Some(ProcessLocal::new(Arc::clone(queue))),
             ticket,
-            deadline,
             waker: None,
         })
     }
@@ -54,9 +52,7 @@ impl Run {
         let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) else {
             return true;
         };
-        let until = Instant::now().checked_add(timeout);
-        let until = until.into_iter().chain(self.deadline).min();
-        !matches!(queue.wait(self.ticket, until), Ok(false)) || until == self.deadline
+        queue.settles(self.ticket, Instant::now().checked_add(timeout))
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
@@ -65,28 +61,30 @@ impl Run {
     }
 
     /// Asks the simulator to stop the run, which then fails with [`ErrorKind::Interrupted`] unless it
-    /// has ended. The program's next run starts afresh. An NPU cannot cancel a run.
+    /// has ended. The program's next run starts afresh. An NPU cannot cancel a run that it has.
     pub fn cancel(&self) {
         if let Some(Ok(queue)) = self.queue.as_ref().map(ProcessLocal::local) {
-            queue.context.cancel(self.ticket);
+            queue.cancel(self.ticket);
         }
     }
 
     fn finish(&mut self) -> Result<Report> {
         let taken = || Error::new(ErrorKind::Usage, "the run has been awaited already");
         let queue = self.queue.take().ok_or_else(taken)?;
-        queue.local()?.finish(self.ticket, self.deadline)
+        queue.local()?.finish(self.ticket)
     }
 
     /// Starts a thread that wakes the future when the run has ended.
     fn watch(&mut self, waker: &Waker) -> std::io::Result<()> {
         let waker = Arc::clone(self.waker.insert(Arc::new(Mutex::new(waker.clone()))));
-        let (queue, ticket, deadline) = (self.queue.clone(), self.ticket, self.deadline);
+        let (queue, ticket) = (self.queue.clone(), self.ticket);
         let watcher = thread::Builder::new()
             .name("npu-waiter".into())
             .spawn(move || {
                 // If waiting fails, it fails again for the future, which reports it.
-                drop(queue.map(|queue| queue.wait(ticket, deadline)));
+                queue
+                    .into_iter()
+                    .for_each(|it| _ = it.settles(ticket, None));
                 let waker = locked(&waker).clone();
                 waker.wake();
             });

@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
-use super::backend::{Backend, ContextKey, Image};
+use super::backend::{Backend, ContextKey};
+use super::contexts::Contexts;
 use super::fork::ProcessLocal;
 use super::loaded::{LoadedImage, LoadedProgram};
 use super::queue::Queue;
 #[cfg(feature = "sim")]
 use super::simulator::{Simulator, SimulatorOptions};
 use super::xdna::Xdna;
-use super::{Buffer, Element, LoadOptions, Npu, Program};
+use super::{Buffer, Counts, Element, LoadOptions, Npu, Program};
 use crate::arch::{Device, Target};
 use crate::artifact::{Artifact, Extra};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
@@ -45,6 +46,7 @@ pub struct Session {
     id: u64,
     /// Contexts are scarce, so programs share one where they can.
     queues: Arc<Mutex<Vec<SharedQueue>>>,
+    contexts: Arc<Contexts>,
 }
 
 type SharedQueue = (ContextKey, Weak<Queue>);
@@ -63,6 +65,7 @@ impl Session {
             backend: ProcessLocal::new(Arc::new(backend)),
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             queues: Arc::default(),
+            contexts: Arc::default(),
         }
     }
 
@@ -232,10 +235,17 @@ impl Session {
 
     /// Loads a built design, with a choice of kernel or hints for the driver.
     ///
-    /// On an NPU, programs with the same xclbin and hints share one context.
+    /// Fused designs share one context, and on an NPU so do programs with the same xclbin and hints.
+    /// A session can load more programs than the device has contexts: it evicts the one that was
+    /// used least recently, and that program's next run starts on a fresh array. See
+    /// [`LoadOptions::keep_state`].
     pub fn load_with(&self, artifact: &Artifact, options: &LoadOptions) -> Result<Program> {
         let _span = tracing::debug_span!("load", program = artifact.name()).entered();
         let (start, backend, target) = (Instant::now(), self.backend.local()?, self.target());
+        let options = &LoadOptions {
+            kernel: (options.kernel.as_deref().or(artifact.kernel())).map(str::to_owned),
+            ..*options
+        };
         if !artifact.runs_on(target) || (target == Target::Npu && artifact.instructions().is_none())
         {
             return Err(cannot_run(artifact, target));
@@ -249,24 +259,33 @@ impl Session {
             Target::Simulator => control_code.unwrap_or_default(),
         };
         let image = backend.open_image(artifact, control_code.as_ref(), options)?;
-        let queue = self.queue_for(&*image)?;
-        let source = LoadedImage {
+        let source = Arc::new(LoadedImage {
             artifact: artifact.clone(),
             image,
             backend: Arc::clone(backend),
             session: self.id,
             trusted: options.trusted,
-        };
-        let loaded = LoadedProgram::new(Arc::new(source), control_code, true)?;
+        });
+        let queue = self.queue_for(&source)?;
+        let loaded = LoadedProgram::new(source, control_code, true)?;
+        if options.keeps_state {
+            queue.keep_state()?;
+        }
         let elapsed = start.elapsed();
         locked(&loaded.timings).load = elapsed;
         tracing::debug!(?elapsed, "loaded");
         Ok(Program::new(queue, loaded, None))
     }
 
-    fn queue_for(&self, image: &dyn Image) -> Result<Arc<Queue>> {
-        let Some(key) = image.context_key() else {
-            return image.create_context().map(Queue::new);
+    /// What it has asked of the device so far.
+    pub fn counts(&self) -> Counts {
+        self.contexts.counts()
+    }
+
+    fn queue_for(&self, source: &Arc<LoadedImage>) -> Result<Arc<Queue>> {
+        let open = || Queue::open(Arc::clone(source), &self.contexts);
+        let Some(key) = source.image.context_key() else {
+            return open();
         };
         let mut queues = locked(&self.queues);
         queues.retain(|(_, queue)| queue.strong_count() > 0);
@@ -274,7 +293,7 @@ impl Session {
         if let Some(queue) = alike.find_map(|it| it.1.upgrade()) {
             return Ok(queue);
         }
-        let queue = Queue::new(image.create_context()?);
+        let queue = open()?;
         queues.push((key, Arc::downgrade(&queue)));
         Ok(queue)
     }

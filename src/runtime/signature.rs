@@ -5,6 +5,7 @@ use super::backend::{Slot, Value};
 use super::storage::Region;
 use crate::arch::{Direction, ElementType, Footprint, Parameter, ParameterKind, WORD_BYTES};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
+use crate::format::Number;
 use crate::format::rounding::{nearest_bf16, nearest_f16};
 
 #[derive(Debug)]
@@ -64,6 +65,7 @@ impl Signature {
         }
         let default = |(index, entry): (usize, &Parameter)| match entry.kind {
             ParameterKind::Trace => scratch(entry.bytes as usize).map(|it| Some(Value::Buffer(it))),
+            _ if entry.value.is_some() => Ok(entry.value.map(Value::Scalar)),
             _ if index >= listed => Ok(Some(Value::Scalar(0))),
             _ => Ok(None),
         };
@@ -81,13 +83,18 @@ impl Signature {
         &self.entries[..self.listed]
     }
 
+    /// The name of what takes a step's value.
+    pub fn name(&self, index: usize) -> &str {
+        self.entries[index].name()
+    }
+
     /// Appends a value for each entry. After a failure, some may have been appended.
     pub fn bind(&self, arguments: &[Argument<'_>], values: &mut Vec<Value>) -> Result<()> {
         self.check_names(arguments)?;
         let mut positional = arguments.iter().filter(|it| it.name.is_none()).peekable();
         for (entry, default) in self.entries.iter().zip(&self.defaults) {
             let named = arguments.iter().find(|it| it.name == Some(&entry.name));
-            // A number skips the buffers that may be left out.
+            // A number skips the buffers that may be left out, and a buffer such numbers.
             let suits = |it: &&Argument<'_>| {
                 default.is_none()
                     || entry.is_scalar() != matches!(it.value, ArgumentValue::Buffer { .. })
@@ -136,9 +143,19 @@ impl Signature {
         } = given
         else {
             return match entry.is_scalar() {
-                true => scalar_bits(entry.element, given)
-                    .map(Value::Scalar)
-                    .map_err(fault),
+                true => match (
+                    scalar_bits(entry.element, given).map_err(fault)?,
+                    entry.value,
+                ) {
+                    (bits, Some(built)) if bits != built => {
+                        let built = Number::from_bits(entry.element, built);
+                        Err(
+                            fault(format!("must be {built}, which the design was built for"))
+                                .help("leave it out, or build the design for this value too"),
+                        )
+                    }
+                    (bits, _) => Ok(Value::Scalar(bits)),
+                },
                 false => Err(fault("must be a buffer, not a number".into())),
             };
         };
@@ -253,6 +270,7 @@ fn undeclared_buffer(index: usize) -> Parameter {
         direction: Direction::Unused,
         bytes: 0,
         extent: Some(0),
+        value: None,
     }
 }
 

@@ -33,9 +33,8 @@ pub(super) struct Storage {
 #[derive(Debug, Default)]
 struct State {
     users: Vec<User>,
-    /// How many steps of chains that have yet to start will use it, and how many of them write.
-    reserved: usize,
-    reserved_writes: usize,
+    /// The slice that the host may still have. A chain runs with no borrow to rule that out.
+    view: Option<Access>,
     /// Written by the host, and perhaps only in the CPU's caches.
     dirty: Range<usize>,
     /// Written by the device, so that the CPU's caches may be out of date.
@@ -52,11 +51,21 @@ pub(super) trait RunQueue: std::fmt::Debug + Send + Sync {
 
 /// A run in flight.
 #[derive(Clone, Debug)]
-struct User {
+pub(super) struct User {
     queue: Arc<dyn RunQueue>,
     ticket: u64,
     writes: bool,
 }
+
+impl User {
+    pub fn wait(&self) -> Result<()> {
+        self.queue.wait(self.ticket, None).map(drop)
+    }
+}
+
+/// A run cannot have a buffer, since the host may have a slice of it.
+#[derive(Debug)]
+pub(super) struct IsViewed;
 
 /// How the host is about to use some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,15 +93,40 @@ impl Storage {
         })
     }
 
-    /// Waits until the host may use `bytes`, and returns their address. The access lasts as long as
-    /// the borrow of the buffer, which keeps conflicting runs from starting.
-    pub fn wait_for_access(&self, access: Access, bytes: Range<usize>) -> Result<NonNull<[u8]>> {
+    /// Waits until the host may use `bytes`, and returns their address. No conflicting run starts
+    /// until [`Self::end_views`] says that the access has ended.
+    pub fn view(&self, access: Access, bytes: Range<usize>) -> Result<NonNull<[u8]>> {
+        let mut state = self.wait_for_runs(|user| access != Access::Read || user.writes)?;
+        let place = self.open(&mut state, access, bytes)?;
+        state.view = Some(access);
+        Ok(place)
+    }
+
+    /// As [`Self::view`], for an access that ends with `copy`.
+    pub fn copy(
+        &self,
+        access: Access,
+        bytes: Range<usize>,
+        copy: impl FnOnce(NonNull<[u8]>),
+    ) -> Result<()> {
+        let mut state = self.wait_for_runs(|user| access != Access::Read || user.writes)?;
+        state.end_views(access != Access::Read);
+        self.open(&mut state, access, bytes).map(copy)
+    }
+
+    /// Notes a borrow of the buffer. A shared one ends a mutable slice, and a mutable one ends any.
+    pub fn end_views(&self, is_mutable: bool) {
+        locked(&self.state).end_views(is_mutable);
+    }
+
+    /// Brings `bytes` up to date for the host. No run may be in conflict with the access.
+    fn open(
+        &self,
+        state: &mut State,
+        access: Access,
+        bytes: Range<usize>,
+    ) -> Result<NonNull<[u8]>> {
         let writes = access != Access::Read;
-        let mut state = self.wait_for_runs(|user| writes || user.writes)?;
-        if state.reserved_writes > 0 || (writes && state.reserved > 0) {
-            let message = "the buffer is an argument of a chain that has not started";
-            return Err(Error::new(ErrorKind::Usage, message).help("run or drop the chain first"));
-        }
         if writes {
             state.clear_poison(&bytes);
         } else {
@@ -102,7 +136,7 @@ impl Storage {
             // All at once, so that no later view changes the bytes under this one.
             let stale = std::mem::take(&mut state.stale);
             self.memory.flush(stale.clone());
-            // SAFETY: bytes turn stale only while the buffer is borrowed mutably, so none is viewed.
+            // SAFETY: bytes turn stale only while the buffer has no view, so none is viewed.
             unsafe { copy(self.memory.host(stale.clone()), private.part(stale)) };
             if writes {
                 state.dirty = hull(&state.dirty, &bytes);
@@ -185,7 +219,7 @@ impl Storage {
                 return Ok(state);
             };
             drop(state);
-            user.queue.wait(user.ticket, None)?;
+            user.wait()?;
         }
     }
 }
@@ -210,29 +244,49 @@ impl Region {
         locked(&self.storage.state)
     }
 
-    /// Keeps the host away until [`Self::unreserve`].
-    pub fn reserve(&self) {
-        let mut state = self.state();
-        state.reserved += 1;
-        state.reserved_writes += usize::from(self.direction.is_written());
+    /// Flushes what the host wrote.
+    pub fn prepare(&self) -> Result<(), IsViewed> {
+        self.take_from_host().map(drop)
     }
 
-    pub fn unreserve(&self) {
-        let mut state = self.state();
-        state.reserved -= 1;
-        state.reserved_writes -= usize::from(self.direction.is_written());
-    }
-
-    /// Waits for conflicting runs on other queues than `queue`, and flushes what the host wrote.
-    pub fn prepare(&self, queue: &dyn RunQueue) -> Result<()> {
-        let writes = self.direction.is_written();
-        let conflicts = |user: &User| (writes || user.writes) && !addr_eq(&*user.queue, queue);
-        let mut state = self.storage.wait_for_runs(conflicts)?;
-        self.storage.write_back(&mut state);
+    /// Keeps the host away until [`Self::mark_idle`]. Adds to `before` the runs of other queues that
+    /// must end first.
+    pub fn claim(
+        &self,
+        queue: Arc<dyn RunQueue>,
+        ticket: u64,
+        before: &mut Vec<User>,
+    ) -> Result<(), IsViewed> {
+        let (mut state, writes) = (self.take_from_host()?, self.direction.is_written());
+        let conflicts = |it: &&User| (writes || it.writes) && !Arc::ptr_eq(&it.queue, &queue);
+        for user in state.users.iter().filter(conflicts) {
+            // A queue's runs end in order, so only the newest counts.
+            match (before.iter_mut()).find(|it| Arc::ptr_eq(&it.queue, &user.queue)) {
+                Some(known) => known.ticket = known.ticket.max(user.ticket),
+                None => before.push(user.clone()),
+            }
+        }
+        if writes {
+            state.stale = hull(&state.stale, &self.bytes);
+        }
+        state.users.push(User {
+            queue,
+            ticket,
+            writes,
+        });
         Ok(())
     }
 
-    /// Gives the host a copy of its own from now on. The region must be prepared, and be an output,
+    fn take_from_host(&self) -> Result<MutexGuard<'_, State>, IsViewed> {
+        let mut state = self.state();
+        if (state.view).is_some_and(|it| it != Access::Read || self.direction.is_written()) {
+            return Err(IsViewed);
+        }
+        self.storage.write_back(&mut state);
+        Ok(state)
+    }
+
+    /// Gives the host a copy of its own from now on. The region must be claimed, and be an output,
     /// so that the buffer has no view.
     pub fn isolate_host(&self) -> Result<()> {
         let Storage { private, bytes, .. } = &*self.storage;
@@ -246,18 +300,6 @@ impl Region {
             state.stale = 0..*bytes;
         }
         Ok(())
-    }
-
-    pub fn mark_in_use(&self, queue: Arc<dyn RunQueue>, ticket: u64) {
-        let (mut state, writes) = (self.state(), self.direction.is_written());
-        if writes {
-            state.stale = hull(&state.stale, &self.bytes);
-        }
-        state.users.push(User {
-            queue,
-            ticket,
-            writes,
-        });
     }
 
     /// Fails if the run read what a failed one left.
@@ -290,6 +332,10 @@ impl Region {
 }
 
 impl State {
+    fn end_views(&mut self, is_borrow_mutable: bool) {
+        (self.view).take_if(|it| is_borrow_mutable || *it != Access::Read);
+    }
+
     /// What a failed run left on either side of `bytes` stays poisoned.
     fn clear_poison(&mut self, bytes: &Range<usize>) {
         for (poisoned, cause) in std::mem::take(&mut self.poisoned) {

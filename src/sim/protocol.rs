@@ -36,6 +36,8 @@ pub(super) struct Setup<'a> {
     pub schedule_seed: Option<u64>,
     pub record: Option<ProfileOptions>,
     pub debugged: bool,
+    /// Whether other designs may have the array between its runs.
+    pub is_fused: bool,
     /// The oldest of the libraries'.
     pub abi: u32,
     pub checks: SimulatorChecks,
@@ -135,6 +137,8 @@ pub(super) struct Run {
     /// By parameter; `None` for a scalar.
     pub buffers: Vec<Option<HostBuffer>>,
     pub scalars: Vec<u64>,
+    /// Whether another design has had the array since the last run.
+    pub reloads: bool,
     pub timeout: Option<Duration>,
 }
 

@@ -102,6 +102,7 @@ struct Loaded {
     sources: Sources,
     pool: Arc<Pool>,
     settings: Settings,
+    is_fused: bool,
 }
 
 impl Simulation {
@@ -131,6 +132,7 @@ impl Simulation {
             },
             pool,
             settings,
+            is_fused: artifact.fused.is_some(),
         };
         let worker = Some(Worker::start(&loaded, None)?);
         Ok(Self {
@@ -139,6 +141,12 @@ impl Simulation {
             trials: Trials::default(),
             trial_time: Duration::ZERO,
         })
+    }
+
+    /// Makes the next run start on a fresh array, whose memory another design has used.
+    pub fn reload(&mut self) -> &mut Self {
+        self.worker.iter_mut().for_each(|it| it.must_reload = true);
+        self
     }
 
     /// Runs the sequence, and returns the warnings. Whatever the outcome, nothing touches the
@@ -223,6 +231,7 @@ struct Worker {
     debugged: bool,
     /// Its machine has failed, and is kept only for its timeline.
     has_failed: bool,
+    must_reload: bool,
 }
 
 impl Worker {
@@ -252,6 +261,7 @@ impl Worker {
             progress,
             debugged: !debugger.is_empty(),
             has_failed: false,
+            must_reload: false,
         };
         worker
             .await_greeting()
@@ -271,6 +281,7 @@ impl Worker {
             schedule_seed: settings.schedule_seed,
             record: settings.record.clone().filter(|_| trial.is_none()),
             debugged: worker.debugged,
+            is_fused: loaded.is_fused,
             checks: sources.image.checks.clone(),
             taps: taps.iter().map(|it| it.0).collect(),
             sought: settings.sought.filter(|_| trial.is_none()),
@@ -327,6 +338,7 @@ impl Worker {
         let order = Order::Run(Run {
             buffers: (buffers.map(|it| it.as_ref().map(describe))).collect(),
             scalars: invocation.scalars.to_vec(),
+            reloads: std::mem::take(&mut self.must_reload),
             timeout: (!self.debugged).then_some(run_limit),
         });
         let control_code = (invocation.control_code)

@@ -375,7 +375,7 @@ fn staged_text(context: &Context<'_>, linked: &Linked) -> Result<String> {
     }
     let edits = linked.renamed_files.iter();
     let edits = edits.map(|(span, name)| (*span, format!("\"{name}\"")));
-    let source = Source::new(reading.source.name(), replaced(&reading.source, edits));
+    let source = Source::new(reading.source.name(), reading.source.replaced(edits));
     Ok(design::read(Arc::new(source), &context.design.selection)?.text_for_device())
 }
 
@@ -386,12 +386,12 @@ fn sequence_bodies(reading: &Reading) -> impl Iterator<Item = Span> {
 
 fn outside_sequences(reading: &Reading) -> String {
     let edits = sequence_bodies(reading).map(|body| (body, "{}".to_owned()));
-    replaced(&reading.source, edits)
+    reading.source.replaced(edits)
 }
 
 fn with_sequences_of(design: &Reading, other: &Reading) -> String {
     let bodies = sequence_bodies(other).map(|it| other.source.text()[it.range()].to_owned());
-    replaced(&design.source, sequence_bodies(design).zip(bodies))
+    design.source.replaced(sequence_bodies(design).zip(bodies))
 }
 
 /// Without `loc(#loc1)` and `#loc1 = ...`, whose numbers change with every line of a sequence.
@@ -404,17 +404,6 @@ fn without_locations(text: &str) -> String {
         kept.push('\n');
     }
     kept
-}
-
-fn replaced(source: &Source, edits: impl Iterator<Item = (Span, String)>) -> String {
-    let edits: std::collections::BTreeMap<_, _> = edits.collect();
-    let (mut text, mut copied) = (String::new(), 0);
-    for (span, replacement) in edits {
-        text += &source.text()[copied..span.range().start];
-        text += &replacement;
-        copied = span.range().end;
-    }
-    text + &source.text()[copied..]
 }
 
 fn name_of(product: Product) -> String {

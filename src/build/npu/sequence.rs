@@ -28,14 +28,14 @@ pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
     if (model.actions(Some(&ones))).is_err_and(|with| with.message() == without.message()) {
         return Ok(());
     }
-    let message = "the sequence depends on its scalar arguments, so it cannot be built for an NPU";
+    let message = "the sequence depends on its scalar arguments, so an NPU needs their values";
     let labels = without.diagnostics()[0].labels.iter();
     let error = labels.fold(Error::new(ErrorKind::Design, message), |error, label| {
         error.label(label.place.clone(), "this depends on one")
     });
     Err(error
         .note("the instructions are fixed when they are built")
-        .help("make the scalars constants, and build a design for each value")
+        .help("give each with `--arg NAME=VALUE`, `values` in npu.toml or `Design::arg`")
         .help("`npu-build run --backend sim` runs it as it is"))
 }
 

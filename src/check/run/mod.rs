@@ -123,6 +123,13 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Gives the array to another design. The next launch loads this one again, and counts as the first.
+    #[cfg(feature = "sim")]
+    pub fn unload(&mut self, executor: &mut impl Executor) {
+        self.machine.unload(executor);
+        self.launches = 0;
+    }
+
     pub fn have_all_cores_ended(&self) -> bool {
         (0..self.model.cores.len()).all(|it| self.cores.has_ended(it))
     }

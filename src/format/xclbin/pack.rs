@@ -101,8 +101,25 @@ impl Packer {
     }
 
     /// The file, with `kernel` after any that it had.
-    pub fn pack(mut self, kernel: &NewKernel<'_>) -> Result<Vec<u8>> {
+    pub fn pack(self, kernel: &NewKernel<'_>) -> Result<Vec<u8>> {
+        self.pack_all(&[*kernel])
+    }
+
+    pub fn pack_all(mut self, kernels: &[NewKernel<'_>]) -> Result<Vec<u8>> {
+        kernels.iter().try_for_each(|it| self.add(it))?;
+        // Each argument is in a single bank, so its group is that bank, listed a second time.
+        let mut groups = self.section(CONNECTIVITY).clone();
+        for connection in self.section(CONNECTIVITY)[4..].chunks(12) {
+            add_entry(&mut groups, connection);
+        }
+        self.sections.push((GROUP_CONNECTIVITY, groups));
+        self.sections.push((GROUP_TOPOLOGY, memory_topology()));
+        Ok(container(&self.sections))
+    }
+
+    fn add(&mut self, kernel: &NewKernel<'_>) -> Result<()> {
         self.check(kernel)?;
+        self.kernels.push((kernel.name.to_owned(), Some(kernel.id)));
         add_pdi(self.section(AIE_PARTITION), kernel);
         let metadata = self.section(EMBEDDED_METADATA);
         let with_kernel = kernel.xml() + KERNELS_END;
@@ -116,15 +133,7 @@ impl Packer {
                 add_entry(self.section(CONNECTIVITY), &words([index, ip, bank]));
             }
         }
-
-        // Each argument is in a single bank, so its group is that bank, listed a second time.
-        let mut groups = self.section(CONNECTIVITY).clone();
-        for connection in self.section(CONNECTIVITY)[4..].chunks(12) {
-            add_entry(&mut groups, connection);
-        }
-        self.sections.push((GROUP_CONNECTIVITY, groups));
-        self.sections.push((GROUP_TOPOLOGY, memory_topology()));
-        Ok(container(&self.sections))
+        Ok(())
     }
 
     fn check(&self, kernel: &NewKernel<'_>) -> Result<()> {

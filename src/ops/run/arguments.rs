@@ -449,6 +449,9 @@ fn scalar(parameter: &Parameter, given: Option<&OsStr>) -> Result<Option<Number>
     let Parameter { name, element, .. } = parameter;
     let message = match given.map(OsStr::to_string_lossy) {
         _ if !parameter.is_scalar() => return Ok(None),
+        None if let Some(bits) = parameter.value => {
+            return Ok(Some(Number::from_bits(*element, bits)));
+        }
         None if parameter.direction == Direction::Unused => {
             return Ok(Number::from_integer(*element, 0));
         }

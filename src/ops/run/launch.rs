@@ -47,7 +47,8 @@ impl LoadedDesign {
     ) -> Result<(Vec<Self>, Fallback)> {
         let flag = options.simulator_flag().filter(|_| backend.is_none());
         let backend = flag.map(|_| Target::Simulator).or(backend);
-        let prepare = |session: &Session| subject.for_npu(session, toolchain);
+        let for_npu = || subject.with_values(&options.scalars, Target::Npu);
+        let prepare = |session: &Session| for_npu().for_npu(session, toolchain);
         let fallback = match Session::choose(backend, options.npu, prepare)? {
             Chosen::Npu(session, artifact) => {
                 let loaded = Self::load(options, session, artifact, None)?;
@@ -86,6 +87,7 @@ impl LoadedDesign {
         device: Option<Device>,
         toolchain: &Toolchain,
     ) -> Result<Self> {
+        let subject = subject.with_values(&options.scalars, Target::Simulator);
         let (artifact, insts) = subject.for_simulator(device, |mut design| {
             design.instrumentation.debug = options.gdb;
             let design = design.sanitize(options.sanitize != Some(false));

@@ -76,6 +76,7 @@ impl Tap {
                     vec![end.bytes()]
                 },
                 direction: Direction::Out,
+                value: None,
                 bytes: end.bytes(),
                 extent: None,
             },

@@ -7,17 +7,22 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::array::{Array, Code};
 use super::memory::MappedMemory;
+use super::seats::Seat;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{CancelToken, locked};
 use crate::profile::Profile;
-use crate::runtime::backend::{Batch, Context, Failure, Step, Value, timed_out};
+use crate::runtime::backend::{
+    Batch, Context, Failure, LoadedCode, Step, Value, no_thread, timed_out,
+};
 use crate::sim::{Invocation, Region, Simulation};
 
 pub(super) struct SimulatorContext {
     shared: Arc<Shared>,
     /// `None` only while dropping.
     worker: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
+    _seat: Seat,
 }
 
 struct Job {
@@ -27,7 +32,7 @@ struct Job {
 }
 
 struct Shared {
-    simulation: Mutex<Simulation>,
+    array: Mutex<Array>,
     progress: Mutex<Progress>,
     advanced: Condvar,
 }
@@ -41,9 +46,9 @@ struct Progress {
 }
 
 impl SimulatorContext {
-    pub fn start(simulation: Simulation) -> Result<Box<dyn Context>> {
+    pub fn start(array: Array, seat: Seat) -> Result<Box<dyn Context>> {
         let shared = Arc::new(Shared {
-            simulation: Mutex::new(simulation),
+            array: Mutex::new(array),
             progress: Mutex::default(),
             advanced: Condvar::new(),
         });
@@ -53,9 +58,11 @@ impl SimulatorContext {
         let thread = thread::Builder::new()
             .name("npu-simulator".into())
             .spawn(serve);
-        let failed = |cause| Error::new(ErrorKind::Run, format!("cannot start a thread: {cause}"));
-        let worker = Some((sender, thread.map_err(failed)?));
-        Ok(Box::new(Self { shared, worker }))
+        Ok(Box::new(Self {
+            shared,
+            worker: Some((sender, thread.map_err(no_thread)?)),
+            _seat: seat,
+        }))
     }
 }
 
@@ -79,19 +86,19 @@ impl Shared {
             submitted,
             cancel,
         } = job;
-        let mut simulation = locked(&self.simulation);
-        let mut warnings = Vec::new();
+        let mut array = locked(&self.array);
+        // No timeout counts the start of a worker, or the checks that follow a launch.
+        let (mut warnings, mut uncounted) = (Vec::new(), Duration::ZERO);
         for (index, (step, arguments)) in batch.steps().enumerate() {
-            let outcome = cancel
-                .check()
-                .and_then(|()| launch(&mut simulation, step, arguments, cancel));
-            warnings.extend(outcome.map_err(|it| Failure::new(index, it))?);
+            let (failed, before) = (|error| Failure::new(index, error), Instant::now());
+            cancel.check().map_err(failed)?;
+            let simulation = (array.switch_to(&step.code::<Code>().member)).map_err(failed)?;
+            uncounted += before.elapsed();
+            warnings.extend(launch(simulation, step, arguments, cancel).map_err(failed)?);
+            uncounted += simulation.take_trial_time();
         }
         // The simulation checks the time only now and then, and does not count the wait in the queue.
-        // No timeout counts the checks that it makes after a launch has ended.
-        let elapsed = submitted
-            .elapsed()
-            .saturating_sub(simulation.take_trial_time());
+        let elapsed = submitted.elapsed().saturating_sub(uncounted);
         match batch.timeout().filter(|&limit| elapsed > limit) {
             Some(limit) => Err(Failure::new(batch.steps.len() - 1, timed_out(limit))),
             None => Ok(warnings),
@@ -120,7 +127,7 @@ fn launch(
     simulation.run(Invocation {
         buffers: &buffers,
         scalars: &scalars,
-        control_code: step.code::<Option<Vec<u8>>>().as_deref(),
+        control_code: step.code::<Code>().control_code.as_deref(),
         timeout: step.timeout,
         cancel,
     })
@@ -167,12 +174,14 @@ impl Context for SimulatorContext {
         true
     }
 
-    fn timeline(&self) -> Option<String> {
-        locked(&self.shared.simulation).timeline()
+    fn timeline(&self, code: &LoadedCode) -> Option<String> {
+        let member = &code.downcast_ref::<Code>()?.member;
+        locked(&self.shared.array).simulation_of(member)?.timeline()
     }
 
-    fn profile(&self) -> Option<Profile> {
-        locked(&self.shared.simulation).profile()
+    fn profile(&self, code: &LoadedCode) -> Option<Profile> {
+        let member = &code.downcast_ref::<Code>()?.member;
+        locked(&self.shared.array).simulation_of(member)?.profile()
     }
 }
 

@@ -1,22 +1,27 @@
 //! The simulator as a back end.
 
+mod array;
 mod context;
 mod memory;
+mod seats;
 
 use std::sync::{Arc, OnceLock};
 
+use array::{Array, Code, Member};
 use context::SimulatorContext;
 use memory::MappedMemory;
+use seats::Seats;
 
 use super::LoadOptions;
-use super::backend::{Backend, Context, Image, LoadedCode};
+use super::backend::{Backend, Context, ContextKey, Image, LoadedCode};
 use super::memory::Memory;
-use crate::arch::{Footprint, Target};
+use super::options::Hints;
+use crate::arch::{Device, Footprint, Generation, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::Result;
 use crate::format::ControlCode;
 use crate::profile::ProfileOptions;
-use crate::sim::{Pool, Settings, Simulation};
+use crate::sim::{Pool, Settings};
 
 /// Choices for [`Session::simulator_with`](crate::Session::simulator_with).
 #[derive(Clone, Debug, Default)]
@@ -60,12 +65,16 @@ pub(super) struct Simulator {
     settings: Settings,
     /// Made at its first use, where a failure can be reported.
     pool: OnceLock<Arc<Pool>>,
+    seats: Seats,
 }
 
 impl Simulator {
     pub fn new(SimulatorOptions(settings): SimulatorOptions) -> Self {
-        let pool = OnceLock::new();
-        Self { settings, pool }
+        Self {
+            settings,
+            pool: OnceLock::new(),
+            seats: Seats::default(),
+        }
     }
 
     fn pool(&self) -> Result<&Arc<Pool>> {
@@ -89,30 +98,46 @@ impl Backend for Simulator {
         &self,
         artifact: &Artifact,
         _: Option<&ControlCode>,
-        _: &LoadOptions,
+        options: &LoadOptions,
     ) -> Result<Box<dyn Image>> {
-        Ok(Box::new(SimulatorImage {
+        let member = Member {
             artifact: artifact.clone(),
             pool: Arc::clone(self.pool()?),
             settings: self.settings.clone(),
+        };
+        Ok(Box::new(SimulatorImage {
+            member: Arc::new(member),
+            hints: options.hints,
+            seats: self.seats.clone(),
         }))
     }
 }
 
 #[derive(Debug)]
 struct SimulatorImage {
-    artifact: Artifact,
-    pool: Arc<Pool>,
-    settings: Settings,
+    member: Arc<Member>,
+    hints: Hints,
+    seats: Seats,
 }
 
 impl Image for SimulatorImage {
+    fn context_key(&self) -> Option<ContextKey> {
+        let fusion = self.member.artifact.fused.as_ref()?;
+        Some((fusion.digest.as_bytes().into(), self.hints))
+    }
+
     fn create_context(&self) -> Result<Box<dyn Context>> {
-        let (pool, settings) = (Arc::clone(&self.pool), self.settings.clone());
-        SimulatorContext::start(Simulation::load(&self.artifact, pool, settings)?)
+        let device = self.member.artifact.device();
+        let seat = (self.seats).take(device.map_or(Generation::Npu2, Device::generation))?;
+        let mut array = Array::default();
+        array.switch_to(&self.member)?;
+        SimulatorContext::start(array, seat)
     }
 
     fn load_code(&self, code: Option<(&ControlCode, &Footprint)>) -> Result<LoadedCode> {
-        Ok(Arc::new(code.map(|(code, _)| code.to_bytes())))
+        Ok(Arc::new(Code {
+            member: Arc::clone(&self.member),
+            control_code: code.map(|(code, _)| code.to_bytes()),
+        }))
     }
 }

@@ -19,14 +19,12 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::format::Partition;
 use crate::os::locked;
 use crate::runtime::Priority;
-use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
+use crate::runtime::backend::{Batch, Context, Failure, MAX_CHAINED, Step, Value};
 use crate::runtime::options::Hints;
 
 /// The firmware reads a chain from a list of this size, where each member has a header.
 const LIST_BYTES: usize = 4096;
 const MEMBER_HEADER_BYTES: usize = 52;
-/// XRT's limit, and so the most that is known to work on hardware.
-const MAX_MEMBERS: usize = 24;
 /// A larger command can reach the firmware only in a list.
 const MAILBOX_PAYLOAD_BYTES: usize = 76;
 /// What the driver takes from the heap for each context.
@@ -233,6 +231,14 @@ impl Context for HardwareContext {
         Ok(last.point)
     }
 
+    fn dispatches(&self, batch: &Batch) -> u64 {
+        let (mut rest, mut count) = (&batch.steps[..], 0);
+        while !rest.is_empty() {
+            (rest, count) = (&rest[first_packet(rest).len()..], count + 1);
+        }
+        count
+    }
+
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
         let ended = self.handle.wait(ticket, deadline);
         let ended = ended.map_err(|cause| refused("wait for a run", cause))?;
@@ -271,7 +277,7 @@ fn first_packet(steps: &[Step]) -> &[Step] {
         bytes += MEMBER_HEADER_BYTES + step.code::<Kernel>().interface.payload_bytes;
         bytes <= LIST_BYTES
     };
-    &steps[..steps.iter().take(MAX_MEMBERS).take_while(fits).count()]
+    &steps[..steps.iter().take(MAX_CHAINED).take_while(fits).count()]
 }
 
 fn qos(hints: Hints) -> uapi::Qos {

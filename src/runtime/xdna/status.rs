@@ -10,6 +10,7 @@ use super::node::Node;
 use super::uapi;
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::runtime::Npu;
+use crate::runtime::backend::no_free_context;
 
 /// More than any driver allows.
 const MAX_CONTEXTS: usize = 64;
@@ -176,9 +177,7 @@ pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
         _ => false,
     };
     let error = match cause {
-        _ if is_full => {
-            Error::new(ErrorKind::Unavailable, "the NPU has no free context").caused_by(cause)
-        }
+        _ if is_full => no_free_context().caused_by(cause),
         Errno::EINVAL if hinted => errors::of_kind(ErrorKind::Run, "create a context", cause)
             .help("the hints may ask for more than the NPU can do"),
         _ => refused("create a context", cause),
@@ -188,7 +187,7 @@ pub(super) fn no_context(node: &Node, cause: Errno, hinted: bool) -> Error {
     }
     error
         .note(format!("contexts are held by {}", holders(live)))
-        .help("drop a program of another xclbin, or end one of those processes")
+        .help("end one of those processes, or drop a program that was loaded with `keep_state`")
 }
 
 fn holders(mut live: Vec<ContextStatus>) -> String {

@@ -27,6 +27,8 @@ pub(super) struct NativeExecutor<'a> {
     arena: Arena,
     /// Whether to look for leaked modes and unset locals.
     watches: bool,
+    /// Whether its cores may have to start again, with fresh static variables.
+    may_reload: bool,
     /// By function. The stack is watched during the first call of each, which that slows.
     was_called: Vec<bool>,
     pub host: HostMemory,
@@ -75,6 +77,7 @@ impl<'a> NativeExecutor<'a> {
             progress,
             arena,
             watches: setup.checks.sanitize && !setup.debugged,
+            may_reload: outline.reconfigures || setup.is_fused,
             was_called: vec![false; outline.functions.len()],
             host,
             taps: Vec::new(),
@@ -89,7 +92,7 @@ impl<'a> NativeExecutor<'a> {
         for &index in cores {
             let position = self.model.tiles[self.model.cores[index].tile].position;
             let callbacks = Callbacks::new(self.arena.addresses());
-            let core = Core::load(image, position, callbacks, self.outline.reconfigures)?;
+            let core = Core::load(image, position, callbacks, self.may_reload)?;
             for gap in &gaps {
                 shadow::forbid(core.base + gap.start..core.base + gap.end);
             }

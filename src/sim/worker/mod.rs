@@ -105,6 +105,9 @@ fn launch(
     files: Vec<OwnedFd>,
 ) -> Result<Outcome> {
     executor.host.bind(&run.buffers)?;
+    if run.reloads {
+        runner.unload(executor);
+    }
     let control_code = files.into_iter().next().map(contents).transpose();
     let control_code = control_code.map_err(|cause| os_error("read the control code", cause))?;
     let launch = Launch {

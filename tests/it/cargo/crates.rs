@@ -152,20 +152,23 @@ fn a_buffer_longer_than_the_design_takes_is_refused() {
 }
 
 #[test]
-fn bindings_compile_and_run_for_scalars_and_awkward_names() {
+fn bindings_compile_and_run_for_scalars_fused_designs_and_awkward_names() {
     let sandbox = example("awkward");
     sandbox.write("counted.mlir", fs::read(data("sim/counted.mlir")).unwrap());
     let design = "[designs.'2 \"Words\"']\nfile = 'counted.mlir'\nargs = ['in', 'Self', 'args']\n";
+    let fused = "[designs.eight]\nfile = 'counted.mlir'\nvalues = { count = 8 }\n\
+                 [designs.any]\nfile = 'counted.mlir'\n[fuse]\npair = ['eight', 'any']\n";
     edit(
         &sandbox,
         "npu.toml",
         "[designs.gain]",
-        &format!("{design}[designs.gain]"),
+        &format!("{design}{fused}[designs.gain]"),
     );
     sandbox.write(
         "tests/awkward.rs",
         "#![deny(warnings)]
         npu_build::include_design!(#[cfg(test)] pub(crate) design2_words);
+        npu_build::include_design!(pair);
         #[test]
         fn copies() -> npu_build::Result<()> {
             let session = npu_build::Session::simulator();
@@ -175,6 +178,12 @@ fn bindings_compile_and_run_for_scalars_and_awkward_names() {
             let mut y = session.alloc(design2_words::SELF_LEN)?;
             program.run(design2_words::Args { in_: &x, self_: &mut y, args: 4 })?;
             assert_eq!(y.read()?[3..5], [7, 0]);
+
+            let (mut chain, mut z) = (npu_build::Chain::new(), session.alloc(pair::any::Y_LEN)?);
+            pair::eight::load(&session)?.append_to(&mut chain, pair::eight::Args { x: &x, y: &mut y })?;
+            pair::any::load(&session)?.append_to(&mut chain, pair::any::Args { x: &y, y: &mut z, count: 12 })?;
+            chain.run()?;
+            assert_eq!(z.read()?[7..9], [7, 0]);
             Ok(())
         }",
     );

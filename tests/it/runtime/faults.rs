@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use npu_build::{Chain, ErrorKind, Result, Session};
+use npu_build::{Chain, ErrorKind, LoadOptions, Result, Session};
 
 use super::{Rig, WORDS, fails, ramp, rival, sample_artifact};
 use crate::mock::{self, BOTH, CURRENT, EARLY};
@@ -257,12 +257,16 @@ fn a_full_heap_is_told_from_a_full_device() {
 fn with_no_free_context_the_holders_are_named() {
     mock::on(BOTH, |driver| {
         driver.order("foreign 15");
-        let rig = Rig::on_npu();
+        let (session, keep) = (
+            Session::open(0).unwrap(),
+            LoadOptions::new().keep_state(true),
+        );
+        let kept = session.load_with(&sample_artifact(), &keep).unwrap();
         let ours = format!("process {}", std::process::id());
         let texts = ["no free context", "process 1", "(15 contexts)", &ours];
-        fails(rig.session.load(&rival(1)), ErrorKind::Unavailable, &texts);
-        drop(rig.program);
-        rig.session.load(&rival(1)).unwrap();
+        fails(session.load(&rival(1)), ErrorKind::Unavailable, &texts);
+        drop(kept);
+        session.load(&rival(1)).unwrap();
     });
 }
 

@@ -10,7 +10,7 @@ use std::task::{Context, Waker};
 use std::thread;
 use std::time::Duration;
 
-use npu_build::{Chain, ErrorKind};
+use npu_build::ErrorKind;
 
 use super::suite::block_on;
 use super::{Rig, WORDS, fails, ramp, rival};
@@ -76,18 +76,6 @@ fn an_input_can_be_read_during_a_run() {
 }
 
 #[test]
-fn a_forgotten_chain_never_lets_the_host_in() {
-    mock::on(BOTH, |_| {
-        let (mut rig, mut chain) = (Rig::on_npu(), Chain::new());
-        chain
-            .push(&rig.program, (&rig.input, &mut rig.output))
-            .unwrap();
-        forget(chain);
-        fails(rig.output.read(), ErrorKind::Usage, &["a chain"]);
-    });
-}
-
-#[test]
 fn a_future_is_pending_until_the_device_is_done_and_can_be_abandoned() {
     mock::on(BOTH, |driver| {
         let mut rig = Rig::on_npu();
@@ -125,18 +113,6 @@ fn a_run_that_outlasts_its_timeout_has_failed_but_keeps_its_buffers() {
             &["a run that failed"],
         );
         rig.works();
-    });
-}
-
-#[test]
-fn a_run_waits_for_another_context_to_write_its_input() {
-    mock::on(BOTH, |driver| {
-        let mut rig = Rig::on_npu();
-        let (other, mut last) = (rig.session.load(&rival(1)).unwrap(), rig.buffer());
-        driver.order("hold");
-        drop(rig.start());
-        drop(waits(driver, || other.start((&rig.output, &mut last))).unwrap());
-        assert_eq!(last.read().unwrap(), ramp(0));
     });
 }
 

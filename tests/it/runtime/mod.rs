@@ -7,12 +7,14 @@
 
 mod buffers;
 mod command;
+mod contexts;
 mod corpus;
 mod devices;
 mod doctor;
 mod faults;
 mod footprints;
 mod formats;
+mod fused;
 mod hosts;
 mod in_flight;
 mod inspect;

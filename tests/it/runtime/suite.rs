@@ -44,7 +44,8 @@ on_every_device!(
     started_runs_keep_their_order,
     a_run_is_a_future,
     a_chain_passes_its_data_on,
-    a_chain_keeps_the_host_away_until_it_starts,
+    a_chain_runs_again_but_never_under_a_slice,
+    chains_in_conflict_take_turns,
     a_forgotten_run_still_guards_its_buffers,
     a_variant_runs_other_control_code,
     patches_apply_to_later_runs,
@@ -59,10 +60,13 @@ fn simulated() -> Rig {
 }
 
 fn simulated_with(options: SimulatorOptions) -> Rig {
+    Rig::new(Session::simulator_with(options), &simulator_build())
+}
+
+fn simulator_build() -> npu_build::Artifact {
     let (sandbox, design) = (Sandbox::new(), Design::open(sample("design.mlir")).unwrap());
     let toolchain = Toolchain::from_env().cache_dir(sandbox.outside("cache"));
-    let artifact = toolchain.build(&design, Target::Simulator).unwrap();
-    Rig::new(Session::simulator_with(options), &artifact)
+    toolchain.build(&design, Target::Simulator).unwrap()
 }
 
 #[test]
@@ -237,17 +241,55 @@ fn a_chain_passes_its_data_on(rig: Rig) {
     fails(Chain::new().run(), ErrorKind::Argument, &["no steps"]);
 }
 
-fn a_chain_keeps_the_host_away_until_it_starts(mut rig: Rig) {
-    let mut chain = Chain::new();
+fn a_chain_runs_again_but_never_under_a_slice(mut rig: Rig) {
+    let (mut chain, mut copy) = (Chain::new(), vec![0; WORDS]);
     chain
         .push(&rig.program, (&rig.input, &mut rig.output))
         .unwrap();
-    assert_eq!(rig.input.read().unwrap(), ramp(0));
-    fails(rig.input.write(), ErrorKind::Usage, &["has not started"]);
-    fails(rig.output.read(), ErrorKind::Usage, &["has not started"]);
-    drop(chain);
-    assert_eq!(rig.output.read().unwrap(), [0; WORDS]);
+    for first in 1..3 {
+        rig.input.upload(0, &ramp(first)).unwrap();
+        chain.run_with(()).unwrap();
+        rig.output.download(0, &mut copy).unwrap();
+        assert_eq!(copy, ramp(first));
+    }
+
+    let (input, output) = (rig.input.write().unwrap(), rig.output.read().unwrap());
+    let texts = ["may still have a slice", "run_with"];
+    fails(chain.run_with(()), ErrorKind::Usage, &texts);
+    input.copy_from_slice(&ramp(5));
+    fails(
+        chain.run_with((&rig.input, &rig.output)),
+        ErrorKind::Usage,
+        &texts,
+    );
+    assert_eq!(output, ramp(2));
+    let input = rig.input.read().unwrap();
+    chain.run_with((&mut rig.output,)).unwrap();
+    assert_eq!(rig.output.read().unwrap(), input);
+
+    drop(rig);
+    chain.run().unwrap();
+}
+
+fn chains_in_conflict_take_turns(mut rig: Rig) {
     rig.works();
+    let other = match rig.session.target() {
+        Target::Npu => rig.session.load(&super::rival(1)).unwrap(),
+        _ => rig.session.load(&simulator_build()).unwrap(),
+    };
+    let mut chains = [Chain::new(), Chain::new()];
+    chains[0]
+        .push(&rig.program, (&rig.input, &mut rig.output))
+        .unwrap();
+    chains[1]
+        .push(&other, (&rig.output, &mut rig.input))
+        .unwrap();
+    thread::scope(|scope| {
+        for chain in &chains {
+            scope.spawn(move || (0..100).for_each(|_| drop(chain.run_with(()).unwrap())));
+        }
+    });
+    assert_eq!(rig.input.read().unwrap(), ramp(1));
 }
 
 fn a_forgotten_run_still_guards_its_buffers(mut rig: Rig) {

@@ -2,6 +2,7 @@
 
 mod built;
 mod careful;
+mod contexts;
 mod corpus;
 mod data;
 mod designs;

@@ -1,4 +1,6 @@
-//! Sequences that aiecc cannot turn into fixed instructions.
+//! Sequences with scalars, branches and loops, of which aiecc must make fixed instructions.
+
+use npu_build::{Design, Session, Toolchain};
 
 use crate::common::project::{NONE, Project};
 use crate::common::{Outcome, data};
@@ -22,6 +24,7 @@ fn one_that_depends_on_a_scalar_is_refused_before_aiecc_starts() {
     outcome.mentions(&[
         "depends on its scalar arguments",
         "branch.mlir:10:",
+        "--arg NAME=VALUE",
         "--backend sim",
     ]);
     assert_eq!(project.tools.take_tools(), NONE);
@@ -60,4 +63,97 @@ fn the_real_aiecc_unrolls_a_loop_in_full() {
         .instructions()
         .filter(|it| matches!(it, npu_build::Instruction::Wait { .. }));
     assert_eq!(waits.count(), 6);
+}
+
+const COUNTED: &str = include_str!("../../data/sim/counted.mlir");
+
+#[test]
+fn another_value_of_a_scalar_builds_only_the_instructions() {
+    let project = Project::new();
+    project.write("counted.mlir", COUNTED);
+    project.build("counted.mlir --arg count=8").succeeds();
+    let outputs = || ["xclbin", "insts.bin"].map(|it| project.read(&format!("build/counted.{it}")));
+    let [xclbin, insts] = outputs();
+    project.write(
+        "npu.toml",
+        "designs.counted = { file = 'counted.mlir', values = { count = 4 } }",
+    );
+    assert_eq!(project.started_by("counted.mlir --arg 2=12"), ["aiecc"]);
+    assert!(outputs()[0] == xclbin && outputs()[1] != insts);
+
+    project.build("counted").succeeds();
+    assert!(!project.last("aiecc").has("--get-pdi"));
+    assert_eq!(
+        project.json("build/counted/npu2/counted.json")["args"][2]["value"],
+        4
+    );
+    assert_eq!(project.started_by("counted --arg count=8"), NONE);
+}
+
+#[test]
+fn a_value_must_be_one_of_a_scalar() {
+    let project = Project::new();
+    project.write("branch.mlir", BRANCH);
+    for (assignment, text) in [
+        ("from=1", "its scalars are wanted"),
+        ("wanted=2", "`2` is not a value of `wanted`, which is i1"),
+        ("'wanted=1 : i1 }'", "is not a value"),
+        ("wanted", "a name, `=`, and a value"),
+    ] {
+        let outcome = project.build(&format!("branch.mlir --arg {assignment}"));
+        outcome.exits(2).mentions(&[text]);
+    }
+}
+
+#[test]
+fn with_its_values_a_sequence_is_decided_and_runs_for_those_alone() {
+    let project = Project::new();
+    let path = project.write("counted.mlir", COUNTED);
+    project.run(["check", "counted.mlir"]).exits(4);
+    project
+        .run(["check", "counted.mlir", "--arg", "count=8"])
+        .succeeds();
+    project
+        .run(["check", "counted.mlir", "--arg", "count=6"])
+        .exits(1);
+
+    let toolchain = Toolchain::from_env().cache_dir(project.outside("cache"));
+    let design = Design::open(path).unwrap().arg("count", 8);
+    let session = Session::simulator();
+    let artifact = toolchain.build(&design, session.target()).unwrap();
+    let program = session.load(&artifact).unwrap();
+    let (x, mut y) = (
+        session.upload(&[7; 8]).unwrap(),
+        session.alloc::<i32>(16).unwrap(),
+    );
+    program.run((&x, &mut y)).unwrap();
+    assert_eq!(y.read().unwrap()[7..9], [7, 0]);
+    program.run((&x, &mut y, 8)).unwrap();
+    let refusal = program.run((&x, &mut y, 4)).unwrap_err();
+    assert!(refusal.message().contains("`count` must be 8"), "{refusal}");
+
+    // On the command line, `--arg` wins over npu.toml.
+    project.write(
+        "npu.toml",
+        "designs.counted = { file = 'counted.mlir', values = { count = 4 } }",
+    );
+    for (arguments, count) in [(&[][..], 4), (&["--arg", "count=12"], 12)] {
+        let ran = project.run([&["run", "--json", "counted"], arguments].concat());
+        assert_eq!(ran.succeeds().json()["args"][2]["value"], count);
+    }
+}
+
+#[test]
+#[ignore = "needs the real aiecc"]
+fn the_real_aiecc_builds_a_sequence_for_each_value() {
+    let project = Project::new();
+    project.write("counted.mlir", COUNTED);
+    for count in [4, 12] {
+        let value = format!("count={count}");
+        Outcome::of(&mut project.with_real_tools(["counted.mlir", "--arg", &value])).succeeds();
+        let shown = project.run(["inspect", "build/counted.insts.bin"]);
+        shown.mentions(&[&format!("argument 1: out, {} bytes", 4 * count)]);
+        let ran = project.run(["run", "--json", "--backend", "sim", "build/counted.json"]);
+        assert_eq!(ran.succeeds().json()["args"][2]["value"], count);
+    }
 }
