@@ -121,6 +121,44 @@ __attribute__((noinline)) void add_products_in_turn(C &c, const A &a, const B &b
   c = sums;
 }
 
+// `plus_product` for each lane of the host's vectors.
+template <class Floats> NPU_SIM_INLINE Floats plus_lane_products(Floats sums, Floats a, Floats b) {
+  using Bits = simd<uint32_t, sizeof(Floats) / 4>;
+  const auto binades = [](Floats x) { return Floats(Bits(x) & exponent_field); };
+  const Floats unnormalised = binades(a) * binades(b), limit = Floats{} + 0x1p126f;
+  const Floats larger = binades(sums) < unnormalised ? unnormalised : binades(sums);
+  const Floats top = larger < limit ? larger : limit;
+  const auto aligned = [&](Floats x) {
+    const Floats step = Floats(Bits(x) & ~sign_field) < top ? top : Floats{};
+    const Floats offset = Floats(Bits(step) | (Bits(x) & sign_field));
+    return x + offset - offset;
+  };
+  const Bits total = Bits(aligned(sums) + aligned(a * b));
+  return Floats((total & exponent_field) != 0 ? total : total & sign_field);
+}
+
+// `add_products_in_turn` where B is square, which compilers would do one lane at a time.
+template <unsigned M, unsigned N, unsigned... K>
+__attribute__((noinline)) void add_square_products(float *c, const uint16_t *a, const uint16_t *b,
+                                                   sequence<unsigned, K...>) {
+  constexpr unsigned rows = host_lanes / N, parts = M / rows;
+  using Floats = simd<float, host_lanes>;
+  const auto widened = [](const uint16_t *from) {
+    using Bits = simd<uint32_t, host_lanes>;
+    return Floats(__builtin_convertvector(read_simd<simd<uint16_t, host_lanes>>(from), Bits) << 16);
+  };
+  const Floats right[] = {spread_to<down_columns<N, K % rows * N>, host_lanes>(
+      widened(b + K / rows * host_lanes))...};
+#pragma GCC unroll 8
+  for (unsigned i = 0; i < parts * host_lanes; i += host_lanes) {
+    const Floats left = widened(a + i);
+    Floats sums = read_simd<Floats>(c + i);
+    ((sums = plus_lane_products(sums, spread_to<along_rows<N, N, K>, host_lanes>(left), right[K])),
+     ...);
+    write_simd(c + i, sums);
+  }
+}
+
 template <class V>
 concept FitsInt16 = OneOf<typename V::lane, int4, uint4, int8_t, uint8_t, int16_t>;
 
@@ -130,12 +168,15 @@ NPU_SIM_INLINE void add_matrix_product(C &c, const A &a, const B &b) {
                 "an operand or the accumulator is not of this intrinsic's size");
   constexpr bool pairs_up = is_power_of_two(M * K * N) && K > 1 && N >= 4 && N <= host_lanes;
   constexpr bool has_eights = !is_aie2p && M % 4 == 0 && K % 8 == 0 && N % 4 == 0;
+  constexpr bool is_square = K == 8 && N == 8 && M % 2 == 0 && N <= host_lanes;
+  constexpr bool is_bfloat16 = OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16>;
   if constexpr (OneOf<typename C::lane, int32_t, int64_t> && FitsInt16<A> && FitsInt16<B> && pairs_up)
     add_products_in_pairs<M, K, N>(c.cells, converted<lanes<int16_t, M * K>>(a).cells,
                                    converted<lanes<int16_t, K * N>>(b).cells, up_to<K / 2>());
-  else if constexpr (OneOf<typename A::lane, bfloat16> && OneOf<typename B::lane, bfloat16> &&
-                     has_eights)
+  else if constexpr (is_bfloat16 && has_eights)
     add_products_in_eights<M, K, N>(c.cells, a.cells, b.cells);
+  else if constexpr (is_bfloat16 && is_square)
+    add_square_products<M, N>(c.cells, a.cells, b.cells, up_to<K>());
   else
     add_products_in_turn<M, K, N>(c, a, b);
 }
