@@ -89,6 +89,11 @@ impl Sandbox {
         }
     }
 
+    /// Copies a folder itself into the working directory.
+    pub fn copy_folder(&self, folder: &Path) {
+        Outcome::of(Command::new("cp").arg("-r").arg(folder).arg(self.path(""))).succeeds();
+    }
+
     /// The `npu-build` program, to be started here.
     pub fn command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));

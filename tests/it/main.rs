@@ -18,6 +18,7 @@ mod docs;
 mod exec;
 mod kernels;
 mod layers;
+mod operators;
 mod runtime;
 mod sim;
 mod tools;

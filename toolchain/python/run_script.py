@@ -104,6 +104,8 @@ def launch(device: str, script: str) -> None:
 
 def main() -> None:
     folder, device, *sys.argv = sys.argv[1:]
+    # For scripts that print MLIR without IRON, and so cannot ask it.
+    os.environ["NPU_BUILD_DEVICE"] = device
     if folder:
         capture(folder, device, sys.argv[0])
     else:

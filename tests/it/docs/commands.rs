@@ -50,6 +50,10 @@ impl Line {
         self.text.contains("-- make ")
     }
 
+    fn is_for_operators(&self) -> bool {
+        self.page.to_string_lossy().contains("operators")
+    }
+
     fn needs_iron(&self) -> bool {
         self.page.ends_with("iron.md") || self.text.contains("python3")
     }
@@ -70,14 +74,7 @@ struct Workplace {
 impl Workplace {
     fn new() -> Self {
         let sandbox = Sandbox::new();
-        let mut copying = Command::new("cp");
-        Outcome::of(
-            copying
-                .arg("-r")
-                .arg(repository("designs"))
-                .arg(sandbox.path("")),
-        )
-        .succeeds();
+        sandbox.copy_folder(&repository("designs"));
         sandbox.copy(&data("samples/passthrough_npu2"));
         sandbox.copy(&data("docs"));
         sandbox.copy(&repository("designs/eltwise_mul"));
@@ -162,9 +159,28 @@ fn assert_succeeds(line: &Line, shell: &mut Command) {
 fn the_commands_work() {
     let (workplace, mut lines) = (Workplace::new(), Line::all());
     lines.retain(|it| !it.needs_more_than_rust() && !it.needs_iron() && !it.needs_make());
+    lines.retain(|it| !it.is_for_operators());
     assert!(lines.len() > 25, "only {} commands were found", lines.len());
     for line in lines {
         assert_succeeds(&line, &mut workplace.shell(&line));
+    }
+}
+
+#[test]
+#[ignore = "needs python3 and NumPy"]
+fn the_commands_for_operators_work_and_find_nothing() {
+    let (sandbox, mut lines) = (Sandbox::new(), Line::all());
+    lines.retain(Line::is_for_operators);
+    assert!(lines.len() > 4, "only {} commands were found", lines.len());
+    sandbox.copy_folder(&repository("designs"));
+    for line in lines {
+        let beside_the_page = sandbox.path("").join(&line.page).with_file_name("");
+        let mut command = sandbox.command(line.text.split_whitespace().skip(1));
+        if beside_the_page.is_dir() {
+            command.current_dir(beside_the_page);
+        }
+        let outcome = Outcome::of(command.env("NPU_BUILD_BACKEND", "sim")).succeeds();
+        assert!(!outcome.stderr.contains("warning"), "{outcome:?}");
     }
 }
 
