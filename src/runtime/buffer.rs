@@ -6,6 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::os::fd::OwnedFd;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use half::{bf16, f16};
@@ -15,6 +16,8 @@ use super::memory::Memory;
 use super::storage::{Access, Storage};
 use crate::arch::ElementType;
 use crate::diagnostic::{Error, ErrorKind, Result};
+
+const PAGE_BYTES: usize = 4096;
 
 /// A type that a [`Buffer`] can hold: an integer, a float, [`bf16`] or [`f16`](struct@f16).
 pub trait Element: bytemuck::Pod + Send + Sync + sealed::Element {
@@ -151,6 +154,17 @@ impl<T: Element> Buffer<T> {
     pub unsafe fn export(&mut self) -> Result<OwnedFd> {
         self.flush()?;
         Arc::clone(&self.storage.memory).export()
+    }
+
+    /// The whole pages that hold its memory, for a device that imports memory by its address. They
+    /// stay where they are for as long as the buffer lives, on the simulator too.
+    ///
+    /// Call [`flush`](Self::flush) before each use of them and [`invalidate`](Self::invalidate) after.
+    /// What [`Session::import`](crate::Session::import) asks for holds for such uses too.
+    pub fn pages(&mut self) -> Result<NonNull<[u8]>> {
+        let start = self.storage.local()?.memory.host(0..0).cast();
+        let bytes = self.all().end.next_multiple_of(PAGE_BYTES);
+        Ok(NonNull::slice_from_raw_parts(start, bytes))
     }
 
     fn all(&self) -> Range<usize> {

@@ -43,4 +43,5 @@ pub(super) unsafe trait Memory: Any + Debug + Send + Sync {
 pub(super) fn cannot_share() -> Error {
     let message = "only an NPU's buffers can be shared with another device";
     Error::new(ErrorKind::Unsupported, message)
+        .help("a software device can take the simulator's by their address, from `Buffer::pages`")
 }
