@@ -32,8 +32,8 @@ mod plan;
 mod provenance;
 #[cfg(feature = "cli")]
 mod restore;
-#[cfg(feature = "cli")]
 mod scalars;
+#[cfg(feature = "cli")]
 mod script;
 mod simulator;
 mod toolchain;
