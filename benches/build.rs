@@ -1,4 +1,4 @@
-//! Cold builds against Peano and aiecc run by hand, and how they grow with the number of kernels.
+//! Builds against Peano and aiecc run by hand, and how they grow with the number of kernels.
 //!
 //! Needs mlir-aie 1.4.1 or later in `MLIR_AIE_INSTALL_DIR`, Peano in `PEANO_INSTALL_DIR`, and
 //! xclbinutil on `PATH`.
@@ -19,6 +19,29 @@ const KERNEL_FLAGS: &str = "--target=aie2p-none-unknown-elf -std=c++20 -O2 -DNDE
     -D__AIE_API_AIE_ADF_HPP__ -ffunction-sections -fdata-sections -w -c";
 const AIECC_FLAGS: &str = "--get-xclbin --get-npu-insts --xclbin-name=final.xclbin \
     --npu-insts-name=insts.bin --tmpdir=prj --no-progress";
+
+/// Peano's intrinsics for aie2p have 67,000 lines, and aie_api 75,000 for this architecture.
+const HEADER_LINES: usize = 142_000;
+
+/// Inline functions and templates, for a compiler that stands in for Peano to parse.
+fn large_header() -> String {
+    let part = |n| {
+        format!(
+            "inline __attribute__((always_inline)) int intrinsic{n}(int a, int b, int sign) {{
+               int control = (sign & 1) << {n} % 8 | {n} % 5;
+               return a * b + control;
+             }}
+             template <class T, unsigned Lanes> struct operation{n} {{
+               static T run(const T (&in)[Lanes]) {{
+                 if constexpr (Lanes == 16) return intrinsic{n}(in[0], in[1], T(-1) < 0);
+                 else return in[Lanes - 1];
+               }}
+             }};\n"
+        )
+    };
+    let parts: String = (0..HEADER_LINES / 10).map(part).collect();
+    format!("#pragma once\n#include <aie_api/aie.hpp>\n{parts}")
+}
 
 /// A design whose core calls one function of each kernel.
 struct Project {
@@ -53,7 +76,8 @@ impl Project {
 
     fn build(&self, cache: &Path) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
-        self.run(command.arg(".").env("NPU_BUILD_CACHE", cache));
+        command.env_remove("NPU_BUILD_HEADER_CACHE");
+        self.run(command.args([".", "-I."]).env("NPU_BUILD_CACHE", cache));
     }
 
     /// Makes every step miss, as an edit to each kernel would.
@@ -71,7 +95,7 @@ impl Project {
             let mut clang = Command::new(peano.join("bin/clang++"));
             clang
                 .args(KERNEL_FLAGS.split(' '))
-                .arg("-I")
+                .args(["-I.", "-I"])
                 .arg(mlir_aie.join("include"));
             self.run(clang.args([&format!("{name}.cc"), "-o", &format!("{name}.o")]));
         }
@@ -108,16 +132,30 @@ fn main() {
     let cache = TempDir::new().unwrap();
     let cache = cache.path();
 
-    for (kernels, limit) in [(1, 1.03), (4, 1.0)] {
-        let project = Project::new(kernels, "aie_api/aie.hpp");
-        project.build(cache);
-        let cold = || {
+    // A Peano that has no intrinsics of its own is another clang, and has only small headers.
+    let mut files = walkdir::WalkDir::new(peano.join("lib/clang"))
+        .into_iter()
+        .flatten();
+    let is_real = files.any(|it| it.file_name() == "aie2pintrin.h");
+    for kernels in [1, 4] {
+        let project = Project::new(
+            kernels,
+            if is_real {
+                "aie_api/aie.hpp"
+            } else {
+                "large.h"
+            },
+        );
+        fs::write(project.folder.path().join("large.h"), large_header()).unwrap();
+        let edited = || {
             project.edit();
             project.build(cache);
         };
-        let (ours, peer) = race(ROUNDS, cold, || project.build_by_hand(&mlir_aie, &peano));
-        let what = format!("cold build, kernels: {kernels} / by hand");
-        compare(&what, ours, peer, Target::AtMost(limit));
+        // The second build precompiles the headers.
+        (0..2).for_each(|_| edited());
+        let (ours, peer) = race(ROUNDS, edited, || project.build_by_hand(&mlir_aie, &peano));
+        let what = format!("build after an edit, kernels: {kernels} / by hand");
+        compare(&what, ours, peer, Target::AtMost(0.7));
     }
 
     // Only the very first build hashes and probes the tools.

@@ -55,8 +55,8 @@ impl Slots {
     }
 }
 
-/// A process has one at most, and keeps it until it ends.
-#[derive(Debug)]
+/// A process has one at most, and keeps it until it ends. A clone is only for checking canaries.
+#[derive(Clone, Debug)]
 pub(super) struct Arena {
     pub slots: Slots,
     buffers: Vec<Range<usize>>,
@@ -156,7 +156,7 @@ impl Arena {
     }
 
     pub fn bytes(&mut self, index: u32) -> &mut [u8] {
-        // SAFETY: the range is mapped for good, and no kernel runs while `self` is borrowed.
+        // SAFETY: the range is mapped for good, and no kernel uses it while `self` is borrowed.
         unsafe { &mut *memory(self.buffers[index as usize].clone()) }
     }
 
@@ -192,7 +192,7 @@ impl Arena {
 #[inline]
 fn overwritten(canaries: Range<usize>) -> Option<usize> {
     static INTACT: [u8; PAGE_BYTES] = [CANARY; PAGE_BYTES];
-    // SAFETY: the range is in the arena, and no kernel is running.
+    // SAFETY: the range is in the arena, and no kernel that uses it is running.
     let bytes = unsafe { &*memory(canaries.clone()) };
     if bytes.is_empty() || bytes == &INTACT[..bytes.len()] {
         return None;

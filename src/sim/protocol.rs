@@ -22,7 +22,7 @@ pub(super) const STACK_BYTES: usize = 8 << 20;
 pub(super) const STOP: Signal = Signal::SIGUSR1;
 
 /// A worker's first message, which must be its parent's too. Raise the number with any change here.
-pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 4");
+pub(super) const GREETING: &str = concat!("npu-build ", env!("CARGO_PKG_VERSION"), ", protocol 5");
 
 /// The parent's first message. Its files are the [`Progress`], the pool of host buffers, each
 /// library's image, and then each tap's.
@@ -38,6 +38,8 @@ pub(super) struct Setup<'a> {
     pub debugged: bool,
     /// Whether other designs may have the array between its runs.
     pub is_fused: bool,
+    /// The most that may run kernels at once.
+    pub threads: usize,
     /// The oldest of the libraries'.
     pub abi: u32,
     pub checks: SimulatorChecks,
@@ -346,7 +348,7 @@ impl Progress {
         self.step();
     }
 
-    /// There is one writer, so this needs no locked instruction.
+    /// There is one writer at a time, so this needs no locked instruction.
     fn step(&self) {
         self.steps.store(self.steps.load(Relaxed) + 1, Relaxed);
     }

@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
+use std::num::NonZero;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::process::Child;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
@@ -26,11 +28,12 @@ use super::system::{Window, anonymous_file, os_error};
 use super::trials::Trials;
 use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::os::CancelToken;
 use crate::os::process::check_interrupt;
+use crate::os::{CancelToken, env};
 use crate::profile::{Profile, ProfileOptions};
 use crate::tools::host::{ABI, cpu_features};
 
+const THREADS: &str = "NPU_BUILD_SIM_THREADS";
 /// Limits for a caller who sets none. The driver gives a whole run 2 s on an NPU.
 const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(300);
 const DEFAULT_KERNEL_LIMIT: Duration = Duration::from_secs(10);
@@ -282,6 +285,7 @@ impl Worker {
             record: settings.record.clone().filter(|_| trial.is_none()),
             debugged: worker.debugged,
             is_fused: loaded.is_fused,
+            threads: threads()?,
             checks: sources.image.checks.clone(),
             taps: taps.iter().map(|it| it.0).collect(),
             sought: settings.sought.filter(|_| trial.is_none()),
@@ -459,6 +463,17 @@ impl Drop for Worker {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn threads() -> Result<usize> {
+    let count = match env::text(THREADS) {
+        None => thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+        Some(text) => text.trim().parse().map_err(|_| {
+            let message = format!("{THREADS} is `{text}`, which is not a number of threads");
+            Error::new(ErrorKind::Usage, message).help("set it to 1 or more, or unset it")
+        })?,
+    };
+    Ok(count.get())
 }
 
 fn cannot_start(settings: &Settings, cause: io::Error) -> Error {

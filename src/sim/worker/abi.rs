@@ -101,6 +101,10 @@ impl Convention {
         }
     }
 
+    pub fn has_result(&self) -> bool {
+        self.result.is_some()
+    }
+
     pub fn returns_pointer(&self) -> bool {
         matches!(self.result, Some(Type::MemRef(_)))
     }

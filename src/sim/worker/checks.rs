@@ -5,29 +5,27 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use nix::libc;
 
 use super::shadow::GRANULE;
 use super::written::Written;
-use super::{shadow, traps, watch};
+use super::{shadow, traps, turn, watch};
 use crate::diagnostic::Code;
 use crate::machine::Buffer;
+use crate::os::locked;
 use crate::sim::arena::{Arena, Slots};
 use crate::sim::protocol::{CallSite, Fault, Incident, Setup, SharedProgress, Subject, Trial};
 use crate::sim::system::PAGE_BYTES;
 
-thread_local! {
-    static CHECKER: RefCell<Option<Checker>> = const { RefCell::new(None) };
-}
+static CHECKER: Mutex<Option<Checker>> = Mutex::new(None);
 
 pub(super) struct Checker {
-    progress: Rc<SharedProgress>,
+    progress: Arc<SharedProgress>,
     slots: Slots,
     pub has_shadow: bool,
     /// By buffer, if there is a shadow.
@@ -43,7 +41,12 @@ pub(super) struct Checker {
 
 #[inline]
 pub(super) fn with_checker<T>(action: impl FnOnce(&mut Checker) -> T) -> T {
-    CHECKER.with_borrow_mut(|it| action(it.as_mut().expect("it is installed before any kernel")))
+    turn::wait();
+    action(
+        locked(&CHECKER)
+            .as_mut()
+            .expect("it is installed before any kernel"),
+    )
 }
 
 impl Checker {
@@ -51,7 +54,7 @@ impl Checker {
         setup: &Setup<'_>,
         buffers: &[Buffer],
         arena: &mut Arena,
-        progress: Rc<SharedProgress>,
+        progress: Arc<SharedProgress>,
     ) -> std::io::Result<()> {
         let mut checker = Self {
             progress,
@@ -81,7 +84,7 @@ impl Checker {
                 }
             }
         }
-        CHECKER.set(Some(checker));
+        *locked(&CHECKER) = Some(checker);
         Ok(())
     }
 
@@ -125,6 +128,11 @@ impl Checker {
                 (subject, incident.clone())
             };
         current.map(take).collect()
+    }
+
+    /// Whether no access to a buffer's own bytes can be suspect any more.
+    pub fn is_written(&self, buffer: u32) -> bool {
+        (self.written.get(buffer as usize)).is_none_or(Written::is_complete)
     }
 
     /// A DMA, the sequence or a core's own code writes to a buffer.

@@ -17,7 +17,7 @@ use super::abi::{Frame, Returned};
 use super::modes::ModeRegister;
 use super::stack::KernelStack;
 use super::statics::Statics;
-use super::{checks, traps};
+use super::{checks, traps, turn};
 use crate::arch::{CASCADE_WORD_BYTES, Position};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::machine::{Request, Work};
@@ -58,6 +58,9 @@ pub(super) struct Core {
     /// Where the library is loaded.
     pub base: usize,
 }
+
+// SAFETY: a coroutine that changes threads is between calls, and holds nothing of a thread's.
+unsafe impl Send for Core {}
 
 impl Core {
     /// Loads a fresh copy of `image`, so that statics and rounding modes are this core's alone.
@@ -182,14 +185,23 @@ fn serve_calls(yielder: &Yielder<Resume, Pause>, mut resume: Resume) -> std::con
         let Resume::Call(entry, frame) = resume else {
             unreachable!("a core was resumed while no kernel was blocked");
         };
-        YIELDER.set(yielder);
+        set_yielder(yielder);
         // SAFETY: `Core::call` still borrows the frame, and `entry` is a function of its library.
         resume = yielder.suspend(Pause::Returned(unsafe { (*frame).call(entry) }));
     }
 }
 
+/// In line, it could keep the variable's address from one call to the next, on another thread.
+#[inline(never)]
+fn set_yielder(yielder: &Yielder<Resume, Pause>) {
+    YIELDER.set(yielder);
+}
+
 /// Pauses the running kernel until the machine has done `request`, and returns what that fetched.
 fn block<const N: usize>(request: Request) -> [u8; N] {
+    if turn::is_deferred() {
+        traps::die(Fault::Unsupported("a direct use of `npu_sim`".into()));
+    }
     let yielder = YIELDER.get();
     // SAFETY: only a running kernel gets here, and its coroutine's yielder lives for ever.
     let Resume::Received(received) = unsafe { &*yielder }.suspend(Pause::Wants(request)) else {

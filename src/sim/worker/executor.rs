@@ -1,21 +1,23 @@
 //! Real memory and real kernels, for the machine to run on.
 
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use super::abi::{Convention, Frame};
 use super::checks::{Callbacks, Checker, with_checker};
 use super::core::{Core, Pause};
+use super::deferring::Deferring;
 use super::host::HostMemory;
-use super::modes::ModeRegister;
 use super::probes::{Search, Tap};
+use super::processor::Processor;
 use super::{printing, shadow, statics, traps};
 use crate::arch::{BufferId, Channel, Memory};
 use crate::design::ir::Value;
 use crate::design::{Call, Executor, KernelStep, Layout, Model, Outline};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::machine::{Access, FifoId, Memories, Work};
+use crate::os::locked;
 use crate::sim::arena::Arena;
 use crate::sim::protocol::{CallSite, Fault, Setup, SharedProgress};
 use crate::sim::system::os_error;
@@ -23,8 +25,11 @@ use crate::sim::system::os_error;
 pub(super) struct NativeExecutor<'a> {
     model: &'a Model,
     outline: &'a Outline,
-    progress: Rc<SharedProgress>,
+    progress: Arc<SharedProgress>,
     arena: Arena,
+    /// By buffer: whether the checks need hear no more of its accesses.
+    is_written: Vec<bool>,
+    deferring: Option<Deferring>,
     /// Whether to look for leaked modes and unset locals.
     watches: bool,
     /// Whether its cores may have to start again, with fresh static variables.
@@ -39,7 +44,7 @@ pub(super) struct NativeExecutor<'a> {
 }
 
 struct LoadedCore {
-    core: Core,
+    processor: Arc<Mutex<Processor>>,
     /// By the outline's functions.
     kernels: Vec<Option<Kernel>>,
     /// The call in progress, or the last one.
@@ -47,12 +52,13 @@ struct LoadedCore {
     frame: Frame,
     /// The tile buffers that it was given.
     buffers: Vec<u32>,
-    modes: Vec<ModeRegister>,
 }
 
 struct Kernel {
     entry: usize,
     convention: Convention,
+    /// Whether its calls may be deferred. It returns nothing, and its first call here is over.
+    is_routine: bool,
 }
 
 impl<'a> NativeExecutor<'a> {
@@ -64,18 +70,25 @@ impl<'a> NativeExecutor<'a> {
         progress: SharedProgress,
         host: HostMemory,
     ) -> Result<Self> {
-        let (mut arena, progress) = (Arena::map(&layout.buffers, setup.abi)?, Rc::new(progress));
+        let (mut arena, progress) = (Arena::map(&layout.buffers, setup.abi)?, Arc::new(progress));
         progress.arena.store(arena.slots.base, Relaxed);
         traps::ARENA.get_or_init(|| arena.addresses());
-        Checker::install(setup, &layout.buffers, &mut arena, Rc::clone(&progress))
+        Checker::install(setup, &layout.buffers, &mut arena, Arc::clone(&progress))
             .map_err(|cause| os_error("prepare its checks", cause))?;
         let names = (0..model.cores.len()).map(|it| model.core_name(it));
-        printing::tag_lines(Rc::clone(&progress), names.collect());
+        printing::tag_lines(Arc::clone(&progress), names.collect());
+        let counts = [
+            outline.cores.len(),
+            layout.buffers.len(),
+            outline.functions.len(),
+        ];
         Ok(Self {
             model,
             outline,
+            deferring: Deferring::new(setup, counts, &progress),
             progress,
             arena,
+            is_written: vec![false; layout.buffers.len()],
             watches: setup.checks.sanitize && !setup.debugged,
             may_reload: outline.reconfigures || setup.is_fused,
             was_called: vec![false; outline.functions.len()],
@@ -89,6 +102,10 @@ impl<'a> NativeExecutor<'a> {
     /// Gives each of `cores` a copy of a library.
     pub fn load(&mut self, cores: &[usize], image: &[u8]) -> Result<()> {
         let gaps = statics::gaps(image);
+        let arena = Arc::new(self.arena.clone());
+        if let Some(deferring) = &mut self.deferring {
+            deferring.add_library(cores, image);
+        }
         for &index in cores {
             let position = self.model.tiles[self.model.cores[index].tile].position;
             let callbacks = Callbacks::new(self.arena.addresses());
@@ -100,7 +117,7 @@ impl<'a> NativeExecutor<'a> {
             for &function in &self.outline.cores[index].calls {
                 kernels[function] = Some(self.find(function, &core)?);
             }
-            self.cores[index] = Some(LoadedCore {
+            let processor = Processor {
                 // A debugger would stop at the faults that watching them takes.
                 modes: if self.watches {
                     core.mode_registers()
@@ -108,6 +125,10 @@ impl<'a> NativeExecutor<'a> {
                     Vec::new()
                 },
                 core,
+                arena: Arc::clone(&arena),
+            };
+            self.cores[index] = Some(LoadedCore {
+                processor: Arc::new(Mutex::new(processor)),
                 kernels,
                 site: CallSite::default(),
                 frame: Frame::EMPTY,
@@ -130,7 +151,39 @@ impl<'a> NativeExecutor<'a> {
             entry: entry.ok_or_else(|| refuse(ErrorKind::Build, "no kernel defines"))?,
             convention: Convention::of(function)
                 .map_err(|why| refuse(ErrorKind::Unsupported, &why))?,
+            is_routine: false,
         })
+    }
+
+    /// Waits for the calls that were deferred.
+    pub fn finish_calls(&mut self) {
+        if let Some(deferring) = &mut self.deferring {
+            deferring.finish();
+        }
+    }
+
+    /// Waits for the deferred calls that may use a buffer.
+    #[inline]
+    fn claim(&mut self, memory: Memory) {
+        if let (Some(deferring), Memory::Tile(buffer)) = (&mut self.deferring, memory) {
+            deferring.claim(buffer);
+        }
+    }
+
+    #[cold]
+    fn note_access(&mut self, buffer: u32, bytes: Range<usize>, access: Access) {
+        // A read may be suspect, and must not be taken for that of a kernel that is running.
+        match access {
+            Access::Load => self.finish_calls(),
+            _ => self.claim(Memory::Tile(buffer)),
+        }
+        self.is_written[buffer as usize] = with_checker(|checker| {
+            match access {
+                Access::Write => checker.writing(buffer, bytes),
+                _ => checker.reading(buffer, bytes, access == Access::Send),
+            }
+            checker.is_written(buffer)
+        });
     }
 
     /// Catches the stray writes that were too far from any argument for the check after each call.
@@ -143,17 +196,9 @@ impl<'a> NativeExecutor<'a> {
 
     #[inline]
     fn settle(&mut self, core: usize, pause: Pause) -> KernelStep {
-        let loaded = self.cores[core].as_mut().expect("a kernel has just run");
+        let loaded = self.cores[core].as_ref().expect("a kernel has just run");
         let kernel = loaded.kernels[loaded.site.function].as_ref();
         let kernel = kernel.expect("a kernel has just run");
-        let mut buffers = loaded.buffers.iter();
-        if let Some(address) = buffers.find_map(|&it| self.arena.overwritten_beside(it)) {
-            traps::report(Fault::Overwritten { address });
-            traps::quit();
-        }
-        for register in &mut loaded.modes {
-            register.after_pause(loaded.site, !loaded.buffers.is_empty(), loaded.core.base);
-        }
         self.progress.leave();
 
         let bits = match pause {
@@ -185,6 +230,7 @@ impl Memories for NativeExecutor<'_> {
 
     #[inline]
     fn bytes(&mut self, memory: Memory) -> Option<&mut [u8]> {
+        self.claim(memory);
         match memory {
             Memory::Tile(index) => Some(self.arena.bytes(index)),
             Memory::Host(parameter) => self.host.bytes(parameter),
@@ -193,6 +239,8 @@ impl Memories for NativeExecutor<'_> {
 
     #[inline]
     fn disjoint(&mut self, from: Memory, to: Memory) -> Option<(&[u8], &mut [u8])> {
+        self.claim(from);
+        self.claim(to);
         match (from, to) {
             (Memory::Tile(from), Memory::Tile(to)) => self.arena.disjoint(from, to),
             (Memory::Tile(from), Memory::Host(to)) => {
@@ -207,11 +255,10 @@ impl Memories for NativeExecutor<'_> {
 
     #[inline]
     fn accessing(&mut self, memory: Memory, bytes: Range<usize>, access: Access) {
-        if let Memory::Tile(buffer) = memory {
-            with_checker(|checker| match access {
-                Access::Write => checker.writing(buffer, bytes),
-                _ => checker.reading(buffer, bytes, access == Access::Send),
-            });
+        if let Memory::Tile(buffer) = memory
+            && !self.is_written[buffer as usize]
+        {
+            self.note_access(buffer, bytes, access);
         }
     }
 
@@ -240,7 +287,7 @@ impl Executor for NativeExecutor<'_> {
         let Some(loaded) = &mut self.cores[call.core] else {
             return Err(self.cannot_call(call, "no kernel was built for this core"));
         };
-        let Some(kernel) = &loaded.kernels[call.function] else {
+        let Some(kernel) = &mut loaded.kernels[call.function] else {
             return Err(self.cannot_call(call, "it was not built for this core"));
         };
 
@@ -262,51 +309,73 @@ impl Executor for NativeExecutor<'_> {
             function: call.function,
             span: call.span,
         };
-        for register in &mut loaded.modes {
-            register.before_call(call.function);
+        let (entry, site) = (kernel.entry, loaded.site);
+        let mut pace = None;
+        if let Some(deferring) = &mut self.deferring {
+            deferring.give(site.core, &loaded.buffers);
+            if kernel.is_routine && deferring.wants(site) {
+                let processor = Arc::clone(&loaded.processor);
+                let (frame, buffers) = (loaded.frame, loaded.buffers.clone());
+                deferring.defer(site, move || {
+                    let mut processor = locked(&processor);
+                    processor.call(entry, &frame, site, false);
+                    processor.check(site, &buffers);
+                });
+                return Ok(KernelStep::Returned(Value::Bits(0)));
+            }
+            kernel.is_routine = !kernel.convention.has_result();
+            pace = deferring.make_way(site.function);
         }
-        self.progress.enter(loaded.site);
-        let is_watched =
+
+        self.progress.enter(site);
+        let watches_stack =
             self.watches && !std::mem::replace(&mut self.was_called[call.function], true);
-        if is_watched {
-            shadow::set_watched(loaded.core.top_of_stack(), true);
-        }
-        let pause = loaded.core.call(kernel.entry, &loaded.frame);
-        if is_watched {
-            shadow::set_watched(loaded.core.top_of_stack(), false);
-        }
+        let mut processor = locked(&loaded.processor);
+        let mut run = || processor.call(entry, &loaded.frame, site, watches_stack);
+        let pause = match pace {
+            Some(pace) => pace.time(run),
+            None => run(),
+        };
+        processor.check(site, &loaded.buffers);
+        drop(processor);
         Ok(self.settle(call.core, pause))
     }
 
     fn take_work(&mut self, core: usize) -> Option<Work> {
-        self.cores[core].as_mut()?.core.take_work()
+        locked(&self.cores[core].as_ref()?.processor)
+            .core
+            .take_work()
     }
 
     #[inline]
     fn produced(&mut self, fifo: FifoId, object: BufferId) {
-        if let Some(tap) = self
-            .taps
-            .iter_mut()
-            .find(|it| it.fifo == fifo && it.channel.is_none())
-        {
-            tap.data.extend_from_slice(self.arena.bytes(object.0));
+        let is_its = |it: &Tap| it.fifo == fifo && it.channel.is_none();
+        if let Some(tap) = self.taps.iter().position(is_its) {
+            self.claim(Memory::Tile(object.0));
+            (self.taps[tap].data).extend_from_slice(self.arena.bytes(object.0));
         }
     }
 
     fn restart(&mut self, core: usize, is_blocked: bool, reloaded: bool) {
-        if let Some(loaded) = &mut self.cores[core] {
-            loaded.core.restart(is_blocked, reloaded);
+        self.finish_calls();
+        if let Some(loaded) = &self.cores[core] {
+            let core = &mut locked(&loaded.processor).core;
+            core.restart(is_blocked, reloaded);
             // The frames that were dropped have left their padding forbidden.
             if is_blocked && with_checker(|it| it.has_shadow) {
-                shadow::allow(loaded.core.stack());
+                shadow::allow(core.stack());
             }
         }
     }
 
     fn resume(&mut self, core: usize, received: &[u8]) -> Result<KernelStep, Box<Diagnostic>> {
-        let loaded = self.cores[core].as_mut().expect("its kernel is blocked");
+        self.finish_calls();
+        let loaded = self.cores[core].as_ref().expect("its kernel is blocked");
         self.progress.enter(loaded.site);
-        let pause = loaded.core.resume(received);
+        let mut processor = locked(&loaded.processor);
+        let pause = processor.core.resume(received);
+        processor.check(loaded.site, &loaded.buffers);
+        drop(processor);
         Ok(self.settle(core, pause))
     }
 }

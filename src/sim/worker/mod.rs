@@ -3,15 +3,19 @@
 mod abi;
 mod checks;
 mod core;
+mod deferring;
 mod executor;
 mod host;
 mod modes;
 mod printing;
 mod probes;
+mod processor;
 mod shadow;
 mod stack;
 mod statics;
+mod threads;
 mod traps;
+mod turn;
 mod watch;
 mod written;
 
@@ -116,6 +120,7 @@ fn launch(
     };
     let deadline = run.timeout.and_then(|it| Instant::now().checked_add(it));
     let outcome = runner.launch(executor, launch, deadline);
+    executor.finish_calls();
     executor.check_all_canaries();
     (executor.taps.iter_mut().try_for_each(Tap::save))
         .map_err(|cause| os_error("keep a FIFO's data", cause))?;

@@ -24,6 +24,9 @@ pub(super) struct ModeRegister {
     is_watching: bool,
 }
 
+// SAFETY: the page is its core's, whose calls never overlap.
+unsafe impl Send for ModeRegister {}
+
 impl ModeRegister {
     /// # Safety
     /// `modes` must be the address of a loaded library's `npu_sim_modes`.

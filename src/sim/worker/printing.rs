@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_void};
 use std::io::{self, Write};
 use std::ptr;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use nix::libc;
 
@@ -30,14 +30,14 @@ unsafe extern "C" {
 }
 
 struct Tagger {
-    progress: Rc<SharedProgress>,
+    progress: Arc<SharedProgress>,
     cores: Vec<String>,
     /// The core whose line has not ended yet.
     open_line: Option<usize>,
 }
 
 /// Replaces C's stdout. It is unbuffered, so that nothing is lost when a kernel crashes.
-pub(super) fn tag_lines(progress: Rc<SharedProgress>, cores: Vec<String>) {
+pub(super) fn tag_lines(progress: Arc<SharedProgress>, cores: Vec<String>) {
     let tagger = Box::into_raw(Box::new(Tagger {
         progress,
         cores,

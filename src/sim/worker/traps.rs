@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
@@ -11,13 +12,13 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::libc;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use super::shadow;
 use super::watch::{self, Step};
+use super::{shadow, turn};
 use crate::sim::protocol::{Fault, Reply, STOP};
 use crate::sim::system::{PAGE_BYTES, loaded_object};
 
@@ -40,9 +41,12 @@ const SINGLE_STEP: i64 = 1 << 8;
 static PARENT: OnceLock<File> = OnceLock::new();
 pub(super) static ARENA: OnceLock<Range<usize>> = OnceLock::new();
 static DEBUGGED: AtomicBool = AtomicBool::new(false);
-static LIBRARY: AtomicUsize = AtomicUsize::new(0);
-static STACK_LIMIT: AtomicUsize = AtomicUsize::new(0);
 static REPORTED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static LIBRARY: Cell<usize> = const { Cell::new(0) };
+    static STACK_LIMIT: Cell<usize> = const { Cell::new(0) };
+}
 
 #[allow(improper_ctypes, reason = "the unwinder only passes the state on")]
 unsafe extern "C" {
@@ -55,21 +59,12 @@ type FrameVisitor = unsafe extern "C" fn(*mut c_void, *mut Walk<'_>) -> c_int;
 pub(super) fn install(parent: OwnedFd, debugged: bool) -> io::Result<()> {
     PARENT.get_or_init(|| parent.into());
     DEBUGGED.store(debugged, Relaxed);
-    let stack = libc::stack_t {
-        ss_sp: Vec::<u8>::with_capacity(HANDLER_STACK_BYTES)
-            .leak()
-            .as_mut_ptr()
-            .cast(),
-        ss_flags: 0,
-        ss_size: HANDLER_STACK_BYTES,
-    };
+    prepare_thread()?;
     let flags = SaFlags::SA_ONSTACK | SaFlags::SA_NODEFER;
     let catch = SigAction::new(SigHandler::SigAction(on_signal), flags, SigSet::empty());
     let ignore = SigAction::new(SigHandler::SigIgn, flags, SigSet::empty());
-    // SAFETY: the stack is leaked, the handler is written to be one, and no other code has yet used
-    // these signals.
+    // SAFETY: the handler is written to be one, and no other code has yet used these signals.
     unsafe {
-        nix::errno::Errno::result(libc::sigaltstack(&stack, ptr::null_mut()))?;
         sigaction(Signal::SIGPIPE, &ignore)?;
         // A terminal may stop a process of another group that prints.
         sigaction(Signal::SIGTTOU, &ignore)?;
@@ -78,6 +73,21 @@ pub(super) fn install(parent: OwnedFd, debugged: bool) -> io::Result<()> {
         }
     }
     Ok(SigSet::from_iter(FATAL).thread_unblock()?)
+}
+
+/// Gives the handler a stack of its own on this thread.
+pub(super) fn prepare_thread() -> io::Result<()> {
+    let stack = libc::stack_t {
+        ss_sp: Vec::<u8>::with_capacity(HANDLER_STACK_BYTES)
+            .leak()
+            .as_mut_ptr()
+            .cast(),
+        ss_flags: 0,
+        ss_size: HANDLER_STACK_BYTES,
+    };
+    // SAFETY: the stack is leaked.
+    nix::errno::Errno::result(unsafe { libc::sigaltstack(&stack, ptr::null_mut()) })?;
+    Ok(())
 }
 
 /// Reports a call of `exit`, before the destructors of the libraries loaded so far can run.
@@ -92,16 +102,19 @@ pub(super) fn catch_exit() {
 /// Says where the library and the stack of the kernel that is about to run are.
 #[inline]
 pub(super) fn set_running_kernel(library: usize, stack_limit: usize) {
-    LIBRARY.store(library, Relaxed);
-    STACK_LIMIT.store(stack_limit, Relaxed);
+    LIBRARY.set(library);
+    STACK_LIMIT.set(stack_limit);
 }
 
 pub(super) fn running_library() -> usize {
-    LIBRARY.load(Relaxed)
+    LIBRARY.get()
 }
 
 /// Sends the first fault to the parent. A second one only ends the process.
 pub(super) fn report(fault: Fault<'_>) {
+    if !matches!(fault, Fault::Stopped) {
+        turn::wait();
+    }
     if REPORTED.swap(true, Relaxed) {
         quit();
     }
@@ -146,6 +159,9 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     if is_page_fault && (shadow::map_page_at(address) || is_watched()) {
         return;
     }
+    if signal == STOP as c_int && turn::pass_on(signal) {
+        return;
+    }
     if signal == libc::SIGTRAP {
         match watch::step() {
             Step::NotWatching => {}
@@ -164,7 +180,7 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
             }
         }
     }
-    let stack_limit = STACK_LIMIT.load(Relaxed);
+    let stack_limit = STACK_LIMIT.get();
     die(match signal {
         _ if signal == STOP as c_int => Fault::Stopped,
         _ if !is_page_fault => Fault::Signal(signal),

@@ -4,8 +4,9 @@
 
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nix::libc;
 
@@ -14,10 +15,12 @@ use crate::sim::system::PAGE_BYTES;
 
 const MAX_STEPS: usize = 100;
 
-static STEPS_LEFT: AtomicUsize = AtomicUsize::new(0);
-static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-static END: AtomicUsize = AtomicUsize::new(0);
-static CONTENTS: AtomicU64 = AtomicU64::new(0);
+thread_local! {
+    static STEPS_LEFT: Cell<usize> = const { Cell::new(0) };
+    static ADDRESS: Cell<usize> = const { Cell::new(0) };
+    static END: Cell<usize> = const { Cell::new(0) };
+    static CONTENTS: Cell<u64> = const { Cell::new(0) };
+}
 
 /// What [`step`] has seen.
 pub(super) enum Step {
@@ -34,11 +37,11 @@ pub(super) enum Step {
 /// # Safety
 /// The bytes must be readable.
 pub(super) unsafe fn for_write(bytes: Range<usize>) {
-    ADDRESS.store(bytes.start, Relaxed);
-    END.store(bytes.end, Relaxed);
+    ADDRESS.set(bytes.start);
+    END.set(bytes.end);
     // SAFETY: the caller's promise.
-    CONTENTS.store(unsafe { digest(bytes) }, Relaxed);
-    STEPS_LEFT.store(MAX_STEPS, Relaxed);
+    CONTENTS.set(unsafe { digest(bytes) });
+    STEPS_LEFT.set(MAX_STEPS);
 }
 
 /// # Safety
@@ -52,22 +55,22 @@ unsafe fn digest(bytes: Range<usize>) -> u64 {
 }
 
 pub(super) fn is_stepping() -> bool {
-    STEPS_LEFT.load(Relaxed) > 0
+    STEPS_LEFT.get() > 0
 }
 
 /// Handles the trap that follows an instruction.
 pub(super) fn step() -> Step {
-    let (address, left) = (ADDRESS.load(Relaxed), STEPS_LEFT.load(Relaxed));
+    let (address, left) = (ADDRESS.get(), STEPS_LEFT.get());
     // A local's padding is allowed again once its function has returned.
     if left == 0 {
         return Step::NotWatching;
     } else if left == 1 || shadow::is_allowed(address) {
-        STEPS_LEFT.store(0, Relaxed);
+        STEPS_LEFT.set(0);
         return Step::Stop;
     }
-    STEPS_LEFT.store(left - 1, Relaxed);
+    STEPS_LEFT.set(left - 1);
     // SAFETY: the caller of `for_write` promised it.
-    match unsafe { digest(address..END.load(Relaxed)) } == CONTENTS.load(Relaxed) {
+    match unsafe { digest(address..END.get()) } == CONTENTS.get() {
         true => Step::GoOn,
         false => Step::Written(address),
     }

@@ -27,6 +27,10 @@ impl Written {
         }
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.remaining == 0
+    }
+
     pub fn mark_all(&mut self) {
         (self.bytes, self.remaining) = (Vec::new(), 0);
         shadow::allow(self.addresses.clone());

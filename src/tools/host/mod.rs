@@ -66,7 +66,7 @@ const FLAG_PREFIXES: [&str; 11] = [
     "-fpack-struct",
 ];
 /// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
-pub(crate) const ABI: u32 = 2;
+pub(crate) const ABI: u32 = 3;
 pub(crate) const GETTING_A_COMPILER: &str =
     "install g++ 12 or later, as with `sudo apt install g++`, or name a compiler in CXX";
 

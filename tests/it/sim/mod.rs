@@ -20,3 +20,4 @@ mod samples;
 mod sequences;
 mod suite;
 mod support;
+mod threads;
