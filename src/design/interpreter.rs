@@ -344,7 +344,9 @@ impl<'a> Interpreter<'a> {
                 let read = core.thread.read(executor, from, CASCADE_WORD_BYTES);
                 let word = read.map_err(|fault| self.core_fault(index, fault))?;
                 let word = word.and_then(<[u8]>::first_chunk).copied();
-                Some(Request::PutCascade(word.unwrap_or([0; CASCADE_WORD_BYTES])))
+                Some(Request::PutCascade(Box::new(
+                    word.unwrap_or([0; CASCADE_WORD_BYTES]),
+                )))
             }
             CoreEffect::GetCascade { .. } => Some(Request::GetCascade),
             CoreEffect::PutStream { from } => {

@@ -216,7 +216,7 @@ impl<O: Observer> Machine<O> {
         self.scheduler.wake(Actor::Dma(id));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn use_lock(&mut self, actor: Actor, wanted: LockUse, span: Span) -> Attempt {
         if self.locks.apply(actor, wanted, &mut self.scheduler)? {
             self.hazard(Hazard::LockOverflow(wanted.lock), span);

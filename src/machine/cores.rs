@@ -21,7 +21,8 @@ pub(crate) enum Request {
         lock: u32,
         value: i32,
     },
-    PutCascade(CascadeWord),
+    /// Boxed, since every request is moved several times.
+    PutCascade(Box<CascadeWord>),
     GetCascade,
     /// `None` stands for an unknown word.
     PutStream {

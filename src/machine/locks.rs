@@ -47,7 +47,7 @@ impl Locks {
     }
 
     /// Returns whether a release overflowed. An actor that must wait is woken when the value changes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(
         &mut self,
         actor: Actor,
@@ -74,7 +74,11 @@ impl Locks {
                 return Err(Wait::Lock(wanted));
             }
         };
-        semaphore.waiting.retain(|it| it.0 != actor);
+        match semaphore.waiting[..] {
+            [] => {}
+            [(only, _)] if only == actor => semaphore.waiting.clear(),
+            _ => semaphore.waiting.retain(|it| it.0 != actor),
+        }
         let overflows = wanted.action == LockAction::Release && new > MAX_LOCK_VALUE;
         // A take wakes the waiters too, since one may want an exact value.
         self.set(
@@ -85,7 +89,7 @@ impl Locks {
         Ok(overflows)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, lock: LockId, value: i64, scheduler: &mut Scheduler) {
         self.0[lock].value = value;
         (self.0[lock].waiting.iter()).for_each(|it| scheduler.wake(it.0));

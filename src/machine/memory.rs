@@ -25,6 +25,9 @@ pub(crate) trait Memories {
         None
     }
 
+    /// A hint that these bytes, some of which may be past the end, will soon be copied.
+    fn prefetch(&self, _memory: Memory, _bytes: Range<usize>) {}
+
     /// Whether the caller passed this buffer as an input, which no DMA may write.
     fn is_read_only(&self, _memory: Memory) -> bool {
         false

@@ -70,11 +70,11 @@ impl<O: Observer> Machine<O> {
         Ok(wait)
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, core: usize, request: &Request, span: Span) -> Result<Attempt> {
         let (number, action, value) = match *request {
             Request::Lock(wanted) => return Ok(self.use_lock(Actor::Core(core), wanted, span)),
-            Request::PutCascade(word) => return Ok(self.put_cascade(core, word)),
+            Request::PutCascade(ref word) => return Ok(self.put_cascade(core, **word)),
             Request::GetCascade => return Ok(self.get_cascade(core)),
             Request::PutStream { word, last } => return self.put_stream(core, word, last, span),
             Request::GetStream => return Ok(self.get_stream(core)),

@@ -87,10 +87,10 @@ impl Scheduler {
     }
 
     /// Waking an actor that cannot go on does no harm.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, actor: Actor) {
         if self.states.len() <= actor.index() {
-            self.states.resize(actor.index() + 1, Default::default());
+            self.make_room(actor.index());
         }
         if !std::mem::replace(&mut self.states[actor.index()].0, true) {
             match actor {
@@ -101,7 +101,12 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[cold]
+    fn make_room(&mut self, index: usize) {
+        self.states.resize(index + 1, Default::default());
+    }
+
+    #[inline(always)]
     pub fn next(&mut self) -> Option<Actor> {
         let actor = match &mut self.random {
             Some(random) if !self.ready.is_empty() => {

@@ -336,10 +336,18 @@ impl<O: Observer> Machine<O> {
             let is_linear = transfer.prepared.pattern.dimensions.is_empty();
             is_linear.then_some(start..start + words as usize * WORD_BYTES)
         };
-        match (run(sender), run(receiver)) {
+        let runs = (run(sender), run(receiver));
+        match runs.clone() {
+            (Some(from), Some(to)) => written[to].copy_from_slice(&read[from]),
             (Some(run), _) => scatter(receiver, &read[run], written),
             (_, Some(run)) => gather(sender, read, &mut written[run], self.dmas[from].pad_value),
             _ => return false,
+        }
+        // The host's memory is slow to answer, and a FIFO's objects usually follow one another there.
+        if let (memory @ Memory::Host(_), _, (Some(run), _))
+        | (_, memory @ Memory::Host(_), (_, Some(run))) = (source, target, runs)
+        {
+            memories.prefetch(memory, run.end + run.len()..run.end + 2 * run.len());
         }
         true
     }

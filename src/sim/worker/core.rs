@@ -263,7 +263,7 @@ unsafe extern "C" fn unsupported(what: *const c_char) -> ! {
 }
 
 extern "C" fn put_cascade(word: &CascadeWord) {
-    block::<0>(Request::PutCascade(*word));
+    block::<0>(Request::PutCascade(Box::new(*word)));
 }
 
 unsafe extern "C" fn get_cascade(word: *mut CascadeWord) {

@@ -263,6 +263,13 @@ impl Memories for NativeExecutor<'_> {
     }
 
     #[inline]
+    fn prefetch(&self, memory: Memory, bytes: Range<usize>) {
+        if let Memory::Host(parameter) = memory {
+            self.host.prefetch(parameter, bytes);
+        }
+    }
+
+    #[inline]
     fn tap(&mut self, channel: Channel) -> Option<&mut Vec<u8>> {
         let tap = self
             .taps

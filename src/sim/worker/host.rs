@@ -2,18 +2,21 @@
 
 #![allow(unsafe_code)]
 
+use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 
 use memmap2::MmapRaw;
 
 use crate::diagnostic::Result;
 use crate::sim::protocol::HostBuffer;
-use crate::sim::system::Window;
+use crate::sim::system::{PAGE_BYTES, Window};
 
 /// Mapping costs more than a small run, so the buffers of the last few runs stay mapped.
 const SPARE_MAPPINGS: usize = 16;
+const CACHE_LINE_BYTES: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct HostMemory {
@@ -82,6 +85,20 @@ impl HostMemory {
 
     pub fn is_read_only(&self, parameter: u32) -> bool {
         matches!(self.bound.get(parameter as usize), Some(Some(it)) if !it.writable)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, parameter: u32, range: Range<usize>) {
+        let Some(Some(Bound { bytes, .. })) = self.bound.get(parameter as usize) else {
+            return;
+        };
+        // In a longer copy the processor's own prefetching has time to start.
+        if range.len() <= 2 * PAGE_BYTES && range.end <= bytes.len() {
+            for offset in range.step_by(CACHE_LINE_BYTES) {
+                // SAFETY: every x86-64 has the instruction, and it changes nothing.
+                unsafe { _mm_prefetch(bytes.cast::<i8>().wrapping_add(offset), _MM_HINT_T1) };
+            }
+        }
     }
 
     /// An input's bytes are mapped read-only, so a write to them ends the worker.

@@ -87,9 +87,9 @@ inline mode_registers modes asm("npu_sim_modes");
 // Denormals round like any other number. A NaN stays one even if its payload was in the low half.
 constexpr uint16_t round_to_bfloat16(float value, const rounding_bias<uint32_t> &bias) {
   const uint32_t bits = __builtin_bit_cast(uint32_t, value);
-  const uint32_t rounded = bits + bias.of(int32_t(bits) < 0, bits >> 16);
-  const uint32_t nan = bits | (bits & 0x7f0000 ? 0 : 0x10000);
-  return (value != value ? nan : rounded) >> 16;
+  const uint32_t rounding = bias.of(int32_t(bits) < 0, bits >> 16);
+  const uint32_t keeping_nan = bits & 0x7f0000 ? 0 : 0x10000;
+  return (bits + (value != value ? keeping_nan : rounding)) >> 16;
 }
 
 } // namespace npu_model
