@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -35,8 +35,9 @@ pub(crate) struct Slots<'a> {
 impl JobSlots {
     /// At most `limit` at once; 0 means one for each CPU.
     pub fn local(limit: usize) -> Self {
-        let cpus = || thread::available_parallelism().map_or(1, NonZero::get);
-        let limit = if limit == 0 { cpus() } else { limit };
+        static CPUS: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+        let limit = if limit == 0 { *CPUS } else { limit };
         Self {
             limit,
             free: Mutex::new(limit),

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use nix::sys::stat::FileStat;
 use nix::time::ClockId;
 
 use super::store::{Bucket, Store};
@@ -59,6 +60,18 @@ pub(super) struct Stat {
     size: u64,
     modified: FileTime,
     changed: FileTime,
+}
+
+impl From<FileStat> for Stat {
+    fn from(stat: FileStat) -> Self {
+        Self {
+            device: stat.st_dev,
+            inode: stat.st_ino,
+            size: stat.st_size.cast_unsigned(),
+            modified: FileTime::new(stat.st_mtime, stat.st_mtime_nsec),
+            changed: FileTime::new(stat.st_ctime, stat.st_ctime_nsec),
+        }
+    }
 }
 
 impl Stat {

@@ -1,8 +1,11 @@
 //! The last run of each step of a project. It explains a miss, and makes a hit faster.
 
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use nix::fcntl::{AtFlags, OFlag, open};
+use nix::sys::stat::{Mode, fstatat, stat};
 use serde::{Deserialize, Serialize};
 
 use super::file_hashes::{FileTime, Stat};
@@ -15,6 +18,8 @@ use super::{Dependencies, Digest, Key};
 
 /// If this many files must be absent from a folder, one stat of the folder is cheaper.
 const MANY_ABSENT: usize = 4;
+/// For this many files in a folder, it pays to open the folder.
+const MANY_NEIGHBOURS: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct LastRun {
@@ -122,9 +127,35 @@ impl StatStamp {
 }
 
 fn stats(read: &[Observation], watched: &[PathBuf]) -> Vec<Option<Stat>> {
-    (read.iter().filter_map(Observation::file).chain(watched))
-        .map(|path| path.metadata().ok().as_ref().map(Stat::of))
-        .collect()
+    let paths: Vec<_> = (read.iter().filter_map(Observation::file).chain(watched)).collect();
+    let mut stats = Vec::with_capacity(paths.len());
+    // Walking down the folders is most of the cost, so neighbours do it once.
+    let are_neighbours = |a: &&PathBuf, b: &&PathBuf| split(a).0 == split(b).0;
+    for neighbours in paths.chunk_by(are_neighbours) {
+        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+        let folder = (neighbours.len() >= MANY_NEIGHBOURS)
+            .then(|| open(split(neighbours[0]).0, flags, Mode::empty()).ok())
+            .flatten();
+        stats.extend(neighbours.iter().map(|&path| {
+            let found = match &folder {
+                Some(folder) => fstatat(folder, split(path).1, AtFlags::empty()),
+                None => stat(path),
+            };
+            found.ok().map(Stat::from)
+        }));
+    }
+    stats
+}
+
+/// The folder and the name, without the parsing that [`Path::parent`] does.
+fn split(path: &Path) -> (&[u8], &[u8]) {
+    let bytes = path.as_os_str().as_bytes();
+    bytes.split_at(
+        bytes
+            .iter()
+            .rposition(|&it| it == b'/')
+            .map_or(0, |at| at + 1),
+    )
 }
 
 fn state(key: &Key, stats: &[Option<Stat>]) -> Digest {

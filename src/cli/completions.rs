@@ -2,19 +2,19 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
+use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
+use super::commands::Build;
 use super::output::{Output, Text};
 use crate::Result;
 
 pub(super) fn print(shell: Shell, output: &Output) -> Result<ExitCode> {
-    let cli = Cli::command();
     // With no command, the program takes the options of `build`.
-    let build = cli.find_subcommand("build").expect("`build` is a command");
+    let build = Build::augment_args(Command::new("build"));
     let options = build.get_arguments().filter(|it| !it.is_positional());
-    let mut cli = cli.clone().args(options);
+    let mut cli = Cli::command().args(options);
 
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut cli, "npu-build", &mut script);

@@ -15,7 +15,7 @@ use crate::ops::DesignOptions;
 use crate::tools::{Launcher, Settings};
 use crate::{Device, Error, ErrorKind, Kernel, Result, Target, Toolchain};
 
-/// Which design is meant, and how it is to be compiled.
+// Which design is meant, and how it is to be compiled.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Design")]
 pub(super) struct DesignFlags {
@@ -50,7 +50,7 @@ pub(super) struct DesignFlags {
     allow: Vec<String>,
 }
 
-/// The scalars that a sequence is built for. `run` has a flag of the same name.
+// The scalars that a sequence is built for. `run` has a flag of the same name.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Design")]
 pub(super) struct ValueFlags {
@@ -97,7 +97,7 @@ pub(super) struct SelectionFlags {
     sequence: Option<String>,
 }
 
-/// Where designs run.
+// Where designs run.
 #[derive(Debug, Args)]
 pub(super) struct BackendFlags {
     /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
@@ -118,7 +118,7 @@ enum Backend {
     Sim,
 }
 
-/// Where AMD's tools are, and how they are started.
+// Where AMD's tools are, and how they are started.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Tools")]
 pub(super) struct LocationFlags {
@@ -143,7 +143,7 @@ pub(super) struct LocationFlags {
     container: Option<String>,
 }
 
-/// Which tools and cache are used, and how much is said.
+// Which tools and cache are used, and how much is said.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Tools")]
 pub(super) struct ToolFlags {

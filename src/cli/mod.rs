@@ -53,6 +53,9 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
+// Only the flags of the command that is given are set up. A doc comment on a struct of flags would
+// then replace the description here.
+#[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Build a design into an xclbin and its instructions

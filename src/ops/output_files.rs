@@ -1,6 +1,7 @@
 //! Keeps a command's outputs off the files that it reads, and writes each whole or not at all.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -25,7 +26,8 @@ pub(super) struct FileGuard(Arc<Mutex<Files>>);
 
 #[derive(Debug, Default)]
 struct Files {
-    read: BTreeSet<PathBuf>,
+    /// Not as paths, which are slow to compare.
+    read: BTreeSet<OsString>,
     claimed: Vec<Destination>,
 }
 
@@ -41,7 +43,7 @@ impl FileGuard {
 
     /// Records that the command reads `path`. All such files must be known before the first claim.
     pub fn protect(&self, path: &Path) {
-        self.files().read.insert(path.to_owned());
+        self.files().read.insert(path.into());
     }
 
     /// Reserves `path` for an output. Fails if the file is read, is another output, or may not be
@@ -60,7 +62,11 @@ impl FileGuard {
             let message = format!("the output `{}` would overwrite {what}", path.display());
             Err(Error::new(ErrorKind::Usage, message).help("save it elsewhere"))
         };
-        if let Some(read) = files.read.iter().find(|it| destination.overwrites(it)) {
+        if let Some(read) = files
+            .read
+            .iter()
+            .find(|it| destination.overwrites(it.as_ref()))
+        {
             return refuse(format!("`{}`, which this command reads", read.display()));
         }
         if let Some(other) = files.claimed.iter().find(|it| it.is_at(path)) {
@@ -82,7 +88,7 @@ impl FileGuard {
     }
 
     pub fn files_read(&self) -> BTreeSet<PathBuf> {
-        self.files().read.clone()
+        self.files().read.iter().map(PathBuf::from).collect()
     }
 
     pub fn drop_claims(&self) {

@@ -5,7 +5,7 @@ mod preamble;
 mod scan;
 mod search;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -47,7 +47,9 @@ pub(super) fn observe(
     let Some(listed) = listed else {
         return work.do_not_keep("the compiler did not list the headers that it read");
     };
-    let read: BTreeSet<_> = listed.iter().map(|it| absolute(it)).collect();
+    let mut listed: Vec<_> = listed.iter().map(|it| absolute(it)).collect();
+    let mut read = HashSet::new();
+    listed.retain(|it| read.insert(it.clone()));
     let mut search = Search::new(arguments);
     if let Some(name) = arguments
         .iter()
@@ -56,7 +58,7 @@ pub(super) fn observe(
         work.do_not_keep(format!("a flag uses `{name}`"));
     }
 
-    for file in &read {
+    for file in &listed {
         work.read(file);
         let Ok(source) = fs::read(file) else {
             if !is_launched {
@@ -86,7 +88,7 @@ pub(super) fn observe(
     observe_places(work, search.places(&read), &read);
 }
 
-fn observe_places(work: &Work<'_>, places: BTreeSet<Place>, read: &BTreeSet<PathBuf>) {
+fn observe_places(work: &Work<'_>, places: HashSet<Place>, read: &HashSet<PathBuf>) {
     let digest = |path: &PathBuf| work.cache().digest(path).ok();
     let contents: HashSet<_> = read.iter().filter_map(digest).collect();
     for Place { folder, file } in places {

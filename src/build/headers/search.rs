@@ -13,7 +13,7 @@ use super::scan::{Request, Scan, identifier};
 use crate::cache::absolute;
 
 /// A file that was looked for, and the folder that the search started from.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Place {
     pub folder: PathBuf,
     pub file: PathBuf,
@@ -117,7 +117,7 @@ impl Search {
 
     /// Infers the compiler's built-in folders, and the names behind `#include MACRO`, from what was
     /// read.
-    fn complete(&mut self, read: &BTreeSet<PathBuf>) {
+    fn complete(&mut self, read: &HashSet<PathBuf>) {
         let names: HashSet<_> = (self.requests.iter().filter(|(it, _)| !it.quoted))
             .map(|(request, _)| Path::new(&request.name))
             .collect();
@@ -139,9 +139,9 @@ impl Search {
     }
 
     /// Everywhere that the compiler may have looked.
-    pub fn places(mut self, read: &BTreeSet<PathBuf>) -> BTreeSet<Place> {
+    pub fn places(mut self, read: &HashSet<PathBuf>) -> HashSet<Place> {
         self.complete(read);
-        let mut places = BTreeSet::new();
+        let mut places = HashSet::new();
         for (request, beside) in &self.requests {
             let mut look = |folder: &PathBuf| {
                 let file = absolute(&folder.join(&request.name));

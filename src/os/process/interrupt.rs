@@ -97,7 +97,8 @@ pub(crate) fn stop_tools_on_interrupt(give_up: impl FnOnce() + Send + 'static) {
 
     let signal_all = |groups: &[Pid], signal| groups.iter().for_each(|&it| _ = killpg(it, signal));
     let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP];
-    let wanted = wanted.iter().filter(|&&it| !is_ignored(it));
+    let ignored = ignored_signals();
+    let wanted = wanted.iter().filter(|&it| ignored >> (it - 1) & 1 == 0);
     let Ok(mut signals) = SignalsInfo::<WithRawSiginfo>::new(wanted) else {
         return;
     };
@@ -139,11 +140,11 @@ fn pass_to_foreground(info: &nix::libc::siginfo_t) -> bool {
     signal != Signal::SIGTSTP
 }
 
-/// Whether `nohup` or a shell has set a signal to be ignored.
+/// A bit for each signal that `nohup` or a shell has set to be ignored.
 #[cfg(feature = "cli")]
-fn is_ignored(signal: i32) -> bool {
+fn ignored_signals() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    mask.unwrap_or(0)
 }

@@ -42,9 +42,13 @@ fn the_manual_has_every_command() {
         .lines()
         .skip_while(|it| *it != "Commands:")
         .skip(1);
-    let commands = lines.map_while(|line| line.split_whitespace().next());
-    let headings = commands.filter(|&it| it != "help");
-    let headings: Vec<_> = headings
+    let commands = lines.map_while(|line| line.trim_start().split_once(' '));
+    let commands = commands.filter(|it| it.0 != "help");
+    for (name, description) in commands.clone() {
+        let own = sandbox.run([name, "--help"]).stdout;
+        assert!(own.starts_with(description.trim()), "{name}: {own}");
+    }
+    let headings: Vec<_> = (commands.map(|it| it.0))
         .map(|it| format!(".SH \"NPU-BUILD {}\"", it.to_uppercase()))
         .collect();
     assert!(headings.len() > 5);
