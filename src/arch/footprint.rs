@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{DmaDirection, Pattern, WORD_BYTES};
+use super::{DmaDirection, Pattern, UpdateFunction, WORD_BYTES};
 use crate::arch::Direction;
 use crate::diagnostic::Span;
 
@@ -72,6 +72,63 @@ pub(crate) struct Footprint {
     /// The descriptors of outputs that are never awaited, and the channels that are left with a
     /// token. A buffer that uses one of them, in this run or a later one, may be written at any time.
     pub unfinished: BTreeSet<ShimResource>,
+    /// The transfers that may reach further than `buffers` says, as the scratchpad decides.
+    pub varying: Vec<VaryingTransfer>,
+}
+
+impl Footprint {
+    /// Leaves out a buffer that is not the caller's.
+    pub fn forget(&mut self, buffer: usize) {
+        if buffer + 1 == self.buffers.len() {
+            self.buffers.pop();
+        } else if let Some(used) = self.buffers.get_mut(buffer) {
+            *used = BufferUse::default();
+        }
+    }
+}
+
+/// A transfer whose address or length the firmware adds to, from the scratchpad.
+#[derive(Clone, Debug)]
+pub(crate) struct VaryingTransfer {
+    pub buffer: usize,
+    /// In bytes.
+    pub offset: u64,
+    pub pattern: Pattern,
+    pub updates: Vec<Update>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Update {
+    /// If not, it is of the address.
+    pub is_of_length: bool,
+    /// The index of the scratchpad's word.
+    pub word: u8,
+    pub function: UpdateFunction,
+    pub operand: u32,
+}
+
+impl VaryingTransfer {
+    /// One past the last byte that it touches, for these words of the scratchpad. `None` if an amount
+    /// is negative or has more than 32 bits, since it is not known how the firmware widens those.
+    pub fn extent(&self, scratchpad: impl Fn(u8) -> Option<u32>) -> Option<u64> {
+        let (mut offset, mut words) = (self.offset, u32::try_from(self.pattern.words).ok()?);
+        for update in &self.updates {
+            let word = scratchpad(update.word).filter(|&it| it.cast_signed() >= 0)?;
+            let amount = u32::try_from(update.function.apply(word, update.operand)).ok()?;
+            match update.is_of_length {
+                true => words = (words & !3).checked_add(amount)? & !3,
+                false => offset = (offset + u64::from(amount)) & !3,
+            }
+        }
+        let mut pattern = self.pattern.clone();
+        pattern.words = words.into();
+        let bytes = pattern.reach(u64::MAX).saturating_mul(WORD_BYTES as u64);
+        Some(if words == 0 {
+            0
+        } else {
+            bytes.saturating_add(offset)
+        })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -247,6 +304,7 @@ impl FootprintTracker {
             buffers: self.buffers,
             unbounded,
             unfinished,
+            varying: Vec::new(),
         }
     }
 

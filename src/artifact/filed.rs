@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::arch::{Register, TileKind};
 use crate::design::Selection;
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::format::elf::{Elf, Instance};
 use crate::format::simulator_only::PDI_TAG;
+use crate::format::{ControlCode, Instruction};
 use crate::os::Digest;
 
 /// The files that kernels have included, by their absolute paths.
@@ -68,15 +71,7 @@ impl FiledDesign {
 
 /// What a design is filed under if its control code configures the array itself, with these PDIs or
 /// these control packets. It leaves out what XRT patches, and the zeros that fill a buffer up.
-#[cfg(feature = "cli")]
-pub(crate) fn loader_digest(
-    code: &crate::format::ControlCode,
-    pdis: &[Digest],
-    packets: &[u8],
-) -> Digest {
-    use crate::arch::{Register, TileKind};
-    use crate::format::Instruction;
-
+pub(crate) fn loader_digest(code: &ControlCode, pdis: &[Digest], packets: &[u8]) -> Digest {
     let mut words = Vec::new();
     for instruction in code.instructions() {
         words.push(match instruction {
@@ -94,4 +89,25 @@ pub(crate) fn loader_digest(
         .map_or(0, |it| it + 1);
     let parts = [bytemuck::cast_slice(&words), &packets[..length]];
     Digest::of_parts(parts.into_iter().chain(pdis.iter().map(AsRef::as_ref)))
+}
+
+/// The [`loader_digest`]s of an ELF's instance: with each PDI once, and as XRT uploads it. There are
+/// none if it does not configure the array.
+pub(crate) fn instance_digests(elf: &Elf, instance: &Instance) -> Vec<Digest> {
+    let digests = || {
+        let (code, packets) = (elf.control_code(instance).ok()?, elf.packets(instance));
+        let (mut known, mut pdis) = (BTreeMap::new(), [Vec::new(), Vec::new()]);
+        for instruction in code.instructions() {
+            if let Instruction::LoadPdi { id, .. } = instruction {
+                let (pdi, copies) = (elf.pdi(id)?, elf.pdis[&id].copies);
+                let both = || [1, copies].map(|it| Digest::of(pdi.repeat(it)));
+                let [once, joined] = *known.entry(id).or_insert_with(both);
+                pdis[0].push(once);
+                pdis[1].push(joined);
+            }
+        }
+        let configures = elf.columns.is_none() || !known.is_empty();
+        configures.then(|| pdis.map(|it| loader_digest(&code, &it, packets)).into())
+    };
+    digests().unwrap_or_default()
 }

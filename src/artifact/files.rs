@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::record::{Part, Record, is_file_name, is_record, sha256};
-use super::{Artifact, NpuImage};
+use super::{Artifact, Extra, NpuImage};
 use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::format::Kind;
 use crate::os::stage;
 
 /// The largest public xclbins have a few MiB.
@@ -24,8 +25,8 @@ impl Artifact {
         Ok(paths.pop().expect("the record comes last"))
     }
 
-    /// Reads the artifact with this build record. Its xclbin, or the folder of a single artifact,
-    /// may be named instead.
+    /// Reads the artifact with this build record. Its xclbin, its ELF, or the folder of a single
+    /// artifact may be named instead.
     ///
     /// A file that is not the one recorded, such as another build's instructions, is an error.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -81,16 +82,26 @@ impl Artifact {
             let Ok(record) = read(&path).and_then(|bytes| Record::parse(&shown, &bytes)) else {
                 continue;
             };
-            let has = |part: &Option<Part>, digest| part.as_ref().map(|it| &it.sha256) == digest;
+            let has = |part: Option<&Part>, digest| part.map(|it| &it.sha256) == digest;
             let [first, second] = digests.each_ref().map(Some);
-            match (has(&record.xclbin, first), has(&record.insts, second)) {
+            let is_wrapped = has(record.extras.get(&Extra::Elf), second);
+            match (
+                has(record.xclbin.as_ref(), first),
+                is_wrapped || has(record.insts.as_ref(), second),
+            ) {
                 (true, true) => {
-                    return record.assemble(&shown, |part| match Some(&part.sha256) {
+                    let recorded = record.assemble(&shown, |part| match Some(&part.sha256) {
                         digest if digest == first => Ok(Arc::clone(&image.xclbin)),
                         digest if digest == second => Ok(Arc::clone(&image.insts)),
                         _ => read(&path.with_file_name(&part.file)),
-                    });
+                    })?;
+                    let npu = Some(image.clone());
+                    return Ok(Self { npu, ..recorded });
                 }
+                // A build need not have made the ELF, which any assembler can wrap its code in.
+                (true, false)
+                    if Kind::of(&image.insts) == Kind::Elf
+                        && !record.extras.contains_key(&Extra::Elf) => {}
                 (false, false) => {}
                 _ => mismatch = Some(shown),
             }
@@ -107,6 +118,17 @@ impl Artifact {
             npu: Some(image),
             ..Self::empty()
         })
+    }
+
+    /// What a record beside a full ELF says of it, if that is the ELF's own.
+    pub(super) fn recorded_with(path: &Path, elf: &[u8]) -> Result<Option<Self>> {
+        let records = record_beside(path).filter(|it| it.is_file());
+        let record = records.and_then(|it| Some((Record::parse("", &read(&it).ok()?).ok()?, it)));
+        let is_own = |record: &Record| {
+            (record.extras.get(&Extra::FullElf)).is_some_and(|it| it.sha256 == sha256(elf))
+        };
+        let own = record.filter(|it| is_own(&it.0));
+        own.map(|(_, path)| Self::open(path)).transpose()
     }
 
     /// As [`Self::save`], but returns every file's path.
@@ -193,10 +215,11 @@ pub(crate) fn read(path: &Path) -> Result<Arc<[u8]>> {
     Ok(bytes.into())
 }
 
-/// Where the record of `NAME.xclbin` or `NAME.insts.bin` would be.
+/// Where the record of a file such as `NAME.xclbin` would be.
 fn record_beside(path: &Path) -> Option<PathBuf> {
     let file = path.file_name()?.to_str()?;
-    let name = (file.strip_suffix(".xclbin")).or_else(|| file.strip_suffix(".insts.bin"))?;
+    let endings = [".xclbin", ".insts.bin", ".insts.elf", ".elf"];
+    let name = endings.into_iter().find_map(|it| file.strip_suffix(it))?;
     Some(path.with_file_name(format!("{name}.json")))
 }
 

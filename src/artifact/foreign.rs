@@ -1,14 +1,19 @@
 //! Artifacts that other tools built.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::filed::FiledDesign;
-use super::{Artifact, NpuImage};
-use crate::diagnostic::Result;
+use super::files::read;
+use super::{Artifact, Extra, NpuImage};
+use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::format::elf::Elf;
 use crate::format::{Kind, Xclbin};
 
 impl Artifact {
     /// Reads an xclbin and its instructions, with all that a build record beside them says of them.
+    ///
+    /// The instructions may be binary, hexadecimal text, or wrapped in an ELF.
     pub fn open_xclbin(xclbin: impl AsRef<Path>, instructions: impl AsRef<Path>) -> Result<Self> {
         let paths = [xclbin.as_ref(), instructions.as_ref()];
         Self::for_files(paths[0], paths[1])?
@@ -29,17 +34,54 @@ impl Artifact {
         artifact.identified(|index| ["the first file", "the second file"][index].into())
     }
 
+    /// Reads a full ELF, with all that a build record beside it says of it.
+    ///
+    /// [`LoadOptions::kernel`](crate::LoadOptions::kernel) chooses among its sequences.
+    pub fn open_elf(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, file) = (path.as_ref(), read(path.as_ref())?);
+        match Self::recorded_with(path, &file)? {
+            Some(recorded) => Ok(recorded),
+            None => Ok(Self {
+                name: path
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+                ..Self::of_full_elf(&format!("`{}`", path.display()), file)?
+            }),
+        }
+    }
+
+    /// The contents of a full ELF.
+    pub fn from_elf_bytes(elf: &[u8]) -> Result<Self> {
+        Self::of_full_elf("the file", elf.into())
+    }
+
+    fn of_full_elf(subject: &str, file: Arc<[u8]>) -> Result<Self> {
+        if Elf::parse(subject, &file)?.columns.is_none() {
+            let message = format!("{subject} is not a full ELF: it has only instructions");
+            return Err(Error::new(ErrorKind::Invalid, message)
+                .help("give it after the xclbin of the same build"));
+        }
+        Ok(Self {
+            name: "design".into(),
+            extras: [(Extra::FullElf, file)].into(),
+            ..Self::empty()
+        })
+    }
+
     /// Refuses files of the wrong kind while they can still be named.
-    fn identified(self, name: impl Fn(usize) -> String) -> Result<Self> {
-        let files = self
-            .npu
-            .iter()
-            .flat_map(|image| [&image.xclbin, &image.insts]);
-        for (index, (bytes, wanted)) in files.zip([Kind::Xclbin, Kind::ControlCode]).enumerate() {
-            let kind = Kind::of(bytes);
-            if kind != wanted {
-                return Err(kind.refusal(&name(index), wanted.description()));
+    fn identified(mut self, name: impl Fn(usize) -> String) -> Result<Self> {
+        let Some(NpuImage { xclbin, insts }) = &mut self.npu else {
+            return Ok(self);
+        };
+        match (Kind::of(xclbin), Kind::of(insts)) {
+            (Kind::Xclbin, Kind::ControlCode) => {}
+            (Kind::Xclbin, Kind::Elf) if Elf::parse(&name(1), insts)?.columns.is_none() => {
+                self.extras.insert(Extra::Elf, std::mem::take(insts));
             }
+            (Kind::Xclbin, other) => return Err(other.refusal(&name(1), "control code")),
+            (other, _) => return Err(other.refusal(&name(0), "an xclbin")),
         }
         self.with_embedded_design()
     }

@@ -1,5 +1,6 @@
 //! Artifacts: what a build produces and a session loads.
 
+mod elf;
 mod filed;
 mod files;
 mod foreign;
@@ -19,7 +20,7 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 
 #[cfg(feature = "cli")]
 pub(crate) use filed::loader_digest;
-pub(crate) use filed::{FiledDesign, FiledKernel, Headers};
+pub(crate) use filed::{FiledDesign, FiledKernel, Headers, instance_digests};
 #[cfg(feature = "cli")]
 pub(crate) use files::read as read_file;
 pub(crate) use fuse::Fusion;
@@ -87,17 +88,17 @@ impl Artifact {
     /// Whether it holds what `target` needs to run it.
     pub fn runs_on(&self, target: Target) -> bool {
         match target {
-            Target::Npu => self.npu.is_some(),
+            Target::Npu => self.npu.is_some() || self.extras.contains_key(&Extra::FullElf),
             Target::Simulator => self.simulator.is_some(),
         }
     }
 
-    /// The xclbin, if it was built for an NPU.
+    /// The xclbin, if it was built for an NPU and is not a full ELF alone.
     pub fn xclbin(&self) -> Option<&[u8]> {
         self.npu.as_ref().map(|image| &*image.xclbin)
     }
 
-    /// The control code of the runtime sequence, if there is one and it was built for an NPU.
+    /// The control code of the runtime sequence, if there is one and it was built for an xclbin.
     pub fn instructions(&self) -> Option<&[u8]> {
         let instructions = self.npu.as_ref().map(|image| &*image.insts);
         instructions.filter(|bytes| !bytes.is_empty())
@@ -138,7 +139,7 @@ pub enum Extra {
     Pdi,
     /// `NAME.insts.elf`: the instructions as an ELF file, for use with the xclbin.
     Elf,
-    /// `NAME.elf`: configuration and instructions in one, which XRT loads with no xclbin.
+    /// `NAME.elf`: configuration and instructions in one, which needs no xclbin.
     FullElf,
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Record {
     args: Option<Vec<Parameter>>,
     pub xclbin: Option<Part>,
     pub insts: Option<Part>,
-    extras: BTreeMap<Extra, Part>,
+    pub extras: BTreeMap<Extra, Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fused: Option<Fusion>,
     simulator: Option<Vec<Library>>,

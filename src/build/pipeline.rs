@@ -9,7 +9,7 @@ use super::filing::headers_among;
 use super::npu::CompileCommand;
 use super::{Design, Inputs, Toolchain, checks, npu, provenance, simulator};
 use crate::arch::Target;
-use crate::artifact::{Artifact, FiledDesign, FiledKernel, Headers};
+use crate::artifact::{Artifact, Extra, FiledDesign, FiledKernel, Headers, instance_digests};
 use crate::cache::{Dependencies, Key, Lookup, Product, Work};
 use crate::design::{self, Selection};
 use crate::diagnostic::Result;
@@ -211,20 +211,27 @@ impl Pipeline<'_> {
         })
     }
 
-    /// Lets the virtual NPU run the xclbin, whose own PDI comes last.
+    /// Lets the virtual NPU run the xclbin, whose own PDI comes last, or else the full ELF.
     fn file_sources(&self, artifact: &Artifact, headers: Headers) -> Option<()> {
-        let (image, inputs) = (artifact.npu.as_ref()?, self.inputs);
-        let pdi = Xclbin::parse("", &image.xclbin)
-            .ok()?
-            .pdis(&image.xclbin)
-            .pop()?;
+        let inputs = self.inputs;
         let source = artifact.placed_design.as_ref().unwrap_or(&inputs.source);
-        let filed = FiledDesign {
+        let mut filed = FiledDesign {
             kernels: inputs.kernels.iter().map(FiledKernel::new).collect(),
             headers,
             ..FiledDesign::new(self.design, inputs, source)
         };
-        self.toolchain.file_design(pdi, &filed);
+        if let Some(xclbin) = artifact.xclbin() {
+            let pdi = Xclbin::parse("", xclbin).ok()?.pdis(xclbin).pop()?;
+            self.toolchain.file_design(pdi, &filed);
+            return Some(());
+        }
+        let elf = artifact.elf(Extra::FullElf).ok()??;
+        for instance in &elf.instances {
+            filed.selection = filed.selection.of_instance(instance);
+            for digest in instance_digests(&elf, instance) {
+                self.toolchain.file_design(digest.as_ref(), &filed);
+            }
+        }
         Some(())
     }
 

@@ -46,7 +46,7 @@ impl Design {
                 artifact.name
             );
             Error::new(ErrorKind::Unavailable, message)
-                .note("an xclbin holds machine code for the NPU, and has no build record beside it")
+                .note("it holds machine code for the NPU, and has no build record beside it")
                 .help("name the design instead: `npu-build run DESIGN KERNEL... --insts FILE`")
         })?;
         let mut design = Self::new(artifact.name.clone(), Origin::Text(Arc::clone(source)));

@@ -40,7 +40,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "FILE")]
     insts: Option<PathBuf>,
 
-    /// Choose a kernel, in an xclbin with several
+    /// Choose a kernel in an xclbin with several, or `DEVICE:SEQUENCE` in a full ELF
     #[arg(long, value_name = "NAME")]
     xclbin_kernel: Option<String>,
 

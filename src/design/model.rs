@@ -9,7 +9,7 @@ use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
 use super::trace::DeclaredTrace;
 use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
-use crate::diagnostic::{Error, ErrorKind, Span};
+use crate::diagnostic::{Error, ErrorKind, Result, Span};
 use crate::machine::{Config, FifoId};
 use crate::mlir::{Scalar, Shaped};
 
@@ -252,6 +252,33 @@ pub(crate) struct ScratchpadParameter {
 }
 
 impl ScratchpadParameter {
+    /// A word that no parameter of a design stands for.
+    pub fn of_word(word: u8) -> Self {
+        Self {
+            name: format!("scratchpad{word}"),
+            ty: Scalar::Int {
+                bits: 32,
+                unsigned: false,
+            },
+            word: Some(word),
+            kind: ScratchpadKind::Plain,
+            is_used: true,
+        }
+    }
+
+    /// The value that a launch's scalar stands for, if it can be passed.
+    pub fn value_of(&self, bits: u64) -> Result<i64> {
+        match self.ty.wrap(bits) as i64 {
+            value @ (..0 | 0x4000_0000..)
+                if self.kind == ScratchpadKind::Core && self.ty.bits() > 30 =>
+            {
+                let note = "a parameter that a core reads has 30 bits and no sign";
+                Err(self.refusal(value).note(note))
+            }
+            value => Ok(value),
+        }
+    }
+
     pub fn refusal(&self, value: i64) -> Error {
         let name = &self.name;
         let message = format!("{value} does not fit the scratchpad parameter `{name}`");

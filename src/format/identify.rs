@@ -85,8 +85,8 @@ impl Kind {
                 "use the xclbin of the same build, which holds this PDI",
             ),
             Self::Elf => (
-                ErrorKind::Unsupported,
-                "the ELF flows are not supported yet: use the build's xclbin and insts.bin",
+                ErrorKind::Invalid,
+                "a full ELF is given alone, and an ELF of instructions after its xclbin",
             ),
             Self::LfsPointer => (
                 ErrorKind::Invalid,

@@ -10,9 +10,8 @@ use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use crate::artifact::KernelRecord;
 use crate::build::Language;
-use crate::design::{self, Reading};
+use crate::design::{self, Reading, Selection};
 use crate::diagnostic::{Code, Source};
-use crate::format::elf::Elf;
 use crate::format::{Kind, simulator_only};
 use crate::manifest::Manifest;
 use crate::{
@@ -33,6 +32,7 @@ impl<'a> Subject<'a> {
         let kernels = options.kernels.iter().map(|it| &it.path);
         (kernels.chain(&options.design).chain(&options.manifest)).for_each(|it| guard.protect(it));
         let artifact = match (&options.design, instructions(options)) {
+            (Some(path), _) if Kind::of(&start_of(path)) == Kind::Elf => Artifact::open_elf(path)?,
             (Some(xclbin), Some(insts))
                 if is_built(xclbin) || is_named_xclbin(xclbin) || is_built(insts) =>
             {
@@ -59,6 +59,7 @@ impl<'a> Subject<'a> {
                 guard.protect(&folder.join(name));
             }
         }
+        let artifact = chosen_sequence(artifact, &options.selection)?;
         match (options.selection.device, artifact.device()) {
             (Some(asked), Some(built)) if asked != built => {
                 let message = format!("`{}` is already built, for {built}", artifact.name());
@@ -152,7 +153,7 @@ impl<'a> Subject<'a> {
             ErrorKind::Design if lacks_kernels => without_kernels(artifact),
             _ => error,
         });
-        Ok((simulated?, control_code(artifact)?))
+        Ok((simulated?, artifact.control_code()?))
     }
 
     /// Fails if `running` has other kernels than those that the subject was built with.
@@ -168,26 +169,16 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// That of its sequence, which a design that loads devices has only within its full ELF.
-fn control_code(artifact: &Artifact) -> Result<Option<ControlCode>> {
-    if let Some(bytes) = artifact.instructions() {
-        return ControlCode::parse(bytes).map(Some);
+/// A full ELF has all the sequences of its design, so the options can still choose one.
+fn chosen_sequence(artifact: Artifact, selection: &Selection) -> Result<Artifact> {
+    match [&selection.device_symbol, &selection.sequence].map(Option::as_deref) {
+        [None, None] => Ok(artifact),
+        _ if artifact.elf_with_code() != Some(Extra::FullElf) => Ok(artifact),
+        symbols => {
+            let name = symbols.map(Option::unwrap_or_default).join(":");
+            Ok(artifact.for_kernel(Some(&name))?.into_owned())
+        }
     }
-    let in_elf = || {
-        let (elf, placed) = (
-            artifact.extras.get(&Extra::FullElf)?,
-            artifact.placed_design.clone()?,
-        );
-        let outline = design::read(placed, &artifact.selection).ok()?.outline;
-        let device = &outline.devices[outline.selected?];
-        let sequence = &device.sequences[outline.sequence?];
-        let name = format!("{}:{}", device.symbol, sequence.symbol);
-        Some(
-            Elf::parse("the full ELF", elf)
-                .and_then(|it| it.control_code(it.instance(Some(&name))?)),
-        )
-    };
-    in_elf().transpose()
 }
 
 /// The artifact's design, if it has one.
@@ -282,13 +273,17 @@ fn is_named_xclbin(path: &Path) -> bool {
 
 /// Whether a file is an xclbin or a build record. MLIR and Python begin like neither.
 fn is_built(path: &Path) -> bool {
+    let start = start_of(path);
+    let text = String::from_utf8_lossy(&start);
+    let inside = text.trim_start_matches('\u{feff}').strip_prefix('{');
+    Kind::of(&start) == Kind::Xclbin || inside.is_some_and(|it| it.trim_start().starts_with('"'))
+}
+
+/// A file's first bytes. There are none for a pipe, which reading would use up.
+fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
-    // Reading a pipe would use it up.
-    path.is_file()
-        && (File::open(path).and_then(|file| file.take(64).read_to_end(&mut start))).is_ok()
-        && (Kind::of(&start) == Kind::Xclbin || {
-            let text = String::from_utf8_lossy(&start);
-            let inside = text.trim_start_matches('\u{feff}').strip_prefix('{');
-            inside.is_some_and(|inside| inside.trim_start().starts_with('"'))
-        })
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+    }
+    start
 }

@@ -68,6 +68,11 @@ pub(super) trait Image: Debug + Send + Sync {
     fn slots(&self) -> Option<&[Slot]> {
         None
     }
+
+    /// The buffer that holds an ELF's control packets, which the caller does not pass.
+    fn packet_buffer(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// What a context is made from, such as an xclbin, and the hints that it is loaded with.
@@ -133,7 +138,8 @@ pub(super) struct Batch {
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub code: LoadedCode,
-    /// Indices into the batch's values: one for each parameter, in order.
+    /// Indices into the batch's values: one for each parameter, in order. On an NPU, one for each
+    /// word of the scratchpad follows.
     pub values: Range<usize>,
     pub timeout: Option<Duration>,
 }
@@ -171,6 +177,14 @@ impl Value {
         match self {
             Self::Buffer(region) => Some(region),
             Self::Scalar(_) => None,
+        }
+    }
+
+    /// Those of a scalar; 0 for a buffer.
+    pub fn bits(&self) -> u64 {
+        match self {
+            Self::Buffer(_) => 0,
+            Self::Scalar(bits) => *bits,
         }
     }
 }

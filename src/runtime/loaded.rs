@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::backend::{Backend, Image, LoadedCode};
 use super::report::Timings;
+use super::scratchpad::Scratchpad;
 use super::signature::{Signature, SignatureSources};
 use super::storage::{Region, Storage};
 use crate::arch::{Direction, Footprint, Target};
@@ -44,14 +45,22 @@ impl LoadedProgram {
         let is_npu = source.backend.target() == Target::Npu;
         // The simulator runs the design's sequence in place of its own control code.
         let executed = control_code.as_ref().filter(|_| is_npu || !original);
-        let footprint = executed.map(ControlCode::footprint);
+        let mut footprint = executed.map(ControlCode::footprint);
         let code = source.image.load_code(executed.zip(footprint.as_ref()))?;
-        // No footprint bounds such code, but the simulator checks each transfer as it runs.
+        if let Some((footprint, index)) = footprint.as_mut().zip(source.image.packet_buffer()) {
+            footprint.forget(index);
+        }
+        let scratchpad = match executed.zip(footprint.as_ref()).filter(|_| is_npu) {
+            Some((code, footprint)) => Scratchpad::of(&source.artifact, code, footprint)?,
+            None => None,
+        };
+        // The simulator has no control packets and no scratchpad, but checks each transfer as it runs.
         let is_for_elf = executed.is_some_and(ControlCode::needs_full_elf);
         let sources = SignatureSources {
             declared: source.artifact.parameters(),
             footprint: footprint.as_ref().filter(|_| is_npu || !is_for_elf),
             slots: source.image.slots(),
+            scratchpad,
             original,
             trusted: source.trusted,
         };

@@ -5,6 +5,7 @@ mod backend;
 mod buffer;
 mod chain;
 mod contexts;
+mod elf;
 mod explain;
 mod fork;
 mod keep_awake;
@@ -17,6 +18,7 @@ mod program;
 mod queue;
 mod report;
 mod run;
+mod scratchpad;
 mod session;
 #[cfg(feature = "cli")]
 mod shared;

@@ -39,7 +39,9 @@ impl LoadOptions {
         Self::default()
     }
 
-    /// Chooses among the kernels of an xclbin.
+    /// Chooses among the kernels of an xclbin, or among the sequences of a full ELF.
+    ///
+    /// A sequence is called `DEVICE:SEQUENCE`. `DEVICE` alone will do if it has only one.
     pub fn kernel(mut self, name: impl Into<String>) -> Self {
         self.kernel = Some(name.into());
         self

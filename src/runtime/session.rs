@@ -18,9 +18,8 @@ use super::simulator::{Simulator, SimulatorOptions};
 use super::xdna::Xdna;
 use super::{Buffer, Counts, Element, LoadOptions, Npu, Program};
 use crate::arch::{Device, Target};
-use crate::artifact::{Artifact, Extra};
+use crate::artifact::Artifact;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::format::ControlCode;
 use crate::os::locked;
 
 const BACKEND_VARIABLE: &str = "NPU_BUILD_BACKEND";
@@ -235,7 +234,7 @@ impl Session {
 
     /// Loads a built design, with a choice of kernel or hints for the driver.
     ///
-    /// Fused designs share one context, and on an NPU so do programs with the same xclbin and hints.
+    /// Fused designs share one context, and on an NPU so do programs with the same file and hints.
     /// A session can load more programs than the device has contexts: it evicts the one that was
     /// used least recently, and that program's next run starts on a fresh array. See
     /// [`LoadOptions::keep_state`].
@@ -246,14 +245,15 @@ impl Session {
             kernel: (options.kernel.as_deref().or(artifact.kernel())).map(str::to_owned),
             ..*options
         };
-        if !artifact.runs_on(target) || (target == Target::Npu && artifact.instructions().is_none())
-        {
+        let artifact = &*artifact.for_kernel(options.kernel.as_deref())?;
+        let has_code = artifact.instructions().is_some() || artifact.elf_with_code().is_some();
+        if !artifact.runs_on(target) || (target == Target::Npu && !has_code) {
             return Err(cannot_run(artifact, target));
         }
         if let Some(device) = artifact.device() {
             self.check_fits(device)?;
         }
-        let control_code = artifact.instructions().map(ControlCode::parse).transpose();
+        let control_code = artifact.control_code();
         let control_code = match target {
             Target::Npu => control_code?,
             Target::Simulator => control_code.unwrap_or_default(),
@@ -325,9 +325,6 @@ fn cannot_run(artifact: &Artifact, target: Target) -> Error {
     let rebuild = "build its design for `session.target()`";
     if target == Target::Simulator {
         invalid("was not built for the simulator").help(rebuild)
-    } else if artifact.extra(Extra::FullElf).is_some() {
-        let what = "needs the full-ELF flow, which is not supported yet";
-        error(ErrorKind::Unsupported, what).help("run the ELF with XRT")
     } else if artifact.runs_on(target) {
         invalid("has no control code to run").help("give the design an `aie.runtime_sequence`")
     } else {

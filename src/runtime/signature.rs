@@ -2,6 +2,7 @@
 
 use super::argument::{Argument, ArgumentValue};
 use super::backend::{Slot, Value};
+use super::scratchpad::Scratchpad;
 use super::storage::Region;
 use crate::arch::{Direction, ElementType, Footprint, Parameter, ParameterKind, WORD_BYTES};
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
@@ -19,15 +20,17 @@ pub(super) struct Signature {
     trusts_caller: bool,
     /// For each entry, the value to use if the caller passes none.
     defaults: Vec<Option<Value>>,
+    scratchpad: Option<Scratchpad>,
 }
 
 /// What is known of a program's use of its arguments.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct SignatureSources<'a> {
     pub declared: Option<&'a [Parameter]>,
     /// Of the control code that will run, unless the simulator runs the design's sequence.
     pub footprint: Option<&'a Footprint>,
     pub slots: Option<&'a [Slot]>,
+    pub scratchpad: Option<Scratchpad>,
     /// Whether the control code is the design's own.
     pub original: bool,
     pub trusted: bool,
@@ -56,6 +59,13 @@ impl Signature {
             }
             apply_footprint(&mut entries, footprint, sources.declared.is_some())?;
         }
+        if let (Some(scratchpad), None) = (&sources.scratchpad, sources.declared) {
+            entries.extend(
+                scratchpad
+                    .names()
+                    .map(|it| undeclared_scalar(it.into(), ElementType::U32)),
+            );
+        }
         let listed = entries.len();
         if let Some(slots) = sources.slots {
             check_room(&entries, slots)?;
@@ -76,6 +86,7 @@ impl Signature {
             entries,
             listed,
             trusts_caller,
+            scratchpad: sources.scratchpad,
         })
     }
 
@@ -88,7 +99,8 @@ impl Signature {
         self.entries[index].name()
     }
 
-    /// Appends a value for each entry. After a failure, some may have been appended.
+    /// Appends a value for each entry, and for each word of the scratchpad. After a failure, some may
+    /// have been appended.
     pub fn bind(&self, arguments: &[Argument<'_>], values: &mut Vec<Value>) -> Result<()> {
         self.check_names(arguments)?;
         let mut positional = arguments.iter().filter(|it| it.name.is_none()).peekable();
@@ -107,7 +119,7 @@ impl Signature {
             });
         }
         match positional.count() {
-            0 => Ok(()),
+            0 => (self.scratchpad.iter()).try_for_each(|it| it.append(&self.entries, values)),
             extra => {
                 let extra = counted(extra, "argument");
                 Err(self.error(format!("the run has {extra} too many")))
@@ -252,7 +264,7 @@ fn check_room(entries: &[Parameter], slots: &[Slot]) -> Result<()> {
         return Ok(());
     };
     let name = &entry.name;
-    let message = format!("the xclbin's kernel has no place for the buffer `{name}`");
+    let message = format!("the kernel has no place for the buffer `{name}`");
     Err(mismatch(message))
 }
 
@@ -278,17 +290,22 @@ fn undeclared((index, slot): (usize, &Slot)) -> Parameter {
     if slot.is_buffer {
         return undeclared_buffer(index);
     }
+    let element = match slot.bytes.len() {
+        1 => ElementType::U8,
+        2 => ElementType::U16,
+        4 => ElementType::U32,
+        _ => ElementType::U64,
+    };
+    undeclared_scalar(format!("scalar{index}"), element)
+}
+
+fn undeclared_scalar(name: String, element: ElementType) -> Parameter {
     Parameter {
-        name: format!("scalar{index}"),
+        name,
         kind: ParameterKind::Scalar,
-        element: match slot.bytes.len() {
-            1 => ElementType::U8,
-            2 => ElementType::U16,
-            4 => ElementType::U32,
-            _ => ElementType::U64,
-        },
+        element,
         direction: Direction::In,
-        ..undeclared_buffer(index)
+        ..undeclared_buffer(0)
     }
 }
 

@@ -167,8 +167,8 @@ int execute(struct file *file, void *argument) {
     trace("EXEC_CMD pinning");
     for (u32 i = 0; i < it->pinned_count; i++) trace(" %s", bo_name(find_bo(file, it->pinned[i])));
     trace("\n");
-    trace_packet(file, command);
   }
+  accept_job(file, job);
   return 0;
 }
 

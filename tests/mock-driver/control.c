@@ -47,6 +47,7 @@ static void obey(const char *order) {
       {"lenient", &settings.lenient, true}, {"admin", &settings.admin, true},
       {"hold", &settings.held, true},       {"release", &settings.held, false},
       {"legacy", &settings.legacy, true},   {"stays-open", &settings.stays_open, true},
+      {"old-firmware", &settings.dated, true},
   };
   for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
     if (strcmp(order, switches[i].name) == 0) {

@@ -24,11 +24,13 @@ typedef uint64_t u64;
 #define HEAP_BASE 0x4000000ull
 #define HEAP_GRAIN (32ull << 10)
 #define NO_ADDRESS (~0ull)
+#define APERTURE 0x80000000ull
 
 enum { MAX_FILES = 16, MAX_BOS = 8192, MAX_CONTEXTS = 256, MAX_PINNED = 512, RING = 4, MAX_TASKS = 64 };
 enum { SHARE = 1, HEAP, DEV, CMD };
 enum { NEW = 1, COMPLETED = 4, ERROR, ABORT, TIMEOUT = 8 };
-enum { START_CU = 0, CHAIN = 19 };
+enum { START_CU = 0, CHAIN = 19, START_PATCHED = 20, START_FULL_ELF = 22 };
+enum { BLOCK_WRITE = 1, LOAD_PDI = 8, CREATE_SCRATCHPAD = 10, UPDATE = 12 }; // of control code
 
 struct bo {
   u32 type;    // 0 if the handle is free
@@ -40,6 +42,7 @@ struct bo {
 
 struct job {
   u32 command, pinned_count, pinned[MAX_PINNED];
+  u32 digest; // of the control code that the host has patched, when it was submitted
 };
 
 struct descriptor {
@@ -66,6 +69,8 @@ struct context {
   struct job ring[RING];
   u32 queued; // tasks, in all the shims
   struct shim shims[8];
+  u64 pdi;        // the address that it loaded one from last
+  u32 pdi_digest; // and what was there
 };
 
 struct file {
@@ -85,6 +90,7 @@ struct settings {
   bool legacy;     // `legacy`: AMD's legacy driver, which says 1.0
   u32 minor;       // `minor N`: version 0.N, or else 0.10
   bool npu1;       // `npu1`: or else npu4
+  bool dated;      // `old-firmware`: version 1.0, which runs no full ELF
   bool iova;       // `iova`: buffers have device addresses
   bool idle;       // `idle`: commands complete without moving data
   bool lenient;    // `lenient`: another runtime's leaks and order of teardown are not violations
@@ -104,6 +110,23 @@ extern pthread_cond_t released;
 extern const char *trace_file;
 
 #define trace(...) (trace_file ? append_to_trace(__VA_ARGS__) : (void)0)
+
+static inline u32 opcode_of(const u32 *packet) { return packet[0] >> 23 & 31; }
+static inline u64 pair(const u32 *words) { return words[0] | (u64)words[1] << 32; }
+
+static inline u64 address_of(const struct bo *bo) {
+  return bo->device_address != NO_ADDRESS ? bo->device_address : (u64)bo->mapped;
+}
+
+// The length of an instruction, in version 0.1.
+static inline u32 words_of(const u32 *word) {
+  u32 opcode = word[0] & 0xff;
+  if (opcode == LOAD_PDI || opcode == CREATE_SCRATCHPAD || opcode == UPDATE) return opcode == UPDATE ? 3 : 4;
+  return (opcode >= 0x80 ? word[1] : opcode == BLOCK_WRITE ? word[3] : opcode == 0x03 ? word[6] : word[5]) / 4;
+}
+
+// The address that the host has written into a block write of a shim's descriptor.
+static inline u64 patched_address(const u32 *word) { return (pair(&word[5]) & 0xffffffffffff) - APERTURE; }
 
 // control.c
 void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -126,11 +149,18 @@ u32 live_contexts(void);
 void destroy_contexts(struct file *file);
 void drain_contexts(void);
 
+// patched.c
+u32 pdi_digest(struct file *file, u64 address);
+const u32 *patched_code(struct file *file, const u32 *packet);
+const u32 *scratchpad_at(struct file *file, const u32 *instruction);
+u32 follow_patched(struct file *file, struct job *job, const u32 *packet, bool shows);
+
 // firmware.c
-void trace_packet(struct file *file, const struct bo *command);
+struct bo *bo_at(struct file *file, u64 address);
+void accept_job(struct file *file, struct job *job);
 bool awaits_output(const struct context *context, const struct bo *bo);
 void drain_outputs(struct file *file, struct context *context);
-void run_job(struct file *file, struct context *context, const struct job *job);
+void run_job(struct file *file, struct context *context, struct job *job);
 
 // The ioctls. Each returns 0 or an errno.
 typedef int handler(struct file *file, void *argument);

@@ -66,7 +66,7 @@ int get_info(struct file *file, void *argument) {
     return reply(query, clocks, sizeof clocks);
   }
   case 5: return list_contexts(query);
-  case 8: return reply(query, (u32[]){1, 1, 2, 64}, 16);
+  case 8: return reply(query, settings.dated ? (u32[]){1, 0, 0, 63} : (u32[]){1, 1, 2, 64}, 16);
   case 9: return reply(query, &power_mode, 8);
   case 12: return settings.early ? EOPNOTSUPP : reply(query, (u64[]){1800, 58, context_limit(), 58, live_contexts()}, 40);
   default: return EOPNOTSUPP;

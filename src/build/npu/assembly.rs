@@ -16,7 +16,7 @@ use crate::build::context::{Context, add_tool};
 use crate::cache::{self, Key};
 use crate::design::{self, DeviceOutline, Outline, Reading};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Source, Span};
-use crate::format::{ControlCode, Xclbin};
+use crate::format::{ControlCode, Xclbin, elf};
 use crate::os::Digest;
 use crate::tools::{Assembly, Identity, Product, is_allocator_retry};
 
@@ -68,7 +68,10 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
     } else {
         files = assembler.pdi_and_instructions(&products)?;
         artifact.npu = Some(assembler.image(&files)?);
-        if extras.contains(&Extra::FullElf) {
+        if let Some(elf) = assembler.for_scratchpad(&files)? {
+            extras.insert(Extra::FullElf);
+            files.insert(name_of(Product::FullElf), elf.into());
+        } else if extras.contains(&Extra::FullElf) {
             files.extend(assembler.full_elf(&[Product::FullElf])?);
         }
     }
@@ -111,6 +114,22 @@ impl<'a> Assembler<'a> {
             xclbin: xclbin.unwrap_or_default().into(),
             insts,
         })
+    }
+
+    /// Only a full ELF can have a scratchpad, and aiecc's would never load the PDI of such a design.
+    fn for_scratchpad(&self, files: &Files) -> Result<Option<Vec<u8>>> {
+        let [pdi, insts] = [Product::Pdi, Product::Instructions].map(|it| files.get(&name_of(it)));
+        let code = insts.and_then(|it| ControlCode::parse(it).ok());
+        let (Some(pdi), Some(code)) = (pdi, code.filter(|it| it.scratchpad_words() > 0)) else {
+            return Ok(None);
+        };
+        let kernel = elf::Kernel {
+            name: self.device().map_or("main", |it| &it.symbol),
+            pdi,
+            code: &code,
+            buffers: 0,
+        };
+        elf::pack(code.columns(), &[kernel]).map(Some)
     }
 
     fn pdi_and_instructions(&self, products: &[Product]) -> Result<Files> {

@@ -44,13 +44,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 return Err(self.model.unsupported(self.span, what));
             }
             (None, _) => {
-                all.push(ScratchpadParameter {
-                    name: format!("scratchpad{word}"),
-                    ty: WORD,
-                    word: Some(word),
-                    kind: ScratchpadKind::Plain,
-                    is_used: true,
-                });
+                all.push(ScratchpadParameter::of_word(word));
                 all.len() - 1
             }
         };

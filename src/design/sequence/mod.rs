@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::descriptor::{Unresolved, Writer};
 use super::ir::{Base, Fault, HostEffect, Reg, Stop, Task, Thread, Value};
-use super::model::{Model, ScratchpadKind};
+use super::model::Model;
 use crate::arch::{Channel, DmaDirection, Memory, Position, Register, Slot};
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::machine::{
@@ -100,15 +100,7 @@ impl Model {
         let mut given = scalars.unwrap_or_default().iter().skip(own);
         let values = self.scratchpad.parameters.iter().map(|parameter| {
             let bits = parameter.is_used.then(|| given.next()).flatten();
-            match bits.map(|&it| parameter.ty.wrap(it) as i64) {
-                Some(value @ (..0 | 0x4000_0000..))
-                    if parameter.kind == ScratchpadKind::Core && parameter.ty.bits() > 30 =>
-                {
-                    let note = "a parameter that a core reads has 30 bits and no sign";
-                    Err(parameter.refusal(value).note(note))
-                }
-                value => Ok(value),
-            }
+            bits.map(|&it| parameter.value_of(it)).transpose()
         });
         values.collect()
     }

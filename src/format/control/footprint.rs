@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::{ControlCode, Instruction, host_offset};
 use crate::arch::{
     DescriptorFile, DmaDirection, Footprint, FootprintTracker, HostAccess, MAX_HOST_BUFFERS,
-    Pattern, Position, Push, Register, ShimChannel, ShimDescriptor, TileKind, Unbounded,
+    Pattern, Position, Push, Register, ShimChannel, ShimDescriptor, TileKind, Unbounded, Update,
+    UpdateFunction, VaryingTransfer,
 };
 use crate::diagnostic::Span;
 
@@ -37,15 +38,21 @@ impl ControlCode {
     pub(crate) fn transfers(&self, mut visit: impl FnMut(Transfer)) -> Footprint {
         let mut walk = Walk::default();
         for (index, instruction) in self.instructions().enumerate() {
-            // A descriptor is written with no address and then patched, which counts as one step.
-            if !matches!(instruction, Instruction::Patch { .. }) {
+            // A descriptor is written with no address, patched and updated, which counts as one step.
+            if !matches!(
+                instruction,
+                Instruction::Patch { .. } | Instruction::Update { .. }
+            ) {
                 walk.report_changes();
             }
             walk.instruction = index;
             walk.step(&instruction, &mut visit);
         }
         walk.report_changes();
-        walk.tracker.finish(walk.unbounded)
+        Footprint {
+            varying: walk.varying,
+            ..walk.tracker.finish(walk.unbounded)
+        }
     }
 
     /// Whether it loads PDIs or has a scratchpad, as only a full ELF can.
@@ -70,10 +77,21 @@ impl ControlCode {
         registers.units()
     }
 
+    /// How many words its scratchpad has; 0 if it has none.
+    pub(crate) fn scratchpad_words(&self) -> usize {
+        let sizes = self.instructions().filter_map(|it| match it {
+            Instruction::CreateScratchpad { bytes, .. } => Some(bytes as usize / 4),
+            _ => None,
+        });
+        sizes.max().unwrap_or(0)
+    }
+
     /// One past the highest column that it writes to.
     pub(crate) fn columns_used(&self) -> usize {
         let last_address = |instruction: Instruction| match instruction {
-            Instruction::Patch { address, .. } => Some(address),
+            Instruction::Patch { address, .. } | Instruction::Update { address, .. } => {
+                Some(address)
+            }
             _ => instruction.writes().map(|(address, ..)| address).max(),
         };
         let highest = self.instructions().filter_map(last_address).max();
@@ -98,6 +116,9 @@ struct Walk {
     written: BTreeMap<(Position, u8), [u32; 8]>,
     /// Descriptors whose changes the tracker lacks, and whether each had its iteration counter set.
     changed: BTreeMap<(Position, u8), bool>,
+    /// What the scratchpad has added to each descriptor's length and address.
+    updates: BTreeMap<(Position, u8), Vec<Update>>,
+    varying: Vec<VaryingTransfer>,
 }
 
 impl Walk {
@@ -122,10 +143,15 @@ impl Walk {
                     self.note(outcome);
                 }
             }
-            Instruction::LoadPdi { .. } => self.give_up("configures the array anew"),
-            Instruction::Update { address, .. } if shim_register(address).is_some() => {
-                self.give_up("changes a shim's register by a scratchpad parameter")
-            }
+            // The load may reset the descriptors, or set them. The firmware may also skip it, so
+            // the tasks count as still running.
+            Instruction::LoadPdi { .. } => self.written.clear(),
+            Instruction::Update {
+                address,
+                word,
+                function,
+                operand,
+            } => self.update(address, word, function, operand),
             Instruction::Other { ref words } => {
                 let opcode = words[0] as u8;
                 self.give_up(&format!("(opcode {opcode:#04x}) is not understood"));
@@ -135,6 +161,7 @@ impl Walk {
         for (address, value, mask) in instruction.writes() {
             match shim_register(address) {
                 Some((tile, Register::Descriptor { id, word })) => {
+                    self.drop_updates(tile, id, word, mask);
                     self.descriptors.write(tile, id, word, value, mask);
                     self.written.entry((tile, id)).or_default()[usize::from(word)] |= mask;
                     *self.changed.entry((tile, id)).or_default() |=
@@ -169,6 +196,47 @@ impl Walk {
         }
     }
 
+    fn update(&mut self, address: u32, word: u8, function: u8, operand: u32) {
+        match (
+            shim_register(address),
+            UpdateFunction::ALL.get(usize::from(function)),
+        ) {
+            (None, _) => {}
+            (
+                Some((
+                    tile,
+                    Register::Descriptor {
+                        id,
+                        word: place @ ..=ADDRESS_WORD,
+                    },
+                )),
+                Some(&function),
+            ) => {
+                let is_of_length = place != ADDRESS_WORD;
+                self.updates.entry((tile, id)).or_default().push(Update {
+                    is_of_length,
+                    word,
+                    function,
+                    operand,
+                });
+                self.changed.entry((tile, id)).or_default();
+            }
+            _ => self.give_up("changes a shim's register by a scratchpad parameter"),
+        }
+    }
+
+    /// Forgets the updates of a descriptor's word that is being written.
+    fn drop_updates(&mut self, tile: Position, id: u8, word: u8, mask: u32) {
+        let (Some(updates), ..=ADDRESS_WORD) = (self.updates.get_mut(&(tile, id)), word) else {
+            return;
+        };
+        let before = updates.len();
+        updates.retain(|it| it.is_of_length == (word == ADDRESS_WORD));
+        if updates.len() < before && mask != u32::MAX {
+            self.give_up("writes part of a register that a scratchpad parameter has changed");
+        }
+    }
+
     fn report_changes(&mut self) {
         while let Some((&(tile, id), _)) = self.changed.first_key_value() {
             self.report_change(tile, id);
@@ -180,13 +248,26 @@ impl Walk {
         let written = self.written.get(&(tile, id)).copied().unwrap_or_default();
         let is_known = (written.iter().zip(NEEDED_BITS)).all(|(has, needs)| has & needs == needs);
         let known = self.descriptors.get(tile, id).filter(|_| is_known);
-        let access = known.map(|it| HostAccess {
+        let mut access = known.map(|it| HostAccess {
             buffer: it.argument,
             offset: it.address,
             pattern: it.pattern,
             next: it.next.map(u16::from),
             span: Span::default(),
         });
+        if let Some(access) = &mut access
+            && let Some(updates) = self.updates.get(&(tile, id)).filter(|it| !it.is_empty())
+        {
+            self.varying
+                .extend(access.buffer.map(|buffer| VaryingTransfer {
+                    buffer,
+                    offset: access.offset,
+                    pattern: access.pattern.clone(),
+                    updates: updates.clone(),
+                }));
+            // An update may lengthen an empty transfer, which must still give its buffer a direction.
+            access.pattern.words = access.pattern.words.max(1);
+        }
         let id = ShimDescriptor {
             shim: tile.column.into(),
             number: id.into(),
@@ -215,6 +296,9 @@ impl Walk {
             let Some(descriptor) = self.descriptors.get(tile, id) else {
                 return;
             };
+            if !self.written.contains_key(&(tile, id)) {
+                self.give_up("uses a descriptor that it has not set since it loaded a PDI");
+            }
             visit(Transfer {
                 instruction: self.instruction,
                 tile,

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use pack::{Kernel, pack};
-pub(crate) use stream::{Stream, Target};
+pub(crate) use stream::{Relocation, Stream, Target};
 
 use super::control::{ControlCode, HOST_APERTURE, patch_offset};
 use super::identify::damaged;
@@ -27,7 +27,14 @@ pub(crate) struct Elf {
     /// The width of a full ELF's context. `None` for instructions that need an xclbin.
     pub columns: Option<usize>,
     pub instances: Vec<Instance>,
-    pub pdis: BTreeMap<u16, Range<usize>>,
+    pub pdis: BTreeMap<u16, Pdi>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pdi {
+    pub bytes: Range<usize>,
+    /// It is there once for each kernel that may load it, and XRT joins the copies.
+    pub copies: usize,
 }
 
 /// One stream. aiecc makes a kernel of each device, and an instance of each of its sequences.
@@ -65,15 +72,35 @@ pub(crate) struct Contents {
 }
 
 impl Elf {
-    /// The instance called `KERNEL:INSTANCE`, or the only one of `KERNEL`. With no name it is the
-    /// only one, or else the only one of the kernel `main`.
+    pub fn pdi(&self, id: u16) -> Option<&[u8]> {
+        Some(&self.file[self.pdis.get(&id)?.bytes.clone()])
+    }
+
+    /// Whether any of its instances configures the array.
+    pub fn loads_pdis(&self) -> bool {
+        let mut places = self.instances.iter().flat_map(|it| &it.places);
+        places.any(|it| matches!(it.target, Some(Target::Pdi(_))))
+    }
+
+    /// An instance's control packets, if it has any.
+    pub fn packets(&self, instance: &Instance) -> &[u8] {
+        &self.file[instance.packets.clone().unwrap_or_default()]
+    }
+
+    /// The instance called `KERNEL:INSTANCE`, or the only one that fits `KERNEL` or `:INSTANCE`. With
+    /// no name it is the only one, or else `main:sequence`, or else the only one of `main`.
     pub fn instance(&self, name: Option<&str>) -> Result<&Instance> {
-        let wanted = match (name, &self.instances[..]) {
-            (None, [only]) => return Ok(only),
-            _ => name.unwrap_or("main"),
+        let all_called = |wanted: &str| {
+            let (kernel, name) = wanted.split_once(':').unwrap_or((wanted, ""));
+            let fits = |part: &str, has: &str| part.is_empty() || part == has;
+            let is_wanted = |it: &&Instance| fits(kernel, &it.kernel) && fits(name, &it.name);
+            Vec::from_iter(self.instances.iter().filter(is_wanted))
         };
-        let is_wanted = |it: &&Instance| it.kernel == wanted || it.to_string() == wanted;
-        let found: Vec<_> = self.instances.iter().filter(is_wanted).collect();
+        let mut defaults = ["", "main:sequence", "main"].into_iter().map(all_called);
+        let found = name
+            .map(all_called)
+            .or_else(|| defaults.find(|it| it.len() == 1));
+        let (found, wanted) = (found.unwrap_or_default(), name.unwrap_or_default());
         let (subject, what) = match (name, &found[..]) {
             (_, [only]) => return Ok(only),
             (None, _) => (&self.subject, "several kernels".into()),
@@ -83,7 +110,7 @@ impl Elf {
         let all: Vec<_> = self.instances.iter().map(ToString::to_string).collect();
         let help = match name.and_then(|name| nearest(name, all.iter().map(String::as_str))) {
             Some(near) => format!("did you mean `{near}`?"),
-            None => "choose one with `--kernel-name`, or with `LoadOptions::kernel`".into(),
+            None => "choose one with `--xclbin-kernel`, or with `LoadOptions::kernel`".into(),
         };
         Err(
             Error::new(ErrorKind::Usage, format!("{subject} has {what}"))

@@ -10,7 +10,7 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::read::{SectionIndex, SymbolIndex};
 
 use super::pack::{COLUMNS_NOTE, DESCRIPTOR_ADDRESS, OS_ABI, PLAIN_ADDRESS};
-use super::{Elf, FIRST_WRAPPED_BUFFER, Instance, Place, Target};
+use super::{Elf, FIRST_WRAPPED_BUFFER, Instance, Pdi, Place, Target};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::identify::{Kind, damaged};
 
@@ -94,13 +94,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A PDI comes once for each kernel that may load it.
-    fn pdis(&self) -> Result<BTreeMap<u16, Range<usize>>, Damage> {
+    fn pdis(&self) -> Result<BTreeMap<u16, Pdi>, Damage> {
         let mut pdis = BTreeMap::new();
         for (name, range) in &self.sections {
             let Some(id) = pdi_id(name) else { continue };
-            let first: &Range<usize> = pdis.entry(id).or_insert_with(|| range.clone());
-            if range.is_empty() || self.file[first.clone()] != self.file[range.clone()] {
+            let (bytes, copies) = (range.clone(), 0);
+            let first = pdis.entry(id).or_insert(Pdi { bytes, copies });
+            first.copies += 1;
+            if range.is_empty() || self.file[first.bytes.clone()] != self.file[range.clone()] {
                 return Err(
                     format!("PDI {id} is empty, or is there twice with other bytes").into(),
                 );

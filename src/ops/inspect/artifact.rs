@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::binary::{ControlCodeReport, XclbinReport};
+use super::elf::ElfReport;
 use crate::{Artifact, Device, Parameter, Result, Target};
 
 #[derive(Serialize)]
@@ -19,6 +20,9 @@ pub(crate) struct ArtifactReport {
     tools: BTreeMap<String, Option<String>>,
     xclbin: Option<XclbinReport>,
     insts: Option<ControlCodeReport>,
+    /// The one that has its control code, if there are no `insts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    elf: Option<ElfReport>,
 }
 
 impl ArtifactReport {
@@ -30,6 +34,8 @@ impl ArtifactReport {
         let insts = artifact
             .instructions()
             .map(|it| ControlCodeReport::new("its control code", it, false));
+        let elf = artifact.elf_with_code().map(|it| artifact.elf(it));
+        let elf = elf.transpose()?.flatten();
         Ok(Self {
             name: artifact.name().into(),
             device: artifact.device(),
@@ -43,6 +49,7 @@ impl ArtifactReport {
                 .collect(),
             xclbin: xclbin.transpose()?,
             insts: insts.transpose()?,
+            elf: elf.map(|it| ElfReport::new(&it, false)).transpose()?,
         })
     }
 }
@@ -63,6 +70,7 @@ impl fmt::Display for ArtifactReport {
         }
         super::design::write_arguments(f, self.args.as_deref().unwrap_or_default())?;
         self.xclbin.iter().try_for_each(|it| write!(f, "\n{it}"))?;
+        self.elf.iter().try_for_each(|it| write!(f, "\n{it}"))?;
         self.insts.iter().try_for_each(|it| write!(f, "\n{it}"))
     }
 }

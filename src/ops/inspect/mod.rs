@@ -3,6 +3,7 @@
 mod artifact;
 mod binary;
 mod design;
+mod elf;
 mod graph;
 mod options;
 mod pdi;
@@ -14,10 +15,12 @@ use serde::Serialize;
 
 use self::design::DesignReport;
 use super::trace::TraceReport;
+use crate::format::elf::Elf;
 use crate::format::{Kind, saved_words};
 use crate::{Design, Diagnostic, Error, ErrorKind, Result, Toolchain};
 use artifact::ArtifactReport;
 use binary::{ControlCodeReport, XclbinReport};
+use elf::ElfReport;
 use graph::GraphReport;
 pub(crate) use graph::Notation;
 pub(crate) use options::InspectOptions;
@@ -34,6 +37,7 @@ pub(crate) enum InspectReport {
     Pdi(PdiReport),
     ControlCode(ControlCodeReport),
     Trace(TraceReport),
+    Elf(ElfReport),
 }
 
 /// Describes a file by its content, or else the design that a folder or a name stands for.
@@ -62,10 +66,12 @@ pub(crate) fn inspect(options: &InspectOptions) -> Result<InspectReport> {
         (Kind::Pdi, _) => PdiReport::of_file(&name, &bytes).map(InspectReport::Pdi),
         (Kind::ControlCode, _) => ControlCodeReport::new(&name, &bytes, options.instructions)
             .map(InspectReport::ControlCode),
+        (Kind::Elf, _) => ElfReport::new(&Elf::parse(&name, &bytes)?, options.instructions)
+            .map(InspectReport::Elf),
         (Kind::Text | Kind::Unknown, Some(path)) => describe_design(Design::open(path)?, options),
         (other, _) => Err(other.refusal(
             &name,
-            "a design, xclbin, control code, trace or build record",
+            "a design, xclbin, ELF, control code, trace or build record",
         )),
     }
 }
@@ -115,6 +121,7 @@ impl fmt::Display for InspectReport {
             Self::Pdi(report) => write!(f, "PDI that configures {report}"),
             Self::ControlCode(report) => report.fmt(f),
             Self::Trace(report) => report.fmt(f),
+            Self::Elf(report) => report.fmt(f),
         }
     }
 }

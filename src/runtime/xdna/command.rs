@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::errors::refused;
-use super::kernel::Kernel;
-use super::memory::HostMemory;
+use super::heap::Block;
+use super::kernel::Interface;
+use super::memory::address_of;
 use super::node::{Handle, Node};
 use super::uapi;
 use crate::diagnostic::Result;
@@ -84,15 +85,14 @@ impl Command {
         self.words()[0].store(kind | (payload_words as u32) << 12 | State::NEW.0, Relaxed);
     }
 
-    pub fn write_start(&mut self, kernel: &Kernel, values: &[Value]) {
-        let (interface, code) = (&kernel.interface, &kernel.control_code);
+    pub fn write_start(&mut self, interface: &Interface, code: &Block, values: &[Value]) {
         let payload = &self.words()[2..][..interface.payload_bytes / 4];
         let (low, high) = (code.address as u32, (code.address >> 32) as u32);
         let preamble = [RUN_TRANSACTIONS, 0, low, high, code.bytes as u32];
         store(payload, preamble.into_iter().chain(std::iter::repeat(0)));
         for (slot, value) in interface.slots.iter().zip(values) {
             let bits = match value {
-                Value::Buffer(it) => it.memory::<HostMemory>().address + it.bytes.start as u64,
+                Value::Buffer(it) => address_of(it),
                 Value::Scalar(bits) => bits & u64::MAX >> (64 - 8 * slot.bytes.len()),
             };
             let shifted = u128::from(bits) << (slot.bytes.start % 4 * 8);
@@ -104,6 +104,30 @@ impl Command {
         }
         self.words()[1].store(1 << interface.compute_unit, Relaxed);
         self.write_header(START_KERNEL, 1 + payload.len());
+    }
+
+    /// For control code that has its addresses already. A full ELF's names no compute unit.
+    pub fn write_patched(
+        &mut self,
+        opcode: u32,
+        unit: Option<usize>,
+        code: &Block,
+        values: &[Value],
+    ) {
+        let halves = |address: u64| [address as u32, (address >> 32) as u32];
+        let ([low, high], bytes) = (halves(code.address), code.bytes as u32);
+        // XRT ends the payload with the kernel's first argument, and the driver ignores that.
+        let [first_low, first_high] =
+            halves(values.first().and_then(Value::region).map_or(0, address_of));
+        // The zeros stand for no code to save and restore the array, and for no properties.
+        let words: &[u32] = match unit {
+            Some(unit) => &[1 << unit, low, high, bytes, 0, RUN_TRANSACTIONS, 0],
+            None => &[
+                0, low, high, 0, 0, 0, 0, bytes, 0, 0, 0, first_low, first_high,
+            ],
+        };
+        store(&self.words()[1..], words.iter().copied());
+        self.write_header(START_KERNEL | opcode << 23, words.len());
     }
 
     /// `no_member` is what [`Self::failed_member`] gives unless the driver names one.

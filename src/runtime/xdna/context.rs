@@ -1,4 +1,4 @@
-//! A hardware context: an xclbin's PDIs on some columns, and the commands in flight there.
+//! A hardware context: some columns, the PDIs that configure them, and the commands in flight there.
 
 #![allow(unsafe_code)]
 
@@ -8,15 +8,16 @@ use std::time::Instant;
 
 use nix::errno::Errno;
 
+use super::code::Code;
 use super::command::{Command, State};
+use super::elf::Pdis;
 use super::errors::{self, refused};
 use super::heap::{Block, Heap};
-use super::kernel::Kernel;
 use super::memory::HostMemory;
 use super::node::{ContextHandle, Node};
+use super::patched::Patched;
 use super::{failure, status, uapi};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::format::Partition;
 use crate::os::locked;
 use crate::runtime::Priority;
 use crate::runtime::backend::{Batch, Context, Failure, MAX_CHAINED, Step, Value};
@@ -38,6 +39,7 @@ pub(super) struct HardwareContext {
     commands: Mutex<Commands>,
     handle: ContextHandle,
     pdis: Vec<Block>,
+    elf_pdis: Option<Arc<Pdis>>,
     node: Arc<Node>,
 }
 
@@ -48,9 +50,13 @@ struct Commands {
     /// Their commands in the same order, each chain after its members.
     busy: VecDeque<Command>,
     spare: Vec<Command>,
+    /// The copies of control code that the packets run, each with its packet's point.
+    copies: VecDeque<(u64, Arc<Patched>)>,
     /// Scratch space for `send`, kept so that it allocates nothing.
     draft: Vec<Command>,
+    draft_copies: Vec<Arc<Patched>>,
     buffers: Vec<u32>,
+    key: Vec<u64>,
 }
 
 #[derive(Debug)]
@@ -58,6 +64,9 @@ struct Packet {
     point: u64,
     steps: usize,
     chained: bool,
+    is_full_elf: bool,
+    /// How many instructions each step runs before its program's own.
+    added_instructions: usize,
     ends_batch: bool,
     /// Why the batch's later steps were never submitted.
     cut_short: Option<Failure>,
@@ -66,27 +75,39 @@ struct Packet {
 impl HardwareContext {
     pub fn create(
         heap: &Heap,
-        partition: &Partition,
-        core_rows: usize,
+        tiles: u32,
+        operations_per_cycle: u32,
         hints: Hints,
     ) -> Result<Self> {
-        let node = &heap.node;
-        let (tiles, qos) = ((partition.columns * core_rows) as u32, qos(hints));
-        let handle =
-            heap.retry_growing(|| node.create_context(tiles, partition.operations_per_cycle, &qos));
-        let handle = handle.map_err(|cause| match cause {
-            Errno::EAGAIN => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
-            // A full heap and a full device give the same answer.
-            Errno::ENOSPC => match node.create_bo(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES) {
-                Err(Errno::ENOSPC) => errors::heap_full(CONTEXT_HEAP_BYTES, cause),
-                _ => status::no_context(node, cause, false),
-            },
-            _ => status::no_context(node, cause, hints.giga_operations != 0),
-        })?;
+        let (node, qos) = (&heap.node, qos(hints));
+        let create =
+            || heap.retry_growing(|| node.create_context(tiles, operations_per_cycle, &qos));
+        // A full heap and a full device give the same answer.
+        let is_heap_full = |cause| match cause {
+            Errno::ENOSPC => matches!(
+                node.create_bo(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES),
+                Err(Errno::ENOSPC)
+            ),
+            _ => cause == Errno::EAGAIN,
+        };
+        let handle = loop {
+            match create() {
+                Ok(handle) => break handle,
+                Err(cause) if !is_heap_full(cause) => {
+                    let hinted = cause != Errno::ENOSPC && hints.giga_operations != 0;
+                    return Err(status::no_context(node, cause, hinted));
+                }
+                Err(cause) if !heap.release_spare() => {
+                    return Err(errors::heap_full(CONTEXT_HEAP_BYTES, cause));
+                }
+                Err(_) => {}
+            }
+        };
         Ok(Self {
             commands: Mutex::default(),
             handle,
             pdis: Vec::new(),
+            elf_pdis: None,
             node: Arc::clone(node),
         })
     }
@@ -110,10 +131,16 @@ impl HardwareContext {
         (self.handle.configure(&table)).map_err(|cause| refused("configure a context", cause))
     }
 
+    /// Has the context keep the PDIs of a full ELF.
+    pub fn keep(&mut self, pdis: &Arc<Pdis>) {
+        self.elf_pdis = Some(Arc::clone(pdis));
+    }
+
     /// Whether a step can go as a plain command, and not as a chain of one.
     fn fits_alone(&self, step: &Step) -> bool {
-        step.code::<Kernel>().interface.payload_bytes <= MAILBOX_PAYLOAD_BYTES
-            || self.node.version.lists_every_command()
+        let code = step.code::<Code>();
+        let fits_mailbox = !code.is_full_elf() && code.payload_bytes() <= MAILBOX_PAYLOAD_BYTES;
+        fits_mailbox || self.node.version.lists_every_command()
     }
 
     /// What a chain's index of the failed member starts as. A driver that reports a failed chain as
@@ -126,7 +153,7 @@ impl HardwareContext {
         }
     }
 
-    /// Submits `steps` as one packet.
+    /// Submits as many of `steps` as the heap has room for, as one packet. Returns how many.
     ///
     /// # Safety
     /// As for [`Context::submit`].
@@ -136,28 +163,49 @@ impl HardwareContext {
         batch: &Batch,
         steps: &[Step],
         chained: bool,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let Commands {
             packets,
             busy,
             spare,
+            copies,
             draft,
+            draft_copies,
             buffers,
+            key,
         } = commands;
-        let mut take = || spare.pop().map_or_else(|| Command::new(&self.node), Ok);
+        let take = |spare: &mut Vec<_>| spare.pop().map_or_else(|| Command::new(&self.node), Ok);
         draft.clear();
+        draft_copies.clear();
         buffers.clear();
         for step in steps {
-            let (kernel, values) = (step.code::<Kernel>(), &batch.values[step.values.clone()]);
-            let mut command = take()?;
-            command.write_start(kernel, values);
+            let (code, values) = (step.code::<Code>(), &batch.values[step.values.clone()]);
+            let mut command = take(spare)?;
+            match code {
+                Code::Plain { interface, block } => {
+                    command.write_start(interface, block, values);
+                    buffers.push(block.handle.id);
+                }
+                Code::Patched {
+                    compute_unit,
+                    template,
+                    ..
+                } => {
+                    let copy = match self.making_room(copies, || template.patched(values, key)) {
+                        Err(_) if !draft.is_empty() => break,
+                        copy => copy?,
+                    };
+                    command.write_patched(code.opcode(), *compute_unit, &copy.code, values);
+                    draft_copies.push(copy);
+                }
+            }
             draft.push(command);
-            buffers.push(kernel.control_code.handle.id);
             let regions = values.iter().filter_map(Value::region);
             buffers.extend(regions.map(|it| it.memory::<HostMemory>().handle.id));
         }
+        let (count, first) = (draft.len(), steps[0].code::<Code>());
         if chained {
-            let mut chain = take()?;
+            let mut chain = take(spare)?;
             chain.write_chain(draft, self.no_member());
             draft.push(chain);
         }
@@ -168,14 +216,34 @@ impl HardwareContext {
         let point = unsafe { self.handle.execute(&draft[draft.len() - 1].handle, buffers) };
         let point = point.map_err(|cause| refused("start a run", cause))?;
         busy.extend(draft.drain(..));
+        copies.extend(draft_copies.drain(..).map(|it| (point, it)));
         packets.push_back(Packet {
             point,
-            steps: steps.len(),
+            steps: count,
             chained,
+            is_full_elf: first.is_full_elf(),
+            added_instructions: first.added_instructions(),
             ends_batch: false,
             cut_short: None,
         });
-        Ok(())
+        Ok(count)
+    }
+
+    /// Tries to get a copy of control code. While that fails, it waits for the oldest packet that has
+    /// copies, whose room in the heap is then free.
+    fn making_room(
+        &self,
+        copies: &mut VecDeque<(u64, Arc<Patched>)>,
+        mut attempt: impl FnMut() -> Result<Arc<Patched>>,
+    ) -> Result<Arc<Patched>> {
+        loop {
+            match (attempt(), copies.front()) {
+                (Err(_), Some(&(point, _))) if self.handle.wait(point, None) == Ok(true) => {
+                    copies.retain(|it| it.0 != point);
+                }
+                (outcome, _) => return outcome,
+            }
+        }
     }
 
     /// How a packet, whose commands are the first in `busy`, ended.
@@ -202,7 +270,14 @@ impl HardwareContext {
             first_step + failed,
             health.filter(|_| state == State::TIMEOUT),
         );
-        Err(failure::describe(&self.node, step, state, health))
+        let mut failure = failure::describe(&self.node, step, state, health);
+        failure.instruction =
+            (failure.instruction).and_then(|it| it.checked_sub(packet.added_instructions));
+        if state == State::NEW && packet.is_full_elf {
+            let help = "it does so if it or the firmware cannot run a full ELF: use Linux 7.0 or AMD's driver 1.6, and firmware 1.1, or later ones";
+            failure.error = failure.error.help(help);
+        }
+        Err(failure)
     }
 }
 
@@ -221,7 +296,7 @@ impl Context for HardwareContext {
             let steps = first_packet(&batch.steps[sent..]);
             // SAFETY: the caller's.
             match unsafe { self.send(&mut commands, batch, steps, chained) } {
-                Ok(()) => sent += steps.len(),
+                Ok(count) => sent += count,
                 Err(error) if sent == 0 => return Err(error),
                 Err(error) => cut_short = Some(Failure::new(sent, error)),
             }
@@ -259,6 +334,11 @@ impl Context for HardwareContext {
         while let Some(packet) = commands.packets.pop_front() {
             outcome = outcome.and_then(|()| self.outcome(&packet, busy, first_step));
             first_step += packet.steps;
+            while commands
+                .copies
+                .pop_front_if(|it| it.0 == packet.point)
+                .is_some()
+            {}
             spare.extend(busy.drain(..packet.commands()));
             if packet.ends_batch {
                 outcome = outcome.and(packet.cut_short.map_or(Ok(()), Err));
@@ -274,8 +354,9 @@ impl Context for HardwareContext {
 fn first_packet(steps: &[Step]) -> &[Step] {
     let mut bytes = 0;
     let fits = |step: &&Step| {
-        bytes += MEMBER_HEADER_BYTES + step.code::<Kernel>().interface.payload_bytes;
-        bytes <= LIST_BYTES
+        let code = step.code::<Code>();
+        bytes += MEMBER_HEADER_BYTES + code.payload_bytes();
+        bytes <= LIST_BYTES && code.opcode() == steps[0].code::<Code>().opcode()
     };
     &steps[..steps.iter().take(MAX_CHAINED).take_while(fits).count()]
 }

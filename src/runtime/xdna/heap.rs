@@ -2,7 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
 
 use nix::errno::Errno;
 
@@ -16,6 +17,14 @@ use crate::os::{Mapping, locked};
 /// The unit in which the heap grows. The firmware also wants its host address aligned to this.
 const CHUNK_BYTES: usize = 64 << 20;
 const MAX_CHUNKS: usize = 8;
+/// Every block takes a multiple of this.
+pub(super) const GRAIN_BYTES: usize = 32 << 10;
+
+/// Keeps blocks that it could do without.
+pub(super) trait Spare: Send + Sync {
+    /// Frees them, and says whether there were any.
+    fn release(&self) -> bool;
+}
 
 #[derive(Debug)]
 pub(super) struct Heap {
@@ -26,6 +35,7 @@ pub(super) struct Heap {
     start: usize,
     max_chunks: usize,
     chunks: Mutex<Chunks>,
+    spare: Mutex<Vec<Weak<dyn Spare>>>,
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +51,9 @@ pub(super) struct Block {
     pub handle: Handle,
     pub address: u64,
     pub bytes: usize,
-    _heap: Arc<Heap>,
+    heap: Arc<Heap>,
+    /// Where it is among the heap's addresses.
+    place: Range<usize>,
 }
 
 impl Heap {
@@ -59,6 +71,7 @@ impl Heap {
             space: Arc::new(space),
             max_chunks,
             chunks: Mutex::default(),
+            spare: Mutex::default(),
         };
         heap.grow(&mut locked(&heap.chunks))?;
         Ok(Arc::new(heap))
@@ -93,9 +106,33 @@ impl Heap {
         Ok(())
     }
 
+    pub fn add_spare(&self, owner: &Arc<impl Spare + 'static>) {
+        let mut spare = locked(&self.spare);
+        spare.retain(|it| it.strong_count() > 0);
+        spare.push(Arc::downgrade(owner) as Weak<dyn Spare>);
+    }
+
+    /// Frees the blocks that can be done without, and says whether there were any.
+    pub fn release_spare(&self) -> bool {
+        let owners = Vec::from_iter(locked(&self.spare).iter().flat_map(Weak::upgrade));
+        owners.iter().filter(|it| it.release()).count() > 0
+    }
+
     pub fn upload(self: &Arc<Self>, contents: &[u8]) -> Result<Block> {
-        let bytes = contents.len();
-        let handle = self.retry_growing(|| self.node.create_bo(uapi::BO_DEVICE, bytes));
+        let mut block = self.allocate(contents.len())?;
+        block.write(contents);
+        Ok(block)
+    }
+
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Block> {
+        let create = || self.retry_growing(|| self.node.create_bo(uapi::BO_DEVICE, bytes));
+        let handle = create().or_else(|cause| {
+            if self.release_spare() {
+                create()
+            } else {
+                Err(cause)
+            }
+        });
         let handle = handle.map_err(|cause| match cause {
             Errno::EAGAIN | Errno::ENOSPC | Errno::EOPNOTSUPP => errors::heap_full(bytes, cause),
             _ => refused(&format!("take {bytes} bytes from its heap"), cause),
@@ -110,14 +147,21 @@ impl Heap {
             return Err(Error::new(ErrorKind::Run, message));
         };
         let start = self.start + offset;
-        let mut place = self.space.part(start..start + bytes);
-        // SAFETY: the bytes lie in a mapped chunk, and the driver has just given them to us alone.
-        clflush::store(unsafe { place.as_mut() }, contents);
         Ok(Block {
             handle,
             address,
             bytes,
-            _heap: Arc::clone(self),
+            heap: Arc::clone(self),
+            place: start..start + bytes,
         })
+    }
+}
+
+impl Block {
+    /// Replaces all its bytes. No command may be using it.
+    pub fn write(&mut self, contents: &[u8]) {
+        let mut place = self.heap.space.part(self.place.clone());
+        // SAFETY: the bytes lie in a mapped chunk, and the driver has given them to this block alone.
+        clflush::store(unsafe { place.as_mut() }, contents);
     }
 }

@@ -1,9 +1,7 @@
-//! One kernel of an xclbin, with its control code in the heap.
+//! One kernel of an xclbin.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::heap::Block;
 use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
 use crate::format::{Xclbin, XclbinKernel};
 use crate::runtime::backend::Slot;
@@ -23,12 +21,6 @@ pub(super) struct Interface {
     pub compute_unit: usize,
     pub payload_bytes: usize,
     pub slots: Vec<Slot>,
-}
-
-#[derive(Debug)]
-pub(super) struct Kernel {
-    pub interface: Arc<Interface>,
-    pub control_code: Block,
 }
 
 /// The compute units of a context: one for each instance of a kernel that has a PDI, with the

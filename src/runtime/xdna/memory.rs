@@ -17,6 +17,7 @@ use super::{clflush, uapi};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::os::{Mapping, locked};
 use crate::runtime::memory::Memory;
+use crate::runtime::storage::Region;
 
 #[derive(Debug)]
 pub(super) struct Allocator {
@@ -46,6 +47,16 @@ impl Allocator {
         let handle = self.node.create_bo(uapi::BO_SHARE, bytes);
         let handle = handle.map_err(|cause| refused(&format!("allocate {bytes} bytes"), cause))?;
         self.map(handle, bytes)
+    }
+
+    /// An ELF's control packets, in the kind of buffer that XRT gives them.
+    pub fn upload_packets(self: &Arc<Self>, packets: &[u8]) -> Result<Arc<HostMemory>> {
+        let handle = self.node.create_bo(uapi::BO_COMMAND, packets.len());
+        let handle = handle.map_err(|cause| refused("allocate the control packets", cause))?;
+        let memory = self.map(handle, packets.len())?;
+        // SAFETY: the memory is mapped, and nothing else has it yet.
+        clflush::store(unsafe { memory.host(0..packets.len()).as_mut() }, packets);
+        Ok(memory)
     }
 
     /// Returns the buffer's size too.
@@ -123,4 +134,9 @@ impl Drop for HostMemory {
         shared.remove(&self.handle.id);
         self.handle.close();
     }
+}
+
+/// The NPU's address for a run's buffer.
+pub(super) fn address_of(region: &Region) -> u64 {
+    region.memory::<HostMemory>().address + region.bytes.start as u64
 }

@@ -1,8 +1,10 @@
 //! The NPU as a back end, through the ioctls of Linux's amdxdna driver.
 
 mod clflush;
+mod code;
 mod command;
 mod context;
+mod elf;
 mod errors;
 mod failure;
 mod fd_thread;
@@ -11,6 +13,7 @@ mod image;
 mod kernel;
 mod memory;
 mod node;
+mod patched;
 mod status;
 pub(crate) mod uapi;
 mod version;
@@ -18,14 +21,16 @@ mod version;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use elf::Elves;
 use heap::Heap;
-use image::XclbinImage;
+use image::{FullElfImage, Site, XclbinImage};
 use kernel::Interface;
 use memory::Allocator;
 use node::Node;
 pub use status::{ContextStatus, NpuStatus, PowerMode};
 
 use super::backend::{Backend, Image};
+use super::elf::{ElfKernel, Versions};
 use super::memory::Memory;
 use super::{LoadOptions, Npu};
 use crate::arch::{Device, Generation, Target};
@@ -40,6 +45,7 @@ pub(super) struct Xdna {
     array: uapi::Array,
     heap: Arc<Heap>,
     allocator: Arc<Allocator>,
+    elves: Elves,
 }
 
 impl Xdna {
@@ -56,7 +62,17 @@ impl Xdna {
             array,
             heap,
             allocator: Allocator::new(&node),
+            elves: Elves::default(),
         })
+    }
+
+    fn versions(&self) -> Versions {
+        let node = &self.heap.node;
+        let firmware: Option<uapi::Firmware> = node.query(uapi::INFO_FIRMWARE).ok();
+        Versions {
+            driver: (node.version.0, node.version.1),
+            firmware: firmware.map(|it| [it.major, it.minor, it.patch, it.build]),
+        }
     }
 
     fn check_columns(&self, subject: &str, columns: usize) -> Result<()> {
@@ -104,8 +120,29 @@ impl Backend for Xdna {
         code: Option<&ControlCode>,
         options: &LoadOptions,
     ) -> Result<Box<dyn Image>> {
-        let (files, code) = (artifact.npu.as_ref().zip(code))
-            .expect("the session has seen an xclbin and control code");
+        let code = code.expect("the session gives an NPU control code");
+        let site = Site {
+            hints: options.hints,
+            heap: Arc::clone(&self.heap),
+            generation: self.generation,
+            core_rows: self.array.core.row_count.into(),
+        };
+        let check = || (self.versions()).check_full_elf(self.generation, artifact.name());
+        let elf = ElfKernel::choose(artifact, code, options, check)?;
+        let elf = elf
+            .map(|it| self.elves.load(it, &self.allocator))
+            .transpose()?;
+        if let Some(elf) = &elf
+            && let Some(columns) = elf.kernel.elf.columns
+        {
+            site.check_generation(code)?;
+            self.check_columns("the ELF", columns)?;
+            return Ok(Box::new(FullElfImage::new(site, Arc::clone(elf), columns)));
+        }
+        let files = artifact.npu.as_ref().ok_or_else(|| {
+            let message = format!("`{}` has neither an xclbin nor a full ELF", artifact.name());
+            Error::new(ErrorKind::Invalid, message).help("build the design again")
+        })?;
         let subject = format!("the xclbin of `{}`", artifact.name());
         let xclbin = Xclbin::parse(&subject, &files.xclbin)?;
         let partition = xclbin.partition.as_ref().ok_or_else(|| {
@@ -117,16 +154,14 @@ impl Backend for Xdna {
         } else if !super::npu::is_virtual() {
             return Err(simulator_only::refusal(&subject));
         }
-        let image = XclbinImage {
+        let interface = Arc::new(Interface::of(&xclbin, options.kernel.as_deref())?);
+        site.check_generation(code)?;
+        Ok(Box::new(XclbinImage {
+            site,
             file: Arc::clone(&files.xclbin),
-            interface: Arc::new(Interface::of(&xclbin, options.kernel.as_deref())?),
             xclbin,
-            hints: options.hints,
-            heap: Arc::clone(&self.heap),
-            generation: self.generation,
-            core_rows: self.array.core.row_count.into(),
-        };
-        image.check_generation(code)?;
-        Ok(Box::new(image))
+            interface,
+            elf,
+        }))
     }
 }

@@ -59,7 +59,7 @@ impl Line {
     }
 
     fn needs_an_npu(&self) -> bool {
-        let words = ["doctor", "devices", ".xclbin", ".json"];
+        let words = ["doctor", "devices", ".xclbin", ".elf", ".json"];
         words.iter().any(|it| self.text.contains(it))
     }
 }
@@ -78,6 +78,9 @@ impl Workplace {
         sandbox.copy(&data("samples/passthrough_npu2"));
         sandbox.copy(&data("docs"));
         sandbox.copy(&repository("designs/eltwise_mul"));
+        for elf in ["halves.elf", "insts.elf"] {
+            sandbox.write(elf, fs::read(data("samples/elf").join(elf)).unwrap());
+        }
         sandbox.write("x.bin", [0; 4096]);
         sandbox.write(
             "npu.toml",

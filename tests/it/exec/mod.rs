@@ -2,6 +2,7 @@
 
 mod command;
 mod drop_ins;
+mod elf;
 mod hosts;
 mod iron;
 mod real;

@@ -86,8 +86,8 @@ fn files_of_the_wrong_kind_are_named_for_what_they_are() {
     let xclbin = fs::read(sample("final.xclbin")).unwrap();
     fails(
         Artifact::from_xclbin_bytes(&xclbin, b"\x7fELF\x01"),
-        ErrorKind::Unsupported,
-        &["ELF flows"],
+        ErrorKind::Invalid,
+        &["the second file is damaged"],
     );
     let pointer = b"version https://git-lfs.github.com/spec/v1\n";
     fails(

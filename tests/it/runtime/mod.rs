@@ -11,6 +11,7 @@ mod contexts;
 mod corpus;
 mod devices;
 mod doctor;
+pub mod elf;
 mod faults;
 mod footprints;
 mod formats;
@@ -23,7 +24,7 @@ mod pdis;
 mod suite;
 mod traces;
 mod traffic;
-mod xrt;
+pub mod xrt;
 
 use std::fmt::Debug;
 use std::fs;

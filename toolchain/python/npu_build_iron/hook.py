@@ -131,9 +131,11 @@ def paths(xclbin: Any, insts: Any, elf: Any, full_elf: Any, pdi: Any) -> dict[st
 
 
 def full_elf_kernel(mlir: str) -> str:
-    device = re.search(r"aie\.device\(\w+\)(?: @(\w+))?", mlir)
+    """The first sequence, and its device."""
     sequence = re.search(r"runtime_sequence(?: @(\w+))?", mlir)
-    return f"{device and device[1] or 'main'}:{sequence and sequence[1] or 'sequence'}"
+    before = mlir[: sequence.start()] if sequence else mlir
+    devices = re.findall(r"aie\.device\(\w+\)(?: @(\w+))?", before)
+    return f"{devices and devices[-1] or 'main'}:{sequence and sequence[1] or 'sequence'}"
 
 
 def expected_sizes(design: Any, built: Built) -> list[int] | None:

@@ -1,13 +1,13 @@
 //! Runs a context's commands on the simulator, and leaves their states.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::VirtualNpu;
 use super::buffers::{Buffer, Buffers};
 use super::packet::*;
-use super::submission::{Submission, invalid, unsupported};
-use super::unit::Unit;
+use super::submission::{Submission, invalid};
+use super::unit::{Unit, unknown_full_elf};
 use crate::diagnostic::Code;
 use crate::ops::exec::host::Host;
 use crate::os::Digest;
@@ -29,7 +29,7 @@ pub(super) struct Surroundings<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Firmware {
     pub units: Vec<Unit>,
-    /// The designs of control code that configures the array itself.
+    /// The designs of control code that configures the array itself, or of a PDI that it loads.
     loaders: BTreeMap<Digest, Unit>,
     /// What ran last, whose state the array still has.
     loaded: Option<(Origin, Simulation)>,
@@ -39,7 +39,10 @@ pub(super) struct Firmware {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Origin {
     Unit(usize),
-    Loader(Digest),
+    /// The digest of control code that configures the array, and a digest of the PDIs that it loads.
+    Loader(Digest, Digest),
+    /// A design that was built for an xclbin, by the digest of its PDI and its number in a full ELF.
+    Member(Digest, u16),
 }
 
 impl Firmware {
@@ -96,11 +99,11 @@ impl Firmware {
 
     fn run(&mut self, around: Surroundings<'_>, start: &Start<'_>) -> Result<()> {
         let Surroundings { host, buffers, .. } = around;
-        let submission = Submission::read(start, buffers)?;
-        let origin = self.origin(around, start, &submission)?;
+        let mut submission = Submission::read(start, buffers)?;
+        let origin = self.origin(around, start, &mut submission)?;
         let unit = match origin {
             Origin::Unit(index) => &self.units[index],
-            Origin::Loader(digest) => &self.loaders[&digest],
+            Origin::Loader(digest, _) | Origin::Member(digest, _) => &self.loaders[&digest],
         };
         let regions: Vec<_> = submission
             .addresses
@@ -151,7 +154,7 @@ impl Firmware {
         &mut self,
         around: Surroundings<'_>,
         start: &Start<'_>,
-        submission: &Submission,
+        submission: &mut Submission,
     ) -> Result<Origin> {
         let is_full_elf = start.opcode == START_FULL_ELF;
         if is_full_elf && around.npu.generation == Generation::Npu1 {
@@ -170,28 +173,50 @@ impl Firmware {
             }
             Some(_) => {}
         }
-        for digest in submission.digests(around.buffers)? {
-            if !self.loaders.contains_key(&digest) {
-                let Ok(filed) = around.host.toolchain.filed_design(digest.as_ref()) else {
-                    continue;
-                };
-                let unit = Unit::build(around.host, &filed)?;
-                if self.loaders.values().any(|it| it.is_same_device(&unit)) {
-                    return Err(unsupported(
-                        "two sequences of one device of a full ELF in one context",
-                    ));
-                }
-                self.loaders.insert(digest, unit);
+        let (host, loads) = (around.host, submission.loads(around.buffers)?);
+        let last = self.loaded.as_ref().map(|it| it.0);
+        if is_full_elf && loads.is_empty() {
+            return last.ok_or_else(|| {
+                invalid("the command loads no PDI, and the array is not configured".into())
+                    .help("first run a sequence that has an `aiex.npu.load_pdi`")
+            });
+        }
+        let pdis = Vec::from_iter(loads.iter().map(|it| Digest::of(&it.1)));
+        let loaded = Digest::of_parts(BTreeSet::from_iter(&pdis));
+        for digest in submission.digests(around.buffers, pdis.clone())? {
+            if self.learn(digest, || Unit::of_loader(host, Some(digest)))? {
+                // Sequences that load the same PDIs, and do no more to configure, share the array.
+                let is_plain = is_full_elf && !self.loaders[&digest].expands_loads();
+                let shares = |it: &Origin| matches!(*it, Origin::Loader(_, pdis) if pdis == loaded);
+                let shared = last.filter(|it| is_plain && shares(it));
+                return Ok(shared.unwrap_or(Origin::Loader(digest, loaded)));
             }
-            return Ok(Origin::Loader(digest));
         }
-        if is_full_elf {
-            let message = "the simulator cannot run this full ELF, whose sources are not known";
-            return Err(
-                invalid(message.into()).help("build it again with `aiecc`, under `npu-build exec`")
-            );
+        let of_pdi = |pdi| {
+            let filed = host.toolchain.filed_design(pdi).ok();
+            filed.map(|it| Unit::build(host, &it)).transpose()
+        };
+        match &loads[..] {
+            _ if !is_full_elf => Ok(Origin::Unit(start.unit)),
+            [(id, pdi)]
+                if self.learn(pdis[0], || of_pdi(pdi))? && submission.take_first_load()? =>
+            {
+                Ok(Origin::Member(pdis[0], *id))
+            }
+            _ => Err(unknown_full_elf()),
         }
-        Ok(Origin::Unit(start.unit))
+    }
+
+    /// Whether the design under `digest` is known, or is found now.
+    fn learn(
+        &mut self,
+        digest: Digest,
+        find: impl FnOnce() -> Result<Option<Unit>>,
+    ) -> Result<bool> {
+        if !self.loaders.contains_key(&digest) {
+            self.loaders.extend(find()?.map(|it| (digest, it)));
+        }
+        Ok(self.loaders.contains_key(&digest))
     }
 }
 

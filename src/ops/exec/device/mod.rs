@@ -29,7 +29,7 @@ use crate::sim::{Pool, SharedMemory};
 use crate::{CancelToken, Generation, Npu, Result, Target};
 use call::Connection;
 use driver::OpenFile;
-pub(super) use unit::Unit;
+pub(super) use unit::{Unit, unknown_full_elf};
 
 /// The first byte that the client sends.
 pub(super) const KIND: u8 = b'D';

@@ -90,21 +90,32 @@ impl Submission {
         Ok(Self { code, addresses })
     }
 
-    /// What its design may be filed under, if it configures the array itself. Any control packets
-    /// are in its last buffer.
-    pub fn digests(&self, buffers: &Buffers<'_>) -> Result<impl Iterator<Item = Digest>> {
+    /// The number and the contents of each PDI that it loads, in order.
+    pub fn loads(&self, buffers: &Buffers<'_>) -> Result<Vec<(u16, Vec<u8>)>> {
         let code = ControlCode::parse(&self.code)?;
-        let (mut pdis, mut last) = (Vec::new(), 0);
-        for instruction in code.instructions() {
-            match instruction {
-                Instruction::LoadPdi { address, .. } => {
-                    let (block, offset) = in_heap(buffers, "a PDI", address)?;
-                    pdis.push(Digest::of(block.read(offset, usize::MAX)));
-                }
-                Instruction::Patch { buffer, .. } => last = last.max(buffer as usize),
-                _ => {}
-            }
-        }
+        let loads = code.instructions().filter_map(|it| match it {
+            Instruction::LoadPdi { id, address, .. } => Some((id, address)),
+            _ => None,
+        });
+        let read = |(id, address)| {
+            let (block, offset) = in_heap(buffers, "a PDI", address)?;
+            Ok((id, block.read(offset, usize::MAX)))
+        };
+        loads.map(read).collect()
+    }
+
+    /// What its design may be filed under, if it configures the array itself with these PDIs. Any
+    /// control packets are in its last buffer.
+    pub fn digests(
+        &self,
+        buffers: &Buffers<'_>,
+        pdis: Vec<Digest>,
+    ) -> Result<impl Iterator<Item = Digest>> {
+        let code = ControlCode::parse(&self.code)?;
+        let last = code.instructions().fold(0, |last, it| match it {
+            Instruction::Patch { buffer, .. } => last.max(buffer as usize),
+            _ => last,
+        });
         let packets = self
             .addresses
             .get(last)
@@ -115,6 +126,18 @@ impl Submission {
         Ok(std::iter::once(Vec::new())
             .chain(packets)
             .map(move |it| loader_digest(&code, &pdis, &it)))
+    }
+
+    /// Takes out the load that its code begins with, if it does.
+    pub fn take_first_load(&mut self) -> Result<bool> {
+        let code = ControlCode::parse(&self.code)?;
+        let (mut instructions, mut rest) = (code.instructions(), code.emptied());
+        let begins_with_load = matches!(instructions.next(), Some(Instruction::LoadPdi { .. }));
+        if begins_with_load {
+            rest.extend(instructions);
+            self.code = rest.to_bytes();
+        }
+        Ok(begins_with_load)
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::artifact::FiledDesign;
 use crate::format::simulator_only;
 use crate::ops::exec::host::Host;
+use crate::os::Digest;
 use crate::{Artifact, Error, ErrorKind, Result, Target};
 
 #[derive(Debug)]
@@ -16,6 +17,12 @@ pub(in crate::ops::exec) struct Unit {
 impl Unit {
     pub fn of_pdi(host: &Host, pdi: &[u8]) -> Result<Self> {
         Self::build(host, &host.toolchain.filed_design(pdi)?)
+    }
+
+    /// The design that is filed under the digest of its control code, if there is one.
+    pub fn of_loader(host: &Host, digest: Option<Digest>) -> Result<Option<Self>> {
+        let filed = digest.and_then(|it| host.toolchain.filed_design(it.as_ref()).ok());
+        filed.map(|it| Self::build(host, &it)).transpose()
     }
 
     pub fn build(host: &Host, filed: &FiledDesign) -> Result<Self> {
@@ -43,14 +50,10 @@ impl Unit {
         Ok(Self { artifact, own_code })
     }
 
-    /// Whether on an NPU each would find the array as the other had left it.
-    pub fn is_same_device(&self, other: &Self) -> bool {
-        let [one, other] = [&self.artifact, &other.artifact];
-        let [text, other_text] = [one, other].map(|it| it.design.as_ref().map(|it| it.text()));
-        let [first, second] = [one, other].map(|it| &it.selection);
-        text == other_text
-            && first.device_symbol == second.device_symbol
-            && first.sequence != second.sequence
+    /// Whether its control code may configure the array by writes or by control packets.
+    pub fn expands_loads(&self) -> bool {
+        let text = self.artifact.design.as_ref().map_or("", |it| it.text());
+        self.artifact.selection.aiecc.expands_loads || text.contains("expand_mode")
     }
 
     /// What the simulator is to execute for `code`. `None` is the design's own sequence.
@@ -67,4 +70,10 @@ impl Unit {
             Ok(Some(code))
         }
     }
+}
+
+pub(in crate::ops::exec) fn unknown_full_elf() -> Error {
+    let message = "the simulator cannot run this full ELF, whose sources are not known";
+    Error::new(ErrorKind::Invalid, message)
+        .help("build it again under `npu-build exec`, with `npu-build` or with `aiecc`")
 }

@@ -82,7 +82,7 @@ impl<'a> Client<'a> {
                 insts,
                 kernel,
             } => {
-                let artifact = self.designs.open(host, backend, &xclbin, &insts)?;
+                let artifact = self.designs.open(host, backend, &xclbin, &insts, &kernel)?;
                 host.announce(&backend.description);
                 let program = self.programs.add(artifact, kernel)?;
                 self.last_load = Instant::now();

@@ -59,13 +59,16 @@ impl Designs {
         backend: &Backend,
         xclbin: &Path,
         insts: &Path,
+        kernel: &str,
     ) -> Result<Arc<Artifact>> {
         if let Some(artifact) = locked(&self.0).get(xclbin) {
             return Ok(Arc::clone(artifact));
         }
         Ok(Arc::new(match backend.session.target() {
+            // A full ELF is named twice.
+            Target::Npu if insts == xclbin => Artifact::open_elf(xclbin)?,
             Target::Npu => Artifact::open_xclbin(xclbin, insts)?,
-            Target::Simulator => files::simulate(host, xclbin, insts)?,
+            Target::Simulator => files::simulate(host, xclbin, insts, kernel)?,
         }))
     }
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSection};
-
 use super::protocol::Outputs;
-use crate::artifact::{NpuImage, read_file};
+use crate::artifact::{NpuImage, instance_digests, read_file};
 use crate::build::Output;
+use crate::format::elf::Elf;
 use crate::format::{Kind, Xclbin};
-use crate::ops::exec::device::Unit;
+use crate::ops::exec::device::{Unit, unknown_full_elf};
 use crate::ops::exec::host::Host;
 use crate::os::write_atomically;
 use crate::{Artifact, Error, ErrorKind, Extra, Result};
@@ -59,9 +58,27 @@ pub(super) fn write(artifact: &Artifact, outputs: &Outputs) -> Result<()> {
     Ok(())
 }
 
-/// The design of an xclbin, for the simulator, with the control code to run in place of its sequence.
-pub(super) fn simulate(host: &Host, xclbin: &Path, insts: &Path) -> Result<Artifact> {
+/// The design of an xclbin or a full ELF, for the simulator, with the control code to run in place of
+/// its sequence.
+pub(super) fn simulate(host: &Host, xclbin: &Path, insts: &Path, kernel: &str) -> Result<Artifact> {
     let (name, file) = (format!("`{}`", xclbin.display()), read_file(xclbin)?);
+    let with_code = |unit: Unit, code: &[u8]| {
+        let npu = unit.to_execute(code)?.map(|code| NpuImage {
+            xclbin: file.clone(),
+            insts: code.into(),
+        });
+        Ok(Artifact {
+            npu,
+            ..unit.artifact
+        })
+    };
+    if Kind::of(&file) == Kind::Elf {
+        let elf = Elf::parse(&name, &file)?;
+        let instance = elf.instance(Some(kernel).filter(|it| it.contains(':')))?;
+        let unit = Unit::of_loader(host, instance_digests(&elf, instance).first().copied())?;
+        let unit = unit.ok_or_else(|| unknown_full_elf().note(format!("the ELF is {name}")))?;
+        return with_code(unit, &elf.control_code(instance)?.to_bytes());
+    }
     let [pdi] = Xclbin::parse(&name, &file)?.pdis(&file)[..] else {
         let message =
             format!("{name} has several kernels, which an IRON program cannot simulate yet");
@@ -73,18 +90,9 @@ pub(super) fn simulate(host: &Host, xclbin: &Path, insts: &Path) -> Result<Artif
         return Ok(unit.artifact);
     }
     let bytes = read_file(insts)?;
-    let elf = object::File::parse(&*bytes)
-        .ok()
-        .filter(|_| Kind::of(&bytes) == Kind::Elf);
-    let wrapped = elf.and_then(|it| it.section_by_name(".ctrltext")?.data().ok());
-    let npu = unit
-        .to_execute(wrapped.unwrap_or(&bytes))?
-        .map(|code| NpuImage {
-            xclbin: file.clone(),
-            insts: code.into(),
-        });
-    Ok(Artifact {
-        npu,
-        ..unit.artifact
-    })
+    if Kind::of(&bytes) != Kind::Elf {
+        return with_code(unit, &bytes);
+    }
+    let elf = Elf::parse(&format!("`{}`", insts.display()), &bytes)?;
+    with_code(unit, &elf.control_code(elf.instance(None)?)?.to_bytes())
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -13,25 +13,12 @@ use taconite::compile::{Arch, Design, KernelSource, Toolchain};
 use super::{BUILD, RUN, incrementing, shell};
 use crate::common::doubles::Doubles;
 use crate::common::{Outcome, Sandbox, data, repository, wait_until};
+use crate::runtime::xrt::tool;
 
 fn xrt() -> PathBuf {
     std::env::var_os("NPU_BUILD_XRT")
         .expect("set NPU_BUILD_XRT with .ci/xrt")
         .into()
-}
-
-/// With XRT's assembler.
-fn assemble(sandbox: &Sandbox, arguments: &str) {
-    let libraries = xrt().join("usr/lib/x86_64-linux-gnu");
-    let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
-    command.arg("--library-path").arg(libraries);
-    command.arg(xrt().join("usr/bin/aiebu-asm"));
-    Outcome::of(
-        command
-            .args(arguments.split(' '))
-            .current_dir(sandbox.path("")),
-    )
-    .succeeds();
 }
 
 /// Has the doubles build `full.elf`, which holds the real control code of the design that copies.
@@ -54,7 +41,11 @@ fn build_full_elf(sandbox: &Sandbox, tools: &Doubles) {
         "instance": [{"id": "sequence", "TXN_ctrl_code_file": "loading.bin"}],
     });
     sandbox.write("config.json", json!({"xrt-kernels": [kernel]}).to_string());
-    assemble(sandbox, "-t aie2_config -j config.json -o assembled.elf");
+    tool(
+        sandbox,
+        "aiebu-asm",
+        "-t aie2_config -j config.json -o assembled.elf",
+    );
 
     let design = String::from_utf8(sandbox.read("design.mlir")).unwrap();
     let load = "aiex.npu.load_pdi {device_ref = @main}\naiex.npu.dma_memcpy_nd(%src";
@@ -80,7 +71,11 @@ fn an_xrt_host_and_its_makefile_run_as_they_are() {
     let tools = Doubles::new(&sandbox);
     sandbox.copy(&data("samples/passthrough_npu2"));
     tools.run(&sandbox, ["design.mlir"]).succeeds();
-    assemble(&sandbox, "-t aie2txn -c insts.bin -o insts.elf");
+    tool(
+        &sandbox,
+        "aiebu-asm",
+        "-t aie2txn -c insts.bin -o insts.elf",
+    );
     let run =
         |words: &str| Outcome::of(&mut shell(&sandbox, "", &format!("./host {words} 1024 0")));
     run("elf build/design.xclbin insts.elf").succeeds();
@@ -90,7 +85,11 @@ fn an_xrt_host_and_its_makefile_run_as_they_are() {
     build_full_elf(&sandbox, &tools);
     run("full-elf - full.elf").succeeds();
     sandbox.write("main.pdi", "another one");
-    assemble(&sandbox, "-t aie2_config -j config.json -o other.elf");
+    tool(
+        &sandbox,
+        "aiebu-asm",
+        "-t aie2_config -j config.json -o other.elf",
+    );
     run("full-elf - other.elf").mentions(&["this full ELF, whose sources are not known"]);
 
     let waiting = String::from_utf8(sandbox.read("design.mlir")).unwrap();

@@ -1,13 +1,10 @@
 //! Our reading of control code beside that of XRT's disassembler.
 
-use std::process::Command;
-
 use npu_build::{ControlCode, Instruction};
 use object::{Object, ObjectSection};
 
-use super::host::{LIBRARIES, LOADER};
-use super::root;
-use crate::common::{Outcome, Sandbox, data};
+use super::tool;
+use crate::common::{Sandbox, data};
 use crate::runtime::corpus;
 
 /// The lines that `aiebu-dump` would print, with single spaces.
@@ -56,19 +53,12 @@ fn listing(instruction: Instruction) -> Vec<String> {
 
 #[track_caller]
 fn agrees(name: &str, code: &ControlCode) {
-    let (root, sandbox) = (root(), Sandbox::new());
-    let run = |tool: &str, arguments: &[&str]| {
-        let mut command = Command::new(root.join(LOADER));
-        command.arg("--library-path").arg(root.join(LIBRARIES));
-        command.arg(root.join("usr/bin").join(tool)).args(arguments);
-        Outcome::of(command.current_dir(sandbox.path("")))
-            .succeeds()
-            .stdout
-    };
+    let sandbox = Sandbox::new();
     sandbox.write("insts.bin", code.to_bytes());
-    run(
+    tool(
+        &sandbox,
         "aiebu-asm",
-        &["-t", "aie2txn", "-c", "insts.bin", "-o", "insts.elf"],
+        "-t aie2txn -c insts.bin -o insts.elf",
     );
     // The assembler clears the addresses that XRT would patch, so the original is put back.
     let mut elf = sandbox.read("insts.elf");
@@ -80,7 +70,7 @@ fn agrees(name: &str, code: &ControlCode) {
     let (start, length) = section.unwrap();
     elf[start as usize..][..length as usize].copy_from_slice(&code.to_bytes());
     sandbox.write("insts.elf", elf);
-    let dump = run("aiebu-dump", &["-d", "insts.elf"]);
+    let dump = tool(&sandbox, "aiebu-dump", "-d insts.elf");
     let lines = dump
         .lines()
         .filter_map(|line| line.strip_prefix("XAIE_IO_"));

@@ -16,25 +16,24 @@ pub fn root() -> Option<PathBuf> {
 /// host.cc, which runs on the tree's own C library.
 pub fn command(root: &Path) -> Command {
     static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    let build = || {
-        let mut compiler = Command::new("c++");
-        compiler.arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/it/runtime/xrt/host.cc"
-        ));
-        compiler.args([
-            "-std=c++17",
-            "-O2",
-            "-Wl,--allow-shlib-undefined,--disable-new-dtags",
-        ]);
-        compiler.arg("-idirafter").arg(root.join("usr/include"));
-        compiler.arg(root.join(LIBRARIES).join("libxrt_coreutil.so"));
-        for (option, path) in [("-rpath", LIBRARIES), ("-dynamic-linker", LOADER)] {
-            compiler
-                .args(["-Xlinker", option, "-Xlinker"])
-                .arg(root.join(path));
-        }
-        compile(&mut compiler, "xrt-host")
-    };
-    Command::new(PROGRAM.get_or_init(build))
+    Command::new(PROGRAM.get_or_init(|| build(root, "host.cc", "xrt-host")))
+}
+
+pub fn build(root: &Path, source: &str, name: &str) -> PathBuf {
+    let mut compiler = Command::new("c++");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/runtime/xrt");
+    compiler.arg(Path::new(folder).join(source));
+    compiler.args([
+        "-std=c++17",
+        "-O2",
+        "-Wl,--allow-shlib-undefined,--disable-new-dtags",
+    ]);
+    compiler.arg("-idirafter").arg(root.join("usr/include"));
+    compiler.arg(root.join(LIBRARIES).join("libxrt_coreutil.so"));
+    for (option, path) in [("-rpath", LIBRARIES), ("-dynamic-linker", LOADER)] {
+        compiler
+            .args(["-Xlinker", option, "-Xlinker"])
+            .arg(root.join(path));
+    }
+    compile(&mut compiler, name)
 }

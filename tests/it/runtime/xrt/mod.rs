@@ -1,9 +1,11 @@
 //! The runtime beside the real XRT, on the same mock.
 
 mod aiebu;
+mod elf;
 mod host;
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use npu_build::{Argument, Buffer, Chain, LoadOptions, Program, Session};
 
@@ -15,6 +17,20 @@ const SAMPLE: &str = "samples/passthrough_npu2/final.xclbin";
 
 fn root() -> PathBuf {
     host::root().expect("set NPU_BUILD_XRT with .ci/xrt")
+}
+
+/// Runs one of XRT's programs, with words that are parted by spaces, and returns what it prints.
+pub fn tool(sandbox: &Sandbox, name: &str, words: &str) -> String {
+    let (root, mut command) = (root(), Command::new(root().join(host::LOADER)));
+    command
+        .arg("--library-path")
+        .arg(root.join(host::LIBRARIES));
+    command
+        .arg(root.join("usr/bin").join(name))
+        .args(words.split(' '));
+    Outcome::of(command.current_dir(sandbox.path("")))
+        .succeeds()
+        .stdout
 }
 
 /// A trace, without the differences that docs/verification.md lists.

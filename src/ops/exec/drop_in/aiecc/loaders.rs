@@ -4,16 +4,13 @@
 use std::fs;
 use std::path::PathBuf;
 
-use object::{Object, ObjectSection};
-
 use super::command_line::CommandLine;
-use crate::artifact::loader_digest;
+use crate::artifact::{instance_digests, loader_digest};
 use crate::design::Selection;
-use crate::format::Kind;
 use crate::format::elf::Elf;
 use crate::ops::exec::drop_in::{Request, real_tools};
 use crate::os::{Digest, Invocation};
-use crate::{ControlCode, Error, ErrorKind, Instruction, Result};
+use crate::{ControlCode, Error, ErrorKind, Result};
 
 /// The flag that names each, and its default name.
 const FILES: [(&str, &str); 5] = [
@@ -66,38 +63,14 @@ impl Loaders {
         };
         let mut digests = Vec::new();
         for file in files() {
-            let (code, packets) = match Kind::of(file) {
-                Kind::Elf => {
-                    let code = Elf::parse("", &file.into()).and_then(|elf| {
-                        let name = elf.columns.map(|_| format!("{device}:{sequence}"));
-                        elf.control_code(elf.instance(name.as_deref())?)
-                    });
-                    (code, sections(file, |it| it.starts_with(".ctrldata")))
-                }
-                _ => (ControlCode::parse(file), files().collect()),
-            };
-            let Ok(code) = code else { continue };
-            // XRT joins the sections that have one name.
-            let pdi = |id| Digest::of(sections(file, |it| it == format!(".pdi.{id}")).concat());
-            let pdis = Vec::from_iter(code.instructions().filter_map(|it| match it {
-                Instruction::LoadPdi { id, .. } => Some(pdi(id)),
-                _ => None,
-            }));
-            let packets = if packets.is_empty() {
-                vec![&[][..]]
-            } else {
-                packets
-            };
-            digests.extend(packets.iter().map(|it| loader_digest(&code, &pdis, it)));
+            if let Ok(code) = ControlCode::parse(file) {
+                digests.extend(files().map(|packets| loader_digest(&code, &[], packets)));
+            } else if let Ok(elf) = Elf::parse("", &file.into()) {
+                let name = elf.columns.map(|_| format!("{device}:{sequence}"));
+                let instance = elf.instance(name.as_deref());
+                digests.extend(instance.iter().flat_map(|it| instance_digests(&elf, it)));
+            }
         }
         digests
     }
-}
-
-fn sections(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Vec<&[u8]> {
-    let Ok(file) = object::File::parse(elf) else {
-        return Vec::new();
-    };
-    let wanted = file.sections().filter(|it| it.name().is_ok_and(&is_wanted));
-    wanted.filter_map(|it| it.data().ok()).collect()
 }
