@@ -43,6 +43,20 @@ pub fn wait_until(condition: impl Fn() -> bool) {
     }
 }
 
+/// Copies the contents of one folder into another, with all that is below them.
+pub fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap() {
+        let entry = entry.unwrap();
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy_folder(&from, &to);
+        } else {
+            fs::copy(from, to).unwrap();
+        }
+    }
+}
+
 /// Writes a shell script that can be started as a program.
 pub fn script(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -81,17 +95,14 @@ impl Sandbox {
         fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
-    /// Copies the files of a folder into the working directory.
+    /// Copies the contents of a folder into the working directory.
     pub fn copy(&self, folder: &Path) {
-        for entry in fs::read_dir(folder).unwrap() {
-            let entry = entry.unwrap();
-            fs::copy(entry.path(), self.path("").join(entry.file_name())).unwrap();
-        }
+        copy_folder(folder, &self.path(""));
     }
 
     /// Copies a folder itself into the working directory.
     pub fn copy_folder(&self, folder: &Path) {
-        Outcome::of(Command::new("cp").arg("-r").arg(folder).arg(self.path(""))).succeeds();
+        copy_folder(folder, &self.path("").join(folder.file_name().unwrap()));
     }
 
     /// The `npu-build` program, to be started here.

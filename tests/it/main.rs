@@ -16,6 +16,7 @@ mod check;
 mod compare;
 mod docs;
 mod exec;
+mod first_release;
 mod kernels;
 mod layers;
 mod operators;

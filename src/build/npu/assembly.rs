@@ -191,11 +191,11 @@ impl<'a> Assembler<'a> {
         let aiecc = self.context.tools.aiecc().ok()?;
         let mut identity = aiecc.identity(self.has_cores(), products).ok()?;
         identity.files.extend(aiecc.xclbinutil()?);
-        let outputs = products.iter().filter_map(|&product| match product {
-            Product::Pdi => Some("xclbin".to_owned()),
-            Product::LoweredDesign => None,
-            other => Some(name_of(other)),
-        });
+        let usual = (products.iter().copied())
+            .filter(|it| matches!(it, Product::PlacedDesign | Product::Instructions));
+        let extras = self.context.design.extras.iter().map(|&it| product_for(it));
+        let others = usual.chain(extras.filter(|&it| it != Product::FullElf));
+        let outputs = std::iter::once("xclbin".to_owned()).chain(others.map(name_of));
         let key = self.with_configuration(self.key_of("xclbin", outputs, &identity));
         let absent = || Error::new(ErrorKind::Build, "not stored");
         let mut made: AieccOutput = key.run(|_| Ok(()), |_| Err(absent())).ok()?.product;

@@ -8,7 +8,9 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 use crate::common::doubles::Doubles;
-use crate::common::{Outcome, Sandbox, data, repository};
+use crate::common::{Outcome, Sandbox, copy_folder, data, repository};
+use crate::docs::blocks;
+use crate::first_release;
 use crate::mock::Machine;
 
 fn target_folder() -> PathBuf {
@@ -243,6 +245,50 @@ fn a_new_crate_runs_and_passes_its_test() {
     assert_eq!(ran.stdout, "[0, 1, 2, 3] -> [1, 2, 3, 4] (simulator)\n");
     assert!(!ran.stderr.contains("`my-kernel` (bin"), "{}", ran.stderr);
     run(&sandbox, "test").succeeds().mentions(&["1 passed"]);
+}
+
+#[test]
+fn the_first_releases_new_crate_and_the_examples_of_its_manual_work() {
+    let (sandbox, manual) = (Sandbox::new(), first_release::manual());
+    sandbox.copy(&first_release::stored("demo"));
+    sandbox.write("Cargo.toml", sandbox.read("Cargo.toml.in"));
+    let origin = "git = \"https://example.com/npu-build\"";
+    let library = format!("path = {:?}", repository(""));
+    edit(&sandbox, "Cargo.toml", origin, &library);
+
+    // The examples expect a second design, in a folder of its own.
+    copy_folder(&data("samples/eltwise_mul"), &sandbox.path("mul"));
+    let mul = "[designs.mul]\nfile = 'mul/design.mlir'\nkernels = 'mul/mul.cc'\n\
+               devices = 'npu2'\nargs = ['a', 'b', 'c']\n[designs.demo]";
+    edit(&sandbox, "npu.toml", "[designs.demo]", mul);
+    let example = |words| {
+        let found = blocks(&manual).find(|it| it.text.contains(words));
+        found.expect(words).text
+    };
+    sandbox.write("src/lib.rs", example("fn multiply"));
+    sandbox.write("src/bin/library.rs", example("Session::auto"));
+    for name in ["ways", "with_factor"] {
+        let compiled_only = format!("{}fn main() {{}}", example(name));
+        sandbox.write(&format!("src/bin/{name}.rs"), compiled_only);
+    }
+    let caller = "fn main() {
+        let (session, a) = (npu_build::Session::simulator(), [npu_build::bf16::from_f32(1.5); 4096]);
+        println!(\"{}\", demo::multiply(&session, &a, &a).unwrap()[4095]);
+    }";
+    sandbox.write("src/bin/multiply.rs", caller);
+
+    run(&sandbox, "build").succeeds();
+    let printed = |name| {
+        let mut program = cargo(&sandbox, &format!("run --bin {name}"));
+        let outcome = Outcome::of(program.current_dir(sandbox.path("mul")));
+        outcome.succeeds().stdout
+    };
+    assert_eq!(
+        printed("demo"),
+        "[0, 1, 2, 3] -> [1, 2, 3, 4] (simulator)\n"
+    );
+    assert_eq!(printed("library"), "[3.0, 3.0, 3.0, 3.0]\n");
+    assert_eq!(printed("multiply"), "2.25\n");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use npu_build::{Build, Design, ErrorKind, Generation, Kernel};
 
 use crate::common::doubles::{Doubles, SCALE_DESIGN};
 use crate::common::{Outcome, Sandbox};
+use crate::first_release;
 
 const MANIFEST: &str = r#"devices = ["npu1", "npu2"]
 [designs.scale]
@@ -270,6 +271,20 @@ fn prebuilt_artifacts_need_no_compiler_at_all() {
     let outcome = moved.without_tools(&[RELEASE, ("PATH", "")]).succeeds();
     assert_eq!(moved.embedded(), ["npu1", "npu2"]);
     watches(&outcome, &["ready", "scale.cc", HEADER]);
+}
+
+#[test]
+fn the_first_releases_prebuilt_artifacts_are_used_until_a_header_changes() {
+    Crate::with_script(|build| build.manifest("npu.toml").prebuilt("prebuilt"));
+    let it = Crate(first_release::project());
+    fs::create_dir_all(it.0.path("target/out")).unwrap();
+    it.without_tools(&[RELEASE]).succeeds();
+    assert_eq!(it.embedded(), ["npu1", "npu2"]);
+
+    it.0.write("include/factor.h", "#define FACTOR 4\n");
+    it.without_tools(&[RELEASE])
+        .exits(1)
+        .mentions(&["factor.h"]);
 }
 
 #[test]

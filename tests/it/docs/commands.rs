@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::pages;
+use super::{blocks, pages};
 use crate::common::doubles::{Doubles, Engine};
 use crate::common::{Outcome, Sandbox, data, repository, script};
 use crate::exec::Scaling;
+use crate::first_release;
 use crate::mock::Machine;
 
 struct Line {
@@ -17,25 +18,34 @@ struct Line {
 }
 
 impl Line {
-    /// Those of shell blocks, and in the README also those of tables.
+    /// Those of today's pages, and then those that only the manual of release 0.1.0 shows.
     fn all() -> Vec<Self> {
-        let mut lines = Vec::new();
-        for (page, text) in pages() {
-            let blocks = text.split("```sh\n").skip(1);
-            let blocks = blocks.map(|it| it.split("```").next().unwrap());
-            let is_readme = page == repository("README.md");
-            let rows = text.lines().filter(|it| is_readme && it.starts_with('|'));
-            let found = (blocks.flat_map(str::lines)).chain(rows.flat_map(|it| it.split('`')));
-            lines.extend(
-                found
-                    .filter(|it| it.starts_with("npu-build "))
-                    .map(|it| Self {
-                        page: page.strip_prefix(repository("")).unwrap().to_owned(),
-                        text: it.split('#').next().unwrap().trim_end().to_owned(),
-                    }),
-            );
+        let pages = pages();
+        let mut lines: Vec<_> = (pages.iter())
+            .flat_map(|(page, text)| Self::of(page, text))
+            .collect();
+        for line in Self::of(&repository("0.1.0"), &first_release::manual()) {
+            if lines.iter().all(|it| it.text != line.text) {
+                lines.push(line);
+            }
         }
         lines
+    }
+
+    /// Those of shell blocks, and in the README also those of tables.
+    fn of(page: &Path, text: &str) -> Vec<Self> {
+        let page = page.strip_prefix(repository("")).unwrap();
+        let scripts = blocks(text).filter(|it| it.heading == "sh");
+        let is_readme = page == Path::new("README.md");
+        let rows = text.lines().filter(|it| is_readme && it.starts_with('|'));
+        (scripts.flat_map(|it| it.text.lines()))
+            .chain(rows.flat_map(|it| it.split('`')))
+            .filter(|it| it.starts_with("npu-build "))
+            .map(|it| Self {
+                page: page.to_owned(),
+                text: it.split('#').next().unwrap().trim_end().to_owned(),
+            })
+            .collect()
     }
 
     fn is_setup(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The commands, output and links that the README and the manual show.
 
 mod commands;
+mod tutorial;
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,6 +20,20 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages
         .map(|it| (it.clone(), fs::read_to_string(it).unwrap()))
         .collect()
+}
+
+/// A fenced block of code.
+pub struct Block<'a> {
+    /// What follows the opening fence: the language, and any words after it.
+    pub heading: &'a str,
+    pub text: &'a str,
+}
+
+pub fn blocks(page: &str) -> impl Iterator<Item = Block<'_>> {
+    page.split("```").skip(1).step_by(2).map(|block| {
+        let (heading, text) = block.split_once('\n').unwrap();
+        Block { heading, text }
+    })
 }
 
 #[test]

@@ -1,0 +1,6 @@
+fn main() {
+    npu_build::Build::new()
+        .manifest("npu.toml")
+        .simulator(true)
+        .compile();
+}
