@@ -6,12 +6,14 @@ from ._designs import Artifact, CheckResult, Kernel, Options, build, check
 from ._devices import Npu, devices
 from ._findings import DesignWarning, Error, Finding
 from ._parameter import Parameter
+from ._profile import Bottleneck, Profile, profile
 from ._program import Program
 from ._project import Project
 from ._session import Session, load
 
 __all__ = [
     "Artifact",
+    "Bottleneck",
     "Buffer",
     "CheckResult",
     "DesignWarning",
@@ -21,6 +23,7 @@ __all__ = [
     "Npu",
     "Options",
     "Parameter",
+    "Profile",
     "Program",
     "Project",
     "Session",
@@ -29,4 +32,5 @@ __all__ = [
     "check",
     "devices",
     "load",
+    "profile",
 ]

@@ -84,6 +84,13 @@ impl Program {
 
 #[pymethods]
 impl Program {
+    /// That of the latest run, as JSON and as text.
+    fn profile(&self, py: Python<'_>) -> PyResult<(String, String)> {
+        let profile = py.detach(|| self.program.profile());
+        let profile = profile.ok_or_else(|| Error::new_err(("the run left no profile", "run")))?;
+        Ok((json!(profile).to_string(), profile.to_string()))
+    }
+
     /// Takes a value or `None` for each parameter, and returns the run's warnings.
     fn run(&self, py: Python<'_>, values: Vec<Option<Value>>) -> PyResult<Vec<Finding>> {
         let pairs = self.program.parameters().iter().zip(&values);

@@ -123,7 +123,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "N", help_heading = "Simulator")]
     schedule_seed: Option<u64>,
 
-    /// Write a timeline that Perfetto opens
+    /// Write a timeline that Perfetto opens, or a picture of it if FILE is an .svg
     #[arg(long, value_name = "FILE", help_heading = "Simulator")]
     trace: Option<PathBuf>,
 

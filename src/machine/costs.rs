@@ -57,13 +57,13 @@ impl Costs {
         Self {
             // The highest power state of a Phoenix (xdna-emu), and of npu2 (amdxdna's tables).
             clock_hertz: real([1.03e9, 1.8e9]),
-            // npu1: below the fastest of amd/IRON's launches. npu2: below Xilinx/VTD's 73 us.
-            launch_seconds: real([130e-6, 70e-6]),
+            // The best reports of `xrt-smi validate`, whose run does nothing, are 110 and 46 us.
+            launch_seconds: real([105e-6, 45e-6]),
             // Above the 14 GB/s of amd/IRON's best GEMV on a Phoenix, and Xilinx/VTD's 55 GB/s.
             memory_bytes_per_second: real([18e9, 64e9]),
             // xdna-emu's transfers from a shim take at least 223 cycles more than their words.
             memory_latency: 150,
-            // The streams' width. amd/IRON's GEMV gets 7.3 bytes a cycle from one channel of npu2.
+            // The streams' width. amd/IRON's GEMV gets 7 bytes a cycle from one channel of npu2.
             stream_words_per_cycle: whole([1, 2]),
             // xdna-emu measured 203 and 100 on a Phoenix. npu2 has no measurement, and gets half.
             descriptor: whole([180, 90]),

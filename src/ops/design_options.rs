@@ -21,6 +21,7 @@ pub struct DesignOptions {
     pub values: Vec<(String, String)>,
     pub no_check: bool,
     pub allow: Vec<String>,
+    pub count_work: bool,
     pub(crate) compile: CompileOptions,
     pub(crate) selection: Selection,
 }

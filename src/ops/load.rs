@@ -4,7 +4,7 @@ use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use super::subject::Subject;
 use crate::runtime::{Chosen, fallback_warning};
-use crate::{Artifact, Diagnostic, Program, Result, Session, Target, Toolchain};
+use crate::{Artifact, Design, Diagnostic, Program, Result, Session, Target, Toolchain};
 
 /// With no `backend`, takes the simulator if that NPU is unavailable. The warning then says why,
 /// unless the machine has none.
@@ -25,7 +25,8 @@ pub fn load(
     toolchain: &Toolchain,
 ) -> Result<(Program, Artifact)> {
     let subject = Subject::find(options, &FileGuard::default())?;
-    let build = |design| toolchain.build(&design, Target::Simulator);
+    let build =
+        |design: Design| toolchain.build(&design.count_work(options.count_work), Target::Simulator);
     let (artifact, instructions) = match session.target() {
         Target::Npu => (subject.for_npu(session, toolchain)?, None),
         Target::Simulator => subject.for_simulator(subject.devices()[0], build)?,

@@ -89,7 +89,7 @@ impl Profile {
         let (peak_bytes, peak) = (roof.peak_bytes_per_second, roof.peak_operations_per_second);
         writeln!(
             f,
-            "\nmemory      {} bytes read and {} written: at most {:.1} of {:.0} GB/s each way",
+            "\nmemory      {} bytes read and {} written: at most {:.2} of {:.0} GB/s each way",
             grouped(roof.bytes_read),
             grouped(roof.bytes_written),
             ratio(bytes, seconds) / 1e9,
@@ -104,6 +104,9 @@ impl Profile {
             f,
             "operations  {count}: at most {rate:.1} of {all_cores:.1} GOP/s on all cores"
         )?;
+        if bytes == 0.0 {
+            return Ok(());
+        }
         let (intensity, ridge) = (ratio(operations, bytes), peak / peak_bytes);
         let side = if intensity < ridge {
             "memory"

@@ -115,6 +115,9 @@ impl Profiler<'_> {
             kernels.filter_map(|(it, (total, work))| Some(self.kernel(it?, total, &work)));
         let mut kernels: Vec<_> = kernels.collect();
         kernels.sort_by_key(|it| Reverse(it.cycles_per_call));
+        // By name, the ends of a FIFO stand together.
+        let mut channels: Vec<Utilization> = shares(|_, usage| usage.words > 0);
+        channels.sort_by(|a, b| a.name.cmp(&b.name));
         Profile {
             cycles: self.totals.cycles,
             seconds: array_seconds + launch_seconds,
@@ -127,7 +130,7 @@ impl Profiler<'_> {
             array_bottleneck,
             kernels,
             cores: shares(|actor, _| matches!(actor, Actor::Core(_))),
-            channels: shares(|_, usage| usage.words > 0),
+            channels,
             roofline: self.roofline(),
             advice: Vec::new(),
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::arguments::{Arguments, Buffers};
 use super::gdb;
 use super::options::RunOptions;
+use super::picture;
 use super::report::FindingLog;
 use super::taps::Tap;
 use crate::artifact::read_file;
@@ -299,8 +300,7 @@ impl LoadedDesign {
 
     /// Does nothing on an NPU, or after a kernel's fault.
     pub fn save_timeline(&self, destination: &Destination) -> Result<()> {
-        let write = |json: String| destination.write(|file| file.write_all(json.as_bytes()));
-        self.program.timeline().map_or(Ok(()), write)
+        (self.program.timeline()).map_or(Ok(()), |json| picture::save(json, destination))
     }
 }
 

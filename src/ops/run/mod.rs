@@ -8,6 +8,7 @@ mod input;
 mod launch;
 mod location;
 mod options;
+mod picture;
 mod reference;
 mod report;
 mod save;

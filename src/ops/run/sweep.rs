@@ -25,6 +25,8 @@ const LAUNCHES: u32 = 21;
 #[derive(Clone, Debug)]
 pub(crate) struct Axis {
     name: String,
+    /// What a script is given, before the value.
+    flag: Option<String>,
     macros: Vec<String>,
     values: Vec<String>,
 }
@@ -50,11 +52,21 @@ impl FromStr for Axis {
         };
         let is_word = |it: &String| it.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let values: Vec<_> = values.split(',').map(|it| it.trim().to_owned()).collect();
-        if upper.is_empty() || !macros.iter().all(is_word) || values.iter().any(String::is_empty) {
+        let title = named.filter(|_| name.is_empty()).unwrap_or(name);
+        if title.trim_start_matches('-').is_empty()
+            || !macros.iter().all(is_word)
+            || values.iter().any(String::is_empty)
+        {
             return Err(FORM);
         }
+        let dashes = match name.len() {
+            _ if name.starts_with('-') => "",
+            1 => "-",
+            _ => "--",
+        };
         Ok(Self {
-            name: name.into(),
+            name: title.trim_start_matches('-').into(),
+            flag: (!name.is_empty()).then(|| format!("{dashes}{name}")),
             macros,
             values,
         })
@@ -69,13 +81,10 @@ impl Axis {
             .iter()
             .map(|it| format!("{it}={value}"))
             .collect();
-        if design.path().is_some_and(is_script) {
-            let dashes = match self.name.len() {
-                _ if self.name.starts_with('-') => "",
-                1 => "-",
-                _ => "--",
-            };
-            options.script_arguments = vec![format!("{dashes}{}", self.name).into(), value.into()];
+        if let Some(flag) = &self.flag
+            && design.path().is_some_and(is_script)
+        {
+            options.script_arguments = vec![flag.into(), value.into()];
         }
         options.apply(design);
     }
@@ -87,7 +96,7 @@ pub(crate) struct SweepReport {
     backend: Option<&'static str>,
     /// The fastest first, and last those that are wrong or did not run.
     points: Vec<Point>,
-    /// Whether some point ran, and none gave a wrong result.
+    /// Whether some point ran, and none failed or gave a wrong result.
     pub passed: bool,
     #[serde(skip)]
     names: Vec<String>,
@@ -197,7 +206,10 @@ pub(crate) fn sweep(
     });
     Ok(SweepReport {
         backend,
-        passed: backend.is_some() && points.iter().all(|it| it.outcome != Outcome::Wrong),
+        passed: backend.is_some()
+            && !points
+                .iter()
+                .any(|it| matches!(it.outcome, Outcome::Wrong | Outcome::Failed)),
         points,
         names: axes.iter().map(|it| it.name.clone()).collect(),
     })
@@ -300,9 +312,8 @@ impl Point {
             ErrorKind::Usage | ErrorKind::Io | ErrorKind::Unavailable if !has_run => {
                 return Err(error);
             }
-            ErrorKind::Design | ErrorKind::Build | ErrorKind::Unavailable => {
-                (Outcome::DoesNotFit, "does not fit")
-            }
+            ErrorKind::Build => (Outcome::DoesNotFit, "does not build"),
+            ErrorKind::Design | ErrorKind::Unavailable => (Outcome::DoesNotFit, "does not fit"),
             _ => (Outcome::Failed, "failed"),
         };
         Ok(Self {

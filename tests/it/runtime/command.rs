@@ -67,3 +67,21 @@ fn a_trace_is_saved() {
     run(&machine, &sandbox, "build/design.json --out 2=trace.bin").succeeds();
     assert_eq!(sandbox.read("trace.bin"), sandbox.read("ramp.bin"));
 }
+
+#[test]
+fn on_an_npu_a_profile_measures() {
+    let (machine, sandbox) = (Machine::new(""), Sandbox::new());
+    sandbox.copy(&sample(""));
+    let mut command =
+        sandbox.command("profile final.xclbin insts.bin --backend npu --json".split(' '));
+    let report = Outcome::of(machine.host_traced(&mut command))
+        .succeeds()
+        .json();
+    let point = &report["points"][0];
+    assert!(
+        report["backend"] == "npu" && point["cycles"].is_null(),
+        "{report}"
+    );
+    assert!(point["seconds"].as_f64().unwrap() > 0.0);
+    assert!(machine.take_trace().matches("EXEC_CMD").count() >= 21);
+}

@@ -15,6 +15,7 @@ mod isolation;
 mod kernels;
 mod options;
 mod precompiled;
+mod profile;
 mod projects;
 mod samples;
 mod sequences;
