@@ -8,6 +8,8 @@ use crate::profile::{BottleneckKind, Profile, grouped, percent};
 
 /// A smaller share of the launch is not worth a change.
 const NOTABLE: f64 = 0.05;
+/// A large design has the same FIFO on every core.
+const MAX_NAMES: usize = 5;
 
 impl Profiler<'_> {
     pub(super) fn advice(&self, profile: &Profile) -> Vec<String> {
@@ -89,6 +91,11 @@ impl Profiler<'_> {
                 names.push(name);
                 most = most.max(lost);
             }
+        }
+        names.sort();
+        if names.len() > MAX_NAMES {
+            let more = format!("and {} more", names.len() + 1 - MAX_NAMES);
+            names.splice(MAX_NAMES - 1.., [more]);
         }
         (!names.is_empty()).then(|| {
             format!(

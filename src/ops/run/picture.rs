@@ -20,7 +20,7 @@ const PLOT: usize = 640;
 const KINDS: [(&str, &str, &str); 4] = [
     ("kernel", "in a kernel", "#0072b2"),
     ("code", "own code", "#56b4e9"),
-    ("transfer", "moving data", "#e69f00"),
+    ("transfer", "in a transfer", "#e69f00"),
     ("wait", "waiting", "#dddddd"),
 ];
 
@@ -102,7 +102,10 @@ fn svg(timeline: &str) -> serde_json::Result<String> {
         lines.push(text(x + 18, 20, "start", legend));
     }
     for (half, anchor) in ["start", "middle", "end"].into_iter().enumerate() {
-        let time = duration(end * 0.5e-6 * half as f64);
+        let time = match half {
+            0 => "0".into(),
+            _ => duration(end * 0.5e-6 * half as f64),
+        };
         lines.push(text(left + PLOT * half / 2, HEADER - 8, anchor, &time));
     }
     for (y, track) in (HEADER..).step_by(ROW).zip(&tracks) {
