@@ -1,8 +1,9 @@
 //! Builds IRON designs for AMD XDNA NPUs, and runs them on an NPU or on the CPU.
 //!
-//! A [`Toolchain`] builds a [`Design`] into an [`Artifact`]. A [`Session`] loads that as a
-//! [`Program`], which runs on [`Buffer`]s. In a build script, [`Build`] does the building, and
-//! [`include_design!`] embeds the result with typed bindings.
+//! A [`Design`] is an MLIR file or an IRON script, which says how data moves through the NPU,
+//! together with the C++ [`Kernel`]s that its cores run. A [`Toolchain`] builds it into an
+//! [`Artifact`]. A [`Session`] is an open NPU or simulator. It loads the artifact as a [`Program`],
+//! and allocates the [`Buffer`]s that the program runs on.
 //!
 //! ```no_run
 //! use npu_build::{Design, Session, Toolchain, bf16};
@@ -18,11 +19,20 @@
 //! # Ok::<(), npu_build::Error>(())
 //! ```
 //!
-//! The feature `sim` adds the simulator, `remote-cache` a cache that a team shares, and `cli`, the
-//! default, both of those and the `npu-build` program. A crate seldom wants that one:
-//! `cargo add npu-build --no-default-features`.
+//! To build designs when your crate is compiled, use [`Build`] in its build script.
+//! [`include_design!`] then embeds each one, with typed bindings for its arguments.
 //!
-//! The types that serde can write give the program's JSON, whose keys are as stable as this API.
+//! # Features
+//!
+//! With no features, the library builds designs and runs them on an NPU.
+//!
+//! - `sim` adds the simulator, which needs a C++ compiler but no NPU and none of AMD's tools.
+//! - `remote-cache` adds a cache that a team can share.
+//! - `cli` adds both of those and the `npu-build` program. It is the default for the sake of
+//!   `cargo install`, so in a crate use `cargo add npu-build --no-default-features --features sim`.
+//!
+//! Types that implement `Serialize` produce the same JSON as the program's `--json`. Its keys are
+//! as stable as this API.
 
 mod arch;
 mod artifact;

@@ -65,7 +65,7 @@ impl Build {
 #[derive(Debug, Args)]
 #[command(mut_arg("no_check", |it| it.hide(true)))]
 pub(super) struct Check {
-    /// Fail on these too
+    /// Also fail if there are warnings, or if the check is undecided
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     deny: Vec<Deniable>,
 
@@ -206,7 +206,7 @@ pub(super) struct Setup {
     #[arg(long, value_name = "PROGRAM")]
     python: Option<PathBuf>,
 
-    /// Install again what is installed already
+    /// Reinstall a release that is already installed
     #[arg(long)]
     force: bool,
 
@@ -242,7 +242,7 @@ pub(super) struct Devices {
     /// Only the NPU with this index
     index: Option<usize>,
 
-    /// Set the power mode, for all users; this takes root
+    /// Set the power mode, for all users; this needs root
     #[arg(long, value_name = "MODE")]
     #[arg(value_parser = one_of(["default", "low", "medium", "high", "turbo"].into_iter().zip(PowerMode::ALL)))]
     power_mode: Option<PowerMode>,
@@ -259,7 +259,7 @@ impl Devices {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum CacheCommand {
-    /// Show where the cache is, what it holds and how often it has answered
+    /// Show where the cache is, what it holds and how often it has had a result
     Stats,
     /// Evict the least recently used entries until the cache fits its limit
     Gc {
@@ -267,9 +267,9 @@ pub(super) enum CacheCommand {
         #[arg(long, value_name = "SIZE", value_parser = parse_size)]
         max_size: Option<u64>,
     },
-    /// Check every stored file, and delete the damaged; fails if there were any
+    /// Check every stored file, and delete the damaged ones; fails if there were any
     Verify,
-    /// Delete every entry, and nothing else that the folder holds
+    /// Delete every entry, but no other files in the cache's folder
     Clear,
 }
 

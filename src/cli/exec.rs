@@ -21,7 +21,7 @@ pub(super) struct Exec {
     #[command(flatten)]
     backend: BackendFlags,
 
-    /// The device that programs find [default: the NPU's, or npu2 on the simulator]
+    /// The device that a program gets if it does not choose one [default: the NPU's, or npu2 on the simulator]
     #[arg(long, value_name = "NAME", value_parser = parsed::<Device>)]
     device: Option<Device>,
 

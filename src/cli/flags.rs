@@ -30,14 +30,14 @@ pub(super) struct DesignFlags {
     #[arg(last = true, value_name = "SCRIPT_ARGS", help_heading = None)]
     script_arguments: Vec<OsString>,
 
-    /// Take DESIGN from this npu.toml
+    /// Look DESIGN up in this npu.toml
     #[arg(long, value_name = "FILE")]
     manifest: Option<PathBuf>,
 
     #[command(flatten)]
     selection: SelectionFlags,
 
-    /// Pass a flag to aiecc
+    /// Pass a flag to aiecc, the design's compiler
     #[arg(long = "aiecc-flag", value_name = "FLAG", allow_hyphen_values = true)]
     aiecc_flags: Vec<String>,
 
@@ -77,7 +77,7 @@ pub(super) struct KernelFlags {
     #[arg(long = "kernel", value_name = "'FILE FLAG...'")]
     described_kernels: Vec<String>,
 
-    /// Pass a flag to Peano for every kernel
+    /// Pass a flag to Peano, the kernels' compiler, for every kernel
     #[arg(long = "kernel-flag", value_name = "FLAG", allow_hyphen_values = true)]
     kernel_flags: Vec<String>,
 }

@@ -58,30 +58,30 @@ struct Cli {
 #[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
-    /// Build a design into an xclbin and its instructions
+    /// Build the files that an NPU loads: an xclbin and its instructions
     Build(commands::Build),
-    /// Look for hangs and other faults, with no AMD tool and no device
+    /// Look for hangs and other faults, without AMD's tools or an NPU
     Check(commands::Check),
     /// Describe a design, xclbin, control code, trace or artifact
     Inspect(commands::Inspect),
     /// Check the tools, the driver and the NPU, and say how to fix each fault
     Doctor(commands::Doctor),
-    /// Install mlir-aie and Peano into a private environment
+    /// Install AMD's compilers, mlir-aie and Peano, into a private environment
     Setup(commands::Setup),
     /// List the NPUs, with their state
     Devices(commands::Devices),
-    /// Look after the cache
+    /// Show, trim, verify or clear the cache of build results
     #[command(subcommand)]
     Cache(commands::CacheCommand),
     /// Build a design and run it, on an NPU or on the simulator
     Run(run::Run),
-    /// Say how long a design must take on an NPU at least, and why
+    /// Work out the least time that a design can take on an NPU, and what limits it
     Profile(profile::Profile),
-    /// Run an IRON program, or any command that starts one, on the simulator or an NPU
+    /// Run an IRON script, a Makefile or an XRT host unmodified, on the simulator or an NPU
     Exec(exec::Exec),
     /// Run the test cases of npu.toml
     Test(test::Test),
-    /// Make a project that builds and runs at once
+    /// Make a small working project to start from
     New(commands::New),
     /// Print a shell's completions
     #[command(

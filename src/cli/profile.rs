@@ -24,7 +24,7 @@ pub(super) struct Profile {
     )]
     sweep: Vec<Axis>,
 
-    /// Take a call of this kernel to last so many cycles, as measured on a device
+    /// Use this number of cycles for a call of this kernel, such as one measured on an NPU
     #[arg(long, value_name = "KERNEL=CYCLES", value_parser = kernel_cycles)]
     kernel_cycles: Vec<(String, u64)>,
 

@@ -12,7 +12,7 @@ use crate::os::locked;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub(super) struct Verbosity {
-    /// Print every command, and the steps that the cache answers
+    /// Print every command, and each step that comes from the cache
     #[arg(short, long)]
     verbose: bool,
 

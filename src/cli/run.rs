@@ -74,11 +74,11 @@ pub(super) struct Run {
     #[arg(long = "arg", value_name = "ARG=VALUE", help_heading = "Data")]
     scalars: Vec<OsString>,
 
-    /// Choose other random data
+    /// The seed of the random data
     #[arg(long, value_name = "N", default_value = "0", help_heading = "Data")]
     seed: u64,
 
-    /// Where random data lies, for one input or for all
+    /// The range of the random data, for one input or for all
     #[arg(long = "range", value_name = "[NAME=]LOW..HIGH", value_parser = range, allow_hyphen_values = true, help_heading = "Data")]
     ranges: Vec<ValueRange>,
 
@@ -86,7 +86,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "WITH", value_parser = ["sim"], help_heading = "Comparing")]
     compare: Option<String>,
 
-    /// Accept a float this many steps of its type away [default: 1, unless --atol or --rtol is given]
+    /// Accept a float that is at most N representable values from the expected one [default: 1, unless --atol or --rtol is given]
     #[arg(long, value_name = "N", help_heading = "Comparing")]
     ulps: Option<u64>,
 

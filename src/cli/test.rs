@@ -32,7 +32,7 @@ pub(super) struct Test {
     #[command(flatten)]
     backend: BackendFlags,
 
-    /// On the simulator, also run each case in N other legal orders
+    /// On the simulator, look for races by repeating each case with its events in N other orders
     #[arg(long, value_name = "N", default_value = "2")]
     schedules: u64,
 
