@@ -68,7 +68,7 @@ pub(super) fn assemble(context: &Context<'_>, linked: &Linked) -> Result<Artifac
     } else {
         files = assembler.pdi_and_instructions(&products)?;
         artifact.npu = Some(assembler.image(&files)?);
-        if let Some(elf) = assembler.for_scratchpad(&files)? {
+        if let Some(elf) = assembler.for_scratchpad(&files) {
             extras.insert(Extra::FullElf);
             files.insert(name_of(Product::FullElf), elf.into());
         } else if extras.contains(&Extra::FullElf) {
@@ -117,19 +117,20 @@ impl<'a> Assembler<'a> {
     }
 
     /// Only a full ELF can have a scratchpad, and aiecc's would never load the PDI of such a design.
-    fn for_scratchpad(&self, files: &Files) -> Result<Option<Vec<u8>>> {
-        let [pdi, insts] = [Product::Pdi, Product::Instructions].map(|it| files.get(&name_of(it)));
-        let code = insts.and_then(|it| ControlCode::parse(it).ok());
-        let (Some(pdi), Some(code)) = (pdi, code.filter(|it| it.scratchpad_words() > 0)) else {
-            return Ok(None);
-        };
+    fn for_scratchpad(&self, files: &Files) -> Option<Vec<u8>> {
+        let file = |product| files.get(&name_of(product));
+        let code = ControlCode::parse(file(Product::Instructions)?).ok();
+        let (pdi, code) = (
+            file(Product::Pdi)?,
+            code.filter(|it| it.scratchpad_words() > 0)?,
+        );
         let kernel = elf::Kernel {
             name: self.device().map_or("main", |it| &it.symbol),
             pdi,
             code: &code,
             buffers: 0,
         };
-        elf::pack(code.columns(), &[kernel]).map(Some)
+        elf::pack(code.columns(), &[kernel]).ok()
     }
 
     fn pdi_and_instructions(&self, products: &[Product]) -> Result<Files> {

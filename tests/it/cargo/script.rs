@@ -458,3 +458,23 @@ fn a_crate_from_a_registry_says_at_run_time_that_it_has_no_build_for_an_npu() {
     it.without_tools(&variables).succeeds();
     assert!(it.bindings().contains(", true);"));
 }
+
+#[test]
+fn designs_that_need_a_full_elf_get_typed_bindings() {
+    let demo = Crate::with_script(|build| build.manifest("npu.toml"));
+    demo.0.copy(&crate::common::data("samples/elf"));
+    let manifest = "designs.scale = { file = 'window.mlir' }
+        designs.swap = { file = 'halves.mlir', sequence = 'swap' }";
+    demo.0.write("npu.toml", manifest);
+    demo.with_tools(&Doubles::new(&demo.0), &[]).succeeds();
+    let swap = String::from_utf8(demo.0.read("target/out/npu-build/swap.rs")).unwrap();
+    assert!(
+        swap.contains("pub swapped: T1") && swap.contains(".elf"),
+        "{swap}"
+    );
+    let window = demo.bindings();
+    assert!(
+        window.contains("pub first: i32") && !window.contains(".xclbin"),
+        "{window}"
+    );
+}

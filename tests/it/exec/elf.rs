@@ -82,6 +82,31 @@ fn the_virtual_npu_has_no_more_contexts_than_a_real_one() {
     });
 }
 
+#[test]
+fn the_sequences_of_a_full_elf_share_the_array() {
+    after_building("halves.mlir", || {
+        let (session, artifact) = (Session::open(0).unwrap(), Artifact::open("build").unwrap());
+        let load = |it| {
+            session
+                .load_with(&artifact, &LoadOptions::new().kernel(it))
+                .unwrap()
+        };
+        let programs = ["main:sequence", "main:swap", "high:cross"].map(load);
+        let x = session.upload(&Vec::from_iter(0..1024)).unwrap();
+        let ([mut a, mut b, mut c], mut chain) = (
+            [0; 3].map(|_| session.alloc::<i32>(1024).unwrap()),
+            Chain::new(),
+        );
+        chain.push(&programs[0], (&x, &mut a)).unwrap();
+        chain.push(&programs[1], (&a, &mut b)).unwrap();
+        // This one loads nothing, and finds its device loaded.
+        chain.push(&programs[2], (&b, &mut c)).unwrap();
+        chain.run().unwrap();
+        assert_eq!(b.read().unwrap(), swapped());
+        assert_eq!(c.read().unwrap()[..512], Vec::from_iter(0..512));
+    });
+}
+
 /// Builds with the real tools, and runs the build on the virtual NPU and the design on the simulator.
 fn agrees_with_the_simulator(sandbox: &Sandbox, design: &str, arguments: &str) -> Vec<i32> {
     Outcome::of(&mut sandbox.with_real_tools(format!("build -o out {design}").split(' ')))

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 from aie import iron
 from aie.iron import ExternalFunction, In, ObjectFifo, Out, Program, Runtime, Worker
+from aie.utils import NPUKernel
 
 ROW = np.ndarray[(64,), np.dtype[np.int32]]
 
@@ -33,10 +34,24 @@ def with_kernel(value, fills=True):
     return program(up.prod(), down.cons(), [Worker(work, [up.cons(), down.prod(), kernel])], fills)
 
 
-@iron.jit
-def forwards(given: In, result: Out):
+def forwarding():
     fifo = ObjectFifo(ROW, name="through")
     return program(fifo.prod(), fifo.cons().forward().cons())
+
+
+@iron.jit
+def forwards(given: In, result: Out):
+    return forwarding()
+
+
+@iron.jit(full_elf=True)
+def full_elf(given: In, result: Out):
+    return forwarding()
+
+
+def saved_elf(given, result):
+    full_elf.specialize().compile(full_elf_path="saved.elf")
+    NPUKernel(elf_path="saved.elf", kernel_name="main:sequence")(given, result)
 
 
 @iron.jit

@@ -58,3 +58,22 @@ fn a_script_runs_on_the_npu_runtime_without_pyxrt() {
     outcome.mentions(&["on the NPU"]);
     assert_eq!(machine.take_trace().matches("CREATE_HWCTX").count(), 1);
 }
+
+#[test]
+#[ignore = "needs the real IRON and aiebu-asm"]
+fn a_scripts_full_elf_runs_on_the_npu_runtime_and_on_the_simulator() {
+    let (sandbox, machine) = (Sandbox::new(), Machine::new(CURRENT));
+    let script = || command(&sandbox, "exec python3 design.py full_elf saved_elf");
+    Outcome::of(&mut script())
+        .succeeds()
+        .mentions(&["on the simulator"]);
+    assert!(sandbox.read("saved.elf").starts_with(b"\x7fELF"));
+
+    sandbox.write("hidden/pyxrt.py", "raise ImportError");
+    let mut on_npu = script();
+    on_npu.env("PYTHONPATH", sandbox.path("hidden"));
+    Outcome::of(machine.host_traced(&mut on_npu))
+        .succeeds()
+        .mentions(&["on the NPU"]);
+    assert_eq!(machine.take_trace().matches("3b00d001").count(), 2);
+}

@@ -12,7 +12,7 @@ use crate::diagnostic::Code;
 use crate::ops::exec::host::Host;
 use crate::os::Digest;
 use crate::sim::{Invocation, Settings, Simulation};
-use crate::{CancelToken, Error, ErrorKind, Generation, Result};
+use crate::{CancelToken, ControlCode, Error, ErrorKind, Generation, Result};
 
 const SLOT_HEADER_BYTES: usize = 52;
 /// Where a chain keeps the index of the member that failed.
@@ -33,13 +33,15 @@ pub(super) struct Firmware {
     loaders: BTreeMap<Digest, Unit>,
     /// What ran last, whose state the array still has.
     loaded: Option<(Origin, Simulation)>,
+    /// The number of the PDI that a loader has left in place, unless it expands its loads.
+    device: Option<u16>,
 }
 
 /// Where a command's design comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Origin {
     Unit(usize),
-    /// The digest of control code that configures the array, and a digest of the PDIs that it loads.
+    /// The digest of control code that configures the array, and one of the PDIs that it loads.
     Loader(Digest, Digest),
     /// A design that was built for an xclbin, by the digest of its PDI and its number in a full ELF.
     Member(Digest, u16),
@@ -176,11 +178,18 @@ impl Firmware {
         let (host, loads) = (around.host, submission.loads(around.buffers)?);
         let last = self.loaded.as_ref().map(|it| it.0);
         if is_full_elf && loads.is_empty() {
+            // The simulator skips this load, but learns from it whose tiles the code means.
+            if let Some(id) = self.device {
+                submission.code = ControlCode::parse(&submission.code)?
+                    .after_loading(id)
+                    .to_bytes();
+            }
             return last.ok_or_else(|| {
                 invalid("the command loads no PDI, and the array is not configured".into())
                     .help("first run a sequence that has an `aiex.npu.load_pdi`")
             });
         }
+        self.device = None;
         let pdis = Vec::from_iter(loads.iter().map(|it| Digest::of(&it.1)));
         let loaded = Digest::of_parts(BTreeSet::from_iter(&pdis));
         for digest in submission.digests(around.buffers, pdis.clone())? {
@@ -189,6 +198,7 @@ impl Firmware {
                 let is_plain = is_full_elf && !self.loaders[&digest].expands_loads();
                 let shares = |it: &Origin| matches!(*it, Origin::Loader(_, pdis) if pdis == loaded);
                 let shared = last.filter(|it| is_plain && shares(it));
+                self.device = loads.last().map(|it| it.0).filter(|_| is_plain);
                 return Ok(shared.unwrap_or(Origin::Loader(digest, loaded)));
             }
         }

@@ -37,6 +37,7 @@ impl Designs {
         match (backend.session.target(), outputs.paths()) {
             (Target::Npu, _) => files::write(&artifact, outputs)?,
             (_, paths) if paths.is_empty() => {}
+            (_, paths) if paths.len() == 1 && write_full_elf(backend, &design, outputs)? => {}
             (_, paths) => {
                 drop_ins.assemble(host, &backend.toolchain, &design.no_check(), &paths)?
             }
@@ -90,6 +91,18 @@ impl Designs {
         }
         (known.entry(xclbin.clone())).or_insert_with(|| Arc::new(artifact));
         Ok(xclbin)
+    }
+}
+
+/// Writes a real full ELF, which XRT can load too, if one is wanted and the tools are there.
+fn write_full_elf(backend: &Backend, design: &Design, outputs: &Outputs) -> Result<bool> {
+    if outputs.full_elf.is_none() {
+        return Ok(false);
+    }
+    let design = design.clone().no_check().emit(Extra::FullElf);
+    match backend.toolchain.build(&design, Target::Npu) {
+        Err(error) if error.kind() == ErrorKind::Unavailable => Ok(false),
+        built => files::write(&built?, outputs).map(|()| true),
     }
 }
 
