@@ -1,7 +1,7 @@
 //! Each ELF flow beside the real XRT.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -11,12 +11,15 @@ use serde_json::json;
 
 use super::{SAMPLE, essence, host, root, tool};
 use crate::common::{Outcome, Sandbox, data};
-use crate::mock::{self, CURRENT, Machine};
+use crate::mock::{self, CURRENT, Driver, Machine};
 use crate::runtime::elf::file;
 use crate::runtime::{WORDS, copying, sample_code};
 
-static HOST: LazyLock<PathBuf> =
-    LazyLock::new(|| host::build(&root(), "elf_host.cc", "xrt-elf-host"));
+/// Compiled once, and not by each test that starts again on the mock.
+static HOST: LazyLock<PathBuf> = LazyLock::new(|| match Driver::here() {
+    Some(_) => Path::new(env!("CARGO_TARGET_TMPDIR")).join("xrt-elf-host"),
+    None => host::build(&root(), "elf_host.cc", "xrt-elf-host"),
+});
 
 /// The commands of a trace in order, and then its other calls. The heap's buffers lose their numbers
 /// and sizes: XRT makes them at other times, and uploads its PDIs again for each run.
@@ -47,6 +50,7 @@ fn outline(trace: &str) -> Vec<String> {
 
 /// Runs `artifact` as elf_host.cc runs `elf`, and compares the traces.
 fn compare(artifact: &Artifact, elf: PathBuf, kernel: &str, runs: usize, extra: Option<String>) {
+    let host = &*HOST;
     mock::on(&[CURRENT], |driver| {
         let session = Session::open(0).unwrap();
         let program = session.load_with(artifact, &LoadOptions::new().kernel(kernel));
@@ -63,7 +67,7 @@ fn compare(artifact: &Artifact, elf: PathBuf, kernel: &str, runs: usize, extra: 
         drop((session, program, input, outputs));
         let ours = outline(&driver.take_trace());
 
-        let (machine, mut xrt) = (Machine::new("lenient"), Command::new(&*HOST));
+        let (machine, mut xrt) = (Machine::new("lenient"), Command::new(host));
         xrt.arg(elf).arg(kernel).arg(runs.to_string()).args(extra);
         Outcome::of(machine.host_traced(&mut xrt)).succeeds();
         let theirs = outline(&machine.take_trace());
