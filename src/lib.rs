@@ -27,8 +27,9 @@
 //! With no features, the library builds designs and runs them on an NPU.
 //!
 //! - `sim` adds the simulator, which needs a C++ compiler but no NPU and none of AMD's tools.
+//! - `xrt` adds a back end for machines where XRT must own the NPU. It loads XRT at run time.
 //! - `remote-cache` adds a cache that a team can share.
-//! - `cli` adds both of those and the `npu-build` program. It is the default for the sake of
+//! - `cli` adds all of those and the `npu-build` program. It is the default for the sake of
 //!   `cargo install`, so in a crate use `cargo add npu-build --no-default-features --features sim`.
 //!
 //! Types that implement `Serialize` produce the same JSON as the program's `--json`. Its keys are
@@ -67,6 +68,7 @@ pub mod internal {
     pub use crate::ops::{
         BuildOptions, DesignOptions, build, check, design_names, devices, load, open_session,
     };
+    pub use crate::runtime::NpuChoice;
 }
 
 #[cfg(feature = "cli")]

@@ -15,20 +15,21 @@ from ._designs import Kernel, Options, Request, StrPath
 from ._findings import Error, warn
 from ._program import Program
 
-Backend: TypeAlias = Literal["auto", "npu", "sim"]
+Backend: TypeAlias = Literal["auto", "npu", "xrt", "sim"]
 
-_WANTS_NPU = {"auto": None, "npu": True, "sim": False}
+_WANTS_NPU = {"auto": None, "npu": True, "xrt": True, "sim": False}
 
 
 class Session:
     """Where buffers come from and programs are loaded. They may outlive it.
 
     `backend` defaults to `NPU_BUILD_BACKEND`, or else to `auto`: an NPU if there is one, and the
-    simulator if not. `npu` is an index of `devices()`.
+    simulator if not. `xrt` is the NPU through XRT. `npu` is an index of `devices()`.
     """
 
     def __init__(self, backend: Backend | None = None, npu: int = 0) -> None:
-        self._native, warnings = _native.Session.open(_WANTS_NPU[_backend_name(backend)], npu)
+        name = _backend_name(backend)
+        self._native, warnings = _native.Session.open(_WANTS_NPU[name], npu, name == "xrt")
         warn(warnings)
 
     @property
@@ -69,7 +70,7 @@ class Session:
 def _backend_name(backend: str | None) -> str:
     name = backend or os.environ.get("NPU_BUILD_BACKEND") or "auto"
     if name not in _WANTS_NPU:
-        raise Error(f"there is no back end `{name}`; use `npu`, `sim` or `auto`", "usage")
+        raise Error(f"there is no back end `{name}`; use `npu`, `xrt`, `sim` or `auto`", "usage")
     return name
 
 

@@ -23,9 +23,14 @@ pub struct Session {
 impl Session {
     /// With `None`, the simulator is taken if the NPU is unavailable. A warning then says why.
     #[staticmethod]
-    fn open(wants_npu: Option<bool>, index: usize) -> PyResult<(Self, Vec<Finding>)> {
+    fn open(
+        wants_npu: Option<bool>,
+        index: usize,
+        through_xrt: bool,
+    ) -> PyResult<(Self, Vec<Finding>)> {
         let target = wants_npu.map(|it| if it { Target::Npu } else { Target::Simulator });
-        let (session, warning) = internal::open_session(target, index).map_err(raise)?;
+        let npu = internal::NpuChoice { index, through_xrt };
+        let (session, warning) = internal::open_session(target, npu).map_err(raise)?;
         let is_profiling = false;
         Ok((
             Self {

@@ -53,7 +53,7 @@ impl Exec {
     pub fn run(self, output: &Output) -> Result<ExitCode> {
         let options = ExecOptions {
             backend: self.backend.target(),
-            npu: self.backend.npu,
+            npu: self.backend.npu(),
             device: self.device,
             timeout: self.timeout,
             design: DesignOptions {

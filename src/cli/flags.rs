@@ -12,6 +12,7 @@ use super::progress::{Progress, Verbosity};
 use crate::build::CompileOptions;
 use crate::design::Selection;
 use crate::ops::DesignOptions;
+use crate::runtime::NpuChoice;
 use crate::tools::{Launcher, Settings};
 use crate::{Device, Error, ErrorKind, Kernel, Result, Target, Toolchain};
 
@@ -100,13 +101,13 @@ pub(super) struct SelectionFlags {
 // Where designs run.
 #[derive(Debug, Args)]
 pub(super) struct BackendFlags {
-    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it
+    /// Where to run; `auto` takes an NPU if the design fits one and can be built for it, and `xrt` is the NPU through XRT
     #[arg(long, value_enum, env = "NPU_BUILD_BACKEND", default_value = "auto")]
     backend: Backend,
 
     /// Which NPU, as `npu-build devices` numbers them
     #[arg(long, value_name = "INDEX", default_value = "0")]
-    pub npu: usize,
+    npu: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -115,6 +116,7 @@ enum Backend {
     #[value(alias = "")]
     Auto,
     Npu,
+    Xrt,
     Sim,
 }
 
@@ -229,10 +231,17 @@ impl From<SelectionFlags> for Selection {
 }
 
 impl BackendFlags {
+    pub fn npu(&self) -> NpuChoice {
+        NpuChoice {
+            index: self.npu,
+            through_xrt: self.backend == Backend::Xrt,
+        }
+    }
+
     pub fn target(&self) -> Option<Target> {
         match self.backend {
             Backend::Auto => None,
-            Backend::Npu => Some(Target::Npu),
+            Backend::Npu | Backend::Xrt => Some(Target::Npu),
             Backend::Sim => Some(Target::Simulator),
         }
     }

@@ -148,7 +148,7 @@ impl Run {
         let options = RunOptions {
             design: self.design.options()?,
             backend: self.backend.target(),
-            npu: self.backend.npu,
+            npu: self.backend.npu(),
             launches: self.repeat,
             timeout: self.timeout,
             insts: self.insts,

@@ -55,7 +55,7 @@ impl Test {
             manifest: self.manifest,
             device: self.device,
             backend: self.backend.target(),
-            npu: self.backend.npu,
+            npu: self.backend.npu(),
             other_schedules: self.schedules,
             junit: self.junit,
         };

@@ -27,4 +27,4 @@ pub(crate) use pdi::{Configuration, RouteEnd, TileConfiguration};
 pub(crate) use trace::{Capture, UnitTrace, saved_words};
 #[cfg(feature = "cli")]
 pub(crate) use xclbin::KernelArgument;
-pub(crate) use xclbin::{NewKernel, Packer, Partition, Xclbin, XclbinKernel};
+pub(crate) use xclbin::{NewKernel, Packer, Xclbin, XclbinKernel};

@@ -3,12 +3,15 @@
 use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use super::subject::Subject;
-use crate::runtime::{Chosen, fallback_warning};
+use crate::runtime::{Chosen, NpuChoice, fallback_warning};
 use crate::{Artifact, Design, Diagnostic, Program, Result, Session, Target, Toolchain};
 
 /// With no `backend`, takes the simulator if that NPU is unavailable. The warning then says why,
 /// unless the machine has none.
-pub fn open_session(backend: Option<Target>, npu: usize) -> Result<(Session, Option<Diagnostic>)> {
+pub fn open_session(
+    backend: Option<Target>,
+    npu: NpuChoice,
+) -> Result<(Session, Option<Diagnostic>)> {
     Ok(match Session::choose(backend, npu, |_| Ok(()))? {
         Chosen::Npu(session, ()) => (session, None),
         Chosen::Simulator(reason) => {

@@ -7,7 +7,7 @@ use super::options::LoadOptions;
 use crate::arch::{Footprint, Generation};
 use crate::artifact::{Artifact, Extra};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::elf::Elf;
+use crate::format::elf::{Elf, Stream};
 use crate::format::{ControlCode, Instruction};
 
 /// One instance of an ELF.
@@ -79,6 +79,22 @@ impl ElfKernel {
     pub fn packets(&self) -> Option<(usize, &[u8])> {
         let (index, range) = self.packets.clone()?;
         Some((index, &self.elf.file[range]))
+    }
+
+    pub fn pdi(&self, id: u16) -> Result<&[u8]> {
+        self.elf.pdi(id).ok_or_else(|| {
+            let message = format!("the control code loads PDI {id}, which the ELF does not have");
+            Error::new(ErrorKind::Invalid, message).help("use the files of one build")
+        })
+    }
+
+    /// Its control code, or a variant of that, in the form that the host writes addresses into.
+    pub fn stream(&self, code: &ControlCode, footprint: &Footprint) -> Result<Stream> {
+        self.check_packets(footprint)?;
+        match self.first_load.zip(self.elf.columns) {
+            Some((id, columns)) => Stream::new(&code.after_loading(id).with_columns(columns)),
+            None => Stream::new(code),
+        }
     }
 
     /// Fails if control code would do more with the control packets than read them.

@@ -28,11 +28,15 @@ mod simulator;
 mod storage;
 mod submission;
 mod xdna;
+#[cfg(feature = "xrt")]
+mod xrt;
 
 pub use argument::{Argument, Arguments};
 pub use buffer::{Buffer, Element, Slice, SliceMut};
 pub use chain::Chain;
 pub use npu::Npu;
+#[cfg(feature = "cli")]
+pub use npu::NpuChoice;
 #[cfg(feature = "cli")]
 pub(crate) use npu::{identifier, is_virtual, on_the_bus};
 pub use options::{LoadOptions, Priority};

@@ -29,6 +29,15 @@ pub struct Npu {
     pci_device: u16,
 }
 
+/// Which NPU to open, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NpuChoice {
+    /// Its place in [`Npu::list`].
+    pub index: usize,
+    /// Whether XRT is to drive it.
+    pub through_xrt: bool,
+}
+
 impl Npu {
     /// The NPUs that are bound to the driver, in the order of [`Session::open`](crate::Session::open).
     pub fn list() -> Vec<Self> {
@@ -99,7 +108,7 @@ impl Npu {
     }
 
     /// Its address on the PCI bus.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "xrt")]
     pub(crate) fn address(&self) -> String {
         let device = fs::read_link(&self.sysfs).unwrap_or_default();
         device.file_name().unwrap_or_default().display().to_string()

@@ -12,10 +12,13 @@ use super::backend::{Backend, ContextKey};
 use super::contexts::Contexts;
 use super::fork::ProcessLocal;
 use super::loaded::{LoadedImage, LoadedProgram};
+use super::npu::NpuChoice;
 use super::queue::Queue;
 #[cfg(feature = "sim")]
 use super::simulator::{Simulator, SimulatorOptions};
 use super::xdna::Xdna;
+#[cfg(feature = "xrt")]
+use super::xrt::Xrt;
 use super::{Buffer, Counts, Element, LoadOptions, Npu, Program};
 use crate::arch::{Device, Target};
 use crate::artifact::Artifact;
@@ -78,6 +81,31 @@ impl Session {
         Xdna::open(Npu::by_path(path.as_ref())?).map(Self::new)
     }
 
+    /// Opens an NPU through XRT, for a machine where XRT must own the device. Everything works as
+    /// after [`open`](Self::open).
+    ///
+    /// XRT is loaded now: from `XILINX_XRT` if that is set, or else from the system's libraries or
+    /// `/opt/xilinx/xrt`. A missing or unsuitable one is [unavailable](ErrorKind::Unavailable).
+    #[cfg(feature = "xrt")]
+    pub fn open_xrt(index: usize) -> Result<Self> {
+        Xrt::open(Npu::by_index(index)?).map(Self::new)
+    }
+
+    pub(crate) fn open_npu(npu: NpuChoice) -> Result<Self> {
+        match npu.through_xrt {
+            false => Self::open(npu.index),
+            #[cfg(feature = "xrt")]
+            true => Self::open_xrt(npu.index),
+            #[cfg(not(feature = "xrt"))]
+            true => {
+                let message =
+                    format!("{BACKEND_VARIABLE} is `xrt`, but this program cannot load XRT");
+                Err(Error::new(ErrorKind::Unavailable, message)
+                    .help("enable npu-build's `xrt` feature"))
+            }
+        }
+    }
+
     /// A session on the CPU simulator, which runs artifacts built for [`Target::Simulator`].
     ///
     /// Each loaded program has a process of its own, so a kernel that crashes or never returns only
@@ -93,8 +121,8 @@ impl Session {
         Self::new(Simulator::new(options))
     }
 
-    /// Opens what `NPU_BUILD_BACKEND` names: `npu`, which is the default, `sim`, or `auto` for an
-    /// NPU if one is available and the simulator if not.
+    /// Opens what `NPU_BUILD_BACKEND` names: `npu`, which is the default, `xrt`, `sim`, or `auto`
+    /// for an NPU if one is available and the simulator if not.
     pub fn from_env() -> Result<Self> {
         Self::from_env_or(Some(Target::Npu))
     }
@@ -111,17 +139,21 @@ impl Session {
         let name = std::env::var_os(BACKEND_VARIABLE).unwrap_or_default();
         let backend = match &*name.to_string_lossy() {
             "" => default,
-            "npu" => Some(Target::Npu),
+            "npu" | "xrt" => Some(Target::Npu),
             "sim" => Some(Target::Simulator),
             "auto" => None,
             other => {
                 let message = format!("{BACKEND_VARIABLE} names the unknown back end `{other}`");
                 return Err(
-                    Error::new(ErrorKind::Usage, message).help("use `npu`, `sim` or `auto`")
+                    Error::new(ErrorKind::Usage, message).help("use `npu`, `xrt`, `sim` or `auto`")
                 );
             }
         };
-        match Self::choose(backend, 0, |_| Ok(()))? {
+        let npu = NpuChoice {
+            index: 0,
+            through_xrt: name == "xrt",
+        };
+        match Self::choose(backend, npu, |_| Ok(()))? {
             Chosen::Npu(session, ()) => Ok(session),
             #[cfg(feature = "sim")]
             Chosen::Simulator(reason) => {
@@ -137,11 +169,11 @@ impl Session {
         }
     }
 
-    /// Chooses the back end. If the user named none, it takes the simulator when NPU `index`, or
+    /// Chooses the back end. If the user named none, it takes the simulator when that NPU, or
     /// anything that `prepare` needs for it, is [unavailable](ErrorKind::Unavailable).
     pub(crate) fn choose<T>(
         backend: Option<Target>,
-        index: usize,
+        npu: NpuChoice,
         prepare: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<Chosen<T>> {
         // The virtual NPU is the simulator too, but would need AMD's tools to build for.
@@ -149,7 +181,7 @@ impl Session {
         if backend.map_or_else(is_virtual, |it| it == Target::Simulator) {
             return Ok(Chosen::Simulator(None));
         }
-        match Self::open(index).and_then(|session| Ok((prepare(&session)?, session))) {
+        match Self::open_npu(npu).and_then(|session| Ok((prepare(&session)?, session))) {
             Ok((prepared, session)) => Ok(Chosen::Npu(session, prepared)),
             Err(error) if backend.is_none() && error.kind() == ErrorKind::Unavailable => {
                 Ok(Chosen::Simulator(Some(error)))

@@ -31,6 +31,22 @@ pub fn data(path: &str) -> PathBuf {
     repository("tests/data").join(path)
 }
 
+/// The words that start a program so that it can load the XRT of .ci/xrt, which needs a C library
+/// of its own.
+pub fn xrt_loader() -> [PathBuf; 3] {
+    let root = std::env::var_os("NPU_BUILD_XRT").expect("set NPU_BUILD_XRT with .ci/xrt");
+    let libraries = Path::new(&root).join("usr/lib/x86_64-linux-gnu");
+    [
+        libraries.join("ld-linux-x86-64.so.2"),
+        "--library-path".into(),
+        libraries,
+    ]
+}
+
+pub fn is_under_exec() -> bool {
+    std::env::var_os("NPU_BUILD_EXEC_SOCKET").is_some()
+}
+
 #[track_caller]
 pub fn wait_until(condition: impl Fn() -> bool) {
     let start = Instant::now();
@@ -133,14 +149,21 @@ impl Sandbox {
 
     /// Runs `test` here under `npu-build exec`, by starting the calling test again.
     pub fn under_exec(&self, test: impl FnOnce()) {
-        if std::env::var_os("NPU_BUILD_EXEC_SOCKET").is_some() {
+        self.under_exec_through(&[], test);
+    }
+
+    /// As [`Self::under_exec`], with some words before the test's program.
+    pub fn under_exec_through(&self, prefix: &[PathBuf], test: impl FnOnce()) {
+        if is_under_exec() {
             return test();
         }
         let mut again = self.command(["exec", "--backend", "sim", "--"]);
-        again.arg(std::env::current_exe().unwrap());
+        again.envs(std::env::var_os("NPU_BUILD_XRT").map(|it| ("NPU_BUILD_XRT", it)));
+        again.args(prefix).arg(std::env::current_exe().unwrap());
         again.args([
             std::thread::current().name().unwrap(),
             "--exact",
+            "--include-ignored",
             "--nocapture",
         ]);
         Outcome::of(&mut again).succeeds().mentions(&[" 1 passed"]);

@@ -65,7 +65,7 @@ impl Passthrough {
     }
 }
 
-fn same(actual: &[i32], expected: &[i32]) -> Result<()> {
+pub fn same(actual: &[i32], expected: &[i32]) -> Result<()> {
     Checked::within(0.0, actual, expected).map(drop)
 }
 

@@ -47,6 +47,7 @@ impl Report {
             ("Linux", linux.trim().to_owned()),
             ("NPU", npu.name()),
         ];
+        machine.extend(std::env::var("NPU_BUILD_BACKEND").map(|it| ("Back end", it)));
         if let Ok(status) = npu.status() {
             machine.push(("Driver", status.driver));
             machine.extend(status.firmware.map(|it| ("Firmware", it)));

@@ -124,6 +124,14 @@ impl Xclbin {
         })
     }
 
+    /// A copy of a file that has been parsed, with a UUID that stands for its contents.
+    #[cfg(feature = "xrt")]
+    pub fn with_own_uuid(file: &[u8]) -> Vec<u8> {
+        let mut copy = file.to_vec();
+        copy[FILE_UUID..][..16].copy_from_slice(&crate::os::Digest::of(file).0[..16]);
+        copy
+    }
+
     /// Its PDIs, within the `file` that it was parsed from.
     pub fn pdis<'a>(&self, file: &'a [u8]) -> Vec<&'a [u8]> {
         let pdis = self.partition.iter().flat_map(|it| &it.pdis);

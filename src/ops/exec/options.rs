@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use crate::ops::design_options::DesignOptions;
+use crate::runtime::NpuChoice;
 use crate::{Design, Device, Target};
 
 #[derive(Debug, Default)]
 pub(crate) struct ExecOptions {
     /// `None` takes an NPU if it can, and else the simulator.
     pub backend: Option<Target>,
-    pub npu: usize,
+    pub npu: NpuChoice,
     /// What programs are told that they run on.
     pub device: Option<Device>,
     pub timeout: Option<Duration>,

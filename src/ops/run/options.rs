@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::taps::fifo_named;
 use crate::manifest::{Reference, ValueRange};
 use crate::ops::design_options::DesignOptions;
+use crate::runtime::NpuChoice;
 use crate::{Error, ErrorKind, ProfileOptions, Result, Target, Tolerance};
 
 #[derive(Debug, Default)]
@@ -14,7 +15,7 @@ pub(crate) struct RunOptions {
     pub design: DesignOptions,
     /// `None` takes an NPU if it can, and else the simulator.
     pub backend: Option<Target>,
-    pub npu: usize,
+    pub npu: NpuChoice,
     /// At least one.
     pub launches: u32,
     /// Replaces that number on an NPU.

@@ -25,7 +25,7 @@ pub(super) fn run_to_end(
     let simulator = options.simulator_flag().map(|_| Target::Simulator);
     let (mut backend, mut designs) = (options.backend.or(simulator), &*designs);
     if backend != Some(Target::Simulator)
-        && let Ok(npu) = Session::open(options.npu)
+        && let Ok(npu) = Session::open_npu(options.npu)
     {
         match npu.best_fit(designs, named_device) {
             Some(design) => designs = std::slice::from_ref(design),

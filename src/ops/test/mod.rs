@@ -14,6 +14,7 @@ use super::run::{RunOptions, run_subject};
 use super::subject::{Subject, named_device};
 use crate::manifest::{Case, FILE_NAME, NamedCase, read_cases};
 use crate::os::process::check_interrupt;
+use crate::runtime::NpuChoice;
 use crate::{Design, Device, Error, ErrorKind, Result, Session, Target, Toolchain};
 pub(crate) use report::{CaseReport, Outcome, TestReport};
 pub(crate) use watch::WatchedFiles;
@@ -27,7 +28,7 @@ pub(crate) struct TestOptions {
     pub device: Option<Device>,
     /// `None` takes an NPU for the devices that fit it, and the simulator for the rest.
     pub backend: Option<Target>,
-    pub npu: usize,
+    pub npu: NpuChoice,
     /// How many other legal orders the simulator tries.
     pub other_schedules: u64,
     pub junit: Option<PathBuf>,
@@ -75,8 +76,8 @@ pub(crate) fn test(
 
     let npu = match options.backend {
         Some(Target::Simulator) => None,
-        Some(Target::Npu) => Some(Session::open(options.npu)?),
-        None => Session::open(options.npu).ok(),
+        Some(Target::Npu) => Some(Session::open_npu(options.npu)?),
+        None => Session::open_npu(options.npu).ok(),
     };
     listener(TestEvent::Planned(jobs.len()));
     let run = |job: &&Job<'_>| {

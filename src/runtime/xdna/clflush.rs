@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
-pub(super) use x86::{flush, store};
+pub(in crate::runtime) use x86::{flush, store};
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -70,10 +70,10 @@ mod x86 {
 
 /// Only x86-64 machines have these NPUs, but build scripts run on others too.
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) unsafe fn flush(_bytes: std::ptr::NonNull<[u8]>) {}
+pub(in crate::runtime) unsafe fn flush(_bytes: std::ptr::NonNull<[u8]>) {}
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn store(destination: &mut [u8], source: &[u8]) {
+pub(in crate::runtime) fn store(destination: &mut [u8], source: &[u8]) {
     destination.copy_from_slice(source);
 }
 

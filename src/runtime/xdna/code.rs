@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::elf::LoadedElf;
+use super::hardware::FULL_ELF_PAYLOAD_BYTES;
 use super::heap::Block;
 use super::kernel::Interface;
 use super::patched::Template;
@@ -40,7 +41,9 @@ impl Code {
     pub fn payload_bytes(&self) -> usize {
         match self {
             Self::Plain { interface, .. } => interface.payload_bytes,
-            Self::Patched { compute_unit, .. } => compute_unit.map_or(48, |_| 24),
+            Self::Patched { compute_unit, .. } => {
+                compute_unit.map_or(FULL_ELF_PAYLOAD_BYTES, |_| 24)
+            }
         }
     }
 

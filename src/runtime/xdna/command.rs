@@ -24,7 +24,7 @@ const CHAIN_ERROR_WORD: usize = 3;
 const CHAIN_MEMBERS_WORD: usize = 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct State(u32);
+pub(in crate::runtime) struct State(pub u32);
 
 impl State {
     pub const NEW: Self = Self(1);
@@ -33,6 +33,11 @@ impl State {
     pub const ABORT: Self = Self(6);
     pub const TIMEOUT: Self = Self(8);
     pub const NO_RESPONSE: Self = Self(9);
+
+    /// The state in a packet's first word.
+    pub fn of(header: u32) -> Self {
+        Self(header & 0xf)
+    }
 
     pub fn is_final(self) -> bool {
         matches!(
@@ -139,18 +144,24 @@ impl Command {
     }
 
     pub fn state(&self) -> State {
-        State(self.words()[0].load(Relaxed) & 0xf)
+        State::of(self.words()[0].load(Relaxed))
     }
 
     pub fn failed_member(&self) -> u32 {
         self.words()[CHAIN_ERROR_WORD].load(Relaxed)
     }
 
-    /// What recent firmware puts in place of a packet that timed out.
     pub fn health(&self) -> Option<Health> {
-        let word = |index: usize| self.words()[index].load(Relaxed);
+        Health::of(self.words())
+    }
+}
+
+impl Health {
+    /// What recent firmware puts in place of a packet that timed out.
+    pub fn of(packet: &[AtomicU32]) -> Option<Self> {
+        let word = |index: usize| packet[index].load(Relaxed);
         // The report's version and generation come first.
-        ((word(1), word(2)) == (1, 0)).then(|| Health {
+        ((word(1), word(2)) == (1, 0)).then(|| Self {
             instruction: word(3),
             context_pc: word(4),
             fault: word(5),
@@ -166,7 +177,7 @@ fn store(words: &[AtomicU32], values: impl Iterator<Item = u32>) {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Health {
+pub(in crate::runtime) struct Health {
     pub instruction: u32,
     pub context_pc: u32,
     pub fault: u32,

@@ -12,22 +12,17 @@ use super::code::Code;
 use super::command::{Command, State};
 use super::elf::Pdis;
 use super::errors::{self, refused};
+use super::hardware::{Hardware, list_len, qos};
 use super::heap::{Block, Heap};
 use super::memory::HostMemory;
-use super::node::{ContextHandle, Node};
+use super::node::ContextHandle;
 use super::patched::Patched;
-use super::{failure, status, uapi};
+use super::uapi;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::locked;
-use crate::runtime::Priority;
-use crate::runtime::backend::{Batch, Context, Failure, MAX_CHAINED, Step, Value};
+use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
 use crate::runtime::options::Hints;
 
-/// The firmware reads a chain from a list of this size, where each member has a header.
-const LIST_BYTES: usize = 4096;
-const MEMBER_HEADER_BYTES: usize = 52;
-/// A larger command can reach the firmware only in a list.
-const MAILBOX_PAYLOAD_BYTES: usize = 76;
 /// What the driver takes from the heap for each context.
 const CONTEXT_HEAP_BYTES: usize = 128 << 10;
 /// Spare command buffers beyond this are closed.
@@ -40,7 +35,7 @@ pub(super) struct HardwareContext {
     handle: ContextHandle,
     pdis: Vec<Block>,
     elf_pdis: Option<Arc<Pdis>>,
-    node: Arc<Node>,
+    hardware: Arc<Hardware>,
 }
 
 #[derive(Debug, Default)]
@@ -74,12 +69,14 @@ struct Packet {
 
 impl HardwareContext {
     pub fn create(
+        hardware: &Arc<Hardware>,
         heap: &Heap,
-        tiles: u32,
+        columns: usize,
         operations_per_cycle: u32,
         hints: Hints,
     ) -> Result<Self> {
         let (node, qos) = (&heap.node, qos(hints));
+        let tiles = columns as u32 * u32::from(hardware.array.core.row_count);
         let create =
             || heap.retry_growing(|| node.create_context(tiles, operations_per_cycle, &qos));
         // A full heap and a full device give the same answer.
@@ -93,10 +90,7 @@ impl HardwareContext {
         let handle = loop {
             match create() {
                 Ok(handle) => break handle,
-                Err(cause) if !is_heap_full(cause) => {
-                    let hinted = cause != Errno::ENOSPC && hints.giga_operations != 0;
-                    return Err(status::no_context(node, cause, hinted));
-                }
+                Err(cause) if !is_heap_full(cause) => return Err(hardware.no_context(cause, hints)),
                 Err(cause) if !heap.release_spare() => {
                     return Err(errors::heap_full(CONTEXT_HEAP_BYTES, cause));
                 }
@@ -108,7 +102,7 @@ impl HardwareContext {
             handle,
             pdis: Vec::new(),
             elf_pdis: None,
-            node: Arc::clone(node),
+            hardware: Arc::clone(hardware),
         })
     }
 
@@ -136,17 +130,16 @@ impl HardwareContext {
         self.elf_pdis = Some(Arc::clone(pdis));
     }
 
-    /// Whether a step can go as a plain command, and not as a chain of one.
     fn fits_alone(&self, step: &Step) -> bool {
         let code = step.code::<Code>();
-        let fits_mailbox = !code.is_full_elf() && code.payload_bytes() <= MAILBOX_PAYLOAD_BYTES;
-        fits_mailbox || self.node.version.lists_every_command()
+        self.hardware
+            .fits_alone(code.is_full_elf(), code.payload_bytes())
     }
 
     /// What a chain's index of the failed member starts as. A driver that reports a failed chain as
     /// completed still changes it.
     fn no_member(&self) -> u32 {
-        if self.node.version.may_garble_chain_state() {
+        if self.hardware.may_garble_chain_state() {
             u32::MAX
         } else {
             0
@@ -174,7 +167,11 @@ impl HardwareContext {
             buffers,
             key,
         } = commands;
-        let take = |spare: &mut Vec<_>| spare.pop().map_or_else(|| Command::new(&self.node), Ok);
+        let take = |spare: &mut Vec<_>| {
+            spare
+                .pop()
+                .map_or_else(|| Command::new(&self.hardware.node), Ok)
+        };
         draft.clear();
         draft_copies.clear();
         buffers.clear();
@@ -258,19 +255,19 @@ impl HardwareContext {
             Some(submitted.failed_member()).filter(|&it| packet.chained && it != self.no_member());
         let state = match (submitted.state(), member) {
             (State::COMPLETED, None) => return Ok(()),
-            (State::TIMEOUT, _) if self.node.version.may_report_timeouts() => State::TIMEOUT,
-            (_, Some(_)) if self.node.version.may_garble_chain_state() => State::ERROR,
+            (State::TIMEOUT, _) if self.hardware.node.version.may_report_timeouts() => {
+                State::TIMEOUT
+            }
+            (_, Some(_)) if self.hardware.may_garble_chain_state() => State::ERROR,
             (State::COMPLETED, Some(_)) => State::ERROR,
             (state, _) => state,
         };
         let failed = member.map_or(0, |it| it as usize).min(packet.steps - 1);
         // AMD's legacy driver puts the report in the failed member, and the others in the first.
         let health = busy[failed].health().or_else(|| busy[0].health());
-        let (step, health) = (
-            first_step + failed,
-            health.filter(|_| state == State::TIMEOUT),
-        );
-        let mut failure = failure::describe(&self.node, step, state, health);
+        let mut failure = self
+            .hardware
+            .describe_failure(first_step + failed, state, health);
         failure.instruction =
             (failure.instruction).and_then(|it| it.checked_sub(packet.added_instructions));
         if state == State::NEW && packet.is_full_elf {
@@ -352,26 +349,7 @@ impl Context for HardwareContext {
 
 /// As many of `steps` as one chain can carry.
 fn first_packet(steps: &[Step]) -> &[Step] {
-    let mut bytes = 0;
-    let fits = |step: &&Step| {
-        let code = step.code::<Code>();
-        bytes += MEMBER_HEADER_BYTES + code.payload_bytes();
-        bytes <= LIST_BYTES && code.opcode() == steps[0].code::<Code>().opcode()
-    };
-    &steps[..steps.iter().take(MAX_CHAINED).take_while(fits).count()]
-}
-
-fn qos(hints: Hints) -> uapi::Qos {
-    uapi::Qos {
-        gops: hints.giga_operations,
-        fps: hints.runs_per_second,
-        latency: hints.latency_ms,
-        priority: hints.priority.map_or(0, |priority| match priority {
-            Priority::Realtime => uapi::PRIORITY_REALTIME,
-            Priority::High => uapi::PRIORITY_HIGH,
-            Priority::Normal => uapi::PRIORITY_NORMAL,
-            Priority::Low => uapi::PRIORITY_LOW,
-        }),
-        ..Default::default()
-    }
+    let codes = steps.iter().map(Step::code::<Code>);
+    let alike = codes.take_while(|it| it.opcode() == steps[0].code::<Code>().opcode());
+    &steps[..list_len(alike.map(Code::payload_bytes))]
 }

@@ -8,9 +8,9 @@ use super::heap::{Block, Heap};
 use super::memory::{Allocator, HostMemory};
 use super::patched::Template;
 use crate::arch::Footprint;
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::diagnostic::Result;
 use crate::format::ControlCode;
-use crate::format::elf::{Elf, Stream, Target};
+use crate::format::elf::{Elf, Target};
 use crate::os::locked;
 use crate::runtime::elf::ElfKernel;
 
@@ -70,13 +70,9 @@ impl LoadedElf {
         code: &ControlCode,
         footprint: &Footprint,
     ) -> Result<Arc<Template>> {
-        self.kernel.check_packets(footprint)?;
-        let stream = match self.kernel.first_load.zip(self.kernel.elf.columns) {
-            Some((id, columns)) => Stream::new(&code.after_loading(id).with_columns(columns))?,
-            None => Stream::new(code)?,
-        };
+        let stream = self.kernel.stream(code, footprint)?;
         let fixed = |target| match (target, &self.packets) {
-            (Target::Pdi(id), _) => self.pdis.address(heap, id).map(Some),
+            (Target::Pdi(id), _) => self.pdis.address(heap, id, self.kernel.pdi(id)?).map(Some),
             (Target::Buffer(index), Some((own, packets))) if index == *own => {
                 Ok(Some(packets.address))
             }
@@ -87,11 +83,7 @@ impl LoadedElf {
 }
 
 impl Pdis {
-    fn address(&self, heap: &Arc<Heap>, id: u16) -> Result<u64> {
-        let pdi = self.elf.pdi(id).ok_or_else(|| {
-            let message = format!("the control code loads PDI {id}, which the ELF does not have");
-            Error::new(ErrorKind::Invalid, message).help("use the files of one build")
-        })?;
+    fn address(&self, heap: &Arc<Heap>, id: u16, pdi: &[u8]) -> Result<u64> {
         Ok(match locked(&self.uploaded).entry(id) {
             Entry::Occupied(it) => it.get().address,
             Entry::Vacant(it) => it.insert(heap.upload(pdi)?).address,

@@ -6,7 +6,7 @@ use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind};
 
 /// `the NPU's driver cannot {operation}: {cause}`.
-pub(super) fn refused(operation: &str, cause: Errno) -> Error {
+pub(in crate::runtime) fn refused(operation: &str, cause: Errno) -> Error {
     let error = of_kind(ErrorKind::Run, operation, cause);
     match cause {
         Errno::ENOMEM => error.help("free some memory, or raise `ulimit -v`"),
@@ -24,7 +24,7 @@ pub(super) fn of_kind(kind: ErrorKind, operation: &str, cause: Errno) -> Error {
     Error::new(kind, message).caused_by(cause)
 }
 
-pub(super) fn heap_full(bytes: usize, cause: Errno) -> Error {
+pub(in crate::runtime) fn heap_full(bytes: usize, cause: Errno) -> Error {
     let message = format!("the NPU's heap is full: it has no room for {bytes} more bytes");
     Error::new(ErrorKind::Run, message)
         .note("it holds the PDIs and control code of all the session's programs")

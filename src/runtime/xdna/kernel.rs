@@ -15,7 +15,7 @@ const PREAMBLE: [(bool, Range<usize>); 3] = [(false, 0..8), (true, 8..16), (fals
 
 /// What a command needs to know of a kernel.
 #[derive(Debug)]
-pub(super) struct Interface {
+pub(in crate::runtime) struct Interface {
     pub name: String,
     /// The kernel's place among the context's compute units.
     pub compute_unit: usize,

@@ -8,7 +8,7 @@ use npu_build::{ErrorKind, Session};
 use tempfile::NamedTempFile;
 use tracing::Level;
 
-use super::{Rig, WORDS, fails, ramp};
+use super::{Rig, WORDS, fails, npu, ramp};
 use crate::mock::{self, BOTH, CURRENT, EARLY};
 
 fn log_of(work: impl FnOnce()) -> String {
@@ -94,7 +94,7 @@ fn an_exported_buffer_is_the_same_memory_and_keeps_its_handle_when_imported() {
 fn a_run_writes_to_another_devices_memory() {
     mock::on(&[CURRENT], |_| {
         let mut rig = Rig::on_npu();
-        let mut theirs = Session::open(0).unwrap().alloc::<i32>(WORDS).unwrap();
+        let mut theirs = npu().alloc::<i32>(WORDS).unwrap();
         // SAFETY: no view lives during the run.
         rig.output = unsafe { rig.session.import(theirs.export().unwrap()) }.unwrap();
         rig.start().wait().unwrap();
@@ -106,8 +106,8 @@ fn a_run_writes_to_another_devices_memory() {
 #[test]
 fn what_cannot_be_imported_is_refused() {
     mock::on(&[EARLY], |_| {
-        let (session, plain) = (Session::open(0).unwrap(), NamedTempFile::new().unwrap());
-        let mut theirs = Session::open(0).unwrap().alloc::<i32>(WORDS).unwrap();
+        let (session, plain) = (npu(), NamedTempFile::new().unwrap());
+        let mut theirs = npu().alloc::<i32>(WORDS).unwrap();
         // SAFETY: nothing is viewed.
         unsafe {
             fails(

@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use npu_build::{Artifact, ErrorKind, LoadOptions, Program, Session};
 
-use super::{Rig, WORDS, fails, ramp, rival};
+use super::{Rig, WORDS, fails, npu, ramp, rival};
 use crate::common::{data, wait_until};
 use crate::mock::{self, BOTH, CURRENT};
 
@@ -32,7 +32,7 @@ fn forty_designs_take_turns_on_six_contexts_from_four_threads_whatever_fails() {
     ];
     mock::on(&["npu1", "npu1;6.14"], |driver| {
         driver.order("untraced");
-        let session = Session::open(0).unwrap();
+        let session = npu();
         let load = |number| session.load(&npu1_design(number)).unwrap();
         let programs: Vec<_> = (0..40).map(load).collect();
         let buffers = [(); 4].map(|()| [(); 3].map(|()| session.alloc::<i32>(WORDS).unwrap()));
@@ -82,10 +82,7 @@ fn was_evicted(rig: &mut Rig, program: &Program, driver: &mock::Driver) -> bool 
 fn the_least_recently_used_is_evicted_unless_it_keeps_its_state() {
     mock::on(BOTH, |driver| {
         driver.order("foreign 13");
-        let (session, keep) = (
-            Session::open(0).unwrap(),
-            LoadOptions::new().keep_state(true),
-        );
+        let (session, keep) = (npu(), LoadOptions::new().keep_state(true));
         let kept = session.load_with(&rival(1), &keep).unwrap();
         let mut rig = Rig::new(session.clone(), &rival(2));
         let old = session.load(&rival(3)).unwrap();
@@ -109,7 +106,7 @@ fn the_least_recently_used_is_evicted_unless_it_keeps_its_state() {
 fn a_context_in_use_is_evicted_only_after_its_runs_and_start_does_not_wait_for_that() {
     mock::on(BOTH, |driver| {
         driver.order("foreign 15");
-        let session = Session::open(0).unwrap();
+        let session = npu();
         let mut evicted = Rig::new(session.clone(), &rival(1));
         let mut busy = Rig::new(session, &rival(2));
         driver.order("hold");

@@ -8,7 +8,7 @@ use npu_build::{
     Session,
 };
 
-use super::{Rig, WORDS, copying, fails, ramp, sample, sample_artifact};
+use super::{Rig, WORDS, copying, fails, npu, ramp, sample, sample_artifact};
 use crate::common::doubles::Doubles;
 use crate::common::{Outcome, Sandbox, data};
 use crate::mock::{self, BOTH, CURRENT, Machine};
@@ -60,7 +60,7 @@ fn packets(trace: &str) -> Vec<&str> {
 fn a_full_elf_runs_on_every_driver_that_can() {
     mock::on(&[CURRENT, "minor 6", "legacy", "iova"], |_| {
         for name in ["halves.elf", "packets.elf"] {
-            let mut rig = Rig::new(Session::open(0).unwrap(), &bare(name));
+            let mut rig = Rig::new(npu(), &bare(name));
             assert_eq!(names(&rig.program), ["bo0", "bo1"]);
             rig.works();
             rig.works();
@@ -76,7 +76,7 @@ fn a_machine_that_cannot_is_told_what_it_needs() {
             "npu1" => ["needs an npu2", "has an npu1"],
             _ => ["version 0.6", "Linux 7.0"],
         };
-        let outcome = Session::open(0).unwrap().load(&bare("halves.elf"));
+        let outcome = npu().load(&bare("halves.elf"));
         fails(outcome, ErrorKind::Unavailable, &needs);
     });
 }
@@ -84,7 +84,7 @@ fn a_machine_that_cannot_is_told_what_it_needs() {
 #[test]
 fn the_sequences_of_an_elf_share_a_context_and_their_pdis() {
     mock::on(&[CURRENT], |driver| {
-        let mut rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let mut rig = Rig::new(npu(), &bare("halves.elf"));
         let (swap, mut last) = (
             load(&rig.session, &bare("halves.elf"), "main:swap"),
             rig.buffer(),
@@ -123,7 +123,7 @@ fn a_record_gives_each_sequence_its_own_names() {
     mock::on(&[CURRENT], |_| {
         let (sandbox, tools) = with_tools("halves.elf");
         tools.run(&sandbox, ["halves.mlir"]).succeeds();
-        let (elf, session) = (sandbox.path("build/halves.elf"), Session::open(0).unwrap());
+        let (elf, session) = (sandbox.path("build/halves.elf"), npu());
         let mut rig = Rig::new(session, &Artifact::open_elf(elf).unwrap());
         assert_eq!(names(&rig.program), ["src", "dst"]);
         rig.works();
@@ -139,7 +139,7 @@ fn a_record_gives_each_sequence_its_own_names() {
 fn arguments_are_checked_against_the_code_across_its_loads() {
     mock::on(&[CURRENT], |_| {
         for name in ["halves.elf", "packets.elf"] {
-            let mut rig = Rig::new(Session::open(0).unwrap(), &bare(name));
+            let mut rig = Rig::new(npu(), &bare(name));
             let short = rig.program.run((&rig.input, rig.output.slice_mut(1..)));
             fails(
                 short,
@@ -149,7 +149,7 @@ fn arguments_are_checked_against_the_code_across_its_loads() {
             let read_only = rig.program.run((&rig.input, &rig.output));
             fails(read_only, ErrorKind::Argument, &["is written by the run"]);
         }
-        let rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let rig = Rig::new(npu(), &bare("halves.elf"));
         let own = rig.program.control_code().unwrap();
         let with = |more: &[Instruction]| {
             let mut code = own.clone();
@@ -187,7 +187,7 @@ fn arguments_are_checked_against_the_code_across_its_loads() {
 #[test]
 fn runs_in_flight_have_a_copy_each_and_a_repeat_makes_none() {
     mock::on(&[CURRENT], |driver| {
-        let rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let rig = Rig::new(npu(), &bare("halves.elf"));
         let mut outputs = [0; 12].map(|_| rig.buffer());
         driver.take_trace();
         let mut traces = Vec::new();
@@ -207,7 +207,7 @@ fn runs_in_flight_have_a_copy_each_and_a_repeat_makes_none() {
 #[test]
 fn a_chain_that_runs_again_makes_no_copies() {
     mock::on(&[CURRENT], |driver| {
-        let rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let rig = Rig::new(npu(), &bare("halves.elf"));
         // It has more steps than a program keeps idle copies for.
         let (mut outputs, mut chain) =
             (rig.session.alloc::<i32>(300 + WORDS).unwrap(), Chain::new());
@@ -231,7 +231,7 @@ fn a_long_chain_takes_turns_in_a_small_heap_and_gives_its_room_back() {
     // Of the largest heap, 16 blocks are left: 4 for the context, 2 for the PDIs and 10 for copies.
     let orders = format!("heap-used {};untraced", (512 << 20) - 16 * (32 << 10));
     mock::on(&[&orders], |_| {
-        let mut rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let mut rig = Rig::new(npu(), &bare("halves.elf"));
         let (mut outputs, mut chain) = ([0; 60].map(|_| rig.buffer()), Chain::new());
         for output in &mut outputs {
             chain.push(&rig.program, (&rig.input, output)).unwrap();
@@ -251,7 +251,7 @@ fn a_scratchpad_parameter_is_a_scalar_whose_reach_is_checked() {
         tools.run(&sandbox, ["window.mlir"]).succeeds();
         let recorded = Artifact::open(sandbox.path("build")).unwrap();
         for (artifact, name) in [(bare("window.elf"), "scratchpad0"), (recorded, "first")] {
-            let mut rig = Rig::new(Session::open(0).unwrap(), &artifact);
+            let mut rig = Rig::new(npu(), &artifact);
             assert_eq!(names(&rig.program)[2..], [name]);
             let start = |output: &mut Buffer<i32>, first: i32| {
                 let first = Argument::named(name, first);
@@ -286,7 +286,7 @@ fn a_scratchpad_parameter_is_a_scalar_whose_reach_is_checked() {
 #[test]
 fn a_scratchpad_parameter_may_set_a_length() {
     mock::on(&[CURRENT], |_| {
-        let mut rig = Rig::new(Session::open(0).unwrap(), &bare("window.elf"));
+        let mut rig = Rig::new(npu(), &bare("window.elf"));
         let own = rig.program.control_code().unwrap();
         let mut code = own.emptied();
         // Both transfers are empty, and the parameter adds four words to each.
@@ -321,7 +321,7 @@ fn a_scratchpad_parameter_may_set_a_length() {
 fn wrapped_instructions_run_and_chain_with_plain_ones() {
     mock::on(BOTH, |driver| {
         let wrapped = Artifact::open_xclbin(sample("final.xclbin"), file("insts.elf")).unwrap();
-        let mut rig = Rig::new(Session::open(0).unwrap(), &wrapped);
+        let mut rig = Rig::new(npu(), &wrapped);
         let plain = fs::read(sample("insts.bin")).unwrap();
         assert_eq!(
             rig.program.control_code(),
@@ -347,7 +347,7 @@ fn wrapped_instructions_run_and_chain_with_plain_ones() {
 #[test]
 fn a_hang_in_a_chain_names_its_step_and_the_program_runs_again() {
     mock::on(&[CURRENT], |driver| {
-        let mut rig = Rig::new(Session::open(0).unwrap(), &bare("halves.elf"));
+        let mut rig = Rig::new(npu(), &bare("halves.elf"));
         let (mut outputs, mut chain) = ([0; 3].map(|_| rig.buffer()), Chain::new());
         for output in &mut outputs {
             chain.push(&rig.program, (&rig.input, output)).unwrap();
@@ -381,10 +381,7 @@ fn an_elf_of_the_wrong_kind_is_named_for_what_it_is() {
 #[test]
 fn a_damaged_elf_is_refused_or_stays_within_its_buffers() {
     mock::on(&["untraced;idle"], |_| {
-        let (whole, session) = (
-            fs::read(file("window.elf")).unwrap(),
-            Session::open(0).unwrap(),
-        );
+        let (whole, session) = (fs::read(file("window.elf")).unwrap(), npu());
         for length in (0..whole.len()).step_by(7) {
             assert!(Artifact::from_elf_bytes(&whole[..length]).is_err());
         }

@@ -8,8 +8,8 @@ use npu_build::{
 };
 
 use super::{
-    Rig, WORDS, build_sample, copying, edited, fails, paired, ramp, rival, sample, sample_artifact,
-    sample_code,
+    Rig, WORDS, build_sample, copying, edited, fails, npu, paired, ramp, rival, sample,
+    sample_artifact, sample_code,
 };
 use crate::common::{Sandbox, data};
 use crate::mock::{self, BOTH, CURRENT};
@@ -22,7 +22,7 @@ fn a_built_artifact_takes_the_designs_names_and_only_its_own_instructions() {
         let sandbox = Sandbox::new();
         build_sample(&sandbox, &sample_code());
         let artifact = Artifact::open(sandbox.path("build")).unwrap();
-        let mut rig = Rig::new(Session::open(0).unwrap(), &artifact);
+        let mut rig = Rig::new(npu(), &artifact);
         let names: Vec<_> = rig
             .program
             .parameters()
@@ -46,7 +46,7 @@ fn what_a_design_writes_beyond_its_arguments_is_a_trace_that_may_be_left_out() {
         let sandbox = Sandbox::new();
         build_sample(&sandbox, &copying(0, 2));
         let artifact = Artifact::open(sandbox.path("build")).unwrap();
-        let mut rig = Rig::new(Session::open(0).unwrap(), &artifact);
+        let mut rig = Rig::new(npu(), &artifact);
         assert_eq!(rig.program.parameters()[2].elements(), 4 * WORDS);
         rig.start().wait().unwrap();
         let mut trace = rig.buffer();
@@ -100,7 +100,7 @@ fn files_of_the_wrong_kind_are_named_for_what_they_are() {
 #[test]
 fn control_code_that_does_not_fit_its_xclbin_is_refused() {
     mock::on(&[CURRENT], |_| {
-        let session = Session::open(0).unwrap();
+        let session = npu();
         let outcome = session.load(&paired(SAMPLE, &copying(0, 5)));
         fails(
             outcome,
@@ -165,7 +165,7 @@ fn control_code_that_may_touch_anything_needs_the_callers_word() {
 #[test]
 fn the_kernels_and_variants_of_an_xclbin_share_a_context() {
     mock::on(BOTH, |driver| {
-        let session = Session::open(0).unwrap();
+        let session = npu();
         let artifact = paired("xclbins/two_kernels.xclbin", &sample_code());
         let load = |name| session.load_with(&artifact, &LoadOptions::new().kernel(name));
         fails(
@@ -195,7 +195,7 @@ fn the_kernels_and_variants_of_an_xclbin_share_a_context() {
 fn a_kernel_takes_16_buffers_alone_and_in_a_long_chain() {
     mock::on(&[CURRENT, "6.14", "legacy"], |_| {
         let artifact = paired("xclbins/sixteen_buffers.xclbin", &copying(6, 15));
-        let mut rig = Rig::new(Session::open(0).unwrap(), &artifact);
+        let mut rig = Rig::new(npu(), &artifact);
         for steps in [1, 45] {
             rig.input.upload(0, &ramp(steps)).unwrap();
             let mut chain = Chain::new();
@@ -219,7 +219,7 @@ fn a_scalar_is_checked_and_passed_by_value() {
             input,
             mut output,
             ..
-        } = Rig::new(Session::open(0).unwrap(), &artifact);
+        } = Rig::new(npu(), &artifact);
         program.run((&input, &mut output, -2)).unwrap();
         assert!(driver.take_trace().contains(" 0 0 fffffffe\n"));
         fails(
@@ -238,7 +238,7 @@ fn a_scalar_is_checked_and_passed_by_value() {
 #[test]
 fn hints_reach_the_driver() {
     mock::on(&[CURRENT, "6.14", "legacy"], |driver| {
-        let session = Session::open(0).unwrap();
+        let session = npu();
         let hints = LoadOptions::new()
             .priority(Priority::Low)
             .work(1_500_000_000)

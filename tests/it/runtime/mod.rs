@@ -100,6 +100,11 @@ fn ramp(first: i32) -> Vec<i32> {
     (first..).take(WORDS).collect()
 }
 
+/// The NPU, through XRT if the test is one that xrt/backend.rs has started again.
+fn npu() -> Session {
+    Session::from_env().unwrap()
+}
+
 /// The sample on a device, with an input that holds `ramp(0)` and an output of zeros.
 struct Rig {
     session: Session,
@@ -119,7 +124,7 @@ impl Rig {
     }
 
     fn on_npu() -> Self {
-        Self::new(Session::open(0).unwrap(), &sample_artifact())
+        Self::new(npu(), &sample_artifact())
     }
 
     fn buffer(&self) -> Buffer<i32> {

@@ -67,7 +67,7 @@ impl VirtualNpu {
         let options = &host.options;
         let asked = options.device.map(|it| it.generation());
         let has_npu = || {
-            let own = Npu::list().get(options.npu).and_then(Npu::generation);
+            let own = Npu::list().get(options.npu.index).and_then(Npu::generation);
             own.is_some() && asked.is_none_or(|it| own == Some(it)) && !is_virtual()
         };
         if options.backend.map_or_else(has_npu, |it| it == Target::Npu) {

@@ -1,6 +1,7 @@
 //! The runtime beside the real XRT, on the same mock.
 
 mod aiebu;
+mod backend;
 mod elf;
 mod host;
 
