@@ -20,18 +20,11 @@ inline Vector four_copies_of(const bfloat16 *row) {
 }
 
 // c += a b, for one row of blocks of a and c. `depth` and `columns` count blocks, and `columns` is
-// even. With `Transposed`, b is stored as its transpose.
-template <bool Transposed>
-inline void multiply_add(const bfloat16 *__restrict a, const bfloat16 *__restrict b,
-                         float *__restrict c, int depth, int columns) {
-  const int across = Transposed ? depth * block : block;
-  const int down = Transposed ? block : columns * block;
-  const auto right = [](const bfloat16 *from) {
-    if constexpr (Transposed)
-      return aie::transpose(load<block>(from), side, side);
-    else
-      return load<block>(from);
-  };
+// even. The blocks of b are `down` and `across` elements apart.
+__attribute__((noinline)) inline void multiply_add(const bfloat16 *__restrict a,
+                                                   const bfloat16 *__restrict b,
+                                                   float *__restrict c, int depth, int columns,
+                                                   int down, int across) {
   const auto resume = [](const float *from) {
     return Product(aie::concat(widened(load(from)), widened(load(from + lanes))));
   };
@@ -45,8 +38,8 @@ inline void multiply_add(const bfloat16 *__restrict a, const bfloat16 *__restric
     Product first = resume(c), second = resume(c + block);
     for (int k = 0; k < depth; k++) {
       const auto left = load<block>(a + k * block);
-      first.mac(left, right(b + k * down));
-      second.mac(left, right(b + k * down + across));
+      first.mac(left, load<block>(b + k * down));
+      second.mac(left, load<block>(b + k * down + across));
     }
     save(c, first);
     save(c + block, second);

@@ -1,11 +1,12 @@
 """What each operator should give, for `npu-build test`. All of it is computed in float64."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating]
+Array: TypeAlias = NDArray[np.floating]
 
 EPSILON = 1e-5
 

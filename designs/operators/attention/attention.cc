@@ -23,11 +23,14 @@ extern "C" void attention_start(const bfloat16 *tile, float *scores, float *sums
   clear(sums, side * size);
 }
 
-extern "C" void attention_score(const bfloat16 *queries, const bfloat16 *keys, float *scores,
+// Transposes the blocks of `keys` in place, so that one copy of the product's code does for both.
+extern "C" void attention_score(const bfloat16 *queries, bfloat16 *keys, float *scores,
                                 int32_t tile, int32_t size) {
   round_to_nearest();
-  multiply_add<true>(queries, keys, scores + tile * scores_in_tile, size / side,
-                     keys_in_tile / side);
+  for (int i = 0; i < keys_in_tile * size; i += block)
+    store(keys + i, aie::transpose(load<block>(keys + i), side, side));
+  multiply_add(queries, keys, scores + tile * scores_in_tile, size / side, keys_in_tile / side,
+               block, size * side);
 }
 
 // A block in which each row is filled with the largest of that row's scores, rounded up.
@@ -74,8 +77,8 @@ extern "C" void attention_weigh(const float *__restrict scores, bfloat16 *__rest
 extern "C" void attention_add(const bfloat16 *weights, const bfloat16 *values, float *sums,
                               int32_t tile, int32_t size) {
   round_to_nearest();
-  multiply_add<false>(weights + tile * scores_in_tile, values, sums, keys_in_tile / side,
-                      size / side);
+  multiply_add(weights + tile * scores_in_tile, values, sums, keys_in_tile / side, size / side,
+               size * side, block);
 }
 
 extern "C" void attention_finish(const float *__restrict sums, const float *__restrict factors,

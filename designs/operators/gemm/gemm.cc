@@ -15,7 +15,8 @@ extern "C" void gemm_add(const bfloat16 *a, const bfloat16 *b, float *sums, int3
                          int32_t depth, int32_t columns) {
   round_to_nearest();
   for (int row = 0; row < rows; row += side)
-    multiply_add<false>(a + row * depth, b, sums + row * columns, depth / side, columns / side);
+    multiply_add(a + row * depth, b, sums + row * columns, depth / side, columns / side,
+                 columns * side, block);
 }
 
 extern "C" void gemm_finish(const float *__restrict sums, bfloat16 *__restrict c, int32_t count) {

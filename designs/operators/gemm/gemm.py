@@ -13,6 +13,8 @@ MAX_ROWS, MAX_COLUMNS, MAX_DEPTH = 32, 64, 64
 # The kernel makes two blocks of a row at a time.
 COLUMN_STEP = 2 * w.BLOCK
 HEIGHT = len(w.CORE_ROWS)
+# Each round adds some 4 kB to the instructions.
+MAX_ROUNDS = 1024
 
 
 def gemm(m: int, k: int, n: int, has_bias: bool, has_gelu: bool) -> w.Design:
@@ -83,6 +85,8 @@ def gemm(m: int, k: int, n: int, has_bias: bool, has_gelu: bool) -> w.Design:
         return tasks
 
     tops, lefts = range(0, m, HEIGHT * rows), range(0, n, width * columns)
+    most_rows = MAX_ROUNDS // len(lefts) * HEIGHT * rows
+    w.require_at_most("-M", m, most_rows, "the instructions would be too long for this -N")
     rounds = [tasks(top, left) for top in tops for left in lefts]
     design.sequence([a, b, bias, c] if has_bias else [a, b, c], rounds)
     return design
