@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use crate::common::{Sandbox, data, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let folders = ["README.md", "docs", "designs"].map(repository);
+    let folders = ["README.md", "docs", "designs", "examples/embed/README.md"].map(repository);
     let files = folders
         .iter()
         .flat_map(WalkDir::new)
