@@ -7,6 +7,7 @@ use crate::diagnostic::Source;
 use crate::format::elf::{self, Elf};
 use crate::format::tensor::{Container, text};
 use crate::format::{Capture, Configuration, Kind, Xclbin, check_routes, saved_words};
+use crate::manifest::{FILE_NAME, Manifest, parse_cases};
 use crate::{Artifact, ControlCode, build, check, design};
 
 pub fn mlir(bytes: &[u8]) {
@@ -24,6 +25,16 @@ pub fn mlir(bytes: &[u8]) {
             .for_each(|it| drop(it.to_string())),
         Err(error) => drop(error.to_string()),
     }
+}
+
+pub fn manifest(bytes: &[u8]) {
+    let Ok(source) = Source::decode(FILE_NAME, bytes).map(build::tidied) else {
+        return;
+    };
+    let cases = parse_cases(&source, "".as_ref()).into_iter().flatten();
+    let errors = cases.filter_map(|it| it.case.err());
+    (errors.chain(Manifest::parse(&source, FILE_NAME.as_ref()).err()))
+        .for_each(|it| drop(it.to_string()));
 }
 
 pub fn xclbin(bytes: &[u8]) {

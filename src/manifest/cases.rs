@@ -85,12 +85,13 @@ pub(crate) struct ValueRange {
 
 /// Every case of the npu.toml at `path`, in the file's order: the designs', then the kernels'.
 pub(crate) fn read_cases(path: &Path) -> Result<Vec<NamedCase>> {
-    let source = tidied(Source::read(path)?);
-    let document = value::parse(&source)?;
-    let reader = Reader::new(
-        Value::root(&source, &document),
-        path.parent().unwrap_or(Path::new("")),
-    )?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    parse_cases(&tidied(Source::read(path)?), folder)
+}
+
+pub(crate) fn parse_cases(source: &Source, folder: &Path) -> Result<Vec<NamedCase>> {
+    let document = value::parse(source)?;
+    let reader = Reader::new(Value::root(source, &document), folder)?;
     let mut cases = Vec::new();
     for (key, is_kernel) in [("designs", false), ("kernels", true)] {
         for owner in reader.top.get(key).map_or(Ok(Vec::new()), Value::entries)? {

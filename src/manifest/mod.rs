@@ -15,7 +15,7 @@ use crate::arch::Device;
 use crate::build::{Design, tidied};
 use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
 #[cfg(feature = "cli")]
-pub(crate) use cases::{Case, NamedCase, Reference, ValueRange, read_cases};
+pub(crate) use cases::{Case, NamedCase, Reference, ValueRange, parse_cases, read_cases};
 pub(crate) use groups::Group;
 
 pub(crate) const FILE_NAME: &str = "npu.toml";
@@ -39,8 +39,11 @@ pub(crate) struct Entry {
 impl Manifest {
     /// Reads the file at `path`. The files that it names are not looked at until they are built.
     pub fn open(path: &Path) -> Result<Self> {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let (entries, groups) = schema::read(&tidied(Source::read(path)?), folder)?;
+        Self::parse(&tidied(Source::read(path)?), path)
+    }
+
+    pub fn parse(source: &Source, path: &Path) -> Result<Self> {
+        let (entries, groups) = schema::read(source, path.parent().unwrap_or(Path::new("")))?;
         Ok(Self {
             entries,
             groups,
