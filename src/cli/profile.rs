@@ -48,10 +48,11 @@ impl Profile {
             let message = format!("a profile cannot be taken with {flag}");
             return Err(Error::new(ErrorKind::Usage, message).help("give that to `npu-build run`"));
         }
-        options.profile = Some(ProfileOptions {
-            clock_hertz: self.clock.map(|it| it * 1e9),
+        let assumed = ProfileOptions {
             kernel_cycles: self.kernel_cycles.into_iter().collect(),
-        });
+            ..ProfileOptions::new()
+        };
+        options.profile = Some((self.clock.iter()).fold(assumed, |it, ghz| it.clock(ghz * 1e9)));
         if self.sweep.is_empty() && options.backend != Some(Target::Npu) {
             options.backend = Some(Target::Simulator);
             return super::run::launch(&options, &tools, output);

@@ -26,7 +26,8 @@ impl ProfileOptions {
 
     /// The array's clock. The default is 1.03 GHz on npu1, and 1.8 GHz on npu2.
     pub fn clock(mut self, hertz: f64) -> Self {
-        self.clock_hertz = Some(hertz);
+        // JSON takes it to the worker, and has no infinity. Zero is refused there just as well.
+        self.clock_hertz = Some(if hertz.is_finite() { hertz } else { 0.0 });
         self
     }
 
@@ -98,7 +99,7 @@ pub enum BottleneckKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct KernelProfile {
-    /// Its symbol.
+    /// Its symbol, without the hash that IRON may have put before it.
     pub name: String,
     /// How often it was called.
     pub calls: u64,

@@ -39,10 +39,7 @@ impl Profiler<'_> {
             return None;
         }
         let (subject, each) = match kernel {
-            Some(it) => (
-                format!("`{}`", self.state.model.functions[it].symbol),
-                " a call",
-            ),
+            Some(it) => (format!("`{}`", self.kernel_name(it)), " a call"),
             None => ("a core's own code".into(), ""),
         };
         let mean = |count: u64| grouped(count / total.times.max(1));

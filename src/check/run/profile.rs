@@ -27,11 +27,12 @@ pub(super) fn clock_for(model: &Model, options: &ProfileOptions) -> Result<Clock
         return Err(refuse(message).help("give one from 0.1 to 10 GHz"));
     }
     let symbols = || model.functions.iter().map(|it| &*it.symbol);
+    let names = || symbols().map(without_hash);
     for (name, cycles) in &options.kernel_cycles {
-        if !symbols().any(|it| it == name) {
-            let help = match nearest(name, symbols()) {
+        if !symbols().chain(names()).any(|it| it == name) {
+            let help = match nearest(name, names()) {
                 Some(near) => format!("did you mean `{near}`?"),
-                None => format!("its kernels are [{}]", Vec::from_iter(symbols()).join(", ")),
+                None => format!("its kernels are [{}]", Vec::from_iter(names()).join(", ")),
             };
             let message = format!("cycles are given for `{name}`, which the design does not call");
             return Err(refuse(message).help(help));
@@ -41,8 +42,16 @@ pub(super) fn clock_for(model: &Model, options: &ProfileOptions) -> Result<Clock
             return Err(refuse(format!("`{name}` cannot take {cycles} cycles")).help(help));
         }
     }
-    let measured = symbols().map(|it| options.kernel_cycles.get(it).copied());
+    let given = |name: &str| options.kernel_cycles.get(name).copied();
+    let measured = symbols().map(|it| given(it).or(given(without_hash(it))));
     Ok(Clock::new(costs, measured.collect()))
+}
+
+/// IRON puts a hash of a kernel's options before its name, as in `35ea8e55_negate`.
+fn without_hash(symbol: &str) -> &str {
+    let is_hash = |it: &str| it.len() >= 8 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    let parts = symbol.split_once('_').filter(|it| is_hash(it.0));
+    parts.map_or(symbol, |it| it.1)
 }
 
 impl State<'_> {
@@ -153,6 +162,10 @@ impl Profiler<'_> {
         sums
     }
 
+    pub fn kernel_name(&self, function: usize) -> &str {
+        without_hash(&self.state.model.functions[function].symbol)
+    }
+
     pub fn share(&self, cycles: u64) -> f64 {
         (cycles as f64 / self.totals.cycles.max(1) as f64).min(1.0)
     }
@@ -175,7 +188,7 @@ impl Profiler<'_> {
             Some((actor @ Actor::Core(_), usage)) => {
                 let longest = usage.work.iter().max_by_key(|it| (it.1.0.cycles, it.0));
                 let kernel = longest.and_then(|it| *it.0);
-                let kernel = kernel.map(|it| format!("{} on ", state.model.functions[it].symbol));
+                let kernel = kernel.map(|it| format!("{} on ", self.kernel_name(it)));
                 let name = kernel.unwrap_or_default() + &state.actor_name(actor);
                 (usage.busy, BottleneckKind::Core, name)
             }
@@ -228,7 +241,7 @@ impl Profiler<'_> {
             (_, Unit::Multiplier) => "multiplications",
         };
         KernelProfile {
-            name: self.state.model.functions[function].symbol.clone(),
+            name: self.kernel_name(function).into(),
             calls: total.times,
             cycles_per_call: total.cycles / calls,
             limit: limit.into(),

@@ -60,6 +60,7 @@ impl HostCompiler {
 fn counting(assembly: &str) -> String {
     let (mut authors, mut author) = (HashMap::new(), Author::Other);
     let (mut out, mut sums) = (String::new(), BTreeMap::<Count, u32>::new());
+    let mut bfloat16_loads = 0;
     for line in assembly.lines() {
         let (first, rest) = first_word(line);
         match first {
@@ -71,6 +72,15 @@ fn counting(assembly: &str) -> String {
             _ => {
                 let operands = rest.split('#').next().unwrap_or_default().trim_end();
                 work_of(first, operands, author).for_each(|it| *sums.entry(it).or_default() += 1);
+                let is_bfloat16 = author == Author::Wrapper && first == "movzwl";
+                bfloat16_loads += u32::from(is_bfloat16 && access(first, operands).is_some());
+            }
+        }
+        if ends_a_run(first) {
+            // Away from scalar arithmetic, they may be the lanes of a vector.
+            let loads = std::mem::take(&mut bfloat16_loads);
+            if loads > 0 && sums.contains_key(&Count::ScalarFloats) {
+                *sums.entry(Count::ScalarLoads).or_default() += loads;
             }
         }
         if ends_a_run(first) && !sums.is_empty() {

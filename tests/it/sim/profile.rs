@@ -107,6 +107,11 @@ fn a_cores_own_code_is_counted() {
 #[test]
 fn measured_cycles_set_the_figure_whatever_the_order_and_the_timeline_agrees() {
     let sandbox = one_core(SCALAR_COPY);
+    // As IRON would name it.
+    sandbox.write(
+        "design.mlir",
+        design_text("one_core").replace("@kernel", "@f41107f4_kernel"),
+    );
     let words = "design.mlir kernel.cc --kernel-cycles kernel=100000 --clock 1";
     let report = sandbox.figures(&format!("{words} --trace t.json"));
     let cycles = number(&report["cycles"]);
@@ -140,6 +145,7 @@ fn measured_cycles_set_the_figure_whatever_the_order_and_the_timeline_agrees() {
         ("--kernel-cycles kernal=5", "did you mean `kernel`"),
         ("--kernel-cycles kernel=0", "cannot take 0 cycles"),
         ("--clock 1800", "no NPU has a clock"),
+        ("--clock inf", "no NPU has a clock"),
         ("--gdb", "npu-build run"),
         ("--sweep step", "tile=16,32,64"),
         ("--sweep a=1 --sweep a=2", "swept twice"),
