@@ -145,8 +145,12 @@ impl Pipeline<'_> {
     /// names.
     fn make(&self, whole: &Work<'_>) -> Result<Product> {
         let reading = design::read(Arc::clone(&self.inputs.source), &self.selection)?;
+        let counting = simulator::counting_if_traced(self.design, &reading);
         let context = Context {
-            design: self.design,
+            design: (counting
+                .as_ref()
+                .filter(|_| self.target == Target::Simulator))
+            .unwrap_or(self.design),
             kernels: &self.inputs.kernels,
             aiecc_flags: &self.inputs.aiecc_flags,
             reading: &reading,

@@ -12,6 +12,7 @@ use super::{Design, Inputs, Step, checks};
 use crate::arch::Target;
 use crate::artifact::{Artifact, KernelLibrary, SimulatorChecks, SimulatorImage, ToolRecord};
 use crate::cache::{Key, Product};
+use crate::design::Reading;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::Number;
 use crate::os::{Digest, Runner};
@@ -60,6 +61,14 @@ impl Design {
         // The design was checked when it was built.
         Ok(design.parameter_names(names).no_check())
     }
+}
+
+/// The design with kernels that count their work, if it has a trace, which takes its times from that.
+pub(super) fn counting_if_traced(design: &Design, reading: &Reading) -> Option<Design> {
+    reading.model.as_ref().ok()?.trace_span()?;
+    let mut design = design.clone();
+    design.instrumentation.count |= !design.instrumentation.debug;
+    Some(design)
 }
 
 /// Adds to the key of the whole build all that the libraries depend on beyond the design and the

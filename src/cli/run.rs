@@ -123,8 +123,8 @@ pub(super) struct Run {
     #[arg(long, value_name = "N", help_heading = "Simulator")]
     schedule_seed: Option<u64>,
 
-    /// Write a timeline that Perfetto opens, or a picture of it if FILE is an .svg
-    #[arg(long, value_name = "FILE", help_heading = "Simulator")]
+    /// Write a timeline that Perfetto opens, of the hardware trace on an NPU. The simulator can also draw an .svg
+    #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
 
     /// Stop under gdb at each call of a kernel

@@ -7,7 +7,7 @@ use super::model::{FifoPort, Model};
 use super::watch::{FifoUse, Watch};
 use crate::arch::{CASCADE_WORD_BYTES, LockAction, LockUse, Memory};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, Span, counted};
-use crate::machine::{Access, Cores, Memories, Request, Snapshot, Step, Work, Worked};
+use crate::machine::{Access, Cores, Count, Memories, Request, Snapshot, Step, Work, Worked};
 
 /// A kernel counts as this many instructions, so that a core that only calls yields soon.
 const CALL_FUEL: u64 = 256;
@@ -187,7 +187,7 @@ impl<E: Executor> Cores<E> for Interpreter<'_> {
     fn can_signal(&self, core: usize, kernels_can: bool) -> bool {
         let mut effects = self.model.cores[core].code.effects();
         effects.any(|(effect, _)| match effect {
-            CoreEffect::Acquire { .. } | CoreEffect::Object { .. } => false,
+            CoreEffect::Acquire { .. } | CoreEffect::Object { .. } | CoreEffect::Mark(_) => false,
             CoreEffect::Call { .. } => kernels_can,
             _ => true,
         })
@@ -354,6 +354,12 @@ impl<'a> Interpreter<'a> {
                 Some(Request::PutStream { word, last: false })
             }
             CoreEffect::GetStream { .. } => Some(Request::GetStream),
+            CoreEffect::Mark(is_end) => {
+                if let Some(work) = &mut self.work {
+                    work[index][if is_end { Count::Event1 } else { Count::Event0 }] += 1;
+                }
+                None
+            }
         };
         let Some(request) = request else {
             return self.complete(executor, index, effect, &[]);

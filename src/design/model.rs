@@ -8,7 +8,9 @@ use super::aiecc::AieccOptions;
 use super::ir::{self, CoreEffect, HostEffect, Reg};
 use super::outline::Function;
 use super::trace::DeclaredTrace;
-use crate::arch::{BufferId, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId};
+use crate::arch::{
+    BufferId, Bundle, Channel, Dimension, DmaDirection, Flow, LockId, Packet, TileId,
+};
 use crate::diagnostic::{Error, ErrorKind, Result, Span};
 use crate::machine::{Config, FifoId};
 use crate::mlir::{Scalar, Shaped};
@@ -60,6 +62,12 @@ impl Model {
         let ends = self.fifos.iter().flat_map(Fifo::ends);
         let pinned = ends.filter_map(|end| Some(end.channel(end.pinned_channel?)));
         started.chain(named).chain(routed).chain(pinned).collect()
+    }
+
+    /// Where it first declares or routes a trace, if it does.
+    pub fn trace_span(&self) -> Option<Span> {
+        let mut flows = self.flows.iter();
+        (self.trace.span).or_else(|| Some(flows.find(|it| it.source.bundle == Bundle::Trace)?.span))
     }
 
     /// The index of the core on a tile.

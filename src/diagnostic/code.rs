@@ -123,6 +123,7 @@ codes! {
     WritesInput = "writes-input",
     OtherKernel = "other-kernel",
     TraceIgnored = "trace-ignored",
+    TraceModelled = "trace-modelled",
     Mismatch = "mismatch",
     NotFinite = "not-finite",
     RoundingBias = "rounding-bias",

@@ -23,8 +23,9 @@ pub(crate) use number::{Number, rounded};
 pub(crate) use pdi::check_routes;
 #[cfg(feature = "cli")]
 pub(crate) use pdi::{Configuration, RouteEnd, TileConfiguration};
+pub(crate) use trace::trace_payloads;
 #[cfg(feature = "cli")]
-pub(crate) use trace::{Capture, UnitTrace, saved_words};
+pub(crate) use trace::{Capture, UnitTrace, saved_words, words_from_trace_on};
 #[cfg(feature = "cli")]
 pub(crate) use xclbin::KernelArgument;
 pub(crate) use xclbin::{NewKernel, Packer, Xclbin, XclbinKernel};

@@ -139,6 +139,10 @@ impl Clock {
         &self.intervals
     }
 
+    pub(super) fn take_intervals(&mut self) -> Vec<Interval> {
+        std::mem::take(&mut self.intervals)
+    }
+
     pub fn now(&self, actor: Actor) -> u64 {
         let own = self.actors.get(actor.index()).map_or(0, |it| it.now);
         own.max(self.launch_start)

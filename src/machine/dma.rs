@@ -14,7 +14,7 @@ pub(crate) struct Dma {
     pub channel: Channel,
     pub source: Option<SourceId>,
     pub sink: Option<SinkId>,
-    /// It receives a hardware trace. None is made, so its tasks end at once.
+    /// It receives a trace, which is written only as the launch ends. So its tasks end at once.
     pub is_traced: bool,
     pub pad_value: u32,
     /// The first is running.

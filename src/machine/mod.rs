@@ -31,6 +31,7 @@ mod snapshot;
 mod streams;
 mod table;
 mod timeline;
+mod trace_units;
 mod transport;
 mod work;
 
@@ -51,4 +52,5 @@ pub(crate) use scheduler::{Actor, DmaId, Wait};
 pub(crate) use snapshot::Snapshot;
 pub(crate) use streams::SLACK_WORDS;
 pub(crate) use timeline::{Activity, Total, Totals, Usage, timeline_json};
+pub(crate) use trace_units::TraceUnits;
 pub(crate) use work::{Count, Work, Worked};

@@ -244,7 +244,7 @@ impl Streams {
         writers.for_each(|it| scheduler.wake(it));
     }
 
-    /// Whether only traces lead here, which are not modelled.
+    /// Whether only traces lead here.
     pub fn is_traced(&self, sink: SinkId) -> bool {
         let mut sources = self.sinks[sink].sources.iter();
         sources.all(|&it| self.sources[it].port.bundle == Bundle::Trace)

@@ -124,6 +124,21 @@ impl Toolchain {
         })
     }
 
+    /// The design as aiecc places it, with its kernels' sources. `None` if there is no aiecc for that.
+    pub(crate) fn place_design(&self, design: &Design) -> Result<Option<FiledDesign>> {
+        let placed = self.in_context(design, |context, inputs| {
+            let wanted = [Output::PlacedDesign].into();
+            let mut job = Job::new(context, inputs, &wanted)?;
+            job.add_sources(self)?;
+            let files = job.run_aiecc()?;
+            job.place(&files)?;
+            Ok(files
+                .contains_key(&Product::PlacedDesign)
+                .then_some(job.filed))
+        });
+        placed.map(|it| it.made)
+    }
+
     fn in_context<T>(
         &self,
         design: &Design,

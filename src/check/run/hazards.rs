@@ -98,20 +98,6 @@ impl State<'_> {
         }
     }
 
-    pub(super) fn note_trace(&self) {
-        let traced = self
-            .machine
-            .dma_ids()
-            .find(|&it| self.machine.dmas[it].is_traced);
-        if let Some(span) = self.model.trace.span.or_else(|| self.dma_span(traced?)) {
-            self.warnings.add(Code::TraceIgnored, span, || {
-                Diagnostic::new_note("the simulator makes no hardware trace")
-                    .label(self.model.place(span), "ignored")
-                    .help("`--trace FILE` writes its own timeline")
-            });
-        }
-    }
-
     /// Called as the sequence ends, which is when the host takes the run to be over.
     pub(super) fn warn_of_unawaited_outputs(&self) {
         for id in self.machine.dma_ids() {

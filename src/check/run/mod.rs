@@ -7,6 +7,7 @@ mod hazards;
 mod profile;
 mod races;
 mod state;
+mod trace;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use self::profile::{Profiler, clock_for};
 use self::state::{Observers, State, Warnings};
 use crate::design::{Executor, Interpreter, Layout, Model};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::machine::{Action, Actions, FastForward, Machine, PdiId, SETTLING_STEPS, Status, Work};
+use crate::machine::{
+    Action, Actions, Costs, FastForward, Machine, PdiId, SETTLING_STEPS, Status, TraceUnits, Work,
+};
 use crate::profile::{Profile, ProfileOptions};
 
 /// The steps between two looks at the time.
@@ -80,6 +83,18 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Has each launch fill the design's trace buffer, if it has one. Call it before the first.
+    #[cfg_attr(not(feature = "sim"), expect(dead_code))]
+    pub fn fill_trace_buffer(&mut self) {
+        let model = self.model;
+        if model.trace_span().is_some() {
+            let units =
+                TraceUnits::new(Costs::of(model.device.generation()), model.functions.len());
+            self.machine.observer.trace = Some(units.into());
+            self.cores.work = Some(vec![Work::default(); model.cores.len()]);
+        }
+    }
+
     /// Runs the sequence to its end, and returns the warnings that are new. After an error, such as
     /// the report of a hang, the runner is of no further use.
     pub fn launch<E: Executor>(
@@ -100,6 +115,11 @@ impl<'a> Runner<'a> {
         self.launches += 1;
         self.cores.begin_launch();
         (self.machine.observer.clock.iter_mut()).for_each(|it| it.begin_launch());
+        if let Some(units) = &mut self.machine.observer.trace {
+            let (declared, config) = (&self.model.trace, &self.layout.config);
+            let setups = declared.units(config, &actions.trace_registers);
+            units.begin_launch(config, &self.machine.dmas, &setups, declared.buffer.clone());
+        }
         let next = if self.launches == 1 {
             0
         } else {
@@ -193,8 +213,9 @@ impl<'a> Runner<'a> {
         self.warn_of_hazards();
         self.state().warn_of_overlay();
         self.state().warn_of_unawaited_outputs();
-        if E::HAS_DATA {
-            self.state().note_trace();
+        if let Some(units) = &mut self.machine.observer.trace {
+            let is_written = units.end_launch(executor);
+            self.state().note_trace(is_written);
         }
         let settled = self
             .machine

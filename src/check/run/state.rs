@@ -6,11 +6,12 @@ use std::collections::HashSet;
 use crate::arch::{LockId, TileKind};
 use crate::design::{Interpreter, Layout, Model};
 use crate::diagnostic::{Code, Diagnostic, Error, Span};
-use crate::machine::{Actor, Clock, DmaId, Event, Hazard, Machine, Observer, Wait};
+use crate::machine::{Actor, Clock, DmaId, Event, Hazard, Machine, Observer, TraceUnits, Wait};
 
 #[derive(Debug, Default)]
 pub(super) struct Observers {
     pub clock: Option<Clock>,
+    pub trace: Option<Box<TraceUnits>>,
     pub new_hazards: Vec<(Hazard, Span)>,
     pub seen_hazards: HashSet<(Hazard, Span)>,
 }
@@ -21,14 +22,19 @@ impl Observer for Observers {
         if let Event::Hazard(hazard, span) = event {
             let is_new = self.seen_hazards.insert((hazard, span));
             self.new_hazards.extend(is_new.then_some((hazard, span)));
-        } else if let Some(clock) = &mut self.clock {
+            return;
+        }
+        if let Some(clock) = &mut self.clock {
             clock.observe(event);
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.observe(event);
         }
     }
 
     #[inline]
     fn counts_work(&self) -> bool {
-        self.clock.is_some()
+        self.clock.is_some() || self.trace.is_some()
     }
 }
 

@@ -116,6 +116,9 @@ impl Dialect for CoreDialect {
             "aiex.wait_scratchpad_parameters" => {
                 CoreEffect::Lock(compiler.wait_for_scratchpad(operation, compiler.dialect.tile)?)
             }
+            "aie.event" if compiler.model.trace_span().is_some() => {
+                CoreEffect::Mark(operands.parentheses()?.integer()? != 0)
+            }
             "aie.event" | "aie.debug" => return Ok(()),
             // A core has nowhere to report a failure.
             "cf.assert" => {

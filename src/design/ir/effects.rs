@@ -47,6 +47,8 @@ pub(crate) enum CoreEffect {
         to: Reg,
         ty: Scalar,
     },
+    /// An event for the trace: `event1` if true, and else `event0`.
+    Mark(bool),
 }
 
 /// A use of a lock, whose value may be computed.

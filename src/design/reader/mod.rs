@@ -67,9 +67,8 @@ fn pass_of(name: &str) -> Pass {
         | "aie.external_buffer"
         | "aie.bd_chain" => Pass::Declarations,
         "aie.get_buffer" | "aie.get_lock" => Pass::References,
-        "aie.flow" | "aie.packet_flow" | "aie.route" | "aie.switchbox" | "aie.shim_mux" => {
-            Pass::Streams
-        }
+        "aie.flow" | "aie.packet_flow" | "aie.route" | "aie.switchbox" | "aie.shim_mux"
+        | "aie.trace" => Pass::Streams,
         _ => Pass::Bodies,
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::decode::Recording;
-use super::frames::START;
+use super::frames::{PAYLOAD_WORDS, START};
 use crate::arch::{Packet, Position, ROWS, TraceUnit, UnitKind};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
-const PAYLOAD_WORDS: usize = 7;
 pub(super) const MAX_WORDS: usize = 16 << 20;
 /// They take 128 MiB.
 const MAX_SPANS: usize = 8 << 20;

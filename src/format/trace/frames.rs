@@ -1,9 +1,13 @@
 //! The frames of a trace unit.
 
+/// What a packet has after its header.
+pub(super) const PAYLOAD_WORDS: usize = 7;
 /// The first byte of a start, apart from the bits that give the mode and mark an overrun.
 pub(super) const START: u8 = 0xf0;
 /// The cycles that the longest delay of a frame cannot hold.
 pub(super) const DELAY_LIMIT: u32 = 1 << 18;
+pub(super) const MAX_REPEATS: u32 = (1 << 10) - 1;
+pub(super) const FILLER: u8 = 0xfe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -53,7 +57,7 @@ impl Frame {
             (0xe0..=0xef, _) => (Self::Repeat(field(4, 4)), 1),
             (0xd8..=0xdb, _) => (Self::Repeat(field(6, 10)), 2),
             (0xdc..=0xdf, _) => (Self::Padding, 4),
-            (0xfe, _) | (0xff, Mode::ProgramCounter) => (Self::Padding, 1),
+            (FILLER, _) | (0xff, Mode::ProgramCounter) => (Self::Padding, 1),
             (0xc4..=0xc7, Mode::ProgramCounter) => {
                 let (slots, address) = (field(6, 8) as u8, field(18, 14) as u16);
                 (Self::Sample { slots, address }, 4)
@@ -70,5 +74,34 @@ impl Frame {
             }
             _ => return None,
         })
+    }
+
+    /// Appends its shortest form. A start's timer is zero.
+    pub fn write(self, bytes: &mut Vec<u8>) {
+        // Each form is its fields, with their widths, after the bits that tell it apart.
+        let fields = match self {
+            Self::Start(mode) => return bytes.extend([START | mode as u8, 0, 0, 0, 0, 0, 0, 0]),
+            Self::Padding => return bytes.push(FILLER),
+            Self::Sample { slots, address } => {
+                [(0b11_0001, 6), (slots.into(), 8), (address.into(), 18)]
+            }
+            Self::Repeat(count @ ..16) => [(0b1110, 4), (count, 4), (0, 0)],
+            Self::Repeat(count) => [(0b11_0110, 6), (count, 10), (0, 0)],
+            Self::Events { slots, delay } if slots.is_power_of_two() => match delay {
+                ..16 => [(0, 1), (slots.ilog2(), 3), (delay, 4)],
+                16..1024 => [(0b100, 3), (slots.ilog2(), 3), (delay, 10)],
+                _ => [(0b101, 3), (slots.ilog2(), 3), (delay, 18)],
+            },
+            Self::Events { slots, delay } => match delay {
+                ..16 => [(0b1100, 4), (slots.into(), 8), (delay, 4)],
+                16..1024 => [(0b11_0100, 6), (slots.into(), 8), (delay, 10)],
+                _ => [(0b11_0101, 6), (slots.into(), 8), (delay, 18)],
+            },
+        };
+        let join = |(bits, length): (u32, usize), (field, width): (u32, usize)| {
+            (bits << width | field, length + width)
+        };
+        let (bits, length) = fields.into_iter().fold((0, 0), join);
+        bytes.extend(&bits.to_be_bytes()[4 - length / 8..]);
     }
 }

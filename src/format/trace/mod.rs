@@ -7,12 +7,14 @@
 mod capture;
 #[cfg(feature = "cli")]
 mod decode;
-#[cfg(feature = "cli")]
+mod encode;
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 mod frames;
 #[cfg(feature = "cli")]
 mod saved;
 
 #[cfg(feature = "cli")]
 pub(crate) use capture::{Capture, UnitTrace};
+pub(crate) use encode::trace_payloads;
 #[cfg(feature = "cli")]
-pub(crate) use saved::saved_words;
+pub(crate) use saved::{saved_words, words_from_trace_on};

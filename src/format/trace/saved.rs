@@ -52,6 +52,15 @@ pub(crate) fn saved_words(subject: &str, file: &[u8]) -> Result<Option<Vec<u32>>
     }
 }
 
+/// The words of a buffer from its first packet on, if it has one.
+pub(crate) fn words_from_trace_on(buffer: &[u8]) -> Option<Vec<u32>> {
+    let words = buffer.as_chunks().0.windows(2);
+    let first = words
+        .map(|it| [it[0], it[1]].map(u32::from_le_bytes))
+        .position(|it| begins_trace(&it))?;
+    Some(words_of(&buffer[4 * first..]))
+}
+
 fn words_of(bytes: &[u8]) -> Vec<u32> {
     let words = bytes.as_chunks().0.iter().take(MAX_WORDS + 1);
     words.map(|&it| u32::from_le_bytes(it)).collect()

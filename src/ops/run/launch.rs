@@ -1,7 +1,7 @@
 //! Chooses a device, loads the design on it, and launches it.
 
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::arguments::{Arguments, Buffers};
@@ -10,6 +10,7 @@ use super::options::RunOptions;
 use super::picture;
 use super::report::FindingLog;
 use super::taps::Tap;
+use super::trace::is_traced;
 use crate::artifact::read_file;
 use crate::diagnostic::Code;
 use crate::ops::output_files::Destination;
@@ -18,7 +19,7 @@ use crate::os::process::check_interrupt;
 use crate::runtime::{Chosen, fallback_warning};
 use crate::sim::{NonFinite, Settings};
 use crate::{Artifact, ControlCode, Device, Diagnostic, Error, ErrorKind};
-use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Toolchain};
+use crate::{LoadOptions, Program, Result, Session, SimulatorOptions, Target, Timings, Toolchain};
 
 /// A design that is ready to launch, on an NPU or on the simulator.
 #[derive(Debug)]
@@ -28,6 +29,7 @@ pub(super) struct LoadedDesign {
     pub artifact: Artifact,
     /// In the order of the options' FIFOs.
     pub taps: Vec<Tap>,
+    pub first_launch: OnceLock<Timings>,
 }
 
 /// Why the simulator was taken, if it was not asked for.
@@ -46,7 +48,13 @@ impl LoadedDesign {
         subject: &Subject<'_>,
         toolchain: &Toolchain,
     ) -> Result<(Vec<Self>, Fallback)> {
-        let flag = options.simulator_flag().filter(|_| backend.is_none());
+        let has_nothing_to_trace = || options.trace.is_some() && !is_traced(subject, toolchain);
+        let flag = || {
+            options
+                .simulator_flag()
+                .or_else(|| has_nothing_to_trace().then_some("--trace"))
+        };
+        let flag = backend.is_none().then(flag).flatten();
         let backend = flag.map(|_| Target::Simulator).or(backend);
         let for_npu = || subject.with_values(&options.scalars, Target::Npu);
         let prepare = |session: &Session| for_npu().for_npu(session, toolchain);
@@ -227,6 +235,7 @@ impl LoadedDesign {
             program,
             artifact,
             taps: Vec::new(),
+            first_launch: OnceLock::new(),
         })
     }
 
@@ -271,6 +280,7 @@ impl LoadedDesign {
             })?;
             log.extend(report.warnings().iter().cloned());
             times.push(report.elapsed());
+            self.first_launch.get_or_init(|| self.program.timings());
             if launch < launches && (launch == 1 || arguments.expects_every_launch()) {
                 let digest = arguments.digest_outputs(&buffers)?;
                 first_outputs.get_or_insert(digest);

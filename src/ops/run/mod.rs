@@ -16,6 +16,7 @@ mod script;
 mod slot;
 pub(super) mod sweep;
 mod taps;
+mod trace;
 
 use super::exec::ExecReport;
 use super::output_files::FileGuard;
@@ -27,6 +28,7 @@ pub(crate) use options::RunOptions;
 pub(crate) use report::RunEvent;
 pub(super) use report::RunReport;
 use report::{ArgumentReport, DeviceReport, FindingLog, Times};
+use trace::HardwareTrace;
 
 /// Who has launched the design.
 #[derive(Debug)]
@@ -79,7 +81,12 @@ pub(super) fn run_subject(
     let outputs = arguments.claim_outputs(guard)?;
     log.extend(outputs.iter().filter_map(|it| it.format_warning()));
     let trace = options.trace.as_deref().map(location::expand_home);
-    let trace = trace.map(|path| guard.claim(&path)).transpose()?;
+    let mut trace = trace.map(|path| guard.claim(&path)).transpose()?;
+    // Where the NPU has nothing to show and the simulator runs too, the timeline is the simulator's.
+    let hardware = (trace.is_some() && first.session.target() == Target::Npu)
+        .then(|| HardwareTrace::new(&first.artifact, &first.program))
+        .filter(|it| it.is_set_up() || reference.is_none())
+        .and_then(|it| Some((it, trace.take()?)));
     if guard.has_claimed_stdout() && options.stdout_is_reserved {
         let message = "--json and an output file cannot both go to stdout";
         return Err(Error::new(ErrorKind::Usage, message).help("save the output to a file"));
@@ -121,6 +128,12 @@ pub(super) fn run_subject(
                 kept = arguments.copy_outputs(&buffers)?;
             }
         }
+        let hardware_trace = hardware.as_ref().map(|(trace, destination)| {
+            let host = design.first_launch.get().copied().unwrap_or_default();
+            let values = arguments.values(&buffers, &[])?;
+            trace.save(destination, (&design.session, host), &values, &mut log)
+        });
+        let hardware_trace = hardware_trace.transpose()?;
         let fifos = arguments.report_fifos(&carried, &mut log)?;
         let args = arguments.report(&buffers, simulated.as_ref(), &design.artifact, &mut log)?;
         drop(buffers);
@@ -139,6 +152,7 @@ pub(super) fn run_subject(
             profile: design.program.profile(),
             args,
             fifos,
+            trace: hardware_trace,
             time,
         });
     }

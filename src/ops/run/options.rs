@@ -90,7 +90,6 @@ impl RunOptions {
             .sanitize
             .map(|on| if on { "--sanitize" } else { "--no-sanitize" }))
         .or(self.schedule_seed.map(|_| "--schedule-seed"))
-        .or(self.trace.as_ref().map(|_| "--trace"))
         .or(self.gdb.then_some("--gdb"))
         .or(self.fifos().first().map(|_| "a FIFO's data"))
     }

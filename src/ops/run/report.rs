@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::contents::Summary;
 use crate::format::Number;
+use crate::ops::trace::TraceReport;
 use crate::sim::NonFinite;
 use crate::{Comparison, Device, Diagnostic, ElementType, Parameter, Profile};
 
@@ -37,6 +38,9 @@ pub(crate) struct DeviceReport {
     pub(super) args: Vec<ArgumentReport>,
     /// Those that were asked for.
     pub(super) fifos: Vec<ArgumentReport>,
+    /// The summary of what `--trace` has decoded, on an NPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) trace: Option<TraceReport>,
     pub(super) time: Times,
 }
 
@@ -147,6 +151,7 @@ impl DeviceReport {
             writeln!(f, "{}", line.trim_end())?;
         }
         self.write_checks(f, "check  ")?;
+        self.trace.iter().try_for_each(|it| write!(f, "{it}"))?;
         let caveat = is_simulated.then_some(" (on the CPU; this says nothing of an NPU)");
         writeln!(f, "time    {}{}", self.time, caveat.unwrap_or_default())
     }

@@ -11,12 +11,15 @@ use crate::Diagnostic;
 use crate::arch::{Generation, Position, TRACE_SLOTS, UnitKind};
 use crate::diagnostic::counted;
 use crate::format::{Capture, UnitTrace};
+use crate::machine::Costs;
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename = "trace")]
 pub(crate) struct TraceReport {
-    pub(super) generation: Option<Generation>,
+    /// What the timeline converts cycles by.
+    pub clock_hertz: f64,
     pub(super) units: Vec<UnitEntry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -80,7 +83,7 @@ impl TraceReport {
         let units = capture.units.into_iter();
         let units = units.map(|it| UnitEntry::new(it, legend, shift, &mut diagnostics));
         Self {
-            generation: legend.generation,
+            clock_hertz: Costs::of(legend.generation.unwrap_or(Generation::Npu2)).clock_hertz,
             units: units.collect(),
             diagnostics,
         }

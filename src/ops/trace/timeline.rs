@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::report::TraceReport;
 use crate::Timings;
-use crate::arch::Generation;
 
 /// About 100 MB of JSON, which Perfetto still opens.
 const MAX_EVENTS: usize = 1 << 20;
@@ -49,10 +48,7 @@ impl TraceReport {
         let numbered = || (HOST + 1..).zip(&tracks);
         events.extend(numbered().map(|(row, it)| label("thread_name", it.group, row, &it.title)));
 
-        let hertz = match self.generation {
-            Some(Generation::Npu1) => 1e9,
-            _ => 1.8e9,
-        };
+        let hertz = self.clock_hertz;
         let microseconds = |cycles: u64| cycles as f64 * 1e6 / hertz;
         let end = first_left_out(&tracks);
         let spans = numbered().flat_map(|(row, track)| {
@@ -67,7 +63,11 @@ impl TraceReport {
             })
         });
         let mut out = BufWriter::new(out);
-        write!(out, "{{\"truncated\":{},\"traceEvents\":[", end.is_some())?;
+        write!(
+            out,
+            "{{\"truncated\":{},\"clock_hertz\":{hertz},\"traceEvents\":[",
+            end.is_some()
+        )?;
         for (index, event) in events.into_iter().chain(spans).enumerate() {
             write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;
         }

@@ -89,6 +89,7 @@ fn load_and_run(channel: &mut Channel) -> Result<()> {
         budget: None,
     };
     let mut runner = Runner::new(&model, &layout, options)?;
+    runner.fill_trace_buffer();
 
     let mut reply = Reply::Done(Outcome::default());
     loop {

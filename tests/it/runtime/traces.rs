@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use npu_build::Instruction;
 use serde_json::{Value, json};
 
+use super::{WORDS, build_sample, copying, sample_code};
 use crate::common::{Outcome, Sandbox, data};
+use crate::mock::Machine;
 
 /// Of the core at (0, 2) of the design, which the driver has put in column 1.
 const CORE_HEADER: u32 = 0x0022_0001;
@@ -226,6 +229,138 @@ fn a_trace_of_program_counters_gives_the_busiest_address() {
     outcome
         .succeeds()
         .mentions(&["slot 0  5 times, most often at address 0x330"]);
+}
+
+/// The units of the trace that the simulator has made.
+fn simulated(sandbox: &Sandbox, design: &str, flags: &str) -> Value {
+    let words = format!("run {design} twice.cc --backend sim --out 2=capture.bin {flags}");
+    let outcome = sandbox.run(words.split_whitespace()).succeeds();
+    assert_eq!(
+        outcome.stderr.matches("is no measurement").count(),
+        1,
+        "{}",
+        outcome.stderr
+    );
+    outcome.mentions(&["never happen: MEMORY_STALL"]);
+    let report = sandbox.run(["inspect", "capture.bin", "--json", "--design", design]);
+    report.succeeds().json()["units"].take()
+}
+
+fn counts(units: &Value) -> Vec<Vec<u64>> {
+    let list = |it: &Value| it.as_array().unwrap().clone();
+    let of_unit = |unit: Value| {
+        Vec::from_iter(
+            list(&unit["events"])
+                .iter()
+                .map(|it| it["count"].as_u64().unwrap()),
+        )
+    };
+    list(units).into_iter().map(of_unit).collect()
+}
+
+#[test]
+fn the_simulator_fills_the_trace_buffer_of_a_design_in_any_form() {
+    let sandbox = sandbox();
+    let declared = simulated(&sandbox, "design.mlir", "");
+    let [shim, core, memory] = &counts(&declared)[..] else {
+        panic!("{declared}");
+    };
+    // Each of the four calls is followed by two releases, and sends one object.
+    assert_eq!(
+        (&shim[..], &core[..2], &core[4..], &memory[..]),
+        (&[1, 1][..], &[4, 4][..], &[8, 0][..], &[4][..])
+    );
+    let core = &declared[1];
+    assert!(core["events"][2]["cycles"].as_u64() > Some(256), "{core}");
+    // A call makes 256 scalar stores.
+    assert!(
+        (256..4096).contains(&core["calls"]["median"].as_u64().unwrap()),
+        "{core}"
+    );
+
+    for flags in ["", "--insts insts.bin", "--repeat 3"] {
+        let placed = simulated(&sandbox, "placed.mlir", flags);
+        assert_eq!(placed[1]["calls"], core["calls"], "{flags}");
+        assert_eq!(
+            [&counts(&placed)[0], &counts(&placed)[2]],
+            [shim, memory],
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn a_cores_own_events_mark_calls_on_an_unplaced_tile() {
+    let sandbox = sandbox();
+    let design = String::from_utf8(sandbox.read("design.mlir")).unwrap();
+    let design = (design.replace("aie.tile(0, 2)", "aie.logical_tile<CoreTile>(?, ?)"))
+        .replace("func.call", "aie.event(0)\nfunc.call")
+        .replace(
+            "aie.objectfifo.release @out",
+            "aie.event(1)\naie.objectfifo.release @out",
+        );
+    sandbox.write("design.mlir", design);
+    sandbox.write("twice.cc", "extern \"C\" void twice(int *x, int *y) { for (int i = 0; i < 256; i++) y[i] = x[i] + x[i]; }");
+    let core = &simulated(&sandbox, "design.mlir", "")[1];
+    assert_eq!(
+        (&core["name"], &core["calls"]["count"]),
+        (&json!("core %tile"), &json!(4))
+    );
+}
+
+#[test]
+fn a_traced_design_keeps_its_checks_on_memory() {
+    let sandbox = sandbox();
+    let kernel = String::from_utf8(sandbox.read("twice.cc")).unwrap();
+    sandbox.write("twice.cc", kernel.replace("x[i]", "x[i + 1]"));
+    let outcome = sandbox.run(["run", "design.mlir", "twice.cc", "--backend", "sim"]);
+    outcome.exits(1).mentions(&["twice.cc:5"]);
+}
+
+#[test]
+fn a_run_on_an_npu_decodes_its_trace_beside_the_hosts_stages() {
+    let (machine, sandbox) = (Machine::new(""), Sandbox::new());
+    let run = |flags: &str| {
+        let words = format!("run build/design.json --trace t.json {flags}");
+        Outcome::of(machine.host(&mut sandbox.command(words.split_whitespace()))).succeeds()
+    };
+    // The mock copies its input, which is a capture, to the trace buffer.
+    let mut code = copying(0, 2);
+    code.push(Instruction::Write {
+        address: 0x23_40e0,
+        value: 0x1a_2221,
+    });
+    build_sample(&sandbox, &code);
+    let mut words = capture();
+    words.resize(WORDS, 0);
+    sandbox.write("capture.bin", raw(&words));
+
+    run("--in 0=capture.bin").mentions(&[
+        "device  NPU",
+        "core (0, 2)",
+        "2 calls of a kernel",
+        "LOCK_STALL",
+    ]);
+    let report = run("--in 0=capture.bin --json").json();
+    assert_eq!(
+        report["trace"]["units"][0]["calls"]["cycles"],
+        json!([267, 263_169])
+    );
+    let timeline: Value = serde_json::from_slice(&sandbox.read("t.json")).unwrap();
+    let events = timeline["traceEvents"].as_array().unwrap();
+    let start = |name: &str| {
+        events.iter().find(|it| it["name"] == name).unwrap()["ts"]
+            .as_f64()
+            .unwrap()
+    };
+    // The mock's array runs at 1.8 GHz, and times are in microseconds.
+    assert!((start("INSTR_EVENT_0") - start("wait") - 105.0 / 1800.0).abs() < 1e-6);
+    assert!(start("prepare") == 0.0 && start("submit") <= start("wait"));
+    run("").mentions(&["no packet reached the trace buffer"]);
+
+    build_sample(&sandbox, &sample_code());
+    run("").mentions(&["device  simulator"]);
+    run("--backend npu").mentions(&["device  NPU", "sets up no hardware trace"]);
 }
 
 #[test]

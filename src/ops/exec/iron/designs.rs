@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 use super::backend::Backend;
 use super::files;
 use super::protocol::{DeclaredBuffer, Outputs, Reply};
+use crate::artifact::FiledDesign;
+use crate::ops::exec::device::Unit;
 use crate::ops::exec::drop_in::DropIns;
 use crate::ops::exec::host::Host;
 use crate::os::{Digest, locked};
 use crate::tools::ScriptDesign;
-use crate::{Artifact, Design, Error, ErrorKind, Extra, Result, Target, Verdict};
+use crate::{Artifact, Design, Diagnostic, Error, ErrorKind, Extra, Result, Target, Verdict};
 
 /// Where IRON's trace parser looks for the design, in a build's folder.
 const PLACED_DESIGN: &str = "input_with_addresses.mlir";
@@ -132,5 +134,28 @@ fn build(
         .extend(extras.into_iter().filter(|_| target == Target::Npu));
     let artifact = toolchain.build(&design, target)?;
     host.report(artifact.warnings());
-    Ok((design, artifact))
+    let is_traced = (artifact.design.iter()).any(|it| it.text().contains("aie.trace"));
+    let placed =
+        (is_traced && target == Target::Simulator).then(|| as_placed(host, backend, &design));
+    Ok((design, placed.flatten().unwrap_or(artifact)))
+}
+
+/// IRON's trace parser takes tiles and events from the placed design, so that is the one to simulate.
+fn as_placed(host: &Host, backend: &Backend, design: &Design) -> Option<Artifact> {
+    let build = |filed: FiledDesign| Unit::build(host, &filed);
+    let placed = backend.toolchain.place_design(design);
+    match placed.and_then(|it| it.map(build).transpose()) {
+        Ok(unit) => unit.map(|Unit { artifact, .. }| Artifact {
+            placed_design: artifact.design.clone(),
+            ..artifact
+        }),
+        Err(error) => {
+            let message = format!(
+                "IRON cannot parse this trace without the placed design: {}",
+                error.message()
+            );
+            host.report([&Diagnostic::warning(message)]);
+            None
+        }
+    }
 }
