@@ -87,6 +87,7 @@ impl Workplace {
         sandbox.copy_folder(&repository("designs"));
         sandbox.copy(&data("samples/passthrough_npu2"));
         sandbox.copy(&data("docs"));
+        sandbox.copy_folder(&data("trace"));
         sandbox.copy(&repository("designs/eltwise_mul"));
         for elf in ["halves.elf", "insts.elf"] {
             sandbox.write(elf, fs::read(data("samples/elf").join(elf)).unwrap());

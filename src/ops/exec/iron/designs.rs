@@ -44,6 +44,12 @@ impl Designs {
                 drop_ins.assemble(host, &backend.toolchain, &design.no_check(), &paths)?
             }
         }
+        // Makefiles give this to the parser of traces.
+        if let Some((xclbin, placed)) = outputs.xclbin.as_ref().zip(artifact.placed_design.as_ref())
+        {
+            let path = xclbin.with_extension("prj").join(PLACED_DESIGN);
+            files::write_file(&path, placed.text().as_bytes())?;
+        }
 
         let buffers = DeclaredBuffer::all_of(&artifact);
         let xclbin = self.keep(host, &description, artifact)?;

@@ -50,12 +50,15 @@ pub(super) fn write(artifact: &Artifact, outputs: &Outputs) -> Result<()> {
             None if output == Output::Xclbin => artifact.xclbin(),
             None => artifact.instructions(),
         };
-        let Some(bytes) = bytes else { continue };
-        let folder = path.with_file_name("");
-        std::fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-        write_atomically(&path, bytes)?;
+        bytes.map_or(Ok(()), |bytes| write_file(&path, bytes))?;
     }
     Ok(())
+}
+
+pub(super) fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.with_file_name("");
+    std::fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
+    write_atomically(path, bytes)
 }
 
 /// The design of an xclbin or a full ELF, for the simulator, with the control code to run in place of
