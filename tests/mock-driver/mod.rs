@@ -169,5 +169,6 @@ pub fn on(machines: &[&str], test: impl FnOnce(&Driver)) {
             [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         let passed = output.status.success() && stdout.contains(" 1 passed");
         assert!(passed, "on the mock `{orders}`:\n{stderr}{stdout}");
+        print!("{stdout}");
     }
 }

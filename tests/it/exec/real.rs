@@ -77,3 +77,16 @@ fn a_scripts_full_elf_runs_on_the_npu_runtime_and_on_the_simulator() {
         .mentions(&["on the NPU"]);
     assert_eq!(machine.take_trace().matches("3b00d001").count(), 2);
 }
+
+#[test]
+#[ignore = "needs the real IRON"]
+fn irons_own_parser_reads_the_simulators_trace() {
+    let sandbox = Sandbox::new();
+    sandbox.write("traced.py", include_str!("traced.py"));
+    let mut exec = command(&sandbox, "exec python3 traced.py");
+    let outcome = Outcome::of(exec.env_remove("PEANO_INSTALL_DIR")).succeeds();
+    outcome.mentions(&["3 calls", "is no measurement"]);
+    let words = "inspect trace.txt --design b/t.prj/input_with_addresses.mlir";
+    let outcome = sandbox.run(words.split(' ')).succeeds();
+    outcome.mentions(&["3 calls of f"]);
+}
