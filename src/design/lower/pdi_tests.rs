@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::real_tests::number_of;
 use super::{Layout, Placement};
-use crate::arch::{Bundle, DmaDirection, LockAction, LockUse, Pattern, Port, Position, Wire};
+use crate::arch::{
+    Bundle, DmaDirection, LockAction, LockUse, Memory, Pattern, Port, Position, TileId, Wire,
+};
 use crate::design::respell::real_tests::corpus;
 use crate::design::{self, Selection};
 use crate::diagnostic::Source;
@@ -48,7 +50,7 @@ fn inventory(
 }
 
 fn lowered(layout: &Layout) -> BTreeSet<String> {
-    let position = |tile| layout.tiles[tile].position.unwrap();
+    let position = |tile: TileId| layout.tiles[tile].position.unwrap();
     let end =
         |it: Port, way| (it.bundle == Bundle::Dma).then(|| (position(it.tile), way, it.index));
     let routes = layout.flows.iter().filter_map(|it| {
@@ -66,7 +68,7 @@ fn lowered(layout: &Layout) -> BTreeSet<String> {
     let chains = layout.chains().into_iter().map(|(start, chain)| {
         let steps = chain.into_iter().map(|(_, it)| Step {
             memory: match it.memory {
-                crate::arch::Memory::Tile(buffer) => (buffer.into(), it.offset),
+                Memory::Tile(buffer) => (buffer.into(), it.offset),
                 host => panic!("{host:?}"),
             },
             pattern: it.pattern.clone(),
