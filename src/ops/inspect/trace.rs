@@ -5,7 +5,7 @@ use std::path::Path;
 use super::options::{Found, InspectOptions, ReadDesign};
 use crate::format::{Capture, Kind};
 use crate::ops::output_files::FileGuard;
-use crate::ops::trace::{Legend, TraceReport};
+use crate::ops::trace::{Legend, TraceReport, refuse_picture};
 use crate::{ControlCode, Design, Diagnostic, Error, ErrorKind, Result, Toolchain};
 
 pub(super) fn describe(name: &str, words: &[u32], options: &InspectOptions) -> Result<TraceReport> {
@@ -20,6 +20,7 @@ pub(super) fn describe(name: &str, words: &[u32], options: &InspectOptions) -> R
         report.diagnostics.push(note);
     }
     if let Some(timeline) = &options.timeline {
+        refuse_picture(timeline)?;
         let destination = guard.claim(timeline)?;
         if guard.has_claimed_stdout() {
             let message = "the summary and the timeline cannot both go to stdout";

@@ -21,6 +21,7 @@ mod trace;
 use super::exec::ExecReport;
 use super::output_files::FileGuard;
 use super::subject::Subject;
+use super::trace::refuse_picture;
 use crate::{Error, ErrorKind, Result, Target, Toolchain};
 use arguments::Arguments;
 use launch::LoadedDesign;
@@ -87,6 +88,7 @@ pub(super) fn run_subject(
         .then(|| HardwareTrace::new(&first.artifact, &first.program))
         .filter(|it| it.is_set_up() || reference.is_none())
         .and_then(|it| Some((it, trace.take()?)));
+    (hardware.iter()).try_for_each(|it| refuse_picture(it.1.path()))?;
     if guard.has_claimed_stdout() && options.stdout_is_reserved {
         let message = "--json and an output file cannot both go to stdout";
         return Err(Error::new(ErrorKind::Usage, message).help("save the output to a file"));

@@ -6,3 +6,4 @@ mod timeline;
 
 pub(super) use legend::Legend;
 pub(super) use report::TraceReport;
+pub(super) use timeline::refuse_picture;

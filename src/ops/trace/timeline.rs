@@ -2,12 +2,13 @@
 
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::report::TraceReport;
-use crate::Timings;
+use crate::{Error, ErrorKind, Result, Timings};
 
 /// About 100 MB of JSON, which Perfetto still opens.
 const MAX_EVENTS: usize = 1 << 20;
@@ -74,6 +75,21 @@ impl TraceReport {
         writeln!(out, "\n]}}")?;
         out.flush()
     }
+}
+
+/// Only the simulator's timeline can be drawn.
+pub(crate) fn refuse_picture(path: &Path) -> Result<()> {
+    if path
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("svg"))
+    {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "a hardware trace cannot be drawn as a picture",
+        )
+        .help("name a .json file, and open it in Perfetto"));
+    }
+    Ok(())
 }
 
 /// Returns when the array can have begun, in microseconds.

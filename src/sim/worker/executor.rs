@@ -85,7 +85,10 @@ impl<'a> NativeExecutor<'a> {
         Ok(Self {
             model,
             outline,
-            deferring: Deferring::new(setup, counts, &progress),
+            // A trace takes each call's work as it returns.
+            deferring: (model.trace_span().is_none())
+                .then(|| Deferring::new(setup, counts, &progress))
+                .flatten(),
             progress,
             arena,
             is_written: vec![false; layout.buffers.len()],

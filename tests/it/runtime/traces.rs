@@ -215,6 +215,9 @@ fn what_is_wrong_with_a_capture_is_said() {
         .exits(1)
         .mentions(&["over the limit"]);
     inspect(&sandbox, raw(&capture()), "--trace capture").exits(2);
+    inspect(&sandbox, raw(&capture()), "--trace t.svg")
+        .exits(2)
+        .mentions(&["Perfetto"]);
     assert_eq!(sandbox.read("capture"), raw(&capture()));
 }
 
