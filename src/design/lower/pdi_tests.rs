@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::real_tests::number_of;
 use super::{Layout, Placement};
 use crate::arch::{
-    Bundle, DmaDirection, LockAction, LockUse, Memory, Pattern, Port, Position, TileId, Wire,
+    Bundle, Descriptor, DmaDirection, LockAction, LockUse, Memory, Pattern, Port, Position, TileId,
+    Wire,
 };
 use crate::design::respell::real_tests::corpus;
 use crate::design::{self, Selection};
@@ -49,7 +50,9 @@ fn inventory(
     lines
 }
 
-fn lowered(layout: &Layout) -> BTreeSet<String> {
+/// In 2024, aiecc gave all the slices of a join or a distribution one pair of locks, and so moved a
+/// whole object with one descriptor. `as_in_2024` puts the layout into that form.
+fn lowered(layout: &Layout, as_in_2024: bool) -> BTreeSet<String> {
     let position = |tile: TileId| layout.tiles[tile].position.unwrap();
     let end =
         |it: Port, way| (it.bundle == Bundle::Dma).then(|| (position(it.tile), way, it.index));
@@ -63,17 +66,38 @@ fn lowered(layout: &Layout) -> BTreeSet<String> {
                     value,
                 }| {
         let sign = if action == LockAction::Take { -1 } else { 1 };
-        ((lock.0.into(), 0), layout.locks[lock].initial, sign * value)
+        let shared: Vec<_> = match layout.pool_of(lock).filter(|_| as_in_2024) {
+            Some((pool, is_free)) => pool.locks.iter().map(|it| it.in_order(is_free).0).collect(),
+            None => vec![lock],
+        };
+        let first_value: i64 = shared.iter().map(|&it| layout.locks[it].initial).sum();
+        ((shared[0].0.into(), 0), first_value, sign * value)
     };
     let chains = layout.chains().into_iter().map(|(start, chain)| {
-        let steps = chain.into_iter().map(|(_, it)| Step {
-            memory: match it.memory {
-                Memory::Tile(buffer) => (buffer.into(), it.offset),
-                host => panic!("{host:?}"),
-            },
-            pattern: it.pattern.clone(),
-            packet_id: it.packet.map(|it| it.id),
-            locks: [it.acquire, it.release].map(|it| it.map(lock)),
+        let is_next_slice = |(_, one): &(_, &Descriptor), (_, next): &(_, &Descriptor)| {
+            let end = one.offset + 4 * offset_of(&one.pattern, one.pattern.words);
+            as_in_2024
+                && (one.memory, end) == (next.memory, next.offset)
+                && one.acquire != next.acquire
+        };
+        let steps = chain.chunk_by(is_next_slice).map(|slices| {
+            let (first, count) = (slices[0].1, slices.len() as i64);
+            let Memory::Tile(buffer) = first.memory else {
+                panic!("{first:?}");
+            };
+            let for_all = |it: LockUse| LockUse {
+                value: count * it.value,
+                ..it
+            };
+            Step {
+                memory: (buffer.into(), first.offset),
+                pattern: Pattern {
+                    words: slices.iter().map(|it| it.1.pattern.words).sum(),
+                    ..first.pattern.clone()
+                },
+                packet_id: first.packet.map(|it| it.id),
+                locks: [first.acquire, first.release].map(|it| it.map(for_all).map(lock)),
+            }
         });
         let channel = start.channel;
         (
@@ -82,6 +106,19 @@ fn lowered(layout: &Layout) -> BTreeSet<String> {
         )
     });
     inventory(routes, chains.collect())
+}
+
+/// Where a pattern has the word with this index, if it goes on for so long.
+fn offset_of(pattern: &Pattern, mut index: u64) -> u64 {
+    let Some((outermost, inner)) = pattern.dimensions.split_last() else {
+        return index;
+    };
+    let mut offset = 0;
+    for dimension in inner {
+        offset += index % dimension.size * dimension.stride;
+        index /= dimension.size;
+    }
+    offset + index * outermost.stride
 }
 
 fn decoded(configuration: &Configuration) -> BTreeSet<String> {
@@ -126,6 +163,7 @@ fn decoded(configuration: &Configuration) -> BTreeSet<String> {
 #[ignore = "needs the corpus"]
 fn designs_are_lowered_to_what_their_pdis_hold() {
     let (designs, mut agreed, mut different) = (corpus::entries("design"), 0, Vec::new());
+    let mut rearranged = 0;
     for xclbin in corpus::entries("xclbin") {
         let is_its_design = |it: &&corpus::Entry| it.groups == xclbin.groups && it.groups != ["-"];
         let Some(design) = designs.iter().find(is_its_design) else {
@@ -141,10 +179,13 @@ fn designs_are_lowered_to_what_their_pdis_hold() {
             .unwrap()
             .model
             .unwrap();
-        let ours = lowered(&Layout::lower(&model, Placement::default()).unwrap());
+        let layout = Layout::lower(&model, Placement::default()).unwrap();
+        let is_of_2024 = xclbin.fact("date").is_some_and(|it| it.starts_with("2024"));
+        let ours = lowered(&layout, is_of_2024);
         let theirs = decoded(&Configuration::of_pdi(parsed.pdis(&file)[0]).unwrap());
         if ours == theirs {
             agreed += 1;
+            rearranged += usize::from(ours != lowered(&layout, false));
             continue;
         }
         let only = [(&ours, &theirs), (&theirs, &ours)]
@@ -156,7 +197,7 @@ fn designs_are_lowered_to_what_their_pdis_hold() {
             design.path.display()
         ));
     }
-    println!("{agreed} designs agree");
+    println!("{agreed} designs agree, {rearranged} of them with their joins in the form of 2024");
     assert!(
         agreed > 20 && different.is_empty(),
         "{}",

@@ -143,7 +143,16 @@ fn build(
     let is_traced = (artifact.design.iter()).any(|it| it.text().contains("aie.trace"));
     let placed =
         (is_traced && target == Target::Simulator).then(|| as_placed(host, backend, &design));
-    Ok((design, placed.flatten().unwrap_or(artifact)))
+    let Some(placed) = placed.flatten() else {
+        return Ok((design, artifact));
+    };
+    let placed = Artifact {
+        placed_design: placed.design.clone(),
+        // These keep the arguments' names, and know that the trace's buffer may be left out.
+        parameters: artifact.parameters,
+        ..placed
+    };
+    Ok((design, placed))
 }
 
 /// IRON's trace parser takes tiles and events from the placed design, so that is the one to simulate.
@@ -151,10 +160,7 @@ fn as_placed(host: &Host, backend: &Backend, design: &Design) -> Option<Artifact
     let build = |filed: FiledDesign| Unit::build(host, &filed);
     let placed = backend.toolchain.place_design(design);
     match placed.and_then(|it| it.map(build).transpose()) {
-        Ok(unit) => unit.map(|Unit { artifact, .. }| Artifact {
-            placed_design: artifact.design.clone(),
-            ..artifact
-        }),
+        Ok(unit) => unit.map(|it| it.artifact),
         Err(error) => {
             let message = format!(
                 "IRON cannot parse this trace without the placed design: {}",
