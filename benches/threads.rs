@@ -76,7 +76,7 @@ fn fifos(column: usize) -> String {
         let core = format!("%core{column}_{row}");
         text += &fifo(&format!("c{column}_{row}"), &core, &[], memory, TILE);
     }
-    let in_rows = [(64, 256), (4, 8), (8, 32), (8, 1)];
+    let in_rows = [(16, 256), (4, 8), (8, 32), (8, 1)];
     text += &fifo(
         &format!("c{column}"),
         memory,

@@ -3,6 +3,7 @@
 //! What is precompiled is their preprocessed text, which is also its key. So it cannot be stale,
 //! whatever macros, folders or versions of the headers gave that text.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -58,7 +59,8 @@ impl HostCompiler {
         let mut alias = work.path().as_os_str().to_owned();
         alias.push(format!("={HEADERS_ALIAS}"));
 
-        let bare = replacing(command, "-x", ["c++".as_ref(), "-c".as_ref()]);
+        // The source gives way to a flag that is harmless twice.
+        let bare = replacing(command, "-x", ["c++", "-c"].map(OsStr::new));
         let bare = without_flags(&bare, &PLACES);
         let key = self.key("host headers", &bare, Digest::of(&kernel.headers));
         let precompile = bare.joined("-ffile-prefix-map=", &alias);
@@ -74,9 +76,10 @@ impl HostCompiler {
             }
         };
         let (flag, file) = included.unwrap_or(("-include", headers));
-        let compile = replacing(command, "-x", ["c++".as_ref(), rest.as_os_str()]);
+        // The name of the main file reaches the object, so it must not be a temporary one.
+        let compile = replacing(command, "-x", ["c++", "/dev/null"].map(OsStr::new));
         let compile = compile.joined("-ffile-prefix-map=", alias);
-        self.runner.run(&compile.arg(flag).arg(file))
+        (self.runner).run(&compile.arg(flag).arg(file).arg("-include").arg(rest))
     }
 
     fn precompile(&self, mut command: Invocation, headers: &Path) -> Result<Product> {

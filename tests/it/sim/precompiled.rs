@@ -36,7 +36,10 @@ fn headers_are_precompiled_once_and_serve_only_the_same_text() {
     let sandbox = project("one_core", "");
     let with = |value: &str| format!("#define VALUE {value}\n{KERNEL}");
     assert_eq!(gives(&sandbox, &with("1"), 1), ["sanitizer.c"]);
-    assert_eq!(gives(&sandbox, &with("2"), 2), ["c++-header"]);
+    // After a new comment the object is the same, so the library is not linked again.
+    let (outcome, made) = run(&sandbox, &(with("1") + "// A comment."));
+    assert_eq!(made, ["c++-header"]);
+    assert!(!outcome.succeeds().stderr.contains("Linking"));
     // One that is rewritten shares them too, and its faults keep their lines.
     assert!(gives(&sandbox, &with("(12 << (i & 0) - 2)"), 3).is_empty());
     let (outcome, made) = run(&sandbox, &with("4").replace("out + i", "out + i + 16"));
