@@ -1,14 +1,15 @@
-//! Products that only save time, and cost more to make than they save once: precompiled headers.
+//! Large files that only save time, and cost more to make than they save once: precompiled headers.
 //!
 //! A step that did without one [asks](Key::demand) for it, and the next step that could use it
 //! makes it. So a cache that is used once never pays for any.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::path::Path;
 
+use super::hashed_key::HashedKey;
 use super::store::Bucket;
 use super::{Cache, Digest, Key, Lookup, Product, Work, settings};
-use crate::diagnostic::{Error, ErrorKind, Result};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
+use crate::os;
 
 /// A smaller cache would evict a shortcut, or other products for its sake, before it had paid.
 const MIN_CACHE_BYTES: u64 = 256 << 20;
@@ -29,27 +30,39 @@ impl Cache {
 }
 
 impl Key {
-    /// The stored product, or else the one that `make` makes if it is in demand. It never waits for
-    /// another process that is making it.
-    pub fn shortcut<T: Serialize + DeserializeOwned>(
+    /// Puts the stored file at `path`, or else has `make` write it there if it is in demand. `make`
+    /// returns its warnings. This never waits for another process that is making the file.
+    pub fn shortcut(
         &self,
-        make: impl FnOnce(&Work<'_>) -> Result<Product<T>>,
-    ) -> Option<Lookup<T>> {
+        path: &Path,
+        make: impl FnOnce(&Work<'_>) -> Result<Vec<Diagnostic>>,
+    ) -> Option<Lookup<Digest>> {
         let store = self.cache.store()?;
         let later = || Error::new(ErrorKind::Unavailable, "it is not time to make it");
         let make_if_due = |work: &Work<'_>| {
             if self.demands() < 1 || store.limit() < MIN_CACHE_BYTES {
                 return Err(later());
             }
-            let made = make(work);
-            match made.as_ref().map_err(Error::kind) {
-                Ok(_) => self.set_demands(0),
-                Err(ErrorKind::Interrupted) => {}
-                Err(_) => self.set_demands(-PATIENCE),
-            }
-            made.inspect_err(|error| tracing::debug!(self.kind, error = error.message()))
+            let warnings = make(work).inspect_err(|error| {
+                tracing::debug!(self.kind, error = error.message());
+                if error.kind() != ErrorKind::Interrupted {
+                    self.set_demands(-PATIENCE);
+                }
+            })?;
+            self.set_demands(0);
+            let bytes = os::read(path)?;
+            let name = Digest::of(&bytes);
+            store.put(Bucket::Shortcuts, name, &bytes);
+            Ok(Product::new(name).warnings(warnings))
         };
-        self.run(|_| Err(later()), make_if_due).ok()
+        let found = self.run(|_| Err(later()), make_if_due).ok()?;
+        if found.hit && !store.link(found.product.value, path) {
+            // The file is gone or damaged, so the entry that names it must go too.
+            store.put(Bucket::Runs, self.identity(), &[]);
+            store.put(Bucket::Indexes, HashedKey::new(self).ok()?.digest, &[]);
+            return None;
+        }
+        Some(found)
     }
 
     /// Notes that a step would have been quicker with this [`shortcut`](Self::shortcut).

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::build::context::{Context, add_peano};
 use crate::build::{Language, headers};
-use crate::cache::{Key, Observation, Product, Work, absolute};
+use crate::cache::{Key, Observation, Work, absolute};
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::os::{self, Digest};
 use crate::tools::{Compile, Peano};
@@ -62,9 +62,9 @@ impl<'a> Preamble<'a> {
     /// which is also how its errors are told.
     pub fn compile(&self, output: &Path) -> Option<Report> {
         let precompiled = output.with_extension("pch");
-        let found = (self.key).shortcut(|work| self.precompile(work, &precompiled))?;
+        let found =
+            (self.key).shortcut(&precompiled, |work| self.precompile(work, &precompiled))?;
         self.write().ok()?;
-        fs::write(&precompiled, found.product.only_file()).ok()?;
         let compiled = self.peano.compile_after(&precompiled, self.compile, output);
         let compiled = compiled.ok()?;
 
@@ -79,7 +79,8 @@ impl<'a> Preamble<'a> {
                     _ => None,
                 }),
         );
-        read.retain(|it| *it != self.file && *it != precompiled);
+        let stored = precompiled.canonicalize().ok()?;
+        read.retain(|it| ![&self.file, &precompiled, &stored].contains(&it));
         let warnings = [found.product.warnings, compiled.warnings].concat();
         let mut places = warnings.iter().flat_map(|it| &it.labels);
         let is_misplaced = places.any(|it| self.file.ends_with(&it.place.file));
@@ -97,15 +98,14 @@ impl<'a> Preamble<'a> {
         }
     }
 
-    fn precompile(&self, work: &Work<'_>, output: &Path) -> Result<Product> {
+    fn precompile(&self, work: &Work<'_>, output: &Path) -> Result<Vec<Diagnostic>> {
         self.write()?;
         work.ignore(&self.file);
         let compiled = self.peano.precompile(self.compile, &self.file, output)?;
         let command = self.peano.reading_header(self.compile, &self.file);
         let read = headers::listed(&compiled.depfile);
         headers::observe(work, read, &command.arguments, false);
-        let product = Product::new(()).file("precompiled", os::read(output)?);
-        Ok(product.warnings(compiled.warnings))
+        Ok(compiled.warnings)
     }
 
     fn write(&self) -> Result<()> {

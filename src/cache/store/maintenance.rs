@@ -108,7 +108,11 @@ impl Store {
                 Err(cause) => return Err(Error::io("read", &path, cause)),
             };
             report.checked += 1;
-            if verified(name, bytes).is_none() {
+            let is_intact = match bucket {
+                Bucket::Shortcuts => Digest::of(bytes) == name,
+                _ => verified(name, bytes).is_some(),
+            };
+            if !is_intact {
                 remove(&path)?;
                 report.damaged.push(path.display().to_string());
             }

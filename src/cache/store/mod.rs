@@ -1,6 +1,6 @@
 //! The local cache: checksummed files that are written atomically.
 //!
-//! A file is always read whole, so deleting any file at any time costs at most a rebuild.
+//! A file is always verified whole, so deleting any file at any time costs at most a rebuild.
 
 mod counters;
 mod lock;
@@ -8,7 +8,7 @@ mod maintenance;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -49,15 +49,18 @@ pub(super) enum Bucket {
     Runs,
     /// The results of probing tools, named by the question.
     Answers,
+    /// Files that tools read where they lie. Each is named by its digest, and so needs no checksum.
+    Shortcuts,
 }
 
 impl Bucket {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Indexes,
         Self::Products,
         Self::Hashes,
         Self::Runs,
         Self::Answers,
+        Self::Shortcuts,
     ];
 
     pub fn name(self) -> &'static str {
@@ -67,6 +70,7 @@ impl Bucket {
             Self::Hashes => "hashes",
             Self::Runs => "runs",
             Self::Answers => "answers",
+            Self::Shortcuts => "shortcuts",
         }
     }
 }
@@ -110,6 +114,14 @@ impl Store {
         verified(name, read(&file).ok()?)
     }
 
+    /// Makes `link` lead to a shortcut, unless that is missing or damaged. It counts as used.
+    pub(super) fn link(&self, name: Digest, link: &Path) -> bool {
+        let path = self.path(Bucket::Shortcuts, name);
+        let found = open(&path).inspect(touch);
+        let digest = found.and_then(|file| Digest::of_stream(file.take(MAX_FILE_BYTES)));
+        digest.is_ok_and(|it| it == name) && symlink(path, link).is_ok()
+    }
+
     /// Marks a file as used, which delays its eviction.
     pub(super) fn touch(&self, bucket: Bucket, name: Digest) {
         if let Ok(file) = open(&self.path(bucket, name)) {
@@ -119,12 +131,13 @@ impl Store {
 
     /// Stores a file if it can.
     pub(super) fn put(&self, bucket: Bucket, name: Digest, content: &[u8]) {
-        let checksum = checksum(name, content);
-        let length = (content.len() + checksum.0.len()) as u64;
+        let checksum = (bucket != Bucket::Shortcuts).then(|| checksum(name, content));
+        let checksum = checksum.as_ref().map_or(&[][..], AsRef::as_ref);
+        let length = (content.len() + checksum.len()) as u64;
         if length > MAX_FILE_BYTES {
             return;
         }
-        match self.write(&self.path(bucket, name), [content, checksum.as_ref()]) {
+        match self.write(&self.path(bucket, name), [content, checksum]) {
             Ok(()) => self.count(|counters| counters.bytes += disk_usage(length)),
             // The other buckets only save time, and a hit in a read-only cache should not warn.
             Err(_) if !matches!(bucket, Bucket::Products | Bucket::Indexes) => {}

@@ -53,6 +53,8 @@ impl HostCompiler {
             )
             .args(["-Wl,--gc-sections", "-Wl,--no-undefined"])
             .args(headers::flags("ldflags.txt"))
+            // Loading it is a quarter of the time that linking takes.
+            .args((!self.is_clang()).then_some("-fno-use-linker-plugin"))
             .arg("-o")
             .arg(&library);
         let gaps = gaps::script(link.objects.iter().map(|it| it.0), is_ours);

@@ -4,15 +4,16 @@
 //! whatever macros, folders or versions of the headers gave that text.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::rewriting::{replacing, without_flags};
 use super::split::Split;
 use super::{HEADERS_ALIAS, HostCompiler, cpu_features};
-use crate::cache::{Cache, Key, Product};
-use crate::diagnostic::Result;
-use crate::os::{self, Digest, Invocation, Outcome, WorkFolder};
+use crate::cache::{Cache, Key, Work};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::os::{Digest, Invocation, Outcome, WorkFolder};
 use crate::tools::messages::compiler_failure;
 
 /// They say where to find or put files, and mean nothing to preprocessed text.
@@ -64,26 +65,29 @@ impl HostCompiler {
         let bare = without_flags(&bare, &PLACES);
         let key = self.key("host headers", &bare, Digest::of(&kernel.headers));
         let precompile = bare.joined("-ffile-prefix-map=", &alias);
-        let included = match key.shortcut(|_| self.precompile(precompile, &headers)) {
-            Some(found) => {
-                let file = work.write("headers.h.gch", found.product.only_file())?;
-                // g++ looks beside the header, and reads that if it cannot use what it finds.
-                self.is_clang().then_some(("-include-pch", file))
-            }
-            None => {
-                key.demand();
-                None
-            }
+        let precompiled = headers.with_added_extension("gch");
+        let make = |_: &Work<'_>| self.precompile(precompile, &headers, &precompiled);
+        let is_precompiled = key.shortcut(&precompiled, make).is_some();
+        if !is_precompiled {
+            key.demand();
+        }
+        // g++ looks beside the header, and reads that if it cannot use what it finds.
+        let (flag, file) = match is_precompiled && self.is_clang() {
+            true => ("-include-pch", precompiled),
+            false => ("-include", headers),
         };
-        let (flag, file) = included.unwrap_or(("-include", headers));
         // The name of the main file reaches the object, so it must not be a temporary one.
         let compile = replacing(command, "-x", ["c++", "/dev/null"].map(OsStr::new));
         let compile = compile.joined("-ffile-prefix-map=", alias);
         (self.runner).run(&compile.arg(flag).arg(file).arg("-include").arg(rest))
     }
 
-    fn precompile(&self, mut command: Invocation, headers: &Path) -> Result<Product> {
-        let output = headers.with_extension("out");
+    fn precompile(
+        &self,
+        mut command: Invocation,
+        headers: &Path,
+        output: &Path,
+    ) -> Result<Vec<Diagnostic>> {
         command.arguments.retain(|it| it != "-S");
         // Otherwise clang wants the header to stay where it is.
         let embed = ["-Xclang", "-fmodules-embed-all-files"];
@@ -91,11 +95,13 @@ impl HostCompiler {
             .args(["-x", "c++-header"])
             .arg(headers)
             .arg("-o")
-            .arg(&output);
+            .arg(output);
         let outcome = self.runner.run(&command)?;
         if !outcome.succeeded() {
+            // g++ would use a part of one.
+            _ = fs::remove_file(output);
             return Err(compiler_failure(headers, &outcome));
         }
-        Ok(Product::new(()).file("precompiled", os::read(&output)?))
+        Ok(Vec::new())
     }
 }

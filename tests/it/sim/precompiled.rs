@@ -53,13 +53,13 @@ fn headers_are_precompiled_once_and_serve_only_the_same_text() {
     run(&sandbox, &asserting).0.mentions(&["!in"]).exits(1);
     assert!(gives(&sandbox, &format!("#define NDEBUG\n{asserting}"), 6).is_empty());
 
-    let products = sandbox.outside("cache/npu-build-v1/products");
-    let products = products.read_dir().unwrap().map(|it| it.unwrap().path());
-    let largest = products.max_by_key(|it| it.metadata().unwrap().len());
-    let mut bytes = fs::read(largest.as_ref().unwrap()).unwrap();
+    let folder = sandbox.outside("cache/npu-build-v1/shortcuts");
+    let stored = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    sandbox.run(["cache", "verify"]).succeeds();
+    let mut bytes = fs::read(&stored).unwrap();
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;
-    fs::write(largest.unwrap(), bytes).unwrap();
+    fs::write(stored, bytes).unwrap();
     assert!(gives(&sandbox, &with("7"), 7).is_empty());
     assert_eq!(gives(&sandbox, &with("8"), 8), ["c++-header"]);
 }
