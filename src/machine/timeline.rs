@@ -1,6 +1,6 @@
 //! What each actor did when, in the array's cycles, and what that adds up to in one launch.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::json;
 
@@ -51,9 +51,9 @@ pub(crate) struct Total {
 pub(crate) struct Usage {
     pub busy: u64,
     pub words: u64,
-    pub waits: HashMap<Activity, Total>,
+    pub waits: BTreeMap<Activity, Total>,
     /// By kernel, with `None` for the core's own program.
-    pub work: HashMap<Option<usize>, (Total, Work)>,
+    pub work: BTreeMap<Option<usize>, (Total, Work)>,
 }
 
 /// The sums of one launch.
