@@ -1,6 +1,6 @@
 //! The least that each thing takes on an NPU. Every constant of the clock is in this one table.
 //!
-//! Each is a limit of the hardware, or lies below the fastest measurement. docs/profiling.md names
+//! Each is a limit of the hardware, or lies below the fastest measurement. docs/verification.md names
 //! the measurements, and compares the outcome with them.
 
 use super::work::{Count, Work};
