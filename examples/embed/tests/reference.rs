@@ -58,8 +58,8 @@ fn every_length_matches_on_both_generations() {
 }
 
 #[test]
-fn short_sentences_match_on_npu2() {
-    check(Generation::Npu2, &Case::all()[1..3]);
+fn a_short_sentence_matches_on_npu2() {
+    check(Generation::Npu2, &Case::all()[2..3]);
 }
 
 #[test]
