@@ -57,9 +57,10 @@ impl Artifact {
             true => Some(shared_files(members, &kernels, generation, refuse)?),
             false => None,
         };
-        let mut contents = vec![name.as_bytes()];
-        members.iter().for_each(|it| it.add_identity(&mut contents));
-        let digest = Digest::of_parts(contents).to_string();
+        let contents = members
+            .iter()
+            .map(|it| format!("{} {}", it.name, it.identity()));
+        let digest = Digest::of_parts(contents.chain([name.to_owned()])).to_string();
 
         let fuse = |(member, kernel): (&Self, String)| {
             let (mut member, name, digest) = (member.clone(), name.to_owned(), digest.clone());
@@ -87,12 +88,12 @@ impl Artifact {
         self.npu.is_some() || self.extra(Extra::FullElf).is_some()
     }
 
-    /// Adds what tells it from any other design, on the simulator too.
-    fn add_identity<'a>(&'a self, parts: &mut Vec<&'a [u8]>) {
-        parts.extend([self.name.as_bytes(), self.provenance.recipe.as_bytes()]);
-        parts.extend(self.design.iter().map(|it| it.text().as_bytes()));
+    /// What tells it from any other design on the simulator, whatever its name.
+    pub(crate) fn identity(&self) -> Digest {
+        let text = self.design.iter().map(|it| it.text().as_bytes());
         let libraries = self.simulator.iter().flat_map(|it| &it.libraries);
-        parts.extend(libraries.map(|it| &*it.image));
+        let parts = text.chain(libraries.map(|it| &*it.image));
+        Digest::of_parts(parts.chain([self.provenance.recipe.as_bytes()]))
     }
 
     /// `None` unless it has control code, and a kernel of its own in an xclbin.

@@ -65,6 +65,8 @@ fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
     };
     let outcome = match Loaded::and_launched(model, layout, launch, None) {
         Ok(_) => "the design finishes".to_owned(),
+        // The scalars are not the cause.
+        Err(error) if error.message() == reason.message() => return None,
         Err(error) => error.message().to_owned(),
     };
     let doubt = stopped_by(&reason)

@@ -170,6 +170,14 @@ impl Template {
             Value::Bits(bits) => Ok(bits),
             _ => Err(Fault::Unknown.into()),
         };
+        // aiecc takes a negative count for a huge one, if it has had to work the value out.
+        let count = |register: Reg| match registers[register.0 as usize] {
+            Value::Bits(bits) if (bits as i64) < 0 => Err(self
+                .negative(model, bits)
+                .certain(Code::TransferLimit)
+                .into()),
+            _ => number(register),
+        };
         let Value::Address(memory, base) = registers[self.buffer.0 as usize] else {
             return Err(Fault::Unknown.into());
         };
@@ -178,7 +186,7 @@ impl Template {
         let mut dimensions = Vec::new();
         for (level, &[size, stride]) in self.dimensions.iter().enumerate() {
             let [before, after] = self.padding.get(level).copied().unwrap_or_default();
-            is_empty |= number(size)? == 0;
+            is_empty |= count(size)? == 0;
             dimensions.push(Dimension {
                 before,
                 after,
@@ -197,7 +205,7 @@ impl Template {
             return Err(model.unsupported(self.span, what).into());
         }
         let mut length = match self.length {
-            Some(length) => number(length)?,
+            Some(length) => count(length)?,
             None if is_empty => 0,
             None if dimensions.is_empty() => self.buffer_elements.ok_or(Fault::Unknown)?,
             None => dimensions

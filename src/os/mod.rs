@@ -10,7 +10,8 @@ mod work;
 
 use std::fs::{self, DirEntry};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Error, Result};
 
@@ -34,4 +35,16 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 /// on another thread must not keep a `Drop` from waiting for the device.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for as long as `condition` holds, but not past the deadline.
+pub(crate) fn wait_while<'a, T>(
+    changed: &Condvar,
+    guard: MutexGuard<'a, T>,
+    deadline: Option<Instant>,
+    condition: impl FnMut(&mut T) -> bool,
+) -> MutexGuard<'a, T> {
+    let left = |it: Instant| it.saturating_duration_since(Instant::now());
+    let waited = changed.wait_timeout_while(guard, deadline.map_or(Duration::MAX, left), condition);
+    waited.unwrap_or_else(PoisonError::into_inner).0
 }

@@ -20,6 +20,7 @@ use crate::profile::Profile;
 /// The most launches in one command: XRT's limit, and so the most that is known to work on hardware.
 pub(super) const MAX_CHAINED: usize = 24;
 const NO_FREE_CONTEXT: &str = "the NPU has no free context";
+pub(super) const HEAP_IS_FULL: &str = "the NPU's heap is full";
 
 pub(super) trait Backend: Debug + Send + Sync {
     /// What artifacts must be built for.
@@ -215,8 +216,9 @@ pub(super) fn no_free_context() -> Error {
     Error::new(ErrorKind::Unavailable, NO_FREE_CONTEXT)
 }
 
-pub(super) fn is_no_free_context(error: &Error) -> bool {
-    error.message() == NO_FREE_CONTEXT
+/// Whether destroying another context may help. That also frees its PDIs.
+pub(super) fn lacks_room(error: &Error) -> bool {
+    error.message() == NO_FREE_CONTEXT || error.message().starts_with(HEAP_IS_FULL)
 }
 
 pub(super) fn no_thread(cause: std::io::Error) -> Error {

@@ -1,8 +1,8 @@
 //! A session's share of the device's few contexts, and who must give one up when none is free.
 
-use std::sync::{Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::backend::{Context, Image, is_no_free_context};
+use super::backend::{Context, Image, lacks_room};
 use super::report::Counts;
 use crate::diagnostic::Result;
 use crate::os::locked;
@@ -30,9 +30,16 @@ pub(super) struct Use(u64);
 /// The order of locks is `holders`, a queue's state, `starts` or `history`, and a buffer's state.
 #[derive(Debug, Default)]
 pub(super) struct Contexts {
-    holders: Mutex<Vec<Weak<dyn Holder>>>,
+    holders: Mutex<Vec<Registered>>,
     starts: Mutex<()>,
     history: Mutex<History>,
+}
+
+#[derive(Debug)]
+struct Registered {
+    holder: Weak<dyn Holder>,
+    /// Outlives the holder's context, even while the holder is being dropped.
+    presence: Weak<()>,
 }
 
 #[derive(Debug, Default)]
@@ -44,7 +51,7 @@ struct History {
 
 /// The right to create a context. While it lasts, nobody else evicts one.
 pub(super) struct Admission<'a> {
-    holders: MutexGuard<'a, Vec<Weak<dyn Holder>>>,
+    holders: MutexGuard<'a, Vec<Registered>>,
     history: &'a Mutex<History>,
 }
 
@@ -79,24 +86,36 @@ impl Contexts {
 
 impl Admission<'_> {
     /// A context for `image`, with the time of its creation. It evicts as many others as that takes.
-    pub fn create(&self, image: &dyn Image) -> Result<(Box<dyn Context>, Use)> {
+    pub fn create(&mut self, image: &dyn Image) -> Result<(Box<dyn Context>, Use)> {
         loop {
+            self.holders.retain(|it| it.presence.strong_count() > 0);
             let refusal = match image.create_context() {
                 Ok(context) => return Ok((context, locked(self.history).tick())),
-                Err(error) if is_no_free_context(&error) => error,
+                Err(error) if lacks_room(&error) => error,
                 Err(error) => return Err(error),
             };
-            let holders = self.holders.iter().filter_map(Weak::upgrade);
+            let holders = self.holders.iter().filter_map(|it| it.holder.upgrade());
             let ranked = holders.filter_map(|holder| Some((holder.rank()?, holder)));
-            let (_, lowest) = ranked.min_by_key(|it| it.0).ok_or(refusal)?;
-            lowest.evict()?;
-            locked(self.history).counts.evictions += 1;
+            match ranked.min_by_key(|it| it.0) {
+                Some((_, lowest)) => {
+                    lowest.evict()?;
+                    locked(self.history).counts.evictions += 1;
+                }
+                // Another thread is giving a context back.
+                None if self.holders.iter().any(|it| it.holder.strong_count() == 0) => {
+                    std::thread::yield_now();
+                }
+                None => return Err(refusal),
+            }
         }
     }
 
-    pub fn register(&mut self, holder: Weak<dyn Holder>) {
-        self.holders.retain(|it| it.strong_count() > 0);
-        self.holders.push(holder);
+    /// The holder must keep what this returns until it has dropped its context.
+    pub fn register(&mut self, holder: Weak<dyn Holder>) -> Arc<()> {
+        let token = Arc::new(());
+        let presence = Arc::downgrade(&token);
+        self.holders.push(Registered { holder, presence });
+        token
     }
 }
 

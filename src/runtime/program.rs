@@ -30,6 +30,7 @@ impl Program {
         loaded: Arc<LoadedProgram>,
         timeout: Option<Duration>,
     ) -> Self {
+        queue.add_program();
         Self {
             queue: ProcessLocal::new(queue),
             loaded: ProcessLocal::new(loaded),
@@ -147,8 +148,7 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        // If waiting fails, the runs keep what they use.
-        let _ = self.queue.local().map(|it| it.drain());
+        let _ = self.queue.local().map(|it| it.remove_program());
     }
 }
 

@@ -6,9 +6,9 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, Weak};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::backend::{Context, no_thread};
 use super::contexts::{Contexts, Holder, Rank, Use};
@@ -19,7 +19,7 @@ use super::report::Report;
 use super::storage::{Region, RunQueue, User};
 use super::submission::Submission;
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::os::locked;
+use crate::os::{locked, wait_while};
 
 /// The device gets one more run than this only when the oldest has ended.
 const MAX_IN_FLIGHT: usize = 32;
@@ -36,6 +36,8 @@ pub(super) struct Queue {
     /// What the context is made from.
     source: Arc<LoadedImage>,
     contexts: Arc<Contexts>,
+    /// Dropped after the context, to show that the device has it back.
+    _presence: Arc<()>,
 }
 
 /// Both lists are in the order of their tickets.
@@ -48,6 +50,8 @@ struct State {
     late_writes: LateWrites,
     feeder: Option<JoinHandle<()>>,
     last_use: Use,
+    /// How many programs run on it. Each waits for the runs when it is dropped.
+    programs: usize,
     /// Whether the context is about to be evicted, and so takes no more runs.
     is_closing: bool,
     keeps_state: bool,
@@ -82,7 +86,7 @@ impl Queue {
     pub fn open(source: Arc<LoadedImage>, contexts: &Arc<Contexts>) -> Result<Arc<Self>> {
         let mut admission = contexts.admission();
         let (context, last_use) = admission.create(&*source.image)?;
-        let queue = Arc::new(Self {
+        let queue = Arc::new_cyclic(|queue: &Weak<Self>| Self {
             context: RwLock::new(Some(context)),
             state: Mutex::new(State {
                 last_use,
@@ -91,8 +95,8 @@ impl Queue {
             released: Condvar::new(),
             source,
             contexts: Arc::clone(contexts),
+            _presence: admission.register(queue.clone()),
         });
-        admission.register(Arc::<Self>::downgrade(&queue));
         Ok(queue)
     }
 
@@ -171,7 +175,7 @@ impl Queue {
     }
 
     /// Waits for everything submitted so far.
-    pub fn drain(&self) -> Result<()> {
+    fn drain(&self) -> Result<()> {
         let newest = locked(&self.state).last_ticket;
         self.wait(newest, None).map(drop)
     }
@@ -198,6 +202,21 @@ impl Queue {
             Some(run) => run.awaited = false,
             None => drop(state.take_outcome(ticket)),
         }
+        // A chain has outlived its programs, and nothing else may ever retire the run.
+        if state.programs == 0 {
+            drop(state);
+            let _ = self.wait(ticket, None);
+        }
+    }
+
+    pub fn add_program(&self) {
+        locked(&self.state).programs += 1;
+    }
+
+    /// If waiting for the runs fails, they keep what they use.
+    pub fn remove_program(&self) {
+        locked(&self.state).programs -= 1;
+        let _ = self.drain();
     }
 
     fn context(&self) -> RwLockReadGuard<'_, Option<Box<dyn Context>>> {
@@ -256,7 +275,8 @@ impl Queue {
     fn feed(&self) -> bool {
         let mut ready = self.await_turn();
         let (mut state, mut _admission) = (locked(&self.state), None);
-        if ready.is_ok() && !self.takes_runs(&state) {
+        let is_cancelled = state.pending[state.first_held()].doomed.is_some();
+        if ready.is_ok() && !is_cancelled && !self.takes_runs(&state) {
             drop(state);
             // An eviction that was under way has now ended, and none begins until the run is sent.
             let admission = _admission.insert(self.contexts.admission());
@@ -299,11 +319,7 @@ impl Queue {
     fn await_release(&self, ticket: u64, until: Option<Instant>) -> Option<MutexGuard<'_, State>> {
         let mut state = locked(&self.state);
         if state.is_held(ticket) {
-            let left = |it: Instant| it.saturating_duration_since(Instant::now());
-            let timeout = until.map_or(Duration::MAX, left);
-            let waited =
-                (self.released).wait_timeout_while(state, timeout, |it| it.is_held(ticket));
-            state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            state = wait_while(&self.released, state, until, |it| it.is_held(ticket));
         }
         if !state.holds_runs() {
             state.join_feeder();

@@ -27,8 +27,8 @@ pub struct Run {
     /// `None` once the outcome has been taken.
     queue: Option<ProcessLocal<Arc<Queue>>>,
     ticket: u64,
-    /// The task that the waiting thread will wake.
-    waker: Option<Arc<Mutex<Waker>>>,
+    /// The task that the waiting thread will wake. The thread takes it as it ends.
+    waker: Option<Arc<Mutex<Option<Waker>>>>,
 }
 
 impl Run {
@@ -76,17 +76,17 @@ impl Run {
 
     /// Starts a thread that wakes the future when the run has ended.
     fn watch(&mut self, waker: &Waker) -> std::io::Result<()> {
-        let waker = Arc::clone(self.waker.insert(Arc::new(Mutex::new(waker.clone()))));
+        let waker = Arc::clone(self.waker.insert(Arc::new(Mutex::new(Some(waker.clone())))));
         let (queue, ticket) = (self.queue.clone(), self.ticket);
         let watcher = thread::Builder::new()
             .name("npu-waiter".into())
             .spawn(move || {
-                // If waiting fails, it fails again for the future, which reports it.
+                // If waiting fails, the future either fails in the same way or starts another thread.
                 queue
                     .into_iter()
                     .for_each(|it| _ = it.settles(ticket, None));
-                let waker = locked(&waker).clone();
-                waker.wake();
+                let waker = locked(&waker).take();
+                waker.into_iter().for_each(Waker::wake);
             });
         watcher.map(drop)
     }
@@ -97,10 +97,11 @@ impl Future for Run {
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
         // The waker is renewed first, so that a run ending just now cannot wake only the old one.
-        if let Some(waker) = &self.waker {
-            locked(waker).clone_from(task.waker());
-        }
-        if !self.is_finished() && (self.waker.is_some() || self.watch(task.waker()).is_ok()) {
+        let renew = |slot: &Mutex<Option<Waker>>| {
+            (locked(slot).as_mut()).map(|waker| waker.clone_from(task.waker()))
+        };
+        let is_watched = self.waker.as_deref().and_then(renew).is_some();
+        if !self.is_finished() && (is_watched || self.watch(task.waker()).is_ok()) {
             return Poll::Pending;
         }
         Poll::Ready(self.finish())

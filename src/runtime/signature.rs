@@ -1,5 +1,7 @@
 //! A program's parameters, and the check of a run's arguments against them.
 
+use std::ops::Range;
+
 use super::argument::{Argument, ArgumentValue};
 use super::backend::{Slot, Value};
 use super::scratchpad::Scratchpad;
@@ -92,6 +94,13 @@ impl Signature {
 
     pub fn parameters(&self) -> &[Parameter] {
         &self.entries[..self.listed]
+    }
+
+    /// The part of the region for value `index` that a run can touch.
+    pub fn reach(&self, index: usize, region: &Region) -> Range<usize> {
+        let Range { start, end } = region.bytes;
+        let extent = self.entries[index].extent.filter(|_| !self.trusts_caller);
+        start..extent.map_or(end, |it| end.min(start.saturating_add(it as usize)))
     }
 
     /// The name of what takes a step's value.

@@ -302,25 +302,25 @@ impl Region {
         Ok(())
     }
 
-    /// Fails if the run read what a failed one left.
-    pub fn check_input(&self) -> Result<()> {
+    /// Fails if the run read what a failed one left. Here and below, `reach` is the part that it used.
+    pub fn check_input(&self, reach: &Range<usize>) -> Result<()> {
         match self.direction.is_read() && self.storage.has_failed.load(Ordering::Acquire) {
-            true => self.state().check_not_poisoned(&self.bytes),
+            true => self.state().check_not_poisoned(reach),
             false => Ok(()),
         }
     }
 
-    pub fn record_success(&self) {
+    pub fn record_success(&self, reach: &Range<usize>) {
         if self.direction.is_written() && self.storage.has_failed.load(Ordering::Acquire) {
-            self.state().clear_poison(&self.bytes);
+            self.state().clear_poison(reach);
         }
     }
 
-    pub fn record_failure(&self, error: &Arc<Error>) {
-        if self.direction.is_written() && !self.bytes.is_empty() {
+    pub fn record_failure(&self, reach: Range<usize>, error: &Arc<Error>) {
+        if self.direction.is_written() && !reach.is_empty() {
             let mut state = self.state();
-            state.clear_poison(&self.bytes);
-            state.poisoned.push((self.bytes.clone(), Arc::clone(error)));
+            state.clear_poison(&reach);
+            state.poisoned.push((reach, Arc::clone(error)));
             self.storage.has_failed.store(true, Ordering::Release);
         }
     }

@@ -1,5 +1,6 @@
 //! The launches that are submitted as one, and what their end means for buffers and for the caller.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -68,17 +69,16 @@ impl Submission {
     /// Marks what it wrote. It has failed too if it read the output of a failed run.
     pub fn record_outputs<T>(&self, mut outcome: Result<T>) -> Result<T> {
         if outcome.is_ok() {
-            let checked = self.steps().try_for_each(|(_, values)| {
-                let regions = || values.iter().filter_map(Value::region);
-                regions().try_for_each(Region::check_input)?;
-                regions().for_each(Region::record_success);
+            let checked = self.steps().try_for_each(|step| {
+                reaches(step).try_for_each(|(region, reach)| region.check_input(&reach))?;
+                reaches(step).for_each(|(region, reach)| region.record_success(&reach));
                 Ok(())
             });
             outcome = checked.and(outcome);
         }
         outcome.inspect_err(|error| {
-            let error = Arc::new(error.duplicate());
-            (self.batch.regions()).for_each(|it| it.record_failure(&error));
+            let (error, all) = (Arc::new(error.duplicate()), self.steps().flat_map(reaches));
+            all.for_each(|(region, reach)| region.record_failure(reach, &error));
         })
     }
 
@@ -128,6 +128,16 @@ impl Submission {
             _ => error,
         }
     }
+}
+
+/// A step's regions, each with the part of it that the step can touch.
+fn reaches<'a>(
+    (program, values): (&'a LoadedProgram, &'a [Value]),
+) -> impl Iterator<Item = (&'a Region, Range<usize>)> {
+    values.iter().enumerate().filter_map(|(index, value)| {
+        let region = value.region()?;
+        Some((region, program.signature.reach(index, region)))
+    })
 }
 
 fn still_viewed(program: &LoadedProgram, index: usize) -> Error {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use super::array::{Array, Code};
 use super::memory::MappedMemory;
 use super::seats::Seat;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
-use crate::os::{CancelToken, locked};
+use crate::os::{CancelToken, locked, wait_while};
 use crate::profile::Profile;
 use crate::runtime::backend::{
     Batch, Context, Failure, LoadedCode, Step, Value, no_thread, timed_out,
@@ -159,10 +159,7 @@ impl Context for SimulatorContext {
 
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
         let (progress, advanced) = (locked(&self.shared.progress), &self.shared.advanced);
-        let left = |it: Instant| it.saturating_duration_since(Instant::now());
-        let timeout = deadline.map_or(Duration::MAX, left);
-        let waited = advanced.wait_timeout_while(progress, timeout, |it| it.finished < ticket);
-        Ok(waited.unwrap_or_else(PoisonError::into_inner).0.finished >= ticket)
+        Ok(wait_while(advanced, progress, deadline, |it| it.finished < ticket).finished >= ticket)
     }
 
     fn collect(&self) -> Result<Vec<Diagnostic>, Failure> {

@@ -15,7 +15,6 @@ use seats::Seats;
 use super::LoadOptions;
 use super::backend::{Backend, Context, ContextKey, Image, LoadedCode};
 use super::memory::Memory;
-use super::options::Hints;
 use crate::arch::{Device, Footprint, Generation, Target};
 use crate::artifact::Artifact;
 use crate::diagnostic::Result;
@@ -105,9 +104,14 @@ impl Backend for Simulator {
             pool: Arc::clone(self.pool()?),
             settings: self.settings.clone(),
         };
+        // On an NPU all programs of one design share an array. That shows only in the state that it keeps.
+        let shared_as = match &artifact.fused {
+            Some(fusion) => Some(fusion.digest.clone()),
+            None => options.keeps_state.then(|| artifact.identity().to_string()),
+        };
         Ok(Box::new(SimulatorImage {
             member: Arc::new(member),
-            hints: options.hints,
+            key: shared_as.map(|it| (it.as_bytes().into(), options.hints)),
             seats: self.seats.clone(),
         }))
     }
@@ -116,14 +120,13 @@ impl Backend for Simulator {
 #[derive(Debug)]
 struct SimulatorImage {
     member: Arc<Member>,
-    hints: Hints,
+    key: Option<ContextKey>,
     seats: Seats,
 }
 
 impl Image for SimulatorImage {
     fn context_key(&self) -> Option<ContextKey> {
-        let fusion = self.member.artifact.fused.as_ref()?;
-        Some((fusion.digest.as_bytes().into(), self.hints))
+        self.key.clone()
     }
 
     fn create_context(&self) -> Result<Box<dyn Context>> {

@@ -4,6 +4,7 @@ use nix::errno::Errno;
 
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind};
+use crate::runtime::backend::HEAP_IS_FULL;
 
 /// `the NPU's driver cannot {operation}: {cause}`.
 pub(in crate::runtime) fn refused(operation: &str, cause: Errno) -> Error {
@@ -25,7 +26,7 @@ pub(super) fn of_kind(kind: ErrorKind, operation: &str, cause: Errno) -> Error {
 }
 
 pub(in crate::runtime) fn heap_full(bytes: usize, cause: Errno) -> Error {
-    let message = format!("the NPU's heap is full: it has no room for {bytes} more bytes");
+    let message = format!("{HEAP_IS_FULL}: it has no room for {bytes} more bytes");
     Error::new(ErrorKind::Run, message)
         .note("it holds the PDIs and control code of all the session's programs")
         .help("drop the programs and variants that are no longer needed, or open another session")

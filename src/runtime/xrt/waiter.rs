@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::errno::Errno;
 use nix::sys::signal::SigSet;
@@ -16,7 +16,7 @@ use super::code::Code;
 use super::flight::Flight;
 use super::launcher::Launch;
 use crate::diagnostic::Result;
-use crate::os::locked;
+use crate::os::{locked, wait_while};
 use crate::runtime::backend::{Failure, Step, no_thread};
 use crate::runtime::xdna::errors::refused;
 use crate::runtime::xdna::hardware::Hardware;
@@ -75,12 +75,8 @@ impl Waiter {
     /// Whether `count` batches have ended by the deadline.
     pub fn wait(&self, count: u64, deadline: Option<Instant>) -> Result<bool> {
         let (progress, changed) = &*self.progress;
-        let left = deadline.map_or(Duration::MAX, |it| {
-            it.saturating_duration_since(Instant::now())
-        });
         let is_pending = |it: &mut Progress| it.ended < count && it.lost.is_none();
-        let waited = changed.wait_timeout_while(locked(progress), left, is_pending);
-        let has_ended = waited.unwrap_or_else(PoisonError::into_inner).0.ended >= count;
+        let has_ended = wait_while(changed, locked(progress), deadline, is_pending).ended >= count;
         if !has_ended {
             self.check()?;
         }

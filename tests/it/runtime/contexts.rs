@@ -146,6 +146,18 @@ fn start_does_not_wait_for_another_programs_output() {
 }
 
 #[test]
+fn a_full_heap_evicts_too() {
+    mock::on(&["6.14"], |driver| {
+        // There is room for one context with its PDI, and for two programs' instructions.
+        driver.order(&format!("heap-used {}", (64 << 20) - (256 << 10)));
+        let mut first = Rig::on_npu();
+        Rig::new(first.session.clone(), &rival(1)).works();
+        assert_eq!(first.session.counts().evictions, 1);
+        first.works();
+    });
+}
+
+#[test]
 fn an_npu_is_kept_awake_while_a_program_keeps_its_state() {
     mock::on(&[CURRENT], |driver| {
         let keep = LoadOptions::new().keep_state(true);

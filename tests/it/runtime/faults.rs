@@ -145,6 +145,54 @@ fn only_the_part_of_a_failed_output_that_is_written_again_can_be_read() {
     });
 }
 
+#[test]
+fn a_run_mends_and_spoils_only_the_part_of_a_buffer_that_it_reaches() {
+    mock::on(&[CURRENT], |driver| {
+        let rig = Rig::on_npu();
+        let mut long = rig.session.alloc::<i32>(2 * WORDS).unwrap();
+        driver.order("end error");
+        drop(rig.program.run((&rig.input, long.slice_mut(WORDS / 2..))));
+        rig.program.run((&rig.input, &mut long)).unwrap();
+        long.download(0, &mut [0; WORDS]).unwrap();
+        long.download(WORDS * 3 / 2, &mut [0; WORDS / 2]).unwrap();
+        fails(
+            long.download(WORDS, &mut [0]),
+            ErrorKind::Run,
+            &["a run that failed"],
+        );
+    });
+}
+
+#[test]
+fn a_future_ends_though_a_wait_for_it_has_failed() {
+    mock::on(&[CURRENT], |driver| {
+        let mut rig = Rig::on_npu();
+        // The future's own look comes first, and then its thread's wait.
+        driver.order("hold;stays-open;fail TIMELINE_WAIT EIO times 1 after 1");
+        let run = rig.start();
+        let awaiting = std::thread::spawn(|| super::suite::block_on(run));
+        let trace = std::env::var("NPU_MOCK_TRACE").unwrap();
+        let waits = || {
+            std::fs::read_to_string(&trace)
+                .unwrap()
+                .matches("TIMELINE_WAIT")
+                .count()
+        };
+        crate::common::wait_until(|| waits() >= 4);
+        driver.order("release");
+        awaiting.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_chain_that_outlives_its_programs_and_buffers_leaks_nothing() {
+    mock::on(BOTH, |driver| {
+        let chain = chain_of_30(&mut Rig::on_npu());
+        drop(chain.start().unwrap());
+        assert!(driver.take_trace().contains("DESTROY_HWCTX"));
+    });
+}
+
 fn chain_of_30(rig: &mut Rig) -> Chain {
     let mut chain = Chain::new();
     for _ in 0..30 {

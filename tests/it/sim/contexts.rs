@@ -43,7 +43,12 @@ fn a_seventh_design_for_npu1_evicts_the_oldest_that_does_not_keep_its_state() {
     let calls = [0, 2, 1].map(|it| earlier_calls(&session, &programs[it]));
     assert_eq!(calls, [4, 4, 0]);
 
-    programs.extend((0..5).map(|_| session.load_with(&artifact, &keep).unwrap()));
+    // A second program of the design sees the state that the first keeps, as on an NPU.
+    let twin = session.load_with(&artifact, &keep).unwrap();
+    assert_eq!(earlier_calls(&session, &twin), 8);
+
+    let apart = |rate| session.load_with(&artifact, &keep.clone().rate(rate));
+    programs.extend((1..=5).map(|rate| apart(rate).unwrap()));
     let refusal = session.load(&artifact).unwrap_err();
     assert_eq!(refusal.kind(), ErrorKind::Unavailable);
     assert!(

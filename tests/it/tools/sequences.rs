@@ -117,6 +117,9 @@ fn with_its_values_a_sequence_is_decided_and_runs_for_those_alone() {
         .run(["check", "counted.mlir", "--arg", "count=6"])
         .exits(1);
 
+    let negative = project.build("counted.mlir --arg count=-4").exits(1);
+    negative.mentions(&["transfer-limit", "has -4 for"]);
+
     let toolchain = Toolchain::from_env().cache_dir(project.outside("cache"));
     let design = Design::open(path).unwrap().arg("count", 8);
     let session = Session::simulator();
