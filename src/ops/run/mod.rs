@@ -34,7 +34,7 @@ use trace::HardwareTrace;
 /// Who has launched the design.
 #[derive(Debug)]
 pub(crate) enum Ran {
-    ByUs(RunReport),
+    ByUs(Box<RunReport>),
     ByScript(ExecReport),
 }
 
@@ -53,7 +53,8 @@ pub(crate) fn run(
     {
         return Ok(Ran::ByScript(report));
     }
-    run_subject(options, &subject, &guard, toolchain, &listener).map(Ran::ByUs)
+    let report = run_subject(options, &subject, &guard, toolchain, &listener)?;
+    Ok(Ran::ByUs(Box::new(report)))
 }
 
 /// As [`run`], for a subject that has been found. Of the options' design it uses only `allow`.

@@ -14,6 +14,7 @@ use super::run::{RunOptions, run_subject};
 use super::subject::{Subject, named_device};
 use crate::manifest::{Case, FILE_NAME, NamedCase, read_cases};
 use crate::os::process::check_interrupt;
+use crate::runtime::Chosen;
 use crate::runtime::NpuChoice;
 use crate::{Design, Device, Error, ErrorKind, Result, Session, Target, Toolchain};
 pub(crate) use report::{CaseReport, Outcome, TestReport};
@@ -74,10 +75,9 @@ pub(crate) fn test(
     // This finds most mistakes before the run. Only that tells which headers are read.
     (options.junit.iter()).try_for_each(|path| guard.check(path))?;
 
-    let npu = match options.backend {
-        Some(Target::Simulator) => None,
-        Some(Target::Npu) => Some(Session::open_npu(options.npu)?),
-        None => Session::open_npu(options.npu).ok(),
+    let npu = match Session::choose(options.backend, options.npu, |_| Ok(()))? {
+        Chosen::Npu(session, ()) => Some(session),
+        Chosen::Simulator(_) => None,
     };
     listener(TestEvent::Planned(jobs.len()));
     let run = |job: &&Job<'_>| {
