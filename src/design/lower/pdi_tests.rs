@@ -21,9 +21,11 @@ struct Step {
     memory: (u64, u64),
     pattern: Pattern,
     packet_id: Option<u8>,
-    /// Each with its first value, and the value that the descriptor has for it.
-    locks: [Option<((u64, u64), i64, i64)>; 2],
+    locks: [Option<LockStep>; 2],
 }
+
+/// A lock, with its first value, and the value that the descriptor has for it.
+type LockStep = ((u64, u64), i64, i64);
 
 /// What streams connect the channels, and what each channel runs, as lines that name nothing.
 fn inventory(

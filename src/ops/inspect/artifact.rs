@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::binary::{ControlCodeReport, XclbinReport};
 use super::elf::ElfReport;
-use crate::{Artifact, Device, Parameter, Result, Target};
+use crate::format::{Xclbin, check_routes};
+use crate::{Artifact, ControlCode, Device, Parameter, Result, Target};
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "artifact")]
@@ -26,6 +28,21 @@ pub(crate) struct ArtifactReport {
 }
 
 impl ArtifactReport {
+    /// Fails, as loading would, if no kernel of the xclbin has the routes that the instructions need.
+    pub fn of_pair(xclbin: &Path, instructions: &Path) -> Result<Self> {
+        let artifact = Artifact::open_xclbin(xclbin, instructions)?;
+        if let Some((file, code)) = artifact.xclbin().zip(artifact.instructions()) {
+            let (xclbin, code) = (
+                Xclbin::parse("the xclbin", file)?,
+                ControlCode::parse(code)?,
+            );
+            let checked =
+                (xclbin.kernels.iter()).map(|it| check_routes(&xclbin, file, &it.name, &code));
+            checked.reduce(Result::or).transpose()?;
+        }
+        Self::new(&artifact)
+    }
+
     pub fn new(artifact: &Artifact) -> Result<Self> {
         let tools = artifact.provenance.tools.iter();
         let xclbin = artifact

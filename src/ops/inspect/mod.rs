@@ -62,6 +62,10 @@ pub(crate) fn inspect(options: &InspectOptions) -> Result<InspectReport> {
         Found::File(name, bytes) => (name, bytes),
     };
     match (Kind::of(&bytes), &options.file) {
+        (Kind::Xclbin, Some(xclbin)) if let Some(second) = options.design.kernels.first() => {
+            let pair = ArtifactReport::of_pair(xclbin, &second.path)?;
+            Ok(InspectReport::Artifact(pair.into()))
+        }
         (Kind::Xclbin, _) => XclbinReport::new(&name, &bytes).map(InspectReport::Xclbin),
         (Kind::Pdi, _) => PdiReport::of_file(&name, &bytes).map(InspectReport::Pdi),
         (Kind::ControlCode, _) => ControlCodeReport::new(&name, &bytes, options.instructions)

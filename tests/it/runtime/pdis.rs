@@ -165,6 +165,18 @@ fn a_transfer_with_no_route_is_refused_unless_that_is_in_doubt() {
             "routes S2MM 0 of (0, 0), MM2S 0",
         ];
         fails(load(&xclbin, &on_channel_1), ErrorKind::Invalid, &texts);
+        let sandbox = Sandbox::new();
+        sandbox.write("it.xclbin", &xclbin);
+        for (code, status, text) in [
+            (&on_channel_1, 1, texts[0]),
+            (&sample_code(), 0, "control code"),
+        ] {
+            sandbox.write("it.bin", code.to_bytes());
+            sandbox
+                .run(["inspect", "it.xclbin", "it.bin"])
+                .exits(status)
+                .mentions(&[text]);
+        }
         let program = load(&xclbin, &sample_code()).unwrap();
         fails(
             program.variant(on_channel_1.clone()),
