@@ -62,7 +62,7 @@ impl Profile {
                 output.status("Trying", point);
             }
         })?;
-        output.diagnostics(report.cause());
+        output.diagnostics(report.cause().iter().chain(&report.diagnostics));
         output.result(&report)?;
         Ok(status(report.passed, FAILED))
     }

@@ -21,6 +21,19 @@ macro_rules! codes {
                 (self as usize) < Self::OutOfBounds as usize
             }
 
+            /// Whether the design needs more of something than the device has.
+            #[cfg(feature = "cli")]
+            pub fn is_limit(self) -> bool {
+                (Self::MemoryOverflow as usize..=Self::NoSuchTile as usize).contains(&(self as usize))
+                    || matches!(self, Self::StackOverflow | Self::ProgramOverflow)
+            }
+
+            /// Whether it is about the kernels' sources, or about reading or building a design.
+            #[cfg(feature = "cli")]
+            pub fn is_of_building(self) -> bool {
+                (Self::SignatureMismatch as usize..Self::StrayRead as usize).contains(&(self as usize))
+            }
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*

@@ -127,7 +127,7 @@ impl Clock {
 
     /// The transfers share the host's memory, so together they may take longer than each has.
     pub fn end_launch(&mut self) {
-        let bytes = self.running.bytes_read.max(self.running.bytes_written);
+        let bytes = self.running.limiting_bytes();
         let moved = self.launch_start + self.costs.memory_cycles(bytes);
         self.wait(Actor::Sequence, Activity::AwaitMemory, moved);
         self.running.cycles = self.now(Actor::Sequence) - self.launch_start;

@@ -114,6 +114,35 @@ impl Costs {
         ]
     }
 
+    /// How many times as many lanes its average vector instruction could have.
+    pub fn spare_width(&self, work: &Work) -> u64 {
+        /// A register holds at least so many, of any type.
+        const LANES: u64 = 16;
+        let (multiplies, products) = (
+            work[Count::VectorMultiplies],
+            work[Count::FloatLaneProducts],
+        );
+        let other_products = work[Count::IntegerProductBits]
+            + work[Count::FloatMatrixProducts]
+            + work[Count::BlockProducts];
+        let (most, used) = match products > 0 && other_products == 0 {
+            true => (multiplies * self.float_lane_products_per_cycle, products),
+            false => (
+                (2 * multiplies + work[Count::VectorOperations]) * LANES,
+                work[Count::Arithmetic],
+            ),
+        };
+        most.checked_div(used).unwrap_or(1).max(1)
+    }
+
+    /// The same arithmetic, in vectors of the full width.
+    pub fn widened(&self, work: &Work) -> Work {
+        let (mut wide, factor) = (*work, self.spare_width(work));
+        wide[Count::VectorMultiplies] /= factor;
+        wide[Count::VectorOperations] /= factor;
+        wide
+    }
+
     /// The cycles of [`Work::emulated`].
     pub fn emulating(&self, work: &Work) -> u64 {
         work[Count::ScalarFloats] * self.scalar_float

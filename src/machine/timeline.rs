@@ -68,6 +68,11 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    /// The host's memory reads and writes at once, so only the greater of the two takes time.
+    pub fn limiting_bytes(&self) -> u64 {
+        self.bytes_read.max(self.bytes_written)
+    }
+
     pub(super) fn usage(&mut self, actor: Actor) -> &mut Usage {
         grown(&mut self.actors, actor.index())
     }

@@ -68,6 +68,17 @@ pub struct Profile {
     pub advice: Vec<String>,
 }
 
+impl Profile {
+    pub(crate) fn array_seconds(&self) -> f64 {
+        self.cycles as f64 / self.clock_hertz
+    }
+
+    /// Whether launching takes longer than all that the array does.
+    pub(crate) fn is_mostly_launch(&self) -> bool {
+        self.launch_seconds > self.array_seconds()
+    }
+}
+
 /// The part that is busy for longest.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -151,10 +162,12 @@ pub struct Roofline {
     pub bytes_read: u64,
     /// To the host's memory.
     pub bytes_written: u64,
+    /// The greater of the two, since the memory reads and writes at once.
+    pub limiting_bytes: u64,
     /// In each direction.
     pub peak_bytes_per_second: f64,
     /// Arithmetic, in which a product that is added to a sum counts as two.
     pub operations: u64,
-    /// If every core of the device ran these instructions without a pause.
+    /// If every core of the device ran these instructions at their full width, without a pause.
     pub peak_operations_per_second: f64,
 }

@@ -7,12 +7,10 @@ use super::{BottleneckKind, Profile, Utilization};
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let array = self.cycles as f64 / self.clock_hertz;
+        let array = self.array_seconds();
         let busiest = &self.array_bottleneck;
         let (name, busy) = (&busiest.name, percent(ratio(busiest.seconds, array)));
-        if self.bottleneck.name == *name {
-            writeln!(f, "bottleneck  {name}, busy for {busy} of the array's time")?;
-        } else {
+        if self.is_mostly_launch() {
             let share = percent(self.launch_seconds / self.seconds);
             writeln!(
                 f,
@@ -23,6 +21,8 @@ impl fmt::Display for Profile {
                 f,
                 "            and then {name}, busy for {busy} of the array's time"
             )?;
+        } else {
+            writeln!(f, "bottleneck  {name}, busy for {busy} of the array's time")?;
         }
         writeln!(
             f,
@@ -84,8 +84,7 @@ impl Profile {
 
     fn write_roofline(&self, f: &mut fmt::Formatter<'_>, seconds: f64) -> fmt::Result {
         let roof = &self.roofline;
-        let (bytes, operations) = (roof.bytes_read.max(roof.bytes_written), roof.operations);
-        let [bytes, operations] = [bytes, operations].map(|it| it as f64);
+        let (bytes, operations) = (roof.limiting_bytes as f64, roof.operations as f64);
         let (peak_bytes, peak) = (roof.peak_bytes_per_second, roof.peak_operations_per_second);
         writeln!(
             f,

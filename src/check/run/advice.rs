@@ -3,39 +3,42 @@
 use super::profile::Profiler;
 use crate::arch::LockId;
 use crate::diagnostic::counted;
-use crate::machine::{Activity, Actor, Count, Total};
+use crate::machine::{Activity, Actor, Count, Total, Work};
 use crate::profile::{BottleneckKind, Profile, grouped, percent};
 
-/// A smaller share of the launch is not worth a change.
+/// A smaller share of the whole time, with the launch, is not worth a change.
 const NOTABLE: f64 = 0.05;
 /// A large design has the same FIFO on every core.
 const MAX_NAMES: usize = 5;
 
 impl Profiler<'_> {
     pub(super) fn advice(&self, profile: &Profile) -> Vec<String> {
-        let launch = (profile.bottleneck.name != profile.array_bottleneck.name).then(|| {
+        let launch = profile.is_mostly_launch().then(|| {
             "most of the time is the launch itself: do more in each launch, or chain several".into()
         });
-        let scalar = self
-            .work()
-            .into_keys()
-            .filter_map(|it| self.on_scalar_work(it));
+        let kernels = self.work().into_keys().filter_map(|it| self.on_kernel(it));
         let uncounted = self.state.cores.has_uncounted_kernels.then(|| {
             "the kernels were not built to count their work, so the bound leaves it out: profile \
              the design and its sources, or build it with `Design::count_work`"
                 .into()
         });
-        (uncounted.into_iter().chain(launch).chain(scalar))
+        (uncounted.into_iter().chain(launch).chain(kernels))
             .chain(self.on_single_buffers())
             .chain(self.on_bottleneck(profile))
             .collect()
     }
 
+    fn is_notable(&self, cycles: u64) -> bool {
+        let costs = &self.clock.costs;
+        let whole = self.totals.cycles as f64 + costs.launch_seconds * costs.clock_hertz;
+        cycles as f64 >= NOTABLE * whole
+    }
+
     /// For a kernel, or with `None` for the cores' own programs.
-    fn on_scalar_work(&self, kernel: Option<usize>) -> Option<String> {
+    fn on_kernel(&self, kernel: Option<usize>) -> Option<String> {
         let on_cores = self.actors().filter_map(|it| it.1.work.get(&kernel));
         let (total, work) = on_cores.max_by_key(|it| it.0.cycles)?;
-        if self.share(total.cycles) < NOTABLE {
+        if !self.is_notable(total.cycles) {
             return None;
         }
         let (subject, each) = match kernel {
@@ -52,15 +55,27 @@ impl Profiler<'_> {
                  emulate: use vectors of bfloat16, and move the rest out of loops",
                 mean(work.emulated())
             ))
+        } else if scalar > counted {
+            Some(format!(
+                "{subject} does {} scalar operations and accesses{each}, and such loops often \
+                 take 10 times their bound: use `aie::vector`",
+                mean(scalar)
+            ))
         } else {
-            (scalar > counted).then(|| {
-                format!(
-                    "{subject} does {} scalar operations and accesses{each}, and such loops often \
-                     take 10 times their bound: use `aie::vector`",
-                    mean(scalar)
-                )
-            })
+            self.on_narrow_vectors(&subject, work)
         }
+    }
+
+    fn on_narrow_vectors(&self, subject: &str, work: &Work) -> Option<String> {
+        let costs = &self.clock.costs;
+        let saved = costs.busiest_unit(work).0 - costs.busiest_unit(&costs.widened(work)).0;
+        self.is_notable(saved).then(|| {
+            format!(
+                "{subject} leaves lanes of the vector unit idle: make its vectors {} times \
+                 as wide",
+                costs.spare_width(work)
+            )
+        })
     }
 
     /// With one object, each end of a FIFO waits while the other has it.
@@ -82,11 +97,11 @@ impl Profiler<'_> {
                 .locks
                 .iter()
                 .map(|it| waits(it.free).min(waits(it.full)));
-            let lost = self.share(lost.fold(0, u64::max));
+            let lost = lost.fold(0, u64::max);
             let name = format!("@{}", self.state.model.fifos[pool.owner].name);
-            if lost >= NOTABLE && !names.contains(&name) {
+            if self.is_notable(lost) && !names.contains(&name) {
                 names.push(name);
-                most = most.max(lost);
+                most = most.max(self.share(lost));
             }
         }
         names.sort();
@@ -105,6 +120,9 @@ impl Profiler<'_> {
     }
 
     fn on_bottleneck(&self, profile: &Profile) -> Option<String> {
+        if profile.array_bottleneck.seconds < NOTABLE * profile.seconds {
+            return None;
+        }
         let name = &profile.array_bottleneck.name;
         match profile.array_bottleneck.kind {
             BottleneckKind::Core => {

@@ -127,22 +127,23 @@ impl Profiler<'_> {
         // By name, the ends of a FIFO stand together.
         let mut channels: Vec<Utilization> = shares(|_, usage| usage.words > 0);
         channels.sort_by(|a, b| a.name.cmp(&b.name));
-        Profile {
+        let mut profile = Profile {
             cycles: self.totals.cycles,
             seconds: array_seconds + launch_seconds,
             launch_seconds,
             clock_hertz,
-            bottleneck: match launch_seconds > array_seconds {
-                true => launch,
-                false => array_bottleneck.clone(),
-            },
+            bottleneck: array_bottleneck.clone(),
             array_bottleneck,
             kernels,
             cores: shares(|actor, _| matches!(actor, Actor::Core(_))),
             channels,
             roofline: self.roofline(),
             advice: Vec::new(),
+        };
+        if profile.is_mostly_launch() {
+            profile.bottleneck = launch;
         }
+        profile
     }
 
     pub fn actors(&self) -> impl Iterator<Item = (Actor, &Usage)> {
@@ -182,7 +183,7 @@ impl Profiler<'_> {
         let is_on_shim = |actor| matches!(actor, Actor::Dma(id) if state.is_on_shim(id));
         let busiest = (self.actors())
             .max_by_key(|(actor, it)| (it.busy, is_on_shim(*actor), Reverse(actor.index())));
-        let memory = (self.clock.costs).memory_cycles(totals.bytes_read.max(totals.bytes_written));
+        let memory = (self.clock.costs).memory_cycles(totals.limiting_bytes());
         let (cycles, kind, name) = match busiest.filter(|it| it.1.busy >= memory) {
             None => (memory, BottleneckKind::Memory, "the host's memory".into()),
             Some((actor @ Actor::Core(_), usage)) => {
@@ -259,7 +260,9 @@ impl Profiler<'_> {
 
     fn roofline(&self) -> Roofline {
         let (costs, mut all) = (&self.clock.costs, Work::default());
-        self.work().values().for_each(|it| all += &it.1);
+        self.work()
+            .values()
+            .for_each(|it| all += &costs.widened(&it.1));
         let units = costs.by_unit(&all).into_iter();
         let computing = units.filter(|it| !matches!(it.1, Unit::Load | Unit::Store));
         let cycles = computing.map(|it| it.0).fold(1, u64::max);
@@ -267,6 +270,7 @@ impl Profiler<'_> {
         Roofline {
             bytes_read: self.totals.bytes_read,
             bytes_written: self.totals.bytes_written,
+            limiting_bytes: self.totals.limiting_bytes(),
             peak_bytes_per_second: costs.memory_bytes_per_second,
             operations: all.operations(),
             peak_operations_per_second: per_core * self.cores_of_device() as f64,

@@ -74,7 +74,7 @@ impl LoadedDesign {
         };
         let mut devices = subject.devices();
         // Control code is for one device.
-        if options.insts.is_some() {
+        if options.insts.is_some() || options.one_device {
             devices.truncate(1);
         }
         let simulate = |device| Self::simulated(options, subject, device, toolchain);

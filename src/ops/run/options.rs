@@ -46,6 +46,8 @@ pub(crate) struct RunOptions {
     pub profile: Option<ProfileOptions>,
     /// Puts the outputs' data in the report.
     pub keeps_outputs: bool,
+    /// Has the simulator run only the first of a project's devices.
+    pub one_device: bool,
 }
 
 impl RunOptions {

@@ -110,21 +110,29 @@ impl fmt::Display for Times {
 impl fmt::Display for RunReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_simulated = self.backend == "sim";
-        self.first.write(f, is_simulated)?;
+        let has_several = !self.other_devices.is_empty();
+        self.first.write(f, is_simulated, has_several)?;
         self.other_devices.iter().try_for_each(|device| {
             writeln!(f)?;
-            device.write(f, is_simulated)
+            device.write(f, is_simulated, has_several)
         })
     }
 }
 
 impl DeviceReport {
-    fn write(&self, f: &mut fmt::Formatter<'_>, is_simulated: bool) -> fmt::Result {
+    fn write(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        is_simulated: bool,
+        is_among_several: bool,
+    ) -> fmt::Result {
         if let Some(profile) = &self.profile {
-            write!(f, "{profile}")?;
-            self.device
-                .iter()
-                .try_for_each(|it| writeln!(f, "device      {it}"))?;
+            let device = self.device.map(|it| format!("device      {it}\n"));
+            let device = device.unwrap_or_default();
+            match is_among_several {
+                true => write!(f, "{device}{profile}")?,
+                false => write!(f, "{profile}{device}")?,
+            }
             return self.write_checks(f, "check      ");
         }
         let backend = if is_simulated { "simulator" } else { "NPU" };

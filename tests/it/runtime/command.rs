@@ -72,11 +72,17 @@ fn a_trace_is_saved() {
 fn on_an_npu_a_profile_measures() {
     let (machine, sandbox) = (Machine::new(""), Sandbox::new());
     sandbox.copy(&sample(""));
-    let mut command =
-        sandbox.command("profile final.xclbin insts.bin --backend npu --json".split(' '));
+    let mut command = sandbox.command(
+        "profile final.xclbin insts.bin --backend npu --json --clock 1 --kernel-cycles k=9"
+            .split(' '),
+    );
     let report = Outcome::of(machine.host_traced(&mut command))
         .succeeds()
         .json();
+    for flag in ["--clock", "--kernel-cycles"] {
+        let warnings = report["diagnostics"].to_string();
+        assert!(warnings.contains(&format!("{flag} is ignored")), "{report}");
+    }
     let point = &report["points"][0];
     assert!(
         report["backend"] == "npu" && point["cycles"].is_null(),

@@ -16,6 +16,8 @@ mod kernels;
 mod options;
 mod precompiled;
 mod profile;
+mod profile_sweeps;
+mod profile_table;
 mod projects;
 mod samples;
 mod sequences;

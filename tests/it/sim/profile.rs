@@ -1,4 +1,4 @@
-//! `npu-build profile`: what it counts, how its figure moves, and sweeps.
+//! `npu-build profile`: what it counts, how its figure moves, and its advice.
 
 use npu_build::{BottleneckKind, Design, ProfileOptions, Session, SimulatorOptions};
 use npu_build::{Target, Toolchain};
@@ -10,20 +10,20 @@ use crate::common::{Outcome, Sandbox, repository};
 const SCALAR_COPY: &str = "for (int i = 0; i < 64; i++) out[i] = in[i];";
 
 impl Sandbox {
-    fn profile(&self, words: &str) -> Outcome {
+    pub(super) fn profile(&self, words: &str) -> Outcome {
         Outcome::of(self.command(["profile"]).args(words.split_whitespace()))
     }
 
-    fn figures(&self, words: &str) -> Value {
+    pub(super) fn figures(&self, words: &str) -> Value {
         self.profile(&format!("--json {words}")).succeeds().json()
     }
 }
 
-fn number(value: &Value) -> f64 {
+pub(super) fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
-fn tuning() -> Sandbox {
+pub(super) fn tuning() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("examples/tuning"));
     sandbox
@@ -79,11 +79,46 @@ fn each_kind_of_work_is_counted_and_limits_its_kernel() {
     assert_eq!(report["bottleneck"]["kind"], "launch");
     assert_eq!(report["array_bottleneck"]["name"], "floats on core (0, 2)");
     assert_eq!(report["roofline"]["bytes_read"], 1024);
+    // The array has a twentieth of the time at most, so nothing in it is worth a change.
+    let advice = report["advice"].as_array().unwrap();
     assert!(
-        report["advice"]
+        advice.len() == 1 && advice[0].to_string().contains("the launch itself"),
+        "{advice:?}"
+    );
+    let slow = sandbox.figures("design.mlir kernel.cc --clock 0.1");
+    assert!(
+        slow["advice"]
             .to_string()
             .contains("`floats` does 128 scalar float")
     );
+}
+
+#[test]
+fn scalar_loads_of_bfloat16_count_and_so_do_unused_vector_operations() {
+    let sandbox = one_core(
+        "auto *x = (bfloat16 *)in; float sum = 0;
+         for (int i = 0; i < 64; i++) sum += (float)x[i] * (float)x[64 + i];
+         *(float *)out = sum;
+         for (int i = 0; i < 20; i++) aie::add(aie::zeros<int32_t, 16>(), 1);",
+    );
+    let kernel = &sandbox.figures("design.mlir kernel.cc")["kernels"][0];
+    assert_eq!(kernel["memory_accesses"], 128 + 1);
+    // docs/profiling.md names this among the limits.
+    assert_eq!(kernel["vector_operations"], 20);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn narrow_vectors_get_advice_and_do_not_lower_the_roof() {
+    let sandbox = tuning();
+    let [narrow, wide] = ["", "-DLANES=64"].map(|it| {
+        sandbox.figures(&format!(
+            "design.py vector.cc {it} -- --depth 2 --size 65536"
+        ))
+    });
+    assert!(narrow["advice"].to_string().contains("4 times as wide"));
+    assert!(!wide["advice"].to_string().contains("as wide"));
+    assert_eq!(narrow["roofline"], wide["roofline"]);
 }
 
 #[test]
@@ -189,21 +224,6 @@ fn the_library_profiles_the_latest_run_and_an_ordinary_build_counts_nothing() {
     let ordinary = profile(design);
     assert_eq!(ordinary.kernels[0].memory_accesses, 0);
     assert!(ordinary.advice[0].contains("not built to count"));
-}
-
-#[test]
-fn a_sweep_without_a_reference_compares_its_points() {
-    let sandbox = one_core("for (int i = 0; i < 64; i += STEP) out[i] = in[i];");
-    let outcome = sandbox
-        .profile("design.mlir kernel.cc --json --sweep step=1,2")
-        .exits(1);
-    let points = outcome.json()["points"].clone();
-    assert_eq!(
-        (&points[0]["outcome"], &points[1]["outcome"]),
-        (&json!("unchecked"), &json!("wrong"))
-    );
-    // It is faster, and still comes last.
-    assert!(number(&points[1]["cycles"]) < number(&points[0]["cycles"]));
 }
 
 #[test]
