@@ -23,6 +23,14 @@ const AIECC_FLAGS: &str = "--get-xclbin --get-npu-insts --xclbin-name=final.xclb
 /// Peano's intrinsics for aie2p have 67,000 lines, and aie_api 75,000 for this architecture.
 const HEADER_LINES: usize = 142_000;
 
+/// Only Peano is given this macro. The host's compiler never reads Peano's headers, or AMD's aie_api.
+const LARGE_API: &str = r#"#pragma once
+#include <aie_api/aie.hpp>
+#ifdef __AIE_API_AIE_ADF_HPP__
+#include "parts.h"
+#endif
+"#;
+
 /// Inline functions and templates, for a compiler that stands in for Peano to parse.
 fn large_header() -> String {
     let part = |n| {
@@ -39,8 +47,7 @@ fn large_header() -> String {
              }};\n"
         )
     };
-    let parts: String = (0..HEADER_LINES / 10).map(part).collect();
-    format!("#pragma once\n#include <aie_api/aie.hpp>\n{parts}")
+    (0..HEADER_LINES / 10).map(part).collect()
 }
 
 /// A design whose core calls one function of each kernel.
@@ -146,7 +153,8 @@ fn main() {
                 "large.h"
             },
         );
-        fs::write(project.folder.path().join("large.h"), large_header()).unwrap();
+        fs::write(project.folder.path().join("large.h"), LARGE_API).unwrap();
+        fs::write(project.folder.path().join("parts.h"), large_header()).unwrap();
         let edited = || {
             project.edit();
             project.build(cache);
