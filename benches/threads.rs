@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 const SIDE: usize = 2048;
 const ROUNDS: usize = 5;
+const LARGE: &str = "--repeat 3 --in=a=a.bin --in=b=b.bin";
 const COLUMNS: usize = 8;
 const ROWS: usize = 4;
 const TILE: &str = "memref<64x64xi16>";
@@ -170,10 +171,10 @@ fn design() -> String {
 }
 
 /// The time of a launch, and its product.
-fn launch(folder: &TempDir, threads: usize) -> (Duration, Vec<u8>) {
+fn launch(folder: &TempDir, threads: usize, more: &str) -> (Duration, Vec<u8>) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
-    command.args("run --backend=sim design.mlir gemm.cc --json --repeat 3".split(' '));
-    command.args(["--in=a=a.bin", "--in=b=b.bin", "--out=c=c.bin"]);
+    command.args("run --backend=sim design.mlir gemm.cc --json --out=c=c.bin".split(' '));
+    command.args(more.split(' '));
     command.env("NPU_BUILD_SIM_THREADS", threads.to_string());
     command.env("NPU_BUILD_CACHE", "cache").current_dir(folder);
     let output = command.output().unwrap();
@@ -183,6 +184,18 @@ fn launch(folder: &TempDir, threads: usize) -> (Duration, Vec<u8>) {
     let seconds = report["time"]["median_seconds"].as_f64().unwrap();
     let product = fs::read(folder.path().join("c.bin")).unwrap();
     (Duration::from_secs_f64(seconds), product)
+}
+
+/// Compares so many threads with one, which must give the same bytes.
+fn against_one(what: &str, folder: &TempDir, threads: usize, more: &str, target: Target) {
+    let round = |_| {
+        let [many, one] = [threads, 1].map(|count| launch(folder, count, more));
+        assert!(many.1 == one.1, "{threads} threads give other bytes");
+        (many.0, one.0)
+    };
+    let (many, one): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
+    let what = format!("{what}, {threads} threads / 1");
+    compare(&what, median(many), median(one), target);
 }
 
 fn main() {
@@ -200,7 +213,7 @@ fn main() {
         values
     });
 
-    let (_, expected) = launch(&folder, 1);
+    let (_, expected) = launch(&folder, 1, LARGE);
     for (at, found) in expected.as_chunks().0.iter().enumerate().step_by(997) {
         let terms = (0..SIDE).map(|k| a[at / SIDE * SIDE + k] * b[k * SIDE + at % SIDE]);
         assert_eq!(
@@ -209,15 +222,13 @@ fn main() {
             "element {at}"
         );
     }
-    let timed = |threads| {
-        let (time, product) = launch(&folder, threads);
-        assert!(product == expected, "{threads} threads give other bytes");
-        time
-    };
-    let more = (cpus > 2).then_some((cpus, Target::None));
-    for (threads, target) in [(2, Target::AtMost(0.65))].into_iter().chain(more) {
-        let (many, one): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (timed(threads), timed(1))).unzip();
-        let what = format!("2048³ GEMM, {threads} threads / 1");
-        compare(&what, median(many), median(one), target);
+    against_one("2048³ GEMM", &folder, 2, LARGE, Target::AtMost(0.65));
+    if cpus > 2 {
+        against_one("2048³ GEMM", &folder, cpus, LARGE, Target::None);
     }
+
+    write("design.mlir", include_bytes!("../designs/gemm/design.mlir"));
+    write("gemm.cc", include_bytes!("../designs/gemm/gemm.cc"));
+    let what = "designs/gemm, with small calls";
+    against_one(what, &folder, cpus, "--repeat 501", Target::AtMost(1.05));
 }

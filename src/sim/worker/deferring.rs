@@ -13,7 +13,7 @@ use super::threads::{CoreSet, Threads};
 use crate::sim::protocol::{CallSite, Setup, SharedProgress};
 
 /// A shorter call is over before another thread could have it.
-const LONG_CALL: Duration = Duration::from_micros(5);
+const LONG_CALL: Duration = Duration::from_micros(10);
 /// So many long calls in a row show that a function is slow, and not just the machine busy.
 const LONG_CALLS: u8 = 3;
 /// One in so many calls of a quick function is timed.
