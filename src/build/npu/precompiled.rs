@@ -7,11 +7,9 @@ use crate::build::context::{Context, add_peano};
 use crate::build::{Language, headers};
 use crate::cache::{Key, Observation, Work, absolute};
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::os::{self, Digest};
+use crate::os;
 use crate::tools::{Compile, Peano};
 
-/// Within the cache's folder. A precompiled header is valid only while its source stays in place.
-const PREAMBLES: &str = "npu-preambles";
 /// Headers smaller than this together are parsed in less time than a precompiled one is loaded.
 const MIN_HEADER_BYTES: u64 = 1 << 20;
 
@@ -39,8 +37,7 @@ impl<'a> Preamble<'a> {
         }
         let (source, cache) = (absolute(compile.source), context.cache().for_shortcuts());
         let text = headers::preamble(&fs::read(&source).ok()?, source.parent()?);
-        let name = format!("{PREAMBLES}/{}.h", Digest::of(&text));
-        let file = cache.store()?.folder().join(name);
+        let file = cache.store()?.preamble(&text);
         let command = peano.reading_header(compile, &file);
         let mut key = cache.key("kernel's headers", &command.to_string());
         // A flag may hold a relative path.

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use super::lock::{LOCKS, Lock};
-use super::{Bucket, Counters, PARTIAL, Store, disk_usage, open, read};
+use super::{Bucket, Counters, PARTIAL, PREAMBLES, Store, disk_usage, open, read};
 use crate::cache::checksum::verified;
 use crate::diagnostic::{Error, Result};
 use crate::os::Digest;
@@ -127,6 +127,11 @@ impl Store {
         for file in self.list()? {
             remove(&self.path(file.bucket, file.name))?;
             report.removed.add(&file);
+        }
+        for (name, path, _) in files_in(&self.folder.join(PREAMBLES))? {
+            if name.strip_suffix(".h").and_then(Digest::parse).is_some() {
+                remove(&path)?;
+            }
         }
         self.remove_leftovers()?;
         self.count(|counters| *counters = Counters::default());

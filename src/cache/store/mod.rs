@@ -32,6 +32,7 @@ pub(super) const MAX_FILE_BYTES: u64 = 512 << 20;
 
 /// The prefix of files that are still being written.
 const PARTIAL: &str = "partial-";
+const PREAMBLES: &str = "preambles";
 
 /// Tells backup programs to skip the folder: <https://bford.info/cachedir/>.
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is npu-build's cache.\n";
@@ -97,6 +98,11 @@ impl Store {
     /// The folder that the user named.
     pub fn folder(&self) -> &Path {
         self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    /// Where the source of a precompiled header stays, since that is valid only while it is in place.
+    pub fn preamble(&self, text: &str) -> PathBuf {
+        (self.folder.join(PREAMBLES)).join(format!("{}.h", Digest::of(text)))
     }
 
     pub fn limit(&self) -> u64 {
