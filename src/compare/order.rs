@@ -183,6 +183,13 @@ impl Evidence<'_> {
     }
 
     fn shift(&self) -> Option<Clue> {
+        // A ramp with a constant added looks shifted, but a real shift would spoil the ends otherwise.
+        let errors = || self.wrong.sample.iter().map(|it| it.actual - it.expected);
+        if self.wrong.count == self.elements
+            && errors().zip(errors().skip(1)).all(|it| it.0 == it.1)
+        {
+            return None;
+        }
         let rows = self
             .columns
             .into_iter()

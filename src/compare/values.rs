@@ -151,6 +151,10 @@ impl Evidence<'_> {
                 "follow the reference only in part, as when a sum lacks terms or has wrong ones",
                 "compare the kernel's sizes and -D flags with the FIFOs' types",
             ),
+            0.9.. if correlation < 0.0 => (
+                "fall where the reference rises",
+                "look for a wrong sign, or for operands in the wrong order",
+            ),
             0.9.. => (
                 "follow the reference closely, but differ by more than rounding",
                 "look for a missing step, such as a scale, a bias or an activation",

@@ -57,7 +57,14 @@ impl Project {
             return Ok(only);
         }
         let names: Vec<_> = self.entries.iter().map(|it| &*it.design.name).collect();
-        let error = Error::new(ErrorKind::Usage, "the project has several designs");
+        let message = match self.groups.iter().find(|it| it.members == names) {
+            Some(group) => format!(
+                "the project has several designs, which `{}` fuses",
+                group.name
+            ),
+            None => "the project has several designs".to_owned(),
+        };
+        let error = Error::new(ErrorKind::Usage, message);
         Err(error.help(format!("name one of {}", names.join(", "))))
     }
 

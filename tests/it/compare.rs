@@ -162,3 +162,19 @@ fn an_output_can_be_judged_as_a_whole() {
     assert!(!passes(any.cosine(0.99).atol(0.1)) && !passes(any.cosine(0.999).atol(1.0)));
     assert!(!any.cosine(0.0).compare(&[f32::NAN], &[1.0]).passed());
 }
+
+#[test]
+fn a_ramp_with_another_constant_is_not_shifted_and_one_that_falls_has_the_wrong_sign() {
+    let ramp = |from: i32, step: i32| Vec::from_iter((0..4096).map(|it| from + step * it));
+    let said = |actual: Vec<i32>| {
+        let comparison = Tolerance::default().compare(&actual, &ramp(1, 1));
+        comparison.findings("y")[0].to_string()
+    };
+    let raised = said(ramp(7, 1));
+    assert!(
+        raised.contains("6 too high") && !raised.contains("shifted"),
+        "{raised}"
+    );
+    let falling = said(ramp(-9000, -1));
+    assert!(falling.contains("wrong sign"), "{falling}");
+}
