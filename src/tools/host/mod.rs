@@ -196,9 +196,10 @@ impl HostCompiler {
         alias.push(format!("={HEADERS_ALIAS}"));
         // Debugging information traces a fault to its line, and gives the checks the signatures.
         let level: &[&str] = match extra {
-            Instrumentation { debug: true, .. } => &["-O0", "-g"],
-            _ if self.is_clang() => &["-g"],
-            _ => &["-g", "-fno-var-tracking"],
+            // With version 5, ld 2.40 names the main file in place of the kernel's.
+            Instrumentation { debug: true, .. } => &["-O0", "-gdwarf-4"],
+            _ if self.is_clang() => &["-gdwarf-4"],
+            _ => &["-gdwarf-4", "-fno-var-tracking"],
         };
         let checks =
             ["gcc-sanitize-flags.txt", "clang-sanitize-flags.txt"][usize::from(self.is_clang())];
