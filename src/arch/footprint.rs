@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{DmaDirection, Pattern, UpdateFunction, WORD_BYTES};
+use super::{DmaDirection, Pattern, UpdateFunction, WORD_BYTES, descriptor_chain, firmware_sum};
 use crate::arch::Direction;
 use crate::diagnostic::Span;
 
@@ -116,8 +116,9 @@ impl VaryingTransfer {
             let word = scratchpad(update.word).filter(|&it| it.cast_signed() >= 0)?;
             let amount = u32::try_from(update.function.apply(word, update.operand)).ok()?;
             match update.is_of_length {
-                true => words = (words & !3).checked_add(amount)? & !3,
-                false => offset = (offset + u64::from(amount)) & !3,
+                true => words = firmware_sum(words.into(), amount.into()).try_into().ok()?,
+                // A sum that wraps must not lower the bound.
+                false => offset = firmware_sum(offset, amount.into()).max(offset),
             }
         }
         let mut pattern = self.pattern.clone();
@@ -267,16 +268,10 @@ impl FootprintTracker {
 
     /// The descriptors that a task runs, and whether they lead back into themselves.
     pub fn chain(&self, shim: u32, first: u16) -> (Vec<ShimDescriptor>, bool) {
-        let (mut chain, mut next) = (Vec::new(), Some(first));
-        while let Some(number) = next {
-            let id = ShimDescriptor { shim, number };
-            if chain.contains(&id) {
-                return (chain, true);
-            }
-            chain.push(id);
-            next = (self.descriptors.get(&id)).and_then(|it| it.access.as_ref()?.next);
-        }
-        (chain, false)
+        let id = |number| ShimDescriptor { shim, number };
+        descriptor_chain(id(first), |it| {
+            self.descriptors.get(&it)?.access.as_ref()?.next.map(id)
+        })
     }
 
     /// `unbounded` is the first failure of the other methods, as the caller words it.

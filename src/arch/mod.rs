@@ -15,7 +15,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Error, ErrorKind, nearest};
+use crate::diagnostic::{Error, ErrorKind, suggestion};
 
 pub(crate) use footprint::*;
 pub(crate) use limits::*;
@@ -159,10 +159,9 @@ impl FromStr for Device {
         Self::all()
             .find(|device| device.name == name)
             .ok_or_else(|| {
-                let help = match nearest(name, Self::all().map(Self::name)) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => "use npu1, npu2, or some of their columns, such as npu2_4col".into(),
-                };
+                let help = suggestion(name, Self::all().map(Self::name)).unwrap_or_else(|| {
+                    "use npu1, npu2, or some of their columns, such as npu2_4col".into()
+                });
                 Error::new(ErrorKind::Usage, format!("unknown device `{name}`")).help(help)
             })
     }

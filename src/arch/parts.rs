@@ -1,5 +1,6 @@
 //! The parts of an array: locks, DMA channels, buffer descriptors and streams.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use super::{DmaDirection, Packet, Pattern, WORD_BYTES};
@@ -70,6 +71,16 @@ pub(crate) enum LockAction {
     /// Waits for exactly the value, and leaves it.
     Match,
     Release,
+}
+
+impl LockAction {
+    /// What an acquire does, and with which value. The hardware takes a negative one for "at least".
+    pub fn of_acquire(value: i64) -> (Self, i64) {
+        match value {
+            ..0 => (Self::Take, -value),
+            0.. => (Self::Match, value),
+        }
+    }
 }
 
 /// A DMA channel.
@@ -201,5 +212,34 @@ impl Descriptor {
 
     pub fn elements_in(&self, words: u64) -> u64 {
         words.saturating_mul(8 * WORD_BYTES as u64) / u64::from(self.element_bits)
+    }
+}
+
+/// The descriptors that follow one another from `first`, each once, and whether they form a loop.
+pub(crate) fn descriptor_chain<T: Copy + Ord>(
+    first: T,
+    next: impl Fn(T) -> Option<T>,
+) -> (Vec<T>, bool) {
+    let (mut chain, mut seen) = (vec![first], BTreeSet::new());
+    while let Some(following) = next(chain[chain.len() - 1]) {
+        if following == first || !seen.insert(following) {
+            return (chain, true);
+        }
+        chain.push(following);
+    }
+    (chain, false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_has_each_descriptor_once_however_long_it_is() {
+        let line = descriptor_chain(0, |it| (it < 40).then_some(it + 1));
+        assert_eq!(line, (Vec::from_iter(0..=40), false));
+        assert_eq!(descriptor_chain(7, Some), (vec![7], true));
+        let lasso = descriptor_chain(0, |it| Some(it % 2 + 1));
+        assert_eq!(lasso, (vec![0, 1, 2], true));
     }
 }

@@ -1,8 +1,15 @@
 //! What writes to the array's registers mean.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::{Dimension, DmaDirection, Iteration, Pattern, Position, TileKind};
+use super::trace::{CHANNEL_REGISTER, PORT_REGISTERS};
+use super::{Dimension, DmaDirection, Iteration, PROGRAM_BYTES, Pattern, Position, TileKind};
+
+/// Those of a lock's register that hold its value.
+pub(crate) const LOCK_BITS: u32 = 0x3f;
+/// Where a core's program lies in its tile.
+pub(crate) const PROGRAM_MEMORY: Range<u32> = 0x20000..0x20000 + PROGRAM_BYTES as u32;
 
 const DESCRIPTOR_SPACING: u32 = 0x20;
 const LOCK_SPACING: u32 = 0x10;
@@ -100,10 +107,9 @@ impl Register {
                 // Lets kernels read the tile's registers.
                 (TileKind::Core, _) if offset == 0x32038 => Self::Observation,
                 // The choice of stream ports that raise events.
-                (TileKind::Core | TileKind::Shim, _) if offset >> 4 == 0x3ff0 => Self::Observation,
-                (TileKind::Memory, _) if offset >> 4 == 0xb0f0 => Self::Observation,
+                _ if offset & !0xf == kind.switch_base() + PORT_REGISTERS => Self::Observation,
                 // The choice of DMA channels that raise events.
-                (TileKind::Memory, _) if offset == 0xa06a0 => Self::Observation,
+                (TileKind::Memory, _) if offset == CHANNEL_REGISTER => Self::Observation,
                 _ => Self::Other,
             }
         }
@@ -140,11 +146,12 @@ impl Register {
             return None;
         };
         match (tile.kind(), address & 0xf_ffff) {
-            (TileKind::Core, 0x20000..0x24000) => Some("the program memory"),
+            (TileKind::Core, offset) if PROGRAM_MEMORY.contains(&offset) => {
+                Some("the program memory")
+            }
             (TileKind::Core, 0x36060) => Some("the cascade's directions"),
             (TileKind::Shim, 0x1f000 | 0x1f004) => Some("the stream multiplexer"),
-            (TileKind::Core | TileKind::Shim, 0x3f000..0x40000)
-            | (TileKind::Memory, 0xb0000..0xb1000) => Some("the stream switch"),
+            (kind, offset) if offset & !0xfff == kind.switch_base() => Some("the stream switch"),
             _ => None,
         }
     }
@@ -193,6 +200,12 @@ impl UpdateFunction {
             Self::Subtract => word - operand,
         }
     }
+}
+
+/// What the firmware leaves in a register when it adds to it from the scratchpad. It clears the two
+/// low bits both of what it reads and of what it writes, even if the register is a length.
+pub(crate) fn firmware_sum(held: u64, amount: i64) -> u64 {
+    (held & !3).wrapping_add_signed(amount) & !3
 }
 
 impl Position {
@@ -253,6 +266,29 @@ pub(crate) struct Packet {
 }
 
 impl Packet {
+    /// How many ids there are.
+    pub const IDS: u8 = 32;
+    pub const MAX: Self = Self {
+        id: Self::IDS - 1,
+        kind: 7,
+    };
+
+    /// From a header, or from a register that has its layout.
+    pub fn of_header(word: u32) -> Self {
+        Self {
+            id: bits(word, 0, 5) as u8,
+            kind: bits(word, 12, 3) as u8,
+        }
+    }
+
+    /// The tile that a header names.
+    pub fn sender(header: u32) -> Position {
+        Position {
+            column: bits(header, 21, 7) as u8,
+            row: bits(header, 16, 5) as u8,
+        }
+    }
+
     pub fn header(self, sender: Option<Position>) -> u32 {
         let (column, row) = sender.map_or((0, 0), |it| (it.column, it.row));
         let fields = [(self.id, 0), (self.kind, 12), (row, 16), (column, 21)].into_iter();
@@ -309,10 +345,10 @@ impl DescriptorFile {
     pub fn add(&mut self, tile: Position, id: u8, word: u8, amount: i64) {
         let slot = self.0.entry((tile, id)).or_default();
         match (word, &mut slot.patch) {
-            (1, Some((_, offset))) => *offset = offset.wrapping_add_signed(amount) & !3,
+            (1, Some((_, offset))) => *offset = firmware_sum(*offset, amount),
             _ => {
                 let held = &mut slot.words[usize::from(word)];
-                *held = held.wrapping_add(amount as u32) & !3;
+                *held = firmware_sum((*held).into(), amount) as u32;
             }
         }
     }
@@ -379,7 +415,8 @@ fn packet(word: u32, enable: u32, id: u32, kind: u32) -> Option<Packet> {
     })
 }
 
-fn lock_value(word: u32, low: u32) -> i8 {
+/// The signed field from bit `low` on. It is seven bits wide, so 127 means -1.
+pub(crate) fn lock_value(word: u32, low: u32) -> i8 {
     (bits(word, low, 7) as i8) << 1 >> 1
 }
 
@@ -473,6 +510,18 @@ mod tests {
                 [(tile, queue), (tile, descriptor)]
             );
         }
+    }
+
+    #[test]
+    fn the_firmware_drops_the_low_bits_before_it_adds() {
+        let shim = Position { column: 0, row: 0 };
+        let mut file = DescriptorFile::default();
+        file.write(shim, 0, 0, 6, u32::MAX);
+        file.patch(shim, 0, 0, 10);
+        file.add(shim, 0, 0, 6);
+        file.add(shim, 0, 1, 2);
+        let descriptor = file.get(shim, 0).unwrap();
+        assert_eq!((descriptor.pattern.words, descriptor.address), (8, 8));
     }
 
     #[test]

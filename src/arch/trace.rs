@@ -11,9 +11,9 @@ pub(crate) const TRACE_SLOTS: usize = 8;
 const PACKET_REGISTER: u32 = 4;
 const EVENT_REGISTERS: u32 = 0x10;
 /// Offsets from a tile's switch.
-const PORT_REGISTERS: u32 = 0xf00;
+pub(super) const PORT_REGISTERS: u32 = 0xf00;
 /// Which of a memory tile's channels raise events.
-const CHANNEL_REGISTER: u32 = 0xa06a0;
+pub(super) const CHANNEL_REGISTER: u32 = 0xa06a0;
 
 /// In the order of the types that their packets have. A core's tile has the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -166,12 +166,8 @@ impl TraceRegisters {
             let mut ports = tile.switch_ports(DmaDirection::of(choice & 0x20 == 0));
             ports.nth((choice & 0x1f).into())
         };
-        let packet = word(base + PACKET_REGISTER);
         let mut setup = UnitSetup {
-            packet: Packet {
-                id: (packet & 0x1f) as u8,
-                kind: (packet >> 12 & 7) as u8,
-            },
+            packet: Packet::of_header(word(base + PACKET_REGISTER)),
             records_time: unit.kind != UnitKind::Core || word(base).is_multiple_of(4),
             events: bytes(base + EVENT_REGISTERS),
             ports: bytes(tile.switch_base() + PORT_REGISTERS).map(port),

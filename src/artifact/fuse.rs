@@ -5,17 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Artifact, Extra, NpuImage};
-use crate::arch::{Device, Generation};
+use crate::arch::{Device, Generation, Target};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::{ControlCode, NewKernel, Packer, Xclbin, elf};
+use crate::format::{ControlCode, MAX_KERNELS, NewKernel, Packer, Xclbin, elf};
 use crate::os::Digest;
 
-/// The driver's limit on the kernels of a context.
-const MAX_MEMBERS: usize = 32;
 /// An xclbin's limit on a kernel's name, less the room for its instance's.
 const MAX_NAME_BYTES: usize = 48;
-/// aiecc's id for a first kernel.
-const FIRST_KERNEL_ID: u64 = 0x901;
 
 /// What an artifact knows of the designs that it was fused with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +49,7 @@ impl Artifact {
             |why: String| Error::new(ErrorKind::Usage, format!("`{name}` cannot be fused: {why}"));
         let kernels = kernel_names(members, refuse)?;
         let generation = common_generation(members, refuse)?;
-        let shared = match members.iter().any(Self::is_for_npu) {
+        let shared = match members.iter().any(|it| it.runs_on(Target::Npu)) {
             true => Some(shared_files(members, &kernels, generation, refuse)?),
             false => None,
         };
@@ -84,18 +80,6 @@ impl Artifact {
         self.fused.as_ref().map(|it| &*it.kernel)
     }
 
-    fn is_for_npu(&self) -> bool {
-        self.npu.is_some() || self.extra(Extra::FullElf).is_some()
-    }
-
-    /// What tells it from any other design on the simulator, whatever its name.
-    pub(crate) fn identity(&self) -> Digest {
-        let text = self.design.iter().map(|it| it.text().as_bytes());
-        let libraries = self.simulator.iter().flat_map(|it| &it.libraries);
-        let parts = text.chain(libraries.map(|it| &*it.image));
-        Digest::of_parts(parts.chain([self.provenance.recipe.as_bytes()]))
-    }
-
     /// `None` unless it has control code, and a kernel of its own in an xclbin.
     fn part<'a>(&'a self, name: &'a str, id: u64) -> Result<Option<Part<'a>>> {
         let Some((NpuImage { xclbin: file, .. }, code)) =
@@ -114,7 +98,7 @@ impl Artifact {
             let buffers = own.arguments.iter().filter(|it| it.is_buffer);
             let kernel = NewKernel {
                 name,
-                instance: "MLIRAIE",
+                instance: NewKernel::DEFAULT_INSTANCE,
                 id,
                 // The first holds the control code.
                 buffers: buffers.count().checked_sub(1)?,
@@ -128,9 +112,9 @@ impl Artifact {
 
 /// The members' names, as identifiers.
 fn kernel_names(members: &[Artifact], refuse: impl Fn(String) -> Error) -> Result<Vec<String>> {
-    if !(1..=MAX_MEMBERS).contains(&members.len()) {
+    if !(1..=MAX_KERNELS).contains(&members.len()) {
         return Err(refuse(format!("it has {} designs", members.len()))
-            .note(format!("a context takes from 1 to {MAX_MEMBERS}")));
+            .note(format!("a context takes from 1 to {MAX_KERNELS}")));
     }
     let mut names = Vec::<String>::new();
     for member in members {
@@ -186,17 +170,9 @@ fn shared_files(
     refuse: impl Fn(String) -> Error,
 ) -> Result<SharedFiles> {
     let mut parts = Vec::new();
-    for ((member, name), id) in members.iter().zip(names).zip(FIRST_KERNEL_ID..) {
-        let lacking = || {
-            match member.is_for_npu() {
-            true => refuse(format!("`{}` is not one sequence on one configuration of the array", member.name))
-                .note("it loads devices itself, has scratchpad parameters, has no sequence, or shares its xclbin")
-                .help("leave it out, and `start` it in its turn"),
-            false => refuse(format!("`{}` was not built for an NPU, but others were", member.name))
-                .help("build them all for `session.target()`"),
-        }
-        };
-        parts.push(member.part(name, id)?.ok_or_else(lacking)?);
+    for ((member, name), id) in members.iter().zip(names).zip(NewKernel::FIRST_ID..) {
+        let part = member.part(name, id)?;
+        parts.push(part.ok_or_else(|| without_part(member, &refuse))?);
     }
     let columns = parts.iter().map(|it| it.kernel.columns).fold(0, usize::max);
     let array_columns = generation.map_or(columns, |it| it.device().columns());
@@ -215,4 +191,17 @@ fn shared_files(
         packed => packed.transpose()?,
     };
     Ok((xclbin.into(), elf.map(Arc::from)))
+}
+
+/// Says why a member has no [`Part`].
+fn without_part(member: &Artifact, refuse: impl Fn(String) -> Error) -> Error {
+    let name = &member.name;
+    if !member.runs_on(Target::Npu) {
+        let why = format!("`{name}` was not built for an NPU, but others were");
+        return refuse(why).help("build them all for `session.target()`");
+    }
+    let why = format!("`{name}` is not one sequence on one configuration of the array");
+    refuse(why)
+        .note("it loads devices itself, has scratchpad parameters, has no sequence, or shares its xclbin")
+        .help("leave it out, and `start` it in its turn")
 }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::arch::{Device, Parameter, Target};
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
+use crate::os::Digest;
 
 #[cfg(feature = "cli")]
 pub(crate) use filed::loader_digest;
@@ -91,6 +92,14 @@ impl Artifact {
             Target::Npu => self.npu.is_some() || self.extras.contains_key(&Extra::FullElf),
             Target::Simulator => self.simulator.is_some(),
         }
+    }
+
+    /// What tells it from any other design on the simulator, whatever its name.
+    pub(crate) fn identity(&self) -> Digest {
+        let text = self.design.iter().map(|it| it.text().as_bytes());
+        let libraries = self.simulator.iter().flat_map(|it| &it.libraries);
+        let parts = text.chain(libraries.map(|it| &*it.image));
+        Digest::of_parts(parts.chain([self.provenance.recipe.as_bytes()]))
     }
 
     /// The xclbin, if it was built for an NPU and is not a full ELF alone.

@@ -90,9 +90,7 @@ impl Array<'_> {
         if tile.kind != TileKind::Memory || is_unplaced(tile.id) {
             return bytes;
         }
-        let neighbours = [-1, 1]
-            .into_iter()
-            .filter_map(|it| model.tile_beside(tile.id, it, 0));
+        let neighbours = model.tiles_beside(tile.id);
         let used = |tile| layout.buffers.iter().map(|it| bytes_on(tile, it)).sum();
         bytes.min(
             neighbours

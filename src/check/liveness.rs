@@ -57,16 +57,13 @@ pub(super) fn findings(model: &Model, layout: &Layout, relaunch: Relaunch) -> Ve
 
 /// A sequence that depends on its scalar arguments has no verdict, but one set of values can be tried.
 fn trial(model: &Model, layout: &Layout) -> Option<Diagnostic> {
-    let ones = vec![1; model.scalar_count()];
-    let reason = (!ones.is_empty()).then(|| model.actions(None).err())??;
+    let reason = model.scalar_dependence()?;
     let launch = Launch {
-        scalars: Some(ones),
+        scalars: Some(vec![1; model.scalar_count()]),
         control_code: None,
     };
     let outcome = match Loaded::and_launched(model, layout, launch, None) {
         Ok(_) => "the design finishes".to_owned(),
-        // The scalars are not the cause.
-        Err(error) if error.message() == reason.message() => return None,
         Err(error) => error.message().to_owned(),
     };
     let doubt = stopped_by(&reason)

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use object::{Object, ObjectSection, SectionIndex};
 
 use super::sections::{Depth, Sections};
-use crate::arch::DEFAULT_STACK_BYTES;
 use crate::design::{CoreOutline, Function};
 use crate::diagnostic::{Code, Diagnostic, Source};
 
@@ -49,7 +48,7 @@ impl Frames {
         function: &Function,
         symbol: &str,
     ) -> Option<Diagnostic> {
-        let reserved = core.stack_size.unwrap_or(DEFAULT_STACK_BYTES);
+        let reserved = core.stack_bytes();
         let Depth { largest_frame, sum } =
             (self.graph).depth(self.graph.defining(symbol)?, &self.bytes);
         if sum <= reserved {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::arch::{DEFAULT_STACK_BYTES, DmaDirection, TileId, TileKind};
+use crate::arch::{DmaDirection, TileId, TileKind};
 use crate::design::{Layout, Model, Outline};
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -49,7 +49,7 @@ pub(crate) fn usage(outline: &Outline, model: &Model, layout: &Layout) -> Vec<Ti
         .collect();
     for (core, outline) in model.cores.iter().zip(&outline.cores) {
         let tile = &mut tiles[core.tile];
-        tile.stack_bytes = outline.stack_size.unwrap_or(DEFAULT_STACK_BYTES);
+        tile.stack_bytes = outline.stack_bytes();
         tile.bytes.used = tile.stack_bytes;
     }
     // The other buffers fill the gaps between those that are given their addresses.

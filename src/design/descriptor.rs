@@ -66,10 +66,9 @@ impl Walk {
     fn dimensions_in_words(&self, kind: TileKind) -> Result<Vec<Dimension>, Box<Diagnostic>> {
         let matters = |it: &&Dimension| it.size > 1 || it.is_padded();
         let levels: Vec<_> = self.dimensions.iter().rev().filter(matters).collect();
-        let contiguous = levels.iter().try_fold(1_u64, |run, level| {
-            (level.stride == run && !level.is_padded()).then(|| run.saturating_mul(level.size))
-        });
-        if contiguous.is_some_and(|run| run >= self.length || levels.is_empty()) {
+        if contiguous_run(&self.dimensions)
+            .is_some_and(|run| run >= self.length || levels.is_empty())
+        {
             return Ok(Vec::new());
         }
 
@@ -123,6 +122,14 @@ impl Walk {
             .help("round it to a multiple of 4 bytes, or rearrange such elements in a kernel")
             .into())
     }
+}
+
+/// How many elements the dimensions cover, outermost first, if those follow one another unpadded.
+fn contiguous_run(dimensions: &[Dimension]) -> Option<u64> {
+    dimensions.iter().try_rfold(1_u64, |run, level| {
+        let follows = !level.is_padded() && (level.size == 1 || level.stride == run);
+        follows.then(|| run.saturating_mul(level.size))
+    })
 }
 
 /// Why a template gives no descriptor.
@@ -220,6 +227,10 @@ impl Template {
                 .ok_or_else(|| self.negative(model, count.wrapping_add_signed(more)))
         };
         if let Some((index, unit)) = self.length_parameter {
+            if dimensions.iter().any(Dimension::is_padded) {
+                let what = "`length_parameter` together with padding";
+                return Err(model.unsupported(self.span, what).into());
+            }
             let units = scratchpad
                 .get(index)
                 .copied()
@@ -228,13 +239,7 @@ impl Template {
             length = plus(length, units.saturating_mul(unit as i64))?;
             // A contiguous transfer just goes on. Any other steps its outermost dimension further,
             // which is the third, or else the second.
-            let mut levels = dimensions.iter().rev().filter(|it| it.size > 1);
-            if levels
-                .try_fold(1_u64, |run, it| {
-                    (it.stride == run).then(|| run.saturating_mul(it.size))
-                })
-                .is_some()
-            {
+            if contiguous_run(&dimensions).is_some() {
                 dimensions.clear();
             } else if let Some(level) = dimensions.iter().position(|it| it.size > 1) {
                 let inner = dimensions[level + 1..].iter().map(|it| it.size);

@@ -157,14 +157,11 @@ impl Reading {
 
     /// The text to give aiecc: the design, with the selected device in place of its own.
     pub fn text_for_device(&self) -> String {
-        let mut text = self.source.text().to_owned();
-        if let Some(device) = self.selection.device {
-            // All the devices of a module configure one array.
-            for outline in self.outline.devices.iter().rev() {
-                text.replace_range(outline.name_span.range(), device.name());
-            }
-        }
-        text
+        // All the devices of a module configure one array.
+        let devices = self.outline.devices.iter();
+        let edits =
+            devices.filter_map(|it| Some((it.name_span, self.selection.device?.to_string())));
+        self.source.replaced(edits)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A design whose every operation is understood.
 
-use std::collections::HashSet;
-use std::ops::{Deref, DerefMut};
+use std::collections::{BTreeSet, HashSet};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use super::aiecc::AieccOptions;
@@ -46,6 +46,30 @@ impl Model {
     /// Such as `core (0, 2)`, or `core %worker` while it is unplaced.
     pub fn core_name(&self, core: usize) -> String {
         format!("core {}", self.tile_label(self.cores[core].tile))
+    }
+
+    /// The symbols of the kernels that a core calls.
+    pub fn kernels_of(&self, core: usize) -> BTreeSet<&str> {
+        let effects = self.cores[core].code.effects();
+        let symbols = effects.filter_map(|(effect, _)| match *effect {
+            CoreEffect::Call { function, .. } => Some(&*self.functions[function].symbol),
+            _ => None,
+        });
+        symbols.collect()
+    }
+
+    /// The tiles to the west and the east of a placed one. A memory tile can keep objects in those.
+    pub fn tiles_beside(&self, tile: TileId) -> impl Iterator<Item = TileId> {
+        ([-1, 1].into_iter()).filter_map(move |columns| self.tile_beside(tile, columns, 0))
+    }
+
+    /// Why the sequence cannot be followed without the values of its scalars, if they are the cause:
+    /// it does not fail in the same way with 1 for each.
+    pub fn scalar_dependence(&self) -> Option<Error> {
+        let ones = vec![1; self.scalar_count()];
+        let without = (!ones.is_empty()).then(|| self.actions(None).err())??;
+        let with = self.actions(Some(&ones)).err();
+        (with.is_none_or(|it| it.message() != without.message())).then_some(without)
     }
 
     /// How many scalars a launch takes: the sequence's own, and then the scratchpad's.
@@ -170,6 +194,15 @@ pub(crate) struct FifoLink {
 }
 
 impl FifoLink {
+    /// The elements of each slice, in an object that has `whole` of them.
+    pub fn slices(&self, whole: u64) -> impl Iterator<Item = Range<u64>> {
+        let ends = self.offsets.iter().skip(1).copied().chain([whole]);
+        self.offsets
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| start..end)
+    }
+
     /// The FIFOs of the side that has several, in the order of the offsets.
     pub fn sliced(&self) -> &[FifoId] {
         if self.inputs.len() > 1 {

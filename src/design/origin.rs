@@ -1,15 +1,11 @@
 //! Which FIFOs brought a byte of an output, and which core wrote it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::iter;
 
-use super::ir::CoreEffect;
 use super::model::{Fifo, FifoPort, Model};
-use crate::arch::{Descriptor, DmaDirection, Memory, Slot, WORD_BYTES};
+use crate::arch::{Descriptor, DmaDirection, Memory, Slot, WORD_BYTES, descriptor_chain};
 use crate::machine::{Action, Actions, Endpoint, FifoId};
-
-/// A longer chain of a shim's descriptors would be a ring.
-const MAX_CHAIN: usize = 16;
 
 impl Model {
     /// Such as "came in object 3 of @y, through @y1, from core (1, 3), which calls `gemm`". `None`
@@ -30,15 +26,10 @@ impl Model {
             text += &format!(", through @{}", self.fifos[fifo].name);
         }
         let first = *way.last()?;
-        let mut cores = self.cores.iter().enumerate();
         let fills = |port: &FifoPort| port.fifo == first && port.end == 0;
-        if let Some((index, core)) = cores.find(|(_, core)| core.ports.iter().any(fills)) {
+        if let Some(index) = self.cores.iter().position(|it| it.ports.iter().any(fills)) {
             text += &format!(", from {}", self.core_name(index));
-            let calls = core.code.effects().filter_map(|(effect, _)| match *effect {
-                CoreEffect::Call { function, .. } => Some(&*self.functions[function].symbol),
-                _ => None,
-            });
-            let calls = Vec::from_iter(calls.collect::<BTreeSet<_>>());
+            let calls = Vec::from_iter(self.kernels_of(index));
             if !calls.is_empty() {
                 text += &format!(", which calls `{}`", calls.join("`, `"));
             }
@@ -116,10 +107,8 @@ fn delivery(actions: &Actions, memory: Memory, word: u64) -> Option<(FifoId, u64
             _ => continue,
         };
         let brought = brought.entry(fifo).or_default();
-        let slots = iter::successors(Some(first), |&number| {
-            table.get(&Slot { tile, number })?.0.next
-        });
-        let chain: Vec<_> = slots.take(MAX_CHAIN).collect();
+        let (chain, _) =
+            descriptor_chain(first, |number| table.get(&Slot { tile, number })?.0.next);
         for &number in (0..executions).flat_map(|_| &chain) {
             let (descriptor, executed) = table.get_mut(&Slot { tile, number })?;
             if descriptor.memory == memory {

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::spelling::{is_trace, name_of};
 use super::{Selection, Type};
-use crate::diagnostic::{Error, ErrorKind, Result, Span, nearest};
+use crate::arch::DEFAULT_STACK_BYTES;
+use crate::diagnostic::{Error, ErrorKind, Result, Span, suggestion};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
 #[derive(Debug, Default)]
@@ -84,6 +85,13 @@ pub(crate) struct CoreOutline {
     pub stack_size: Option<u64>,
     /// Whether its stack may lie elsewhere than at the start of its memory.
     pub moves_stack: bool,
+}
+
+impl CoreOutline {
+    /// How much is reserved for its stack.
+    pub fn stack_bytes(&self) -> u64 {
+        self.stack_size.unwrap_or(DEFAULT_STACK_BYTES)
+    }
 }
 
 /// The target of a call.
@@ -360,7 +368,7 @@ impl SequenceOutline {
         let mut only_transfers = true;
         sequence.walk(&mut |operation| only_transfers &= is_transfer(&name_of(operation)));
         Self {
-            symbol: symbol_of(sequence).unwrap_or_else(|| "sequence".into()),
+            symbol: sequence_symbol(sequence),
             span: sequence.span,
             body: sequence.body().map_or(sequence.span, |body| body.span()),
             only_transfers,
@@ -453,6 +461,11 @@ pub(super) fn symbol_of(operation: &Operation<'_>) -> Option<String> {
         .or_else(|| operation.attributes().string("sym_name"))
 }
 
+/// Its symbol, or the one that aiecc gives a sequence which has none.
+pub(super) fn sequence_symbol(sequence: &Operation<'_>) -> String {
+    symbol_of(sequence).unwrap_or_else(|| "sequence".into())
+}
+
 /// The kernels that a core calls, directly or through functions with a body, each with its link.
 fn kernels_called(
     core: &Operation<'_>,
@@ -497,11 +510,12 @@ fn choose(
             .or((!symbols.is_empty()).then_some(0)));
     };
     find(wanted).map(Some).ok_or_else(|| {
-        let help = match nearest(wanted, symbols.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if symbols.is_empty() => format!("it has no {what} at all"),
-            None => format!("it has `{}`", symbols.join("`, `")),
-        };
+        let help = suggestion(wanted, symbols.iter().copied()).unwrap_or_else(|| {
+            match symbols.is_empty() {
+                true => format!("it has no {what} at all"),
+                false => format!("it has `{}`", symbols.join("`, `")),
+            }
+        });
         Error::new(
             ErrorKind::Usage,
             format!("the design has no {what} named `{wanted}`"),

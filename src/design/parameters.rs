@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::outline::symbol_of;
+use super::outline::sequence_symbol;
 use super::reader::syntax;
 use super::spelling::name_of;
 use super::{Model, Sequence, Type};
@@ -16,7 +16,7 @@ pub(super) fn of(sequences: &[Operation<'_>], model: &mut Model) -> Option<Vec<P
     let mut parameters = Vec::new();
     // The last sequence's arguments keep their names, so they are added first.
     for sequence in sequences.iter().rev() {
-        let owner = symbol_of(sequence).unwrap_or_else(|| "sequence".into());
+        let owner = sequence_symbol(sequence);
         for (name, ty) in syntax::parameters(sequence).ok()?.into_iter().rev() {
             let name = unique(&name.text()[1..], &owner, &parameters);
             parameters.push(parameter(&name, &ty)?);

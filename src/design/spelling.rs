@@ -6,8 +6,7 @@ use crate::diagnostic::{Code, Error, nearest};
 use crate::mlir::Operation;
 
 /// Older names, in lower case, with today's.
-const RENAMED: [(&str, &str); 16] = [
-    ("aiex.runtime_sequence", "aie.runtime_sequence"),
+const RENAMED: [(&str, &str); 12] = [
     ("aie.uselock", "aie.use_lock"),
     ("aie.dmabd", "aie.dma_bd"),
     ("aie.dmabdpacket", "aie.dma_bd_packet"),
@@ -20,6 +19,12 @@ const RENAMED: [(&str, &str); 16] = [
     ("aie.putcascade", "aie.put_cascade"),
     ("aie.getstream", "aie.get_stream"),
     ("aie.putstream", "aie.put_stream"),
+];
+
+/// Names that are read as others, and that aiecc is given as they are: which it takes depends on its
+/// release, or it takes both.
+const SYNONYMS: [(&str, &str); 4] = [
+    ("aiex.runtime_sequence", "aie.runtime_sequence"),
     ("builtin.module", "module"),
     ("return", "func.return"),
     ("call", "func.call"),
@@ -66,15 +71,24 @@ const COMMON_ATTRIBUTES: [&str; 9] = [
 
 /// The name that today's dialect gives the operation.
 pub(super) fn name_of<'t>(operation: &Operation<'t>) -> Cow<'t, str> {
-    let mut name = Cow::Borrowed(operation.name());
+    translated(current_name(operation.name()), &SYNONYMS)
+}
+
+/// `AIE.objectFifo` became `aie.objectfifo`, `aiex.ipu` became `aiex.npu`, and some gained underscores.
+pub(super) fn current_name(name: &str) -> Cow<'_, str> {
+    let mut name = Cow::Borrowed(name);
     if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
         name = name.to_ascii_lowercase().into();
     }
     if let Some(rest) = name.strip_prefix("aiex.ipu.") {
         name = format!("aiex.npu.{rest}").into();
     }
-    let renamed = RENAMED.iter().find(|(old, _)| *old == name);
-    renamed.map_or(name, |&(_, new)| new.into())
+    translated(name, &RENAMED)
+}
+
+fn translated<'t>(name: Cow<'t, str>, table: &[(&str, &'static str)]) -> Cow<'t, str> {
+    let entry = table.iter().find(|(old, _)| *old == name);
+    entry.map_or(name, |&(_, new)| new.into())
 }
 
 /// Whether the operation only sets up tracing.

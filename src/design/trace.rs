@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::arch::{TileId, TraceRegisters, UnitSetup};
+use crate::arch::{Packet, TileId, TraceRegisters, UnitSetup};
 use crate::diagnostic::Span;
 use crate::machine::Config;
 
@@ -36,11 +36,11 @@ impl DeclaredTrace {
         declared.sort_by_key(|it| positions[it.tile]);
         // aiecc gives out the free ids from 1, in that order.
         let is_free = |id: &u8| self.units.iter().all(|it| it.packet_id != Some(*id));
-        let mut free_ids = (1..32).filter(is_free);
+        let mut free_ids = (1..Packet::IDS).filter(is_free);
         let placed = declared.into_iter().map(|it| {
             let mut setup = it.setup.clone();
             setup.unit.tile = positions[it.tile];
-            setup.packet.id = it.packet_id.or_else(|| free_ids.next()).unwrap_or(0) & 0x1f;
+            setup.packet.id = it.packet_id.or_else(|| free_ids.next()).unwrap_or(0) % Packet::IDS;
             setup
         });
         placed.collect()

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Error, ErrorKind, Result, nearest};
+use super::{Error, ErrorKind, Result, suggestion};
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
@@ -161,12 +161,11 @@ impl FromStr for Code {
         let codes = Self::ALL.iter().copied();
         codes.clone().find(|it| it.name() == name).ok_or_else(|| {
             let message = format!("no finding has the code `{name}`");
-            Error::new(ErrorKind::Usage, message).help(match nearest(name, codes.map(Self::name)) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => {
+            Error::new(ErrorKind::Usage, message).help(
+                suggestion(name, codes.map(Self::name)).unwrap_or_else(|| {
                     "a finding shows its code in brackets, as in `warning[single-launch]`".into()
-                }
-            })
+                }),
+            )
         })
     }
 }

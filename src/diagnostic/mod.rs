@@ -222,6 +222,22 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// `a`, `a and b`, `a, b and c`.
+pub(crate) fn listed(names: &[String]) -> String {
+    match names {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// "did you mean `NAME`?", if `given` is [near](nearest) a candidate.
+pub(crate) fn suggestion<'a>(
+    given: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
+    nearest(given, candidates).map(|near| format!("did you mean `{near}`?"))
+}
+
 /// The candidate that `given` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(
     given: &str,

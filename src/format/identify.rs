@@ -121,8 +121,8 @@ pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
 }
 
 pub(super) fn hexadecimal_word(text: &[u8]) -> Option<u32> {
-    let digits = str::from_utf8(text.strip_prefix(b"0x").unwrap_or(text)).ok()?;
-    u32::from_str_radix(digits, 16).ok()
+    let ([b'0', b'x' | b'X', digits @ ..] | digits) = text;
+    u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }
 
 fn first_hexadecimal_word(text: &[u8]) -> Option<u32> {

@@ -19,7 +19,7 @@ pub use control::{ControlCode, Instruction};
 #[cfg(feature = "cli")]
 pub(crate) use control::{HOST_APERTURE, patch_offset};
 pub(crate) use identify::{Kind, without_bom};
-pub(crate) use number::{Number, rounded};
+pub(crate) use number::{Number, parse_integer, rounded};
 pub(crate) use pdi::check_routes;
 #[cfg(feature = "cli")]
 pub(crate) use pdi::{Configuration, RouteEnd, TileConfiguration};
@@ -28,4 +28,4 @@ pub(crate) use trace::trace_payloads;
 pub(crate) use trace::{Capture, UnitTrace, saved_words, words_from_trace_on};
 #[cfg(feature = "cli")]
 pub(crate) use xclbin::KernelArgument;
-pub(crate) use xclbin::{NewKernel, Packer, Xclbin, XclbinKernel};
+pub(crate) use xclbin::{MAX_KERNELS, NewKernel, Packer, Xclbin, XclbinKernel};

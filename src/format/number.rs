@@ -6,7 +6,7 @@ use half::f16;
 use serde::{Serialize, Serializer};
 
 use crate::arch::ElementType;
-use crate::format::rounding::{nearest_bf16, nearest_f16};
+use crate::format::rounding::nearest_float;
 
 /// The bits of an element, with their type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +44,7 @@ impl Number {
     /// Rounds to nearest. `None` if `element` is an integer type, or `value` overflows it.
     #[inline]
     pub fn from_float(element: ElementType, value: f64) -> Option<Self> {
-        let bits = match element {
-            ElementType::Bf16 => nearest_bf16(value).into(),
-            ElementType::F16 => nearest_f16(value).into(),
-            ElementType::F32 => (value as f32).to_bits().into(),
-            ElementType::F64 => value.to_bits(),
-            _ => return None,
-        };
+        let bits = nearest_float(element, value)?;
         Some(Self { element, bits }).filter(|it| it.value().is_finite() || !value.is_finite())
     }
 
@@ -123,7 +117,7 @@ impl Number {
 }
 
 /// Reads decimal or hexadecimal.
-pub(super) fn parse_integer(text: &str) -> Option<i128> {
+pub(crate) fn parse_integer(text: &str) -> Option<i128> {
     match text.split_once("0x").or_else(|| text.split_once("0X")) {
         Some((sign @ ("" | "-"), digits)) => {
             i128::from_str_radix(&[sign, digits].concat(), 16).ok()

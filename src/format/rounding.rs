@@ -1,6 +1,20 @@
-//! Doubles to 16-bit floats. `half`'s own conversions drop low bits first, and so can round wrongly.
+//! Doubles to narrower floats. `half`'s own conversions drop low bits first, and so can round wrongly.
 
 use half::{bf16, f16};
+
+use crate::arch::ElementType;
+
+/// The bits of the nearest element. `None` for an integer type.
+#[inline]
+pub(crate) fn nearest_float(element: ElementType, value: f64) -> Option<u64> {
+    Some(match element {
+        ElementType::Bf16 => nearest_bf16(value).into(),
+        ElementType::F16 => nearest_f16(value).into(),
+        ElementType::F32 => (value as f32).to_bits().into(),
+        ElementType::F64 => value.to_bits(),
+        _ => return None,
+    })
+}
 
 #[inline]
 pub(crate) fn nearest_bf16(value: f64) -> u16 {

@@ -1,12 +1,12 @@
 //! What a machine is configured with, and what messages call its parts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::arch::{
     BufferId, Channel, Descriptor, Device, DmaDirection, Flow, Lock, LockId, Memory, Position,
-    ROWS, Slot, TileId, TileKind, index_type,
+    ROWS, Slot, TileId, TileKind, descriptor_chain, index_type,
 };
 use crate::diagnostic::{Error, Place, Source, Span};
 
@@ -168,12 +168,13 @@ impl Config {
     pub fn chains(&self) -> Vec<(&Start, Vec<(Slot, &Descriptor)>)> {
         let table: HashMap<_, _> = self.descriptors.iter().map(|it| (it.0, &*it.1)).collect();
         let chain = |start: &Start| {
-            let (tile, mut seen) = (start.channel.tile, HashSet::new());
-            let mut find = |number| {
+            let tile = start.channel.tile;
+            let find = |number| {
                 let slot = Slot { tile, number };
-                Some((slot, *table.get(&slot).filter(|_| seen.insert(number))?))
+                Some((slot, *table.get(&slot)?))
             };
-            std::iter::successors(find(start.first), |it| find(it.1.next?)).collect()
+            let (numbers, _) = descriptor_chain(start.first, |it| find(it)?.1.next);
+            numbers.into_iter().map_while(find).collect()
         };
         self.starts.iter().map(|it| (it, chain(it))).collect()
     }

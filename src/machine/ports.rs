@@ -72,17 +72,14 @@ impl<O: Observer> Machine<O> {
 
     #[inline(always)]
     fn serve(&mut self, core: usize, request: &Request, span: Span) -> Result<Attempt> {
-        let (number, action, value) = match *request {
+        let (number, (action, value)) = match *request {
             Request::Lock(wanted) => return Ok(self.use_lock(Actor::Core(core), wanted, span)),
             Request::PutCascade(ref word) => return Ok(self.put_cascade(core, **word)),
             Request::GetCascade => return Ok(self.get_cascade(core)),
             Request::PutStream { word, last } => return self.put_stream(core, word, last, span),
             Request::GetStream => return Ok(self.get_stream(core)),
-            Request::Acquire { lock, value } if value < 0 => {
-                (lock, LockAction::Take, -i64::from(value))
-            }
-            Request::Acquire { lock, value } => (lock, LockAction::Match, value.into()),
-            Request::Release { lock, value } => (lock, LockAction::Release, value.into()),
+            Request::Acquire { lock, value } => (lock, LockAction::of_acquire(value.into())),
+            Request::Release { lock, value } => (lock, (LockAction::Release, value.into())),
         };
         let lock = self.numbered_lock(core, number, span)?;
         Ok(self.use_lock(

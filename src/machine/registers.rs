@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::actions::{Action, Actions};
 use super::config::{Config, Endpoint, PdiId, Tile};
 use crate::arch::{
-    Channel, Descriptor, DescriptorFile, DmaDirection, Generation, LockAction, LockId, LockUse,
-    Memory, Position, Push, RawDescriptor, Register, Slot, TileId, TileKind, tasks_when_clear,
+    Channel, Descriptor, DescriptorFile, DmaDirection, Generation, LOCK_BITS, LockAction, LockId,
+    LockUse, Memory, Position, Push, RawDescriptor, Register, Slot, TileId, TileKind, firmware_sum,
+    tasks_when_clear,
 };
 use crate::diagnostic::{Error, ErrorKind, Result, Span};
 
@@ -18,7 +19,6 @@ const MAX_ACTIONS: usize = 2 << 20;
 const CHANNEL_RESET: u32 = 1 << 1;
 const CORE_ENABLE: u32 = 1;
 const CORE_RESET: u32 = 1 << 1;
-const LOCK_BITS: u32 = 0x3f;
 /// Far more than a command has room for.
 const MAX_PARAMETERS: usize = 256;
 
@@ -368,7 +368,7 @@ impl<C: Deref<Target = Config>> Recorder<C> {
         })?;
         let add = |length: &mut u64, offset: &mut u64| {
             let field = if word == 0 { length } else { offset };
-            *field = field.wrapping_add_signed(amount) & !3;
+            *field = firmware_sum(*field, amount);
         };
         let (tile, number) = (self.tile(position)?, id.into());
         let slot = Slot { tile, number };
@@ -461,29 +461,22 @@ impl<C: Deref<Target = Config>> Recorder<C> {
                 (Memory::Tile(buffer), byte.into())
             }
         };
-        let lock_use = |(id, value): (u8, i8), action| {
+        let lock_use = |id: u8, (action, value)| {
             let (tile, id) = position.locate(id.into(), limits.locks as u64);
             Ok::<_, crate::Error>(LockUse {
                 lock: self.lock_numbered(self.tile(tile)?, id as u8)?,
                 action,
-                value: i64::from(value) * if action == LockAction::Take { -1 } else { 1 },
+                value,
             })
-        };
-        let acquire_action = |value: i8| {
-            if value < 0 {
-                LockAction::Take
-            } else {
-                LockAction::Match
-            }
         };
         Ok(Descriptor {
             acquire: raw
                 .acquire
-                .map(|it| lock_use(it, acquire_action(it.1)))
+                .map(|(id, value)| lock_use(id, LockAction::of_acquire(value.into())))
                 .transpose()?,
             release: raw
                 .release
-                .map(|it| lock_use(it, LockAction::Release))
+                .map(|(id, value)| lock_use(id, (LockAction::Release, value.into())))
                 .transpose()?,
             packet: raw.packet,
             next: raw.next.map(u16::from),

@@ -10,7 +10,9 @@ use super::cores::Cores;
 use super::events::{Event, Hazard, Observer};
 use super::memory::{Access, Memories};
 use super::scheduler::{Actor, Attempt, DmaId, Wait};
-use crate::arch::{Descriptor, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, Slot, TileKind, WORD_BYTES};
+use crate::arch::{
+    Descriptor, MAX_LOCK_VALUE, Memory, QUEUE_DEPTH, Slot, TileKind, WORD_BYTES, firmware_sum,
+};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Span};
 
 impl<O: Observer> Machine<O> {
@@ -102,7 +104,7 @@ impl<O: Observer> Machine<O> {
                 });
                 let sum = held
                     .zip(amount)
-                    .map(|(held, amount)| (held & !3).wrapping_add_signed(amount) & !3);
+                    .map(|(held, amount)| firmware_sum(held, amount));
                 let fits = u64::from(byte) + 4 < self.config.buffers[buffer as usize].bytes;
                 for (word, mask) in [(0, u32::MAX)]
                     .into_iter()

@@ -4,14 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{Hash, Hasher};
 
 use super::scheduler::{Actor, Attempt, Scheduler, SinkId, SourceId, Wait};
-use crate::arch::{Bundle, Flow, Port};
+use crate::arch::{Bundle, Flow, Packet, Port};
 
 /// What a stream is taken to hold when nothing else lets a run go on. One path from a core to a shim
 /// was measured at 48 words, and a longer one holds more.
 pub(crate) const SLACK_WORDS: usize = 128;
 /// A core reads word by word, and a control port packet by packet, so their streams must hold some.
 const CORE_PORT_WORDS: usize = 8;
-const PACKET_ID_MASK: u32 = 0x1f;
 
 #[derive(Debug)]
 pub(crate) struct Source {
@@ -151,7 +150,7 @@ impl Streams {
         header: u32,
         scheduler: &mut Scheduler,
     ) -> Attempt {
-        let id = Some((header & PACKET_ID_MASK) as u8);
+        let id = Some(Packet::of_header(header).id);
         let routes = &self.sources[source].routes;
         let chosen = routes
             .iter()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::snapshot::Snapshot;
-use crate::arch::{Descriptor, Memory, Pattern, Slot, WORD_BYTES};
+use crate::arch::{Descriptor, Memory, Pattern, Slot, WORD_BYTES, descriptor_chain};
 
 /// Keeps a table within the processor's nearest cache.
 const MAX_RUNS: u64 = 8192;
@@ -127,14 +127,11 @@ impl Table {
 
     /// The descriptors that follow one another from `first`, each once.
     pub fn chain(&self, first: Slot) -> Vec<(Slot, &Descriptor)> {
-        let mut chain: Vec<(Slot, _)> = Vec::new();
-        let mut next = Some(first);
-        while let Some(slot) = next.filter(|slot| chain.iter().all(|it| it.0 != *slot))
-            && let Some(descriptor) = self.get(slot)
-        {
-            chain.push((slot, descriptor));
-            next = descriptor.next.map(|number| Slot { number, ..slot });
-        }
-        chain
+        let find = |number| {
+            let slot = Slot { number, ..first };
+            Some((slot, self.get(slot)?))
+        };
+        let (numbers, _) = descriptor_chain(first.number, |it| find(it)?.1.next);
+        numbers.into_iter().map_while(find).collect()
     }
 }

@@ -3,7 +3,7 @@
 use super::Entry;
 use super::value::Value;
 use crate::artifact::Artifact;
-use crate::diagnostic::{Result, nearest};
+use crate::diagnostic::{Result, suggestion};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Group {
@@ -33,12 +33,11 @@ impl Group {
         for item in list.items() {
             let name = item.string()?;
             let Some(entry) = find(&name) else {
-                let near = nearest(&name, entries.iter().map(|it| &*it.design.name));
-                let error = item.error(format!("there is no design `{name}`"));
-                return Err(error.help(match near {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("declare it as `[designs.{name}]`"),
-                }));
+                let help = suggestion(&name, entries.iter().map(|it| &*it.design.name))
+                    .unwrap_or_else(|| format!("declare it as `[designs.{name}]`"));
+                return Err(item
+                    .error(format!("there is no design `{name}`"))
+                    .help(help));
             };
             if taken.contains(&name) {
                 let error = item.error(format!("`{name}` is fused twice"));

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Entry;
 use super::schema::{KERNEL_KEYS, Reader};
 use super::value::{Table, Value};
-use crate::arch::{Direction, ElementType, WORD_BYTES};
+use crate::arch::{DEFAULT_STACK_BYTES, Direction, ElementType, WORD_BYTES};
 use crate::build::Design;
 use crate::diagnostic::Result;
 use crate::format::Number;
@@ -21,7 +21,6 @@ const KEYS: &[&str] = &[
 const OBJECT: &str = "kernel.o";
 /// Each transfer takes one of a tile's 16 descriptors, and one of a channel's 4 places in its queue.
 const MAX_BUFFERS_EACH_WAY: usize = 4;
-const DEFAULT_STACK_BYTES: u64 = 1024;
 
 pub(super) struct Harness {
     pub entry: Entry,

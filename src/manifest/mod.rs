@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use crate::arch::Device;
 use crate::build::{Design, tidied};
-use crate::diagnostic::{Error, ErrorKind, Result, Source, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result, Source, suggestion};
 #[cfg(feature = "cli")]
 pub(crate) use cases::{Case, NamedCase, Reference, ValueRange, parse_cases, read_cases};
 pub(crate) use groups::Group;
@@ -71,10 +71,8 @@ impl Manifest {
         let found = self.entries.iter().find(|entry| entry.design.name == name);
         found.ok_or_else(|| {
             let names = self.entries.iter().map(|entry| &*entry.design.name);
-            let help = match nearest(name, names.clone()) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("it has {}", names.collect::<Vec<_>>().join(", ")),
-            };
+            let help = suggestion(name, names.clone())
+                .unwrap_or_else(|| format!("it has {}", names.collect::<Vec<_>>().join(", ")));
             let message = format!("`{}` has no design `{name}`", self.path.display());
             Error::new(ErrorKind::Usage, message).help(help)
         })

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::diagnostic::{Error, ErrorKind, Result, Source, Span, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result, Source, Span, suggestion};
 
 /// The value of a key.
 #[derive(Clone, Copy)]
@@ -119,10 +119,8 @@ impl<'a> Value<'a> {
             let source = self.source;
             return Ok(Table { source, entries });
         };
-        let help = match nearest(&key.get_ref().to_lowercase(), known.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("the keys here are {}", known.join(", ")),
-        };
+        let help = suggestion(&key.get_ref().to_lowercase(), known.iter().copied())
+            .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")));
         let message = format!("unknown key `{}`", key.get_ref().escape_debug());
         Err(error_at(self.source, key.span(), message, "").help(help))
     }

@@ -16,12 +16,19 @@ impl Cursor<'_> {
         }
         let value: f64 = text.parse().map_err(|_| self.expected("a number"))?;
         self.read_next();
-        Ok(match scalar {
-            Scalar::Bf16 => nearest_bf16(value).into(),
-            Scalar::F16 => nearest_f16(value).into(),
-            Scalar::F32 => (value as f32).to_bits().into(),
+        Ok(scalar.nearest_float(value))
+    }
+}
+
+impl Scalar {
+    /// The bits of the nearest value of this float type.
+    pub fn nearest_float(self, value: f64) -> u64 {
+        match self {
+            Self::Bf16 => nearest_bf16(value).into(),
+            Self::F16 => nearest_f16(value).into(),
+            Self::F32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
-        })
+        }
     }
 }
 

@@ -7,9 +7,9 @@ use super::backend::{Slot, Value};
 use super::scratchpad::Scratchpad;
 use super::storage::Region;
 use crate::arch::{Direction, ElementType, Footprint, Parameter, ParameterKind, WORD_BYTES};
-use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result, counted, suggestion};
 use crate::format::Number;
-use crate::format::rounding::{nearest_bf16, nearest_f16};
+use crate::format::rounding::nearest_float;
 
 #[derive(Debug)]
 pub(super) struct Signature {
@@ -142,8 +142,8 @@ impl Signature {
             let Some(name) = argument.name else { continue };
             if !names().any(|it| it == name) {
                 let error = self.error(format!("the program has no argument `{name}`"));
-                return Err(match nearest(name, names()) {
-                    Some(near) => error.help(format!("did you mean `{near}`?")),
+                return Err(match suggestion(name, names()) {
+                    Some(help) => error.help(help),
                     None => error,
                 });
             }
@@ -338,13 +338,10 @@ fn is_mistyped(given: ElementType, declared: ElementType) -> bool {
 
 fn scalar_bits(element: ElementType, given: &ArgumentValue<'_>) -> Result<u64, String> {
     let width = 8 * element.size() as u32;
-    match (given, element) {
-        (&ArgumentValue::Float(value), ElementType::Bf16) => Ok(nearest_bf16(value).into()),
-        (&ArgumentValue::Float(value), ElementType::F16) => Ok(nearest_f16(value).into()),
-        (&ArgumentValue::Float(value), ElementType::F32) => Ok((value as f32).to_bits().into()),
-        (&ArgumentValue::Float(value), ElementType::F64) => Ok(value.to_bits()),
+    match *given {
+        ArgumentValue::Float(value) if let Some(bits) = nearest_float(element, value) => Ok(bits),
         // MLIR's integers have no sign, so either reading may fit.
-        (&ArgumentValue::Integer(value), _) if !element.is_float() => {
+        ArgumentValue::Integer(value) if !element.is_float() => {
             let fits = (-(1 << (width - 1))..1 << width).contains(&value);
             let bits = value as u64 & u64::MAX >> (64 - width);
             fits.then_some(bits)

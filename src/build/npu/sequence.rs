@@ -15,19 +15,13 @@ pub(super) fn refuse_scalar_dependence(reading: &Reading) -> Result<()> {
         return Ok(());
     };
     let arguments = model.sequence.iter().flat_map(|it| &it.arguments);
-    let scalars = arguments.filter(|it| it.scalar.is_some());
-    let ones: Vec<u64> = scalars.map(|_| 1).collect();
     // The scratchpad's parameters are meant to change after the build.
-    if ones.is_empty() || ones.len() < model.scalar_count() {
+    if arguments.filter(|it| it.scalar.is_some()).count() < model.scalar_count() {
         return Ok(());
     }
-    let Err(without) = model.actions(None) else {
+    let Some(without) = model.scalar_dependence() else {
         return Ok(());
     };
-    // If it fails in the same way with values, the scalars are not the cause.
-    if (model.actions(Some(&ones))).is_err_and(|with| with.message() == without.message()) {
-        return Ok(());
-    }
     let message = "the sequence depends on its scalar arguments, so an NPU needs their values";
     let labels = without.diagnostics()[0].labels.iter();
     let error = labels.fold(Error::new(ErrorKind::Design, message), |error, label| {

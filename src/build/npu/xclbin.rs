@@ -7,7 +7,7 @@ use super::flags::AieccFlags;
 use crate::arch::MAX_HOST_BUFFERS;
 use crate::design::{self, Reading, Selection};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::{ControlCode, Instruction, NewKernel, Packer, simulator_only};
+use crate::format::{ControlCode, Instruction, NewKernel, Packer, parse_integer, simulator_only};
 
 /// With fewer, a command is too short for the firmware to take in a chain.
 const MIN_HOST_BUFFERS: usize = 5;
@@ -31,9 +31,9 @@ pub(super) fn pack(
     let words = flags.expanded()?;
     let value = |name| value_of(&words, name);
     let kernel = NewKernel {
-        name: value("xclbin-kernel-name").unwrap_or("MLIR_AIE"),
-        instance: value("xclbin-instance-name").unwrap_or("MLIRAIE"),
-        id: value("xclbin-kernel-id").map_or(Ok(0x901), kernel_id)?,
+        name: value("xclbin-kernel-name").unwrap_or(NewKernel::DEFAULT_NAME),
+        instance: value("xclbin-instance-name").unwrap_or(NewKernel::DEFAULT_INSTANCE),
+        id: value("xclbin-kernel-id").map_or(Ok(NewKernel::FIRST_ID), kernel_id)?,
         buffers: host_buffers(reading, code)?,
         pdi,
         columns,
@@ -57,11 +57,8 @@ fn value_of<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
 }
 
 fn kernel_id(text: &str) -> Result<u64> {
-    let id = match text.to_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.parse(),
-    };
-    id.map_err(|_| {
+    let id = parse_integer(text).and_then(|it| it.try_into().ok());
+    id.ok_or_else(|| {
         let message = format!("`--xclbin-kernel-id` takes a number such as 0x902, not `{text}`");
         Error::new(ErrorKind::Usage, message)
     })

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Member, Planner};
 use crate::design::{Function, Link};
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, nearest};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, listed, nearest};
 
 impl Planner<'_> {
     pub(super) fn missing_kernel(self, link: &Link) -> Error {
@@ -126,9 +126,5 @@ fn unmangled(symbol: &str) -> Option<&str> {
 
 fn quoted(names: impl IntoIterator<Item: AsRef<str>>) -> String {
     let names = names.into_iter().map(|name| format!("`{}`", name.as_ref()));
-    let names: Vec<_> = names.collect();
-    match names.split_last() {
-        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
-        _ => names.concat(),
-    }
+    listed(&Vec::from_iter(names))
 }

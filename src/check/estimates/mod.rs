@@ -15,7 +15,7 @@ pub(crate) use contents::Contents;
 
 use self::contents::{Section, Variable};
 use super::{stack, usage};
-use crate::arch::{DEFAULT_STACK_BYTES, PROGRAM_BYTES};
+use crate::arch::PROGRAM_BYTES;
 use crate::design::ir::{CoreEffect, Instruction};
 use crate::design::{Core, CoreOutline, Layout, Model, Outline, Placement};
 use crate::diagnostic::{Code, Diagnostic, Place, counted};
@@ -92,10 +92,7 @@ impl Estimate {
     }
 
     fn stack(&self, model: &Model, core: &CoreOutline, name: &str) -> Option<Diagnostic> {
-        let (needed, reserved) = (
-            self.stack_bytes,
-            core.stack_size.unwrap_or(DEFAULT_STACK_BYTES),
-        );
+        let (needed, reserved) = (self.stack_bytes, core.stack_bytes());
         (needed > reserved).then(|| {
             let message = format!(
                 "the kernels of {name} need about {needed} bytes of stack, and it reserves {reserved}"

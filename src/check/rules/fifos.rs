@@ -136,11 +136,8 @@ impl Rules<'_> {
             .iter()
             .map(|it| it.stride.saturating_mul(it.size - 1));
         let furthest = steps.reduce(u64::saturating_add)?;
-        let limits = link.offsets[1..].iter().copied().chain([end.elements()]);
-        let slices = link.offsets.iter().zip(limits);
-        let smallest = slices
-            .map(|(&start, end)| end.saturating_sub(start))
-            .min()?;
+        let slices = link.slices(end.elements());
+        let smallest = slices.map(|it| it.end.saturating_sub(it.start)).min()?;
         (furthest >= smallest).then(|| {
             let message = format!(
                 "the dimensions of @{} reach element {furthest} of a slice of {}",

@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 
 use super::Rules;
-use crate::arch::{DEFAULT_STACK_BYTES, Descriptor, MAX_LOCK_VALUE, Packet, Slot};
-use crate::design::ir::{HostEffect, Reg, Template, Value};
+use crate::arch::{Descriptor, MAX_LOCK_VALUE, Packet, Slot};
+use crate::design::ir::{HostEffect, Reg, Template};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::machine::Action;
-
-const MAX_PACKET: Packet = Packet { id: 31, kind: 7 };
 
 impl Rules<'_> {
     pub(super) fn lock_numbers(&self) -> Option<Diagnostic> {
@@ -83,7 +81,7 @@ impl Rules<'_> {
                 it.span,
             ))
         });
-        let Packet { id, kind } = MAX_PACKET;
+        let Packet { id, kind } = Packet::MAX;
         let (_, span) = routed
             .chain(sent)
             .find(|it| it.0.id > id || it.0.kind > kind)?;
@@ -97,7 +95,7 @@ impl Rules<'_> {
     pub(super) fn addresses(&self) -> Option<Diagnostic> {
         let cores = self.model.cores.iter().zip(&self.outline.cores);
         let stacks = cores.filter(|it| !it.1.moves_stack).map(|(core, outline)| {
-            let bytes = outline.stack_size.unwrap_or(DEFAULT_STACK_BYTES);
+            let bytes = outline.stack_bytes();
             (core.tile, 0, bytes, "the stack", core.span)
         });
         let buffers = (self.model.buffers.iter())
@@ -122,10 +120,7 @@ impl Rules<'_> {
     /// A task's length is that of one execution, which its three inner sizes give too.
     pub(super) fn task_lengths(&self) -> Option<Diagnostic> {
         let code = &self.model.sequence.as_ref()?.code;
-        let known = |register: Reg| match code.registers[register] {
-            Value::Bits(bits) => Some(bits),
-            _ => None,
-        };
+        let known = |register: Reg| code.registers[register].bits();
         let mismatch = |template: &Template| {
             let is_plain = template.padding.is_empty() && template.length_parameter.is_none();
             let length = known(

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use super::Rules;
-use crate::arch::{Bundle, Flow, Port, ROWS, TileKind};
+use crate::arch::{Bundle, DmaDirection, Flow, Port, ROWS, TileKind, Wire};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::machine::{Action, PdiId, Tile};
 
-/// The streams from a switch to its neighbour.
-const NORTHWARD: usize = 6;
-const SOUTHWARD: usize = 4;
-/// Each way, between two columns. Memory tiles have none.
-const SIDEWAYS: usize = 4 * (ROWS as usize - 1);
+/// How many streams go from a core's switch to its neighbour on one side.
+fn streams_to(side: Wire) -> usize {
+    let exits = TileKind::Core.switch_ports(DmaDirection::S2mm);
+    exits.filter(|it| it.wire == side).count()
+}
 
 impl Rules<'_> {
     pub(super) fn ports_exist(&self) -> Option<Diagnostic> {
@@ -97,13 +97,16 @@ impl Rules<'_> {
                     (None, TileKind::Memory) => Some(row == 0),
                     (None, TileKind::Core) => (row < 2).then_some(true),
                 };
-                let streams = [NORTHWARD, SOUTHWARD].map(|it| it * columns);
+                let streams = [Wire::North, Wire::South].map(|it| streams_to(it) * columns);
                 self.crossings(id, is_above, "row", row, streams)
             });
             rows.or_else(|| {
+                // The row of memory tiles has none.
+                let streams =
+                    [Wire::East, Wire::West].map(|it| streams_to(it) * usize::from(ROWS - 1));
                 (0..columns as u8 - 1).find_map(|column| {
                     let is_east = |tile: &Tile| Some(tile.position?.column > column);
-                    self.crossings(id, is_east, "column", column, [SIDEWAYS; 2])
+                    self.crossings(id, is_east, "column", column, streams)
                 })
             })
         })

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::state::State;
 use crate::arch::{DmaDirection, ROWS, WORD_BYTES};
 use crate::design::Model;
-use crate::diagnostic::{Error, ErrorKind, Result, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result, suggestion};
 use crate::machine::{
     Activity, Actor, Clock, Costs, Count, Total, Totals, Unit, Usage, Work, timeline_json,
 };
@@ -30,10 +30,9 @@ pub(super) fn clock_for(model: &Model, options: &ProfileOptions) -> Result<Clock
     let names = || symbols().map(without_hash);
     for (name, cycles) in &options.kernel_cycles {
         if !symbols().chain(names()).any(|it| it == name) {
-            let help = match nearest(name, names()) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("its kernels are [{}]", Vec::from_iter(names()).join(", ")),
-            };
+            let help = suggestion(name, names()).unwrap_or_else(|| {
+                format!("its kernels are [{}]", Vec::from_iter(names()).join(", "))
+            });
             let message = format!("cycles are given for `{name}`, which the design does not call");
             return Err(refuse(message).help(help));
         }

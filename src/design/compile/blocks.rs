@@ -75,10 +75,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             "cf.br" => self.branch(operation, &mut operands, graph)?,
             "cf.cond_br" => {
                 let condition = self.value(&mut operands)?.register;
-                let otherwise = self.emit(Instruction::JumpUnless {
-                    condition,
-                    target: 0,
-                });
+                let otherwise = self.jump_unless(condition);
                 for _ in 0..2 {
                     self.set_target(otherwise, self.here());
                     operands.expect(",")?;
@@ -139,10 +136,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 Scalar::Index,
                 [flag, case],
             );
-            let otherwise = self.emit(Instruction::JumpUnless {
-                condition,
-                target: 0,
-            });
+            let otherwise = self.jump_unless(condition);
             self.branch(operation, &mut cases, graph)?;
             self.set_target(otherwise, self.here());
         }

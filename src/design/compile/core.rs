@@ -8,9 +8,9 @@ use crate::arch::{CASCADE_WORD_BYTES, DmaDirection, TileId, TileKind};
 use crate::design::ir::{CoreEffect, Instruction};
 use crate::design::outline::Callee;
 use crate::design::scope::{Scope, undefined};
-use crate::design::spelling::{unknown, unsupported};
+use crate::design::spelling::{invalid, unknown, unsupported};
 use crate::design::{Core, FifoPort, Function, Model, Type};
-use crate::diagnostic::{Code, Result};
+use crate::diagnostic::Result;
 use crate::mlir::{Bracket, Kind, Node, Operation, Scalar};
 
 struct CoreDialect {
@@ -26,15 +26,12 @@ pub(in crate::design) fn core<'t>(
     operation: &Operation<'t>,
 ) -> Result<Core> {
     let tile = scope.tile(&mut operation.operands.clone().parentheses()?)?;
-    let invalid = |what: &str| {
-        let message = format!("{} {what}", model.tile_name(tile));
-        operation.error(message).certain(Code::InvalidDesign)
-    };
+    let refuse = |what: &str| invalid(operation, format!("{} {what}", model.tile_name(tile)));
     if model.tiles[tile].kind != TileKind::Core {
-        return Err(invalid("cannot have a core").help("core tiles are in rows 2 to 5"));
+        return Err(refuse("cannot have a core").help("core tiles are in rows 2 to 5"));
     }
     if model.core_on(tile).is_some() {
-        return Err(invalid("has a core already"));
+        return Err(refuse("has a core already"));
     }
     let dialect = CoreDialect {
         tile,
@@ -173,17 +170,18 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 "a consumer"
             };
             let fifo = &self.model.fifos[fifo];
-            operation
-                .error(format!(
+            invalid(
+                operation,
+                format!(
                     "{} is not {role} of @{}",
                     self.model.tile_name(*tile),
                     fifo.name
-                ))
-                .label(
-                    self.model.place(fifo.span),
-                    "the FIFO's ends are given here",
-                )
-                .certain(Code::InvalidDesign)
+                ),
+            )
+            .label(
+                self.model.place(fifo.span),
+                "the FIFO's ends are given here",
+            )
         })?;
         let port = ports
             .iter()
@@ -226,11 +224,10 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
             acquired.ok_or_else(|| subview.error("expected the result of an `acquire`"))?;
         let index = operands.group(Bracket::Square)?.number()?;
         if index >= count {
-            return Err(operation
-                .error(format!(
-                    "there is no object {index} among the {count} acquired"
-                ))
-                .certain(Code::InvalidDesign));
+            return Err(invalid(
+                operation,
+                format!("there is no object {index} among the {count} acquired"),
+            ));
         }
         self.expect_object_type(operation, port)?;
         let object = self.object(port, index);
@@ -245,10 +242,9 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
         match result_type(operation) {
             Ok(Type::MemRef(stated)) if stated.bytes() != held.bytes() => {
                 let [held, stated] = [held.clone(), stated].map(Type::MemRef);
-                let error = operation.error(format!("@{} holds {held}, not {stated}", fifo.name));
-                Err(error
-                    .label(self.model.place(fifo.span), "its type is given here")
-                    .certain(Code::InvalidDesign))
+                let message = format!("@{} holds {held}, not {stated}", fifo.name);
+                Err(invalid(operation, message)
+                    .label(self.model.place(fifo.span), "its type is given here"))
             }
             _ => Ok(()),
         }
@@ -307,10 +303,8 @@ impl<'t> Compiler<'_, 't, CoreDialect> {
                 parameters.len(),
                 arguments.len()
             );
-            return Err(operation
-                .error(message)
-                .label(self.model.place(*span), "the function is declared here")
-                .certain(Code::InvalidDesign));
+            return Err(invalid(operation, message)
+                .label(self.model.place(*span), "the function is declared here"));
         }
         if let Some(value) = arguments
             .iter()

@@ -3,7 +3,7 @@
 use super::Compiler;
 use super::host::HostDialect;
 use crate::design::ir::HostEffect;
-use crate::design::outline::symbol_of;
+use crate::design::outline::sequence_symbol;
 use crate::design::scope::{Scope, undefined};
 use crate::design::spelling::{name_of, unsupported};
 use crate::diagnostic::Result;
@@ -72,8 +72,7 @@ impl<'a, 't> Compiler<'a, 't, HostDialect> {
     fn run(&mut self, operation: &Operation<'t>, device: &'a Scope<'t>) -> Result<()> {
         let mut operands = operation.operands.clone();
         let symbol = operands.symbol()?;
-        let name = |it| symbol_of(it).unwrap_or_else(|| "sequence".into());
-        let names: Vec<_> = device.sequences.iter().map(name).collect();
+        let names: Vec<_> = device.sequences.iter().map(sequence_symbol).collect();
         let index = names.iter().position(|it| *it == symbol);
         let known = names.iter().map(String::as_str);
         let callee = &device.sequences

@@ -175,6 +175,14 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
         self.code.instructions.len()
     }
 
+    /// Emits a jump whose target is [set](Self::set_target) later.
+    fn jump_unless(&mut self, condition: Reg) -> Label {
+        self.emit(Instruction::JumpUnless {
+            condition,
+            target: 0,
+        })
+    }
+
     /// Sets the target of a jump that was emitted earlier.
     fn set_target(&mut self, jump: Label, label: Label) {
         if let Instruction::Jump(target) | Instruction::JumpUnless { target, .. } =
@@ -206,10 +214,7 @@ impl<'a, 't, D: Dialect> Compiler<'a, 't, D> {
 
     /// The register's value, if it is a constant number.
     fn known(&self, register: Reg) -> Option<i64> {
-        match self.code.registers[register] {
-            Value::Bits(bits) => Some(bits as i64),
-            _ => None,
-        }
+        self.code.registers[register].bits().map(u64::cast_signed)
     }
 
     fn binary(&mut self, operator: Binary, ty: Scalar, operands: [Reg; 2]) -> Reg {

@@ -5,7 +5,9 @@
 use super::Compiler;
 use super::host::HostDialect;
 use super::memory::layout_of;
-use crate::arch::{Memory, Packet, Pattern, Position, RawDescriptor, TileKind, WORD_BYTES};
+use crate::arch::{
+    Memory, Packet, Pattern, Position, RawDescriptor, TileKind, WORD_BYTES, lock_value,
+};
 use crate::design::ir::{Base, Binary, HostEffect, Reg, Value};
 use crate::design::scope::{Item, way_and_index};
 use crate::design::spelling::{unknown, unsupported};
@@ -300,9 +302,8 @@ fn raw_descriptor(kind: TileKind, attributes: &Attributes<'_>) -> Result<RawDesc
         field("out_of_order_id")?;
     }
 
-    // The fields are seven bits wide, so 127 means -1.
     let lock =
-        |id, value| Ok::<_, crate::Error>((field(id)? as u8, (signed(value)? as i8) << 1 >> 1));
+        |id, value| Ok::<_, crate::Error>((field(id)? as u8, lock_value(field(value)? as u32, 0)));
     let offset_unit = if kind == TileKind::Memory { 4 } else { 1 };
     Ok(RawDescriptor {
         valid: attributes.flag("valid_bd"),

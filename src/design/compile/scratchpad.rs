@@ -80,8 +80,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         owner: &Operation<'t>,
         by_default: impl FnOnce() -> bool,
     ) -> bool {
-        let (attributes, name) = (owner.attributes(), "emit_parameter_sync_preamble");
-        let stated = attributes.get(name).map(|_| attributes.flag(name));
+        let stated = owner.attributes().boolean("emit_parameter_sync_preamble");
         !self.model.scratchpad.parameters.is_empty() && stated.unwrap_or_else(by_default)
     }
 

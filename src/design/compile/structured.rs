@@ -70,10 +70,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             Scalar::Index,
             [first.register, end],
         );
-        let never = self.emit(Instruction::JumpUnless {
-            condition,
-            target: 0,
-        });
+        let never = self.jump_unless(condition);
         let counter = self.copy_of(first.register);
         self.bind_name(name, Local::new(counter, first.ty));
 
@@ -123,10 +120,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
             .ok_or_else(|| operation.error("`scf.condition` is missing"))?;
         let condition = self.value(&mut test.parentheses()?)?.register;
         let passed = self.values(&mut test)?;
-        let done = self.emit(Instruction::JumpUnless {
-            condition,
-            target: 0,
-        });
+        let done = self.jump_unless(condition);
 
         if let Some(block) = after.inside().blocks()?.first() {
             for ((name, _), value) in self.block_arguments(block)?.into_iter().zip(&passed) {
@@ -145,10 +139,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
         let condition = self.value(&mut operands)?.register;
         let results = self.result_locals(&mut operands)?;
         let start = self.checkpoint();
-        let otherwise = self.emit(Instruction::JumpUnless {
-            condition,
-            target: 0,
-        });
+        let otherwise = self.jump_unless(condition);
         self.yielding_region(operation, operation.body()?, &results)?;
         let done = self.emit(Instruction::Jump(0));
         self.set_target(otherwise, self.here());
@@ -176,10 +167,7 @@ impl<'t, D: Dialect> Compiler<'_, 't, D> {
                 Scalar::Index,
                 [index, case],
             );
-            let otherwise = self.emit(Instruction::JumpUnless {
-                condition,
-                target: 0,
-            });
+            let otherwise = self.jump_unless(condition);
             self.yielding_region(
                 operation,
                 operands.require(Kind::Group(Bracket::Curly))?,

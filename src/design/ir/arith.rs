@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use half::{bf16, f16};
 
-use crate::format::rounding::nearest_f16;
 use crate::mlir::Scalar;
 
 /// The orderings for which a comparison holds.
@@ -190,9 +189,7 @@ fn decode(ty: Scalar, bits: u64) -> f64 {
 fn encode(ty: Scalar, value: f64) -> u64 {
     match ty {
         Scalar::Bf16 => floor_to_bf16(value as f32).into(),
-        Scalar::F16 => nearest_f16(value).into(),
-        Scalar::F32 => (value as f32).to_bits().into(),
-        _ => value.to_bits(),
+        _ => ty.nearest_float(value),
     }
 }
 

@@ -29,6 +29,16 @@ pub(crate) enum Value {
     Address(Memory, u32),
 }
 
+impl Value {
+    /// `None` unless it is a known number.
+    pub fn bits(self) -> Option<u64> {
+        match self {
+            Self::Bits(bits) => Some(bits),
+            _ => None,
+        }
+    }
+}
+
 index_type! {
     /// A register. Every value of the source has its own.
     Reg

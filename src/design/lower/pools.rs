@@ -239,8 +239,7 @@ impl Lowering<'_> {
         let fits = |tile: &TileId| used(tile) + bytes <= TileKind::Memory.limits().memory_bytes;
         match self.model.tiles[tile].position {
             Some(at) if at.kind() == TileKind::Memory && !fits(&tile) => {
-                let neighbours = [-1, 1].map(|columns| self.model.tile_beside(tile, columns, 0));
-                let roomy = neighbours.into_iter().flatten().filter(fits);
+                let roomy = self.model.tiles_beside(tile).filter(fits);
                 roomy.min_by_key(used).unwrap_or(tile)
             }
             _ => tile,

@@ -142,13 +142,7 @@ impl Lowering<'_> {
                 0,
             )];
         }
-        let limits = link.offsets[1..].iter().copied().chain([whole]);
-        let ranges = link
-            .offsets
-            .iter()
-            .zip(limits)
-            .map(|(&start, end)| start..end);
         let is_moved = |&(_, slice): &Slice| pool.owner == id.0 || link.sliced()[slice] == id.0;
-        ranges.zip(0..).filter(is_moved).collect()
+        link.slices(whole).zip(0..).filter(is_moved).collect()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use crate::arch::DEFAULT_STACK_BYTES;
 use crate::design::{Model, Outline};
 
 const ALIGNMENT: u64 = 32;
@@ -28,7 +27,7 @@ pub(super) fn assign_sequential_addresses(model: &mut Model, outline: &Outline) 
             continue;
         }
         buffers.sort_by_key(|it| (Reverse(it.bytes), it.span.start));
-        let mut end = outline.stack_size.unwrap_or(DEFAULT_STACK_BYTES);
+        let mut end = outline.stack_bytes();
         for buffer in buffers {
             let address = end.checked_next_multiple_of(ALIGNMENT).unwrap_or(u64::MAX);
             (buffer.address, end) = (

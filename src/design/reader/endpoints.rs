@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::Reader;
 use super::syntax::{self, PacketHeader};
-use super::{Reader, routes::PACKET_IDS};
-use crate::arch::{Bundle, Channel, DmaDirection, Flow, Packet, Port, TileId};
+use crate::arch::{Bundle, Channel, DmaDirection, Packet, Port, TileId};
 use crate::design::Allocation;
 use crate::design::scope::Item;
 use crate::diagnostic::{Result, Span};
@@ -38,7 +38,7 @@ struct Route {
     destinations: Vec<usize>,
     /// `None` for a circuit.
     header: Option<PacketHeader>,
-    keeps_header: bool,
+    keeps_header: Option<bool>,
     span: Span,
 }
 
@@ -79,10 +79,10 @@ impl<'t> Reader<'t> {
             sources: ends("from")?,
             destinations: ends("to")?,
             header: syntax::packet_header(&attributes)?,
-            keeps_header: attributes.flag("keep_pkt_header"),
+            keeps_header: attributes.boolean("keep_pkt_header"),
             span: operation.span,
         };
-        if route.keeps_header && route.header.is_some_and(|it| it.id.is_none()) {
+        if route.keeps_header == Some(true) && route.header.is_some_and(|it| it.id.is_none()) {
             let what = "keeping the header of packets whose id aiecc has yet to choose";
             return Err((self.model.unsupported(route.span, what)).help("give the route an id"));
         }
@@ -118,16 +118,16 @@ impl<'t> Reader<'t> {
                 if sourced.count() == 1 {
                     endpoints[source].packet = packet.or(endpoints[source].packet);
                 }
-                let flows = route.destinations.iter().map(|&destination| Flow {
-                    source: endpoints[source].port(),
-                    destination: endpoints[destination].port(),
-                    packet_id: packet.map(|it| it.id),
-                    keeps_header: route.keeps_header
-                        || packet.is_none()
-                        || endpoints[destination].bundle != Bundle::Dma,
-                    span: route.span,
-                });
-                self.model.flows.extend(flows);
+                for &destination in &route.destinations {
+                    let [from, to] = [source, destination].map(|it| endpoints[it].port());
+                    self.add_flow(
+                        from,
+                        to,
+                        packet.map(|it| it.id),
+                        route.keeps_header,
+                        route.span,
+                    );
+                }
             }
         }
 
@@ -147,8 +147,8 @@ impl<'t> Reader<'t> {
         taken: &mut HashSet<u8>,
         span: Span,
     ) -> Result<Packet> {
-        let id = id.or_else(|| (0..PACKET_IDS).find(|&id| taken.insert(id)));
-        let what = format_args!("more than {PACKET_IDS} packet ids");
+        let id = id.or_else(|| (0..Packet::IDS).find(|&id| taken.insert(id)));
+        let what = format_args!("more than {} packet ids", Packet::IDS);
         let id = id.ok_or_else(|| self.model.unsupported(span, what))?;
         Ok(Packet { id, kind })
     }

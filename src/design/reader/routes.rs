@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::Reader;
-use crate::arch::{self, Bundle, Channel, DmaDirection, Flow, Port, TileId, TileKind, Wire};
+use crate::arch::{
+    self, Bundle, Channel, DmaDirection, Flow, Packet, Port, TileId, TileKind, Wire,
+};
 use crate::design::spelling::{invalid, name_of, unknown};
 use crate::diagnostic::{Error, Result, Span};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
@@ -42,7 +44,6 @@ pub(super) struct Switches {
     cascades: Vec<(TileId, [Side; 2])>,
 }
 
-pub(super) const PACKET_IDS: u8 = 32;
 /// In columns and rows: east and south.
 const CASCADE_WAYS: [(i8, i8); 2] = [(1, 0), (0, -1)];
 
@@ -74,7 +75,7 @@ impl<'t> Reader<'t> {
             false => operation.attributes().number("mask")?,
         };
         let ids: Vec<_> = match mask {
-            Some(mask) => (0..PACKET_IDS).filter(|it| it & mask == id).collect(),
+            Some(mask) => (0..Packet::IDS).filter(|it| it & mask == id).collect(),
             None => vec![id],
         };
         if ids.is_empty() {
@@ -105,7 +106,8 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    fn add_flow(
+    /// Unless the design says otherwise, only a DMA is not given a packet's header.
+    pub(super) fn add_flow(
         &mut self,
         source: Port,
         destination: Port,
@@ -114,7 +116,7 @@ impl<'t> Reader<'t> {
         span: Span,
     ) {
         let keeps_header =
-            keeps_header.unwrap_or(packet_id.is_none() || destination.bundle != Bundle::Dma);
+            packet_id.is_none() || keeps_header.unwrap_or(destination.bundle != Bundle::Dma);
         self.model.flows.push(Flow {
             source,
             destination,
@@ -318,7 +320,7 @@ impl<'t> Reader<'t> {
             };
             let circuits = self.follow(&connections, first.from, None);
             let packets =
-                (0..PACKET_IDS).flat_map(|id| self.follow(&connections, first.from, Some(id)));
+                (0..Packet::IDS).flat_map(|id| self.follow(&connections, first.from, Some(id)));
             let packets: Vec<_> = packets
                 .filter(|it| circuits.iter().all(|circuit| circuit.0 != it.0))
                 .collect();

@@ -8,7 +8,7 @@ use crate::design::Model;
 use crate::design::ir::HostEffect;
 use crate::design::scope::Item;
 use crate::design::spelling::{invalid, name_of};
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, counted};
 use crate::machine::{Buffer, PdiId, Tile};
 use crate::mlir::{Bracket, Cursor, Kind, Operation};
 
@@ -86,14 +86,13 @@ impl<'t> Reader<'t> {
         self.model.tile_at(self.scope.pdi, position).ok_or_else(|| {
             let device = self.model.pdis[self.scope.pdi].device;
             let fault = Diagnostic::error(format!("{device} has no tile {position}"))
-                .certain(Code::NoSuchTile)
                 .label(self.model.place(operation.span), "")
                 .note(format!(
                     "it has {} and {ROWS} rows, counted from 0",
                     counted(device.columns(), "column")
                 ))
                 .help("move the tile, or choose a wider device with `--device`");
-            Error::from_diagnostic(ErrorKind::Design, fault)
+            Error::fault(Code::NoSuchTile, fault)
         })
     }
 

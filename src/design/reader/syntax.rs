@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::arch::{Dimension, Packet, TileKind};
 use crate::design::Type;
 use crate::design::spelling::unsupported;
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::mlir::{Attributes, Bracket, Cursor, Kind, Node, Operation, Scalar, Shaped, dense};
 
 pub(in crate::design) const BOOLEAN: Scalar = Scalar::Int {
@@ -42,12 +42,11 @@ pub(in crate::design) fn storable(operation: &Operation<'_>, ty: Type) -> Result
         let fault = Diagnostic::error(format!(
             "`{ty}` takes {bytes} bytes, more than any tile has"
         ))
-        .certain(Code::MemoryOverflow)
         .label(place, "")
         .help(format!(
             "move the data in smaller pieces: a memory tile holds {largest} bytes"
         ));
-        return Err(Error::from_diagnostic(ErrorKind::Design, fault));
+        return Err(Error::fault(Code::MemoryOverflow, fault));
     }
     Ok(shaped.clone())
 }

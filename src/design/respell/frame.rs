@@ -1,9 +1,10 @@
 //! Names, devices, sequences and objects.
 
 use super::editor::{Binding, Editor};
+use crate::design::spelling::current_name;
 use crate::mlir::{Bracket, Kind, Operation};
 
-/// `AIE.objectFifo` became `aie.objectfifo`, and `aiex.ipu` became `aiex.npu`.
+/// Gives the operations and types of the AIE dialects today's names.
 pub(super) fn lower_case_names<'t>(
     editor: &mut Editor<'t>,
     operation: &Operation<'t>,
@@ -14,18 +15,10 @@ pub(super) fn lower_case_names<'t>(
         .filter(|it| it.kind() == Kind::Alias);
     let mut changed = None;
     for node in types.chain([operation.name]) {
-        let lower = node.text().to_lowercase().replace("aiex.ipu.", "aiex.npu.");
-        let name = match &*lower {
-            "aie.uselock" => "aie.use_lock",
-            "aie.dmastart" => "aie.dma_start",
-            "aie.nextbd" => "aie.next_bd",
-            "aie.memtiledma" => "aie.memtile_dma",
-            "aie.shimdmaallocation" => "aie.shim_dma_allocation",
-            name => name,
-        };
+        let name = current_name(node.text());
         let dialect = name.trim_start_matches('!').split_once('.').map(|it| it.0);
         if matches!(dialect, Some("aie" | "aiex")) && name != node.text() {
-            editor.replace(node.span(), name);
+            editor.replace(node.span(), &*name);
             changed = Some(());
         }
     }
@@ -40,7 +33,7 @@ pub(super) fn current_device<'t>(editor: &mut Editor<'t>, operation: &Operation<
         .ok()?
         .next()?;
     let device = name.text().parse::<crate::arch::Device>().ok()?;
-    let current = device.generation().device().name();
+    let current = device.current().name();
     device
         .is_retired()
         .then(|| editor.replace(name.span(), current))

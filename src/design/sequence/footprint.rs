@@ -4,7 +4,7 @@ use crate::arch::{
     Footprint, FootprintTracker, HostAccess, Memory, Pattern, Register, ShimChannel,
     ShimDescriptor, TileId, TileKind,
 };
-use crate::design::ir::{Base, HostEffect, Value};
+use crate::design::ir::{Base, HostEffect, Reg, Value};
 use crate::design::{Model, Sequence};
 use crate::machine::{Action, Actions, Endpoint};
 
@@ -64,10 +64,7 @@ impl Sequence {
     /// and a push of a descriptor by its number may run any that can have that number. `None` if the
     /// sequence programs a shim in some other way.
     pub fn possible_footprint(&self) -> Option<Footprint> {
-        let constant = |register| match self.code.registers[register] {
-            Value::Bits(bits) => Some(bits),
-            _ => None,
-        };
+        let constant = |register: Reg| self.code.registers[register].bits();
         let (mut templates, mut pushes) = (Vec::new(), Vec::new());
         for (effect, _) in self.code.effects() {
             match *effect {

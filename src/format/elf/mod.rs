@@ -15,7 +15,7 @@ pub(crate) use stream::{Relocation, Stream, Target};
 
 use super::control::{ControlCode, HOST_APERTURE, patch_offset};
 use super::identify::damaged;
-use crate::diagnostic::{Error, ErrorKind, Result, nearest};
+use crate::diagnostic::{Error, ErrorKind, Result, suggestion};
 
 /// Beside an xclbin, buffers are numbered as its kernel's arguments, after the three for control code.
 const FIRST_WRAPPED_BUFFER: usize = 3;
@@ -108,10 +108,11 @@ impl Elf {
             _ => (&self.subject, format!("several sequences in `{wanted}`")),
         };
         let all: Vec<_> = self.instances.iter().map(ToString::to_string).collect();
-        let help = match name.and_then(|name| nearest(name, all.iter().map(String::as_str))) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "choose one with `--xclbin-kernel`, or with `LoadOptions::kernel`".into(),
-        };
+        let help = name
+            .and_then(|name| suggestion(name, all.iter().map(String::as_str)))
+            .unwrap_or_else(|| {
+                "choose one with `--xclbin-kernel`, or with `LoadOptions::kernel`".into()
+            });
         Err(
             Error::new(ErrorKind::Usage, format!("{subject} has {what}"))
                 .note(format!("it has {}", all.join(", ")))

@@ -6,12 +6,10 @@ use super::image::{self, Block};
 use super::routes::{self, Route};
 use super::switch::Switch;
 use crate::arch::{
-    DescriptorFile, DmaDirection, Generation, PROGRAM_BYTES, Position, Push, ROWS, RawDescriptor,
-    Register, TileKind,
+    DescriptorFile, DmaDirection, Generation, LOCK_BITS, PROGRAM_MEMORY, Position, Push, ROWS,
+    RawDescriptor, Register, TileKind, descriptor_chain,
 };
 
-/// Where a core's program lies in its tile.
-const PROGRAM_MEMORY: u32 = 0x20000;
 /// A channel's queue holds four tasks.
 const MAX_STARTS: usize = 256;
 
@@ -64,12 +62,7 @@ impl Configuration {
 impl TileConfiguration {
     /// The descriptors that follow one another from `first` on, and whether they form a loop.
     pub fn chain(&self, first: u8) -> (Vec<u8>, bool) {
-        let (mut chain, mut next) = (Vec::new(), Some(first));
-        while let Some(id) = next.filter(|it| !chain.contains(it)) {
-            chain.push(id);
-            next = self.descriptors.get(&id).and_then(|it| it.next);
-        }
-        (chain, next.is_some())
+        descriptor_chain(first, |id| self.descriptors.get(&id)?.next)
     }
 }
 
@@ -77,8 +70,8 @@ impl Array {
     fn write_block(&mut self, block: Block<'_>) -> Result<(), String> {
         let (position, register) = Register::at(block.address);
         let offset = block.address - position.address(0);
-        let in_program = (offset.checked_sub(PROGRAM_MEMORY))
-            .filter(|&it| position.kind() == TileKind::Core && u64::from(it) < PROGRAM_BYTES);
+        let in_program = (position.kind() == TileKind::Core && PROGRAM_MEMORY.contains(&offset))
+            .then(|| offset - PROGRAM_MEMORY.start);
         let tile = self.tile(position)?;
         match (register, in_program) {
             (Register::Memory(_), _) => tile.data_bytes += block.bytes(),
@@ -92,7 +85,7 @@ impl Array {
         let (position, register) = Register::at(address);
         let (kind, tile) = (position.kind(), self.tile(position)?);
         match register {
-            Register::Lock(id) => _ = tile.locks.insert(id, (value & mask & 0x3f) as u8),
+            Register::Lock(id) => _ = tile.locks.insert(id, (value & mask & LOCK_BITS) as u8),
             Register::CoreControl if mask & 1 == 1 => tile.is_core_enabled = value & 1 == 1,
             Register::Queue { .. } if tile.starts.len() == MAX_STARTS => {
                 return Err(format!("it queues over {MAX_STARTS} tasks on {position}"));
@@ -103,11 +96,7 @@ impl Array {
             Register::Descriptor { id, word } => {
                 self.descriptors.write(position, id, word, value, mask);
             }
-            _ if let Some((_, index)) = Switch::at(address) => {
-                let switch = self.switches.entry(position);
-                (switch.or_insert_with(|| Switch::new(kind))).write(index, value, mask);
-            }
-            _ => {}
+            _ => Switch::write(&mut self.switches, (address, value, mask)),
         }
         Ok(())
     }

@@ -48,12 +48,7 @@ fn routed_channels(pdi: &[u8]) -> Option<BTreeSet<ShimChannel>> {
     let outcome = image::replay(pdi, |block| {
         // A longer block is a program or data, and most of the PDI.
         let writes = block.writes().take_while(|_| block.bytes() <= SWITCH_BYTES);
-        for (address, value, mask) in writes {
-            if let Some((tile, index)) = Switch::at(address) {
-                let switch = switches.entry(tile);
-                (switch.or_insert_with(|| Switch::new(tile.kind()))).write(index, value, mask);
-            }
-        }
+        writes.for_each(|it| Switch::write(&mut switches, it));
         Ok(())
     });
     outcome.ok()?;

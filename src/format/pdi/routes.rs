@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::switch::Switch;
-use crate::arch::{DmaDirection, Position, SwitchPort, Wire};
+use crate::arch::{DmaDirection, Packet, Position, SwitchPort, Wire};
 
 /// In the register of an entry or of an exit.
 const PACKET_SWITCHED: u32 = 1 << 30;
@@ -12,7 +12,6 @@ const DROPS_HEADER: u32 = 1 << 7;
 const RULES: usize = 0x80;
 const RULES_PER_ENTRY: usize = 4;
 const RULE_ENABLED: u32 = 1 << 8;
-const PACKET_IDS: u8 = 32;
 
 /// A shim's channel is given as a port of a DMA.
 pub(crate) type RouteEnd = (Position, SwitchPort);
@@ -37,7 +36,7 @@ pub(super) fn find(switches: &BTreeMap<Position, Switch>) -> Vec<Route> {
             let is_circuit = register & PACKET_SWITCHED == 0;
             let ids = is_circuit.then_some(None).into_iter();
             let mut arrivals = BTreeMap::<_, Vec<_>>::new();
-            for id in ids.chain((0..PACKET_IDS).map(Some)) {
+            for id in ids.chain((0..Packet::IDS).map(Some)) {
                 for arrival in follow(switches, (tile, port), id) {
                     arrivals.entry(arrival).or_default().push(id);
                 }

@@ -1,5 +1,7 @@
 //! The registers of one stream switch.
 
+use std::collections::BTreeMap;
+
 use crate::arch::{DmaDirection, Position, SWITCH_BYTES, SwitchPort, TileKind};
 
 /// Where the words of the entries begin. Those of the exits come first.
@@ -13,13 +15,6 @@ pub(super) struct Switch {
 }
 
 impl Switch {
-    pub fn new(kind: TileKind) -> Self {
-        Self {
-            kind,
-            words: [0; _],
-        }
-    }
-
     /// The tile whose switch has the register at an address, and the index of that word.
     pub fn at(address: u32) -> Option<(Position, usize)> {
         let tile = Position::of_address(address);
@@ -27,8 +22,15 @@ impl Switch {
         (offset < SWITCH_BYTES).then_some((tile, offset as usize / 4))
     }
 
-    pub fn write(&mut self, index: usize, value: u32, mask: u32) {
-        self.words[index] = self.words[index] & !mask | value & mask;
+    /// Replays a write on the switch that has its address, if any has.
+    pub fn write(switches: &mut BTreeMap<Position, Self>, (address, value, mask): (u32, u32, u32)) {
+        if let Some((tile, index)) = Self::at(address) {
+            let switch = switches.entry(tile).or_insert_with(|| Self {
+                kind: tile.kind(),
+                words: [0; _],
+            });
+            switch.words[index] = switch.words[index] & !mask | value & mask;
+        }
     }
 
     /// Each port that is in use, with its number and its register.

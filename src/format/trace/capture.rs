@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::decode::Recording;
 use super::frames::{PAYLOAD_WORDS, START};
-use crate::arch::{Packet, Position, ROWS, TraceUnit, UnitKind};
+use crate::arch::{Packet, ROWS, TraceUnit, UnitKind};
 use crate::diagnostic::{Error, ErrorKind, Result};
 
 pub(super) const MAX_WORDS: usize = 16 << 20;
@@ -81,14 +81,9 @@ pub(super) fn begins_trace(words: &[u32]) -> bool {
 }
 
 fn header(word: u32) -> Option<(TraceUnit, Packet)> {
-    let tile = Position {
-        column: (word >> 21 & 0x7f) as u8,
-        row: (word >> 16 & 0x1f) as u8,
-    };
-    let packet = Packet {
-        id: (word & 0x1f) as u8,
-        kind: (word >> 12 & 3) as u8,
-    };
+    let (tile, mut packet) = (Packet::sender(word), Packet::of_header(word));
+    // The units have only four types.
+    packet.kind &= 3;
     let kind = UnitKind::on(tile.kind(), packet.kind);
     // That tests the parity, and the bits that must be clear.
     (tile.row < ROWS && packet.header(Some(tile)) == word)

@@ -2,7 +2,7 @@
 
 use super::capture::{MAX_WORDS, begins_trace};
 use crate::diagnostic::{Error, ErrorKind, Result, decode_text};
-use crate::format::identify::{Kind, damaged};
+use crate::format::identify::{Kind, damaged, hexadecimal_word};
 use crate::format::tensor::Container;
 
 /// The words of a saved buffer, or `None` if the file is none: raw bytes, a `.npy` file, or text
@@ -24,10 +24,7 @@ pub(crate) fn saved_words(subject: &str, file: &[u8]) -> Result<Option<Vec<u32>>
         Kind::Unknown if !matches!(file, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => String::new(),
         _ => decode_text(file),
     };
-    let hexadecimal = numbers(&text, |it| {
-        let digits = it.trim_start_matches("0x").trim_start_matches("0X");
-        u32::from_str_radix(digits, 16).ok()
-    });
+    let hexadecimal = numbers(&text, |it| hexadecimal_word(it.as_bytes()));
     let is_blank = |words: &[u32]| words.len() >= 8 && words.iter().all(|&it| it == 0);
     if is_blank(&binary) || hexadecimal.1.is_none() && is_blank(&hexadecimal.0) {
         let message = format!("{subject} holds only zeros");

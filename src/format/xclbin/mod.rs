@@ -5,10 +5,14 @@ mod pack;
 use std::ops::Range;
 
 use super::identify::{Kind, damaged, truncated};
+use super::parse_integer;
 use crate::diagnostic::Result;
 use crate::os::hex;
 
 pub(crate) use pack::{NewKernel, Packer};
+
+/// The driver's limit on the kernels of a context.
+pub(crate) const MAX_KERNELS: usize = 32;
 
 /// Offsets in the file's header.
 const FILE_LENGTH: usize = 304;
@@ -316,9 +320,5 @@ fn kernel(node: roxmltree::Node<'_, '_>) -> Result<XclbinKernel, String> {
 }
 
 fn number(node: roxmltree::Node<'_, '_>, attribute: &str) -> Option<u64> {
-    let text = node.attribute(attribute)?;
-    match text.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
-    }
+    parse_integer(node.attribute(attribute)?)?.try_into().ok()
 }

@@ -43,6 +43,13 @@ pub(crate) struct NewKernel<'a> {
     pub columns: usize,
 }
 
+/// What aiecc gives a kernel unless it is told otherwise.
+impl NewKernel<'_> {
+    pub const DEFAULT_NAME: &'static str = "MLIR_AIE";
+    pub const DEFAULT_INSTANCE: &'static str = "MLIRAIE";
+    pub const FIRST_ID: u64 = 0x901;
+}
+
 /// An xclbin that kernels can be added to.
 #[derive(Debug)]
 pub(crate) struct Packer {

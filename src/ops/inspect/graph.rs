@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::arch::{Bundle, TileId};
 use crate::design::Model;
-use crate::design::ir::CoreEffect;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,17 +68,8 @@ impl Notation {
 
 /// The tile's name, and the kernels that it calls.
 fn label(model: &Model, tile: TileId) -> String {
-    let effects = model
-        .core_on(tile)
-        .into_iter()
-        .flat_map(|it| model.cores[it].code.effects());
-    let kernels = effects.filter_map(|(effect, _)| match *effect {
-        CoreEffect::Call { function, .. } => Some(&*model.functions[function].symbol),
-        _ => None,
-    });
-    let kernels: BTreeSet<_> = kernels.collect();
-    kernels
-        .into_iter()
+    (model.core_on(tile).into_iter())
+        .flat_map(|core| model.kernels_of(core))
         .fold(model.tile_name(tile), |label, kernel| label + "\n" + kernel)
 }
 

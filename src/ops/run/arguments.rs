@@ -13,7 +13,7 @@ use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
 use super::slot::Slot;
 use super::taps::fifo_named;
-use crate::diagnostic::{Code, Diagnostic, nearest};
+use crate::diagnostic::{Code, Diagnostic, suggestion};
 use crate::format::Number;
 use crate::manifest::{Reference, ValueRange};
 use crate::ops::output_files::FileGuard;
@@ -417,10 +417,10 @@ fn assign<'a>(
         let by_position = key.parse().ok().filter(|&index| index < parameters.len());
         let Some(index) = by_position.or_else(|| parameters.iter().position(|it| it.name == key))
         else {
-            let near = nearest(key, parameters.iter().map(Parameter::name));
+            let near = suggestion(key, parameters.iter().map(Parameter::name));
             let error = refuse("there is no such argument");
             return Err(match near.filter(|_| key.parse::<usize>().is_err()) {
-                Some(near) => error.help(format!("did you mean `{near}`?")),
+                Some(help) => error.help(help),
                 None => error,
             });
         };

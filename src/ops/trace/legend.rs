@@ -1,10 +1,9 @@
 //! What a trace does not say of itself: the event in each slot, and the names of tiles and channels.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::arch::{Generation, Position, SwitchPort, TraceUnit, UnitKind, UnitSetup};
-use crate::design::ir::CoreEffect;
 use crate::design::{self, Layout, Model, Placement};
 use crate::format::{Capture, UnitTrace};
 use crate::{Artifact, ControlCode, Result};
@@ -72,12 +71,8 @@ impl Legend {
                 self.is_assumed = true;
             }
         }
-        for core in &model.cores {
-            let called = core.code.effects().filter_map(|(effect, _)| match effect {
-                CoreEffect::Call { function, .. } => Some(&model.functions[*function].symbol),
-                _ => None,
-            });
-            let called = BTreeSet::from_iter(called).into_iter().cloned();
+        for (index, core) in model.cores.iter().enumerate() {
+            let called = model.kernels_of(index).into_iter().map(str::to_owned);
             self.kernels.insert(positions[core.tile], called.collect());
         }
         let Ok(layout) = Layout::lower(model, Placement::default()) else {

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use crate::diagnostic::{Error, ErrorKind, Result, counted, nearest};
-use crate::format::{Xclbin, XclbinKernel};
+use crate::diagnostic::{Error, ErrorKind, Result, counted, suggestion};
+use crate::format::{MAX_KERNELS, Xclbin, XclbinKernel};
 use crate::runtime::backend::Slot;
 
-/// The driver's limit for a context.
-const MAX_UNITS: usize = 32;
 /// A command and its slot's header must fit the firmware's list.
 const MAX_PAYLOAD_BYTES: usize = 2048;
 /// Whether each is a buffer, and its bytes: the opcode, the control code and its length.
@@ -33,11 +31,11 @@ pub(super) fn compute_units(xclbin: &Xclbin) -> impl Iterator<Item = (&XclbinKer
 impl Interface {
     pub fn of(xclbin: &Xclbin, name: Option<&str>) -> Result<Self> {
         let kernels: Vec<_> = compute_units(xclbin).map(|(kernel, _)| kernel).collect();
-        if kernels.is_empty() || kernels.len() > MAX_UNITS {
+        if kernels.is_empty() || kernels.len() > MAX_KERNELS {
             let count = counted(kernels.len(), "kernel");
             let message = format!("the xclbin has {count} for the array");
             return Err(Error::new(ErrorKind::Invalid, message)
-                .note(format!("a context takes from 1 to {MAX_UNITS}")));
+                .note(format!("a context takes from 1 to {MAX_KERNELS}")));
         }
         let compute_unit = choose(&kernels, name)?;
         let kernel = kernels[compute_unit];
@@ -84,10 +82,9 @@ fn choose(kernels: &[&XclbinKernel], name: Option<&str>) -> Result<usize> {
             Some(name) => format!("the xclbin has no kernel `{name}`"),
             None => "the xclbin has several kernels".into(),
         };
-        let help = match name.and_then(|name| nearest(name, names())) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "choose one with `LoadOptions::kernel`".into(),
-        };
+        let help = name
+            .and_then(|name| suggestion(name, names()))
+            .unwrap_or_else(|| "choose one with `LoadOptions::kernel`".into());
         let all: Vec<_> = names().collect();
         Error::new(ErrorKind::Usage, message)
             .note(format!("it has {}", all.join(", ")))

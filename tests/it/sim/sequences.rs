@@ -130,6 +130,15 @@ fn a_length_parameter_goes_on_in_the_outermost_dimension() {
 }
 
 #[test]
+fn a_length_parameter_does_not_hide_padding() {
+    let padded =
+        "len = 4 sizes = [2] strides = [1] pad [<const_pad_before = 1, const_pad_after = 1>]";
+    edited("scratchpad", &[("len = 4", padded)], 16)
+        .simulate("design.mlir --arg bias=0 --arg start=0 --arg more=1")
+        .mentions(&["`length_parameter` together with padding"]);
+}
+
+#[test]
 fn a_repeat_parameter_is_bounded_by_its_task() {
     let edits = [
         FIXED_LENGTHS[0],

@@ -1,12 +1,11 @@
 //! Names the root of a hang, and says what would fix it.
 
-use super::report::listed;
 use super::trail::Trail;
 use crate::arch::{DmaDirection, LockAction, LockUse, TileKind};
 use crate::check::run::state::State;
 use crate::design::FifoUse;
 use crate::design::ir::CoreEffect;
-use crate::diagnostic::{Code, Diagnostic, counted};
+use crate::diagnostic::{Code, Diagnostic, counted, listed};
 use crate::machine::{Action, Actor, DmaId, Wait};
 
 pub(super) struct Cause {

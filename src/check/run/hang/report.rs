@@ -4,7 +4,7 @@ use super::trail::Trail;
 use crate::arch::{LockAction, LockUse};
 use crate::check::run::state::State;
 use crate::design::FifoUse;
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Diagnostic, counted, listed};
 use crate::machine::{Actor, DmaId, Wait};
 
 /// Only the two ends of a long trail are shown.
@@ -135,13 +135,5 @@ impl State<'_> {
             .map(|it| &it.prepared)
             .or(dma.last.as_ref());
         prepared.map_or(words, |it| it.descriptor.elements_in(words))
-    }
-}
-
-/// `a`, `a and b`, `a, b and c`.
-pub(super) fn listed(names: &[String]) -> String {
-    match names {
-        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
-        _ => names.concat(),
     }
 }
