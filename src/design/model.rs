@@ -38,6 +38,13 @@ pub(crate) struct Model {
     pub trace: DeclaredTrace,
 }
 
+/// IRON puts a hash of a kernel's options before its name, as in `35ea8e55_negate`.
+pub(crate) fn without_hash(symbol: &str) -> &str {
+    let is_hash = |it: &str| it.len() >= 8 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    let parts = symbol.split_once('_').filter(|it| is_hash(it.0));
+    parts.map_or(symbol, |it| it.1)
+}
+
 impl Model {
     pub fn fifo_ids(&self) -> impl Iterator<Item = FifoId> + use<> {
         (0..self.fifos.len() as u32).map(FifoId)
@@ -46,6 +53,17 @@ impl Model {
     /// Such as `core (0, 2)`, or `core %worker` while it is unplaced.
     pub fn core_name(&self, core: usize) -> String {
         format!("core {}", self.tile_label(self.cores[core].tile))
+    }
+
+    /// Its [name](Self::core_name), with its kernels while it is unplaced, as in
+    /// `core %logical_core_0 (relu)`. IRON makes such names up, so they say nothing alone.
+    pub fn core_title(&self, core: usize) -> String {
+        let name = self.core_name(core);
+        let kernels = Vec::from_iter(self.kernels_of(core).into_iter().map(without_hash));
+        match self.tiles[self.cores[core].tile].position {
+            None if !kernels.is_empty() => format!("{name} ({})", kernels.join(", ")),
+            _ => name,
+        }
     }
 
     /// The symbols of the kernels that a core calls.

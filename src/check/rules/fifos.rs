@@ -172,7 +172,7 @@ impl Rules<'_> {
         let fifo = used.find(|it| link.inputs.contains(it) || link.outputs.contains(it))?;
         let message = format!(
             "{} uses @{}, which is linked on its tile",
-            self.model.core_name(core),
+            self.model.core_title(core),
             self.model.fifos[fifo].name
         );
         Some(

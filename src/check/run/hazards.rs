@@ -196,7 +196,7 @@ impl State<'_> {
                         {
                             let fifo = &self.model.fifos[core.ports[port].fifo].name;
                             Some((
-                                format!("{} never releases @{fifo}", self.model.core_name(index)),
+                                format!("{} never releases @{fifo}", self.model.core_title(index)),
                                 span,
                             ))
                         }

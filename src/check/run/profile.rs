@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::state::State;
 use crate::arch::{DmaDirection, ROWS, WORD_BYTES};
-use crate::design::Model;
+use crate::design::{Model, without_hash};
 use crate::diagnostic::{Error, ErrorKind, Result, suggestion};
 use crate::machine::{
     Activity, Actor, Clock, Costs, Count, Total, Totals, Unit, Usage, Work, timeline_json,
@@ -44,13 +44,6 @@ pub(super) fn clock_for(model: &Model, options: &ProfileOptions) -> Result<Clock
     let given = |name: &str| options.kernel_cycles.get(name).copied();
     let measured = symbols().map(|it| given(it).or(given(without_hash(it))));
     Ok(Clock::new(costs, measured.collect()))
-}
-
-/// IRON puts a hash of a kernel's options before its name, as in `35ea8e55_negate`.
-fn without_hash(symbol: &str) -> &str {
-    let is_hash = |it: &str| it.len() >= 8 && it.bytes().all(|it| it.is_ascii_hexdigit());
-    let parts = symbol.split_once('_').filter(|it| is_hash(it.0));
-    parts.map_or(symbol, |it| it.1)
 }
 
 impl State<'_> {
@@ -185,11 +178,11 @@ impl Profiler<'_> {
         let memory = (self.clock.costs).memory_cycles(totals.limiting_bytes());
         let (cycles, kind, name) = match busiest.filter(|it| it.1.busy >= memory) {
             None => (memory, BottleneckKind::Memory, "the host's memory".into()),
-            Some((actor @ Actor::Core(_), usage)) => {
+            Some((Actor::Core(core), usage)) => {
                 let longest = usage.work.iter().max_by_key(|it| (it.1.0.cycles, it.0));
                 let kernel = longest.and_then(|it| *it.0);
                 let kernel = kernel.map(|it| format!("{} on ", self.kernel_name(it)));
-                let name = kernel.unwrap_or_default() + &state.actor_name(actor);
+                let name = kernel.unwrap_or_default() + &state.model.core_name(core);
                 (usage.busy, BottleneckKind::Core, name)
             }
             Some((actor @ Actor::Dma(_), usage)) => {

@@ -44,7 +44,7 @@ impl State<'_> {
     fn warn_of_late_use(&self, late: &LateUse) {
         let model = self.model;
         self.warnings.add(Code::UseAfterRelease, late.used, || {
-            let (core, fifo) = (model.core_name(late.core), &model.fifos[late.fifo].name);
+            let (core, fifo) = (model.core_title(late.core), &model.fifos[late.fifo].name);
             Diagnostic::warning(format!(
                 "{core} uses an object of @{fifo} after releasing it"
             ))
@@ -61,7 +61,7 @@ impl State<'_> {
         let model = self.model;
         let warning = || {
             let (core, name) = (
-                model.core_name(stale.core),
+                model.core_title(stale.core),
                 self.layout.memory_name(stale.memory),
             );
             Diagnostic::warning(format!(

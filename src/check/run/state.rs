@@ -75,7 +75,7 @@ impl State<'_> {
     pub fn actor_name(&self, actor: Actor) -> String {
         match actor {
             Actor::Sequence => "the sequence".into(),
-            Actor::Core(core) => self.model.core_name(core),
+            Actor::Core(core) => self.model.core_title(core),
             Actor::Dma(id) => self.dma_name(id),
             Actor::ControlPort(port) => format!(
                 "the control port of {}",
@@ -121,7 +121,7 @@ impl State<'_> {
         busy.take(2).fold(
             error.label(waiting, "the sequence is here"),
             |error, core| {
-                let message = format!("{} is still running", self.model.core_name(core));
+                let message = format!("{} is still running", self.model.core_title(core));
                 error.label(self.model.place(self.cores.span(core)), message)
             },
         )

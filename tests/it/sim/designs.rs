@@ -372,6 +372,11 @@ fn routes_join_named_endpoints() {
 }
 
 #[test]
+fn a_route_to_a_core_drops_the_header_if_told_to() {
+    assert_eq!(output_of("route_to_core"), Vec::from_iter(0..16));
+}
+
+#[test]
 fn switches_may_be_set_by_hand() {
     assert_eq!(output_of("switches"), Vec::from_iter(0..16));
 }

@@ -70,6 +70,17 @@ fn rtp_pipeline() {
 }
 
 #[test]
+fn a_profile_names_an_unplaced_core_with_its_kernels() {
+    copy_of("samples/rtp_pipeline")
+        .profile("affine.cc relu.cc")
+        .succeeds()
+        .mentions(&[
+            "core %logical_core (affine_i32)",
+            "core %logical_core_0 (relu_i32)",
+        ]);
+}
+
+#[test]
 fn prefixed_symbol() {
     let sandbox = copy_of("samples/prefixed_symbol");
     let x: Vec<u8> = integers(1, 2048, 256);

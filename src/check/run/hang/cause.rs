@@ -324,7 +324,7 @@ impl State<'_> {
             let name = &self.model.fifos[fifos[port].fifo].name;
             let report = Diagnostic::error(format!(
                 "{} never releases @{name}",
-                self.model.core_name(index)
+                self.model.core_title(index)
             ))
             .label(
                 self.model

@@ -116,7 +116,7 @@ impl State<'_> {
         (fifos.iter().any(|it| it.released > 0)).then(|| {
             format!(
                 "{} has released {}",
-                self.model.core_name(core),
+                self.model.core_title(core),
                 listed(&counts)
             )
         })
