@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::trace::{CHANNEL_REGISTER, PORT_REGISTERS};
 use super::{Dimension, DmaDirection, Iteration, PROGRAM_BYTES, Pattern, Position, TileKind};
 
 /// Those of a lock's register that hold its value.
 pub(crate) const LOCK_BITS: u32 = 0x3f;
 /// Where a core's program lies in its tile.
 pub(crate) const PROGRAM_MEMORY: Range<u32> = 0x20000..0x20000 + PROGRAM_BYTES as u32;
+/// Which ports raise events, as an offset from a tile's switch.
+pub(super) const PORT_REGISTERS: u32 = 0xf00;
+/// Which of a memory tile's channels raise events.
+pub(super) const CHANNEL_REGISTER: u32 = 0xa06a0;
 
 const DESCRIPTOR_SPACING: u32 = 0x20;
 const LOCK_SPACING: u32 = 0x10;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::registers::{CHANNEL_REGISTER, PORT_REGISTERS};
 use super::{DmaDirection, Packet, Position, SwitchPort, TileKind, events};
 
 /// How many events a unit records at once.
@@ -10,10 +11,6 @@ pub(crate) const TRACE_SLOTS: usize = 8;
 /// Offsets from a unit's first register.
 const PACKET_REGISTER: u32 = 4;
 const EVENT_REGISTERS: u32 = 0x10;
-/// Offsets from a tile's switch.
-pub(super) const PORT_REGISTERS: u32 = 0xf00;
-/// Which of a memory tile's channels raise events.
-pub(super) const CHANNEL_REGISTER: u32 = 0xa06a0;
 
 /// In the order of the types that their packets have. A core's tile has the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]

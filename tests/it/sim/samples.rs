@@ -72,7 +72,7 @@ fn rtp_pipeline() {
 #[test]
 fn a_profile_names_an_unplaced_core_with_its_kernels() {
     copy_of("samples/rtp_pipeline")
-        .profile("affine.cc relu.cc")
+        .profile("design.mlir affine.cc relu.cc")
         .succeeds()
         .mentions(&[
             "core %logical_core (affine_i32)",
