@@ -285,6 +285,7 @@ impl Packet {
     }
 
     /// The tile that a header names.
+    #[cfg(feature = "cli")]
     pub fn sender(header: u32) -> Position {
         Position {
             column: bits(header, 21, 7) as u8,
