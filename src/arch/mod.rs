@@ -62,7 +62,6 @@ impl Generation {
     pub(crate) const ALL: [Self; 2] = [Self::Npu1, Self::Npu2];
 
     /// How many contexts the driver allows, for all processes together.
-    #[cfg(feature = "sim")]
     pub(crate) const fn contexts(self) -> usize {
         match self {
             Self::Npu1 => 6,

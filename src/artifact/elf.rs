@@ -87,7 +87,7 @@ impl Artifact {
         if let (Some(device), Some(sequence)) = (&selection.device_symbol, &selection.sequence) {
             return Some(format!("{device}:{sequence}"));
         }
-        let outline = design::read(self.design.clone()?, selection).ok()?.outline;
+        let outline = self.read_design()?.outline;
         let device = &outline.devices[outline.selected?];
         let sequence = &device.sequences[outline.sequence?];
         Some(format!("{}:{}", device.symbol, sequence.symbol))

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::{Device, Parameter, Target};
-use crate::design::Selection;
+use crate::design::{self, Reading, Selection};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Source};
 use crate::os::Digest;
 
@@ -53,6 +53,16 @@ pub struct Artifact {
 }
 
 impl Artifact {
+    /// Its design, if it has one that can be read.
+    pub(crate) fn read_design(&self) -> Option<Reading> {
+        design::read(self.design.clone()?, &self.selection).ok()
+    }
+
+    /// The same, as aiecc placed it.
+    pub(crate) fn read_placed_design(&self) -> Option<Reading> {
+        design::read(self.placed_design.clone()?, &self.selection).ok()
+    }
+
     /// An artifact with nothing in it.
     pub(crate) fn empty() -> Self {
         Self {

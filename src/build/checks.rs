@@ -12,7 +12,7 @@ use super::{Design, Inputs, Language, Toolchain, estimates, host_objects};
 use crate::arch::Target;
 use crate::check::stack::Frames;
 use crate::check::{self, Findings, c_library, compile_errors, prototypes, undecided};
-use crate::design::{self, CoreOutline, Function};
+use crate::design::{CoreOutline, Function};
 use crate::diagnostic::{Code, Diagnostic, ErrorKind, Result, Severity};
 
 impl Toolchain {
@@ -32,8 +32,7 @@ impl Toolchain {
     pub fn check(&self, design: &Design) -> Result<Findings> {
         let tools = &self.tools(design);
         let inputs = Inputs::load(design, tools)?;
-        let selection = inputs.selection(design, tools, Target::Simulator);
-        let reading = &design::read(Arc::clone(&inputs.source), &selection)?;
+        let reading = &inputs.read(design, tools, Target::Simulator)?;
         design.apply_names(&mut reading.parameters.clone())?;
         let device = reading.device()?;
         let log = &Log::new(self, design, &inputs.source);

@@ -1,7 +1,6 @@
 //! What the steps of one build share.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,7 +14,7 @@ use super::plan::{Planner, Symbols};
 use super::{Design, Inputs, Kernel, Toolchain, wrappers};
 use crate::cache::{Cache, Key, Product, Work};
 use crate::design::Reading;
-use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
+use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, from_here};
 use crate::os::locked;
 use crate::tools::host::HostCompiler;
 use crate::tools::{Identity, Peano, Tools};
@@ -144,10 +143,7 @@ impl<'a> Context<'a> {
         let reported = findings.into_iter().filter(|it| !self.design.allows(it));
         let (errors, warnings): (Vec<_>, _) = reported.partition(Diagnostic::is_error);
         self.log.warn(warnings);
-        let mut errors = errors.into_iter();
-        errors.next().map_or(Ok(()), |first| {
-            Err(Error::from_diagnostic(ErrorKind::Design, first).and(errors))
-        })
+        Error::from_findings(ErrorKind::Design, errors).map_or(Ok(()), Err)
     }
 }
 
@@ -241,11 +237,8 @@ pub(super) fn with_absolute_paths<T>(mut product: Product<T>) -> Product<T> {
 
 /// Makes the finding's paths relative to the working directory, if they are below it.
 pub(super) fn with_relative_paths(mut finding: Diagnostic) -> Diagnostic {
-    let here = std::env::current_dir().unwrap_or_default();
     for label in &mut finding.labels {
-        if let Ok(path) = Path::new(&label.place.file).strip_prefix(&here) {
-            label.place.file = path.display().to_string();
-        }
+        label.place.file = from_here(label.place.file.as_ref()).display().to_string();
     }
     finding
 }

@@ -13,6 +13,7 @@ use crate::arch::{Device, Parameter};
 use crate::artifact::Extra;
 use crate::design::Selection;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source, counted};
+use crate::os::has_extension;
 use crate::tools::Printed;
 use crate::tools::host::Instrumentation;
 
@@ -268,8 +269,7 @@ impl Design {
 
 /// Whether the name says that the file is a Python script.
 pub(crate) fn is_script(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("py"))
+    has_extension(path, "py")
 }
 
 impl<P: AsRef<Path>> From<P> for Kernel {

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::{Context, with_absolute_paths};
+use super::form::Form;
 use super::npu::compile_of;
 use super::{Design, Kernel, Step, headers, wrappers};
 use crate::cache::{Key, Product, Work};
 use crate::diagnostic::{Error, ErrorKind, Result};
-use crate::format::Kind;
 use crate::os::read;
 use crate::tools::host::{HEADERS_DIGEST, HostCompiler, cpu_features, with_real_paths};
 
@@ -90,12 +90,7 @@ fn make_object(
 }
 
 fn require_source(path: &Path) -> Result<()> {
-    let bytes = read(path)?;
-    if Kind::of(&bytes) == Kind::LfsPointer {
-        return Err(Kind::LfsPointer.refusal(&format!("`{}`", path.display()), "a kernel"));
-    }
-    let compiled: [&[u8]; 4] = [b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde", b"; ModuleID"];
-    if !compiled.iter().any(|magic| bytes.starts_with(magic)) {
+    if Form::of(path, &read(path)?)?.is_none() {
         return Ok(());
     }
     let message = format!(

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::design::Origin;
+use super::form::Form;
 use super::npu::AieccFlags;
 use super::{Design, Kernel, Language, is_script, scalars, tidied};
 use crate::arch::{Parameter, Target};
-use crate::design::{AieccOptions, Selection};
+use crate::design::{self, AieccOptions, Reading, Selection};
 use crate::diagnostic::{Code, Error, ErrorKind, Result, Source, decode_text};
 use crate::format::Kind;
+use crate::os::has_extension;
 use crate::tools::{Printed, ScriptKernel, Tools};
 
 /// A core has 16 KiB for its program, so this leaves room for any debugging information.
 const MAX_KERNEL_BYTES: u64 = 64 << 20;
-/// How an object, an archive and LLVM's bitcode begin.
-const COMPILED: [&[u8]; 3] = [b"\x7fELF", b"!<", b"BC\xc0\xde"];
 const DATA_EXTENSIONS: [&str; 7] = ["npy", "npz", "safetensors", "csv", "tsv", "json", "gz"];
 
 #[derive(Debug)]
@@ -48,7 +48,15 @@ impl Inputs {
         }
     }
 
-    /// Reads the design, or runs its script.
+    /// The design as aiecc would take it.
+    pub fn read(&self, design: &Design, tools: &Tools, target: Target) -> Result<Reading> {
+        design::read(
+            Arc::clone(&self.source),
+            &self.selection(design, tools, target),
+        )
+    }
+
+    /// Reads the design's file, or runs its script.
     pub fn load(design: &Design, tools: &Tools) -> Result<Self> {
         refuse_misuse(design)?;
         for name in &design.allowed {
@@ -147,13 +155,12 @@ fn check_kernel_file(path: &Path) -> Result<()> {
         .read_to_end(&mut start)
         .map_err(unreadable)?;
 
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_named = |extensions: &[&str]| extensions.iter().any(|it| extension == *it);
-    let is_compiled = is_named(&["o", "a"]) || COMPILED.iter().any(|it| start.starts_with(it));
+    let is_source = matches!(Form::of(path, &start), Ok(None));
+    let is_named_data = DATA_EXTENSIONS.iter().any(|it| has_extension(path, it));
     let text = decode_text(&start);
     let is_numeric = |c: char| c.is_ascii_digit() || c.is_whitespace() || "+-.,;eE".contains(c);
     let is_numbers = !text.trim().is_empty() && text.chars().all(is_numeric);
-    if !is_compiled && (is_named(&DATA_EXTENSIONS) || text.contains('\0') || is_numbers) {
+    if is_source && (is_named_data || text.contains('\0') || is_numbers) {
         let help = format!(
             "`npu-build run` takes data as `--in ARG={}`",
             path.display()
@@ -171,8 +178,7 @@ fn check_kernel_file(path: &Path) -> Result<()> {
 }
 
 fn refuse_misuse(design: &Design) -> Result<()> {
-    let is_design =
-        |path: &&Path| is_script(path) || path.extension().is_some_and(|it| it == "mlir");
+    let is_design = |path: &&Path| is_script(path) || has_extension(path, "mlir");
     let misplaced = design.kernels.iter().map(|it| &*it.path).find(is_design);
     if let Some(misplaced) = misplaced {
         let message = format!("`{}` is a design, not a kernel", misplaced.display());

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::CompileOptions;
 use super::headers::probes_by_macro;
 use crate::cache::Key;
+use crate::tools::preprocessor::{self, Role};
 
 /// A file that defines functions which a design calls: C++ or C, or a ready object or archive.
 ///
@@ -136,7 +137,15 @@ impl Kernel {
         }
         let may_be_path =
             |it: &String| !it.starts_with('-') || it.starts_with("-i") || it.contains('/');
-        if flags.iter().any(may_be_path) {
+        // Release 0.1.0 overlooked these, so its entries may not notice a new header.
+        let was_overlooked = preprocessor::flags(flags).any(|it| {
+            it.name.starts_with("--")
+                || matches!(it.role, Role::FolderPart | Role::Setup | Role::PassedOn)
+        });
+        if was_overlooked {
+            key.value("the search for headers", "by every flag");
+        }
+        if was_overlooked || flags.iter().any(may_be_path) {
             key.folder("the working directory", Path::new("."));
         }
     }

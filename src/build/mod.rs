@@ -19,6 +19,7 @@ mod editors;
 mod estimates;
 mod event;
 mod filing;
+mod form;
 mod headers;
 mod host_objects;
 mod inputs;
@@ -54,3 +55,5 @@ pub(crate) use options::CompileOptions;
 pub(crate) use pasted::tidied;
 #[cfg(feature = "cli")]
 pub(crate) use pipeline::Built;
+#[cfg(feature = "cli")]
+pub(crate) use {headers::code_of, scalars::parameter_index, scalars::scalar_value};

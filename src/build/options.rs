@@ -3,14 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Error, ErrorKind, Result, Source};
+use crate::tools::preprocessor::{self, Flag, Role};
 
 /// Stops a file of flags that includes itself.
 const MAX_FLAG_FILES: usize = 64;
-
-/// Flags that name a header. One that is not at that path is looked for as `#include` would.
-const HEADER_FLAGS: [&str; 4] = ["-include", "-imacros", "--include=", "--imacros="];
-/// Flags that name a folder, apart from `-I`.
-const FOLDER_FLAGS: [&str; 4] = ["-isystem", "-iquote", "-idirafter", "--include-directory="];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileOptions {
@@ -35,50 +31,40 @@ pub(crate) struct FlagFile {
 impl CompileOptions {
     /// Adds the words of a compiler's command line, whose paths are relative to `base`.
     pub fn extend(&mut self, words: impl IntoIterator<Item: Into<String>>, base: &Path) {
-        let mut words = words.into_iter().map(Into::into);
-        while let Some(word) = words.next() {
-            let Some((flag @ ("-D" | "-I" | "-U"), joined)) = word.split_at_checked(2) else {
-                match word.strip_prefix('@') {
-                    Some(file) => self.flag_files.push(FlagFile {
-                        path: base.join(file),
-                        base: base.to_owned(),
-                    }),
-                    None => self.push_flag(word, base),
-                }
-                continue;
-            };
-            let value = match joined {
-                "" => words.next().unwrap_or_default(),
-                _ => joined.to_owned(),
-            };
-            match flag {
-                "-D" => self.defines.push(value),
-                "-I" => self.includes.push(base.join(value)),
-                _ => {
+        let words: Vec<String> = words.into_iter().map(Into::into).collect();
+        for flag in preprocessor::flags(&words) {
+            let value = flag.value.to_string_lossy();
+            match flag.name {
+                "-D" => self.defines.push(value.into()),
+                "-I" => self.includes.push(base.join(&*value)),
+                "-U" => {
                     self.defines.retain(|define| macro_name(define) != value);
-                    self.push_flag(format!("-U{value}"), base);
+                    self.flags.push(format!("-U{value}"));
+                    self.flags_as_written.push(format!("-U{value}"));
                 }
+                "" if let Some(file) = value.strip_prefix('@') => self.flag_files.push(FlagFile {
+                    path: base.join(file),
+                    base: base.to_owned(),
+                }),
+                _ => self.push_flag(flag, base),
             }
         }
     }
 
-    fn push_flag(&mut self, word: String, base: &Path) {
-        let previous = self.flags.last().map_or("", String::as_str);
-        let rebase = |flag: &str| {
-            let (prefix, path) = match previous == flag {
-                true => ("", &*word),
-                false => (flag, word.strip_prefix(flag).filter(|it| !it.is_empty())?),
-            };
-            let path = base.join(path);
-            (FOLDER_FLAGS.contains(&flag) || path.is_file())
-                .then(|| format!("{prefix}{}", path.display()))
+    fn push_flag(&mut self, flag: Flag<'_>, base: &Path) {
+        let words = || flag.words().map(|it| it.to_string_lossy().into_owned());
+        self.flags_as_written.extend(words());
+        self.flags.extend(words());
+        let path = base.join(flag.value);
+        let is_path = match flag.role {
+            Role::Folder | Role::SystemFolder | Role::OtherFolder => !flag.value.is_empty(),
+            // One that is not at that path is looked for as `#include` would.
+            Role::Header => path.is_file(),
+            _ => false,
         };
-        let rebased = HEADER_FLAGS
-            .into_iter()
-            .chain(FOLDER_FLAGS)
-            .find_map(rebase);
-        self.flags.push(rebased.unwrap_or_else(|| word.clone()));
-        self.flags_as_written.push(word);
+        if let Some(last) = self.flags.last_mut().filter(|_| is_path) {
+            last.replace_range(last.len() - flag.value.len().., &path.to_string_lossy());
+        }
     }
 
     /// These options on top of `shared`: their macros win, and their folders are searched first.
@@ -171,6 +157,15 @@ mod tests {
         assert_eq!(
             options.flags.join(" "),
             "-isystem base/a -iquotebase/b -idirafter /c -include cstdint -mllvm d"
+        );
+    }
+
+    #[test]
+    fn a_flags_value_is_not_taken_for_a_flag() {
+        let options = options("-Xpreprocessor -Ia --include-directory b");
+        assert_eq!(
+            options.flags.join(" "),
+            "-Xpreprocessor -Ia --include-directory base/b"
         );
     }
 

@@ -34,11 +34,10 @@ fn resolve(
     key: &str,
     text: &str,
 ) -> Result<(usize, Number)> {
-    let (title, key) = (&design.name, key.trim_start_matches('%'));
-    let mut scalars = parameters.iter().enumerate().filter(|it| it.1.is_scalar());
-    let names: Vec<_> = scalars.clone().map(|it| &*it.1.name).collect();
-    let found = scalars.find(|(index, it)| it.name == key || key.parse() == Ok(*index));
-    let Some((index, parameter)) = found else {
+    let found = parameter_index(parameters, key).filter(|&it| parameters[it].is_scalar());
+    let Some(index) = found else {
+        let scalars = parameters.iter().filter(|it| it.is_scalar());
+        let (title, names) = (&design.name, Vec::from_iter(scalars.map(Parameter::name)));
         let message = format!("`{title}` has no scalar argument `{key}`");
         return Err(
             Error::new(ErrorKind::Usage, message).help(match names.is_empty() {
@@ -47,6 +46,18 @@ fn resolve(
             }),
         );
     };
+    Ok((index, scalar_value(&parameters[index], text)?))
+}
+
+/// The parameter that the `ARG` of `ARG=VALUE` stands for: a position, or else a name.
+pub(crate) fn parameter_index(parameters: &[Parameter], key: &str) -> Option<usize> {
+    let key = key.trim_start_matches('%');
+    let by_position = key.parse().ok().filter(|&index| index < parameters.len());
+    by_position.or_else(|| parameters.iter().position(|it| it.name == key))
+}
+
+/// Reads the `VALUE` of `ARG=VALUE`.
+pub(crate) fn scalar_value(parameter: &Parameter, text: &str) -> Result<Number> {
     let Parameter {
         name,
         declared_type,
@@ -60,6 +71,5 @@ fn resolve(
         _ => Number::parse(*element, text),
     };
     let message = || format!("`{text}` is not a value of `{name}`, which is {declared_type}");
-    let value = value.ok_or_else(|| Error::new(ErrorKind::Usage, message()))?;
-    Ok((index, value))
+    value.ok_or_else(|| Error::new(ErrorKind::Usage, message()))
 }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostic::from_here;
+
 /// The folders that a key names, in order. Their locations are not hashed.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Roots(Vec<(RootKind, PathBuf)>);
@@ -83,9 +85,9 @@ pub(crate) fn absolute(path: &Path) -> PathBuf {
     path.components().collect()
 }
 
-/// A path for messages: relative to the working directory, if it is below that.
+/// As [`from_here`], with `.` for the working directory itself.
 pub(crate) fn shown(path: &Path) -> String {
-    let below = path.strip_prefix(absolute(Path::new("."))).unwrap_or(path);
+    let below = from_here(path);
     match below.as_os_str().is_empty() {
         true => ".".into(),
         false => below.display().to_string(),

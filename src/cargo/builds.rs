@@ -1,14 +1,12 @@
 //! Gets each build of a design, prebuilt or from source, and decides which may be missing.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::prebuilt;
 use super::protocol::Cargo;
 use crate::arch::{Parameter, Target};
 use crate::artifact::Artifact;
 use crate::build::{Design, Event, Inputs, Toolchain};
-use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Severity};
 use crate::manifest::Entry;
 use crate::os::env;
@@ -172,9 +170,9 @@ impl Builder<'_> {
     }
 
     fn read_parameters(&self, design: &Design) -> Result<Option<Vec<Parameter>>> {
-        let inputs = Inputs::load(design, &self.toolchain.tools(design))?;
-        let mut parameters =
-            design::read(Arc::clone(&inputs.source), &design.selection)?.parameters;
+        let tools = &self.toolchain.tools(design);
+        let inputs = Inputs::load(design, tools)?;
+        let mut parameters = inputs.read(design, tools, Target::Simulator)?.parameters;
         inputs.describe(design, &mut parameters)?;
         Ok(parameters)
     }

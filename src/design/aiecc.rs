@@ -24,19 +24,7 @@ pub(crate) struct AieccOptions {
 impl AieccOptions {
     /// `guards_queues` says whether the release can wait for room in a queue.
     pub fn new(flags: &[String], guards_queues: bool) -> Self {
-        // The last of a repeated flag wins. Its value follows a `=`, or is the next word.
-        let find = |name: &str| {
-            flags.iter().enumerate().rev().find_map(|(index, flag)| {
-                match flag
-                    .strip_prefix('-')?
-                    .trim_start_matches('-')
-                    .strip_prefix(name)?
-                {
-                    "" => Some(flags.get(index + 1).map_or("", String::as_str)),
-                    rest => rest.strip_prefix('='),
-                }
-            })
-        };
+        let find = |name| flag_value(flags, name);
         let is_on =
             |name| find(name).is_some_and(|it| it != "0" && !it.eq_ignore_ascii_case("false"));
         let loads_by_packets = is_on("load-pdi-to-ctrl-pkt");
@@ -56,6 +44,17 @@ impl AieccOptions {
     pub fn is_default(&self) -> bool {
         *self == Self::default()
     }
+}
+
+/// What follows the flag's `=`, or else the next word. The last of a repeated flag wins.
+pub(crate) fn flag_value<'a>(flags: &'a [String], name: &str) -> Option<&'a str> {
+    flags.iter().enumerate().rev().find_map(|(index, flag)| {
+        let flag = flag.strip_prefix('-')?.trim_start_matches('-');
+        match flag.strip_prefix(name)? {
+            "" => Some(flags.get(index + 1).map_or("", String::as_str)),
+            rest => rest.strip_prefix('='),
+        }
+    })
 }
 
 #[cfg(test)]

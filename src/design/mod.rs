@@ -31,7 +31,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::mlir::Type;
-pub(crate) use aiecc::AieccOptions;
+pub(crate) use aiecc::{AieccOptions, flag_value};
 pub(crate) use constants::with_constants;
 pub(crate) use executor::{Call, Executor, KernelStep};
 pub(crate) use interpreter::Interpreter;

@@ -85,6 +85,15 @@ impl Error {
         }))
     }
 
+    /// `None` if there are no findings. The first is the root cause.
+    pub(crate) fn from_findings(
+        kind: ErrorKind,
+        findings: impl IntoIterator<Item = Diagnostic>,
+    ) -> Option<Self> {
+        let mut findings = findings.into_iter();
+        Some(Self::from_diagnostic(kind, findings.next()?).and(findings))
+    }
+
     /// `cannot {verb} {path}: {cause}`.
     pub(crate) fn io(verb: &str, path: &Path, cause: io::Error) -> Self {
         let text = cause.to_string();
@@ -121,6 +130,11 @@ impl Error {
     pub(crate) fn in_doubt(mut self, why: impl Into<String>) -> Self {
         self.0.diagnostics[0].is_certain = false;
         self.note(why)
+    }
+
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     pub(crate) fn caused_by(mut self, cause: impl Into<io::Error>) -> Self {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use code::Code;
 pub use error::{Error, ErrorKind, Result};
-pub(crate) use source::{Source, Span, decode_text};
+pub(crate) use source::{Source, Span, decode_text, from_here};
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

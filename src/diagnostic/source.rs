@@ -93,9 +93,8 @@ impl Source {
         origins: impl Iterator<Item = (&'a Path, &'a [(usize, usize)])>,
     ) -> Result<Self> {
         let mut source = Self::decode(format!("{script}{GENERATED}"), text.as_bytes())?;
-        let here = std::env::current_dir().unwrap_or_default();
         for (file, lines) in origins {
-            let file = Arc::from(file.strip_prefix(&here).unwrap_or(file));
+            let file = Arc::from(from_here(file));
             let lines = (lines.iter()).map(|&(ours, theirs)| (ours, (Arc::clone(&file), theirs)));
             source.origins.extend(lines);
         }
@@ -275,6 +274,12 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
     char::decode_utf16(units)
         .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
         .collect()
+}
+
+/// A path for messages: relative to the working directory, if it is below that.
+pub(crate) fn from_here(path: &Path) -> &Path {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path)
 }
 
 #[cfg(test)]

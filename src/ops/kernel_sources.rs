@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::build::Language;
+use crate::build::{Language, code_of};
 use crate::diagnostic::Source;
 
 /// Leaves out host programs, and the sources that a kernel includes.
@@ -42,7 +42,7 @@ impl Outline {
         let mut outline = Self::default();
         // A kernel may have a `main` for its own test, under `#ifdef`.
         let (mut unconditional, mut depth) = (String::new(), 0_usize);
-        for line in without_comments(source.text()).lines() {
+        for line in code_of(source.text().as_bytes()).lines() {
             match line.trim_start().strip_prefix('#').map(str::trim_start) {
                 Some(directive) if directive.starts_with("if") => depth += 1,
                 Some(directive) if directive.starts_with("endif") => {
@@ -67,18 +67,16 @@ impl Outline {
     }
 }
 
-fn without_comments(mut text: &str) -> String {
-    let mut code = String::new();
-    while let Some((before, after)) = text.split_once('/') {
-        code.push_str(before);
-        text = match after.split_at_checked(1) {
-            Some(("/", comment)) => comment.find('\n').map_or("", |end| &comment[end..]),
-            Some(("*", comment)) => comment.split_once("*/").map_or("", |(_, rest)| rest),
-            _ => {
-                code.push('/');
-                after
-            }
-        };
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_comment_starts_within_a_string() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = ["host.cc", "kernel.cc"].map(|name| folder.path().join(name));
+        std::fs::write(&files[0], "auto inputs = \"data/*.bin\";\nint main() {}").unwrap();
+        std::fs::write(&files[1], "/* int main() {} */ void scale() {}").unwrap();
+        assert!(kernels_among(&files).eq([&files[1]]));
     }
-    code + text
 }

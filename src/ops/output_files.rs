@@ -82,8 +82,7 @@ impl FileGuard {
             return Ok(());
         }
         // A build chooses its files' names itself, so this is no mistake in its usage.
-        let refusal =
-            |it: Error| Error::from_diagnostic(ErrorKind::Io, it.diagnostics()[0].clone());
+        let refusal = |it: Error| it.with_kind(ErrorKind::Io);
         self.claim(path).map(drop).map_err(refusal)
     }
 

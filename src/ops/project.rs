@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::kernel_sources::kernels_among;
 use crate::build::is_script;
 use crate::manifest::{Entry, FILE_NAME, Group, Manifest};
+use crate::os::has_extension;
 use crate::{Design, Error, ErrorKind, Kernel, Result};
 
 /// The designs that a command is about.
@@ -168,9 +169,4 @@ pub fn design_names(path: Option<&Path>) -> Result<(PathBuf, Vec<String>)> {
     let manifest = Manifest::open(&locate_manifest(path)?)?;
     let names = manifest.entries.into_iter().map(|it| it.design.name);
     Ok((manifest.path, names.collect()))
-}
-
-fn has_extension(path: &Path, extension: &str) -> bool {
-    let found = path.extension();
-    found.is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }

@@ -10,10 +10,11 @@ use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use crate::artifact::KernelRecord;
 use crate::build::Language;
-use crate::design::{self, Reading, Selection};
+use crate::design::{self, Selection};
 use crate::diagnostic::{Code, Source};
 use crate::format::{Kind, simulator_only};
 use crate::manifest::Manifest;
+use crate::os::has_extension;
 use crate::{
     Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Extra, Result, Session,
     Target, Toolchain,
@@ -96,9 +97,7 @@ impl<'a> Subject<'a> {
     pub fn for_npu(&self, session: &Session, toolchain: &Toolchain) -> Result<Artifact> {
         let admit = |device: Option<Device>| {
             let admitted = device.map_or(Ok(()), |device| session.check_fits(device));
-            let unavailable =
-                |it: &Diagnostic| Error::from_diagnostic(ErrorKind::Unavailable, it.clone());
-            admitted.map_err(|misfit| unavailable(&misfit.diagnostics()[0]))
+            admitted.map_err(|misfit| misfit.with_kind(ErrorKind::Unavailable))
         };
         let artifact = match self {
             Self::Built(artifact, _) if !artifact.runs_on(Target::Npu) => {
@@ -161,11 +160,10 @@ impl<'a> Subject<'a> {
         let Self::Built(built, options) = self else {
             return Ok(());
         };
-        let mut changes = kernel_changes(built, running);
-        if changes.is_empty() || options.allow.contains(&Code::OtherKernel.name().into()) {
+        if options.allow.contains(&Code::OtherKernel.name().into()) {
             return Ok(());
         }
-        Err(Error::from_diagnostic(ErrorKind::Invalid, changes.remove(0)).and(changes))
+        Error::from_findings(ErrorKind::Invalid, kernel_changes(built, running)).map_or(Ok(()), Err)
     }
 }
 
@@ -179,11 +177,6 @@ fn chosen_sequence(artifact: Artifact, selection: &Selection) -> Result<Artifact
             Ok(artifact.for_kernel(Some(&name))?.into_owned())
         }
     }
-}
-
-/// The artifact's design, if it has one.
-pub(super) fn read_design(artifact: &Artifact) -> Option<Reading> {
-    design::read(artifact.design.clone()?, &artifact.selection).ok()
 }
 
 /// The design's device, if that can be told without running anything.
@@ -268,7 +261,7 @@ fn instructions(options: &DesignOptions) -> Option<&Path> {
 
 /// Lets a damaged xclbin be reported as one, and not as a faulty design.
 fn is_named_xclbin(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "xclbin")
+    has_extension(path, "xclbin")
 }
 
 /// Whether a file is an xclbin or a build record. MLIR and Python begin like neither.

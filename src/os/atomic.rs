@@ -12,7 +12,25 @@ use tempfile::TempPath;
 
 use crate::diagnostic::{Error, Result};
 
-pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+/// Creates the file's folder too, and writes through what is not ours to replace, such as /dev/null.
+pub(crate) fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    if path.metadata().is_ok_and(|it| !it.is_file()) {
+        return fs::write(path, bytes).map_err(|cause| Error::io("write", path, cause));
+    }
+    let folder = path.with_file_name("");
+    fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
+    write_atomically(path, bytes)
+}
+
+/// As [`write_file`], but a file that has these bytes already keeps its times.
+pub(crate) fn update_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    match fs::read(path).is_ok_and(|it| it == bytes) {
+        true => Ok(()),
+        false => write_file(path, bytes),
+    }
+}
+
+fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     stage(&path.with_file_name(""), ".tmp", |file| {
         file.write_all(bytes)
     })
@@ -52,4 +70,20 @@ pub(crate) fn stage(
         )?)
     };
     Ok(builder.make_in(folder, link)?.into_temp_path())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_created_and_a_device_is_not_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, device) = (folder.path().join("a/b"), folder.path().join("null"));
+        std::os::unix::fs::symlink("/dev/null", &device).unwrap();
+        write_file(&file, b"x").unwrap();
+        write_file(&device, b"x").unwrap();
+        assert_eq!(fs::read(file).unwrap(), b"x");
+        assert!(device.is_symlink());
+    }
 }

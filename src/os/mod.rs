@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Error, Result};
 
-pub(crate) use atomic::{stage, write_atomically};
+pub(crate) use atomic::{stage, update_file, write_file};
 pub(crate) use digest::{Digest, hex};
 pub(crate) use mapping::Mapping;
 pub use process::CancelToken;
@@ -25,6 +25,11 @@ pub(crate) use work::WorkFolder;
 /// What can be listed of a folder, which is nothing if it is missing.
 pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
+}
+
+/// In upper or lower case.
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case(extension))
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {

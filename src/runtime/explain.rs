@@ -1,9 +1,7 @@
 //! Explains a run that hung on an NPU, from its design and its control code.
 
-use std::sync::Arc;
-
 use super::loaded::LoadedProgram;
-use crate::design::{self, Model};
+use crate::design::Model;
 use crate::diagnostic::{Diagnostic, Error, Span};
 use crate::format::{ControlCode, Instruction};
 use crate::machine::Action;
@@ -13,8 +11,7 @@ use crate::{Severity, check};
 pub(super) fn timeout(mut error: Error, program: &LoadedProgram, reached: Option<usize>) -> Error {
     let artifact = &program.source.artifact;
     // A variant runs other code than the design's sequence.
-    let source = artifact.design.as_ref().filter(|_| program.original);
-    let reading = source.and_then(|it| design::read(Arc::clone(it), &artifact.selection).ok());
+    let reading = program.original.then(|| artifact.read_design()).flatten();
     let model = reading.and_then(|it| it.model.ok());
 
     if let Some((index, code)) = reached.zip(program.control_code.as_ref())

@@ -50,6 +50,6 @@ pub(crate) use session::{Chosen, fallback_warning};
 pub(crate) use shared::SharedBuffer;
 #[cfg(feature = "sim")]
 pub use simulator::SimulatorOptions;
-#[cfg(feature = "cli")]
-pub(crate) use xdna::uapi;
 pub use xdna::{ContextStatus, NpuStatus, PowerMode};
+#[cfg(feature = "cli")]
+pub(crate) use xdna::{protocol, uapi};

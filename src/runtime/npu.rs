@@ -8,6 +8,7 @@ use nix::errno::Errno;
 
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
+use crate::os::entries;
 
 const DRIVER: &str = "/sys/bus/pci/drivers/amdxdna";
 const PCI_DEVICES: &str = "/sys/bus/pci/devices";
@@ -134,7 +135,7 @@ pub(crate) fn on_the_bus() -> impl Iterator<Item = PathBuf> {
         let ids = Generation::ALL.map(|it| Some(it.facts().pci_device));
         identifier(device, "vendor") == Some(AMD) && ids.contains(&identifier(device, "device"))
     };
-    let devices = fs::read_dir(PCI_DEVICES).into_iter().flatten().flatten();
+    let devices = entries(PCI_DEVICES.as_ref());
     devices.map(|entry| entry.path()).filter(is_npu)
 }
 

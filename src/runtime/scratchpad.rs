@@ -3,7 +3,7 @@
 use super::backend::Value;
 use crate::arch::{Footprint, Parameter, VaryingTransfer};
 use crate::artifact::Artifact;
-use crate::design::{self, ScratchpadParameter};
+use crate::design::{Reading, ScratchpadParameter};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::format::ControlCode;
 
@@ -76,19 +76,15 @@ impl Scratchpad {
 
 /// Those that the design uses, in the words that aiecc has given them.
 fn declared(artifact: &Artifact) -> Result<Vec<ScratchpadParameter>> {
-    let read = |source: &Option<_>| {
-        let model = design::read(source.clone()?, &artifact.selection)
-            .ok()?
-            .model;
-        Some(model.ok()?.scratchpad)
-    };
-    let (Some(own), placed) = (read(&artifact.design), read(&artifact.placed_design)) else {
+    let scratchpad = |reading: Reading| Some(reading.model.ok()?.scratchpad);
+    let Some(own) = artifact.read_design().and_then(scratchpad) else {
         let name = artifact.name();
         let message =
             format!("the scratchpad parameters of `{name}` cannot be read from its design");
         return Err(Error::new(ErrorKind::Unsupported, message)
             .help("open a copy of its ELF with no record beside it, which takes the scratchpad's words as they are"));
     };
+    let placed = artifact.read_placed_design().and_then(scratchpad);
     let placed = placed.map(|it| it.parameters).unwrap_or_default();
     let used = own.used().map(|parameter| {
         let same = placed.iter().find(|it| it.name == parameter.name);

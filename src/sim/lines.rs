@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 use object::{Object, ObjectSection};
 
-use crate::diagnostic::Place;
+use crate::diagnostic::{Place, from_here};
 use crate::tools::host::is_foreign;
 
 /// The user's lines among `frames`, innermost first, with inlined calls unfolded.
@@ -13,10 +13,7 @@ pub(super) fn resolve(library: &[u8], frames: &[usize]) -> Vec<Place> {
     let mut lines = lines(library, frames).unwrap_or_default();
     lines.retain(|(file, line)| *line > 0 && !is_foreign(file));
     lines.dedup();
-    let here = std::env::current_dir().unwrap_or_default();
-    let place = |(file, line): (PathBuf, u32)| {
-        Place::in_file(file.strip_prefix(&here).unwrap_or(&file), line as usize, 0)
-    };
+    let place = |(file, line): (PathBuf, u32)| Place::in_file(from_here(&file), line as usize, 0);
     lines.into_iter().map(place).collect()
 }
 

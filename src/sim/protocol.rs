@@ -191,10 +191,8 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(Failure(kind, diagnostics): Failure) -> Self {
-        let mut diagnostics = diagnostics.into_iter();
-        let first = diagnostics.next();
-        let first = first.unwrap_or_else(|| Diagnostic::error("the simulator failed"));
-        Self::from_diagnostic(kind, first).and(diagnostics)
+        Self::from_findings(kind, diagnostics)
+            .unwrap_or_else(|| Self::new(kind, "the simulator failed"))
     }
 }
 

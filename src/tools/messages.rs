@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, Severity, counted};
+use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Place, Severity, counted, from_here};
 use crate::os::process::Outcome;
 
 /// Later errors mostly follow from the first ones.
@@ -72,10 +72,7 @@ impl<'a> Location<'a> {
 
     /// The place, named from the working directory if it is within it.
     pub fn place(self) -> Place {
-        let here = std::env::current_dir().unwrap_or_default();
-        let path = Path::new(self.file);
-        let path = path.strip_prefix(here).unwrap_or(path);
-        Place::in_file(path, self.line, self.column)
+        Place::in_file(from_here(self.file.as_ref()), self.line, self.column)
     }
 }
 
@@ -130,10 +127,6 @@ pub(crate) fn compiler_failure(source: &Path, outcome: &Outcome) -> Error {
     let mut errors = compiler_diagnostics(&log);
     errors.retain(Diagnostic::is_error);
     let subject = format!("could not compile `{}`", source.display());
-    if errors.is_empty() {
-        let message = format!("{subject}: the compiler {}", outcome.ending());
-        return quoting(Error::new(ErrorKind::Build, message), &log);
-    }
     let bound = if errors.len() == MAX_READ_PER_SEVERITY {
         "at least "
     } else {
@@ -141,8 +134,13 @@ pub(crate) fn compiler_failure(source: &Path, outcome: &Outcome) -> Error {
     };
     let summary = format!("{subject}, for {bound}{}", counted(errors.len(), "error"));
     errors.truncate(MAX_ERRORS);
-    let first = errors.remove(0).note(summary);
-    Error::from_diagnostic(ErrorKind::Build, first).and(errors)
+    match Error::from_findings(ErrorKind::Build, errors) {
+        Some(error) => error.note(summary),
+        None => {
+            let message = format!("{subject}: the compiler {}", outcome.ending());
+            quoting(Error::new(ErrorKind::Build, message), &log)
+        }
+    }
 }
 
 /// Adds the end of a log to an error whose cause is not known more exactly.

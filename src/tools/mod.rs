@@ -6,6 +6,7 @@ pub(crate) mod host;
 pub(crate) mod launcher;
 pub(crate) mod messages;
 mod peano;
+pub(crate) mod preprocessor;
 mod python;
 pub(crate) mod releases;
 mod toolset;

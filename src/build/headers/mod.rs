@@ -12,6 +12,8 @@ use std::{env, fs};
 
 use crate::cache::{Observation, Work, absolute, shown};
 pub(super) use preamble::preamble;
+#[cfg(feature = "cli")]
+pub(crate) use scan::code_of;
 use search::{Place, Search};
 
 /// Variables that add to a compiler's search path.
@@ -54,6 +56,7 @@ pub(super) fn observe(
     if let Some(name) = arguments
         .iter()
         .find_map(|it| scan::untrackable(it.to_str()?))
+        .or(search.unfollowed)
     {
         work.do_not_keep(format!("a flag uses `{name}`"));
     }

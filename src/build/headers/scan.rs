@@ -31,7 +31,7 @@ pub(super) struct Request {
 }
 
 /// The source with its continued lines joined, and without its comments.
-pub(super) fn code_of(source: &[u8]) -> String {
+pub(crate) fn code_of(source: &[u8]) -> String {
     let text = String::from_utf8_lossy(source);
     let text = text.trim_start_matches('\u{feff}');
     without_comments(&text.replace("\\\r\n", "").replace("\\\n", ""))

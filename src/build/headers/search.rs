@@ -4,13 +4,13 @@
 //! first and found none, though a new file there changes the result.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::environment_folders;
 use super::scan::{Request, Scan, identifier};
 use crate::cache::absolute;
+use crate::tools::preprocessor::{Role, all_flags};
 
 /// A file that was looked for, and the folder that the search started from.
 #[derive(PartialEq, Eq, Hash)]
@@ -34,34 +34,28 @@ pub(super) struct Search {
     probes: BTreeSet<(String, PathBuf)>,
     /// Every definition of every macro, whether or not its condition holds.
     macros: Vec<(String, String)>,
+    /// A flag that changes the search in a way that cannot be replayed.
+    pub unfollowed: Option<&'static str>,
 }
 
 impl Search {
     pub fn new(arguments: &[OsString]) -> Self {
         let mut search = Self::default();
-        let full = |path: &OsStr| absolute(path.as_ref());
-        let mut arguments = arguments.iter().map(OsString::as_os_str);
-        while let Some(argument) = arguments.next() {
-            let mut operand =
-                |flag: &str| match argument.as_bytes().strip_prefix(flag.as_bytes())? {
-                    [] => arguments.next(),
-                    joined => Some(OsStr::from_bytes(joined)),
-                };
-            if let Some(folder) = operand("-I") {
-                search.ordered.push(full(folder));
-            } else if let Some(define) = operand("-D") {
-                let define = define.to_string_lossy();
-                if let Some((name, body)) = define.split_once('=') {
+        for flag in all_flags(arguments) {
+            let (path, text) = (Path::new(flag.value), flag.value.to_string_lossy());
+            let is_in_sysroot = text.starts_with('=') || text.starts_with("$SYSROOT");
+            match flag.role {
+                Role::Define if let Some((name, body)) = text.split_once('=') => {
                     search.macros.push((name.to_owned(), format!(" {body}")));
                 }
-            } else if let Some(folder) =
-                (["-iquote", "-isystem", "-idirafter"].into_iter()).find_map(&mut operand)
-            {
-                search.unordered.insert(full(folder));
-            } else if let Some(name) = ["-include", "-imacros"].into_iter().find_map(operand)
-                && Path::new(name).is_relative()
-            {
-                search.ask(Request::quoted(name), &absolute(Path::new(".")));
+                Role::Define | Role::Undefine | Role::PassedOn | Role::Other => {}
+                Role::Header if path.is_absolute() => {}
+                Role::Header => search.ask(Request::quoted(flag.value), &absolute(Path::new("."))),
+                Role::Folder if !is_in_sysroot => search.ordered.push(absolute(path)),
+                Role::SystemFolder | Role::OtherFolder if !is_in_sysroot => {
+                    search.unordered.insert(absolute(path));
+                }
+                _ => search.unfollowed = Some(flag.name),
             }
         }
         let folders = environment_folders();

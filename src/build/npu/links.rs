@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Files;
-use super::objects::{Form, Object};
+use super::objects::Object;
 use crate::arch::{Generation, Target};
 #[cfg(feature = "cli")]
 use crate::artifact::FiledKernel;
 use crate::build::context::{Context, add_tool, add_values};
+use crate::build::form::Form;
 use crate::build::plan::{Member, Plan, is_named_for};
 use crate::build::{Kernel, Step, checks};
 use crate::cache::Product;

@@ -8,6 +8,7 @@ use object::read::archive::ArchiveFile;
 use super::precompiled::{Preamble, Report};
 use crate::arch::Generation;
 use crate::build::context::{Context, add_peano};
+use crate::build::form::Form;
 use crate::build::plan::Symbols;
 use crate::build::{Kernel, Step, headers};
 use crate::cache::Product;
@@ -27,16 +28,6 @@ pub(super) struct Object {
     pub is_compiled: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
-    /// An ELF file, or an archive of them.
-    Machine,
-    /// LLVM IR as text, which can only be merged.
-    Ir,
-    /// Can be merged or linked.
-    Bitcode,
-}
-
 impl Object {
     /// Compiles a source, to IR if it is to be merged. Anything else is taken as it is.
     pub fn of(
@@ -47,7 +38,7 @@ impl Object {
     ) -> Result<Self> {
         let path = &kernel.path;
         let bytes = os::read(path)?;
-        if let Some(form) = prebuilt_form(path, &bytes)? {
+        if let Some(form) = Form::of(path, &bytes)? {
             if let Some(generation) = generation {
                 require_architecture(path, &bytes, generation)?;
             }
@@ -143,44 +134,6 @@ fn run_peano(
     };
     preamble.inspect(|it| it.note(&report));
     Ok(report)
-}
-
-/// `None` for a source. It goes by the content, since a name may mislead.
-fn prebuilt_form(path: &Path, bytes: &[u8]) -> Result<Option<Form>> {
-    let refuse = |what: &str, help: &str| {
-        let message = format!("`{}` is {what}", path.display());
-        Err(Error::new(ErrorKind::Invalid, message).help(help))
-    };
-    let starts = |magic: &[u8]| bytes.starts_with(magic);
-    let is_named = |extensions: &[&str]| {
-        extensions
-            .iter()
-            .any(|it| path.extension() == Some(it.as_ref()))
-    };
-    if starts(b"\x7fELF") || starts(b"!<arch>\n") {
-        Ok(Some(Form::Machine))
-    } else if starts(b"BC\xc0\xde") {
-        Ok(Some(Form::Bitcode))
-    } else if starts(b"; ModuleID") || is_named(&["ll"]) {
-        Ok(Some(Form::Ir))
-    } else if starts(b"!<thin>\n") {
-        refuse(
-            "a thin archive",
-            "give its objects, or make the archive without `T`",
-        )
-    } else if starts(b"version https://git-lfs") {
-        refuse(
-            "a Git LFS pointer",
-            "fetch the file itself with `git lfs pull`",
-        )
-    } else if is_named(&["o", "a"]) && (bytes.is_empty() || bytes.contains(&0)) {
-        refuse(
-            "neither an object nor an archive",
-            "make it again, or give its source",
-        )
-    } else {
-        Ok(None)
-    }
 }
 
 /// An object for another architecture can link, and then hangs the NPU.

@@ -19,7 +19,6 @@ use crate::build::context::{Context, Log};
 use crate::build::filing::headers_among;
 use crate::build::{Design, Inputs, Kernel, Language, Toolchain, checks, host_objects};
 use crate::cache::{self, absolute};
-use crate::design;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::format::{ControlCode, simulator_only};
 use crate::os::{Digest, WorkFolder};
@@ -146,8 +145,7 @@ impl Toolchain {
     ) -> Result<Pieces<T>> {
         let tools = &self.tools(design);
         let inputs = &Inputs::load(design, tools)?;
-        let selection = inputs.selection(design, tools, Target::Npu);
-        let reading = &design::read(Arc::clone(&inputs.source), &selection)?;
+        let reading = &inputs.read(design, tools, Target::Npu)?;
         let log = &Log::new(self, design, &inputs.source);
         let made = work(
             &Context::outside_a_build(inputs, reading, tools, log),

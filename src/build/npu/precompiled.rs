@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::build::context::{Context, add_peano};
 use crate::build::{Language, headers};
 use crate::cache::{Key, Observation, Work, absolute};
-use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::os;
 use crate::tools::{Compile, Peano};
 
@@ -106,11 +106,6 @@ impl<'a> Preamble<'a> {
     }
 
     fn write(&self) -> Result<()> {
-        if fs::read(&self.file).is_ok_and(|it| it == self.text.as_bytes()) {
-            return Ok(());
-        }
-        let folder = self.file.with_file_name("");
-        fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-        os::write_atomically(&self.file, self.text.as_bytes())
+        os::update_file(&self.file, self.text.as_bytes())
     }
 }

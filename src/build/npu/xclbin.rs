@@ -29,7 +29,7 @@ pub(super) fn pack(
         false => columns,
     };
     let words = flags.expanded()?;
-    let value = |name| value_of(&words, name);
+    let value = |name| design::flag_value(&words, name);
     let kernel = NewKernel {
         name: value("xclbin-kernel-name").unwrap_or(NewKernel::DEFAULT_NAME),
         instance: value("xclbin-instance-name").unwrap_or(NewKernel::DEFAULT_INSTANCE),
@@ -43,17 +43,6 @@ pub(super) fn pack(
         None => Packer::new(columns, array_columns),
     };
     packer.pack(&kernel)
-}
-
-/// The last value of a flag, in any spelling that aiecc takes.
-fn value_of<'a>(words: &'a [String], name: &str) -> Option<&'a str> {
-    words.iter().enumerate().rev().find_map(|(index, word)| {
-        let rest = word.strip_prefix('-')?.trim_start_matches('-');
-        match rest.strip_prefix(name)? {
-            "" => words.get(index + 1).map(String::as_str),
-            joined => joined.strip_prefix('='),
-        }
-    })
 }
 
 fn kernel_id(text: &str) -> Result<u64> {

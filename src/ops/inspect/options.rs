@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::graph::Notation;
 use crate::artifact::{is_record, read_file};
 use crate::build::Inputs;
-use crate::design::{self, Reading, Selection};
+use crate::design::Reading;
 use crate::ops::design_options::DesignOptions;
 use crate::ops::project::Project;
-use crate::{Artifact, Design, Generation, Result, Toolchain};
+use crate::os::has_extension;
+use crate::{Artifact, Design, Generation, Result, Target, Toolchain};
 
 #[derive(Debug)]
 pub(crate) struct InspectOptions {
@@ -43,7 +44,7 @@ impl Found {
                 project.only_entry()?.designs().remove(0).into(),
             ))
         };
-        let Some(path) = path.filter(|it| it.extension().is_none_or(|it| it != "toml")) else {
+        let Some(path) = path.filter(|it| !has_extension(it, "toml")) else {
             return only_design();
         };
         let artifact = || Artifact::open(path).map(|it| Self::Artifact(it.into()));
@@ -69,16 +70,17 @@ impl ReadDesign {
     pub fn new(mut design: Design, options: &DesignOptions, toolchain: &Toolchain) -> Result<Self> {
         options.apply(&mut design);
         design.selection.device = options.selection.device.or(design.selection.device);
-        let inputs = Inputs::load(&design, &toolchain.tools(&design))?;
-        let read = |selection: &Selection| design::read(Arc::clone(&inputs.source), selection);
-        let mut reading = read(&design.selection)?;
+        let tools = &toolchain.tools(&design);
+        let inputs = Inputs::load(&design, tools)?;
+        let read = |design: &Design| inputs.read(design, tools, Target::Simulator);
+        let mut reading = read(&design)?;
         design.apply_names(&mut reading.parameters)?;
         if reading.outline.selected.is_none() {
             reading.device()?;
         }
         // Tiles are alike on every device, so the widest can stand in for a placeholder.
         design.selection.device = Some(Generation::Npu2.device());
-        let stand_in = reading.device().is_err().then(|| read(&design.selection));
+        let stand_in = reading.device().is_err().then(|| read(&design));
         Ok(Self {
             stand_in: stand_in.transpose()?,
             design,

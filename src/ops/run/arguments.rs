@@ -13,11 +13,11 @@ use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
 use super::slot::Slot;
 use super::taps::fifo_named;
+use crate::build::{parameter_index, scalar_value};
 use crate::diagnostic::{Code, Diagnostic, suggestion};
 use crate::format::Number;
 use crate::manifest::{Reference, ValueRange};
 use crate::ops::output_files::FileGuard;
-use crate::ops::subject::read_design;
 use crate::{Argument, Buffer, Direction, Error, ErrorKind, Parameter, Result, Session};
 use crate::{Artifact, Comparison, Program, Tolerance};
 
@@ -333,7 +333,8 @@ impl Arguments {
                     .collect();
                 let byte = first * report.shown_as.size() as u64;
                 let origin =
-                    read_design(artifact)?
+                    artifact
+                        .read_design()?
                         .model
                         .ok()?
                         .origin(&scalars, index as u32, byte)?;
@@ -414,9 +415,7 @@ fn assign<'a>(
         };
         let key = String::from_utf8_lossy(key);
         let key = key.trim_start_matches('%');
-        let by_position = key.parse().ok().filter(|&index| index < parameters.len());
-        let Some(index) = by_position.or_else(|| parameters.iter().position(|it| it.name == key))
-        else {
+        let Some(index) = parameter_index(parameters, key) else {
             let near = suggestion(key, parameters.iter().map(Parameter::name));
             let error = refuse("there is no such argument");
             return Err(match near.filter(|_| key.parse::<usize>().is_err()) {
@@ -447,21 +446,17 @@ fn usage(message: String, parameters: &[Parameter]) -> Error {
 
 fn scalar(parameter: &Parameter, given: Option<&OsStr>) -> Result<Option<Number>> {
     let Parameter { name, element, .. } = parameter;
-    let message = match given.map(OsStr::to_string_lossy) {
-        _ if !parameter.is_scalar() => return Ok(None),
-        None if let Some(bits) = parameter.value => {
-            return Ok(Some(Number::from_bits(*element, bits)));
+    let value = match given {
+        _ if !parameter.is_scalar() => Ok(None),
+        Some(text) => scalar_value(parameter, &text.to_string_lossy()).map(Some),
+        None if let Some(bits) = parameter.value => Ok(Some(Number::from_bits(*element, bits))),
+        None if parameter.direction == Direction::Unused => Ok(Number::from_integer(*element, 0)),
+        None => {
+            let message = format!("the scalar argument `{name}` needs a value");
+            Err(Error::new(ErrorKind::Usage, message))
         }
-        None if parameter.direction == Direction::Unused => {
-            return Ok(Number::from_integer(*element, 0));
-        }
-        None => format!("the scalar argument `{name}` needs a value"),
-        Some(text) => match Number::parse(*element, &text) {
-            Some(number) => return Ok(Some(number)),
-            None => format!("`{text}` is not a value of `{name}`, which is {element}"),
-        },
     };
-    Err(Error::new(ErrorKind::Usage, message).help(format!("give one, as in `--arg {name}=1`")))
+    value.map_err(|error| error.help(format!("give one, as in `--arg {name}=1`")))
 }
 
 /// Works out the extents that depend on the scalars.
@@ -471,7 +466,7 @@ fn resolve_extents(
     artifact: &Artifact,
 ) -> Result<()> {
     let is_open = |it: &Parameter| !it.is_scalar() && it.extent.is_none();
-    let reading = (parameters.iter().any(is_open)).then(|| read_design(artifact));
+    let reading = (parameters.iter().any(is_open)).then(|| artifact.read_design());
     let Some(Ok(model)) = reading.flatten().map(|reading| reading.model) else {
         return Ok(());
     };

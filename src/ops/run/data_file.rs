@@ -12,6 +12,7 @@ use crate::diagnostic::{Code, counted};
 use crate::format::Kind;
 use crate::format::tensor::text::{self, Table};
 use crate::format::tensor::{Container, FileFormat, MAX_HEADER_BYTES, Tensor, npz, read_start};
+use crate::os::has_extension;
 use crate::{Diagnostic, Error, ErrorKind, Parameter, Result};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
@@ -112,7 +113,7 @@ impl Reader<'_> {
                 Err(why) => return Err(self.unusable(why)),
             }
         } else if text::is_text(&start) || self.is_named_text() && !start.contains(&0) {
-            let is_named_raw = (self.path.extension()).is_some_and(|it| it == "bin" || it == "raw");
+            let is_named_raw = has_extension(self.path, "bin") || has_extension(self.path, "raw");
             match self.table(&mut stream, length) {
                 Ok(table) => return self.numbers(table),
                 Err(_) if is_named_raw && fits_raw => {}

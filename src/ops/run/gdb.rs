@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 
-use crate::ops::subject::read_design;
 use crate::tools::host::{HEADERS_ALIAS, Headers};
 use crate::{Artifact, Toolchain};
 
@@ -20,7 +19,9 @@ pub(super) fn command(artifact: &Artifact, toolchain: &Toolchain) -> Vec<OsStrin
     commands
         .extend(headers.map(|it| format!("set substitute-path {HEADERS_ALIAS} {:?}", it.folder())));
 
-    let functions = read_design(artifact).map_or(Vec::new(), |it| it.outline.functions);
+    let functions = artifact
+        .read_design()
+        .map_or(Vec::new(), |it| it.outline.functions);
     let is_name = |name: &&String| name.chars().all(|c| c.is_alphanumeric() || c == '_');
     let symbols = functions.iter().map(|it| &it.symbol).filter(is_name);
     commands.extend(symbols.map(|symbol| format!("break -qualified {symbol}")));

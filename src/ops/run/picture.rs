@@ -6,6 +6,7 @@ use quick_xml::escape::escape;
 use serde::Deserialize;
 
 use crate::ops::output_files::Destination;
+use crate::os::has_extension;
 use crate::profile::duration;
 use crate::{Error, Result};
 
@@ -58,10 +59,7 @@ struct Track<'a> {
 /// Saves the JSON that Perfetto opens, or draws it if the file is an `.svg`.
 pub(super) fn save(mut timeline: String, destination: &Destination) -> Result<()> {
     let path = destination.path();
-    if path
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("svg"))
-    {
+    if has_extension(path, "svg") {
         timeline = svg(&timeline).map_err(|cause| Error::io("draw", path, cause.into()))?;
     }
     destination.write(|file| file.write_all(timeline.as_bytes()))

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use crate::arch::{ParameterKind, TileKind};
 use crate::design::{Model, element_type};
 use crate::diagnostic::nearest;
-use crate::ops::subject::read_design;
 use crate::sim::os_error;
 use crate::{Artifact, Direction, ElementType, Error, ErrorKind, Parameter, Result};
 
@@ -32,7 +31,7 @@ pub(super) fn fifo_named(assignment: &OsString) -> Option<String> {
 
 impl Tap {
     pub fn all(artifact: &Artifact, names: &[String]) -> Result<Vec<Self>> {
-        let Some(reading) = names.first().and_then(|_| read_design(artifact)) else {
+        let Some(reading) = names.first().and_then(|_| artifact.read_design()) else {
             return Ok(Vec::new());
         };
         let model = reading.model?;

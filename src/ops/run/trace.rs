@@ -1,7 +1,5 @@
 //! `--trace` on an NPU, which decodes what the design's trace units have written.
 
-use std::sync::Arc;
-
 use super::report::FindingLog;
 use crate::arch::ParameterKind;
 use crate::build::Inputs;
@@ -10,8 +8,8 @@ use crate::ops::output_files::Destination;
 use crate::ops::subject::Subject;
 use crate::ops::trace::{Legend, TraceReport};
 use crate::{
-    Artifact, ControlCode, Diagnostic, Parameter, Program, Result, Session, Timings, Toolchain,
-    design,
+    Artifact, ControlCode, Diagnostic, Parameter, Program, Result, Session, Target, Timings,
+    Toolchain,
 };
 
 /// Whether an NPU would have anything to show of it, as far as can be told before it is built.
@@ -26,9 +24,9 @@ pub(super) fn is_traced(subject: &Subject<'_>, toolchain: &Toolchain) -> bool {
                 .is_empty()
         }
         Subject::Designs(designs) => designs.iter().any(|design| {
-            let inputs = Inputs::load(design, &toolchain.tools(design));
-            let reading =
-                inputs.and_then(|it| design::read(Arc::clone(&it.source), &design.selection));
+            let tools = &toolchain.tools(design);
+            let reading = Inputs::load(design, tools)
+                .and_then(|it| it.read(design, tools, Target::Simulator));
             reading.is_ok_and(|it| it.model.is_ok_and(|model| model.trace_span().is_some()))
         }),
     }

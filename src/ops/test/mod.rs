@@ -13,6 +13,7 @@ use super::project::locate_manifest;
 use super::run::{RunOptions, run_subject};
 use super::subject::{Subject, named_device};
 use crate::manifest::{Case, FILE_NAME, NamedCase, read_cases};
+use crate::os::has_extension;
 use crate::os::process::check_interrupt;
 use crate::runtime::Chosen;
 use crate::runtime::NpuChoice;
@@ -103,8 +104,7 @@ pub(crate) fn test(
 impl TestOptions {
     /// The npu.toml, and the filters that do not name it.
     fn project(&self) -> Result<(PathBuf, &[String])> {
-        let is_project =
-            |it: &Path| it.join(FILE_NAME).is_file() || it.extension() == Some("toml".as_ref());
+        let is_project = |it: &Path| it.join(FILE_NAME).is_file() || has_extension(it, "toml");
         let (path, filters) = match (&self.manifest, self.filters.split_first()) {
             (None, Some((first, rest))) if is_project(first.as_ref()) => {
                 (Some(Path::new(first)), rest)

@@ -1,10 +1,9 @@
 //! What a trace does not say of itself: the event in each slot, and the names of tiles and channels.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::arch::{Generation, Position, SwitchPort, TraceUnit, UnitKind, UnitSetup};
-use crate::design::{self, Layout, Model, Placement};
+use crate::design::{Layout, Model, Placement};
 use crate::format::{Capture, UnitTrace};
 use crate::{Artifact, ControlCode, Result};
 
@@ -47,8 +46,7 @@ impl Legend {
 
     /// `code` is what ran, if that is known.
     pub fn of_artifact(artifact: &Artifact, code: Option<&ControlCode>) -> Self {
-        let source = (artifact.placed_design.as_ref()).or(artifact.design.as_ref());
-        let reading = source.and_then(|it| design::read(Arc::clone(it), &artifact.selection).ok());
+        let reading = (artifact.read_placed_design()).or_else(|| artifact.read_design());
         let model = reading.and_then(|it| it.model.ok());
         match (
             code.map(Self::of_code).filter(|it| !it.units.is_empty()),

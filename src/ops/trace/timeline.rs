@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::report::TraceReport;
+use crate::os::has_extension;
 use crate::{Error, ErrorKind, Result, Timings};
 
 /// About 100 MB of JSON, which Perfetto still opens.
@@ -79,10 +80,7 @@ impl TraceReport {
 
 /// Only the simulator's timeline can be drawn.
 pub(crate) fn refuse_picture(path: &Path) -> Result<()> {
-    if path
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("svg"))
-    {
+    if has_extension(path, "svg") {
         return Err(Error::new(
             ErrorKind::Usage,
             "a hardware trace cannot be drawn as a picture",

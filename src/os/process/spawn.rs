@@ -164,8 +164,7 @@ fn text_of(mut file: &File, max_bytes: u64) -> io::Result<String> {
 
 pub(super) fn cannot_start(program: &Path, cause: io::Error) -> Error {
     let lacks_interpreter = cause.kind() == io::ErrorKind::NotFound && program.is_file();
-    let report = Error::io("run", program, cause);
-    let error = Error::from_diagnostic(ErrorKind::Unavailable, report.diagnostics()[0].clone());
+    let error = Error::io("run", program, cause).with_kind(ErrorKind::Unavailable);
     if lacks_interpreter {
         return error.note("the file exists, but the interpreter or loader that it names does not");
     }

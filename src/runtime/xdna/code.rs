@@ -7,6 +7,7 @@ use super::hardware::FULL_ELF_PAYLOAD_BYTES;
 use super::heap::Block;
 use super::kernel::Interface;
 use super::patched::Template;
+use super::protocol::{START_FULL_ELF, START_PATCHED, START_UNIT};
 
 #[derive(Debug)]
 pub(super) enum Code {
@@ -28,8 +29,10 @@ impl Code {
     /// The opcode of its commands. The members of a chain must all have the same.
     pub fn opcode(&self) -> u32 {
         match self {
-            Self::Plain { .. } => 0,
-            Self::Patched { compute_unit, .. } => compute_unit.map_or(22, |_| 20),
+            Self::Plain { .. } => START_UNIT,
+            Self::Patched { compute_unit, .. } => {
+                compute_unit.map_or(START_FULL_ELF, |_| START_PATCHED)
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use super::heap::Block;
 use super::kernel::Interface;
 use super::memory::address_of;
 use super::node::{Handle, Node};
+use super::protocol::{CHAIN, CHAIN_ERROR_WORD, OPCODE_SHIFT, RUN_TRANSACTIONS, State};
 use super::uapi;
 use crate::diagnostic::Result;
 use crate::os::Mapping;
@@ -17,53 +18,7 @@ use crate::runtime::backend::Value;
 
 const COMMAND_BYTES: usize = 4096;
 const START_KERNEL: u32 = 3 << 28;
-const CHAIN: u32 = 19 << 23;
-/// The kernel's first argument, which says that the second is a transaction stream.
-const RUN_TRANSACTIONS: u32 = 3;
-const CHAIN_ERROR_WORD: usize = 3;
 const CHAIN_MEMBERS_WORD: usize = 7;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::runtime) struct State(pub u32);
-
-impl State {
-    pub const NEW: Self = Self(1);
-    pub const COMPLETED: Self = Self(4);
-    pub const ERROR: Self = Self(5);
-    pub const ABORT: Self = Self(6);
-    pub const TIMEOUT: Self = Self(8);
-    pub const NO_RESPONSE: Self = Self(9);
-
-    /// The state in a packet's first word.
-    pub fn of(header: u32) -> Self {
-        Self(header & 0xf)
-    }
-
-    pub fn is_final(self) -> bool {
-        matches!(
-            self,
-            Self::COMPLETED | Self::ERROR | Self::ABORT | Self::TIMEOUT | Self::NO_RESPONSE
-        )
-    }
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let name = match *self {
-            Self::NEW => "NEW",
-            Self(2) => "QUEUED",
-            Self(3) => "RUNNING",
-            Self::COMPLETED => "COMPLETED",
-            Self::ERROR => "ERROR",
-            Self::ABORT => "ABORT",
-            Self(7) => "SUBMITTED",
-            Self::TIMEOUT => "TIMEOUT",
-            Self::NO_RESPONSE => "NORESPONSE",
-            _ => "INVALID",
-        };
-        write!(f, "{name} ({})", self.0)
-    }
-}
 
 /// A buffer object for one packet. A failure overwrites it, so each use writes the packet whole.
 #[derive(Debug)]
@@ -132,7 +87,7 @@ impl Command {
             ],
         };
         store(&self.words()[1..], words.iter().copied());
-        self.write_header(START_KERNEL | opcode << 23, words.len());
+        self.write_header(START_KERNEL | opcode << OPCODE_SHIFT, words.len());
     }
 
     /// `no_member` is what [`Self::failed_member`] gives unless the driver names one.
@@ -140,7 +95,10 @@ impl Command {
         let head = [members.len() as u32, 0, no_member, 0, 0, 0];
         let handles = members.iter().flat_map(|member| [member.handle.id, 0]);
         store(&self.words()[1..], head.into_iter().chain(handles));
-        self.write_header(CHAIN, CHAIN_MEMBERS_WORD - 1 + 2 * members.len());
+        self.write_header(
+            CHAIN << OPCODE_SHIFT,
+            CHAIN_MEMBERS_WORD - 1 + 2 * members.len(),
+        );
     }
 
     pub fn state(&self) -> State {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use nix::errno::Errno;
 
 use super::code::Code;
-use super::command::{Command, State};
+use super::command::Command;
 use super::elf::Pdis;
 use super::errors::{self, refused};
 use super::hardware::{Hardware, list_len, qos};
@@ -17,14 +17,13 @@ use super::heap::{Block, Heap};
 use super::memory::HostMemory;
 use super::node::ContextHandle;
 use super::patched::Patched;
+use super::protocol::{CONTEXT_HEAP_BYTES, State};
 use super::uapi;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::locked;
 use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
 use crate::runtime::options::Hints;
 
-/// What the driver takes from the heap for each context.
-const CONTEXT_HEAP_BYTES: usize = 128 << 10;
 /// Spare command buffers beyond this are closed.
 const MAX_SPARE: usize = 256;
 

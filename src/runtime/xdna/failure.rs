@@ -1,7 +1,8 @@
 //! The error for a command that did not complete.
 
-use super::command::{Health, State};
+use super::command::Health;
 use super::node::Node;
+use super::protocol::State;
 use super::uapi;
 use crate::diagnostic::{Error, ErrorKind};
 use crate::runtime::backend::Failure;

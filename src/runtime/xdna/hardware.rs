@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use nix::errno::Errno;
 
-use super::command::{Health, State};
+use super::command::Health;
 use super::errors::{self, wrong_generation};
 use super::node::Node;
+use super::protocol::{LIST_BYTES, MEMBER_HEADER_BYTES, State};
 use super::{failure, status, uapi};
 use crate::arch::{Device, Generation};
 use crate::diagnostic::{Error, Result};
@@ -16,9 +17,6 @@ use crate::runtime::elf::Versions;
 use crate::runtime::options::Hints;
 use crate::runtime::{Npu, Priority};
 
-/// The firmware reads a chain from a list of this size, where each member has a header.
-const LIST_BYTES: usize = 4096;
-const MEMBER_HEADER_BYTES: usize = 52;
 /// A larger command can reach the firmware only in a list.
 const MAILBOX_PAYLOAD_BYTES: usize = 76;
 pub(in crate::runtime) const FULL_ELF_PAYLOAD_BYTES: usize = 48;

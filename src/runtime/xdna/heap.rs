@@ -9,16 +9,13 @@ use nix::errno::Errno;
 
 use super::errors::{self, refused};
 use super::node::{Handle, Node};
+use super::protocol::CHUNK_BYTES;
 use super::{clflush, uapi};
 use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Mapping, locked};
 
-/// The unit in which the heap grows. The firmware also wants its host address aligned to this.
-const CHUNK_BYTES: usize = 64 << 20;
 const MAX_CHUNKS: usize = 8;
-/// Every block takes a multiple of this.
-pub(super) const GRAIN_BYTES: usize = 32 << 10;
 
 /// Keeps blocks that it could do without.
 pub(super) trait Spare: Send + Sync {

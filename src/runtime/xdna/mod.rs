@@ -16,6 +16,7 @@ pub(super) mod kernel;
 mod memory;
 mod node;
 mod patched;
+pub(crate) mod protocol;
 mod status;
 pub(crate) mod uapi;
 mod version;

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::heap::{Block, GRAIN_BYTES, Heap, Spare};
+use super::heap::{Block, Heap, Spare};
 use super::memory::address_of;
+use super::protocol::GRAIN_BYTES;
 use crate::diagnostic::Result;
 use crate::format::elf::{Relocation, Stream, Target};
 use crate::os::locked;

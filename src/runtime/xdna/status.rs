@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::errors::{self, refused};
 use super::node::Node;
 use super::uapi;
+use crate::arch::Generation;
 use crate::diagnostic::{Error, ErrorKind, Result, counted};
 use crate::runtime::Npu;
 use crate::runtime::backend::no_free_context;
@@ -15,7 +16,7 @@ use crate::runtime::backend::no_free_context;
 /// More than any driver allows.
 const MAX_CONTEXTS: usize = 64;
 /// npu1 allows the fewest contexts.
-const LOWEST_CONTEXT_LIMIT: usize = 6;
+const LOWEST_CONTEXT_LIMIT: usize = Generation::Npu1.contexts();
 
 /// An NPU's state at one moment. What its driver cannot tell is `None`.
 #[derive(Clone, Debug, Serialize)]

@@ -9,7 +9,8 @@ use nix::errno::Errno;
 use super::api::{self, HwContext, RunList};
 use super::cxx::Exception;
 use super::launcher::Launch;
-use crate::runtime::xdna::command::{Health, State};
+use crate::runtime::xdna::command::Health;
+use crate::runtime::xdna::protocol::State;
 
 /// It must not be dropped until [`Self::wait`] has seen it end.
 #[derive(Debug)]

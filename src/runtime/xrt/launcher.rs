@@ -21,6 +21,7 @@ use crate::runtime::backend::Value;
 use crate::runtime::elf::ElfKernel;
 use crate::runtime::storage::Region;
 use crate::runtime::xdna::kernel::Interface;
+use crate::runtime::xdna::protocol::{RUN_TRANSACTIONS, START_FULL_ELF, opcode_of};
 
 pub(super) const EMPTY_KERNEL: &str = "empty";
 
@@ -29,11 +30,8 @@ const OPCODE: usize = 0;
 const CODE: usize = 1;
 const CODE_BYTES: usize = 2;
 const FIRST_VALUE: usize = 3;
-/// The opcode which says that the code is a transaction stream.
-const RUN_TRANSACTIONS: u64 = 3;
 
-/// The command for a full ELF, and the words that `ert.h` gives its code's address and length.
-const START_FULL_ELF: u32 = 22;
+/// The words that `ert.h` gives the code's address and length, in the command for a full ELF.
 const CODE_WORDS: [usize; 3] = [2, 3, 8];
 
 /// The most launches to keep for later, and the most bytes of the heap for their own control code.
@@ -165,7 +163,7 @@ impl Launcher {
                 scratchpad: None,
             });
         };
-        if run.packet()[0].load(Relaxed) >> 23 & 0x1f != START_FULL_ELF {
+        if opcode_of(run.packet()[0].load(Relaxed)) != START_FULL_ELF {
             let message = "this XRT has a command for full ELFs that npu-build does not know";
             return Err(Error::new(ErrorKind::Unsupported, message)
                 .help("use XRT 2.25, or the back end `npu`"));
@@ -199,7 +197,7 @@ impl Launcher {
             .plain
             .as_ref()
             .expect("a kernel of an xclbin has its code");
-        run.set_scalar(OPCODE, &RUN_TRANSACTIONS.to_le_bytes())?;
+        run.set_scalar(OPCODE, &u64::from(RUN_TRANSACTIONS).to_le_bytes())?;
         run.set_scalar(CODE_BYTES, &(code.len() as u32).to_le_bytes())?;
         // SAFETY: a buffer goes only where the kernel takes one, and `code_group` has checked those.
         unsafe {

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Product;
 
+/// The file in which aiecc leaves the design as it has placed it.
+pub(crate) const PLACED_DESIGN: &str = "input_with_addresses.mlir";
+
 /// The flags that an aiecc lists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommandLine {
@@ -91,7 +94,7 @@ impl Product {
             Self::Pdi => (Some("--pdi-name="), "final.pdi", "PDI"),
             Self::InstructionsElf => (Some("--elf-name="), "insts.elf", "instruction ELF"),
             Self::FullElf => (Some("--full-elf-name="), "full.elf", "full ELF"),
-            Self::PlacedDesign => (None, "input_with_addresses.mlir", "placed design"),
+            Self::PlacedDesign => (None, PLACED_DESIGN, "placed design"),
             Self::LoweredDesign => (None, "input_with_symbols.mlir", "lowered design"),
         }
     }

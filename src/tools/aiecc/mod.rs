@@ -16,6 +16,8 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result, Source};
 use crate::os::{Invocation, WorkFolder};
 
 pub(super) use command_line::CommandLine;
+#[cfg(feature = "cli")]
+pub(crate) use command_line::PLACED_DESIGN;
 pub(crate) use log::is_allocator_retry;
 
 pub(crate) const GETTING_AIEBU: &str = "only ELF outputs need it, and only if aiecc was built \

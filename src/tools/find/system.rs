@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::os::env;
+use crate::os::{entries, env};
 
 pub(crate) trait System {
     /// `None` if it is unset or empty.
@@ -82,8 +82,7 @@ impl System for ThisMachine {
 
 /// Sorted, and empty if there is no such folder.
 pub(crate) fn names_in(folder: &Path) -> Vec<String> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
+    let mut names: Vec<_> = entries(folder)
         .flat_map(|it| it.file_name().into_string())
         .collect();
     names.sort();

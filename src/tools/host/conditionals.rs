@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::tokens::{line_marker, split};
 use crate::tools::messages::Message;
 
 /// How g++ and clang begin the error.
@@ -111,22 +112,20 @@ fn tokens(text: &[u8], is_chosen: impl Fn(&str, usize) -> bool) -> Vec<Token<'_>
     let (mut at, mut last_end) = (0, 0);
     for line in text.split_inclusive(|&byte| byte == b'\n') {
         let line_end = at + line.len();
-        if let Some((next, name)) = line_marker(line) {
-            (number, file) = (next, name);
+        if let Some((next, name, _)) = line_marker(line) {
+            (number, file) = (next, String::from_utf8_lossy(name).into_owned());
         } else {
             let is_chosen = is_chosen(&file, number);
-            while at < line_end && !line.trim_ascii_start().starts_with(b"#") {
-                at = line_end - text[at..line_end].trim_ascii_start().len();
-                let end = at + token_length(&text[at..line_end]);
-                if end > at {
-                    let (before, text) = (&text[last_end..at], &text[at..end]);
-                    tokens.push(Token {
-                        before,
-                        text,
-                        is_chosen,
-                    });
-                    (at, last_end) = (end, end);
-                }
+            while !line.trim_ascii_start().starts_with(b"#")
+                && let range = split(&text[..line_end], at)
+                && !range.is_empty()
+            {
+                tokens.push(Token {
+                    before: &text[last_end..range.start],
+                    text: &text[range.clone()],
+                    is_chosen,
+                });
+                (at, last_end) = (range.end, range.end);
             }
             number += 1;
         }
@@ -138,33 +137,6 @@ fn tokens(text: &[u8], is_chosen: impl Fn(&str, usize) -> bool) -> Vec<Token<'_>
         is_chosen: false,
     });
     tokens
-}
-
-/// Reads `# 12 "kernel.cc" 2`.
-fn line_marker(line: &[u8]) -> Option<(usize, String)> {
-    let rest = String::from_utf8_lossy(line.strip_prefix(b"# ")?);
-    let (number, rest) = rest.split_once(" \"")?;
-    Some((number.parse().ok()?, rest.rsplit_once('"')?.0.to_owned()))
-}
-
-/// Literals, numbers and `::` are whole tokens, so that nothing in them is taken for punctuation.
-fn token_length(text: &[u8]) -> usize {
-    let run = |is_part: fn(&u8) -> bool| text.iter().take_while(|it| is_part(it)).count();
-    match text {
-        [] => 0,
-        [b':', b':', ..] => 2,
-        [b'0'..=b'9', ..] => run(|it| it.is_ascii_alphanumeric() || b"'.".contains(it)),
-        [quote @ (b'"' | b'\''), rest @ ..] => {
-            let mut is_escaped = false;
-            let closing = rest.iter().position(|byte| {
-                let closes = !is_escaped && byte == quote;
-                is_escaped = !is_escaped && *byte == b'\\';
-                closes
-            });
-            closing.map_or(1, |index| index + 2)
-        }
-        _ => run(|it| it.is_ascii_alphanumeric() || *it == b'_').max(1),
-    }
 }
 
 #[cfg(test)]

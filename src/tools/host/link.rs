@@ -1,7 +1,6 @@
 //! From kernels' objects to a library that the simulator can load.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::PathBuf;
 
 use super::{HEADERS_DIGEST, HostCompiler, Instrumentation, gaps, headers};
@@ -66,7 +65,7 @@ impl HostCompiler {
         if !has_gaps {
             self.tool(&command)?;
         }
-        fs::read(&library).map_err(|cause| Error::io("read", &library, cause))
+        os::read(&library)
     }
 
     /// Puts the object of sanitizer.c in `work`. Compiling it takes longer than most kernels do.
@@ -127,11 +126,9 @@ fn failure(outcome: &Outcome) -> Error {
     let log = outcome.log();
     let mut seen = BTreeSet::new();
     let undefined = log.lines().filter_map(undefined_reference);
-    let mut reports = undefined.filter(|report| seen.insert(report.message.clone()));
-    match reports.next() {
-        Some(first) => Error::from_diagnostic(ErrorKind::Build, first)
-            .help("pass the source that defines it as a further kernel")
-            .and(reports),
+    let reports = undefined.filter(|report| seen.insert(report.message.clone()));
+    match Error::from_findings(ErrorKind::Build, reports) {
+        Some(error) => error.help("pass the source that defines it as a further kernel"),
         None => {
             let message = "could not link the kernels for the simulator";
             quoting(Error::new(ErrorKind::Build, message), &log)

@@ -15,7 +15,7 @@ mod split;
 mod tokens;
 mod vectorising;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -26,7 +26,8 @@ pub(crate) use link::Link;
 
 use super::Compile;
 use super::messages::{compiler_diagnostics, compiler_failure};
-use crate::cache::Cache;
+use super::preprocessor::{self, Flag, Role};
+use crate::cache::{Cache, absolute};
 use crate::diagnostic::{Code, Diagnostic, Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner, env};
 pub(crate) use headers::{
@@ -34,29 +35,8 @@ pub(crate) use headers::{
 };
 
 const USUAL_NAMES: [&str; 3] = ["g++", "clang++", "c++"];
-/// Of the flags meant for Peano, those that change what the source means and take a value.
-const FLAGS_WITH_VALUES: [&str; 14] = [
-    "-D",
-    "-U",
-    "-I",
-    "-include",
-    "-imacros",
-    "-isystem",
-    "-iquote",
-    "-idirafter",
-    "-Xpreprocessor",
-    "--define-macro",
-    "--undefine-macro",
-    "--include",
-    "--include-directory",
-    "--imacros",
-];
-/// How the others of that kind begin.
-const FLAG_PREFIXES: [&str; 11] = [
-    "-Wp,-D",
-    "-Wp,-U",
-    "-Wp,-I",
-    "-Wp,-i",
+/// How the flags begin that change what a source means, apart from the preprocessor's.
+const FLAG_PREFIXES: [&str; 7] = [
     "-fsigned-char",
     "-funsigned-char",
     "-fno-signed-char",
@@ -230,19 +210,15 @@ impl HostCompiler {
             let warnings = warnings.into_iter().map(tidy).filter_map(sorted_out);
             return Ok(warnings.chain(caveats).collect());
         }
-        let mut refusals = refusals::refusals(&outcome.log(), folder).into_iter();
-        if let Some(first) = refusals.next() {
-            return Err(Error::from_diagnostic(ErrorKind::Build, first).and(refusals));
-        }
-        let failure = compiler_failure(source, &outcome);
-        let mut errors = failure.diagnostics().iter().cloned().map(tidy);
-        let first = errors.next().expect("an error has a diagnostic");
-        let version = self.version();
-        Err(Error::from_diagnostic(ErrorKind::Build, first)
-            .note(format!(
-                "the simulator compiles with {version}, against its own aie_api"
-            ))
-            .and(errors))
+        let refusals = refusals::refusals(&outcome.log(), folder);
+        Err(
+            Error::from_findings(ErrorKind::Build, refusals).unwrap_or_else(|| {
+                let version = self.version();
+                let note =
+                    format!("the simulator compiles with {version}, against its own aie_api");
+                compiler_failure(source, &outcome).map(tidy).note(note)
+            }),
+        )
     }
 
     fn headers(&self) -> Result<&Headers> {
@@ -268,22 +244,19 @@ fn missing(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unavailable, message).help(GETTING_A_COMPILER)
 }
 
-/// Also keeps a name that starts with `-` or `@` from being taken for a flag.
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| Path::new(".").join(path))
-}
-
-fn semantic_flags(flags: &[String]) -> Vec<&String> {
-    let (mut kept, mut flags) = (Vec::new(), flags.iter());
-    while let Some(flag) = flags.next() {
-        let mut known = FLAGS_WITH_VALUES.iter().chain(&FLAG_PREFIXES);
-        if FLAGS_WITH_VALUES.contains(&flag.as_str()) {
-            kept.extend(flags.next().into_iter().flat_map(|value| [flag, value]));
-        } else if known.any(|it| flag.starts_with(it)) {
-            kept.push(flag);
-        }
-    }
-    kept
+/// Of the flags meant for Peano, those that change what the source means.
+fn semantic_flags(flags: &[String]) -> Vec<&OsStr> {
+    let is_semantic = |flag: &Flag<'_>| match flag.role {
+        Role::Setup | Role::PassedOn => false,
+        Role::Other => (FLAG_PREFIXES.iter())
+            .any(|it| flag.value.as_encoded_bytes().starts_with(it.as_bytes())),
+        _ => !flag.value.is_empty(),
+    };
+    let own = preprocessor::flags(flags).filter(is_semantic);
+    let passed_on = preprocessor::passed_on(flags).filter(is_semantic);
+    let passed_on =
+        (passed_on.flat_map(Flag::words)).flat_map(|it| ["-Xpreprocessor".as_ref(), it]);
+    own.flat_map(Flag::words).chain(passed_on).collect()
 }
 
 /// Leads with the user's own lines, and gives ours a name that outlasts their folder.
@@ -326,11 +299,18 @@ mod tests {
 
     #[test]
     fn only_flags_that_change_the_meaning_are_kept() {
-        let flags = "-O3 -include a.h -mllvm -x -UA -isystem/inc -iquote".split(' ');
+        let flags = "-O3 -include a.h -mllvm -x -Xclang -DB -UA -isystem/inc -iquote".split(' ');
         let flags: Vec<_> = flags.map(String::from).collect();
         assert_eq!(
             semantic_flags(&flags),
-            ["-include", "a.h", "-UA", "-isystem/inc"]
+            [
+                "-include",
+                "a.h",
+                "-UA",
+                "-isystem/inc",
+                "-Xpreprocessor",
+                "-DB"
+            ]
         );
     }
 }

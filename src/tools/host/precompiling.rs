@@ -17,11 +17,7 @@ use crate::os::{Digest, Invocation, Outcome, WorkFolder};
 use crate::tools::messages::compiler_failure;
 
 /// They say where to find or put files, and mean nothing to preprocessed text.
-const PLACES: [&str; 8] = [
-    "-I",
-    "-isystem",
-    "-iquote",
-    "-idirafter",
+const PLACES: [&str; 4] = [
     "-ffile-prefix-map=",
     "-fdump-tree-optimized-lineno=",
     "-o",

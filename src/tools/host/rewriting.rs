@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -11,24 +10,9 @@ use super::split::Split;
 use super::tokens::Preprocessed;
 use super::{HostCompiler, conditionals, is_foreign};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
-use crate::os::{Invocation, Outcome, WorkFolder};
+use crate::os::{self, Invocation, Outcome, WorkFolder};
 use crate::tools::messages::{Location, compiler_diagnostics, compiler_failure};
-
-/// They have had their effect on preprocessed text.
-const PREPROCESSOR_FLAGS: [&str; 12] = [
-    "-D",
-    "-MD",
-    "-MF",
-    "-Wp,",
-    "-include",
-    "-imacros",
-    "-Xpreprocessor",
-    "--define-macro",
-    "--include",
-    "--include-directory",
-    "--imacros",
-    "--undefine-macro",
-];
+use crate::tools::preprocessor::{self, Flag, Role};
 
 impl HostCompiler {
     /// Runs a command that compiles `source`, but on text that means here what it means to Peano.
@@ -43,7 +27,7 @@ impl HostCompiler {
         let preprocess = replacing(command, "-o", [file.as_os_str()]).args(["-E", "-dD"]);
         let preprocessed = self.runner.run(&preprocess.writes([&file]))?;
         let text = match preprocessed.succeeded() {
-            true => fs::read(&file).map_err(|cause| Error::io("read", &file, cause))?,
+            true => os::read(&file)?,
             false => Vec::new(),
         };
         let headers = self.headers_folder()?;
@@ -53,7 +37,7 @@ impl HostCompiler {
             !name.starts_with(headers) && !is_foreign(name) && (!is_system || is_given())
         });
         let is_cxx = source.extension().is_none_or(|it| it != "c");
-        let bare = without_flags(command, &PREPROCESSOR_FLAGS);
+        let bare = for_preprocessed_text(command);
         let run_split = |text: &[u8]| {
             let start = read.users_start().filter(|_| is_cxx);
             let run = |start| self.run_split(&bare, &Split::of(text, start, headers));
@@ -125,7 +109,7 @@ impl HostCompiler {
         if !self.runner.run(&preprocess)?.succeeded() {
             return Ok(outcome);
         }
-        let text = fs::read(&file).map_err(|cause| Error::io("read", &file, cause))?;
+        let text = os::read(&file)?;
         let compile = replacing(command, "-x", ["c++-cpp-output".as_ref(), file.as_os_str()])
             .args(self.is_clang().then_some("-Qunused-arguments"));
         let headers = self.headers_folder()?;
@@ -164,6 +148,18 @@ pub(super) fn is_narrowing(message: &str) -> bool {
     message.contains("loses precision") || message.contains("loses information")
 }
 
+/// `command` without the flags that have had their effect on preprocessed text.
+fn for_preprocessed_text(command: &Invocation) -> Invocation {
+    // The compiler's own macros would come back without `-U`.
+    let is_kept = |it: &Flag<'_>| matches!(it.role, Role::Undefine | Role::Setup | Role::Other);
+    let kept = preprocessor::flags(&command.arguments).filter(is_kept);
+    let command = Invocation {
+        arguments: kept.flat_map(Flag::words).map(OsString::from).collect(),
+        ..command.clone()
+    };
+    without_flags(&command, &["-MD", "-MF"])
+}
+
 /// `command` without these flags and their values, which may be joined to them.
 pub(super) fn without_flags(command: &Invocation, flags: &[&str]) -> Invocation {
     let (mut kept, mut words) = (Vec::<OsString>::new(), command.arguments.iter());
@@ -180,18 +176,9 @@ pub(super) fn without_flags(command: &Invocation, flags: &[&str]) -> Invocation 
     }
 }
 
-/// The folders of `-isystem` and `-idirafter`.
 fn system_folders(command: &Invocation) -> impl Iterator<Item = &OsStr> {
-    command.arguments.windows(2).filter_map(|pair| {
-        let word = pair[0].as_bytes();
-        let joined =
-            (word.strip_prefix(b"-isystem")).or_else(|| word.strip_prefix(b"-idirafter"))?;
-        Some(if joined.is_empty() {
-            &*pair[1]
-        } else {
-            OsStr::from_bytes(joined)
-        })
-    })
+    let flags = preprocessor::all_flags(&command.arguments);
+    flags.filter_map(|it| (it.role == Role::SystemFolder).then_some(it.value))
 }
 
 fn long_width(file: &str, line: usize) -> Diagnostic {

@@ -134,7 +134,7 @@ fn is_word_byte(byte: u8) -> bool {
 }
 
 /// The first token at or after `from`. It is empty at the end of the text.
-fn split(text: &[u8], from: usize) -> Range<usize> {
+pub(super) fn split(text: &[u8], from: usize) -> Range<usize> {
     let rest = text[from..].trim_ascii_start();
     let run = |goes_on: fn(u8) -> bool| rest.iter().take_while(|&&it| goes_on(it)).count();
     let length = match rest.first() {

@@ -12,6 +12,7 @@ use super::launcher::Access;
 use super::messages::{compiler_diagnostics, compiler_failure, quoting};
 use super::{Identity, Tools};
 use crate::arch::Generation;
+use crate::cache::absolute;
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::Invocation;
 
@@ -300,10 +301,6 @@ impl Tools {
         let folders = folders.chain(self.settings.near.iter().map(PathBuf::as_path));
         folders.chain([Path::new(".")]).map(absolute).collect()
     }
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned())
 }
 
 fn beside(output: &Path) -> Access {

@@ -1,14 +1,13 @@
 //! A design as a script describes it, and its text and kernels as a build wants them.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::names::with_parameter_names;
-use crate::diagnostic::{Error, Result, Source};
-use crate::os::{Digest, write_atomically};
+use crate::diagnostic::{Result, Source};
+use crate::os::{Digest, update_file};
 
 /// What `describe` of toolchain/python/npu_build_iron/hook.py gives.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -124,9 +123,6 @@ impl ScriptDesign {
 fn write_source(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
     let folder = folder.join(&Digest::of(text).to_string()[..16]);
     let path = folder.join(format!("{name}.cc"));
-    if !fs::read(&path).is_ok_and(|it| it == text.as_bytes()) {
-        fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-        write_atomically(&path, text.as_bytes())?;
-    }
+    update_file(&path, text.as_bytes())?;
     Ok(path)
 }

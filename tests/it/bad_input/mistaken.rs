@@ -35,6 +35,19 @@ fn a_git_lfs_pointer() {
 }
 
 #[test]
+fn a_compiled_kernel_for_the_simulator() {
+    let sandbox = sample();
+    for (name, contents, cause) in [
+        ("k.ll", "define void @k() { ret void }", "already compiled"),
+        ("k.a", "!<thin>\n", "a thin archive"),
+    ] {
+        sandbox.write(name, contents);
+        let words = format!("run design.mlir {name} --backend=sim");
+        capped(&sandbox, &words).exits(1).mentions(&[cause]);
+    }
+}
+
+#[test]
 fn a_bare_pdi() {
     let sandbox = sample();
     let xclbin = sandbox.read("final.xclbin");

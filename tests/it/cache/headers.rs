@@ -113,6 +113,33 @@ fn a_shadow_in_a_folder_of_isystem_or_of_a_forced_header() {
 }
 
 #[test]
+fn a_shadow_in_a_folder_however_its_flag_is_spelled() {
+    let project = Project::unchecked();
+    project.write("scale.cc", kernel("#include \"late.h\""));
+    project.write("late/late.h", factor(3));
+    let flags = [
+        "--include-directory=a",
+        "-Wp,-Ib",
+        "-Xpreprocessor -I -Xpreprocessor c",
+        "--include-directory-after=d",
+    ];
+    let flags = flags.join(" ") + " --include-directory-after=late";
+    project.write("flags", flags);
+    project.starts(&["--kernel-flag=@flags"], BOTH);
+    for (value, folder) in (4..).zip(["d", "c", "b", "a"]) {
+        project.write(format!("{folder}/late.h"), factor(value));
+        project.misses(&["--kernel-flag=@flags"], BOTH, "is new");
+    }
+}
+
+#[test]
+fn a_search_that_cannot_be_followed_is_not_kept() {
+    let (project, flag) = (Project::unchecked(), ["--kernel-flag=--sysroot=/"]);
+    project.starts(&flag, BOTH);
+    project.starts(&flag, COMPILER).mentions(&["`--sysroot`"]);
+}
+
+#[test]
 fn a_header_that_was_only_asked_after() {
     let head = "#if __has_include(<tuning.h>)\n#define FACTOR 2\n#else\n#define FACTOR 1\n#endif";
     notices(

@@ -40,6 +40,11 @@ fn the_default_stack_takes_memory() {
     check
         .exits(1)
         .mentions(&["memory-overflow", "stack takes 64000"]);
+
+    let manifest = "designs.d = { file = 'd.mlir', aiecc-flags = ['--default-stack-size=4321'] }";
+    sandbox.write("NPU.TOML", manifest);
+    let inspect = sandbox.run(["inspect", "NPU.TOML", "--json"]).succeeds();
+    assert!(inspect.stdout.contains("4321"), "{}", inspect.stdout);
 }
 
 #[test]

@@ -45,6 +45,17 @@ fn a_plain_prefix_gives_what_the_tools_themselves_give() {
 }
 
 #[test]
+fn a_library_of_a_python_aiecc_counts_behind_a_launcher() {
+    let project = Project::of_release("1.2.0");
+    let launched = format!("{SCALE} --launcher env --no-check");
+    project.build(&launched).succeeds();
+    let folder = project.tools.mlir_aie().join("lib");
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("libnew.so"), "new").unwrap();
+    assert_ne!(project.started_by(&launched), NONE);
+}
+
+#[test]
 fn a_launcher_that_does_not_work_is_explained() {
     let project = Project::new();
     script(

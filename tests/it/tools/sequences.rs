@@ -103,6 +103,9 @@ fn a_value_must_be_one_of_a_scalar() {
         let outcome = project.build(&format!("branch.mlir --arg {assignment}"));
         outcome.exits(2).mentions(&[text]);
     }
+    let run = |value| project.run(["run", "branch.mlir", "--backend=sim", "--arg", value]);
+    run("wanted=true").succeeds();
+    run("wanted=2").exits(2).mentions(&["which is i1"]);
 }
 
 #[test]

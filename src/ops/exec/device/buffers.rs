@@ -12,14 +12,13 @@ use nix::sys::uio::{pread, pwrite};
 
 use super::{VirtualNpu, require};
 use crate::os::locked;
+use crate::runtime::protocol::{CHUNK_BYTES, GRAIN_BYTES};
 use crate::runtime::uapi::{self, BO_COMMAND, BO_DEVICE, BO_HEAP, BO_SHARE, NO_ADDRESS};
 use crate::sim::{Region, SharedMemory};
 
 const PAGE_BYTES: usize = 4096;
 /// The NPU's address for the heap, which grows by chunks and is given out in grains.
 const HEAP_ADDRESS: u64 = 0x400_0000;
-const CHUNK_BYTES: usize = 64 << 20;
-const GRAIN_BYTES: usize = 32 << 10;
 /// A buffer's offset for `mmap` is its handle, shifted.
 const HANDLE_SHIFT: u32 = 20;
 

@@ -12,17 +12,15 @@ use super::call::{ASK_AGAIN, Call, Memory};
 use super::firmware::{Firmware, Surroundings};
 use super::unit::Unit;
 use super::{CORE_ROWS, VirtualNpu, queries, require};
-use crate::format::simulator_only;
+use crate::format::{MAX_KERNELS, simulator_only};
 use crate::ops::exec::host::Host;
 use crate::os::locked;
+use crate::runtime::protocol::CONTEXT_HEAP_BYTES;
 use crate::runtime::uapi;
 use crate::{CancelToken, Diagnostic};
 
 /// The library's call for `mmap`.
 const MAP: u32 = 256;
-/// What the driver takes from the heap for each context.
-const CONTEXT_HEAP_BYTES: u64 = 128 << 10;
-const MAX_UNITS: usize = 32;
 const MAX_CONFIGURATION_BYTES: u32 = 4096;
 const MAX_PINNED_BUFFERS: u32 = 4095;
 const WAIT_FOR_ALL: u32 = 1;
@@ -147,10 +145,12 @@ impl<'a> OpenFile<'a> {
         require(self.buffers.has_aligned_heap())?;
         let mut all = locked(&self.npu.contexts);
         all.retain(|it| it.strong_count() > 0);
-        if all.len() == model.contexts {
+        if all.len() == self.npu.generation.contexts() {
             return Err(Errno::ENOSPC);
         }
-        let block = self.buffers.create(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES)?;
+        let block = self
+            .buffers
+            .create(uapi::BO_DEVICE, CONTEXT_HEAP_BYTES as u64)?;
         self.last_context += 1;
         let handle = self.last_context;
         let entry = Arc::new(Mutex::new(uapi::ContextEntry {
@@ -199,7 +199,7 @@ impl<'a> OpenFile<'a> {
         let count = bytemuck::cast::<_, uapi::ComputeUnitCount>(*head)
             .num_cus
             .into();
-        require((1..=MAX_UNITS).contains(&count) && context.firmware.units.is_empty())?;
+        require((1..=MAX_KERNELS).contains(&count) && context.firmware.units.is_empty())?;
         let unit = |&entry| {
             let buffer = self
                 .buffers

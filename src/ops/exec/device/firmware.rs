@@ -5,18 +5,17 @@ use std::sync::Arc;
 
 use super::VirtualNpu;
 use super::buffers::{Buffer, Buffers};
-use super::packet::*;
+use super::packet::{Packet, Start};
 use super::submission::{Submission, invalid};
 use super::unit::{Unit, unknown_full_elf};
 use crate::diagnostic::Code;
 use crate::ops::exec::host::Host;
 use crate::os::Digest;
+use crate::runtime::protocol::{
+    CHAIN, CHAIN_ERROR_WORD, LIST_BYTES, MEMBER_HEADER_BYTES, START_FULL_ELF, State,
+};
 use crate::sim::{Invocation, Settings, Simulation};
 use crate::{CancelToken, ControlCode, Error, ErrorKind, Generation, Result};
-
-const SLOT_HEADER_BYTES: usize = 52;
-/// Where a chain keeps the index of the member that failed.
-const FAILED_MEMBER_OFFSET: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(super) struct Surroundings<'a> {
@@ -73,7 +72,7 @@ impl Firmware {
             .collect::<Result<Vec<_>, _>>()?;
         let bytes = starts
             .iter()
-            .map(|it| SLOT_HEADER_BYTES + size_of_val(it.payload));
+            .map(|it| MEMBER_HEADER_BYTES + size_of_val(it.payload));
         if bytes.sum::<usize>() > LIST_BYTES {
             return Err("it is too long for the firmware's list");
         }
@@ -90,12 +89,16 @@ impl Firmware {
             if chain.is_some() {
                 packet
                     .buffer
-                    .write(FAILED_MEMBER_OFFSET, &index.to_le_bytes());
+                    .write(CHAIN_ERROR_WORD * size_of::<u32>(), &index.to_le_bytes());
             }
-            packet.set_state(if is_hang(&error) { TIMEOUT } else { ERROR });
+            packet.set_state(if is_hang(&error) {
+                State::TIMEOUT
+            } else {
+                State::ERROR
+            });
             return Ok(());
         }
-        packet.set_state(COMPLETED);
+        packet.set_state(State::COMPLETED);
         Ok(())
     }
 

@@ -55,7 +55,6 @@ struct Model {
     name: &'static str,
     revision: u8,
     columns: u16,
-    contexts: usize,
     heap_bytes: usize,
     /// Of the controller, and of the array.
     megahertz: [u32; 2],
@@ -133,7 +132,6 @@ impl Model {
                 name: "RyzenAI-npu1",
                 revision: 0,
                 columns: 5,
-                contexts: 6,
                 heap_bytes: 64 << 20,
                 megahertz: [847, 1600],
             },
@@ -141,7 +139,6 @@ impl Model {
                 name: "RyzenAI-npu4",
                 revision: 0x10,
                 columns: 8,
-                contexts: 16,
                 heap_bytes: 512 << 20,
                 megahertz: [1267, 1800],
             },

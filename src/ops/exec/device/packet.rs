@@ -1,20 +1,9 @@
 //! Command packets, as the driver reads them.
 
 use super::buffers::{Buffer, Buffers};
-
-/// A packet's opcodes.
-pub(super) const START_UNIT: u32 = 0;
-pub(super) const CHAIN: u32 = 19;
-pub(super) const START_PATCHED: u32 = 20;
-pub(super) const START_FULL_ELF: u32 = 22;
-/// Its states.
-const STATE_MASK: u32 = 0xf;
-pub(super) const COMPLETED: u32 = 4;
-pub(super) const ERROR: u32 = 5;
-pub(super) const TIMEOUT: u32 = 8;
-
-/// The driver gives the firmware a list of this size, in which each packet has a header.
-pub(super) const LIST_BYTES: usize = 4096;
+use crate::runtime::protocol::{
+    LIST_BYTES, START_FULL_ELF, START_PATCHED, START_UNIT, State, opcode_of,
+};
 
 pub(super) struct Packet<'a> {
     pub buffer: &'a Buffer,
@@ -45,7 +34,7 @@ impl<'a> Packet<'a> {
     }
 
     pub fn opcode(&self) -> u32 {
-        self.header >> 23 & 0x1f
+        opcode_of(self.header)
     }
 
     pub fn members(&self, buffers: &'a Buffers<'_>) -> Result<Vec<Self>, &'static str> {
@@ -85,9 +74,9 @@ impl<'a> Packet<'a> {
         }
     }
 
-    pub fn set_state(&self, state: u32) {
-        self.buffer
-            .write(0, &(self.header & !STATE_MASK | state).to_le_bytes());
+    pub fn set_state(&self, state: State) {
+        let header = self.header & !State::of(self.header).0 | state.0;
+        self.buffer.write(0, &header.to_le_bytes());
     }
 }
 

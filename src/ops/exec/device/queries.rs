@@ -50,7 +50,7 @@ impl VirtualNpu {
             uapi::INFO_POWER_MODE => bytes_of(&uapi::Power::default()).into(),
             uapi::INFO_RESOURCES => bytes_of(&uapi::Resources {
                 npu_clk_max: model.megahertz[1].into(),
-                npu_task_max: model.contexts as u64,
+                npu_task_max: self.generation.contexts() as u64,
                 npu_task_curr: contexts.len() as u64,
                 ..Default::default()
             })

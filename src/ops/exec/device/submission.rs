@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use super::buffers::{Buffer, Buffers};
-use super::packet::{START_FULL_ELF, START_PATCHED, START_UNIT, Start, address};
+use super::packet::{Start, address};
 use crate::arch::{MAX_HOST_BUFFERS, UpdateFunction};
 use crate::artifact::loader_digest;
 use crate::format::{HOST_APERTURE, patch_offset};
 use crate::os::Digest;
+use crate::runtime::protocol::{RUN_TRANSACTIONS, START_FULL_ELF, START_PATCHED, START_UNIT};
 use crate::{ControlCode, Error, ErrorKind, Instruction, Result};
 
-/// A kernel's first argument, which says that the second is control code.
-const RUN_TRANSACTIONS: u32 = 3;
 /// Control code has its own size in the last word of its header.
 const CODE_HEADER_BYTES: usize = 16;
 

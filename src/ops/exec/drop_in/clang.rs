@@ -1,16 +1,16 @@
 //! Peano's `clang++` and `clang`. We compile kernels to objects, and leave the rest to Peano.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Request, Sequel, real_tools};
 use crate::build::Language;
-use crate::os::{Invocation, write_atomically};
+use crate::os::{Invocation, write_file};
+use crate::tools::preprocessor::Flag;
 use crate::{Design, Generation, Kernel, Result};
 
 /// The flags that we act on, whose value may be the next word.
 const OWN_FLAGS: [&str; 6] = ["-o", "-MF", "-MT", "-MQ", "--target=", "-target"];
-/// Those whose value could be taken for a source.
-const FLAGS_WITH_FILES: [&str; 2] = ["-include", "-imacros"];
 /// Those that ask for something other than an object.
 const OTHER_ACTIONS: [&str; 7] = ["-S", "-E", "-M", "-MM", "-emit-llvm", "-fsyntax-only", "-"];
 
@@ -38,13 +38,13 @@ impl<'a> CommandLine<'a> {
                 ("-c", _) => line.compiles = true,
                 ("-MD" | "-MMD", _) => line.lists_headers = true,
                 ("-MP", _) => line.has_header_rules = true,
-                _ if FLAGS_WITH_FILES.contains(&word) => {
-                    line.flags.extend([word].into_iter().chain(words.next()))
-                }
                 _ if !word.starts_with('-') && Language::of(word.as_ref()).is_some() => {
                     line.sources.push(word)
                 }
-                _ => line.flags.push(word),
+                _ => {
+                    let flag = Flag::read(word.as_ref(), || words.next().map(OsStr::new));
+                    line.flags.extend(flag.words().filter_map(OsStr::to_str));
+                }
             }
         }
         line
@@ -138,7 +138,7 @@ pub(super) fn run(request: Request<'_>, name: &str) -> Result<Sequel> {
             let path = request
                 .folder
                 .join(rule_file.unwrap_or_else(|| object.with_extension("d")));
-            write_atomically(&path, line.rule(&object, source, &headers).as_bytes())?;
+            write_file(&path, line.rule(&object, source, &headers).as_bytes())?;
         }
     }
     Ok(None)

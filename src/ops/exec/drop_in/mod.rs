@@ -17,7 +17,8 @@ use std::sync::Mutex;
 
 use super::host::Host;
 use crate::build::{Output, Piece};
-use crate::os::{Invocation, env, locked, write_atomically};
+use crate::diagnostic::from_here;
+use crate::os::{Invocation, env, locked, write_file};
 use crate::tools::Tools;
 use crate::tools::find::{Installation, System, ThisMachine, drop_ins, names_in};
 use crate::{Design, Diagnostic, Error, ErrorKind, Result, Toolchain};
@@ -153,13 +154,7 @@ impl DropIns {
     }
 
     fn write(&self, path: &Path, piece: &Piece) -> Result<()> {
-        let folder = path.with_file_name("");
-        fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-        // Such as /dev/null, which is not ours to replace.
-        if path.metadata().is_ok_and(|it| !it.is_file()) {
-            return fs::write(path, &piece.bytes).map_err(|cause| Error::io("write", path, cause));
-        }
-        write_atomically(path, &piece.bytes)?;
+        write_file(path, &piece.bytes)?;
         let (mut written, path) = (locked(&self.written), path.components().collect());
         match piece.is_simulator_only {
             true => written.insert(path),
@@ -170,16 +165,13 @@ impl DropIns {
 
     /// Lists the simulator-only files that the command leaves behind.
     pub fn left_behind(&self) -> Option<Diagnostic> {
-        let (here, written) = (
-            std::env::current_dir().unwrap_or_default(),
-            locked(&self.written),
-        );
-        let mut files = written.iter().filter(|it| it.exists()).peekable();
+        let written = locked(&self.written);
+        let mut files = written.iter().filter(|it| it.is_file()).peekable();
         files.peek()?;
         let note = Diagnostic::new_note(
             "these files are for the simulator only, since Peano or aiecc is missing",
         );
-        let shown = files.map(|it| it.strip_prefix(&here).unwrap_or(it).display().to_string());
+        let shown = files.map(|it| from_here(it).display().to_string());
         Some(
             shown
                 .fold(note, Diagnostic::note)

@@ -32,7 +32,7 @@ impl Backend {
             toolchain.settings.mlir_aie = mlir_aie.filter(|it| it.join("bin").is_dir()).cloned();
         }
         let prepare = |session: &Session| {
-            let unavailable = |it: Error| Error::new(ErrorKind::Unavailable, it.message());
+            let unavailable = |it: Error| it.with_kind(ErrorKind::Unavailable);
             (options.device.iter())
                 .try_for_each(|&it| session.check_fits(it).map_err(unavailable))?;
             if options.backend.is_none() {

@@ -11,12 +11,10 @@ use crate::artifact::FiledDesign;
 use crate::ops::exec::device::Unit;
 use crate::ops::exec::drop_in::DropIns;
 use crate::ops::exec::host::Host;
-use crate::os::{Digest, locked};
+use crate::os::{Digest, locked, write_file};
 use crate::tools::ScriptDesign;
+use crate::tools::aiecc::PLACED_DESIGN;
 use crate::{Artifact, Design, Diagnostic, Error, ErrorKind, Extra, Result, Target, Verdict};
-
-/// Where IRON's trace parser looks for the design, in a build's folder.
-const PLACED_DESIGN: &str = "input_with_addresses.mlir";
 
 /// By the paths of their xclbins, in the command's folder.
 #[derive(Debug, Default)]
@@ -47,8 +45,9 @@ impl Designs {
         // Makefiles give this to the parser of traces.
         if let Some((xclbin, placed)) = outputs.xclbin.as_ref().zip(artifact.placed_design.as_ref())
         {
+            // IRON's trace parser looks for it there.
             let path = xclbin.with_extension("prj").join(PLACED_DESIGN);
-            files::write_file(&path, placed.text().as_bytes())?;
+            write_file(&path, placed.text().as_bytes())?;
         }
 
         let buffers = DeclaredBuffer::all_of(&artifact);

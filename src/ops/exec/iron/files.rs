@@ -10,7 +10,7 @@ use crate::format::elf::Elf;
 use crate::format::{Kind, Xclbin};
 use crate::ops::exec::device::{Unit, unknown_full_elf};
 use crate::ops::exec::host::Host;
-use crate::os::write_atomically;
+use crate::os::write_file;
 use crate::{Artifact, Error, ErrorKind, Extra, Result};
 
 impl Outputs {
@@ -53,12 +53,6 @@ pub(super) fn write(artifact: &Artifact, outputs: &Outputs) -> Result<()> {
         bytes.map_or(Ok(()), |bytes| write_file(&path, bytes))?;
     }
     Ok(())
-}
-
-pub(super) fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.with_file_name("");
-    std::fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
-    write_atomically(path, bytes)
 }
 
 /// The design of an xclbin or a full ELF, for the simulator, with the control code to run in place of

@@ -61,10 +61,8 @@ impl Programs {
 
     /// As many as the driver has contexts. On the simulator each is a process.
     fn limit(&self) -> usize {
-        match self.session.npu().and_then(|it| it.generation()) {
-            Some(Generation::Npu1) => 6,
-            _ => 16,
-        }
+        let generation = self.session.npu().and_then(|it| it.generation());
+        generation.unwrap_or(Generation::Npu2).contexts()
     }
 
     fn load(&self, index: usize) -> Result<Program> {

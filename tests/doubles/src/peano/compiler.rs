@@ -8,12 +8,23 @@ use crate::failure::{Failure, Result, fail};
 use crate::salt::Salt;
 
 /// Passed on to g++, with the next word.
-const WITH_A_VALUE: &[&str] = &["-x", "-MF", "-include", "-isystem", "-iquote", "-I", "-D"];
+const WITH_A_VALUE: &[&str] = &[
+    "-x",
+    "-MF",
+    "-include",
+    "-isystem",
+    "-iquote",
+    "-I",
+    "-D",
+    "-Xpreprocessor",
+];
 /// Prefixes of the flags that are passed on alone.
 const PASSED_ON: &[&str] = &[
     "-D",
     "-U",
     "-I",
+    "--include",
+    "--sysroot=",
     "-std=",
     "-W",
     "-MD",

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::build::Output;
+use crate::tools::aiecc::PLACED_DESIGN;
 
 /// How an output is asked for and named. The first of each pair is for mlir-aie before 1.4.
 struct Spelling {
@@ -22,7 +23,6 @@ const SPELLINGS: [Spelling; 5] = [
     Spelling { output: Output::InstructionsElf, selector: "elf", name_flag: "elf-name", default_names: ["design.elf"; 2] },
     Spelling { output: Output::PlacedDesign, selector: "input-with-addresses", name_flag: "", default_names: [PLACED_DESIGN; 2] },
 ];
-const PLACED_DESIGN: &str = "input_with_addresses.mlir";
 
 /// The other flags with a value that we act on, or have no use for.
 const WITH_VALUES: &str = "tmpdir output-dir device-name sequence-name peano xclbinutil-path j nthreads \
