@@ -1,7 +1,9 @@
 //! Compiles a kernel with the host's compiler, for the simulator and for the checks.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
 use super::context::{Context, with_absolute_paths};
 use super::form::Form;
@@ -80,10 +82,18 @@ fn make_object(
     let compile = compile_of(&compilable, context.reading.device()?.generation(), false);
     let command = compiler.compiling(&compile, context.design.instrumentation, &object, &list)?;
     let openable = |finding| with_real_paths(finding, context.cache());
-    let warnings = compiler
-        .compile(&command, &kernel.path)
-        .map_err(|error| error.map(openable))?;
-    headers::observe(work, headers::listed(&list), &command.arguments, false);
+    // The headers are observed while the compiler is at work, and again if it then reads others.
+    let (arguments, observed) = (&command.arguments, Cell::new(None));
+    let compiled = thread::scope(|scope| {
+        let observe = || {
+            let listed = headers::listed(&list);
+            if observed.replace(Some(listed.clone())).as_ref() != Some(&listed) {
+                scope.spawn(move || headers::observe(work, listed, arguments, false));
+            }
+        };
+        (compiler.compile(&command, &kernel.path, &observe)).inspect(|_| observe())
+    });
+    let warnings = compiled.map_err(|error| error.map(openable))?;
     Ok(Product::new(())
         .file("output", read(&object)?)
         .warnings(warnings.into_iter().map(openable)))

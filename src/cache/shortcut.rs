@@ -3,6 +3,7 @@
 //! A step that did without one [asks](Key::demand) for it, and the next step that could use it
 //! makes it. So a cache that is used once never pays for any.
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::hashed_key::HashedKey;
@@ -50,13 +51,16 @@ impl Key {
                 }
             })?;
             self.set_demands(0);
-            let bytes = os::read(path)?;
-            let name = Digest::of(&bytes);
-            store.put(Bucket::Shortcuts, name, &bytes);
+            let name = store.put_shortcut(&os::read(path)?);
             Ok(Product::new(name).warnings(warnings))
         };
         let found = self.run(|_| Err(later()), make_if_due).ok()?;
-        if found.hit && !store.link(found.product.value, path) {
+        let name = found.product.value;
+        let link = || {
+            let stored = store.shortcut(name)?;
+            (self.cache.digest(&stored).ok()? == name).then(|| symlink(stored, path).ok())?
+        };
+        if found.hit && link().is_none() {
             // The file is gone or damaged, so the entry that names it must go too.
             store.put(Bucket::Runs, self.identity(), &[]);
             store.put(Bucket::Indexes, HashedKey::new(self).ok()?.digest, &[]);

@@ -79,6 +79,10 @@ impl<'a> Work<'a> {
         locked(&self.ignored).push(absolute(folder));
     }
 
+    pub fn ignores(&self, path: &Path) -> bool {
+        (locked(&self.ignored).iter()).any(|folder| path.starts_with(folder))
+    }
+
     /// The product depends on this file's content, or on there being no such file.
     pub fn read(&self, path: &Path) {
         self.observe(Observation::content(&absolute(path), &self.inner));
@@ -114,8 +118,7 @@ impl<'a> Work<'a> {
 
     pub(super) fn finish(self) -> Dependencies {
         let mut found = std::mem::take(&mut *locked(&self.trace.found));
-        let ignored = locked(&self.ignored);
-        let is_ignored = |path: &PathBuf| ignored.iter().any(|folder| path.starts_with(folder));
+        let is_ignored = |path: &PathBuf| self.ignores(path);
         (found.observations)
             .retain(|it| !it.path().is_some_and(is_ignored) && !self.step.covers(it));
         found.observations.sort();

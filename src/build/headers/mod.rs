@@ -94,18 +94,30 @@ pub(super) fn observe(
 fn observe_places(work: &Work<'_>, places: HashSet<Place>, read: &HashSet<PathBuf>) {
     let digest = |path: &PathBuf| work.cache().digest(path).ok();
     let contents: HashSet<_> = read.iter().filter_map(digest).collect();
+    // Most places are in a few folders, many of which do not exist.
+    let mut missing_folders = HashSet::new();
     for Place { folder, file } in places {
+        let parent = file.parent().unwrap_or(&file);
+        if work.ignores(&folder) && work.ignores(&file) {
+            continue;
+        }
         if read.contains(&file) {
             // The header was found through one root but is stored under another, so pin both.
             if !work.share_a_root(&folder, &file) {
                 work.observe(Observation::location(&folder));
                 work.observe(Observation::location(&file));
             }
+        } else if missing_folders.contains(parent) {
+            continue;
         } else if digest(&file).is_some_and(|content| contents.contains(&content)) {
             // The depfile lists it by another path, or it was skipped as a copy of a listed header.
             work.read(&file);
         } else {
-            work.observe(Observation::existence(&file));
+            let existence = Observation::existence(&file);
+            if let Observation::NoFolder(_) = existence {
+                missing_folders.insert(parent.to_owned());
+            }
+            work.observe(existence);
         }
     }
 }

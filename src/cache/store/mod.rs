@@ -1,6 +1,6 @@
 //! The local cache: checksummed files that are written atomically.
 //!
-//! A file is always verified whole, so deleting any file at any time costs at most a rebuild.
+//! A file is verified whole, so deleting or damaging any file at any time costs at most a rebuild.
 
 mod counters;
 mod lock;
@@ -8,10 +8,11 @@ mod maintenance;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use nix::sys::stat::futimens;
 use nix::sys::time::TimeSpec;
@@ -29,6 +30,9 @@ pub(super) const LAYOUT: &str = "npu-build-v1";
 
 /// A larger file is neither stored nor read.
 pub(super) const MAX_FILE_BYTES: u64 = 512 << 20;
+
+/// Marking a shortcut as used changes its stat data, and so has it hashed again.
+const SHORTCUT_MARK_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 /// The prefix of files that are still being written.
 const PARTIAL: &str = "partial-";
@@ -120,12 +124,25 @@ impl Store {
         verified(name, read(&file).ok()?)
     }
 
-    /// Makes `link` lead to a shortcut, unless that is missing or damaged. It counts as used.
-    pub(super) fn link(&self, name: Digest, link: &Path) -> bool {
+    /// Stores a shortcut, and returns its name.
+    pub(super) fn put_shortcut(&self, content: &[u8]) -> Digest {
+        let name = Digest::of(content);
+        self.put(Bucket::Shortcuts, name, content);
+        // Its digest will be remembered by its stat data, which a power cut would not change.
+        _ = open(&self.path(Bucket::Shortcuts, name)).and_then(|file| file.sync_data());
+        name
+    }
+
+    /// Where a shortcut lies, unless it is missing. It counts as used, and is yet to be verified.
+    pub(super) fn shortcut(&self, name: Digest) -> Option<PathBuf> {
         let path = self.path(Bucket::Shortcuts, name);
-        let found = open(&path).inspect(touch);
-        let digest = found.and_then(|file| Digest::of_stream(file.take(MAX_FILE_BYTES)));
-        digest.is_ok_and(|it| it == name) && symlink(path, link).is_ok()
+        let file = open(&path).ok()?;
+        let metadata = file.metadata().ok()?;
+        let unmarked = metadata.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+        if unmarked > SHORTCUT_MARK_INTERVAL {
+            touch(&file);
+        }
+        (metadata.len() <= MAX_FILE_BYTES).then_some(path)
     }
 
     /// Marks a file as used, which delays its eviction.

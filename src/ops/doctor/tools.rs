@@ -62,7 +62,7 @@ pub fn host_compiler() -> Result<String> {
     let trial = with_trial_kernel(&WorkFolder::new()?, |compile, object| {
         let depfile = object.with_extension("d");
         let command = compiler.compiling(compile, Default::default(), object, &depfile)?;
-        compiler.compile(&command, compile.source).map(drop)
+        compiler.compile(&command, compile.source, &|| ()).map(drop)
     });
     trial.map_err(|cause| match cause.kind() {
         ErrorKind::Build => unavailable(format!("`{program}` cannot compile a kernel"))

@@ -16,8 +16,9 @@ impl HostCompiler {
         &self,
         command: &Invocation,
         source: &Path,
+        listed: &dyn Fn(),
     ) -> Result<(Outcome, Vec<Diagnostic>)> {
-        let (outcome, warnings) = self.run_rewritten(command, source)?;
+        let (outcome, warnings) = self.run_rewritten(command, source, listed)?;
         if outcome.succeeded() || !outcome.log().contains(UNROUNDED) {
             return Ok((outcome, warnings));
         }
@@ -29,7 +30,7 @@ impl HostCompiler {
         .note("Peano rounds an expression such as `a * b + c` once, so last bits may differ")
         .help("where a template or a bit cast takes such an expression, write `bfloat16(a * b)`");
         let plain = command.clone().arg(ROUND_EACH_OPERATOR);
-        let (outcome, mut warnings) = self.run_rewritten(&plain, source)?;
+        let (outcome, mut warnings) = self.run_rewritten(&plain, source, listed)?;
         warnings.push(warning);
         Ok((outcome, warnings))
     }

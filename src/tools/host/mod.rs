@@ -200,8 +200,15 @@ impl HostCompiler {
     }
 
     /// Runs a command that compiles `source`, and returns the compiler's warnings.
-    pub fn compile(&self, command: &Invocation, source: &Path) -> Result<Vec<Diagnostic>> {
-        let (outcome, caveats) = self.run_fully_checked(command, source)?;
+    ///
+    /// It calls `listed` each time that the compiler has listed the headers but has yet to compile.
+    pub fn compile(
+        &self,
+        command: &Invocation,
+        source: &Path,
+        listed: &dyn Fn(),
+    ) -> Result<Vec<Diagnostic>> {
+        let (outcome, caveats) = self.run_fully_checked(command, source, listed)?;
         let folder = self.headers_folder()?;
         let tidy = |diagnostic| user_first(diagnostic, folder);
         if outcome.succeeded() {

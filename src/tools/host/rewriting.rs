@@ -20,12 +20,16 @@ impl HostCompiler {
         &self,
         command: &Invocation,
         source: &Path,
+        listed: &dyn Fn(),
     ) -> Result<(Outcome, Vec<Diagnostic>)> {
         let work = WorkFolder::new()?;
         let file = work.path().join("kernel.i");
         // This run also lists the headers. If it fails, so will the next, and say why.
         let preprocess = replacing(command, "-o", [file.as_os_str()]).args(["-E", "-dD"]);
         let preprocessed = self.runner.run(&preprocess.writes([&file]))?;
+        if preprocessed.succeeded() {
+            listed();
+        }
         let text = match preprocessed.succeeded() {
             true => os::read(&file)?,
             false => Vec::new(),

@@ -26,14 +26,15 @@ impl HostCompiler {
         &self,
         command: &Invocation,
         source: &Path,
+        listed: &dyn Fn(),
     ) -> Result<(Outcome, Vec<Diagnostic>)> {
         if !command.words().any(|it| it == CHECKS_AFTER_VECTORISING) {
-            return self.run_as_peano_would(command, source);
+            return self.run_as_peano_would(command, source, listed);
         }
         let work = WorkFolder::new()?;
         let dump = work.path().join("optimised");
         let dumping = (command.clone()).joined("-fdump-tree-optimized-lineno=", &dump);
-        let compiled = self.run_as_peano_would(&dumping, source)?;
+        let compiled = self.run_as_peano_would(&dumping, source, listed)?;
 
         // There is no dump if the kernel has no function.
         let statements = fs::read(&dump).unwrap_or_default();
@@ -46,9 +47,11 @@ impl HostCompiler {
             .lines()
             .any(is_unchecked)
         {
-            true => {
-                self.run_as_peano_would(&command.clone().arg("-fno-tree-loop-vectorize"), source)
-            }
+            true => self.run_as_peano_would(
+                &command.clone().arg("-fno-tree-loop-vectorize"),
+                source,
+                listed,
+            ),
             false => Ok(compiled),
         }
     }
