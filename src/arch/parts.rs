@@ -65,6 +65,8 @@ pub(crate) struct Lock {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// As one byte, it makes the machine's copies of a `LockUse` stall the processor.
+#[repr(u32)]
 pub(crate) enum LockAction {
     /// Waits for at least the value, and takes it.
     Take,

@@ -369,7 +369,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Does the rest of an effect whose request has been served.
-    #[inline]
+    #[inline(always)]
     fn complete<E: Executor>(
         &mut self,
         executor: &mut E,

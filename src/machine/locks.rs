@@ -92,7 +92,9 @@ impl Locks {
     #[inline(always)]
     pub(super) fn set(&mut self, lock: LockId, value: i64, scheduler: &mut Scheduler) {
         self.0[lock].value = value;
-        (self.0[lock].waiting.iter()).for_each(|it| scheduler.wake(it.0));
+        for &(actor, _) in &self.0[lock].waiting {
+            scheduler.wake(actor);
+        }
     }
 
     /// For an actor that is reset or stopped, and so no longer waits.

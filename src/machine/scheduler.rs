@@ -119,7 +119,7 @@ impl Scheduler {
     }
 
     /// Ends the turn of the actor that [`Self::next`] gave.
-    #[inline]
+    #[inline(always)]
     pub fn suspend(&mut self, actor: Actor, wait: Wait) {
         self.states[actor.index()].1 = wait;
         if matches!(wait, Wait::Turn) {

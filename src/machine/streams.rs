@@ -236,7 +236,7 @@ impl Streams {
         sink.reader.into_iter().for_each(|it| scheduler.wake(it));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wake_writers(&self, sink: SinkId, scheduler: &mut Scheduler) {
         let sources = self.sinks[sink].sources.iter();
         let writers = sources.filter_map(|&it| self.sources[it].writer);

@@ -100,7 +100,7 @@ impl<O: Observer> Machine<O> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, id: DmaId) {
         self.steps += 1;
         let dma = &mut self.dmas[id];
@@ -146,7 +146,7 @@ impl<O: Observer> Machine<O> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_access<M: Memories>(
         &self,
         memories: &mut M,

@@ -91,7 +91,7 @@ impl<'c, E> Thread<'c, E> {
     }
 
     /// Runs to the next effect. Each instruction takes one unit of fuel.
-    #[inline]
+    #[inline(always)]
     pub fn run<M: Memories>(
         &mut self,
         memories: &mut M,
