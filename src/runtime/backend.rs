@@ -91,18 +91,13 @@ pub(super) struct Slot {
 
 /// A configured array. It runs batches in the order of their submission.
 pub(super) trait Context: Debug + Send + Sync {
-    /// Starts a batch, and gives it a ticket above all earlier ones. On failure, none of it ran.
+    /// Starts a batch. On failure, none of it ran.
     ///
     /// # Safety
     /// The code must stay within its regions, and write only to outputs. The caller must keep the
     /// batch alive, and the host away from what it writes, until [`Self::wait`] has seen it end.
     #[allow(unsafe_code)]
-    unsafe fn submit(&self, batch: &Batch) -> Result<u64>;
-
-    /// How many commands the driver gets for this batch.
-    fn dispatches(&self, batch: &Batch) -> u64 {
-        batch.steps.len().div_ceil(MAX_CHAINED) as u64
-    }
+    unsafe fn submit(&self, batch: &Batch) -> Result<Receipt>;
 
     /// Whether this batch, and so all earlier ones, ended by the deadline.
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool>;
@@ -127,6 +122,15 @@ pub(super) trait Context: Debug + Send + Sync {
     fn profile(&self, _code: &LoadedCode) -> Option<Profile> {
         None
     }
+}
+
+/// What a context says of a batch that it has started.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Receipt {
+    /// Above all earlier ones.
+    pub ticket: u64,
+    /// How many commands the driver got.
+    pub dispatches: usize,
 }
 
 /// Launches that are submitted as one.

@@ -10,7 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockRead
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use super::backend::{Context, no_thread};
+use super::backend::{Context, Receipt, no_thread};
 use super::contexts::{Contexts, Holder, Rank, Use};
 use super::keep_awake::KeepAwake;
 use super::late_writes::LateWrites;
@@ -259,14 +259,14 @@ impl Queue {
         let prepared = Instant::now();
         // SAFETY: the signatures checked the regions against the code. The run has claimed them, and
         // keeps them until it is retired.
-        run.stage = Stage::Sent(unsafe { context.submit(batch) }?);
+        let Receipt { ticket, dispatches } = unsafe { context.submit(batch) }?;
+        run.stage = Stage::Sent(ticket);
         let submitted = Instant::now();
         run.times = [run.times[0], prepared, submitted];
         let timeout = batch.timeout().filter(|_| !context.enforces_timeouts());
         run.deadline = timeout.and_then(|it| submitted.checked_add(it));
         let launches = batch.steps.len() as u64;
-        state.last_use =
-            (self.contexts).record(state.last_use, launches, context.dispatches(batch));
+        state.last_use = (self.contexts).record(state.last_use, launches, dispatches as u64);
         tracing::trace!(ticket = run.ticket, steps = launches, "submitted");
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{CancelToken, locked, wait_while};
 use crate::profile::Profile;
 use crate::runtime::backend::{
-    Batch, Context, Failure, LoadedCode, Step, Value, no_thread, timed_out,
+    Batch, Context, Failure, LoadedCode, MAX_CHAINED, Receipt, Step, Value, no_thread, timed_out,
 };
 use crate::sim::{Invocation, Region, Simulation};
 
@@ -135,7 +135,7 @@ fn launch(
 
 impl Context for SimulatorContext {
     #[allow(unsafe_code)]
-    unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
+    unsafe fn submit(&self, batch: &Batch) -> Result<Receipt> {
         let mut progress = locked(&self.shared.progress);
         let cancel = CancelToken::new();
         let job = Job {
@@ -146,7 +146,10 @@ impl Context for SimulatorContext {
         let sent = (self.worker.as_ref()).and_then(|(sender, _)| sender.send(job).ok());
         sent.ok_or_else(|| Error::new(ErrorKind::Run, "the simulator's thread has ended"))?;
         progress.pending.push_back(cancel);
-        Ok(progress.finished + progress.pending.len() as u64)
+        Ok(Receipt {
+            ticket: progress.finished + progress.pending.len() as u64,
+            dispatches: batch.steps.len().div_ceil(MAX_CHAINED),
+        })
     }
 
     fn cancel(&self, ticket: u64) {

@@ -21,7 +21,7 @@ use super::protocol::{CONTEXT_HEAP_BYTES, State};
 use super::uapi;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::locked;
-use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
+use crate::runtime::backend::{Batch, Context, Failure, Receipt, Step, Value};
 use crate::runtime::options::Hints;
 
 /// Spare command buffers beyond this are closed.
@@ -284,30 +284,25 @@ impl Packet {
 }
 
 impl Context for HardwareContext {
-    unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
+    unsafe fn submit(&self, batch: &Batch) -> Result<Receipt> {
         let chained = !matches!(&batch.steps[..], [only] if self.fits_alone(only));
         let mut commands = locked(&self.commands);
-        let (mut sent, mut cut_short) = (0, None);
+        let (mut sent, mut dispatches, mut cut_short) = (0, 0, None);
         while sent < batch.steps.len() && cut_short.is_none() {
             let steps = first_packet(&batch.steps[sent..]);
             // SAFETY: the caller's.
             match unsafe { self.send(&mut commands, batch, steps, chained) } {
-                Ok(count) => sent += count,
+                Ok(count) => (sent, dispatches) = (sent + count, dispatches + 1),
                 Err(error) if sent == 0 => return Err(error),
                 Err(error) => cut_short = Some(Failure::new(sent, error)),
             }
         }
         let last = commands.packets.back_mut().expect("a batch has a step");
         (last.ends_batch, last.cut_short) = (true, cut_short);
-        Ok(last.point)
-    }
-
-    fn dispatches(&self, batch: &Batch) -> u64 {
-        let (mut rest, mut count) = (&batch.steps[..], 0);
-        while !rest.is_empty() {
-            (rest, count) = (&rest[first_packet(rest).len()..], count + 1);
-        }
-        count
+        Ok(Receipt {
+            ticket: last.point,
+            dispatches,
+        })
     }
 
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {

@@ -15,7 +15,7 @@ use super::launcher::{Launch, Launcher, Place};
 use super::waiter::{Sent, Waiter};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::os::locked;
-use crate::runtime::backend::{Batch, Context, Failure, Step, Value};
+use crate::runtime::backend::{Batch, Context, Failure, Receipt, Step, Value};
 use crate::runtime::xdna::hardware::{Hardware, list_len};
 
 /// XRT destroys the context when the last of its kernels, runs and lists has gone too.
@@ -84,7 +84,7 @@ fn commands(batch: &Batch, is_listed: bool) -> impl Iterator<Item = &[Step]> {
 }
 
 impl Context for XrtContext {
-    unsafe fn submit(&self, batch: &Batch) -> Result<u64> {
+    unsafe fn submit(&self, batch: &Batch) -> Result<Receipt> {
         self.waiter.check()?;
         let (state, is_listed) = (&mut *locked(&self.state), self.is_listed(batch));
         (state.launchers).retain(|_, (code, _)| code.strong_count() > 0);
@@ -108,13 +108,13 @@ impl Context for XrtContext {
             }
             sent += steps.len();
         }
+        let dispatches = flights.len();
         self.waiter.add(Sent { flights, cut_short });
         state.batches += 1;
-        Ok(state.batches)
-    }
-
-    fn dispatches(&self, batch: &Batch) -> u64 {
-        commands(batch, self.is_listed(batch)).count() as u64
+        Ok(Receipt {
+            ticket: state.batches,
+            dispatches,
+        })
     }
 
     fn wait(&self, ticket: u64, deadline: Option<Instant>) -> Result<bool> {
