@@ -9,6 +9,7 @@ pub(crate) mod rounding;
 pub(crate) mod simulator_only;
 #[cfg(feature = "cli")]
 pub(crate) mod tensor;
+pub(crate) mod timeline;
 mod trace;
 mod xclbin;
 

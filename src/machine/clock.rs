@@ -11,9 +11,10 @@ use super::costs::Costs;
 use super::events::{Event, Observer};
 use super::scheduler::{Actor, DmaId};
 use super::streams::SLACK_WORDS;
-use super::timeline::{Activity, Interval, MAX_INTERVALS, Totals, grown};
+use super::timeline::{Activity, Interval, Totals, grown};
 use super::work::{Count, Work, Worked};
 use crate::arch::{LockAction, LockUse, MAX_LOCK_VALUE, Memory, WORD_BYTES};
+use crate::format::timeline::MAX_EVENTS;
 
 #[derive(Debug)]
 pub(crate) struct Clock {
@@ -322,7 +323,7 @@ impl Clock {
     }
 
     fn record(&mut self, actor: Actor, activity: Activity, start: u64, end: u64) {
-        if self.intervals.len() < MAX_INTERVALS {
+        if self.intervals.len() < MAX_EVENTS {
             self.intervals.push(Interval {
                 actor,
                 activity,

@@ -7,9 +7,7 @@ use serde_json::json;
 use super::scheduler::{Actor, DmaId};
 use super::work::Work;
 use crate::arch::LockId;
-
-/// About 100 MB of JSON, which Perfetto still opens.
-pub(super) const MAX_INTERVALS: usize = 1 << 20;
+use crate::format::timeline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Activity {
@@ -93,10 +91,8 @@ pub(crate) fn timeline_json(
     tracks: impl Iterator<Item = (Actor, String)>,
     describe: impl Fn(Actor, Activity) -> (&'static str, String),
 ) -> String {
-    let tracks = tracks.map(|(actor, name)| {
-        json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": actor.index() + 1, "args": {"name": name}})
-    });
-    let microseconds = |cycles: u64| cycles as f64 * 1e6 / clock_hertz;
+    let tracks = tracks.map(|(actor, name)| timeline::row_title(1, actor.index() + 1, &name));
+    let microseconds = |cycles| timeline::microseconds(cycles, clock_hertz);
     let mut names = HashMap::new();
     let events = intervals.iter().map(|it| {
         let named = names.entry((it.actor, it.activity));
@@ -108,10 +104,8 @@ pub(crate) fn timeline_json(
             _ => json!({"ph": "X", "cat": category, "name": name, "pid": 1, "tid": track, "ts": start, "dur": length, "args": {"cycles": cycles}}),
         }
     });
-    let lines: Vec<_> = tracks.chain(events).map(|it| it.to_string()).collect();
-    let is_cut = intervals.len() == MAX_INTERVALS;
-    format!(
-        "{{\"truncated\":{is_cut},\"clock_hertz\":{clock_hertz},\"traceEvents\":[\n{}\n]}}\n",
-        lines.join(",\n")
-    )
+    let (mut text, is_truncated) = (Vec::new(), intervals.len() == timeline::MAX_EVENTS);
+    timeline::write(&mut text, tracks.chain(events), clock_hertz, is_truncated)
+        .expect("it is written to memory");
+    String::from_utf8(text).expect("JSON is UTF-8")
 }

@@ -1,6 +1,6 @@
 //! A trace in the Chrome format that Perfetto opens, on one clock with the host's stages.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -8,11 +8,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::report::TraceReport;
+use crate::format::timeline::{self, MAX_EVENTS, group_title, row_title};
 use crate::os::has_extension;
 use crate::{Error, ErrorKind, Result, Timings};
 
-/// About 100 MB of JSON, which Perfetto still opens.
-const MAX_EVENTS: usize = 1 << 20;
 const HOST: usize = 1;
 
 /// One row of the view, within the group of a unit.
@@ -31,7 +30,7 @@ impl TraceReport {
         let origin = host.map_or(0.0, |it| add_host(&mut events, it));
         let mut tracks = Vec::new();
         for (group, unit) in (HOST + 1..).zip(&self.units) {
-            events.push(label("process_name", group, 0, &unit.name));
+            events.push(group_title(group, &unit.name));
             let calls = unit
                 .calls
                 .iter()
@@ -48,10 +47,9 @@ impl TraceReport {
             }));
         }
         let numbered = || (HOST + 1..).zip(&tracks);
-        events.extend(numbered().map(|(row, it)| label("thread_name", it.group, row, &it.title)));
+        events.extend(numbered().map(|(row, it)| row_title(it.group, row, &it.title)));
 
-        let hertz = self.clock_hertz;
-        let microseconds = |cycles: u64| cycles as f64 * 1e6 / hertz;
+        let microseconds = |cycles| timeline::microseconds(cycles, self.clock_hertz);
         let end = first_left_out(&tracks);
         let spans = numbered().flat_map(|(row, track)| {
             let kept = track.spans.iter().take_while(move |it| end.is_none_or(|end| it.start < end));
@@ -64,17 +62,12 @@ impl TraceReport {
                 })
             })
         });
-        let mut out = BufWriter::new(out);
-        write!(
+        timeline::write(
             out,
-            "{{\"truncated\":{},\"clock_hertz\":{hertz},\"traceEvents\":[",
-            end.is_some()
-        )?;
-        for (index, event) in events.into_iter().chain(spans).enumerate() {
-            write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;
-        }
-        writeln!(out, "\n]}}")?;
-        out.flush()
+            events.into_iter().chain(spans),
+            self.clock_hertz,
+            end.is_some(),
+        )
     }
 }
 
@@ -93,8 +86,8 @@ pub(crate) fn refuse_picture(path: &Path) -> Result<()> {
 /// Returns when the array can have begun, in microseconds.
 fn add_host(events: &mut Vec<Value>, host: Timings) -> f64 {
     let microseconds = |it: Duration| it.as_secs_f64() * 1e6;
-    events.push(label("process_name", HOST, 0, "the host"));
-    events.push(label("thread_name", HOST, HOST, "the first launch"));
+    events.push(group_title(HOST, "the host"));
+    events.push(row_title(HOST, HOST, "the first launch"));
     let mut start = Duration::ZERO;
     for (name, length) in [
         ("prepare", host.prepare),
@@ -106,10 +99,6 @@ fn add_host(events: &mut Vec<Value>, host: Timings) -> f64 {
         start += length;
     }
     microseconds(start - host.wait)
-}
-
-fn label(kind: &str, group: usize, row: usize, name: &str) -> Value {
-    json!({"ph": "M", "name": kind, "pid": group, "tid": row, "args": {"name": name}})
 }
 
 /// The cycle from which on spans are left out, if there are too many.
