@@ -32,7 +32,7 @@ pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<Ne
     let name = name_of(folder)?;
     let mut values = vec![("{{module}}", identifier::of(&name, "design"))];
     let (x, y) = (counting_from(0), counting_from(1));
-    let (mut templates, mut warning) = (PROJECT.to_vec(), None);
+    let (mut templates, mut warning, mut source) = (PROJECT.to_vec(), None, None);
     templates.extend([("tests/x.csv", &*x), ("tests/y.csv", &*y)]);
     if rust {
         check_crate_name(&name)?;
@@ -46,6 +46,7 @@ pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<Ne
         let dependency = dependency.unwrap_or(Dependency::Registry);
         templates.extend(CRATE);
         values.extend([("{{name}}", name), ("{{source}}", dependency.to_string())]);
+        source = Some(dependency);
     }
     let fill = |text: String, (key, value): &(&str, String)| text.replace(key, value);
     let files = (templates.into_iter())
@@ -53,7 +54,7 @@ pub(crate) fn new(folder: &Path, rust: bool, library: Option<&str>) -> Result<Ne
     Ok(NewReport {
         folder: folder.display().to_string(),
         files: create(files.collect())?,
-        rust,
+        source,
         warning,
     })
 }
@@ -113,15 +114,23 @@ fn create(mut files: Vec<(PathBuf, String)>) -> Result<Vec<String>> {
 pub(crate) struct NewReport {
     pub folder: String,
     files: Vec<String>,
+    /// Where a crate takes npu-build from.
     #[serde(skip)]
-    rust: bool,
+    source: Option<Dependency>,
     #[serde(skip)]
     pub warning: Option<Diagnostic>,
 }
 
 impl fmt::Display for NewReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let command = if self.rust { "cargo" } else { "npu-build" };
+        if let Some(Dependency::Folder(path)) = &self.source {
+            writeln!(
+                f,
+                "Cargo.toml takes npu-build from `{}`, so keep that folder.",
+                path.display()
+            )?;
+        }
+        let command = self.source.as_ref().map_or("npu-build", |_| "cargo");
         writeln!(f, "Run it, then make kernel.cc your own:")?;
         writeln!(f, "    cd {} && {command} run", quoted(&self.folder))
     }

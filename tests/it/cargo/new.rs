@@ -69,9 +69,12 @@ fn the_library_comes_from_where_it_is_told_to() {
         ("git", "https://example.org/npu"),
         ("path", folder.to_str().unwrap()),
     ] {
-        sandbox
-            .run(["new", "--rust", key, "--library", library])
-            .succeeds();
+        let made = sandbox.run(["new", "--rust", key, "--library", library]);
+        let says_where = made
+            .succeeds()
+            .stdout
+            .contains(&format!("from `{library}`"));
+        assert_eq!(says_where, key == "path");
         let text = String::from_utf8(sandbox.read(&format!("{key}/Cargo.toml"))).unwrap();
         let manifest: serde_json::Value = toml::from_str(&text).unwrap();
         for table in ["dependencies", "build-dependencies"] {
