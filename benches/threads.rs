@@ -198,6 +198,21 @@ fn against_one(what: &str, folder: &TempDir, threads: usize, more: &str, target:
     compare(&what, median(many), median(one), target);
 }
 
+/// What the host allows: half the time of a launch that has another beside it, over one alone.
+fn hosts_limit(folder: &TempDir) {
+    let one = || launch(folder, 1, LARGE).0;
+    let round = |_| {
+        let shared = thread::scope(|scope| {
+            let other = scope.spawn(one);
+            (one() + other.join().unwrap()) / 4
+        });
+        (shared, one())
+    };
+    let (shared, alone): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
+    let what = "2048³ GEMM, each of 2 processes / 1";
+    compare(what, median(shared), median(alone), Target::None);
+}
+
 fn main() {
     let cpus = thread::available_parallelism().map_or(1, Into::into);
     if cpus < 2 {
@@ -223,6 +238,7 @@ fn main() {
         );
     }
     against_one("2048³ GEMM", &folder, 2, LARGE, Target::AtMost(0.65));
+    hosts_limit(&folder);
     if cpus > 2 {
         against_one("2048³ GEMM", &folder, cpus, LARGE, Target::None);
     }
