@@ -42,20 +42,9 @@ impl Part {
 impl Installation {
     /// The files of a part on this machine. Headers are left to the compiler, which lists those it read.
     pub fn files(&self, part: Part) -> BTreeMap<String, PathBuf> {
-        let paths = self.paths(&ThisMachine, part).into_iter();
-        paths.filter(|(_, path)| path.is_file()).collect()
-    }
-
-    /// What a part consists of, apart from headers, each under its label.
-    pub(in crate::tools) fn paths(
-        &self,
-        system: &dyn System,
-        part: Part,
-    ) -> Vec<(String, PathBuf)> {
-        let peano = |patterns| package_paths(system, "Peano", &self.peano, patterns);
-        let mlir_aie = |patterns| package_paths(system, "mlir-aie", &self.mlir_aie, patterns);
-        let program = |label, path: &Option<PathBuf>| program_paths(system, label, path);
-        match part {
+        let peano = |patterns| package_files("Peano", &self.peano, patterns);
+        let mlir_aie = |patterns| package_files("mlir-aie", &self.mlir_aie, patterns);
+        let groups = match part {
             Part::Compiler => vec![
                 peano("bin/clang++ lib/*.so*"),
                 program("llvm-ar", &self.archiver),
@@ -67,7 +56,7 @@ impl Installation {
             ],
             Part::Aiecc => {
                 let root = self.mlir_aie.as_ref().map(|it| &it.root);
-                let own = root.and_then(|it| aiecc_in(system, it));
+                let own = root.and_then(|it| aiecc_in(&ThisMachine, it));
                 let wrapped = own.filter(|it| Some(it) != self.aiecc.as_ref());
                 let python = "bin/aie-* python/aie/compiler/aiecc/*.py python/aie/_mlir_libs/*.so*";
                 vec![
@@ -78,25 +67,8 @@ impl Installation {
                 ]
             }
             Part::Aiebu => vec![program("aiebu-asm", &self.aiebu)],
-        }
-        .concat()
-    }
-
-    /// The folders of a part's headers, for a system whose files the cache cannot read.
-    pub(in crate::tools) fn headers(
-        &self,
-        system: &dyn System,
-        part: Part,
-    ) -> Vec<(String, PathBuf)> {
-        let api = "include/aie_api include/aie_kernels aie_runtime_lib/AIE2 aie_runtime_lib/AIE2P";
-        match part {
-            Part::Compiler => [
-                package_paths(system, "Peano", &self.peano, "lib/clang include"),
-                package_paths(system, "mlir-aie", &self.mlir_aie, api),
-            ]
-            .concat(),
-            _ => Vec::new(),
-        }
+        };
+        groups.into_iter().flatten().collect()
     }
 
     pub fn aiecc_is_python(&self) -> bool {
@@ -105,34 +77,23 @@ impl Installation {
 }
 
 /// With the real program, where XRT has installed a wrapper script in front of it.
-fn program_paths(
-    system: &dyn System,
-    label: &str,
-    path: &Option<PathBuf>,
-) -> Vec<(String, PathBuf)> {
-    let Some(path) = path else {
-        return Vec::new();
-    };
+fn program(label: &str, path: &Option<PathBuf>) -> Vec<(String, PathBuf)> {
     let real = format!("unwrapped/{label}");
-    let unwrapped = path.parent().and_then(|it| system.glob(it, &real).pop());
-    let mut paths = vec![(label.to_owned(), path.clone())];
-    paths.extend(unwrapped.map(|it| (real, it)));
-    paths
+    let unwrapped = path
+        .iter()
+        .map(|it| (real.clone(), it.with_file_name(&real)));
+    let own = path.iter().map(|it| (label.to_owned(), it.clone()));
+    own.chain(unwrapped.filter(|it| it.1.is_file())).collect()
 }
 
-fn package_paths(
-    system: &dyn System,
-    name: &str,
-    package: &Option<Package>,
-    patterns: &str,
-) -> Vec<(String, PathBuf)> {
+fn package_files(name: &str, package: &Option<Package>, patterns: &str) -> Vec<(String, PathBuf)> {
     let Some(Package { root, .. }) = package else {
         return Vec::new();
     };
     let labelled = |path: PathBuf| {
         let label = format!("{name}'s {}", path.strip_prefix(root).ok()?.display());
-        Some((label, path))
+        path.is_file().then_some((label, path))
     };
-    let paths = patterns.split_whitespace().map(|it| system.glob(root, it));
+    let paths = patterns.split(' ').map(|it| ThisMachine.glob(root, it));
     paths.flatten().filter_map(labelled).collect()
 }

@@ -13,7 +13,7 @@ use super::{Access, Launcher};
 use crate::diagnostic::{Error, ErrorKind, Result};
 use crate::os::{Invocation, Runner};
 use crate::tools::Settings;
-use crate::tools::find::{Installation, Part, Search, System};
+use crate::tools::find::{Installation, Package, Part, Search, System};
 use crate::tools::messages::quoting;
 
 const SCRIPT: &str = include_str!("../../../toolchain/probe.sh");
@@ -147,9 +147,43 @@ impl Remote {
     }
 
     /// Unlike [`Installation::files`] it includes the headers, which the cache cannot read there.
+    /// The order and the grouping into folders are part of stored keys.
     fn paths(&self, found: &Installation, part: Part) -> Vec<PathBuf> {
-        let all = [found.paths(self, part), found.headers(self, part)];
-        all.into_iter().flatten().map(|(_, path)| path).collect()
+        let within = |package: &Option<Package>, patterns: &str| -> Vec<PathBuf> {
+            let glob = |pattern| {
+                package
+                    .iter()
+                    .flat_map(move |it| self.glob(&it.root, pattern))
+            };
+            patterns.split(' ').flat_map(glob).collect()
+        };
+        let (mlir_aie, peano) = (
+            |it| within(&found.mlir_aie, it),
+            |it| within(&found.peano, it),
+        );
+        let program = |path: &Option<PathBuf>| Vec::from_iter(path.clone());
+        match part {
+            Part::Compiler => vec![
+                peano("bin/clang++"),
+                program(&found.archiver),
+                peano("lib/*.so* lib/clang include"),
+                mlir_aie("include/aie_api include/aie_kernels aie_runtime_lib/AIE2 aie_runtime_lib/AIE2P"),
+            ],
+            Part::Linker => vec![
+                peano("bin/opt bin/llc bin/clang bin/ld.lld bin/llvm-link"),
+                peano("lib/*.so* lib/aie2* lib/clang/*/lib"),
+                program(&found.objcopy),
+            ],
+            Part::Aiecc if found.aiecc_is_python() => {
+                vec![program(&found.aiecc), mlir_aie("bin python/aie/compiler python/aie/_mlir_libs lib/*.so*")]
+            }
+            Part::Aiecc => vec![program(&found.aiecc), mlir_aie("bin/aiecc bin/bootgen lib/*.so* lib/regdb")],
+            Part::Aiebu => {
+                let folder = found.aiebu.iter().flat_map(|it| it.parent());
+                folder.flat_map(|it| ["aiebu-asm", "unwrapped/aiebu-asm"].map(|name| self.glob(it, name))).collect()
+            }
+        }
+        .concat()
     }
 }
 
