@@ -142,6 +142,9 @@ impl<'a> Work<'a> {
         let mut checked = HashSet::new();
         let observed = observations.iter().filter_map(|observation| {
             let path = match observation {
+                Observation::NoFile(path) | Observation::NoFolder(path) => {
+                    return (!observation.holds(&self.inner)).then_some(path);
+                }
                 Observation::Present(path) => path,
                 other => other.file()?,
             };

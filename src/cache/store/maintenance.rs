@@ -11,7 +11,9 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use super::lock::{LOCKS, Lock};
-use super::{Bucket, Counters, PARTIAL, PREAMBLES, Store, disk_usage, open, read};
+use super::{
+    Bucket, Counters, PARTIAL, PREAMBLES, SHORTCUT_MARK_INTERVAL, Store, disk_usage, open, read,
+};
 use crate::cache::checksum::verified;
 use crate::diagnostic::{Error, Result};
 use crate::os::Digest;
@@ -72,7 +74,7 @@ impl Store {
             let path = self.path(file.bucket, file.name);
             // Check again, since a build may have used the file since it was listed.
             let is_idle = || {
-                let used = path.metadata().map_or(file.used, |it| modified(&it));
+                let used = (path.metadata()).map_or(file.used, |it| last_use(file.bucket, &it));
                 used == file.used && in_use_since.is_none_or(|start| used < start)
             };
             if total > limit && is_idle() {
@@ -146,7 +148,7 @@ impl Store {
                     bucket,
                     name,
                     bytes: disk_usage(metadata.len()),
-                    used: modified(&metadata),
+                    used: last_use(bucket, &metadata),
                 }));
             }
         }
@@ -187,6 +189,13 @@ fn files_in(folder: &Path) -> Result<Vec<(String, PathBuf, Metadata)>> {
         ))
     };
     Ok(entries.flatten().filter_map(describe).collect())
+}
+
+/// The latest time at which a stored file can have been used.
+fn last_use(bucket: Bucket, metadata: &Metadata) -> SystemTime {
+    let marked = modified(metadata);
+    let unmarked = marked.checked_add(SHORTCUT_MARK_INTERVAL);
+    (unmarked.filter(|_| bucket == Bucket::Shortcuts)).unwrap_or(marked)
 }
 
 fn modified(metadata: &Metadata) -> SystemTime {
