@@ -10,7 +10,7 @@ const FOLDER: &str = "toolchain/sim";
 fn main() -> io::Result<()> {
     link_at_a_fixed_address();
     hash_sources("NPU_BUILD_SOURCES", "src")?;
-    hash_sources("NPU_BUILD_HOST_COMPILER_SOURCES", "src/tools/host")?;
+    hash_sources("NPU_BUILD_HOST_COMPILER_SOURCES", "src/tools")?;
     if cfg!(feature = "cli") {
         watch("toolchain/exec")?;
         compile("device", "-shared -fPIC -fvisibility=hidden -pthread -ldl")?;

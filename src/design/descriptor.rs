@@ -126,9 +126,9 @@ impl Walk {
 
 /// How many elements the dimensions cover, outermost first, if those follow one another unpadded.
 fn contiguous_run(dimensions: &[Dimension]) -> Option<u64> {
-    dimensions.iter().try_rfold(1_u64, |run, level| {
-        let follows = !level.is_padded() && (level.size == 1 || level.stride == run);
-        follows.then(|| run.saturating_mul(level.size))
+    let mut levels = dimensions.iter().filter(|it| it.size > 1 || it.is_padded());
+    levels.try_rfold(1_u64, |run, level| {
+        (level.stride == run && !level.is_padded()).then(|| run.saturating_mul(level.size))
     })
 }
 

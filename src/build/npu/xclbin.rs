@@ -29,7 +29,7 @@ pub(super) fn pack(
         false => columns,
     };
     let words = flags.expanded()?;
-    let value = |name| design::flag_value(&words, name);
+    let value = |name| design::flag_value(&words, name).filter(|it| !it.is_empty());
     let kernel = NewKernel {
         name: value("xclbin-kernel-name").unwrap_or(NewKernel::DEFAULT_NAME),
         instance: value("xclbin-instance-name").unwrap_or(NewKernel::DEFAULT_INSTANCE),

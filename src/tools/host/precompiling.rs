@@ -17,7 +17,9 @@ use crate::os::{Digest, Invocation, Outcome, WorkFolder};
 use crate::tools::messages::compiler_failure;
 
 /// They say where to find or put files, and mean nothing to preprocessed text.
-const PLACES: [&str; 4] = [
+const PLACES: [&str; 6] = [
+    "-I",
+    "--include-directory",
     "-ffile-prefix-map=",
     "-fdump-tree-optimized-lineno=",
     "-o",

@@ -154,8 +154,9 @@ pub(super) fn is_narrowing(message: &str) -> bool {
 
 /// `command` without the flags that have had their effect on preprocessed text.
 fn for_preprocessed_text(command: &Invocation) -> Invocation {
-    // The compiler's own macros would come back without `-U`.
-    let is_kept = |it: &Flag<'_>| matches!(it.role, Role::Undefine | Role::Setup | Role::Other);
+    // The compiler's own macros would come back without `-U`, and the assembler searches `-I` too.
+    const KEPT: [Role; 4] = [Role::Undefine, Role::Folder, Role::Setup, Role::Other];
+    let is_kept = |it: &Flag<'_>| KEPT.contains(&it.role);
     let kept = preprocessor::flags(&command.arguments).filter(is_kept);
     let command = Invocation {
         arguments: kept.flat_map(Flag::words).map(OsString::from).collect(),

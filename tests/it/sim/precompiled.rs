@@ -65,3 +65,18 @@ fn headers_are_precompiled_once_and_serve_only_the_same_text() {
     assert!(gives(&sandbox, &with("7"), 7).is_empty());
     assert_eq!(gives(&sandbox, &with("8"), 8), ["c++-header"]);
 }
+
+#[test]
+fn the_assembler_finds_a_file_in_an_include_folder() {
+    let sandbox = project("one_core", "");
+    sandbox.write("weights/w.bin", 5_i32.to_le_bytes());
+    let data = r#"asm(".pushsection .rodata; .balign 4; w: .incbin \"w.bin\"; .popsection");
+        extern "C" __attribute__((visibility("hidden"))) const int w;"#;
+    // The shift has the kernel compiled from rewritten text.
+    let kernel = KERNEL.replace("VALUE", "w << (i & 0)");
+    sandbox.write("kernel.cc", format!("{data}\n{kernel}"));
+    let words = "run --backend sim design.mlir kernel.cc -Iweights --out y=y.bin";
+    let outcome = sandbox.run(words.split(' ')).succeeds();
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    assert_eq!(sandbox.read_values::<i32>("y.bin"), [5; 256]);
+}
