@@ -1,7 +1,8 @@
 //! The queue of deferred calls, and the threads that run them.
 //!
 //! Calls are begun oldest first, and one at a time on each core. The machine's thread runs them too
-//! whenever it has to wait for one.
+//! whenever it has to wait, and starts with those that it waits for. That leaves the others some
+//! calls to run while it moves data.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -47,6 +48,8 @@ struct Queue {
     calls: VecDeque<(CallSite, Stage)>,
     oldest_ticket: u64,
     running: CoreSet,
+    /// How many threads have started, beside the machine's.
+    helpers: usize,
     sleepers: usize,
 }
 
@@ -63,6 +66,7 @@ impl Threads {
             calls: VecDeque::new(),
             oldest_ticket: 1,
             running: 0,
+            helpers: 0,
             sleepers: 0,
         };
         Self {
@@ -84,7 +88,7 @@ impl Threads {
     }
 
     pub fn defer(&mut self, site: CallSite, work: Work) {
-        let mut queue = self.shared.run_until(|it| it.calls.len() < MAX_CALLS);
+        let mut queue = self.shared.run_until(0, |it| it.calls.len() < MAX_CALLS);
         queue.calls.push_back((site, Stage::Queued(work)));
         self.busy = queue.busy();
         self.shared.changes.fetch_add(1, Relaxed);
@@ -107,7 +111,10 @@ impl Threads {
     #[inline]
     pub fn finish(&mut self, cores: CoreSet) {
         if self.busy & cores != 0 {
-            self.busy = self.shared.run_until(|it| it.busy() & cores == 0).busy();
+            self.busy = self
+                .shared
+                .run_until(cores, |it| it.busy() & cores == 0)
+                .busy();
         }
     }
 }
@@ -118,11 +125,27 @@ impl Queue {
         unfinished.fold(0, |cores, it| cores | 1 << it.0.core)
     }
 
-    /// Takes the oldest call that can begin, with its index.
-    fn begin(&mut self) -> Option<(usize, Work)> {
-        let index = self.calls.iter().position(|(site, stage)| {
-            matches!(stage, Stage::Queued(_)) && self.running & 1 << site.core == 0
-        })?;
+    /// The index of the oldest call of these cores that can begin.
+    fn oldest_ready(&self, cores: CoreSet) -> Option<usize> {
+        self.calls.iter().position(|(site, stage)| {
+            matches!(stage, Stage::Queued(_)) && cores & !self.running & 1 << site.core != 0
+        })
+    }
+
+    /// Whether another thread is sure to run every queued call that this one passes over. A running
+    /// call may have to wait for all older ones, and a sleeping thread may not be woken.
+    fn may_pass_over(&self) -> bool {
+        let stages = self.calls.iter().map(|it| &it.1);
+        let mut later = stages.skip_while(|it| !matches!(it, Stage::Queued(_)));
+        self.helpers > self.sleepers && !later.any(|it| matches!(it, Stage::Running(_)))
+    }
+
+    /// Takes a call that can begin, with its index: the oldest, unless an `urgent` core has one.
+    fn begin(&mut self, urgent: CoreSet) -> Option<(usize, Work)> {
+        let first = (urgent != 0 && self.may_pass_over()).then(|| self.oldest_ready(urgent));
+        let index = first
+            .flatten()
+            .or_else(|| self.oldest_ready(CoreSet::MAX))?;
         let (site, stage) = &mut self.calls[index];
         self.running |= 1 << site.core;
         match std::mem::replace(stage, Stage::Running(ThreadHandle::current())) {
@@ -135,17 +158,22 @@ impl Queue {
 impl Shared {
     fn help(&self) {
         if traps::prepare_thread().is_ok() {
-            let work = AssertUnwindSafe(|| drop(self.run_until(|_| false)));
+            locked(&self.queue).helpers += 1;
+            let work = AssertUnwindSafe(|| drop(self.run_until(0, |_| false)));
             // The others would wait for its call for ever.
             _ = catch_unwind(work);
             traps::quit();
         }
     }
 
-    fn run_until(&self, is_done: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
+    fn run_until(
+        &self,
+        urgent: CoreSet,
+        is_done: impl Fn(&Queue) -> bool,
+    ) -> MutexGuard<'_, Queue> {
         let mut queue = locked(&self.queue);
         while !is_done(&queue) {
-            queue = match queue.begin() {
+            queue = match queue.begin(urgent) {
                 Some((index, work)) => self.run(queue, index, work),
                 None => self.await_change(queue),
             };

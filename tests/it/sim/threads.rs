@@ -66,7 +66,7 @@ fn the_number_of_threads_changes_no_byte_and_no_finding() {
         ("for (;;) nap()", "--timeout 1", "multiply_add"),
     ] {
         let sandbox = project(later);
-        let [one, four] = ["1", "4"].map(|threads| {
+        let [one, others @ ..] = ["1", "2", "4"].map(|threads| {
             let outcome = run(&sandbox, threads, more).mentions(&[expected]);
             let bytes = std::fs::read(sandbox.path("c.bin")).ok();
             // The line of an endless loop is wherever it was stopped.
@@ -77,8 +77,10 @@ fn the_number_of_threads_changes_no_byte_and_no_finding() {
             let said = outcome.stderr[..length.unwrap_or(outcome.stderr.len())].to_owned();
             (outcome.status, said, bytes)
         });
-        assert_eq!((one.0, &one.1), (four.0, &four.1), "{later}");
-        assert!(one.2 == four.2, "{later}");
+        for other in others {
+            assert_eq!((one.0, &one.1), (other.0, &other.1), "{later}");
+            assert!(one.2 == other.2, "{later}");
+        }
         assert!(!expected.is_empty() || one.0 == Some(0), "{}", one.1);
     }
 }
