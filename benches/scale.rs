@@ -2,16 +2,16 @@
 
 mod common;
 
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 use std::{env, fs};
 
-use common::{Target, compare, median, race, row, time};
+use common::{Target, compare, race, row};
 use nix::sys::resource::{UsageWho, getrusage};
 use npu_build::{Artifact, ControlCode, Extra};
 use tempfile::TempDir;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 9;
 const PASSTHROUGH: &str = include_str!("../tests/data/check/locks.mlir");
 const PIPELINE: &str = include_str!("../tests/data/check/fifos.mlir");
 const XCLBIN: &[u8] = include_bytes!("../tests/data/samples/passthrough_npu2/final.xclbin");
@@ -100,56 +100,62 @@ fn long_elf(bytes: usize) -> Vec<u8> {
     fused[0].extra(Extra::FullElf).unwrap().to_vec()
 }
 
-/// The median time and the peak memory in KiB. A process of its own counts the memory, since the
-/// kernel reports only the largest of all children.
-fn measure(input: &[u8], words: &str) -> (Duration, f64) {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join(words.rsplit(' ').next().unwrap()), input).unwrap();
-    let mut command = Command::new(env::current_exe().unwrap());
-    let output = command
-        .args([MEASURE, words])
-        .current_dir(&folder)
-        .output()
-        .unwrap();
+/// A command on an input of its own, whose file the last of the words names.
+struct Stage<'a> {
+    folder: TempDir,
+    words: &'a str,
+}
+
+impl<'a> Stage<'a> {
+    fn new(words: &'a str, input: impl AsRef<[u8]>) -> Self {
+        let folder = TempDir::new().unwrap();
+        let name = words.rsplit(' ').next().unwrap();
+        fs::write(folder.path().join(name), input).unwrap();
+        Self { folder, words }
+    }
+
+    fn run(&self) {
+        run_in(self.folder.path(), self.words);
+    }
+
+    /// In MiB. A process of its own counts it, since the kernel reports only the largest of all children.
+    fn peak_memory(&self) -> f64 {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command
+            .args([MEASURE, self.words])
+            .current_dir(&self.folder);
+        let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        printed.parse::<f64>().unwrap() / 1024.0
+    }
+}
+
+fn run_in(folder: &Path, words: &str) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
+    command.args(words.split(' ')).current_dir(folder);
+    let output = command.stdout(Stdio::null()).output().unwrap();
     assert!(
         output.status.success(),
         "{words}: {}",
         String::from_utf8_lossy(&output.stderr)
     );
-    let text = String::from_utf8(output.stdout).unwrap();
-    let (seconds, memory) = text.split_once(' ').unwrap();
-    (
-        Duration::from_secs_f64(seconds.parse().unwrap()),
-        memory.parse().unwrap(),
-    )
 }
 
-fn measure_here(words: &str) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_npu-build"));
-    command.args(words.split(' ')).stdout(Stdio::null());
-    let times = (0..ROUNDS).map(|_| time(|| assert!(command.status().unwrap().success())));
-    let seconds = median(times).as_secs_f64();
-    print!(
-        "{seconds} {}",
-        getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss()
-    );
-}
-
-/// The last of `words` names the input's file.
 fn grows<T: AsRef<[u8]>>(what: &str, words: &str, input: fn(usize) -> T, bytes: usize) {
-    let [small, large] = [bytes / 10 / 8192 * 8192, bytes / 10 / 8192 * 81920]
-        .map(|it| measure(input(it).as_ref(), words));
+    let tenth = bytes / 10 / 8192 * 8192;
+    let [large, small] = [10 * tenth, tenth].map(|it| Stage::new(words, input(it)));
+    let times = race(ROUNDS, || large.run(), || small.run());
     compare(
         &format!("{what}: time"),
-        large.0,
-        small.0,
+        times.0,
+        times.1,
         Target::AtMost(10.0),
     );
-    let figures = format!("{:.0} MiB / {:.0} MiB", large.1 / 1024.0, small.1 / 1024.0);
+    let [large, small] = [large, small].map(|it| it.peak_memory());
+    let figures = format!("{large:.0} MiB / {small:.0} MiB");
     row(
         &format!("{what}: memory"),
         &figures,
-        large.1 / small.1,
+        large / small,
         Target::AtMost(10.0),
     );
 }
@@ -158,7 +164,11 @@ fn main() {
     if let [_, flag, words] = &env::args().collect::<Vec<_>>()[..]
         && flag == MEASURE
     {
-        return measure_here(words);
+        run_in(".".as_ref(), words);
+        return print!(
+            "{}",
+            getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss()
+        );
     }
     let check = "check --no-cache design.mlir";
     let simulate = "run --backend=sim --no-cache --no-check design.mlir";
