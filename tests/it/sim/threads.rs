@@ -1,7 +1,5 @@
 //! Kernels of different cores run on several threads, with the same results and findings.
 
-use std::collections::BTreeSet;
-
 use crate::common::{Outcome, Sandbox, repository};
 
 /// For the four cores of designs/gemm. A call sleeps, the longer the earlier its core's turn comes.
@@ -40,15 +38,23 @@ fn run(sandbox: &Sandbox, threads: &str, more: &str) -> Outcome {
 
 #[test]
 fn slow_calls_run_on_several_threads() {
-    let sandbox = project(r#"asm("mov %%fs:0, %0" : "=r"(*(uint64_t *)c))"#);
-    let threads_used = |threads| {
+    // The naps let other threads run, even on a busy machine.
+    let sandbox = project(
+        r#"static uint64_t first, moved;
+        uint64_t thread;
+        asm volatile("mov %%fs:0, %0" : "=r"(thread));
+        first = first ? first : thread;
+        c[0] = moved |= thread != first;
+        for (int i = 0; i < 8; i++) nap()"#,
+    );
+    let changes_threads = |threads| {
         run(&sandbox, threads, "").succeeds();
-        let c = sandbox.read_values::<u64>("c.bin");
+        let c = sandbox.read_values::<i32>("c.bin");
         // The first element of each core's last tile.
-        BTreeSet::from_iter((0..4).map(|core| c[(core * 32 * 96 + 64) / 2])).len()
+        (0..4).any(|core| c[core * 32 * 96 + 64] == 1)
     };
-    assert_eq!(threads_used("1"), 1);
-    assert!((0..10).any(|_| threads_used("4") > 1));
+    assert!(!changes_threads("1"));
+    assert!((0..10).any(|_| changes_threads("4")));
     let refusal = run(&sandbox, "0", "").exits(2);
     refusal.mentions(&["NPU_BUILD_SIM_THREADS is `0`"]);
 }
