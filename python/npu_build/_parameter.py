@@ -78,10 +78,10 @@ class Parameter:
         is_free = not self._is_declared or self.direction == "unused"
         if given.hasobject or not (is_free or (is_alike and given.itemsize == own.itemsize)):
             name = "ml_dtypes.bfloat16" if own == BFLOAT16 else f"np.{own}"
-            raise self._error(
-                f"holds {given}, but the design declares {own}; convert the values with "
-                f"`.astype({name})`, or pass their bits with `.view({name})`"
-            )
+            remedy = f"convert the values with `.astype({name})`"
+            if given.itemsize == own.itemsize:
+                remedy += f", or pass their bits with `.view({name})`"
+            raise self._error(f"holds {given}, but the design declares {own}; {remedy}")
 
     def _check_size(self, data: Array | Buffer) -> None:
         wanted = math.prod(self.shape)

@@ -17,7 +17,15 @@ impl Planner<'_> {
             format!("add {what} to the command line, or to the design's `kernels`")
         });
         let finding = self.at(link, Diagnostic::error(message), wanted);
-        Error::from_diagnostic(ErrorKind::Design, finding.help(help))
+        let error = Error::from_diagnostic(ErrorKind::Design, finding.help(help));
+        let manifest = Path::new(self.source.name()).with_file_name("npu.toml");
+        match self.kernels.is_empty() && manifest.is_file() {
+            true => error.help(format!(
+                "if `{}` lists it, give that file in place of the design",
+                manifest.display()
+            )),
+            false => error,
+        }
     }
 
     pub(super) fn undefined(self, function: &Function) -> Diagnostic {

@@ -13,6 +13,7 @@ use super::report::{ArgumentReport, FindingLog};
 use super::save::DataOutput;
 use super::slot::Slot;
 use super::taps::fifo_named;
+use crate::Severity;
 use crate::build::{parameter_index, scalar_value};
 use crate::diagnostic::{Code, Diagnostic, suggestion};
 use crate::format::Number;
@@ -283,7 +284,9 @@ impl Arguments {
             log.extend(self.random_input().map(|name| {
                 Diagnostic::new_note(format!("the input `{name}` was random"))
                     .coded(Code::RandomInput)
-                    .help(format!("give it with `--in {name}=FILE`"))
+                    .help(format!(
+                        "give it with `--in {name}=FILE`, or in a test case's `in`"
+                    ))
             }));
         }
         Ok(reports)
@@ -345,6 +348,13 @@ impl Arguments {
             });
         if let Some(origin) = origin {
             findings[0].notes.push(origin);
+        }
+        let warning = (artifact.warnings().iter()).find(|it| it.severity == Severity::Warning);
+        if let (Some(warning), Some(mismatch)) =
+            (warning, findings.iter_mut().find(|it| it.is_error()))
+        {
+            let help = format!("first look at the warning above: {}", warning.message);
+            mismatch.help.insert(0, help);
         }
         findings
     }

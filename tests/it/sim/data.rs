@@ -5,7 +5,7 @@ use std::io::Write;
 use npu_build::bf16;
 
 use super::support::{copy_of, each};
-use crate::common::{Outcome, Sandbox, data};
+use crate::common::{Outcome, Sandbox, data, repository};
 
 /// A design with no core that copies 1,024 elements of this type.
 pub fn copier(element: &str) -> Sandbox {
@@ -387,4 +387,32 @@ fn a_safetensors_file_keeps_what_is_not_replaced() {
             .mentions(&["cannot keep"]);
         assert_eq!(sandbox.read(name), b"something else");
     }
+}
+
+#[test]
+fn a_mismatch_points_first_to_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&repository("designs/eltwise_mul"));
+    sandbox
+        .simulate("design.mlir mul.cc --out c=c.bin")
+        .succeeds();
+    let design = String::from_utf8(sandbox.read("design.mlir")).unwrap();
+    let release = "aie.objectfifo.release @b(Consume, 1)";
+    sandbox.write("design.mlir", design.replace(release, ""));
+    sandbox
+        .simulate("design.mlir mul.cc --expect c=c.bin")
+        .exits(1)
+        .mentions(&["missing-release", "help: first look at the warning above"]);
+}
+
+#[test]
+fn a_design_without_its_kernels_points_to_the_manifest_beside_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run(["new", "demo"]).succeeds();
+    let help = "if `demo/npu.toml` lists it";
+    sandbox
+        .simulate("demo/design.mlir")
+        .mentions(&[help])
+        .exits(1);
+    sandbox.simulate("demo/npu.toml").succeeds();
 }
