@@ -280,8 +280,8 @@ impl Arguments {
                     .flat_map(|it| self.findings(index, report, it, artifact)),
             );
         }
-        if log.has_error() && self.has_reference() && !self.has_function {
-            log.extend(self.random_input().map(|name| {
+        if log.has_error() {
+            log.extend(self.forgotten_input().map(|name| {
                 Diagnostic::new_note(format!("the input `{name}` was random"))
                     .coded(Code::RandomInput)
                     .help(format!(
@@ -290,6 +290,24 @@ impl Arguments {
             }));
         }
         Ok(reports)
+    }
+
+    /// An input that was random, though the outputs are compared with a file.
+    fn forgotten_input(&self) -> Option<&str> {
+        self.random_input()
+            .filter(|_| self.has_reference() && !self.has_function)
+    }
+
+    /// What to try before any guess from the pattern of wrong elements.
+    fn likeliest_remedy(&self, artifact: &Artifact) -> Option<String> {
+        if let Some(name) = self.forgotten_input() {
+            return Some(format!("the input `{name}` was random, so give it first"));
+        }
+        let warning = (artifact.warnings().iter()).find(|it| it.severity == Severity::Warning)?;
+        Some(format!(
+            "first look at the warning above: {}",
+            warning.message
+        ))
     }
 
     /// As [`Self::report`], for what the FIFOs have `carried`.
@@ -349,12 +367,8 @@ impl Arguments {
         if let Some(origin) = origin {
             findings[0].notes.push(origin);
         }
-        let warning = (artifact.warnings().iter()).find(|it| it.severity == Severity::Warning);
-        if let (Some(warning), Some(mismatch)) =
-            (warning, findings.iter_mut().find(|it| it.is_error()))
-        {
-            let help = format!("first look at the warning above: {}", warning.message);
-            mismatch.help.insert(0, help);
+        if let Some(mismatch) = findings.iter_mut().find(|it| it.is_error()) {
+            mismatch.help.splice(..0, self.likeliest_remedy(artifact));
         }
         findings
     }

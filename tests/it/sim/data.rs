@@ -226,7 +226,7 @@ fn mixed_up_flags_lose_no_file() {
     sandbox
         .simulate("design.mlir --expect 1=x")
         .exits(1)
-        .mentions(&["random-input"]);
+        .mentions(&["random-input", "was random, so give it first"]);
     assert_eq!(sandbox.read_values::<i32>("x"), counting::<i32>());
 }
 
@@ -393,14 +393,17 @@ fn a_safetensors_file_keeps_what_is_not_replaced() {
 fn a_mismatch_points_first_to_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("designs/eltwise_mul"));
+    sandbox.write_values("a.bin", &vec![bf16::ONE; 65536]);
+    let ramp: Vec<_> = (0..65536).map(|it| bf16::from_f32(it as f32)).collect();
+    sandbox.write_values("b.bin", &ramp);
     sandbox
-        .simulate("design.mlir mul.cc --out c=c.bin")
+        .simulate("design.mlir mul.cc --in a=a.bin --in b=b.bin --expect c=b.bin")
         .succeeds();
     let design = String::from_utf8(sandbox.read("design.mlir")).unwrap();
     let release = "aie.objectfifo.release @b(Consume, 1)";
     sandbox.write("design.mlir", design.replace(release, ""));
     sandbox
-        .simulate("design.mlir mul.cc --expect c=c.bin")
+        .simulate("design.mlir mul.cc --in a=a.bin --in b=b.bin --expect c=b.bin")
         .exits(1)
         .mentions(&["missing-release", "help: first look at the warning above"]);
 }
