@@ -3,6 +3,7 @@
 import _thread
 import json
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +20,8 @@ COMMAND = Path(sys.executable).with_name("npu-build")
 
 def interrupt_soon():
     """The timer's thread needs the GIL to do so."""
+    # A shell makes its background jobs ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, _thread.interrupt_main).start()
 
 

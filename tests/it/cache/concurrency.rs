@@ -162,7 +162,8 @@ fn a_build_says_that_it_waits_for_another_and_can_be_interrupted() {
     let mut log = BufReader::new(waiter.stderr.take().unwrap()).lines();
     let line = log.next().unwrap().unwrap();
     assert_eq!(line.trim(), "Waiting for another build of scale");
-    kill(Pid::from_raw(waiter.id().cast_signed()), Signal::SIGINT).unwrap();
+    // A shell makes its background jobs ignore SIGINT.
+    kill(Pid::from_raw(waiter.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert!(!waiter.wait().unwrap().success());
     project.write("go", "");
     finish(holder);

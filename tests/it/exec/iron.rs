@@ -155,7 +155,9 @@ extern \"C\" void scale(volatile int *x, int *y) {
   for (int i = 0; i < 64; i++) y[i] = 5;
 }";
     project.0.write("scale.cc", spinning);
-    let script = "try: scale(a, b)
+    // A shell makes its background jobs ignore SIGINT.
+    let script = "import signal; signal.signal(signal.SIGTERM, signal.default_int_handler)
+try: scale(a, b)
 except KeyboardInterrupt: a.numpy()[:] = 0
 scale(a, b); expect(b, 5)";
     let log = project.0.path("log");
@@ -163,7 +165,7 @@ scale(a, b); expect(b, 5)";
     let mut child = (command.stderr(std::fs::File::create(&log).unwrap()).spawn()).unwrap();
     let text = || std::fs::read_to_string(&log).unwrap();
     wait_until(|| text().contains("spinning") || text().contains("Error"));
-    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert!(child.wait().unwrap().success(), "{}", text());
 }
 
