@@ -44,7 +44,8 @@ fn cargo_build() -> Command {
     };
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository(""));
-    cargo.args(["build", "--frozen", "--profile", profile]);
+    // Not offline: `cargo test` has not downloaded the crates that only the doubles use.
+    cargo.args(["build", "--locked", "--profile", profile]);
     cargo.arg("--target-dir").arg(outputs.parent().unwrap());
     // Cargo sets these for a test, and a build script that watches one would run again.
     for (name, _) in env::vars_os() {
