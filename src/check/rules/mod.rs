@@ -39,6 +39,7 @@ pub(super) fn findings(
         Rules::descriptor_numbers,
         Rules::packet_fields,
         Rules::addresses,
+        Rules::transfers_move_data,
         Rules::task_lengths,
         Rules::padding_is_sent,
     ];

@@ -63,15 +63,8 @@ impl Rules<'_> {
     }
 
     pub(super) fn packet_fields(&self) -> Option<Diagnostic> {
-        let written = self.actions.list.iter().filter_map(|it| match &it.0 {
-            Action::WriteDescriptor(_, descriptor) => Some(descriptor),
-            _ => None,
-        });
-        let descriptors = self.model.descriptors.iter().map(|it| &it.1).chain(written);
-        let sent = descriptors.filter_map(|it| {
-            let Descriptor { packet, span, .. } = **it;
-            Some((packet?, span))
-        });
+        let fixed = self.model.descriptors.iter().map(|it| &*it.1);
+        let sent = (fixed.chain(self.written())).filter_map(|it| Some((it.packet?, it.span)));
         let routed = (self.model.flows.iter()).filter_map(|it| {
             Some((
                 Packet {
@@ -117,6 +110,21 @@ impl Rules<'_> {
             })
     }
 
+    /// Only a transfer that is reached counts, since aiecc drops the code under a false condition.
+    pub(super) fn transfers_move_data(&self) -> Option<Diagnostic> {
+        let code = &self.model.sequence.as_ref()?.code;
+        let templates: HashMap<_, _> = self.templates().map(|it| (it.span, it)).collect();
+        let is_zero = |&[size, _]: &[Reg; 2]| code.registers[size].bits() == Some(0);
+        let empty = self.written().find(|descriptor| {
+            // One that is written field by field has no template, and may be empty.
+            (templates.get(&descriptor.span)).is_some_and(|it| {
+                descriptor.pattern.words == 0 || it.dimensions.iter().any(is_zero)
+            })
+        })?;
+        let finding = self.invalid(empty.span, "this transfer has a length or a size of 0");
+        Some(finding.help("give it at least 4 bytes, or leave it out"))
+    }
+
     /// A task's length is that of one execution, which its three inner sizes give too.
     pub(super) fn task_lengths(&self) -> Option<Diagnostic> {
         let code = &self.model.sequence.as_ref()?.code;
@@ -145,8 +153,22 @@ impl Rules<'_> {
                 )
             })
         };
-        code.effects().find_map(|(effect, _)| match effect {
-            HostEffect::Configure { task, .. } => task.descriptors.iter().find_map(mismatch),
+        self.templates().find_map(mismatch)
+    }
+
+    /// The transfers that the sequence's text has.
+    fn templates(&self) -> impl Iterator<Item = &Template> {
+        let effects = self.model.sequence.iter().flat_map(|it| it.code.effects());
+        effects.flat_map(|(effect, _)| match effect {
+            HostEffect::Configure { task, .. } => &task.descriptors[..],
+            _ => &[],
+        })
+    }
+
+    /// The descriptors that a launch writes.
+    fn written(&self) -> impl Iterator<Item = &Descriptor> {
+        self.actions.list.iter().filter_map(|it| match &it.0 {
+            Action::WriteDescriptor(_, descriptor) => Some(&**descriptor),
             _ => None,
         })
     }

@@ -4,6 +4,7 @@ use super::support::{clean, error};
 use super::{FIFOS, edited};
 use crate::common::{Outcome, Sandbox};
 
+const COUNTED: &str = include_str!("../../data/sim/counted.mlir");
 const JOIN: &str = include_str!("../../data/check/join.mlir");
 const OBJECT: &str = "!aie.objectfifo<memref<16xi32>>";
 
@@ -194,6 +195,27 @@ const BREACHES: &[(&str, &str, &str)] = &[
         }",
         "a length of 16, and its sizes cover 8",
     ),
+    (
+        "",
+        "%task = aiex.dma_configure_task(%shim, MM2S, 0) {
+          aie.dma_bd(%host : memref<16xi32> offset = 0 len = 0)
+          aie.end
+        }",
+        "a length or a size of 0",
+    ),
+    (
+        "",
+        "%task = aiex.dma_configure_task(%shim, MM2S, 0) {
+          aie.dma_bd(%host : memref<16xi32> offset = 0 len = 8 sizes = [0, 1, 1, 8] strides = [8, 0, 0, 1])
+          aie.end
+        }",
+        "a length or a size of 0",
+    ),
+    (
+        "aie.shim_dma_allocation @in(%shim, MM2S, 0)",
+        "aiex.npu.dma_memcpy_nd(%host[0, 0, 0, 0][1, 1, 0, 8][0, 0, 8, 1]) {id = 0 : i64, metadata = @in} : memref<16xi32>",
+        "a length or a size of 0",
+    ),
 ];
 
 fn design(device: &str, sequence: &str) -> String {
@@ -260,6 +282,25 @@ fn what_is_within_the_rules_is_clean() {
         ),
         &[],
     );
+}
+
+#[test]
+fn a_scalar_may_empty_only_a_transfer_that_is_skipped() {
+    let sandbox = Sandbox::new();
+    let check = |design: &str| {
+        sandbox.write("d.mlir", design);
+        sandbox.run(["check", "d.mlir", "--arg", "count=0"])
+    };
+    check(COUNTED)
+        .exits(1)
+        .mentions(&["invalid-design", "a size of 0"]);
+    let condition = "%zero = arith.constant 0 : i64
+        %any = arith.cmpi ne, %count, %zero : i64
+        scf.if %any {
+        %fill =";
+    let wait = "aiex.dma_await_task(%drain)";
+    let edits = [("%fill =", condition), (wait, &format!("{wait}\n}}"))];
+    check(&edited(COUNTED, &edits)).succeeds();
 }
 
 #[test]
