@@ -167,3 +167,31 @@ impl<'a> Work<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::cache::Product;
+
+    #[test]
+    fn a_product_is_not_kept_if_a_file_that_was_absent_appears() {
+        let folder = TempDir::new().unwrap();
+        let key = Cache::at(folder.path().join("cache")).key("test", "step");
+        let header = folder.path().join("late.h");
+        let is_hit = |appears: bool| {
+            let make = |work: &Work<'_>| {
+                work.read(&header);
+                if appears {
+                    fs::write(&header, "").unwrap();
+                }
+                Ok(Product::new(()))
+            };
+            key.run(|_| Ok(()), make).unwrap().hit
+        };
+        assert!(!is_hit(true));
+        fs::remove_file(&header).unwrap();
+        assert_eq!([is_hit(false), is_hit(false)], [false, true]);
+    }
+}

@@ -208,3 +208,27 @@ fn remove(path: &Path) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortcut_is_spared_while_a_step_may_be_reading_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path(), u64::MAX);
+        let name = store.put_shortcut(b"precompiled");
+        let path = store.shortcut(name).unwrap();
+        // Too recent for the step's use of it to be marked.
+        let marked = SystemTime::now() - SHORTCUT_MARK_INTERVAL / 2;
+        open(&path).unwrap().set_modified(marked).unwrap();
+
+        let step = store.lock(Digest::of("step"), |_| Ok(())).unwrap();
+        store.shortcut(name).unwrap();
+        store.collect(0).unwrap();
+        assert!(path.exists());
+        drop(step);
+        store.collect(0).unwrap();
+        assert!(!path.exists());
+    }
+}
