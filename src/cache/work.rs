@@ -19,7 +19,6 @@ pub(crate) struct Work<'a> {
     step: &'a HashedKey<'a>,
     inner: Cache,
     trace: Arc<Trace>,
-    started: FileTime,
     scratch: OnceLock<TempDir>,
     ignored: Mutex<Vec<PathBuf>>,
 }
@@ -29,6 +28,8 @@ pub(crate) struct Work<'a> {
 pub(super) struct Trace {
     pub identity: Digest,
     pub found: Mutex<Dependencies>,
+    /// When the outermost step began. Telling the time takes a tick, so nested steps share it.
+    started: FileTime,
 }
 
 impl<'a> Work<'a> {
@@ -37,6 +38,7 @@ impl<'a> Work<'a> {
         let trace = Arc::new(Trace {
             identity: key.identity(),
             found: Mutex::default(),
+            started: (key.cache.parent.as_ref()).map_or_else(FileTime::next_tick, |it| it.started),
         });
         Self {
             step,
@@ -45,7 +47,6 @@ impl<'a> Work<'a> {
                 parent: Some(Arc::clone(&trace)),
             },
             trace,
-            started: FileTime::next_tick(),
             scratch: OnceLock::new(),
             ignored: Mutex::default(),
         }
@@ -149,7 +150,7 @@ impl<'a> Work<'a> {
                 other => other.file()?,
             };
             let is_unchanged = observation.holds(&self.inner)
-                && (path.metadata()).is_ok_and(|it| Stat::of(&it).predates(self.started))
+                && (path.metadata()).is_ok_and(|it| Stat::of(&it).predates(self.trace.started))
                 && (path.ancestors().take_while(|&it| checked.insert(it)))
                     // Check twice: a write to a folder does not update its two times at once.
                     .all(|part| !(self.was_replaced(part) && self.was_replaced(part)));
@@ -163,7 +164,8 @@ impl<'a> Work<'a> {
     fn was_replaced(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok_and(|metadata| {
             let stat = Stat::of(&metadata);
-            !stat.predates(self.started) && (metadata.is_symlink() || !stat.was_last_written())
+            !stat.predates(self.trace.started)
+                && (metadata.is_symlink() || !stat.was_last_written())
         })
     }
 }

@@ -18,6 +18,7 @@ mod vectorising;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::thread;
 
 pub(crate) use cpu::cpu_features;
 #[cfg(feature = "sim")]
@@ -229,7 +230,13 @@ impl HostCompiler {
     }
 
     fn headers(&self) -> Result<&Headers> {
-        let unpacked = self.headers.get_or_init(Headers::unpack);
+        let unpacked = self.headers.get_or_init(|| {
+            thread::scope(|scope| {
+                // A command that needs the headers needs this too, and it takes as long.
+                scope.spawn(|| self.version());
+                Headers::unpack()
+            })
+        });
         unpacked.as_ref().map_err(Error::duplicate)
     }
 
