@@ -242,7 +242,12 @@ fn signatures(planner: Planner<'_>, plan: &Plan, objects: &[&[u8]]) -> Vec<Diagn
     let calls = calls(planner, plan)
         .filter(|(_, function, member)| seen.insert((function.span, member.kernel)));
     let findings = calls.filter_map(|(_, function, member)| {
-        let definition = definitions[member.kernel].get(member.source_name(&function.symbol))?;
+        let definition = match &definitions[member.kernel] {
+            Some(defined) => defined.get(member.source_name(&function.symbol))?,
+            // It failed to compile, which has been reported.
+            None if objects[member.kernel].is_empty() => return None,
+            None => return Some(prototypes::unreadable(function)),
+        };
         prototypes::finding(planner.source, function, definition)
     });
     findings.collect()

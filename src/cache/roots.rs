@@ -72,7 +72,8 @@ impl Roots {
 pub(crate) fn is_system_path(path: &Path) -> bool {
     const STARTS: &str = "/bin/ /dev/ /etc/ /lib/ /nix/store/ /opt/xilinx/ /proc/ /sys/ /usr/bin/ \
         /usr/include/ /usr/lib/ /usr/lib64/ /usr/local/include/ /usr/local/lib/ /usr/share/";
-    const PARTS: &str = "/dist-packages/ /include/c++/ /lib/clang/ /lib/gcc/ /site-packages/";
+    const PARTS: &str = "/dist-packages/ /include/c++/ /lib/clang/ /lib/gcc/ /site-packages/ \
+        /sysroot/usr/include/";
     let path = path.to_string_lossy();
     STARTS.split(' ').any(|it| path.starts_with(it)) && !path.starts_with("/dev/shm/")
         || PARTS.split(' ').any(|it| path.contains(it))

@@ -7,12 +7,13 @@ use gimli::{AttributeValue, constants as dw};
 use super::{Class, Definition, Spelled};
 use crate::check::debug_info::{Entry, MAX_DEPTH, Unit, for_each_unit, number};
 
-/// The functions with C linkage that an object defines, by name; as many as can be read.
-pub(crate) fn definitions(object: &[u8]) -> HashMap<String, Definition> {
-    let mut found = HashMap::new();
-    if let Ok(file) = object::File::parse(object) {
-        for_each_unit(&file, |unit| unit.add_definitions(&mut found));
-    }
+/// The functions with C linkage that an object defines, by name. `None` if its debugging information
+/// is missing or cannot be read.
+pub(crate) fn definitions(object: &[u8]) -> Option<HashMap<String, Definition>> {
+    let (file, mut found) = (object::File::parse(object).ok()?, None);
+    for_each_unit(&file, |unit| {
+        unit.add_definitions(found.get_or_insert_default())
+    })?;
     found
 }
 

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 pub(crate) use dwarf::definitions;
 
+use super::undecided;
 use crate::design::{Function, Type};
 use crate::diagnostic::{Code, Diagnostic, Place, Severity, Source, counted};
 use crate::mlir::Scalar;
@@ -82,6 +83,14 @@ pub(crate) fn finding(
         ))
         .note(format!("the kernel defines {defined}"));
     Some(finding.help("change one of them; the linker compares only their names"))
+}
+
+/// For a function whose object gives no [`definitions`].
+pub(crate) fn unreadable(declared: &Function) -> Diagnostic {
+    let message = format!("the signature of `{}` was not checked", declared.symbol);
+    undecided(Diagnostic::new_note(message))
+        .note("the host's compiler wrote no debugging information for it that can be read")
+        .help("remove any flag such as `-g0` or `-gz` from CXX, or name another compiler there")
 }
 
 /// The gravest one.

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::{HostCompiler, is_foreign};
+use super::{HostCompiler, UNCOMPRESSED, is_foreign};
 use crate::diagnostic::Result;
 use crate::machine::Count;
 use crate::os::{Invocation, WorkFolder, read};
@@ -45,7 +45,7 @@ impl HostCompiler {
         };
         let assembly = counting(&String::from_utf8_lossy(&read(output.as_ref())?));
         let work = WorkFolder::new()?;
-        let assemble = (self.command.clone().arg("-c"))
+        let assemble = (self.command.clone().args(["-c", UNCOMPRESSED]))
             .arg(work.write("kernel.s", assembly)?)
             .arg("-o")
             .arg(output);

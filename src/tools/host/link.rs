@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::{HEADERS_DIGEST, HostCompiler, Instrumentation, gaps, headers};
+use super::{HEADERS_DIGEST, HostCompiler, Instrumentation, UNCOMPRESSED, gaps, headers};
 use crate::cache::{Product, Work};
 use crate::diagnostic::{Diagnostic, Error, ErrorKind, Result};
 use crate::os::{self, Invocation, Outcome, WorkFolder, env};
@@ -50,7 +50,7 @@ impl HostCompiler {
                 "-Wl,--version-script=",
                 work.write("exports", script(link.exports))?,
             )
-            .args(["-Wl,--gc-sections", "-Wl,--no-undefined"])
+            .args(["-Wl,--gc-sections", "-Wl,--no-undefined", UNCOMPRESSED])
             .args(headers::flags("ldflags.txt"))
             // Loading it is a quarter of the time that linking takes.
             .args((!self.is_clang()).then_some("-fno-use-linker-plugin"))

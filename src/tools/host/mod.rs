@@ -46,6 +46,8 @@ const FLAG_PREFIXES: [&str; 7] = [
     "-fno-short-",
     "-fpack-struct",
 ];
+/// Debugging information is read uncompressed, and some toolchains compress it unless told not to.
+const UNCOMPRESSED: &str = "-gz=none";
 /// The version of npu_sim/host.h. Saved libraries of every earlier one must keep running.
 pub(crate) const ABI: u32 = 3;
 pub(crate) const GETTING_A_COMPILER: &str =
@@ -186,6 +188,7 @@ impl HostCompiler {
             ["gcc-sanitize-flags.txt", "clang-sanitize-flags.txt"][usize::from(self.is_clang())];
         Ok((self.reading(compile, extra)?)
             .args(level)
+            .arg(UNCOMPRESSED)
             .args(headers::flags(checks).filter(|_| extra.sanitize))
             .joined("-ffile-prefix-map=", alias)
             .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])
@@ -302,14 +305,33 @@ fn sorted_out(mut warning: Diagnostic) -> Option<Diagnostic> {
 
 /// Whether a source file is the simulator's or the system's, and so not the user's.
 pub(crate) fn is_foreign(file: &Path) -> bool {
-    let folders = [HEADERS_ALIAS, "/usr/include", "/usr/lib"];
-    folders.iter().any(|folder| file.starts_with(folder))
+    const FOLDERS: [&str; 3] = [HEADERS_ALIAS, "/usr/include", "/usr/lib"];
+    /// Of a toolchain that is installed somewhere else.
+    const WITHIN: [&str; 3] = ["/lib/clang/", "/lib/gcc/", "/sysroot/usr/include/"];
+    let path = file.to_string_lossy();
+    FOLDERS.iter().any(|it| file.starts_with(it))
+        || WITHIN.iter().any(|it| path.contains(it))
         || file.iter().any(|it| it == INSTALLED_HEADERS)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_toolchains_headers_are_foreign_wherever_it_is() {
+        for (file, expected) in [
+            (
+                "/usr/bin/../lib/gcc/x86_64/12/../../../../include/c++/12/array",
+                true,
+            ),
+            ("/env/lib/gcc/x86_64-conda/16/include/c++/array", true),
+            ("/env/x86_64-conda/sysroot/usr/include/string.h", true),
+            ("/home/usr/include/kernel.h", false),
+        ] {
+            assert_eq!(is_foreign(file.as_ref()), expected, "{file}");
+        }
+    }
 
     #[test]
     fn only_flags_that_change_the_meaning_are_kept() {

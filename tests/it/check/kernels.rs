@@ -129,6 +129,27 @@ fn what_the_host_cannot_compile_is_undecided() {
 }
 
 #[test]
+fn a_mismatch_never_passes_for_want_of_debugging_information() {
+    let check_with = |compiler: &str| {
+        let sandbox = project(&["i32"], "");
+        // Only a section that gets smaller is compressed.
+        let name = "x".repeat(1000);
+        sandbox.write("fill.cc", defining(&format!("float {name}")));
+        let mut command = sandbox.command(["check", "design.mlir", "fill.cc"]);
+        Outcome::of(command.env("CXX", compiler))
+    };
+    // As conda's compilers do by default.
+    check_with("g++ -gz")
+        .exits(1)
+        .mentions(&["signature-mismatch"]);
+    for last_flag in ["-Wa,--compress-debug-sections", "-g0"] {
+        check_with(&format!(r#"sh -c 'g++ "$@" {last_flag}' sh"#))
+            .exits(4)
+            .mentions(&["the signature of `fill` was not checked"]);
+    }
+}
+
+#[test]
 fn what_no_compiler_takes_is_an_error() {
     for body in [
         "int x = 1",
