@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use gimli::{AttributeValue, ColumnType, EntriesTreeNode, Operation, UnitOffset, constants as dw};
-use object::SectionIndex;
+use object::{Object, ObjectSection, SectionIndex, SectionKind};
 
 use super::sizes::Types;
 use crate::check::debug_info::{Entry, Reader, Unit, for_each_unit, number, section_of};
@@ -48,12 +48,22 @@ impl Contents {
         let mut contents = Self::default();
         if let Ok(file) = object::File::parse(object) {
             contents.graph = Sections::of(&file);
+            let guarded = &guarded_locals(&file);
             for_each_unit(&file, |unit| {
-                Walk::through(Types { unit, is_foreign }, &mut contents)
+                Walk::through(Types { unit, is_foreign }, guarded, &mut contents)
             });
         }
         contents
     }
+}
+
+/// The locals that the checks on memory pad, each as `name:line` in a string that describes a frame.
+/// From g++ 15 on, the debugging information gives them no place.
+fn guarded_locals<'a>(file: &object::File<'a>) -> HashSet<&'a [u8]> {
+    let strings = (file.sections()).filter(|it| it.kind() == SectionKind::ReadOnlyString);
+    let strings = strings.filter(|it| it.name().is_ok_and(|name| name.starts_with(".rodata")));
+    let texts = strings.filter_map(|it| it.data().ok());
+    (texts.flat_map(|text| text.split(|it| b" \0".contains(it)))).collect()
 }
 
 /// The index of a file, a line and a column.
@@ -71,13 +81,18 @@ struct Walk<'c, 'u, 'a> {
     types: Types<'u, 'a>,
     contents: &'c mut Contents,
     users_files: HashSet<u64>,
+    guarded: &'c HashSet<&'c [u8]>,
     /// By address, the code of the user's own lines, with the innermost instance found so far.
     code: BTreeMap<u64, (Position, Option<Instance>)>,
     operations: HashSet<(SectionIndex, UnitOffset, Position)>,
 }
 
 impl<'c, 'u, 'a> Walk<'c, 'u, 'a> {
-    fn through(types: Types<'u, 'a>, contents: &'c mut Contents) -> Option<()> {
+    fn through(
+        types: Types<'u, 'a>,
+        guarded: &'c HashSet<&[u8]>,
+        contents: &'c mut Contents,
+    ) -> Option<()> {
         let unit = types.unit;
         let program = unit.0.line_program.clone()?;
         let is_users = |&index: &u64| unit.file(index).is_some_and(|it| !(types.is_foreign)(&it));
@@ -87,6 +102,7 @@ impl<'c, 'u, 'a> Walk<'c, 'u, 'a> {
             types,
             contents,
             users_files: files.filter(is_users).collect(),
+            guarded,
             code: BTreeMap::new(),
             operations: HashSet::new(),
         };
@@ -175,7 +191,6 @@ impl<'c, 'u, 'a> Walk<'c, 'u, 'a> {
 
     /// Records a variable of the user's that has a place in memory. Returns the stack that it takes.
     fn count(&mut self, entry: &Entry<'a>, instance: Option<Instance>) -> Option<u64> {
-        let location = entry.attr_value(dw::DW_AT_location)?;
         let declaration = [dw::DW_AT_abstract_origin, dw::DW_AT_specification]
             .iter()
             .find_map(|&it| self.unit.follow(entry, it));
@@ -192,7 +207,12 @@ impl<'c, 'u, 'a> Walk<'c, 'u, 'a> {
             file,
             line,
         };
-        if let Some(address) = self.fixed_address(location) {
+        let location = entry.attr_value(dw::DW_AT_location);
+        let is_guarded = || (self.guarded).contains(format!("{}:{line}", variable.name).as_bytes());
+        if location.is_none() && !is_guarded() {
+            return None;
+        }
+        if let Some(address) = location.and_then(|it| self.fixed_address(it)) {
             let section = self.contents.sections.entry(section_of(address));
             section.or_default().statics = vec![variable];
             return None;
