@@ -58,9 +58,7 @@ pub(super) fn compilable(kernel: &Kernel, folder: &Path) -> Result<Kernel> {
     let mut kernel = kernel.clone();
     if is_utf16 || tidy.text() != text {
         let original = std::path::absolute(&kernel.path).unwrap_or(kernel.path.clone());
-        let name = (original.to_string_lossy().bytes())
-            .map(|byte| format!("\\{byte:03o}"))
-            .collect::<String>();
+        let name = escaped(&original.to_string_lossy());
         kernel.path = folder.join(kernel.name());
         fs::write(&kernel.path, format!("#line 1 \"{name}\"\n{}", tidy.text()))
             .map_err(|cause| Error::io("write", &kernel.path, cause))?;
@@ -68,6 +66,15 @@ pub(super) fn compilable(kernel: &Kernel, folder: &Path) -> Result<Kernel> {
         kernel.options.flags.insert(0, beside);
     }
     Ok(kernel)
+}
+
+/// For a string in `#line`, where clang takes no numeric escapes.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '\n' | '\r' => c.escape_default().to_string(),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
 }
 
 fn unfenced(text: &str) -> Option<String> {
@@ -85,6 +92,11 @@ fn after_colour_code(first: char, rest: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_stays_within_its_string() {
+        assert_eq!(escaped("é \"a\\\"\n.cc"), r#"é \"a\\\"\n.cc"#);
+    }
 
     #[test]
     fn only_a_fence_around_the_whole_is_dropped() {
