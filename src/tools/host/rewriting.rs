@@ -114,8 +114,7 @@ impl HostCompiler {
             return Ok(outcome);
         }
         let text = os::read(&file)?;
-        let compile = replacing(command, "-x", ["c++-cpp-output".as_ref(), file.as_os_str()])
-            .args(self.is_clang().then_some("-Qunused-arguments"));
+        let compile = replacing(command, "-x", ["c++-cpp-output".as_ref(), file.as_os_str()]);
         let headers = self.headers_folder()?;
         let is_users = |name: &str| {
             let name = Path::new(name);

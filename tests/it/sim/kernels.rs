@@ -229,7 +229,8 @@ fn flags_that_change_the_meaning_reach_the_kernel() {
 #[test]
 #[ignore = "needs gdb"]
 fn leaving_gdb_is_no_fault_of_the_kernel() {
-    let outcome = one_core("out[0] = in[0];").simulate("design.mlir kernel.cc --gdb");
+    let sandbox = one_core("std::array<int, 1> copy{*in}; *out = copy[0];");
+    let outcome = sandbox.simulate("design.mlir kernel.cc --gdb");
     outcome
         .exits(130)
         .mentions(&["the debugger has ended the run"]);
