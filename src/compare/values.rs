@@ -5,8 +5,8 @@ use super::wrong::Pair;
 use crate::format::{Number, rounded};
 
 /// What an output holds before a run: a NaN in every float type, though not one that arithmetic
-/// makes. Transfers write whole words.
-pub(crate) const SENTINEL: [u8; 4] = [0xa5, 0xff, 0xfa, 0xff];
+/// makes, and far from 0 as integers. Transfers write whole words.
+pub(crate) const SENTINEL: [u8; 4] = [0xa5, 0x7f, 0xfa, 0x7f];
 
 /// Fewer values have something in common by chance.
 const MIN_SAMPLE: usize = 8;

@@ -186,6 +186,13 @@ mod tests {
     }
 
     #[test]
+    fn small_integers_are_not_taken_for_the_sentinel() {
+        let mut bytes = vec![0; 1 << 22];
+        fill_randomly(&mut bytes, ElementType::I16, 0, None);
+        assert_eq!(Unwritten::find(&bytes), None);
+    }
+
+    #[test]
     fn only_whole_words_count_as_unwritten() {
         let mut bytes = [0; 16];
         fill_with_sentinel(&mut bytes);
