@@ -148,13 +148,16 @@ pub(super) fn kernels(
         return Ok(());
     }
     let mut findings = planner.findings(plan);
-    findings.extend(match target {
-        Target::Npu => stacks(planner, plan, objects),
-        Target::Simulator => signatures(planner, plan, objects),
-    });
-    if target == Target::Simulator {
-        findings.extend(missing_functions(context, objects));
-        findings.extend(estimates::findings(context.reading, planner, plan, objects));
+    match target {
+        Target::Npu => findings.extend(stacks(planner, plan, objects)),
+        Target::Simulator => {
+            let signatures = signatures(planner, plan, objects);
+            let unchecked = signatures.iter().filter(|it| it.is(Code::Undecided));
+            context.log.warn(unchecked.cloned());
+            findings.extend(signatures);
+            findings.extend(missing_functions(context, objects));
+            findings.extend(estimates::findings(context.reading, planner, plan, objects));
+        }
     }
     findings.retain(|it| !it.is(Code::Undecided));
     if context.reading.model.is_err() {

@@ -68,7 +68,9 @@ pub(crate) fn missing_functions(object: &[u8], source: &Path) -> Vec<Diagnostic>
         return Vec::new();
     };
     let called = file.symbols().filter(ObjectSymbol::is_undefined);
-    (called.filter_map(|symbol| warning(symbol.name().ok()?, source))).collect()
+    // glibc 2.38 has renamed `strtol` and its like.
+    let names = called.filter_map(|it| Some(it.name().ok()?.trim_start_matches("__isoc23_")));
+    names.filter_map(|name| warning(name, source)).collect()
 }
 
 fn warning(name: &str, source: &Path) -> Option<Diagnostic> {

@@ -24,14 +24,7 @@ const MAX_FOLLOWERS: u32 = 128;
 const MARKED_ABI: u32 = 3;
 const BLOCKING_MARK: &str = "npu_sim_array";
 /// What a kernel may use of the C library, beside its mathematics, since it keeps no state.
-const STATELESS: [&str; 6] = [
-    "memcmp",
-    "memcpy",
-    "memmove",
-    "memset",
-    "strlen",
-    "__stack_chk_fail",
-];
+const STATELESS: [&str; 5] = ["memcmp", "memcpy", "memmove", "memset", "strlen"];
 
 pub(super) struct Deferring {
     threads: Threads,

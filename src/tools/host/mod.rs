@@ -188,7 +188,7 @@ impl HostCompiler {
             ["gcc-sanitize-flags.txt", "clang-sanitize-flags.txt"][usize::from(self.is_clang())];
         Ok((self.reading(compile, extra)?)
             .args(level)
-            .arg(UNCOMPRESSED)
+            .args([UNCOMPRESSED, "-gno-split-dwarf"])
             .args(headers::flags(checks).filter(|_| extra.sanitize))
             .joined("-ffile-prefix-map=", alias)
             .args(["-fPIC", "-ffunction-sections", "-fdata-sections"])

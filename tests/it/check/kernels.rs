@@ -130,23 +130,34 @@ fn what_the_host_cannot_compile_is_undecided() {
 
 #[test]
 fn a_mismatch_never_passes_for_want_of_debugging_information() {
-    let check_with = |compiler: &str| {
+    let with = |compiler: &str, words: &[&str]| {
         let sandbox = project(&["i32"], "");
         // Only a section that gets smaller is compressed.
         let name = "x".repeat(1000);
         sandbox.write("fill.cc", defining(&format!("float {name}")));
-        let mut command = sandbox.command(["check", "design.mlir", "fill.cc"]);
+        let mut command = sandbox.command(words.iter().chain(&["design.mlir", "fill.cc"]));
         Outcome::of(command.env("CXX", compiler))
     };
-    // As conda's compilers do by default.
-    check_with("g++ -gz")
-        .exits(1)
-        .mentions(&["signature-mismatch"]);
-    for last_flag in ["-Wa,--compress-debug-sections", "-g0"] {
-        check_with(&format!(r#"sh -c 'g++ "$@" {last_flag}' sh"#))
-            .exits(4)
-            .mentions(&["the signature of `fill` was not checked"]);
+    // conda's compilers do the first by default.
+    for compiler in ["g++ -gz", "g++ -gsplit-dwarf"] {
+        with(compiler, &["check"])
+            .exits(1)
+            .mentions(&["signature-mismatch"]);
     }
+    let said = ["the signature of `fill` was not checked"];
+    for last_flag in ["-Wa,--compress-debug-sections", "-g0"] {
+        let compiler = format!(r#"sh -c 'g++ "$@" {last_flag}' sh"#);
+        with(&compiler, &["check"]).exits(4).mentions(&said);
+        with(&compiler, &["run", "--backend=sim"]).mentions(&said);
+    }
+}
+
+#[test]
+fn a_function_that_a_core_lacks_is_known_by_glibcs_new_name() {
+    let declaration = r#"extern "C" int parse(const char *, char **, int) asm("__isoc23_strtol");"#;
+    let kernel = r#"extern "C" void fill(int base) { parse("1", 0, base); }"#;
+    check(&["i32"], &format!("{declaration}\n{kernel}"))
+        .mentions(&["missing-c-function", "calls `strtol`"]);
 }
 
 #[test]

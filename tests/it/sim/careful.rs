@@ -52,6 +52,24 @@ fn a_stray_update_fails_whichever_byte_it_changes() {
 }
 
 #[test]
+fn a_memcpy_is_checked_where_the_compiler_fortifies_it_by_default() {
+    let copy = "static int to[1024], from[8] = {1}, next[1024] = {2}, last[1024] = {3}; \
+        ++from[1], ++next[1], ++last[1]; memcpy(to, from, 2048 + in[0]);";
+    let sandbox = one_core(&each(copy, "to[i] + next[i] + last[i]"));
+    sandbox.write_values("x", &[0; 256]);
+    let mut command = sandbox.command([
+        "run",
+        "--backend=sim",
+        "design.mlir",
+        "kernel.cc",
+        "--in=0=x",
+    ]);
+    Outcome::of(command.env("CXX", "g++ -D_FORTIFY_SOURCE=3"))
+        .exits(1)
+        .mentions(&["error[out-of-bounds]", "kernel.cc:5"]);
+}
+
+#[test]
 fn a_stray_read_that_reaches_an_output_fails() {
     let said = ["error[out-of-bounds]", "reaches an output"];
     let sandbox = fails(&each("", "in[i + 1]"), &said);
