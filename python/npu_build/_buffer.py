@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._arrays import BFLOAT, BFLOAT16, UNSIGNED, Array, as_array
 from ._findings import Error
+from ._process import Process
 
 
 class Buffer:
@@ -26,6 +27,7 @@ class Buffer:
         if any(length < 0 for length in shape) or self.nbytes >= 1 << 63:
             raise Error(f"a buffer cannot have the shape {shape}", "argument")
         self._memory = session.alloc(self.nbytes)
+        self._process = Process()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,6 +56,7 @@ class Buffer:
         np.copyto(self._view(to_overwrite=True).reshape(array.shape), array)
 
     def _view(self, *, to_overwrite: bool) -> Array:
+        self._process.require()
         self._memory.wait(to_overwrite)
         raw = np.frombuffer(memoryview(self._memory), np.uint8)
         return raw.view(self._dtype).reshape(self._shape)

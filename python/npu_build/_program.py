@@ -13,6 +13,7 @@ from ._arrays import Array, shares_memory
 from ._buffer import Buffer
 from ._findings import Error, warn
 from ._parameter import Parameter
+from ._process import Process
 
 if TYPE_CHECKING:
     from ._session import Session
@@ -33,6 +34,7 @@ class Program:
         self.parameters = tuple(map(Parameter._from_json, described))
         self.session = session
         self._native = native
+        self._process = Process()
         self._by_name = {it.name: it for it in self.parameters}
         listed = [it for it in self.parameters if it.kind != "trace" and not it._is_fixed]
         self._inputs = [it.name for it in listed if it.direction in ("in", "inout")]
@@ -51,6 +53,7 @@ class Program:
         `inputs` go in order to those that are not named. `out` is an array or a buffer to write
         to, a tuple with one or `None` for each output, or a dictionary of them by name.
         """
+        self._process.require()
         if out is None and not named and self._is_plain and self._are_as_declared(inputs):
             return self._call_plainly(inputs)
         given, targets = self._bind_inputs(inputs, named), self._bind_outputs(out)

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -22,6 +23,14 @@ extern "C" void kernel(int32_t *in, int32_t *out) {
 }
 """
 CRASH, SPIN = -1, -2
+
+
+def forked(function):
+    """The exit status of a forked child that calls `function`."""
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join()
+    return child.exitcode
 
 
 @pytest.fixture(scope="session", autouse=True)

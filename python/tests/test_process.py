@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DESIGNS, SPIN
+from conftest import DESIGNS, SPIN, forked
 
 import npu_build
 
@@ -58,6 +58,20 @@ def test_a_forked_child_loads_for_itself(files, add_one, x):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(first_result, (files, x + 5)) == 6
     assert add_one(x)[0, 0] == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_cannot_use_what_its_parent_loaded(add_one, x):
+    buffer, result = add_one.session.upload(x), add_one(x)
+
+    def child():
+        for use in lambda: add_one(x), lambda: add_one(buffer), buffer.numpy:
+            with pytest.raises(npu_build.Error, match="forked child"):
+                use()
+        np.testing.assert_array_equal(result, x + 1)
+
+    assert forked(child) == 0
+    np.testing.assert_array_equal(add_one(buffer), x + 1)
 
 
 def test_the_command_is_installed():
