@@ -1,10 +1,9 @@
 """An open NPU, or the simulator."""
 
-import functools
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack, cast
 
 from numpy.typing import DTypeLike
 
@@ -67,16 +66,24 @@ class Session:
         return f"Session({self.backend!r})"
 
 
-def _backend_name(backend: str | None) -> str:
+def _backend_name(backend: str | None) -> Backend:
     name = backend or os.environ.get("NPU_BUILD_BACKEND") or "auto"
     if name not in _WANTS_NPU:
         raise Error(f"there is no back end `{name}`; use `npu`, `xrt`, `sim` or `auto`", "usage")
-    return name
+    return cast(Backend, name)
 
 
 # One for each back end, so that the programs of `load` can share buffers.
-_shared_session = functools.cache(Session)
-os.register_at_fork(after_in_child=_shared_session.cache_clear)
+_shared: dict[Backend, Session] = {}
+os.register_at_fork(after_in_child=_shared.clear)
+
+
+def _shared_session(backend: Backend) -> Session:
+    if backend not in _shared:
+        session = Session(backend)
+        chosen = session.backend if backend == "auto" else backend
+        _shared[backend] = _shared.setdefault(chosen, session)
+    return _shared[backend]
 
 
 def load(
@@ -86,7 +93,7 @@ def load(
     timeout: float | None = None,
     **options: Unpack[Options],
 ) -> Program:
-    """As `Session.load`, on a session that all calls with this `backend` share."""
+    """As `Session.load`, on a session that all calls on the same back end share."""
     return _shared_session(_backend_name(backend)).load(
         design, *kernels, timeout=timeout, **options
     )
