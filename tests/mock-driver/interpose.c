@@ -51,6 +51,7 @@ static int open_device(void) {
     fd = memfd_create("mock-npu", MFD_CLOEXEC);
     if (ftruncate(fd, MARK) || lseek(fd, MARK + index, SEEK_SET) < 0) violation("no memory file");
     files[index] = calloc(1, sizeof(struct file));
+    files[index]->opener = getpid();
     open_files++;
   }
   pthread_mutex_unlock(&big_lock);
@@ -101,7 +102,8 @@ static void check_nothing_is_left(struct file *file) {
 
 EXPORT int close(int fd) {
   struct file **slot = slot_of(fd);
-  if (slot) {
+  // A child closes only its copy, and after vfork it still shares this memory.
+  if (slot && (*slot)->opener == getpid()) {
     pthread_mutex_lock(&big_lock);
     if (!settings.lenient) check_nothing_is_left(*slot);
     for (int id = 0; id < MAX_CONTEXTS; id++) free((*slot)->contexts[id]);

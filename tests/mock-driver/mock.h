@@ -74,6 +74,7 @@ struct context {
 };
 
 struct file {
+  pid_t opener;
   struct bo bos[MAX_BOS];
   // A context's syncobj has the same number, and outlives it.
   struct context *contexts[MAX_CONTEXTS];
