@@ -60,6 +60,10 @@ impl<'a> Subject<'a> {
                 guard.protect(&folder.join(name));
             }
         }
+        if !options.parameter_names.is_empty() {
+            let message = format!("`{}` is already built, with its names", artifact.name());
+            return Err(Error::new(ErrorKind::Usage, message).help("give `names` with its design"));
+        }
         let artifact = chosen_sequence(artifact, &options.selection)?;
         match (options.selection.device, artifact.device()) {
             (Some(asked), Some(built)) if asked != built => {
