@@ -38,6 +38,8 @@ class _AsIntegers:
 
 def as_array(value: Any) -> Array:
     """A view of `value`'s own memory, wherever it can have one."""
+    if type(value) is bytes:
+        return np.frombuffer(value, np.uint8)  # `asarray` would take it for a string.
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         return np.asarray(value)
     producer = _AsIntegers(value)

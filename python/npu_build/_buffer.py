@@ -1,18 +1,30 @@
 """Memory that stays on the device."""
 
 import math
+import os
+import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import BFLOAT, BFLOAT16, UNSIGNED, Array, as_array
+from ._arrays import BFLOAT, BFLOAT16, UNSIGNED, Array, as_array, shapes_agree
 from ._findings import Error
-from ._process import Process
+from ._process import ProcessLocal
+
+_viewed: weakref.WeakSet[_native.Memory] = weakref.WeakSet()
 
 
-class Buffer:
+def _reserve_viewed_addresses() -> None:
+    for memory in _viewed:
+        memory.reserve_addresses()
+
+
+os.register_at_fork(after_in_child=_reserve_viewed_addresses)
+
+
+class Buffer(ProcessLocal):
     """An array in memory that the host and a session's device share.
 
     A program takes it, as an input or as `out`, with no copy. Make one with `Session.alloc` or
@@ -20,6 +32,7 @@ class Buffer:
     """
 
     def __init__(self, session: _native.Session, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        super().__init__()
         self._shape = shape
         self._dtype: np.dtype[Any] = np.dtype(dtype).newbyteorder("=")
         if self._dtype.hasobject or not self._dtype.itemsize:
@@ -27,7 +40,6 @@ class Buffer:
         if any(length < 0 for length in shape) or self.nbytes >= 1 << 63:
             raise Error(f"a buffer cannot have the shape {shape}", "argument")
         self._memory = session.alloc(self.nbytes)
-        self._process = Process()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -49,15 +61,17 @@ class Buffer:
         return self._view(to_overwrite=False)
 
     def write(self, data: Any) -> None:
-        """Replaces the contents with an array of the same size and type."""
+        """Replaces the contents with an array of the same type and shape, or a flat one."""
         array = as_array(data)
-        if (array.nbytes, array.dtype.newbyteorder("=")) != (self.nbytes, self._dtype):
+        is_alike = (array.nbytes, array.dtype.newbyteorder("=")) == (self.nbytes, self._dtype)
+        if not (is_alike and shapes_agree(array.shape, self._shape)):
             raise Error(f"{array.dtype}{list(array.shape)} does not fit {self}", "argument")
         np.copyto(self._view(to_overwrite=True).reshape(array.shape), array)
 
     def _view(self, *, to_overwrite: bool) -> Array:
-        self._process.require()
+        self._refuse_forked_child()
         self._memory.wait(to_overwrite)
+        _viewed.add(self._memory)
         raw = np.frombuffer(memoryview(self._memory), np.uint8)
         return raw.view(self._dtype).reshape(self._shape)
 

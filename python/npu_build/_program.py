@@ -3,7 +3,7 @@
 import functools
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,13 +13,13 @@ from ._arrays import Array, shares_memory
 from ._buffer import Buffer
 from ._findings import Error, warn
 from ._parameter import Parameter
-from ._process import Process
+from ._process import ProcessLocal
 
 if TYPE_CHECKING:
     from ._session import Session
 
 
-class Program:
+class Program(ProcessLocal):
     """A design on a device. Threads may share it, and their calls take turns."""
 
     name: str
@@ -30,17 +30,18 @@ class Program:
     """Where its buffers must come from."""
 
     def __init__(self, session: "Session", native: _native.Program) -> None:
+        super().__init__()
         self.name, self.device, described = json.loads(native.description)
         self.parameters = tuple(map(Parameter._from_json, described))
         self.session = session
         self._native = native
-        self._process = Process()
         self._by_name = {it.name: it for it in self.parameters}
         listed = [it for it in self.parameters if it.kind != "trace" and not it._is_fixed]
         self._inputs = [it.name for it in listed if it.direction in ("in", "inout")]
         self._outputs = [it.name for it in listed if it.direction in ("out", "inout")]
         # The device's copy of each argument that comes as an array, with a view of it.
         self._copies: dict[str, tuple[Buffer, Array]] = {}
+        self._has_failed = False
         self._lock = threading.Lock()
         self._is_plain = all(
             it.kind == "buffer" and it.direction != "inout" for it in self.parameters
@@ -53,13 +54,14 @@ class Program:
         `inputs` go in order to those that are not named. `out` is an array or a buffer to write
         to, a tuple with one or `None` for each output, or a dictionary of them by name.
         """
-        self._process.require()
+        self._refuse_forked_child()
         if out is None and not named and self._is_plain and self._are_as_declared(inputs):
             return self._call_plainly(inputs)
         given, targets = self._bind_inputs(inputs, named), self._bind_outputs(out)
         values: list[_native.Memory | int | float | None] = []
         getters = []
         with self._lock:
+            self._reclaim_copies()
             for parameter in self.parameters:
                 value = given.get(parameter.name)
                 if parameter.name in targets:
@@ -70,7 +72,7 @@ class Program:
                     values.append(self._prepare_input(parameter, value)._memory)
                 else:
                     values.append(None if value is None else parameter._number(value))
-            warnings = self._native.run(values)
+            warnings = self._run(values)
             results = [getter() for getter in getters]
         warn(warnings)
         return results[0] if len(results) == 1 else tuple(results) or None
@@ -92,16 +94,31 @@ class Program:
     def _call_plainly(self, inputs: tuple[Array, ...]) -> Any:
         """The usual call, which has nothing to bind or check. A small launch would notice those."""
         with self._lock:
+            self._reclaim_copies()
             memories, sources, outputs = self._plain_call
             for view, array in zip(sources, inputs, strict=True):
                 view[...] = array
             for view in outputs:
                 view.fill(0)
-            warnings = self._native.run(memories)
+            warnings = self._run(memories)
             results = [view.copy() for view in outputs]
         if warnings:
             warn(warnings)
         return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _run(self, values: Sequence[_native.Memory | int | float | None]) -> list[dict[str, Any]]:
+        try:
+            return self._native.run(values)
+        except BaseException:
+            self._has_failed = True
+            raise
+
+    def _reclaim_copies(self) -> None:
+        """A failed run has spoiled them, and one that timed out may still be using them."""
+        if self._has_failed:
+            self._copies.clear()
+            self.__dict__.pop("_plain_call", None)
+            self._has_failed = False
 
     def _bind_inputs(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
         for name in named:

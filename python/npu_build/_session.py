@@ -12,6 +12,7 @@ from ._arrays import as_array
 from ._buffer import Buffer
 from ._designs import Kernel, Options, Request, StrPath
 from ._findings import Error, warn
+from ._process import ProcessLocal
 from ._program import Program
 
 Backend: TypeAlias = Literal["auto", "npu", "xrt", "sim"]
@@ -19,7 +20,7 @@ Backend: TypeAlias = Literal["auto", "npu", "xrt", "sim"]
 _WANTS_NPU = {"auto": None, "npu": True, "xrt": True, "sim": False}
 
 
-class Session:
+class Session(ProcessLocal):
     """Where buffers come from and programs are loaded. They may outlive it.
 
     `backend` defaults to `NPU_BUILD_BACKEND`, or else to `auto`: an NPU if there is one, and the
@@ -27,6 +28,7 @@ class Session:
     """
 
     def __init__(self, backend: Backend | None = None, npu: int = 0) -> None:
+        super().__init__()
         name = _backend_name(backend)
         self._native, warnings = _native.Session.open(_WANTS_NPU[name], npu, name == "xrt")
         warn(warnings)

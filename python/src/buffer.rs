@@ -3,19 +3,22 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
 use npu_build::{Buffer, Result};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::detached::Detached;
 use crate::findings::raise;
 
 /// A view holds a reference to this object, so it cannot outlive the memory.
-#[pyclass(frozen)]
+#[pyclass(frozen, weakref)]
 pub struct Memory {
-    buffer: Mutex<Buffer<u8>>,
+    buffer: Detached<Mutex<Buffer<u8>>>,
     /// Where every view points.
     address: usize,
     bytes: usize,
@@ -29,7 +32,7 @@ impl Memory {
         Ok(Self {
             address: buffer.write()?.as_mut_ptr().expose_provenance(),
             bytes: buffer.len(),
-            buffer: Mutex::new(buffer),
+            buffer: Detached::new(Mutex::new(buffer)),
             views: AtomicUsize::new(0),
             was_viewed: AtomicBool::new(false),
         })
@@ -46,14 +49,19 @@ impl Memory {
     /// Locks the buffer for the start of a run, which will see what the views have written.
     pub fn lock_for_run(&self) -> Result<MutexGuard<'_, Buffer<u8>>> {
         let mut buffer = self.lock();
-        if self.was_viewed.swap(self.has_views(), SeqCst) {
-            let host = buffer.write()?.as_mut_ptr();
-            // The runtime gives the host a copy of a buffer whose output a design never awaits.
-            if host.addr() != self.address {
-                let viewed = std::ptr::with_exposed_provenance(self.address);
-                // SAFETY: the buffer keeps both mapped, and they are apart and of this length.
-                unsafe { host.copy_from_nonoverlapping(viewed, self.bytes) };
-            }
+        if !self.was_viewed.swap(self.has_views(), SeqCst) {
+            return Ok(buffer);
+        }
+        if buffer.read().is_err() {
+            // It holds the output of a failed run, which `write` would let pass for good data.
+            return buffer.flush().map(|()| buffer);
+        }
+        let host = buffer.write()?.as_mut_ptr();
+        // The runtime gives the host a copy of a buffer whose output a design never awaits.
+        if host.addr() != self.address {
+            let viewed = std::ptr::with_exposed_provenance(self.address);
+            // SAFETY: the buffer keeps both mapped, and they are apart and of this length.
+            unsafe { host.copy_from_nonoverlapping(viewed, self.bytes) };
         }
         Ok(buffer)
     }
@@ -76,6 +84,17 @@ impl Memory {
             false => self.lock().read().map(drop),
         });
         waited.map_err(raise)
+    }
+
+    /// For a forked child, which lacks the memory: keeps its addresses from being used again, so
+    /// that an inherited view cannot reach other data.
+    fn reserve_addresses(&self) {
+        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED_NOREPLACE;
+        if let Some(bytes) = NonZero::new(self.bytes) {
+            let start = NonZero::new(self.address);
+            // SAFETY: this replaces nothing. It fails if the child has the memory after all.
+            let _ = unsafe { mmap_anonymous(start, bytes, ProtFlags::PROT_NONE, flags) };
+        }
     }
 
     unsafe fn __getbuffer__(

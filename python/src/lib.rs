@@ -3,6 +3,7 @@
 mod buffer;
 mod compare;
 mod designs;
+mod detached;
 mod dlpack;
 mod findings;
 mod program;

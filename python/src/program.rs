@@ -8,12 +8,13 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::buffer::Memory;
+use crate::detached::Detached;
 use crate::findings::{Error, Finding, findings, raise};
 use crate::signals::TICK;
 
 #[pyclass(frozen)]
 pub struct Program {
-    program: npu_build::Program,
+    program: Detached<npu_build::Program>,
     /// Its name, its device and its parameters, in JSON.
     #[pyo3(get)]
     description: String,
@@ -40,7 +41,7 @@ impl Program {
     pub fn new(program: npu_build::Program, artifact: &Artifact) -> Self {
         let description = json!([artifact.name(), artifact.device(), program.parameters()]);
         Self {
-            program,
+            program: Detached::new(program),
             description: description.to_string(),
         }
     }

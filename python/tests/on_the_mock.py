@@ -3,6 +3,8 @@
 import ctypes
 import gc
 import os
+import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +21,10 @@ RAMP = np.arange(1024, dtype=np.int32)
 
 def load_copy(**options):
     return npu_build.load(SAMPLE / "final.xclbin", SAMPLE / "insts.bin", **options)
+
+
+def order(what):
+    ctypes.CDLL(None).npu_mock_control(what.encode())
 
 
 def assert_is(actual, expected):
@@ -62,11 +68,51 @@ def test_a_full_elf_runs():
 
 def test_a_failed_run_raises_and_the_next_one_works():
     copy = load_copy()
-    ctypes.CDLL(None).npu_mock_control(b"end timeout")
+    order("end timeout")
     with pytest.raises(npu_build.Error) as raised:
         copy(RAMP)
     assert raised.value.kind == "timeout"
     assert_is(copy(RAMP), RAMP)
+
+
+def time_out(copy, **options):
+    """Leaves a run on the NPU, which another thread soon lets end. That needs the GIL."""
+    order("hold")
+    with pytest.raises(npu_build.Error, match="did not finish"):
+        copy(RAMP, **options)
+    threading.Timer(0.2, order, ["release"]).start()
+
+
+def test_a_call_works_after_one_that_timed_out():
+    copy = load_copy(timeout=1)
+    time_out(copy)
+    assert_is(copy(RAMP + 1), RAMP + 1)
+
+
+def test_other_threads_run_while_a_dropped_program_waits():
+    programs = [load_copy(timeout=0.05)]
+    time_out(programs[0])
+    programs.clear()
+    gc.collect()
+    assert_is(load_copy()(RAMP), RAMP)
+
+
+def test_other_threads_run_while_a_dropped_buffer_waits():
+    copy = load_copy(timeout=0.05)
+    time_out(copy, out=copy.session.alloc(1024, np.int32))
+    gc.collect()
+    assert_is(load_copy()(RAMP), RAMP)
+
+
+def test_a_program_outlasts_a_subprocess():
+    copy = load_copy()
+    subprocess.run(["true"], check=True)
+    assert_is(copy(RAMP), RAMP)
+
+
+def test_what_is_built_takes_no_other_names():
+    with pytest.raises(npu_build.Error, match="give `names` with its design"):
+        load_copy(names=["source", "target"])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

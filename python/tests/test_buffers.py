@@ -61,3 +61,29 @@ def test_the_output_of_a_failed_run_can_only_be_overwritten(add_one, x):
 def test_an_impossible_buffer_is_refused(shape, dtype):
     with pytest.raises(npu_build.Error, match="a buffer cannot"):
         npu_build.Session("sim").alloc(shape, dtype)
+
+
+def test_a_view_does_not_let_a_failed_runs_output_pass(add_one, x):
+    middle = add_one.session.alloc(x.shape, x.dtype)
+    view = middle.numpy()
+    with pytest.raises(npu_build.Error):
+        add_one(np.full_like(x, CRASH), out=middle)
+    for use in lambda: add_one(middle), middle.numpy:
+        with pytest.raises(npu_build.Error, match="output of a run that failed"):
+            use()
+    add_one(x, out=middle)
+    np.testing.assert_array_equal(view, x + 1)
+    np.testing.assert_array_equal(add_one(middle), x + 2)
+
+
+def test_write_takes_a_flat_array_but_not_a_transposed_one(add_one, x):
+    buffer = add_one.session.alloc(x.shape, x.dtype)
+    buffer.write(x.ravel())
+    with pytest.raises(npu_build.Error, match=r"int32\[64, 4\] does not fit"):
+        buffer.write(x.T)
+    np.testing.assert_array_equal(buffer, x)
+
+
+def test_bytes_are_an_array_of_uint8():
+    buffer = npu_build.Session("sim").upload(b"\1\2\0")
+    np.testing.assert_array_equal(buffer.numpy(), np.array([1, 2, 0], np.uint8), strict=True)

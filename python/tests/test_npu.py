@@ -33,4 +33,4 @@ def test_on_the_mock(machine, driver, tmp_path):
     tests = Path(__file__).with_name("on_the_mock.py")
     command = [sys.executable, "-m", "pytest", "--quiet", "-p", "no:cacheprovider", tests]
     orders = {"NPU_MOCK": driver, "NPU_MOCK_TRACE": str(tmp_path / "trace")}
-    assert subprocess.run(command, env=machine | orders).returncode == 0
+    assert subprocess.run(command, env=machine | orders, timeout=300).returncode == 0

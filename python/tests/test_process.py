@@ -1,8 +1,12 @@
 """Signals, threads, forks and the command."""
 
 import _thread
+import copy
+import faulthandler
 import json
 import multiprocessing
+import pickle
+import resource
 import signal
 import subprocess
 import sys
@@ -72,6 +76,27 @@ def test_a_forked_child_cannot_use_what_its_parent_loaded(add_one, x):
 
     assert forked(child) == 0
     np.testing.assert_array_equal(add_one(buffer), x + 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_an_inherited_view_never_shows_the_childs_own_data(add_one, x):
+    view = add_one.session.upload(x).numpy()
+
+    def child():
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        session = npu_build.Session("sim")
+        buffers = [session.upload(x) for _ in range(200)]
+        np.array_equal(view, buffers[0])
+
+    assert forked(child) == -signal.SIGSEGV
+
+
+@pytest.mark.parametrize("duplicate", [pickle.dumps, copy.copy, copy.deepcopy])
+def test_pickling_and_copying_say_what_to_do(add_one, x, duplicate):
+    for thing in add_one, add_one.session, add_one.session.upload(x):
+        with pytest.raises(TypeError, match="load the design in each process"):
+            duplicate(thing)
 
 
 def test_the_command_is_installed():
