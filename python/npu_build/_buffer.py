@@ -2,7 +2,6 @@
 
 import math
 import os
-import weakref
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,7 @@ from ._arrays import BFLOAT, BFLOAT16, UNSIGNED, Array, as_array, shapes_agree
 from ._findings import Error
 from ._process import ProcessLocal
 
-_viewed: weakref.WeakSet[_native.Memory] = weakref.WeakSet()
-
-
-def _reserve_viewed_addresses() -> None:
-    for memory in _viewed:
-        memory.reserve_addresses()
-
-
-os.register_at_fork(after_in_child=_reserve_viewed_addresses)
+os.register_at_fork(after_in_child=_native.reserve_viewed_addresses)
 
 
 class Buffer(ProcessLocal):
@@ -71,7 +62,6 @@ class Buffer(ProcessLocal):
     def _view(self, *, to_overwrite: bool) -> Array:
         self._refuse_forked_child()
         self._memory.wait(to_overwrite)
-        _viewed.add(self._memory)
         raw = np.frombuffer(memoryview(self._memory), np.uint8)
         return raw.view(self._dtype).reshape(self._shape)
 

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -16,7 +17,7 @@ use crate::detached::Detached;
 use crate::findings::raise;
 
 /// A view holds a reference to this object, so it cannot outlive the memory.
-#[pyclass(frozen, weakref)]
+#[pyclass(frozen)]
 pub struct Memory {
     buffer: Detached<Mutex<Buffer<u8>>>,
     /// Where every view points.
@@ -86,17 +87,6 @@ impl Memory {
         waited.map_err(raise)
     }
 
-    /// For a forked child, which lacks the memory: keeps its addresses from being used again, so
-    /// that an inherited view cannot reach other data.
-    fn reserve_addresses(&self) {
-        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED_NOREPLACE;
-        if let Some(bytes) = NonZero::new(self.bytes) {
-            let start = NonZero::new(self.address);
-            // SAFETY: this replaces nothing. It fails if the child has the memory after all.
-            let _ = unsafe { mmap_anonymous(start, bytes, ProtFlags::PROT_NONE, flags) };
-        }
-    }
-
     unsafe fn __getbuffer__(
         object: Bound<'_, Self>,
         view: *mut ffi::Py_buffer,
@@ -110,11 +100,36 @@ impl Memory {
             return Err(PyErr::fetch(object.py()));
         }
         memory.views.fetch_add(1, SeqCst);
+        viewed().insert(memory.address, memory.bytes);
         memory.was_viewed.store(true, SeqCst);
         Ok(())
     }
 
     unsafe fn __releasebuffer__(&self, _view: *mut ffi::Py_buffer) {
-        self.views.fetch_sub(1, SeqCst);
+        if self.views.fetch_sub(1, SeqCst) == 1 {
+            viewed().remove(&self.address);
+        }
+    }
+}
+
+/// The size of each memory that has views, by its address. Only a thread with the GIL takes it, so
+/// a fork finds it free.
+fn viewed() -> MutexGuard<'static, BTreeMap<usize, usize>> {
+    static VIEWED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+    VIEWED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a forked child, which lacks its parent's memory: keeps those addresses from being used again,
+/// so that an inherited view cannot reach other data.
+#[pyfunction]
+pub fn reserve_viewed_addresses() {
+    let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED_NOREPLACE;
+    for (&address, &bytes) in viewed().iter() {
+        if let Some(bytes) = NonZero::new(bytes) {
+            // SAFETY: this replaces nothing. It fails if the child has the memory after all.
+            let _ = unsafe {
+                mmap_anonymous(NonZero::new(address), bytes, ProtFlags::PROT_NONE, flags)
+            };
+        }
     }
 }

@@ -22,8 +22,9 @@ use findings::raise;
 mod _native {
     #[pymodule_export]
     use super::{
-        buffer::Memory, compare::compare, designs::build, designs::check, designs::design_names,
-        devices, dlpack::relabel_dlpack, main, program::Program, session::Session,
+        buffer::Memory, buffer::reserve_viewed_addresses, compare::compare, designs::build,
+        designs::check, designs::design_names, devices, dlpack::relabel_dlpack, main,
+        program::Program, session::Session,
     };
 }
 
