@@ -74,7 +74,7 @@ impl Comparison {
                 .help(tolerance),
             _ if self.is_rounding => report.help(tolerance),
             element if !element.is_float() && self.tolerance.limits_elements() => report.note(format!(
-                "`{name}` holds integers, which must be equal: tolerances are for floats"
+                "`{name}` holds integers, which must be equal: --ulps, --atol and --rtol are for floats"
             )),
             _ => report,
         }

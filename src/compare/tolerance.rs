@@ -1,10 +1,11 @@
 //! How far an output may be from its reference.
 
-/// How far an output may be from what is expected. Integers must be equal, and a NaN matches any NaN.
+/// How far an output may be from what is expected.
 ///
-/// The default allows a float one step of its type. With a limit in steps and a margin, either
-/// is enough. A limit on [`relative_l2`](Self::relative_l2) or [`cosine`](Self::cosine) judges the
-/// output as a whole, and single elements then count only if they have a limit too.
+/// By default, integers must be equal, and a float may be one step of its type away. A NaN matches
+/// any NaN. Steps and margins are for floats, and if both are given, either is enough. A limit on
+/// [`relative_l2`](Self::relative_l2) or [`cosine`](Self::cosine) judges floats or integers as a
+/// whole, and single elements then count only if they have a limit too.
 ///
 /// ```
 /// use npu_build::Tolerance;

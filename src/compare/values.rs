@@ -21,7 +21,8 @@ impl Evidence<'_> {
     /// Whether the errors are floats' and small, beside the value or beside a typical one.
     pub(super) fn looks_like_rounding(&self) -> bool {
         let is_small = |it: &Pair| {
-            (it.actual - it.expected).abs() <= 0.06 * it.expected.abs().max(self.typical)
+            let error = (it.actual - it.expected).abs();
+            error.is_finite() && error <= 0.06 * it.expected.abs().max(self.typical)
         };
         let zeros = self.wrong.share(|it| it.actual == 0.0);
         self.element.is_float() && self.wrong.share(is_small) >= NEARLY_ALL && zeros < NEARLY_ALL

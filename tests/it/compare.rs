@@ -134,6 +134,15 @@ fn only_rounding_gets_advice_about_the_tolerance() {
 }
 
 #[test]
+fn a_missing_infinity_is_not_put_down_to_rounding() {
+    let said = report(&[1.0, 2.0], &[1.0, f32::INFINITY], Tolerance::default());
+    assert!(
+        said.contains("y[1] is 2") && !said.contains("rounding"),
+        "{said}"
+    );
+}
+
+#[test]
 fn no_guess_fits_data_of_few_values_by_chance() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);

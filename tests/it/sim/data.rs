@@ -157,7 +157,7 @@ fn integers_must_be_equal_whatever_the_tolerance() {
         .mentions(&[
             "in 2 of 1024",
             "[900] is 388, expected 348",
-            "tolerances are for floats",
+            "--rtol are for floats",
         ])
         .json();
     let comparison = &report["args"][1]["comparisons"][0];
