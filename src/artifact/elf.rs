@@ -25,6 +25,11 @@ impl Artifact {
         (self.instructions().is_none() && self.extras.contains_key(&kind)).then_some(kind)
     }
 
+    /// Whether it is a full ELF with no xclbin.
+    pub(crate) fn is_full_elf(&self) -> bool {
+        self.elf_with_code() == Some(Extra::FullElf)
+    }
+
     /// The control code of its sequence, as it is or would be beside an xclbin.
     pub(crate) fn control_code(&self) -> Result<Option<ControlCode>> {
         match self.elf_with_code().map(|it| self.elf(it)).transpose()? {
@@ -47,8 +52,7 @@ impl Artifact {
         let Some(kernel) = kernel else {
             return Ok(Cow::Borrowed(self));
         };
-        let is_full_elf = self.elf_with_code() == Some(Extra::FullElf);
-        let Some(elf) = is_full_elf
+        let Some(elf) = (self.is_full_elf())
             .then(|| self.elf(Extra::FullElf))
             .transpose()?
             .flatten()
@@ -79,6 +83,18 @@ impl Artifact {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether it is known to have the symbols that `wanted` gives, if that gives any.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_built_for(&self, wanted: &Selection) -> bool {
+        let own = &self.selection;
+        let fits = |wanted: &Option<String>, given: &Option<String>, part| {
+            let found = || Some(self.sequence_name()?.split(':').nth(part)?.to_owned());
+            wanted.is_none() || wanted == given || *wanted == found()
+        };
+        fits(&wanted.device_symbol, &own.device_symbol, 0)
+            && fits(&wanted.sequence, &own.sequence, 1)
     }
 
     /// `DEVICE:SEQUENCE`, if it is known.

@@ -141,7 +141,7 @@ fn read_mlir(path: &Path) -> Result<Source> {
 }
 
 /// Refuses what cannot be a kernel from its size and its first bytes, before anything reads it all.
-fn check_kernel_file(path: &Path) -> Result<()> {
+pub(crate) fn check_kernel_file(path: &Path) -> Result<()> {
     let unreadable = |cause| Error::io("read", path, cause);
     let refuse = |kind, what: &str| Error::new(kind, format!("`{}` is {what}", path.display()));
     let metadata = fs::metadata(path).map_err(unreadable)?;

@@ -46,7 +46,7 @@ pub use kernel::Kernel;
 pub use toolchain::Toolchain;
 
 pub(crate) use design::is_script;
-pub(crate) use inputs::Inputs;
+pub(crate) use inputs::{Inputs, check_kernel_file};
 pub(crate) use kernel::Language;
 pub(crate) use npu::rebase_aiecc_flags;
 #[cfg(feature = "cli")]

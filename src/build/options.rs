@@ -113,8 +113,14 @@ impl CompileOptions {
         defined.chain(undefined).any(|own| own == name)
     }
 
-    /// Refuses a malformed macro definition.
+    /// Refuses a malformed macro definition, and several flags in one word.
     pub fn validate(&self) -> Result<()> {
+        let plain = preprocessor::flags(&self.flags).filter(|it| it.role == Role::Other);
+        let mut words = plain.map(|it| it.value.to_string_lossy());
+        if let Some(word) = words.find(|it| it.starts_with('-') && it.contains(" -")) {
+            let message = format!("`{word}` has several flags in one word");
+            return Err(Error::new(ErrorKind::Usage, message).help("give each flag by itself"));
+        }
         let is_malformed = |define: &&String| {
             let name = macro_name(define);
             !name.starts_with(|c: char| c.is_alphabetic() || c == '_')
@@ -167,6 +173,22 @@ mod tests {
             options.flags.join(" "),
             "-Xpreprocessor -Ia --include-directory base/b"
         );
+    }
+
+    #[test]
+    fn several_flags_in_one_word_are_refused() {
+        let is_valid = |words: &[&str]| {
+            let mut options = CompileOptions::default();
+            options.extend(words.iter().copied(), Path::new(""));
+            options.validate().is_ok()
+        };
+        assert!(!is_valid(&["-O2 -DADD=5"]) && !is_valid(&["-std=c++20 -O2"]));
+        assert!(is_valid(&[
+            "-DA=B -1",
+            "-isystem/my - folder",
+            "-include",
+            "a -b.h"
+        ]));
     }
 
     #[test]

@@ -9,15 +9,15 @@ use std::path::Path;
 use super::design_options::DesignOptions;
 use super::output_files::FileGuard;
 use crate::artifact::KernelRecord;
-use crate::build::Language;
+use crate::build::{Language, check_kernel_file};
 use crate::design::{self, Selection};
 use crate::diagnostic::{Code, Source};
 use crate::format::{Kind, simulator_only};
 use crate::manifest::Manifest;
 use crate::os::has_extension;
 use crate::{
-    Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Extra, Result, Session,
-    Target, Toolchain,
+    Artifact, ControlCode, Design, Device, Diagnostic, Error, ErrorKind, Result, Session, Target,
+    Toolchain,
 };
 
 #[derive(Clone, Debug)]
@@ -60,18 +60,9 @@ impl<'a> Subject<'a> {
                 guard.protect(&folder.join(name));
             }
         }
-        if !options.parameter_names.is_empty() {
-            let message = format!("`{}` is already built, with its names", artifact.name());
-            return Err(Error::new(ErrorKind::Usage, message).help("give `names` with its design"));
-        }
         let artifact = chosen_sequence(artifact, &options.selection)?;
-        match (options.selection.device, artifact.device()) {
-            (Some(asked), Some(built)) if asked != built => {
-                let message = format!("`{}` is already built, for {built}", artifact.name());
-                Err(Error::new(ErrorKind::Usage, message).help("give --device with its design"))
-            }
-            _ => Ok(Self::Built(Box::new(artifact), options)),
-        }
+        check_nothing_to_build(&artifact, options)?;
+        Ok(Self::Built(Box::new(artifact), options))
     }
 
     /// The devices that a project names for the design. `None` stands for the design's own.
@@ -175,12 +166,37 @@ impl<'a> Subject<'a> {
 fn chosen_sequence(artifact: Artifact, selection: &Selection) -> Result<Artifact> {
     match [&selection.device_symbol, &selection.sequence].map(Option::as_deref) {
         [None, None] => Ok(artifact),
-        _ if artifact.elf_with_code() != Some(Extra::FullElf) => Ok(artifact),
+        _ if !artifact.is_full_elf() => Ok(artifact),
         symbols => {
             let name = symbols.map(Option::unwrap_or_default).join(":");
             Ok(artifact.for_kernel(Some(&name))?.into_owned())
         }
     }
+}
+
+/// Refuses the options that only a new build could follow.
+fn check_nothing_to_build(artifact: &Artifact, options: &DesignOptions) -> Result<()> {
+    let refuse = |how: &str, option: &str| {
+        let message = format!("`{}` is already built, {how}", artifact.name());
+        Err(Error::new(ErrorKind::Usage, message).help(format!("give {option} with its design")))
+    };
+    if !options.parameter_names.is_empty() {
+        return refuse("with its names", "`names`");
+    }
+    if !options.script_arguments.is_empty() {
+        return refuse("so no script runs", "the script's arguments");
+    }
+    if !artifact.is_built_for(&options.selection) {
+        return refuse("with one sequence", "--sequence and --device-symbol");
+    }
+    if let Some((asked, built)) = options.selection.device.zip(artifact.device())
+        && asked != built
+    {
+        return refuse(&format!("for {built}"), "--device");
+    }
+    // An NPU does not need the kernels, but a mistake among them should not depend on the device.
+    let has_insts = instructions(options).is_some() && !artifact.is_full_elf();
+    (options.kernels.iter().skip(has_insts.into())).try_for_each(|it| check_kernel_file(&it.path))
 }
 
 /// The design's device, if that can be told without running anything.

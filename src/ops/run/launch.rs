@@ -226,6 +226,15 @@ impl LoadedDesign {
         let mut program = session.load_with(&artifact, &choice)?;
         let given = options.insts.as_deref().map(read_file).transpose()?;
         let given = given.as_deref().map(ControlCode::parse).transpose()?;
+        if artifact.is_full_elf() && given.as_ref().is_some_and(|it| !it.needs_full_elf()) {
+            let message = format!(
+                "the control code of --insts does not load `{}`",
+                artifact.name()
+            );
+            return Err(Error::new(ErrorKind::Usage, message)
+                .note("a full ELF's own control code is what configures the array")
+                .help("give --insts with an xclbin"));
+        }
         if let Some(code) = given.or(insts) {
             program = program.variant(code)?;
         }

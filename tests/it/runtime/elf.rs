@@ -403,6 +403,28 @@ fn a_damaged_elf_is_refused_or_stays_within_its_buffers() {
 }
 
 #[test]
+fn the_command_line_refuses_what_built_files_cannot_follow() {
+    let (machine, sandbox) = (Machine::new(CURRENT), Sandbox::new());
+    sandbox.copy(&file(""));
+    sandbox.copy(&sample(""));
+    for (words, status, cause) in [
+        (
+            "final.xclbin insts.bin --sequence swap",
+            2,
+            "with one sequence",
+        ),
+        ("final.xclbin insts.bin -- --rows 4", 2, "no script runs"),
+        ("final.xclbin insts.bin missing.cc", 1, "missing.cc"),
+        ("halves.elf insts.bin", 2, "data, not a kernel"),
+        ("halves.elf --insts insts.bin", 2, "does not load `halves`"),
+    ] {
+        let mut command = sandbox.command(["run"]);
+        let outcome = Outcome::of(machine.host(command.args(words.split(' '))));
+        outcome.exits(status).mentions(&[cause]);
+    }
+}
+
+#[test]
 fn the_command_line_runs_and_describes_them() {
     let (machine, sandbox) = (Machine::new(CURRENT), Sandbox::new());
     sandbox.copy(&file(""));
