@@ -60,7 +60,7 @@ class Request:
         if unknown := sorted(options.keys() - Options.__optional_keys__):
             known = ", ".join(sorted(Options.__optional_keys__))
             raise TypeError(f"there is no option `{unknown[0]}`; there are {known}")
-        if any(isinstance(it, list | tuple) for it in kernels):
+        if any(isinstance(it, list | tuple) for it in (design, *kernels)):
             raise TypeError(
                 "give each kernel as an argument of its own, as in `load(design, *kernels)`"
             )
@@ -75,7 +75,8 @@ class Request:
         self.device = options.get("device")
         self.device_symbol = options.get("device_symbol")
         self.sequence = options.get("sequence")
-        self.names = _words(options.get("names", ()))
+        names = options.get("names", ())
+        self.names = names.replace(",", " ").split() if isinstance(names, str) else _words(names)
         self.check = options.get("check", True)
         self.allow = _words(options.get("allow", ()))
 
@@ -89,6 +90,8 @@ def _words(values: Iterable[StrPath | float]) -> list[str]:
 def _compiler_flags(
     flags: Sequence[str], includes: Sequence[StrPath], defines: Mapping[str, str | float | None]
 ) -> list[str]:
+    if not isinstance(defines, Mapping):
+        raise TypeError('`defines` must be a dictionary, such as {"ROWS": 64}')
     words = _words(flags) + [f"-I{folder or '.'}" for folder in _words(includes)]
     for name, value in defines.items():
         # `True` means nothing to the preprocessor, which would take it for 0.

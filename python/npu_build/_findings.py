@@ -49,6 +49,13 @@ class Error(Exception):
         return str(self.args[0])
 
 
+def refuse_negative(**numbers: float | None) -> None:
+    """Refuses an option that is negative, infinite or NaN."""
+    for name, number in numbers.items():
+        if number is not None and not 0 <= number < 2**63:
+            raise Error(f"`{name}` cannot be {number}; give a finite number, 0 or more", "usage")
+
+
 class DesignWarning(UserWarning):
     """A warning of a build or of a run."""
 

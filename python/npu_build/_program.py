@@ -179,13 +179,15 @@ class Program(ProcessLocal):
         destination = parameter._data(target)
         if isinstance(destination, Buffer):
             if source is not None and source is not destination:
-                _fill(parameter, destination._view(to_overwrite=True), source)
+                # Overwriting ends a buffer's failure, so first make sure that the copy will be made.
+                array = _sized(parameter, source, destination.nbytes)
+                _fill(destination._view(to_overwrite=True), array)
             return destination, lambda: target
         if not (shares_memory(target) and destination.flags.writeable):
             raise parameter._error("cannot be written to; give `out` a writable array")
         buffer, view = self._device_copy(parameter, destination)
         # What the design does not write stays as it was.
-        _fill(parameter, view, destination if source is None else source)
+        _fill(view, _sized(parameter, destination if source is None else source, view.nbytes))
 
         def copy_back() -> Any:
             np.copyto(destination, view)
@@ -213,9 +215,12 @@ class Program(ProcessLocal):
         return f"<Program {self._signature()} on {self.session.backend}>"
 
 
-def _fill(parameter: Parameter, view: Array, data: Array | Buffer) -> None:
-    """Gives a view of a whole buffer the bits of `data`."""
-    array = np.asarray(data)
-    if array.nbytes != view.nbytes:
-        raise parameter._error(f"has {array.nbytes} bytes, but {view.nbytes} in `out`")
+def _sized(parameter: Parameter, data: Array | Buffer, nbytes: int) -> Array:
+    if data.nbytes != nbytes:
+        raise parameter._error(f"has {data.nbytes} bytes, but {nbytes} in `out`")
+    return np.asarray(data)
+
+
+def _fill(view: Array, array: Array) -> None:
+    """Gives a view of a whole buffer the bits of `array`."""
     np.copyto(view.reshape(-1).view(array.dtype.newbyteorder("=")).reshape(array.shape), array)

@@ -76,6 +76,20 @@ def test_a_view_does_not_let_a_failed_runs_output_pass(add_one, x):
     np.testing.assert_array_equal(add_one(middle), x + 2)
 
 
+def test_a_refused_call_does_not_let_a_failed_runs_output_pass(files, x, tmp_path):
+    design = tmp_path / "in_place.mlir"
+    text = files[0].read_text().replace(", %y : memref<4x64xi32>", "")
+    design.write_text(text.replace("%y[", "%x["))
+    in_place = npu_build.load(design, files[1], backend="sim")
+    first, second = (in_place.session.upload(np.full_like(x, CRASH)) for _ in range(2))
+    for buffer in first, second:
+        with pytest.raises(npu_build.Error):
+            in_place(buffer)
+    for use in lambda: in_place(first, out=second), second.numpy:
+        with pytest.raises(npu_build.Error, match="output of a run that failed"):
+            use()
+
+
 def test_write_takes_a_flat_array_but_not_a_transposed_one(add_one, x):
     buffer = add_one.session.alloc(x.shape, x.dtype)
     buffer.write(x.ravel())

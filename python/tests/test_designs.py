@@ -57,6 +57,28 @@ def test_mistakes_are_named(files):
         npu_build.check(*files, device="npu9")
     with pytest.raises(TypeError, match="no option `define`"):
         npu_build.check(*files, define={})
+    with pytest.raises(TypeError, match="must be a dictionary"):
+        npu_build.check(*files, defines="STEP=1")
+    with pytest.raises(TypeError, match="an argument of its own"):
+        npu_build.check(list(files))
+    with pytest.raises(npu_build.Error, match="several flags in one word"):
+        npu_build.load(*files, backend="sim", kernel_flags="-O2 -DSTEP=5")
+
+
+def test_a_number_out_of_range_is_named(files):
+    for name, call in {
+        "timeout": lambda: npu_build.load(*files, backend="sim", timeout=float("inf")),
+        "npu": lambda: npu_build.Session(npu=-1),
+        "ulps": lambda: npu_build.assert_close([1.0], [1.0], ulps=-1),
+        "kernel_cycles": lambda: npu_build.profile(*files, kernel_cycles={"add": -1}),
+    }.items():
+        with pytest.raises(npu_build.Error, match=f"`{name}` cannot be"):
+            call()
+
+
+def test_names_may_be_one_string(files):
+    program = npu_build.load(*files, backend="sim", names="p, q")
+    assert [it.name for it in program.parameters] == ["p", "q"]
 
 
 @pytest.mark.skipif(bool(npu_build.devices()), reason="this machine has an NPU")
