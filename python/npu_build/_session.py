@@ -50,6 +50,8 @@ class Session(ProcessLocal):
         `design` is whatever `npu-build run` takes. A call fails after `timeout` seconds.
         """
         refuse_negative(timeout=timeout)
+        if timeout == 0:
+            raise Error("`timeout` cannot be 0; leave it out to get the usual limit", "usage")
         native, warnings = self._native.load(Request(design, kernels, options), timeout)
         warn(warnings)
         return Program(self, native)

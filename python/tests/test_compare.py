@@ -26,6 +26,12 @@ def test_a_margin_is_for_floats():
         assert_close(np.int32([100]), [101], atol=5)
 
 
+def test_the_same_bits_with_another_sign_are_not_called_rearranged():
+    with pytest.raises(AssertionError, match="cannot hold") as raised:
+        assert_close(np.full(4, -1, np.int8), np.full(4, 255, np.uint8))
+    assert "another order" not in str(raised.value)
+
+
 def test_integers_match_whole_floats():
     assert_close(np.array([2, 3]), np.array([2.0, 3.0]))
     with pytest.raises(AssertionError, match="holds integers"):

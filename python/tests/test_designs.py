@@ -74,6 +74,8 @@ def test_a_number_out_of_range_is_named(files):
     }.items():
         with pytest.raises(npu_build.Error, match=f"`{name}` cannot be"):
             call()
+    with pytest.raises(npu_build.Error, match="`timeout` cannot be 0"):
+        npu_build.load(*files, backend="sim", timeout=0)
 
 
 def test_names_may_be_one_string(files):

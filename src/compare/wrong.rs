@@ -42,7 +42,7 @@ impl WrongElements {
         let word = (index / 64) as usize;
         self.bits.resize(word + 1, 0);
         self.bits[word] |= 1 << (index % 64);
-        let hash = |it: Number| fastrand::Rng::with_seed(it.bits()).u64(..);
+        let hash = |it: Number| fastrand::Rng::with_seed(it.rank() as u64).u64(..);
         self.balance = (self.balance.wrapping_add(hash(actual))).wrapping_sub(hash(expected));
 
         self.count += 1;

@@ -189,10 +189,16 @@ fn check_nothing_to_build(artifact: &Artifact, options: &DesignOptions) -> Resul
     if !artifact.is_built_for(&options.selection) {
         return refuse("with one sequence", "--sequence and --device-symbol");
     }
-    if let Some((asked, built)) = options.selection.device.zip(artifact.device())
-        && asked != built
-    {
-        return refuse(&format!("for {built}"), "--device");
+    if let Some(asked) = options.selection.device {
+        let other = match artifact.device() {
+            Some(built) => (built != asked).then(|| built.to_string()),
+            None => (artifact.control_code()?.and_then(|it| it.true_generation()))
+                .filter(|&it| it != asked.generation())
+                .map(|it| it.to_string()),
+        };
+        if let Some(built) = other {
+            return refuse(&format!("for {built}"), "--device");
+        }
     }
     // An NPU does not need the kernels, but a mistake among them should not depend on the device.
     let has_insts = instructions(options).is_some() && !artifact.is_full_elf();

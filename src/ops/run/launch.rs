@@ -222,6 +222,17 @@ impl LoadedDesign {
         artifact: Artifact,
         insts: Option<ControlCode>,
     ) -> Result<Self> {
+        if let Some(kernel) = options
+            .xclbin_kernel
+            .as_deref()
+            .filter(|_| artifact.is_full_elf())
+            && !(artifact.for_kernel(Some(kernel))?).is_built_for(&options.design.selection)
+        {
+            let message = format!(
+                "--xclbin-kernel {kernel} is not the sequence that the other options choose"
+            );
+            return Err(Error::new(ErrorKind::Usage, message).help("choose it in one way only"));
+        }
         let choice = (options.xclbin_kernel.iter()).fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = session.load_with(&artifact, &choice)?;
         let given = options.insts.as_deref().map(read_file).transpose()?;

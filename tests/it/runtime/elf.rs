@@ -415,6 +415,12 @@ fn the_command_line_refuses_what_built_files_cannot_follow() {
         ),
         ("final.xclbin insts.bin -- --rows 4", 2, "no script runs"),
         ("final.xclbin insts.bin missing.cc", 1, "missing.cc"),
+        ("final.xclbin insts.bin --device npu1", 2, "built, for npu2"),
+        (
+            "halves.elf --sequence swap --xclbin-kernel main:sequence",
+            2,
+            "in one way only",
+        ),
         ("halves.elf insts.bin", 2, "data, not a kernel"),
         ("halves.elf --insts insts.bin", 2, "does not load `halves`"),
     ] {
