@@ -46,7 +46,9 @@ pub use kernel::Kernel;
 pub use toolchain::Toolchain;
 
 pub(crate) use design::is_script;
-pub(crate) use inputs::{Inputs, check_kernel_file};
+pub(crate) use inputs::Inputs;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::check_kernel_file;
 pub(crate) use kernel::Language;
 pub(crate) use npu::rebase_aiecc_flags;
 #[cfg(feature = "cli")]
