@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import DTYPES, Array, as_array, shapes_agree
-from ._findings import Error, Finding, refuse_negative, warn
+from ._findings import Error, Finding, check_range, warn
 
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
@@ -29,7 +29,7 @@ def assert_close(
     `rel_l2` and `cosine` judge the array as a whole instead, even one of integers.
     """
     __tracebackhide__ = True
-    refuse_negative(ulps=ulps, atol=atol, rtol=rtol, rel_l2=rel_l2)
+    check_range(ulps=ulps, atol=atol, rtol=rtol, rel_l2=rel_l2)
     actual, expected = as_array(actual), as_array(expected)
     if actual.size != expected.size or not shapes_agree(actual.shape, expected.shape):
         raise AssertionError(f"`{name}` has the shape {actual.shape}, expected {expected.shape}")

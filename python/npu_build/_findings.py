@@ -49,7 +49,7 @@ class Error(Exception):
         return str(self.args[0])
 
 
-def refuse_negative(**numbers: float | None) -> None:
+def check_range(**numbers: float | None) -> None:
     """Refuses an option that is negative, infinite or NaN."""
     for name, number in numbers.items():
         if number is not None and not 0 <= number < 2**63:

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._designs import Kernel, Options, StrPath
-from ._findings import refuse_negative
+from ._findings import check_range
 from ._session import Session
 
 
@@ -43,7 +43,7 @@ class Profile:
 class _ProfilingSession(Session):
     def __init__(self, clock: float | None, kernel_cycles: Mapping[str, int]) -> None:
         for cycles in kernel_cycles.values():
-            refuse_negative(kernel_cycles=cycles)
+            check_range(kernel_cycles=cycles)
         self._native = _native.Session.profiling(clock, dict(kernel_cycles))
 
 

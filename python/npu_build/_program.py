@@ -61,7 +61,7 @@ class Program(ProcessLocal):
         values: list[_native.Memory | int | float | None] = []
         getters = []
         with self._lock:
-            self._reclaim_copies()
+            self._drop_failed_copies()
             for parameter in self.parameters:
                 value = given.get(parameter.name)
                 if parameter.name in targets:
@@ -94,7 +94,7 @@ class Program(ProcessLocal):
     def _call_plainly(self, inputs: tuple[Array, ...]) -> Any:
         """The usual call, which has nothing to bind or check. A small launch would notice those."""
         with self._lock:
-            self._reclaim_copies()
+            self._drop_failed_copies()
             memories, sources, outputs = self._plain_call
             for view, array in zip(sources, inputs, strict=True):
                 view[...] = array
@@ -113,8 +113,11 @@ class Program(ProcessLocal):
             self._has_failed = True
             raise
 
-    def _reclaim_copies(self) -> None:
-        """A failed run has spoiled them, and one that timed out may still be using them."""
+    def _drop_failed_copies(self) -> None:
+        """Drops the device's copies if the last run failed, since it may still be using them.
+
+        Dropping them waits for that run, so it is left until the next call.
+        """
         if self._has_failed:
             self._copies.clear()
             self.__dict__.pop("_plain_call", None)

@@ -11,7 +11,7 @@ from . import _native
 from ._arrays import as_array
 from ._buffer import Buffer
 from ._designs import Kernel, Options, Request, StrPath
-from ._findings import Error, refuse_negative, warn
+from ._findings import Error, check_range, warn
 from ._process import ProcessLocal
 from ._program import Program
 
@@ -29,7 +29,7 @@ class Session(ProcessLocal):
 
     def __init__(self, backend: Backend | None = None, npu: int = 0) -> None:
         super().__init__()
-        refuse_negative(npu=npu)
+        check_range(npu=npu)
         name = _backend_name(backend)
         self._native, warnings = _native.Session.open(_WANTS_NPU[name], npu, name == "xrt")
         warn(warnings)
@@ -49,7 +49,7 @@ class Session(ProcessLocal):
 
         `design` is whatever `npu-build run` takes. A call fails after `timeout` seconds.
         """
-        refuse_negative(timeout=timeout)
+        check_range(timeout=timeout)
         if timeout == 0:
             raise Error("`timeout` cannot be 0; leave it out to get the usual limit", "usage")
         native, warnings = self._native.load(Request(design, kernels, options), timeout)

@@ -85,12 +85,12 @@ impl Artifact {
         }
     }
 
-    /// Whether it is known to have the symbols that `wanted` gives, if that gives any.
+    /// Whether it is known to run the `aie.device` and the sequence that `wanted` names, if any.
     #[cfg(feature = "cli")]
     pub(crate) fn is_built_for(&self, wanted: &Selection) -> bool {
         let own = &self.selection;
         let fits = |wanted: &Option<String>, given: &Option<String>, part| {
-            let found = || Some(self.sequence_name()?.split(':').nth(part)?.to_owned());
+            let found = || self.symbols()?.into_iter().nth(part);
             wanted.is_none() || wanted == given || *wanted == found()
         };
         fits(&wanted.device_symbol, &own.device_symbol, 0)
@@ -99,14 +99,19 @@ impl Artifact {
 
     /// `DEVICE:SEQUENCE`, if it is known.
     fn sequence_name(&self) -> Option<String> {
+        Some(self.symbols()?.join(":"))
+    }
+
+    /// The symbols of its `aie.device` and of its sequence, if they are known.
+    fn symbols(&self) -> Option<[String; 2]> {
         let selection = &self.selection;
         if let (Some(device), Some(sequence)) = (&selection.device_symbol, &selection.sequence) {
-            return Some(format!("{device}:{sequence}"));
+            return Some([device.clone(), sequence.clone()]);
         }
         let outline = self.read_design()?.outline;
         let device = &outline.devices[outline.selected?];
         let sequence = &device.sequences[outline.sequence?];
-        Some(format!("{}:{}", device.symbol, sequence.symbol))
+        Some([device.symbol.clone(), sequence.symbol.clone()])
     }
 }
 

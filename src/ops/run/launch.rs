@@ -222,17 +222,7 @@ impl LoadedDesign {
         artifact: Artifact,
         insts: Option<ControlCode>,
     ) -> Result<Self> {
-        if let Some(kernel) = options
-            .xclbin_kernel
-            .as_deref()
-            .filter(|_| artifact.is_full_elf())
-            && !(artifact.for_kernel(Some(kernel))?).is_built_for(&options.design.selection)
-        {
-            let message = format!(
-                "--xclbin-kernel {kernel} is not the sequence that the other options choose"
-            );
-            return Err(Error::new(ErrorKind::Usage, message).help("choose it in one way only"));
-        }
+        check_one_sequence_is_chosen(options, &artifact)?;
         let choice = (options.xclbin_kernel.iter()).fold(LoadOptions::new(), LoadOptions::kernel);
         let mut program = session.load_with(&artifact, &choice)?;
         let given = options.insts.as_deref().map(read_file).transpose()?;
@@ -332,6 +322,20 @@ impl LoadedDesign {
     pub fn save_timeline(&self, destination: &Destination) -> Result<()> {
         (self.program.timeline()).map_or(Ok(()), |json| picture::save(json, destination))
     }
+}
+
+/// `--xclbin-kernel` and `--sequence` can both choose among a full ELF's sequences, and must agree.
+fn check_one_sequence_is_chosen(options: &RunOptions, artifact: &Artifact) -> Result<()> {
+    let Some(kernel) = &options.xclbin_kernel else {
+        return Ok(());
+    };
+    let selection = &options.design.selection;
+    if !artifact.is_full_elf() || artifact.for_kernel(Some(kernel))?.is_built_for(selection) {
+        return Ok(());
+    }
+    let message =
+        format!("--xclbin-kernel {kernel} is not the sequence that the other options choose");
+    Err(Error::new(ErrorKind::Usage, message).help("choose it in one way only"))
 }
 
 fn tap_files(taps: &[Tap]) -> Vec<(u32, Arc<File>)> {
